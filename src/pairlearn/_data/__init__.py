@@ -1,0 +1,1 @@
+"""Pairs, targets and features: checked once here, then trusted."""

@@ -1,0 +1,68 @@
+"""Checks of plain arguments."""
+
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairlearn._errors import InputError
+from pairlearn._types import Bools, Floats, Seed
+
+
+def vector(values: ArrayLike, name: str, length: int | None = None) -> Floats:
+    """Return a fresh 1-D array of finite numbers."""
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind in "cMm":
+            raise TypeError(f"its type is {given.dtype}")
+        array = given.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers only ({error}).") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one list of numbers, but its shape is {array.shape}.")
+    if length is not None and len(array) != length:
+        raise InputError(f"{name} has {len(array):,} entries, but it needs {length:,}.")
+    refuse(~np.isfinite(array), array, name, "Give a finite number, or remove the entry.")
+    return array
+
+
+def weights(values: ArrayLike | None, name: str, length: int) -> Floats:
+    """Return one weight an entry, 1 where none are given."""
+    if values is None:
+        return np.ones(length)
+    array = vector(values, name, length)
+    refuse(array < 0, array, name, "A weight counts copies, so it must be 0 or more.")
+    return array
+
+
+def refuse(bad: Bools, values: Floats, name: str, remedy: str) -> None:
+    """Raise an error that names the first bad entry, if there is one."""
+    if bad.any():
+        at = int(bad.argmax())
+        raise InputError(f"{name}[{at}] is {values[at]:.15g}. {remedy}")
+
+
+def whole_number(value: object, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
+    return int(value)
+
+
+def number(value: object, name: str, least: float, most: float = np.inf) -> float:
+    if not isinstance(value, Real) or not np.isfinite(x := float(value)) or not least <= x <= most:
+        span = f"{least:g} or more" if most == np.inf else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} must be a number, {span}, but it is {value!r}.")
+    return x
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """Turn any seed that scikit-learn or NumPy takes into a generator."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        # As in scikit-learn, None follows NumPy's global seed.
+        source = np.random if random_state is None else random_state
+        return np.random.default_rng(source.randint(2**31 - 1))
+    return np.random.default_rng(whole_number(random_state, "random_state", 0))

@@ -1,0 +1,100 @@
+"""Answers to "which of the two is larger?"."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairlearn._data import checks, layouts
+from pairlearn._data.ids import Ids
+from pairlearn._data.pairs import Pairs, draw_pairs, read_only
+from pairlearn._data.table import as_table
+from pairlearn._data.tally import Tally
+from pairlearn._types import Floats, Seed
+
+
+class Comparisons(Pairs):
+    """Answers about which of two rows has the larger value.
+
+    Parameters
+    ----------
+    first, second : array of int
+        Row positions in `X`, one entry a pair.
+    outcome : array of float, optional
+        1 where the first is larger, 0 where the second is, 0.5 for a tie, and anything between
+        for a share of votes. By default the first is always the larger.
+    n_items : int
+        The number of rows in `X`, with those that are in no pair.
+    weight : array of float, optional
+        A weight of k equals k copies of the answer.
+    judge : array, optional
+        Who gave each answer. The estimators treat all judges alike.
+    """
+
+    _answer_name = "outcome"
+
+    def __init__(
+        self,
+        first: ArrayLike,
+        second: ArrayLike,
+        outcome: ArrayLike | None = None,
+        *,
+        n_items: int,
+        weight: ArrayLike | None = None,
+        judge: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(first, second, outcome, n_items=n_items, weight=weight, judge=judge)
+
+    @property
+    def outcome(self) -> Floats:
+        """The share of each answer that calls the first item the larger."""
+        return read_only(self._answer)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        ids: Any,
+        *,
+        first: str | None = None,
+        second: str | None = None,
+        winner: str | None = None,
+        loser: str | None = None,
+        outcome: str | None = None,
+        weight: str | None = None,
+        judge: str | None = None,
+    ) -> Self:
+        """Read a data frame of answers that names items by id.
+
+        Its columns are `first, second, winner`, where the winner is "first", "second", "tie" or
+        one of the two ids; or `winner, loser`; or `first, second, outcome`, with numbers as in
+        the constructor. `weight` and `judge` are optional. Keywords give other names for these
+        columns. `ids` has one id for each row of `X`.
+        """
+        names = {"first": first, "second": second, "winner": winner, "loser": loser}
+        names |= {"outcome": outcome, "weight": weight, "judge": judge}
+        items = Ids.of(ids)
+        read = layouts.read_comparisons(as_table(frame, "frame"), items, names)
+        return cls(*read.answers, n_items=len(items), weight=read.weight, judge=read.judge)
+
+    @classmethod
+    def simulate(
+        cls, y: ArrayLike, n_pairs: int, *, noise: float = 0.0, random_state: Seed = None
+    ) -> Self:
+        """Draw pairs of distinct rows uniformly, and answer them from the values `y`.
+
+        `noise` is the standard deviation of a normal error on each difference, in standard
+        deviations of `y`. Equal values tie, with or without noise.
+        """
+        values = checks.vector(y, "y")
+        noise = checks.number(noise, "noise", 0)
+        rng = checks.generator(random_state)
+        first, second = draw_pairs(len(values), n_pairs, rng)
+        difference = values[first] - values[second]
+        seen = difference + noise * values.std() * rng.standard_normal(len(first))
+        outcome = np.where(difference == 0, 0.5, seen > 0)
+        return cls(first, second, outcome, n_items=len(values))
+
+    def _tally(self) -> Tally:
+        share = np.where(self._first < self._second, self._answer, 1 - self._answer)
+        return Tally.merge(self._first, self._second, share, self._weight, self._n_items)

@@ -1,0 +1,185 @@
+"""How each column of a table becomes numbers, learned at fitting and repeated at prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data import cells
+from pairlearn._data.table import Table
+from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._types import Floats, Singles
+
+MAX_LEVELS = 10_000
+_STRAIGHT_SPAN = 4.0
+_FEW_VALUES = 20
+# Such as 1,5 or $1,200 or 15%.
+_FORMATTED_NUMBER = r"^[-+−(]?\p{Sc}?\s?-?\d[\d.,'’\s]*(%|\p{Sc})?\)?$"  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric column, in standard deviations from its centre."""
+
+    name: str
+    centre: float
+    spread: float
+    has_gaps: bool
+
+    @classmethod
+    def fit(cls, name: str, values: Floats) -> "Number":
+        known = values[~np.isnan(values)]
+        # Trim the extremes, or one wild cell would flatten the rest of the column.
+        low = np.quantile(known, 0.01, method="higher")
+        high = np.quantile(known, 0.99, method="lower")
+        trimmed = np.clip(known, low, high) if low < high else known
+        size = np.abs(trimmed).max() or 1.0  # Squares of very large or small values overflow.
+        centre, spread = (trimmed / size).mean() * size, (trimmed / size).std() * size
+        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values))
+
+    def encode(self, table: Table, name: str) -> Floats:
+        with np.errstate(over="ignore"):
+            z = np.clip((table.numbers(name) - self.centre) / self.spread, -1e12, 1e12)
+        # Far values keep their order, but grow slowly, so that they can't steer the fit.
+        far = np.abs(z) > _STRAIGHT_SPAN
+        z[far] = np.sign(z[far]) * (_STRAIGHT_SPAN + np.log1p(np.abs(z[far]) - _STRAIGHT_SPAN))
+        return z
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of categories, as positions in `levels`. Anything else is NaN."""
+
+    name: str
+    levels: tuple[str, ...]
+    """From the most common down."""
+    has_rare: bool
+    """Whether the fit met levels that it did not keep, so that unknown ones are no surprise."""
+
+    @classmethod
+    def fit(cls, name: str, text: pl.Series) -> "Category":
+        tally = text.drop_nulls().rename("level").value_counts()
+        tally = tally.sort("count", "level", descending=[True, False])
+        # A level that one row has teaches nothing about new rows, and may be that row's id.
+        levels = tally.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
+        return cls(name, tuple(levels), len(levels) < len(tally))
+
+    def encode(self, table: Table, name: str) -> Floats:
+        text = table.text(name)
+        positions = {level: float(i) for i, level in enumerate(self.levels)}
+        # A frame's reader may have turned the text "1.0" into a number, which is spelt "1".
+        for level, position in list(positions.items()):
+            positions.setdefault(level.removesuffix(".0"), position)
+        codes = text.replace_strict(positions, default=None, return_dtype=pl.Float64)
+        unknown = text.filter(codes.is_null()).drop_nulls()
+        if len(unknown) and not self.has_rare:
+            warn(
+                f"{table.source}, column {quote(name)}: categories that the fit never saw, in "
+                f"{count(len(unknown), 'row')}, count as empty cells: "
+                f"{listing(unknown.unique(maintain_order=True), 3)}."
+            )
+        return codes.cast(pl.Float64).to_numpy()
+
+
+Feature = Number | Category
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns a table into a matrix with one column a feature, and NaN for empty cells."""
+
+    features: tuple[Feature, ...]
+    names: tuple[str, ...]
+    """Every column of the fitted table, also those that hold nothing to learn from."""
+    named: bool
+    id_column: str | None
+
+    @classmethod
+    def fit(cls, table: Table) -> "Encoder":
+        if not table.columns:
+            raise InputError(
+                f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
+                "1 is required. Add a column that describes the items."
+            )
+        fitted = (_fit_column(table, name) for name in table.columns)
+        features = tuple(feature for feature in fitted if feature is not None)
+        if not features:
+            raise InputError(
+                f"{table.source} has no feature to learn from: every column is empty, constant or "
+                "different text in each row. Add a column that describes the items."
+            )
+        return cls(features, tuple(table.columns), table.named, table.id_column)
+
+    def encode(self, table: Table) -> Singles:
+        names = self._match(table)
+        # Single precision also rounds away what a change of units does to the last digits.
+        matrix = np.empty((table.n_rows, len(self.features)), dtype=np.float32, order="F")
+        for j, feature in enumerate(self.features):
+            matrix[:, j] = feature.encode(table, names[feature.name])
+        return matrix
+
+    def _match(self, table: Table) -> dict[str, str]:
+        """Map each fitted column to the table's: by name, or by position if either has none."""
+        if self.named and table.named:
+            needed = [feature.name for feature in self.features]
+            table.require(needed, "The model was fitted with it: add it, or fit again without it.")
+            return {name: name for name in needed}
+        if len(table.columns) != len(self.names):
+            raise InputError(
+                f"{table.source} has {len(table.columns)} features, but the model is expecting "
+                f"{len(self.names)} features as input. Give the fit's columns, in the same order."
+            )
+        if self.named:
+            warn(f"{table.source} has no column names, so its columns are matched by position.")
+        return dict(zip(self.names, table.columns, strict=True))
+
+
+def _fit_column(table: Table, name: str) -> Feature | None:
+    """Return the column's feature, or None where it can't tell rows apart."""
+    if _holds_numbers(table, name):
+        values = table.numbers(name)
+        known = values[~np.isnan(values)]
+        constant = not len(known) or (len(known) == len(values) and known.min() == known.max())
+        return None if constant else Number.fit(name, values)
+    text = table.text(name)
+    if text.n_unique() < 2:
+        return None
+    feature = Category.fit(name, text)
+    if not feature.levels:
+        warn(
+            f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or free "
+            "text, so the column is not used. Leave it out to silence this warning."
+        )
+        return None
+    return feature
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    """Tell numbers from categories, and refuse numbers that would be misread as categories."""
+    column = table.columns[name]
+    if name in table.categorical:
+        return False
+    if not isinstance(column, pl.Series):
+        return True
+    values, words = cells.as_numbers(column)
+    if not words.any():
+        return True
+    numbers = values[~np.isnan(values)]
+    formatted = column.filter(pl.Series(words) & column.str.contains(_FORMATTED_NUMBER))
+    if 2 * (len(numbers) + len(formatted)) <= column.count():
+        return False
+    if len(np.unique(numbers)) + formatted.n_unique() > _FEW_VALUES:
+        table.fail(
+            words,
+            name,
+            "{} is not a number, though the column looks numeric",
+            f"Write it {cells.NUMBER_STYLE}, or empty the cell. If the column holds categories, "
+            "say so with --categorical, or with a categorical dtype in Python.",
+        )
+    if len(formatted) or words.mean() < 0.05:
+        row = int(words.argmax())
+        warn(
+            f"{table.place(row, name)}: {quote(column[row])} is not a number, so the whole column "
+            f"is read as categories. If it is meant as one, write it {cells.NUMBER_STYLE}."
+        )
+    return False

@@ -1,0 +1,68 @@
+"""Answers merged by pair: the form that every fit works on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pairlearn._types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each distinct pair once, with the weight of its answers each way.
+
+    For comparisons, `yes` says that the first item is larger; for similarities, that the two are
+    alike. Since a fit sees only this, a weight of k equals k copies exactly, and neither the
+    order of the answers nor their sides matter.
+    """
+
+    first: Ints
+    second: Ints
+    yes: Floats
+    no: Floats
+    n_items: int
+
+    @classmethod
+    def merge(
+        cls, first: Ints, second: Ints, share: Floats, weight: Floats, n_items: int
+    ) -> "Tally":
+        """Merge answers whose `share` of yes is stated for the lower row coming first."""
+        used = weight > 0
+        key = np.minimum(first, second).astype(np.int64) * n_items + np.maximum(first, second)
+        keys, group = np.unique(key[used], return_inverse=True)
+        yes = np.bincount(group, (weight * share)[used])
+        no = np.bincount(group, (weight * (1 - share))[used])
+        low, high = np.divmod(keys, n_items)
+        return cls(low, high, yes.astype(float), no.astype(float), n_items)
+
+    @property
+    def weight(self) -> Floats:
+        return self.yes + self.no
+
+    def per_item(self, of_first: Floats, of_second: Floats) -> Floats:
+        """Sum values from the pairs back to their items."""
+        total = np.zeros(self.n_items)
+        total += np.bincount(self.first, of_first, self.n_items)
+        total += np.bincount(self.second, of_second, self.n_items)
+        return total
+
+    def within(self, items: Bools) -> "Tally":
+        """Keep the pairs that have both items in the mask. Items keep their numbers."""
+        kept = items[self.first] & items[self.second]
+        return Tally(self.first[kept], self.second[kept], self.yes[kept], self.no[kept], len(items))
+
+    def compact(self) -> tuple[Ints, "Tally"]:
+        """Return the rows that are in a pair, and the tally renumbered to those alone."""
+        rows, ends = np.unique(np.concatenate([self.first, self.second]), return_inverse=True)
+        first, second = np.split(ends, 2)
+        return rows, Tally(first, second, self.yes, self.no, len(rows))
+
+    def as_evidence(self) -> "Tally":
+        """Rescale the weights to about the number of independent facts about the features.
+
+        However often a pair or an item recurs, it remains one example of the features. On this
+        scale tolerances, priors and thresholds mean the same for every design and unit of weight.
+        """
+        facts = 1 / (1 / len(self.first) + 1 / (4 * self.n_items))
+        factor = facts / self.weight.sum()
+        return replace(self, yes=self.yes * factor, no=self.no * factor)

@@ -1,0 +1,112 @@
+"""The distribution of the values to predict, linked to no row."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairlearn._data import checks
+from pairlearn._errors import InputError
+from pairlearn._types import Floats
+
+
+class Target(ABC):
+    """The distribution of the values in the population. Build one with a `from_` method."""
+
+    @staticmethod
+    def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> "Target":
+        """Use the distribution of these values, in any order. A weight of k equals k copies."""
+        sample = checks.vector(values, "target")
+        mass = checks.weights(weights, "weights", len(sample))
+        support, group = np.unique(sample[mass > 0], return_inverse=True)
+        if not len(support):
+            raise InputError("The target has no value with any weight. Give a sample of values.")
+        if len(support) == 1:
+            raise InputError(
+                f"The target is constant: every value is {support[0]:.15g}, so there is nothing "
+                "to predict. Give a sample whose values differ."
+            )
+        return _Sample(support, np.bincount(group, mass[mass > 0]))
+
+    @staticmethod
+    def from_distribution(distribution: Any) -> "Target":
+        """Use a frozen SciPy distribution, such as `scipy.stats.lognorm(0.5, scale=40_000)`."""
+        example = "Pass a frozen SciPy distribution, such as scipy.stats.norm(50, 10)."
+        # An unfrozen family is callable, and would pass for its standard member.
+        unfrozen = callable(distribution) and not any(
+            hasattr(distribution, own_data) for own_data in ("xk", "_histogram")
+        )
+        if unfrozen or not all(hasattr(distribution, name) for name in ("cdf", "ppf", "mean")):
+            raise InputError(f"The target is a {type(distribution).__name__}. {example}")
+        with np.errstate(invalid="ignore"):
+            ends = np.array([distribution.ppf(level) for level in (1e-6, 1 - 1e-6)], dtype=float)
+        if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+            raise InputError(
+                f"The target's distribution is constant, or its parameters are invalid. {example}"
+            )
+        return _Distribution(distribution)
+
+    @abstractmethod
+    def cdf(self, values: ArrayLike) -> Floats:
+        """Return the share of the population at or below each value."""
+
+    @abstractmethod
+    def ppf(self, levels: ArrayLike) -> Floats:
+        """Return the least value whose `cdf` reaches each level. It is NaN outside 0 to 1."""
+
+    @abstractmethod
+    def mean(self) -> float:
+        """Return the population's mean."""
+
+
+def as_target(target: Any) -> Target:
+    """Accept a target, a frozen distribution or a sample."""
+    if isinstance(target, Target):
+        return target
+    if hasattr(target, "ppf"):
+        return Target.from_distribution(target)
+    return Target.from_sample(target)
+
+
+class _Sample(Target):
+    def __init__(self, support: Floats, mass: Floats) -> None:
+        self._support = support
+        self._mass = mass / mass.sum()
+        running = np.cumsum(mass)
+        self._levels = running / running[-1]
+
+    def cdf(self, values: ArrayLike) -> Floats:
+        at = np.asarray(values, dtype=float)
+        levels = np.append(0.0, self._levels)[np.searchsorted(self._support, at, side="right")]
+        return np.where(np.isnan(at), np.nan, levels)[()]
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        at = np.asarray(levels, dtype=float)
+        values = self._support.take(np.searchsorted(self._levels, at), mode="clip")
+        return np.where((at >= 0) & (at <= 1), values, np.nan)[()]
+
+    def mean(self) -> float:
+        return float(self._support @ self._mass)
+
+    def __repr__(self) -> str:
+        low, high = self._support[[0, -1]]
+        return f"Target({len(self._support)} distinct values from {low:g} to {high:g})"
+
+
+class _Distribution(Target):
+    def __init__(self, distribution: Any) -> None:
+        self._distribution = distribution
+
+    def cdf(self, values: ArrayLike) -> Floats:
+        return self._distribution.cdf(values)
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        return self._distribution.ppf(levels)
+
+    def mean(self) -> float:
+        return float(self._distribution.mean())
+
+    def __repr__(self) -> str:
+        family = getattr(self._distribution, "dist", self._distribution)
+        return f"Target({getattr(family, 'name', type(family).__name__)} distribution)"

@@ -1,0 +1,1 @@
+"""Losses: scores in; value, gradient and curvature out. No features and no I/O."""

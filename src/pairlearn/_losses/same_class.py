@@ -1,0 +1,86 @@
+"""The loss for similarities: P(same) = a + (b − a)·Σₖ Pₖ(x)·Pₖ(x′).
+
+With a = 0 and b = 1 this is Hsu et al.'s meta classification likelihood, and for two classes a
+surrogate of Bao et al.'s pairwise error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pairlearn._data.tally import Tally
+from pairlearn._losses.softmax import outputs, probabilities
+from pairlearn._types import Floats
+
+LEAST_RATE = 1e-4
+"""No answer is taken as impossible, so the loss stays finite."""
+
+
+class Rates(NamedTuple):
+    """The chance that a judge answers "same"."""
+
+    if_different: float = LEAST_RATE
+    """a, for items of different classes."""
+    if_same: float = 1 - LEAST_RATE
+    """b, for items of one class."""
+
+    def chance_of_same(self, match: Floats) -> Floats:
+        return self.if_different + (self.if_same - self.if_different) * match
+
+
+def match_chance(tally: Tally, p: Floats) -> Floats:
+    """Return the chance that each pair's items are of one class, given their probabilities."""
+    return np.einsum("ij,ij->i", p.take(tally.first, axis=0), p.take(tally.second, axis=0))
+
+
+def answer_loss(tally: Tally, said_same: Floats) -> tuple[float, Floats]:
+    """Return the answers' negative log-likelihood, and its derivative by each chance of "same"."""
+    value = -tally.yes @ np.log(said_same) - tally.no @ np.log1p(-said_same)
+    return float(value), tally.no / (1 - said_same) - tally.yes / said_same
+
+
+class SameClassLoss:
+    """The negative log-likelihood of the answers. It is not convex."""
+
+    def __init__(self, tally: Tally, rates: Rates) -> None:
+        self._tally = tally
+        self._rates = rates
+        self._gap = rates.if_same - rates.if_different
+        # A tally is sorted by its first item, so its pairs are the rows of a sparse matrix.
+        self._row_starts = np.searchsorted(tally.first, np.arange(tally.n_items + 1))
+
+    def value(self, scores: Floats) -> float:
+        match = match_chance(self._tally, probabilities(scores))
+        return answer_loss(self._tally, self._rates.chance_of_same(match))[0]
+
+    def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
+        p = probabilities(scores)
+        return self._value_and_gradient(p, match_chance(self._tally, p))
+
+    def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The curvature is the Fisher information, since the Hessian can be negative."""
+        p = probabilities(scores)
+        match = match_chance(self._tally, p)
+        said_same = self._rates.chance_of_same(match)
+        information = self._tally.weight * self._gap**2 / (said_same * (1 - said_same))
+        # Σ information·(partner's Pₖ − match)², expanded so that no pairs × classes array is kept.
+        constant = information * match**2
+        squares = (
+            self._from_partners(information, p * p)
+            - 2 * self._from_partners(information * match, p)
+            + self._tally.per_item(constant, constant)[:, None]
+        )
+        return self._value_and_gradient(p, match)[1], outputs(p * p * np.maximum(squares, 0))
+
+    def _value_and_gradient(self, p: Floats, match: Floats) -> tuple[float, Floats]:
+        value, slope = answer_loss(self._tally, self._rates.chance_of_same(match))
+        by_p = self._from_partners(self._gap * slope, p)
+        by_p -= np.einsum("ij,ij->i", by_p, p)[:, None]
+        return value, outputs(p * by_p)
+
+    def _from_partners(self, factor: Floats, values: Floats) -> Floats:
+        """For each item, sum its partners' rows of `values`, each times its pair's factor."""
+        n = self._tally.n_items
+        matrix = sparse.csr_array((factor, self._tally.second, self._row_starts), shape=(n, n))
+        return matrix @ values + matrix.T @ values

@@ -1,0 +1,29 @@
+"""From scores to class probabilities. Two classes need one score, and K > 2 classes need K."""
+
+import numpy as np
+
+from pairlearn._types import Floats
+
+
+def logits(scores: Floats) -> Floats:
+    """Return one logit a class. A single score is the log-odds of the second class."""
+    return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
+
+
+def scores_of(per_class: Floats) -> Floats:
+    """Undo `logits`."""
+    return per_class[:, 1:] - per_class[:, :1] if per_class.shape[1] == 2 else per_class
+
+
+def probabilities(scores: Floats) -> Floats:
+    # Class by class in memory: NumPy is slow to reduce along short rows.
+    by_class = np.array(logits(scores).T, order="C")
+    by_class -= by_class.max(axis=0)
+    np.exp(by_class, out=by_class)
+    by_class /= by_class.sum(axis=0)
+    return np.ascontiguousarray(by_class.T)
+
+
+def outputs(per_class: Floats) -> Floats:
+    """Of derivatives by each class's logit, keep those that belong to the scores."""
+    return per_class[:, 1:] if per_class.shape[1] == 2 else per_class

@@ -1,0 +1,12 @@
+"""Type aliases shared by every layer."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
