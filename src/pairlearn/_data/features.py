@@ -1,5 +1,6 @@
 """How each column of a table becomes numbers, learned at fitting and repeated at prediction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,11 +67,11 @@ class Category:
 
     def encode(self, table: Table, name: str) -> Floats:
         text = table.text(name)
-        positions = {level: float(i) for i, level in enumerate(self.levels)}
-        # A frame's reader may have turned the text "1.0" into a number, which is spelt "1".
-        for level, position in list(positions.items()):
-            positions.setdefault(level.removesuffix(".0"), position)
-        codes = text.replace_strict(positions, default=None, return_dtype=pl.Float64)
+        codes = _positions(text, self.levels)
+        if codes.null_count() > text.null_count():
+            # A column of codes is written 1 or 1.0, as its writer saw integers or floats.
+            bare = [level.removesuffix(".0") for level in self.levels]
+            codes = codes.fill_null(_positions(text.str.strip_suffix(".0"), bare))
         unknown = text.filter(codes.is_null()).drop_nulls()
         if len(unknown) and not self.has_rare:
             warn(
@@ -78,7 +79,7 @@ class Category:
                 f"{count(len(unknown), 'row')}, count as empty cells: "
                 f"{listing(unknown.unique(maintain_order=True), 3)}."
             )
-        return codes.cast(pl.Float64).to_numpy()
+        return codes.to_numpy()
 
 
 Feature = Number | Category
@@ -132,6 +133,11 @@ class Encoder:
         if self.named:
             warn(f"{table.source} has no column names, so its columns are matched by position.")
         return dict(zip(self.names, table.columns, strict=True))
+
+
+def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
+    positions = {level: float(i) for i, level in enumerate(levels)}
+    return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)
 
 
 def _fit_column(table: Table, name: str) -> Feature | None:

@@ -1,5 +1,6 @@
 """The layouts of a table of answers. Files and `from_frame` share this one reader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -74,7 +75,7 @@ def read_similarities(table: Table, ids: Ids, names: Names) -> Reading:
     return _reading(table, columns, (first, second, _shares(table, columns["same"], _SAME, remedy)))
 
 
-def _columns(table: Table, layouts: list[tuple[str, ...]], names: Names) -> dict[str, str]:
+def _columns(table: Table, layouts: Sequence[tuple[str, ...]], names: Names) -> dict[str, str]:
     """Return the column for each role of the first layout that the table and the names fit."""
     named = {role: str(name) for role, name in names.items() if name is not None}
     table.require(named.values(), "Correct the keyword that names it.")
@@ -87,10 +88,13 @@ def _columns(table: Table, layouts: list[tuple[str, ...]], names: Names) -> dict
         {role: named.get(role) or free.find(role) for role in (*layout, *optional)}
         for layout in possible
     ]
-    lacking = [[role for role in roles if not roles[role] and role not in optional] for roles in found]
+    lacking = [
+        [role for role in roles if not roles[role] and role not in optional] for roles in found
+    ]
     if all(lacking):
         expected = " or ".join(",".join(layout) for layout in layouts)
-        table.require(min(lacking, key=len), f"It needs the columns {expected}.")
+        nearest = min(lacking, key=len)
+        table.require(nearest, f"It needs the columns {expected}.")
         raise InputError(f"One column is named for two roles: {listing(named.values())}.")
     if not table.n_rows:
         raise InputError(f"{table.source} has no pair. Add a row for each answer.")

@@ -64,6 +64,11 @@ class Table:
         gone = set(names)
         return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
 
+    def take(self, rows: Ints) -> "Table":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, columns=columns, n_rows=len(rows), lines=lines)
+
     def text(self, name: str) -> pl.Series:
         """Return a column as text, with null for an empty cell."""
         return cells.as_text(self.columns[name])
@@ -113,7 +118,10 @@ def as_table(data: Any, source: str) -> Table:
         return _from_array(data, source)
     schema = frame.schema
     return Table(
-        {name: cells.from_series(frame[name], f"{source}, column {quote(name)}") for name in schema},
+        {
+            name: cells.from_series(frame[name], f"{source}, column {quote(name)}")
+            for name in schema
+        },
         len(frame),
         source,
         named=named,
@@ -145,7 +153,7 @@ def refuse_repeated_names(names: list[str], source: str) -> None:
 
 def _from_array(data: Any, source: str) -> Table:
     if isinstance(data, np.ma.MaskedArray):
-        data = np.where(np.ma.getmaskarray(data), None, data.data.astype(object))
+        data = data.tolist()  # A masked cell becomes None.
     # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim != 2:

@@ -27,7 +27,7 @@ class Target(ABC):
                 f"The target is constant: every value is {support[0]:.15g}, so there is nothing "
                 "to predict. Give a sample whose values differ."
             )
-        return _Sample(support, np.bincount(group, mass[mass > 0]))
+        return _Sample(support, np.bincount(group, mass[mass > 0]).astype(float))
 
     @staticmethod
     def from_distribution(distribution: Any) -> "Target":

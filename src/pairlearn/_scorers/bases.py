@@ -1,0 +1,96 @@
+"""The fixed bases: the columns themselves, and smooth waves over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairlearn._data.features import Category, Feature
+from pairlearn._types import Floats, Ints, Singles
+
+MOST_INDICATORS = 256
+"""A category's commonest levels get a column each. Trees still tell all of its levels apart."""
+_PACES = (0.5, 1.0, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Every number, with 0 for a gap; then indicators of gaps, and of the levels of categories."""
+
+    numbers: Ints
+    """The positions of the numeric features."""
+    gaps: Ints
+    """The positions of those that had empty cells at fitting."""
+    categories: Ints
+    n_levels: Ints
+    """How many indicators each of `categories` gets."""
+
+    @classmethod
+    def of(cls, features: Sequence[Feature]) -> "Columns":
+        numbers, gaps, categories, n_levels = [], [], [], []
+        for position, feature in enumerate(features):
+            if isinstance(feature, Category):
+                categories.append(position)
+                n_levels.append(min(len(feature.levels), MOST_INDICATORS))
+            else:
+                numbers.append(position)
+                if feature.has_gaps:
+                    gaps.append(position)
+        return cls(*(np.array(part, np.intp) for part in (numbers, gaps, categories, n_levels)))
+
+    @property
+    def width(self) -> int:
+        return len(self.numbers) + len(self.gaps) + int(self.n_levels.sum())
+
+    @property
+    def origins(self) -> Ints:
+        """The feature that each column comes from."""
+        return np.concatenate([self.numbers, self.gaps, self.categories.repeat(self.n_levels)])
+
+    def __call__(self, features: Singles) -> Floats:
+        numbers = features[:, self.numbers]
+        blocks = [np.where(np.isnan(numbers), 0, numbers), np.isnan(features[:, self.gaps])]
+        for position, n_levels in zip(self.categories, self.n_levels, strict=True):
+            blocks.append(features[:, [position]] == np.arange(n_levels))
+        return np.hstack(blocks, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Waves:
+    """Random Fourier features (Rahimi and Recht, 2007), which stand in for a Gaussian kernel.
+
+    They are drawn at random, so unlike a kernel's landmarks they hold no row of the data.
+    """
+
+    columns: Columns
+    frequencies: Singles
+    phases: Singles
+
+    @classmethod
+    def draw(
+        cls, columns: Columns, variances: Floats, n_waves: int, rng: np.random.Generator
+    ) -> "Waves":
+        """Draw a mixture of kernels, so that there is no bandwidth to tune.
+
+        Waves differ in length, and half of them look at about two features only, which suits
+        effects that add up.
+        """
+        origins = columns.origins
+        n_features = origins.max() + 1
+        seen = rng.random((n_features, n_waves)) < 1 / n_features
+        seen[rng.integers(n_features, size=n_waves), np.arange(n_waves)] = True
+        seen[:, n_waves // 2 :] = True
+        seen = seen[origins]
+        pace = rng.choice(_PACES, n_waves) / np.sqrt(np.maximum(variances @ seen, 1.0))
+        frequencies = rng.standard_normal(seen.shape) * seen * pace
+        phases = rng.uniform(0, 2 * np.pi, n_waves)
+        return cls(columns, frequencies.astype(np.float32), phases.astype(np.float32))
+
+    @property
+    def width(self) -> int:
+        return len(self.phases)
+
+    def __call__(self, features: Singles) -> Floats:
+        angles = self.columns(features) @ self.frequencies + self.phases
+        # The cosine is many times faster in single precision.
+        return np.cos(angles, dtype=np.float32).astype(np.float64)
