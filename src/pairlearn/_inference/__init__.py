@@ -1,0 +1,1 @@
+"""Cross-fitting, calibration, the split of the noise, the link and the naming of classes."""

@@ -1,0 +1,70 @@
+"""How well scores predict answers, with no label."""
+
+import numpy as np
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.tally import Tally
+from pairlearn._errors import InputError
+from pairlearn._types import Floats, Ints
+
+# In standard errors. It is above the usual 2, because the scores were tuned on the same answers.
+_BEYOND_CHANCE = 3.0
+
+
+def order_accuracy(pairs: Comparisons, scores: Floats) -> float:
+    """The share of untied comparisons that the scores get right. Equal scores count half."""
+    guess = np.sign(scores[pairs.first] - scores[pairs.second])
+    return _accuracy(guess, pairs.outcome, pairs.weight)
+
+
+def match_accuracy(pairs: Similarities, classes: Ints) -> float:
+    """The share of untied similarities that the predicted classes get right."""
+    guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
+    return _accuracy(guess, pairs.same, pairs.weight)
+
+
+def commoner_answer_accuracy(pairs: Similarities) -> float:
+    """The accuracy of always giving the commoner answer."""
+    always_same = _accuracy(np.ones(pairs.n_pairs), pairs.same, pairs.weight)
+    return max(always_same, 1 - always_same)
+
+
+def two_class_error(tally: Tally, classes: Ints) -> float:
+    """Bao et al.'s theorem: the class error is ½ − √(1 − 2R)/2, for the error R on pairs.
+
+    It needs independently drawn pairs, and mistaken answers make it too high.
+    """
+    wrong = np.where(classes[tally.first] == classes[tally.second], tally.no, tally.yes)
+    pair_error = min(wrong.sum() / tally.weight.sum(), 0.5)
+    return float(0.5 - np.sqrt(1 - 2 * pair_error) / 2)
+
+
+def order_beats_chance(tally: Tally, scores: Floats) -> bool:
+    ranks = np.searchsorted(np.sort(scores), scores)
+    return _positive(tally, (tally.yes - tally.no) * (ranks[tally.first] - ranks[tally.second]))
+
+
+def match_beats_chance(tally: Tally, match: Floats) -> bool:
+    """Whether "same" is more common where the chance of a match is higher."""
+    surprise = tally.yes - tally.weight * tally.yes.sum() / tally.weight.sum()
+    return _positive(tally, surprise * (match - np.average(match, weights=tally.weight)))
+
+
+def _positive(tally: Tally, terms: Floats) -> bool:
+    """Test whether a sum over pairs is above zero. Pairs that share an item are not independent."""
+    excess = terms - tally.weight * terms.sum() / tally.weight.sum()
+    by_item = tally.per_item(excess, excess)
+    variance = max(by_item @ by_item - excess @ excess, terms @ terms)
+    return bool(terms.sum() > _BEYOND_CHANCE * np.sqrt(variance))
+
+
+def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
+    side = np.sign(answer - 0.5)
+    counted = weight * np.abs(side)
+    if not counted.any():
+        raise InputError(
+            "There is no untied pair to score. In cross-validation, a pair counts only if both of "
+            "its items are in the test fold: use fewer folds, or PairKFold."
+        )
+    return float(np.average((1 + guess * side) / 2, weights=counted))

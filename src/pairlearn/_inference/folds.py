@@ -1,0 +1,46 @@
+"""Splitting items into folds while cutting few pairs."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from pairlearn._data.tally import Tally
+from pairlearn._types import Ints
+
+
+def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Give each item a fold. Small connected groups stay whole, and larger ones are split.
+
+    The folds get about equal numbers of compared items, and about equal numbers of items.
+    """
+    n = tally.n_items
+    links = sparse.coo_array((tally.weight, (tally.first, tally.second)), shape=(n, n))
+    n_groups, group = connected_components(links, directed=False)
+    size = np.bincount(group)[group]
+    compared = size > 1
+    largest_whole = max(compared.sum() // (2 * n_folds), 2 if n >= 2 * n_folds else 1)
+    # A unit is a whole group or a single item.
+    unit = np.where(size <= largest_whole, group, n_groups + np.arange(n))
+    _, unit, unit_size = np.unique(unit[compared], return_inverse=True, return_counts=True)
+
+    fold = np.empty(n, dtype=np.intp)
+    unit_fold = np.empty(len(unit_size), dtype=np.intp)
+    order = rng.permutation(len(unit_size))
+    load = np.zeros(n_folds, dtype=np.intp)
+    for each in np.unique(unit_size)[::-1]:
+        units = order[unit_size[order] == each]
+        unit_fold[units] = _fill(load, len(units), each)
+    fold[compared] = unit_fold[unit]
+    rest = rng.permutation(np.flatnonzero(~compared))
+    fold[rest] = _fill(load, len(rest), 1)
+    return fold
+
+
+def _fill(load: Ints, n_units: int, size: int) -> Ints:
+    """Put each of some equal units into the lightest fold, and update `load`."""
+    n_folds = len(load)
+    depth = min(n_units, n_units // n_folds + int(np.ptp(load)) // size + 2)
+    loads_met = load + size * np.arange(depth)[:, None]
+    folds = np.argsort(loads_met, axis=None, kind="stable")[:n_units] % n_folds
+    load += size * np.bincount(folds, minlength=n_folds)
+    return folds

@@ -1,0 +1,100 @@
+"""The task behind similarities: scores whose softmax gives each item's class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment, minimize
+
+from pairlearn._data.tally import Tally
+from pairlearn._inference.starts import best_start
+from pairlearn._inference.task import Calibration
+from pairlearn._losses.label import LabelLoss
+from pairlearn._losses.same_class import (
+    LEAST_RATE,
+    Rates,
+    SameClassLoss,
+    answer_loss,
+    match_chance,
+)
+from pairlearn._losses.softmax import logits, probabilities, scores_of
+from pairlearn._scorers.design import Design
+from pairlearn._types import Bools, Floats, Ints
+
+# In nats. An unsure model and careless judges look much alike, so judges get the benefit of doubt.
+_EVIDENCE_FOR_MISTAKES = 4.0
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The loss is not convex, and each fold numbers the classes in its own way."""
+
+    n_classes: int
+    convex = False
+
+    def loss(self, tally: Tally, calibration: Calibration | None) -> SameClassLoss:
+        return SameClassLoss(tally, calibration.rates if calibration else Rates())
+
+    def start(
+        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+    ) -> Floats:
+        return best_start(design, tally, self.n_classes, penalty, hint, np.random.default_rng(seed))
+
+    def imitation(self, scores: Floats, items: Bools) -> LabelLoss:
+        return LabelLoss(probabilities(scores) * items[:, None])
+
+    def alignment(self, scores: Floats, reference: Floats) -> Floats:
+        own, other = probabilities(scores), probabilities(reference)
+        # Covariances, because with one large class two opposite scores still overlap most.
+        _, order = linear_sum_assignment((other - other.mean(axis=0)).T @ own, maximize=True)
+        return reordering(order)
+
+    def centre(self, scores: Floats) -> Floats:
+        return scores
+
+    def calibrate(
+        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+    ) -> Calibration:
+        """Fit a factor for each score, and the judges' rates if the answers call for them."""
+        n = len(held_out)
+        stacked = np.stack(held_out)
+        total = tally.weight.sum()
+
+        def objective(x: Floats) -> tuple[float, Floats]:
+            factors, (low, reach) = x[:n], x[n:]
+            scores = np.tensordot(factors, stacked, 1)
+            rates = _rates(low, reach)
+            value, by_scores = SameClassLoss(tally, rates).value_and_gradient(scores)
+            match = match_chance(tally, probabilities(scores))
+            slope = answer_loss(tally, rates.chance_of_same(match))[1]
+            by_rates = [slope @ (1 - reach * match), slope @ match * (1 - low)]
+            # A weak prior, so that a few answers that all agree don't make the model certain.
+            excess = max(factors.sum() - 1, 0)
+            by_factors = np.tensordot(stacked, by_scores, 2) + excess
+            return (value + excess**2 / 2) / total, np.append(by_factors, by_rates) / total
+
+        def solve(start: Floats, rate_bounds: list[tuple[float, float]]) -> Calibration:
+            bounds = [(0.0, 100.0)] * n + rate_bounds
+            result = minimize(
+                objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}
+            )
+            return Calibration(result.x[:n], float(result.fun * total), _rates(*result.x[n:]))
+
+        least, most = LEAST_RATE, 1 - LEAST_RATE
+        factors = np.maximum(near.factors, 0.05) if near else np.full(n, 1 / n)
+        careful = solve(np.append(factors, [least, most]), [(least, least), (most, most)])
+        guess = [0.1 * tally.yes.sum() / total, 0.9]
+        careless = solve(np.append(factors, guess), [(least, 0.9), (0.1, most)])
+        careless = replace(careless, loss=careless.loss + _EVIDENCE_FOR_MISTAKES)
+        return min(careful, careless, key=lambda calibration: calibration.loss)
+
+
+def reordering(order: Ints) -> Floats:
+    """Return the matrix that makes class `order[k]` of some scores their class k."""
+    n_outputs = 1 if len(order) == 2 else len(order)
+    return scores_of(logits(np.eye(n_outputs))[:, order])
+
+
+def _rates(low: float, reach: float) -> Rates:
+    """`reach` is how far the upper rate goes from the lower one to 1, which keeps them in order."""
+    return Rates(float(low), float(low + reach * (1 - low)))

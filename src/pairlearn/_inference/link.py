@@ -1,0 +1,94 @@
+"""From a score to the target's units: y = g(s + ε), with g = F⁻¹∘G."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import ndtr, ndtri
+
+from pairlearn._data.target import Target
+from pairlearn._types import Floats
+
+_STEPS_PER_SPREAD = 64
+_MOST_STEPS = 20_000
+_FARTHEST_LEVEL = 1e-6
+_REACH = 6.0
+_FEW_VALUES = 20
+"""A target has few values where two rows tie more often than once in this many pairs."""
+_SHIFTS = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
+"""The share of an interval's misses that fall below it, from the most even split outwards."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """Tables over an even grid of latent values, from `start` in steps of `step`."""
+
+    start: float
+    step: float
+    spread: float
+    """The standard deviation of ε."""
+    levels: Floats
+    """G: the share of the population whose latent value is lower."""
+    values: Floats
+    """g: the target's quantile at that level."""
+    means: Floats
+    """E[g(s + ε)], for a score s at that point."""
+
+    @classmethod
+    def fit(cls, scores: Floats, spread: float, target: Target | None) -> "Link":
+        """`scores` stand for the population. With no target, the units are its percentiles."""
+        n, centre = len(scores), scores.mean()
+        # One more row's worth of a wide distribution stands for scores beyond those seen. Without
+        # it, a new row just past the highest score would get the target's most extreme value.
+        wide = np.hypot(3 * scores.std(), spread)
+        start = min(scores.min() - _REACH * spread, centre - 3 * wide)
+        span = max(scores.max() + _REACH * spread, centre + 3 * wide) - start
+        step = max(spread / _STEPS_PER_SPREAD, span / _MOST_STEPS)
+        grid = start + step * np.arange(int(span / step) + 2)
+
+        def blur(table: Floats) -> Floats:
+            return gaussian_filter1d(table, spread / step, mode="nearest", truncate=_REACH)
+
+        counts = np.bincount(np.rint((scores - start) / step).astype(np.intp), minlength=len(grid))
+        below = blur(np.cumsum(counts) - counts / 2)
+        levels = (below + ndtr((grid - centre) / wide)) / (n + 1)
+        levels = np.maximum.accumulate(np.clip(levels, _FARTHEST_LEVEL, 1 - _FARTHEST_LEVEL))
+        values = levels if target is None else np.asarray(target.ppf(levels), dtype=float)
+        means = np.maximum.accumulate(np.clip(blur(values), values[0], values[-1]))
+        return cls(float(start), float(step), spread, levels, values, means)
+
+    def mean(self, scores: Floats) -> Floats:
+        return np.interp((scores - self.start) / self.step, np.arange(len(self.means)), self.means)
+
+    def quantiles(self, scores: Floats, levels: Floats) -> Floats:
+        """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
+        steps = (scores[:, None] + self.spread * ndtri(levels) - self.start) / self.step
+        # The nearest entry, so that a rating's quantile is one of the ratings.
+        return self.values[np.rint(np.clip(steps, 0, len(self.values) - 1)).astype(np.intp)]
+
+    def interval(self, scores: Floats, coverage: float) -> Floats:
+        """Return the central interval or, for few distinct values, the narrowest one.
+
+        With few values a central interval rounds outwards at both ends, and covers too much.
+        """
+        outside = 1 - coverage
+        best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]))
+        _, value = np.unique(self.values, return_inverse=True)
+        mass = np.bincount(value, self._masses())
+        if mass @ mass > 1 / _FEW_VALUES:
+            for below in outside * _SHIFTS:
+                shifted = self.quantiles(scores, np.array([below, below + coverage]))
+                narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
+                best[narrower] = shifted[narrower]
+        return best
+
+    @property
+    def in_percentiles(self) -> bool:
+        return np.array_equal(self.values, self.levels)
+
+    def target(self) -> Target | None:
+        """Return the target, as far as the table of its quantiles tells it."""
+        return None if self.in_percentiles else Target.from_sample(self.values, self._masses())
+
+    def _masses(self) -> Floats:
+        return np.diff((self.levels[1:] + self.levels[:-1]) / 2, prepend=0, append=1)

@@ -1,0 +1,64 @@
+"""The task behind comparisons: one score that orders the items."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pairlearn._data.tally import Tally
+from pairlearn._inference.task import Calibration
+from pairlearn._losses.probit import ProbitLoss, log_cdf_and_slope
+from pairlearn._scorers.design import Design
+from pairlearn._types import Bools, Floats
+
+
+class Ranking:
+    """The loss is convex, so any start will do and all folds agree on the direction."""
+
+    convex = True
+
+    def loss(self, tally: Tally, calibration: Calibration | None) -> ProbitLoss:
+        return ProbitLoss(tally)
+
+    def start(
+        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+    ) -> Floats:
+        return np.zeros((len(design.variances) + 1, 1))
+
+    def imitation(self, scores: Floats, items: Bools) -> None:
+        return None
+
+    def alignment(self, scores: Floats, reference: Floats) -> Floats:
+        return np.eye(1)
+
+    def centre(self, scores: Floats) -> Floats:
+        return scores - scores.mean()
+
+    def calibrate(
+        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+    ) -> Calibration:
+        """Find the most probable factors, none negative.
+
+        The prior is uniform on the correlation between the score and the latent value. It keeps
+        a few answers that happen to agree from making the model certain.
+        """
+        scores = np.hstack(held_out)
+        spreads = scores.std(axis=0)
+        standardise = np.where(spreads > 1e-9, 1 / np.maximum(spreads, 1e-9), 0)
+        scores *= standardise
+        covariance = np.atleast_2d(np.cov(scores, rowvar=False, bias=True))
+        loss = ProbitLoss(tally)
+        margins, weight = loss.margins(scores), loss.wins.yes
+        total = weight.sum()
+
+        def objective(factors: Floats) -> tuple[float, Floats]:
+            log_cdf, slope = log_cdf_and_slope(margins @ factors)
+            shared = covariance @ factors
+            variance = 1 + factors @ shared
+            value = 1.5 * np.log(variance) - weight @ log_cdf
+            return value / total, (3 * shared / variance - (weight * slope) @ margins) / total
+
+        n = len(held_out)
+        start = near.factors * spreads if near else np.full(n, 1 / n)
+        result = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, 1e3)] * n)
+        return Calibration(result.x * standardise, float(result.fun * total))

@@ -1,0 +1,58 @@
+"""Choosing the number of boosting rounds on held-out answers."""
+
+from collections.abc import Callable
+from itertools import repeat
+
+import numpy as np
+
+from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._scorers.score import Score
+from pairlearn._scorers.trees import Bins, Grower
+
+_MOST_ROUNDS = 1_000
+_IMITATION_ROUNDS = 20
+_PATIENCE = 3
+"""Checks in a row without a real gain, after which boosting stops."""
+_REAL_GAIN = 0.5
+"""In nats."""
+
+
+def search_rounds(
+    bins: Bins,
+    cross: CrossFit,
+    linear: Candidate,
+    guide: Candidate | None,
+    report: Callable[[float], None],
+) -> Candidate:
+    """Boost all members in step, from their linear scores, until held-out answers stop gaining.
+
+    Where the loss has poor local minima and `guide` found a better one than the linear model did,
+    the first rounds imitate it.
+    """
+    growers = [Grower(bins, start) for start in linear.members]
+    known = linear.calibration
+    if guide and guide.calibration.loss < known.loss:
+        known = guide.calibration
+        imitations = list(map(cross.task.imitation, guide.members, cross.seen))
+        if all(imitations):
+            list(cross.run(Grower.grow, growers, imitations, repeat(_IMITATION_ROUNDS)))
+    losses = cross.losses(known)
+    history: list[float] = []
+    done = 0
+    while done < _MOST_ROUNDS:
+        report(1 - 0.99**done)
+        # Gains slow down, so checks can thin out.
+        step = max(10, done // 8)
+        list(cross.run(Grower.grow, growers, losses, repeat(step)))
+        done += step
+        members = [grower.scores for grower in growers]
+        known = cross.calibrate(members, known)
+        if known.loss < min(history, default=np.inf):
+            best = known, members, growers[-1].rounds
+        history.append(known.loss)
+        if min(history[:-_PATIENCE], default=np.inf) < min(history) + _REAL_GAIN:
+            break
+    calibration, members, rounds = best
+    trees = growers[-1].trees(rounds)
+    score = linear.score + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
+    return Candidate("trees", members, calibration, score, rounds, linear.converged)

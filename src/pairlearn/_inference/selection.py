@@ -1,0 +1,119 @@
+"""From features and answers to one calibrated score: try each kind of model, and blend them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pairlearn._data.tally import Tally
+from pairlearn._errors import warn
+from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.penalty_search import search_penalty
+from pairlearn._inference.round_search import search_rounds
+from pairlearn._inference.task import Task
+from pairlearn._losses.same_class import Rates
+from pairlearn._progress import Progress
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.design import WIDEST, Design
+from pairlearn._scorers.score import Score
+from pairlearn._scorers.trees import Bins
+from pairlearn._types import Floats, Singles
+
+MODELS = ("auto", "linear", "trees")
+
+_PRICES = {"trees": 1.0, "smooth": 0.5, "linear": 0.1}
+"""What a kind of model must add to the blend, in nats, to stay in it."""
+_LEAST_SPREAD = 1e-3
+
+
+@dataclass(frozen=True)
+class Selection:
+    score: Score
+    held_out: Floats
+    """For each compared item, the score from models that saw none of its answers."""
+    rates: Rates
+    shares: dict[str, float]
+    """Each kind of model in the blend, and its share of the score's spread."""
+    rounds: int
+    converged: bool
+
+
+def select(
+    task: Task,
+    columns: Columns,
+    features: Singles,
+    tally: Tally,
+    *,
+    model: str,
+    rng: np.random.Generator,
+    n_threads: int,
+    progress: Progress,
+) -> Selection:
+    """Fit the score on the compared rows. `progress` goes from 0 to 0.9."""
+
+    def stage(name: str, start: float, end: float) -> Callable[[float], None]:
+        progress(name, start)
+        return lambda done: progress(name, start + done * (end - start))
+
+    # The folds share out the threads. Threads inside BLAS would compete with them, and would make
+    # the last digits depend on `n_jobs`.
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+        cross = CrossFit(task, tally, rng, pool.map if n_threads > 1 else map)
+        smooth = None
+        wanted = model == "auto" or (model == "trees" and not task.convex)
+        if wanted and columns.width <= WIDEST:
+            report = stage("Fitting the smooth model", 0.0, 0.35)
+            design = Design.smooth(columns, features, rng)
+            smooth = search_penalty("smooth", design, cross, None, report)
+        report = stage("Fitting the linear model", 0.35, 0.5)
+        design = Design.linear(columns, features, rng)
+        linear = search_penalty("linear", design, cross, smooth, report)
+        del design
+        trees = None
+        if model != "linear":
+            report = stage("Boosting trees", 0.5, 0.85)
+            bins = Bins(features, columns.categories.tolist(), int(rng.integers(2**31)))
+            if bins.can_split:
+                trees = search_rounds(bins, cross, linear, smooth, report)
+            elif model == "trees":
+                warn("Too few compared items differ for trees to split, so the model is linear.")
+        progress("Blending", 0.85)
+        if model == "auto":
+            return _blend(cross, [each for each in (linear, smooth, trees) if each])
+        return _blend(cross, [trees or linear])
+
+
+def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
+    """Weight the candidates by held-out answers, and drop those that don't pay their way."""
+    held_out = {each.kind: cross.held_out(each.members) for each in candidates}
+    calibration = cross.task.calibrate(cross.tally, list(held_out.values()))
+    for kind, price in _PRICES.items():
+        if kind in held_out and len(held_out) > 1:
+            others = {other: scores for other, scores in held_out.items() if other != kind}
+            without = cross.task.calibrate(cross.tally, list(others.values()))
+            if without.loss <= calibration.loss + price:
+                held_out, calibration = others, without
+    parts = [each for each in candidates if each.kind in held_out]
+
+    spreads = np.array([[scores.std(axis=0).mean() for scores in each.members] for each in parts])
+    of_folds, of_last = spreads[:, :-1].mean(axis=1) + 1e-9, spreads[:, -1] + 1e-9
+    # A score that shows no skill becomes tiny but not zero, so that it still orders the items.
+    factors = np.maximum(calibration.factors, _LEAST_SPREAD / np.maximum(of_folds, 1))
+    # The factors suit the folds' members, so the last member is brought to their spread.
+    scores = [
+        each.score * factor
+        for each, factor in zip(parts, factors * of_folds / of_last, strict=True)
+    ]
+    shares = factors * of_folds / (factors @ of_folds)
+    return Selection(
+        score=reduce(add, scores),
+        held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
+        rates=calibration.rates,
+        shares=dict(zip(held_out, shares.tolist(), strict=True)),
+        rounds=sum(int(each.setting) for each in parts if each.kind == "trees"),
+        converged=all(each.converged for each in parts),
+    )

@@ -1,0 +1,131 @@
+"""Starting points for the classifier, whose loss has poor local minima."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.vq import vq
+from scipy.special import xlogy
+from sklearn.cluster import kmeans_plusplus
+
+from pairlearn._data.tally import Tally
+from pairlearn._losses.label import LabelLoss
+from pairlearn._losses.same_class import Rates, SameClassLoss
+from pairlearn._losses.softmax import probabilities
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.linear import fit_linear
+from pairlearn._types import Floats, Ints
+
+_N_AXES = 128
+_RIDGES = (1e-2, 1e-3)
+_N_REFINED = 3
+_CLUSTER_ROWS = 2_000
+
+
+def best_start(
+    design: Design,
+    tally: Tally,
+    n_classes: int,
+    penalty: float,
+    hint: Floats | None,
+    rng: np.random.Generator,
+) -> Floats:
+    """Propose partitions of the items, refine the likeliest, and return the best coefficients."""
+    zero = np.zeros((len(design.variances) + 1, 1 if n_classes == 2 else n_classes))
+    if not tally.yes.any() or not tally.no.any():
+        return zero
+    partitions = list(_partitions(design, tally, n_classes, rng))
+    partitions.sort(key=lambda labels: -_likelihood(*_counts(tally, labels)))
+    partitions = partitions[:_N_REFINED]
+    if hint is not None:
+        partitions[-1] = probabilities(hint).argmax(axis=1)
+    compared = tally.per_item(tally.weight, tally.weight) > 0
+    # Allow for some mistakes, so that pairs which contradict a rough start don't wreck it.
+    loss = SameClassLoss(tally, Rates(0.1 * tally.yes.sum() / tally.weight.sum(), 0.95))
+    fits = []
+    for labels in partitions:
+        wanted = (0.9 * np.eye(n_classes)[labels] + 0.1 / n_classes) * compared[:, None]
+        start = fit_linear(design, LabelLoss(wanted), penalty, zero, iterations=5).coefficients
+        fits.append(fit_linear(design, loss, penalty, start, iterations=20))
+    return min(fits, key=lambda fit: fit.objective).coefficients
+
+
+def _partitions(
+    design: Design, tally: Tally, n_classes: int, rng: np.random.Generator
+) -> Iterator[Ints]:
+    """Cluster the items as the answers see them, and as the features alone do.
+
+    Clustering too finely and letting the answers merge the clusters mends the usual failure of
+    k-means, which splits one class and joins two others.
+    """
+    leading = np.argsort(-design.variances, kind="stable")[:_N_AXES]
+    axes, variances = design.matrix[:, leading].astype(np.float64), design.variances[leading]
+    n = tally.n_items
+    surprise = tally.yes - tally.weight * tally.yes.sum() / tally.weight.sum()
+    pair_matrix = axes.T @ (
+        sparse.coo_array((surprise, (tally.first, tally.second)), (n, n)) @ axes
+    )
+    pair_matrix += pair_matrix.T
+    for ridge in _RIDGES:
+        # The top eigenvectors are the directions in which "same" pairs agree most.
+        whiten = (variances + ridge) ** -0.5
+        _, vectors = linalg.eigh(pair_matrix * np.outer(whiten, whiten))
+        view = axes @ (whiten[:, None] * vectors[:, ::-1][:, : n_classes - 1])
+        yield _k_means(view, n_classes, rng)
+        yield _merged(tally, _k_means(view, 3 * n_classes, rng), n_classes)
+    yield _merged(tally, _k_means(axes[:, :32], 3 * n_classes, rng), n_classes)
+
+
+def _k_means(points: Floats, n_clusters: int, rng: np.random.Generator) -> Ints:
+    sample = points[rng.permutation(len(points))[:_CLUSTER_ROWS]]
+    seed = int(rng.integers(2**31))
+    centres, _ = kmeans_plusplus(sample, min(n_clusters, len(sample)), random_state=seed)
+    # Lloyd's steps are spelt out, as SciPy's and scikit-learn's warn about empty clusters, and a
+    # warning can't be silenced safely on a thread.
+    for _ in range(10):
+        members = np.eye(len(centres))[vq(sample, centres)[0]]
+        members = members[:, members.any(axis=0)]
+        centres = members.T @ sample / members.sum(axis=0)[:, None]
+    return vq(points, centres)[0].astype(np.intp)
+
+
+def _blocks(tally: Tally, labels: Ints) -> Floats:
+    """Return the weight of "same" and of "different" between each two clusters, both ways."""
+    size = labels.max() + 1
+    cell = labels[tally.first] * size + labels[tally.second]
+    counts = np.stack([np.bincount(cell, part, size**2) for part in (tally.yes, tally.no)])
+    blocks = counts.reshape(2, size, size).astype(float)
+    return blocks + blocks.transpose(0, 2, 1)
+
+
+def _counts(tally: Tally, labels: Ints) -> tuple[Floats, Floats]:
+    """Return the weight of "same" and "different" within clusters, and in all."""
+    blocks = _blocks(tally, labels)
+    return np.trace(blocks, axis1=1, axis2=2) / 2, blocks.sum(axis=(1, 2)) / 2
+
+
+def _likelihood(within: Floats, total: Floats) -> Floats:
+    """The log-likelihood of one rate of "same" within clusters, and a lower one between them."""
+
+    def at_own_rate(counts: Floats) -> Floats:
+        counts = np.maximum(counts, 0)
+        return xlogy(counts, counts / np.maximum(counts.sum(axis=0), 1e-300)).sum(axis=0)
+
+    gain = at_own_rate(within) + at_own_rate(total - within) - at_own_rate(total)
+    return np.where(within[0] * total[1] >= within[1] * total[0], gain, -gain)
+
+
+def _merged(tally: Tally, labels: Ints, n_classes: int) -> Ints:
+    """Join the two clusters that the answers most favour joining, until `n_classes` are left."""
+    blocks = _blocks(tally, labels)
+    total = blocks.sum(axis=(1, 2))[:, None] / 2
+    classes = np.arange(blocks.shape[1])
+    while (size := blocks.shape[1]) > n_classes:
+        kept, gone = np.triu_indices(size, 1)
+        within = np.trace(blocks, axis1=1, axis2=2)[:, None] / 2 + blocks[:, kept, gone]
+        best = _likelihood(within, total).argmax()
+        renumber = np.arange(size) - (np.arange(size) > gone[best])
+        renumber[gone[best]] = kept[best]
+        join = np.eye(size - 1)[renumber]
+        blocks, classes = join.T @ blocks @ join, renumber[classes]
+    return classes[labels]

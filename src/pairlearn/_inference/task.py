@@ -1,0 +1,52 @@
+"""What cross-fitting needs to know of the question that was asked."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pairlearn._data.tally import Tally
+from pairlearn._losses.base import Loss
+from pairlearn._losses.same_class import Rates
+from pairlearn._scorers.design import Design
+from pairlearn._types import Bools, Floats
+
+Map = Callable[..., Iterable[Any]]
+"""The built-in `map`, or a thread pool's."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The blend of some held-out scores that best predicts the answers."""
+
+    factors: Floats
+    loss: float
+    rates: Rates = Rates()  # noqa: RUF009 (a named tuple is immutable)
+    """For similarities, how often the judges say "same"."""
+
+
+class Task(Protocol):
+    @property
+    def convex(self) -> bool:
+        """Whether every start leads to the same minimum."""
+
+    def loss(self, tally: Tally, calibration: Calibration | None) -> Loss:
+        """Return the loss to train on, given what held-out answers have shown so far."""
+
+    def start(
+        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+    ) -> Floats:
+        """Return coefficients to start from. `hint` is an earlier model of the same answers."""
+
+    def imitation(self, scores: Floats, items: Bools) -> Loss | None:
+        """Return a loss that leads towards these scores, if the task's own can get stuck."""
+
+    def alignment(self, scores: Floats, reference: Floats) -> Floats:
+        """Return the matrix that puts the outputs of `scores` in the order of `reference`."""
+
+    def centre(self, scores: Floats) -> Floats:
+        """Remove any offset that the answers can't fix."""
+
+    def calibrate(
+        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+    ) -> Calibration:
+        """Blend the scores. `near` is a calibration of similar ones, to start the search from."""

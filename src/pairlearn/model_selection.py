@@ -1,0 +1,50 @@
+"""Cross-validation for pairs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from pairlearn._data import checks
+from pairlearn._data.pairs import Pairs
+from pairlearn._errors import InputError
+from pairlearn._inference.folds import assign_folds
+from pairlearn._types import Ints, Seed
+
+__all__ = ["PairKFold"]
+
+
+class PairKFold(BaseCrossValidator):
+    """Split the items into folds, keeping small connected groups of them whole.
+
+    A pair counts only where both of its items are on the same side of a split. If items are each
+    in one pair, five plain folds test a fifth of the pairs, and these test all of them.
+
+    Parameters
+    ----------
+    n_splits : int
+    random_state : int, RandomState, Generator or None
+        Items are always shuffled. By default, every call gives the same folds.
+    """
+
+    def __init__(self, n_splits: int = 5, *, random_state: Seed = 0) -> None:
+        self.n_splits = checks.whole_number(n_splits, "n_splits", 2)
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the training rows and the test rows of each split. `y` is the pairs."""
+        if not isinstance(y, Pairs):
+            raise InputError("PairKFold needs the pairs as y: call split(X, pairs).")
+        if groups is not None:
+            raise InputError("PairKFold makes its own groups. For yours, use GroupKFold.")
+        if X is not None and (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(y):
+            raise InputError(f"X has {n_rows:,} rows, but the pairs are about {len(y):,} items.")
+        if self.n_splits > len(y):
+            raise InputError(f"{len(y)} items can't fill {self.n_splits} folds. Lower n_splits.")
+        fold = assign_folds(y._tally(), self.n_splits, checks.generator(self.random_state))
+        for k in range(self.n_splits):
+            yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)
