@@ -1,0 +1,1 @@
+"""The command line, one command a file. Commands import the library only when they run."""

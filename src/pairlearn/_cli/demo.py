@@ -1,0 +1,27 @@
+"""`pairlearn demo`."""
+
+from pathlib import Path
+
+import click
+
+from pairlearn._cli import options
+
+
+@click.command(short_help="Run both tasks on bundled data, and leave example files.")
+@click.option(
+    "--out",
+    "folder",
+    type=options.PATH,
+    default="pairlearn-demo",
+    metavar="FOLDER",
+    help="Where to leave the files.  [default: pairlearn-demo]",
+)
+def demo(folder: Path) -> None:
+    """Learn a regressor and a classifier from simulated pairs, beside models that get the labels.
+
+    The data are scikit-learn's diabetes and digits tables. The input files and the models stay
+    in the folder, as examples of each format.
+    """
+    from pairlearn._cli import examples
+
+    examples.run(folder)

@@ -1,0 +1,137 @@
+"""`pairlearn evaluate`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pairlearn._cli import options
+from pairlearn._errors import InputError, listing, warn
+
+if TYPE_CHECKING:
+    from pairlearn._data.table import Table
+    from pairlearn._estimators.classifier import PairClassifier
+    from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._files.inputs import Items, Labels
+    from pairlearn._files.model_file import Model
+
+_LINES = {
+    "n_pairs": ("Answers", ","),
+    "n_items": ("Items", ","),
+    "pair_accuracy": ("Untied answers predicted correctly", ".1%"),
+    "chance_accuracy": ("By chance", ".1%"),
+    "mse": ("Mean squared error", ",.6g"),
+    "rmse": ("Root mean squared error", ",.6g"),
+    "mae": ("Mean absolute error", ",.6g"),
+    "r2": ("R squared", ".3f"),
+    "coverage_90": ("Inside the 90% interval", ".1%"),
+    "rank_correlation": ("Rank correlation", ".3f"),
+    "accuracy": ("Accuracy", ".1%"),
+    "error": ("Error", ".1%"),
+    "best_naming_accuracy": ("Accuracy under the best naming", ".1%"),
+}
+
+
+@click.command(short_help="Measure a model against answers, or against the truth.")
+@options.model
+@options.items
+@click.option(
+    "--pairs", "pairs_path", type=options.PATH, metavar="FILE", help="Answers to predict."
+)
+@click.option(
+    "--truth", "truth_path", type=options.PATH, metavar="FILE", help="Ids, and values or classes."
+)
+@options.id_column
+@options.as_json
+def evaluate(
+    model_path: Path,
+    items_path: Path,
+    pairs_path: Path | None,
+    truth_path: Path | None,
+    id_column: str | None,
+    as_json: bool,
+) -> None:
+    """Measure a MODEL on ITEMS, against either --pairs or --truth.
+
+    For an honest figure, use items that were in none of the fit's pairs.
+    """
+    if (pairs_path is None) == (truth_path is None):
+        raise click.UsageError("Give either --pairs or --truth.")
+    from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._files import inputs
+    from pairlearn._files.model_file import load
+
+    model = load(model_path)
+    items = inputs.read_new_items(items_path, model._encoder, id_column)
+    if pairs_path:
+        results = _against_pairs(model, items, pairs_path)
+    else:
+        assert truth_path is not None
+        truth = inputs.read_labels(truth_path, items)
+        features = items.features.take(truth.rows)
+        results = {"n_items": features.n_rows}
+        if isinstance(model, PairRegressor):
+            results |= _against_values(model, features, truth)
+        else:
+            results |= _against_classes(model, features, truth)
+    if as_json:
+        click.echo(json.dumps(results, indent=2))
+        return
+    for key, value in results.items():
+        title, style = _LINES[key]
+        click.echo(f"{title:<36}{'undefined' if value is None else format(value, style)}")
+
+
+def _against_pairs(model: Model, items: Items, path: Path) -> dict[str, Any]:
+    from pairlearn._data.similarities import Similarities
+    from pairlearn._files.inputs import read_pairs
+    from pairlearn._inference.assessment import commoner_answer_accuracy
+
+    pairs = read_pairs(path, items.ids)
+    return {
+        "n_pairs": pairs.n_pairs,
+        # The estimator refuses the other kind of pairs.
+        "pair_accuracy": model.score(items.features, pairs),  # type: ignore[arg-type]
+        "chance_accuracy": commoner_answer_accuracy(pairs)
+        if isinstance(pairs, Similarities)
+        else 0.5,
+    }
+
+
+def _against_values(model: PairRegressor, features: Table, truth: Labels) -> dict[str, Any]:
+    from pairlearn._inference.truth import rank_correlation, value_errors
+
+    values, scores, link = truth.values(), model.decision_function(features), model._link
+    order = {"rank_correlation": rank_correlation(values, scores)}
+    if link.in_percentiles:
+        warn("The model has no target and predicts percentiles, so only its order is measured.")
+        return order
+    return value_errors(values, link.mean(scores), link.interval(scores, 0.9)) | order
+
+
+def _against_classes(model: PairClassifier, features: Table, truth: Labels) -> dict[str, Any]:
+    from pairlearn._data.cells import spell
+    from pairlearn._inference.truth import best_naming_accuracy
+
+    # A spreadsheet or a data frame may write the class 1 as 1.0.
+    known = [name.removesuffix(".0") for name in truth.classes()]
+    names = [str(spell(name)).removesuffix(".0") for name in model.classes_]
+    predicted = [names[k] for k in model.predict_proba(features).argmax(axis=1)]
+    accuracy = best = best_naming_accuracy(known, predicted)
+    if not model._named:
+        warn("The model's classes have no names, so they get the ones that suit the truth best.")
+    else:
+        strange = sorted(set(known) - set(names))
+        problem = (
+            f"{truth.table.source} has classes that the model lacks: {listing(strange)}. "
+            f"The model's are {listing(model.classes_)}."
+        )
+        if not set(known) & set(names):
+            raise InputError(f"{problem} Write them the same way in both.")
+        if strange:
+            warn(f"{problem} Those rows count as errors.")
+        accuracy = sum(a == b for a, b in zip(known, predicted, strict=True)) / len(known)
+    return {"accuracy": accuracy, "error": 1 - accuracy, "best_naming_accuracy": best}

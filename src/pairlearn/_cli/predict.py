@@ -1,0 +1,61 @@
+"""`pairlearn predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pairlearn._cli import options
+from pairlearn._errors import InputError
+
+
+@click.command(short_help="Predict a value or a class for each item.")
+@options.model
+@options.items
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="COVERAGE",
+    help="Add bounds that hold the value with this probability, such as 0.9.",
+)
+@options.id_column
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="FILE", help="[default: standard output]"
+)
+def predict(
+    model_path: Path,
+    items_path: Path,
+    interval: float | None,
+    id_column: str | None,
+    output: Path | None,
+) -> None:
+    """Write a CSV of predictions, with one row for each row of ITEMS, in the same order."""
+    from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._files import inputs
+    from pairlearn._files.model_file import load
+    from pairlearn._files.output import check_destination, write_whole
+    from pairlearn._files.tables import csv_bytes
+
+    if output:
+        check_destination(output, [model_path, items_path])
+    model = load(model_path)
+    items = inputs.read_new_items(items_path, model._encoder, id_column)
+    columns: dict[str, Any] = {"id": items.ids.text}
+    if isinstance(model, PairRegressor):
+        scores = model.decision_function(items.features)
+        columns["prediction"] = model._link.mean(scores)
+        if interval is not None:
+            columns["lower"], columns["upper"] = model._link.interval(scores, interval).T
+    elif interval is not None:
+        raise InputError(
+            f"{model_path} predicts classes, so --interval does not apply. Leave it out: each "
+            "class comes with its probability."
+        )
+    else:
+        probabilities = model.predict_proba(items.features)
+        columns["prediction"] = model.classes_[probabilities.argmax(axis=1)].tolist()
+        columns["probability"] = probabilities.max(axis=1)
+    if output:
+        write_whole(output, csv_bytes(columns))
+    else:
+        click.echo(csv_bytes(columns), nl=False)

@@ -1,0 +1,99 @@
+"""The model file's container: a zip of a JSON manifest, arrays and text, each with its digest."""
+
+import hashlib
+import io
+import json
+import zipfile
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._version import __version__
+
+FORMAT_VERSION = 1
+_FORMAT = "pairlearn-model"
+_MANIFEST = "manifest.json"
+_MOST_UNPACKED = 2**31
+
+_T = TypeVar("_T")
+
+
+class NewerFormatError(Exception):
+    """The file may be sound, but this version can't tell."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def field(record: Any, key: str, kind: type[_T]) -> _T:
+    """Return one entry of a JSON object, if it has this type."""
+    require(isinstance(record, dict) and key in record, f"the entry {key!r} is missing")
+    value = record[key]
+    require(type(value) is kind, f"the entry {key!r} is not a {kind.__name__}")
+    require(kind is not float or np.isfinite(value), f"the entry {key!r} is not finite")
+    return value
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._members: dict[str, bytes] = {}
+
+    def array(self, name: str, values: NDArray[Any]) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, values, allow_pickle=False)
+        self._members[f"{name}.npy"] = buffer.getvalue()
+
+    def text(self, name: str, text: str) -> None:
+        self._members[f"{name}.txt"] = text.encode()
+
+    def pack(self, manifest: dict[str, Any]) -> bytes:
+        head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
+        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self._members.items()}
+        text = json.dumps(head | manifest | {"sha256": digests}, indent=1, allow_nan=False)
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, data in {_MANIFEST: text.encode(), **self._members}.items():
+                entry = zipfile.ZipInfo(name)  # Undated, so that equal models give equal files.
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
+
+
+class Reader:
+    def __init__(self, content: bytes) -> None:
+        self._archive = zipfile.ZipFile(io.BytesIO(content))
+        size = sum(entry.file_size for entry in self._archive.infolist())
+        require(size <= _MOST_UNPACKED, "it unpacks to more than 2 GiB")
+        self.manifest = json.loads(self._read(_MANIFEST))
+        require(field(self.manifest, "format", str) == _FORMAT, "it has another format")
+        version = field(self.manifest, "format_version", int)
+        if version > FORMAT_VERSION:
+            raise NewerFormatError(version)
+        require(version >= 1, f"there is no format version {version}")
+
+    def array(self, name: str, shape: tuple[int | None, ...], dtype: type = np.float64) -> Any:
+        """Return an array of finite numbers. None in `shape` stands for any length but 0."""
+        values = np.load(io.BytesIO(self._checked(f"{name}.npy")), allow_pickle=False)
+        fits = values.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True)
+        )
+        require(fits and values.size, f"the array {name} has the wrong shape")
+        require(values.dtype.newbyteorder("=") == dtype, f"the array {name} has the wrong type")
+        require(np.isfinite(values).all(), f"the array {name} is not finite")
+        return values
+
+    def text(self, name: str) -> str:
+        return self._checked(f"{name}.txt").decode()
+
+    def _checked(self, name: str) -> bytes:
+        data = self._read(name)
+        digest = field(field(self.manifest, "sha256", dict), name, str)
+        require(hashlib.sha256(data).hexdigest() == digest, f"{name} has been changed")
+        return data
+
+    def _read(self, name: str) -> bytes:
+        require(name in self._archive.namelist(), f"{name} is missing")
+        return self._archive.read(name)

@@ -1,0 +1,108 @@
+"""The tidy files: items, pairs, a target, and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pairlearn._data import layouts
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.features import Encoder
+from pairlearn._data.ids import Ids
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.table import Table
+from pairlearn._data.target import Target
+from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._files.tables import read_table
+from pairlearn._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: Ids
+    features: Table
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One known value or class for each of some items."""
+
+    rows: Ints
+    table: Table
+    column: str
+
+    def classes(self) -> list[str]:
+        return self.table.filled_text(self.column).to_list()
+
+    def values(self) -> Floats:
+        return self.table.filled_numbers(self.column)
+
+
+def read_items(
+    path: Path, id_column: str, ignore: Sequence[str] = (), categorical: Sequence[str] = ()
+) -> Items:
+    table = read_table(path)
+    id_column = table.find(id_column) or id_column
+    table.require([id_column], "Add a column of ids, or name it with --id.")
+    table.require(ignore, "Correct --ignore.")
+    table.require(categorical, "Correct --categorical.")
+    if not table.n_rows:
+        raise InputError(f"{path} has no item. Add a row for each one.")
+    features = table.without([id_column, *ignore])
+    features = replace(features, id_column=id_column, categorical=frozenset(categorical))
+    return Items(Ids(table, id_column), features)
+
+
+def read_new_items(path: Path, encoder: Encoder, id_column: str | None) -> Items:
+    """Read items for a fitted model, whose id column is the default."""
+    return read_items(path, id_column or encoder.id_column or "id")
+
+
+def read_pairs(path: Path, ids: Ids) -> Comparisons | Similarities:
+    table = read_table(path)
+    alike = layouts.holds_similarities(table)
+    read = (layouts.read_similarities if alike else layouts.read_comparisons)(table, ids, {})
+    if read.unused:
+        warn(f"{path}: these columns are not used: {listing(read.unused)}.")
+    kind = Similarities if alike else Comparisons
+    return kind(*read.answers, n_items=len(ids), weight=read.weight, judge=read.judge)
+
+
+def read_target(path: Path) -> Target:
+    table = read_table(path)
+    if len(table.columns) != 1:
+        raise InputError(
+            f"{path} has the columns {listing(table.columns)}, but a target is one column of "
+            "values. Keep only that column."
+        )
+    (name,) = table.columns
+    values = table.filled_numbers(name)
+    assert table.lines is not None
+    if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
+        warn(f"{path}: {count(empty, 'empty row')} among the values, left out.")
+    try:
+        values = np.append(float(name), values)
+    except ValueError:
+        pass
+    else:
+        warn(f"{path} has no header, so its first row, {quote(name)}, is read as a value.")
+    try:
+        return Target.from_sample(values)
+    except InputError as error:
+        raise InputError(f"{path}, column {quote(name)}: {error}") from None
+
+
+def read_labels(path: Path, items: Items) -> Labels:
+    table = read_table(path)
+    id_column = table.find(items.features.id_column or "id") or table.find("id")
+    if id_column is None or len(table.columns) != 2:
+        raise InputError(
+            f"{path} has the columns {listing(table.columns)}, but it needs 'id' and exactly one "
+            "more. Rename or remove columns."
+        )
+    if not table.n_rows:
+        raise InputError(f"{path} has no row. Add the items whose value or class you know.")
+    Ids(table, id_column)  # Refuses an id that is given twice.
+    (column,) = table.without([id_column]).columns
+    return Labels(items.ids.rows(table, id_column), table, column)

@@ -1,0 +1,125 @@
+"""How the parts of a fitted model are laid out in the model file. docs/files.md describes it."""
+
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.features import Category, Encoder, Feature, Number
+from pairlearn._files.archive import Reader, Writer, field, require
+from pairlearn._inference.link import Link
+from pairlearn._inference.naming import Names
+from pairlearn._scorers.bases import Columns, Waves
+from pairlearn._scorers.score import Basis, Score
+from pairlearn._scorers.trees import Trees
+
+Record = dict[str, Any]
+
+_NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
+
+
+def write_encoder(encoder: Encoder) -> Record:
+    return {
+        "names": list(encoder.names),
+        "named": encoder.named,
+        "id_column": encoder.id_column,
+        "features": [_write_feature(feature) for feature in encoder.features],
+    }
+
+
+def read_encoder(record: Record) -> Encoder:
+    names = _strings(record, "names")
+    features = tuple(_read_feature(each) for each in field(record, "features", list))
+    require(features and {each.name for each in features} <= set(names), "its columns disagree")
+    id_column = None if record.get("id_column") is None else field(record, "id_column", str)
+    return Encoder(features, names, field(record, "named", bool), id_column)
+
+
+def write_score(score: Score, file: Writer) -> list[str]:
+    file.array("intercept", score.intercept)
+    kinds = []
+    for basis, weights in score.terms.items():
+        if isinstance(basis, Waves):
+            kinds.append("smooth")
+            file.array("smooth/frequencies", basis.frequencies)
+            file.array("smooth/phases", basis.phases)
+        elif isinstance(basis, Trees):
+            kinds.append("trees")
+            file.text("trees/lightgbm", basis.text)
+        else:
+            kinds.append("linear")
+        file.array(f"{kinds[-1]}/weights", weights)
+    return kinds
+
+
+def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int) -> Score:
+    require(kinds and len(set(kinds)) == len(kinds), "its list of terms is wrong")
+    columns = Columns.of(encoder.features)
+    terms = {}
+    for kind in kinds:
+        basis: Basis = columns
+        if kind == "smooth":
+            frequencies = file.array("smooth/frequencies", (columns.width, None), np.float32)
+            phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
+            basis = Waves(columns, frequencies, phases)
+        elif kind == "trees":
+            basis = trees = Trees(file.text("trees/lightgbm"), n_outputs)
+            shape = trees.booster.num_feature(), trees.booster.num_model_per_iteration()
+            require(shape == (len(encoder.features), n_outputs), "its trees have the wrong shape")
+        terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
+    return Score(file.array("intercept", (n_outputs,)), terms)
+
+
+def write_link(link: Link, file: Writer) -> Record:
+    file.array("link/levels", link.levels)
+    file.array("link/values", link.values)
+    file.array("link/means", link.means)
+    return {"start": link.start, "step": link.step, "spread": link.spread}
+
+
+def read_link(record: Record, file: Reader) -> Link:
+    start, step, spread = (field(record, key, float) for key in ("start", "step", "spread"))
+    require(step > 0 and 0 < spread <= 1, "its link is impossible")
+    levels = file.array("link/levels", (None,))
+    values, means = (file.array(f"link/{name}", levels.shape) for name in ("values", "means"))
+    return Link(start, step, spread, levels, values, means)
+
+
+def write_names(names: Names) -> Record:
+    kind = names.dtype.kind
+    return {
+        "names": [_NAME_TYPES[kind](name) for name in names],
+        "dtype": {"U": "str", "O": "object"}.get(kind, names.dtype.name),
+    }
+
+
+def read_names(record: Record) -> Names:
+    names, dtype = field(record, "names", list), np.dtype(field(record, "dtype", str))
+    typed = all(type(name) is _NAME_TYPES.get(dtype.kind) for name in names)
+    require(typed and not (dtype.kind == "U" and dtype.itemsize), "its class names are of no type")
+    require(len(set(names)) == len(names) > 1, "its class names are not distinct")
+    return np.array(names, dtype=dtype)
+
+
+def _write_feature(feature: Feature) -> Record:
+    if isinstance(feature, Category):
+        own = {"kind": "category", "levels": list(feature.levels), "has_rare": feature.has_rare}
+    else:
+        own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
+        own["has_gaps"] = feature.has_gaps
+    return {"name": feature.name, **own}
+
+
+def _read_feature(record: Record) -> Feature:
+    name, kind = field(record, "name", str), field(record, "kind", str)
+    if kind == "category":
+        return Category(name, _strings(record, "levels"), field(record, "has_rare", bool))
+    spread = field(record, "spread", float)
+    require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
+    return Number(name, field(record, "centre", float), spread, field(record, "has_gaps", bool))
+
+
+def _strings(record: Record, key: str) -> tuple[str, ...]:
+    values = field(record, key, list)
+    require(all(isinstance(value, str) for value in values), f"the entry {key!r} is not text")
+    require(len(set(values)) == len(values) > 0, f"the entry {key!r} is empty or repeats itself")
+    return tuple(values)
