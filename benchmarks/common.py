@@ -1,0 +1,48 @@
+"""Arguments, data and tables that the benchmarks share."""
+
+import argparse
+import os
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.model_selection import train_test_split
+
+
+def arguments(description: str | None, repeats: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
+    parser.add_argument("--repeats", type=int, default=repeats, help="splits to average over")
+    given = parser.parse_args()
+    if not given.data.is_dir():
+        parser.error(f"{given.data} is not a folder")
+    return given
+
+
+def split(path: Path, seed: int) -> list[Any]:
+    """Return X_train, X_test, y_train and y_test. The last column is the truth."""
+    table = pd.read_csv(path)
+    X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number").columns, "category"))
+    return train_test_split(X, y, test_size=0.2, random_state=seed)
+
+
+def repeat(run: Callable[..., dict[str, float]], repeats: int, *given: Any) -> pd.DataFrame:
+    """Call run(*given, seed) for each seed, one process a core, and return a row a seed."""
+    return pd.DataFrame(Parallel(-1)(delayed(run)(*given, seed) for seed in range(repeats)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
+
+
+def print_machine() -> None:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "lightgbm"))
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}\n")
