@@ -39,12 +39,8 @@ def run(path: Path, n_pairs: int, n_labels: int | None, seed: int) -> dict[str, 
 def row(data: Path, name: str, repeats: int) -> list[str]:
     n_pairs, n_labels = TABLES[name]
     runs = repeat(run, repeats, data / "classification" / f"{name}.csv", n_pairs, n_labels)
-    errors = (
-        runs["rival"].mean(),
-        runs["pairs"].mean(),
-        runs["pairs"].max(),
-        runs["estimate"].mean(),
-    )
+    means = runs.mean()
+    errors = means["rival"], means["pairs"], runs["pairs"].max(), means["estimate"]
     sizes = f"{runs['classes'][0]}", f"{n_pairs:,}", f"{n_labels:,}" if n_labels else "all"
     return [name, *sizes, *(f"{error:.1%}" for error in errors)]
 

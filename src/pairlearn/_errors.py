@@ -11,6 +11,10 @@ class InputError(ValueError):
     __module__ = "pairlearn"
 
 
+class PairsError(InputError):
+    """The answers as a whole can't be used. A caller that knows their file adds its name."""
+
+
 class PairlearnWarning(UserWarning):
     """The work was done, but there is a reason to doubt the result."""
 

@@ -67,7 +67,8 @@ def evaluate(
     model = load(model_path)
     items = inputs.read_new_items(items_path, model._encoder, id_column)
     if pairs_path:
-        results = _against_pairs(model, items, pairs_path)
+        with inputs.blaming(pairs_path):
+            results = _against_pairs(model, items, pairs_path)
     else:
         assert truth_path is not None
         truth = inputs.read_labels(truth_path, items)

@@ -96,7 +96,9 @@ def fit(
             {"labels": labels_path, "classes": classes, "majority": majority, "minority": minority},
         )
         target = inputs.read_target(target_path) if target_path else None
-        fitted = PairRegressor(target, **shared).fit(items.features, pairs)
+        fitted = PairRegressor(target, **shared)
+        with inputs.blaming(pairs_path):
+            fitted.fit(items.features, pairs)
     else:
         _refuse(f"{pairs_path} holds similarities", {"target": target_path})
         labels = inputs.read_labels(labels_path, items) if labels_path else None
@@ -111,7 +113,8 @@ def fit(
         if labels:
             _refuse("--labels names the classes", sizes)
         fitted = PairClassifier(classes or max(n_names, 2), **sizes, **shared)
-        fitted.fit(items.features, pairs)
+        with inputs.blaming(pairs_path):
+            fitted.fit(items.features, pairs)
         if labels:
             fitted.name_classes(items.features.take(labels.rows), names)
     fitted.verbose = False

@@ -75,18 +75,15 @@ def _choice(summary: dict[str, Any]) -> str:
     words = {
         "linear": "a linear model",
         "smooth": "a smooth nonlinear model",
-        "trees": f"boosted trees ({count(summary['rounds'], 'round')})",
+        "trees": f"{count(summary['rounds'], 'round')} of boosted trees",
     }
     parts = summary["parts"]
     if len(parts) == 1:
-        text = ", ".join(words.get(kind, kind) for kind in parts)
+        text = "".join(words.get(kind, kind) for kind in parts).capitalize()
     else:
-        text = "a blend of " + " and ".join(
-            f"{share:.0%} {words.get(kind, kind).removeprefix('a ')}"
-            for kind, share in parts.items()
-        )
-    doubt = "" if summary["converged"] else " The solver did not converge."
-    return f"{text[0].upper()}{text[1:]}.{doubt}"
+        *most, last = (f"{words.get(kind, kind)} ({share:.0%})" for kind, share in parts.items())
+        text = f"A blend of {', '.join(most)} and {last}"
+    return f"{text}." + ("" if summary["converged"] else " The solver did not converge.")
 
 
 def _regressor_lines(model: PairRegressor) -> dict[str, str]:
@@ -110,12 +107,6 @@ def _classifier_lines(model: PairClassifier) -> dict[str, str]:
         else "with no label, under the model"
     )
     lines = {"Error": f"{summary['estimated_error']:.1%} of new items, estimated {method}."}
-    if_same, if_different = summary["same_rate_if_same"], summary["same_rate_if_different"]
-    if (if_different, if_same) != (0, 1):
-        lines["Noise"] = (
-            f'The answer seems to be "same" for {if_same:.0%} of pairs in one class, and '
-            f"{if_different:.0%} of the others."
-        )
     sizes = sorted(zip(model.class_shares_, model.classes_, strict=True), key=lambda x: -x[0])
     classes = ", ".join(f"{quote(name)}\xa0{share:.0%}" for share, name in sizes)
     advice = "" if model._named else " They are numbered by size; --labels names them."

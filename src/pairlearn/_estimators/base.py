@@ -17,7 +17,7 @@ from pairlearn._data.features import Encoder
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.table import Table, as_table
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError, listing, warn
+from pairlearn._errors import InputError, PairsError, listing, warn
 from pairlearn._inference.selection import MODELS, Selection, select
 from pairlearn._inference.task import Task
 from pairlearn._progress import Progress
@@ -131,7 +131,7 @@ class PairEstimator(BaseEstimator):
             return pairs
         name, wanted = type(self).__name__, kind.__name__
         if isinstance(pairs, Pairs):
-            raise InputError(
+            raise PairsError(
                 f"{name} takes {wanted}, not {type(pairs).__name__}. PairRegressor learns from "
                 "Comparisons, and PairClassifier from Similarities."
             )
@@ -145,7 +145,7 @@ class PairEstimator(BaseEstimator):
         tally = pairs._tally()
         if not len(tally.first):
             cause = "every weight is 0" if pairs.n_pairs else "none has both items in these rows"
-            raise InputError(f"There is no usable pair: {cause}. Give answers with some weight.")
+            raise PairsError(f"There is no usable pair: {cause}. Give answers with some weight.")
         return tally
 
     @staticmethod

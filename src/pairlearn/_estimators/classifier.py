@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from pairlearn._data import checks
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError, warn
+from pairlearn._errors import InputError, PairsError, warn
 from pairlearn._estimators.base import Learned, PairEstimator
 from pairlearn._inference import assessment
 from pairlearn._inference.grouping import Grouping, reordering
@@ -158,18 +158,18 @@ class PairClassifier(ClassifierMixin, PairEstimator):
 
 def _refuse_unlearnable(pairs: Similarities, tally: Tally, n_classes: int) -> None:
     if not pairs.weight[pairs.same != 0.5].any():
-        raise InputError("Every answer is a tie, so there are no classes to learn. Add clear ones.")
+        raise PairsError("Every answer is a tie, so there are no classes to learn. Add clear ones.")
     for present, absent, weight in (
         ("same", "different", tally.no),
         ("different", "same", tally.yes),
     ):
         if not weight.any():
-            raise InputError(
+            raise PairsError(
                 f'Every answer is "{present}", which can\'t show where the classes part. '
                 f'Add pairs that were answered "{absent}".'
             )
     if n_classes > (n_compared := len(np.union1d(tally.first, tally.second))):
-        raise InputError(
+        raise PairsError(
             f"{n_classes} classes were asked for, but only {n_compared} items are in a pair. "
             "Ask for fewer classes, or add answers."
         )
@@ -186,12 +186,9 @@ def _summary(learned: Learned, pairs: Similarities) -> dict[str, Any]:
     )
     two = p.shape[1] == 2
     error = assessment.two_class_error(tally, classes) if two else 1 - p.max(axis=1).mean()
-    rates = learned.selection.rates
     return summary | {
         "n_same": int((pairs.same > 0.5).sum()),
         "estimated_error": float(error),
-        "same_rate_if_different": round(rates.if_different, 3),
-        "same_rate_if_same": round(rates.if_same, 3),
     }
 
 

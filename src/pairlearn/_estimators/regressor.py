@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError
+from pairlearn._errors import InputError, PairsError
 from pairlearn._estimators.base import Learned, PairEstimator
 from pairlearn._inference import assessment
 from pairlearn._inference.link import Link
@@ -72,7 +72,7 @@ class PairRegressor(RegressorMixin, PairEstimator):
         tally = self._usable(pairs)
         ties = pairs.outcome == 0.5
         if not pairs.weight[~ties].any():
-            raise InputError("Every answer is a tie, so there is no order to learn. Add some wins.")
+            raise PairsError("Every answer is a tie, so there is no order to learn. Add some wins.")
         target = None if self.target is None else as_target(self.target)
         with progress_display(self.verbose) as progress:
             learned = self._learn(X, pairs, tally, Ranking(), progress)

@@ -1,6 +1,7 @@
 """The tidy files: items, pairs, a target, and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pairlearn._data.ids import Ids
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._errors import InputError, PairsError, count, listing, quote, warn
 from pairlearn._files.tables import read_table
 from pairlearn._types import Floats, Ints
 
@@ -67,6 +68,15 @@ def read_pairs(path: Path, ids: Ids) -> Comparisons | Similarities:
         warn(f"{path}: these columns are not used: {listing(read.unused)}.")
     kind = Similarities if alike else Comparisons
     return kind(*read.answers, n_items=len(ids), weight=read.weight, judge=read.judge)
+
+
+@contextmanager
+def blaming(pairs_path: Path) -> Iterator[None]:
+    """Add the file's name to an error about the answers as a whole."""
+    try:
+        yield
+    except PairsError as error:
+        raise InputError(f"{pairs_path}: {error}") from error
 
 
 def read_target(path: Path) -> Target:

@@ -39,8 +39,6 @@ _REGRESSOR_SUMMARY = _SUMMARY | {"n_ties": int, "judge_noise": float}
 _CLASSIFIER_SUMMARY = _SUMMARY | {
     "n_same": int,
     "estimated_error": float,
-    "same_rate_if_different": float,
-    "same_rate_if_same": float,
 }
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError
+from pairlearn._errors import PairsError
 from pairlearn._types import Floats, Ints
 
 # In standard errors. It is above the usual 2, because the scores were tuned on the same answers.
@@ -63,8 +63,8 @@ def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
     side = np.sign(answer - 0.5)
     counted = weight * np.abs(side)
     if not counted.any():
-        raise InputError(
-            "There is no untied pair to score. In cross-validation, a pair counts only if both of "
-            "its items are in the test fold: use fewer folds, or PairKFold."
+        raise PairsError(
+            "There is no untied pair to score. Give some or, in cross-validation, use fewer folds "
+            "or PairKFold: a pair counts only if both of its items are in the test fold."
         )
     return float(np.average((1 + guess * side) / 2, weights=counted))

@@ -15,7 +15,6 @@ from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
 from pairlearn._inference.task import Task
-from pairlearn._losses.same_class import Rates
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import WIDEST, Design
@@ -35,7 +34,6 @@ class Selection:
     score: Score
     held_out: Floats
     """For each compared item, the score from models that saw none of its answers."""
-    rates: Rates
     shares: dict[str, float]
     """Each kind of model in the blend, and its share of the score's spread."""
     rounds: int
@@ -112,7 +110,6 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
     return Selection(
         score=reduce(add, scores),
         held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
-        rates=calibration.rates,
         shares=dict(zip(held_out, shares.tolist(), strict=True)),
         rounds=sum(int(each.setting) for each in parts if each.kind == "trees"),
         converged=all(each.converged for each in parts),

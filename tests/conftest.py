@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from tests.synthetic import bands, make_people
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def people():
+    return make_people(400, seed=0)
+
+
+@pytest.fixture(scope="session")
+def newcomers():
+    return make_people(2_000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def regressor(people):
+    X, y = people
+    return PairRegressor(y, random_state=0).fit(X, Comparisons.simulate(y, 2_000, random_state=0))
+
+
+@pytest.fixture(scope="session")
+def classifier(people):
+    X, y = people
+    pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
+    return PairClassifier(3, random_state=0).fit(X, pairs).name_classes(X[:30], bands(y)[:30])
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared")
+    return folder

@@ -1,0 +1,121 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn._data.table import as_table
+from pairlearn.model_selection import PairKFold
+from tests.synthetic import make_linear
+
+
+def checked_labels(estimator, X, y):
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    as_table(X, "X")
+    return column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
+
+
+class RegressorFromLabels(PairRegressor):
+    def fit(self, X, y):
+        y = checked_labels(self, X, y).astype(float)
+        pairs = Comparisons.simulate(y, 5 * len(y), random_state=0)
+        fitted = PairRegressor(**self.get_params() | {"target": y}).fit(X, pairs)
+        vars(self).update(vars(fitted) | self.get_params())
+        return self
+
+    def score(self, X, y):
+        return r2_score(y, self.predict(X))
+
+
+class ClassifierFromLabels(PairClassifier):
+    def fit(self, X, y):
+        y = checked_labels(self, X, y)
+        check_classification_targets(y)
+        pairs = Similarities.simulate(y, 10 * len(y), random_state=0)
+        fitted = PairClassifier(**self.get_params() | {"n_classes": len(set(y))}).fit(X, pairs)
+        vars(self).update(vars(fitted.name_classes(X, y)) | self.get_params())
+        return self
+
+    def score(self, X, y):
+        return accuracy_score(y, self.predict(X))
+
+
+def departures(estimator):
+    reasons = {}
+    if isinstance(estimator, PairRegressor):
+        reasons["check_regressors_no_decision_function"] = "the score is part of the interface"
+    return reasons
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+@parametrize_with_checks(
+    [RegressorFromLabels(random_state=0), ClassifierFromLabels(random_state=0)],
+    expected_failed_checks=departures,
+    xfail_strict=True,
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(params=["regressor", "classifier"])
+def task(request):
+    X, y = make_linear(300, seed=0, noise=0.3)
+    if request.param == "regressor":
+        return PairRegressor(y, random_state=0), X, Comparisons.simulate(y, 1_500, random_state=0)
+    return PairClassifier(random_state=0), X, Similarities.simulate(y > 0.4, 1_500, random_state=0)
+
+
+@pytest.mark.parametrize("cv", [3, PairKFold(3)])
+def test_cross_validation_splits_by_item(task, cv):
+    model, X, pairs = task
+    model.set_params(model="linear")
+    scores = cross_val_score(model, X, pairs, cv=cv, error_score="raise")
+    splits = cv.split(X, pairs) if cv != 3 else [(np.arange(100, 300), np.arange(100))]
+    train, test = next(iter(splits))
+    assert scores[0] == clone(model).fit(X[train], pairs[train]).score(X[test], pairs[test])
+    assert scores.min() > 0.75
+
+
+def test_a_search_over_a_pipeline(task):
+    model, X, pairs = task
+    X, X_test, pairs, test_pairs = train_test_split(X, pairs, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), model)
+    grid = {f"{pipeline.steps[-1][0]}__model": ["linear", "trees"]}
+    search = GridSearchCV(pipeline, grid, cv=PairKFold(2), error_score="raise").fit(X, pairs)
+    assert search.score(X_test, test_pairs) > 0.75
+
+
+def test_a_seed_fixes_the_model_whatever_the_threads(task, capfd):
+    model, X, pairs = task
+    X = np.abs(X) * [1, 0, 0, 0] + X * [1.5, 1, 1, 1]
+
+    def scores(**settings):
+        fitted = clone(model).set_params(**settings).fit(X, pairs)
+        return pickle.loads(pickle.dumps(fitted)).decision_function(X)
+
+    for kind in ("auto", "trees"):
+        once = scores(model=kind, n_jobs=1)
+        np.testing.assert_array_equal(scores(model=kind, n_jobs=3), once)
+    assert not np.array_equal(scores(model="trees", random_state=1), once)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_to_an_ordinary_estimator_pairs_are_no_labels(task):
+    _, X, pairs = task
+    array = np.asarray(pairs)
+    assert (array.shape, array.dtype) == ((300,), object)
+    for ordinary in (LinearRegression(), LogisticRegression()):
+        with pytest.raises((TypeError, ValueError)):
+            ordinary.fit(X, pairs)

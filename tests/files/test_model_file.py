@@ -1,0 +1,154 @@
+import io
+import json
+import pickle
+import zipfile
+from copy import deepcopy
+from hashlib import sha256
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from pairlearn import Comparisons, InputError, PairRegressor, load, save
+from tests.synthetic import bands
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewrite(path, change):
+    """Let `change` edit the manifest and the members, and zip them again."""
+    files = members(path)
+    manifest = json.loads(files.pop("manifest.json"))
+    change(manifest, files)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in {"manifest.json": json.dumps(manifest), **files}.items():
+            archive.writestr(name, data)
+
+
+@pytest.fixture(scope="module")
+def boosted(people):
+    X, y = people
+    return PairRegressor(model="trees", random_state=0).fit(
+        X, Comparisons.simulate(y, 800, random_state=0)
+    )
+
+
+@pytest.fixture
+def path(boosted, tmp_path):
+    save(boosted, tmp_path / "m.model")
+    return tmp_path / "m.model"
+
+
+@pytest.mark.parametrize("name", ["regressor", "classifier", "boosted"])
+def test_a_loaded_model_is_the_saved_one(name, request, newcomers, tmp_path):
+    model, X = request.getfixturevalue(name), newcomers[0]
+    save(model, str(tmp_path / "a"))
+    loaded = load(str(tmp_path / "a"))
+    for method in ("predict", "decision_function", "predict_proba", "predict_interval"):
+        if hasattr(model, method):
+            expected = getattr(model, method)(X)
+            np.testing.assert_array_equal(getattr(loaded, method)(X), expected, strict=True)
+    assert loaded.summary_ == model.summary_
+    assert loaded.feature_names_in_.tolist() == ["age", "hours", "city"]
+    save(pickle.loads(pickle.dumps(loaded)), tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [np.array([-1.0, 0.5, 2]), np.array([3, 1, 2], np.uint8), np.array(["é", "1", "=x"], object)],
+)
+def test_class_names_keep_their_type(classifier, people, names, tmp_path):
+    X, y = people
+    labels = names[np.unique(bands(y), return_inverse=True)[1]]
+    model = deepcopy(classifier).name_classes(X, labels)
+    save(model, tmp_path / "m")
+    np.testing.assert_array_equal(load(tmp_path / "m").predict(X), model.predict(X), strict=True)
+
+
+def test_a_loaded_regressor_refits_in_the_same_units(regressor, people, tmp_path):
+    X, y = people
+    save(regressor, tmp_path / "m")
+    again = clone(load(tmp_path / "m")).fit(X, Comparisons.simulate(y, 2_000, random_state=0))
+    np.testing.assert_allclose(again.predict(X), regressor.predict(X), rtol=0.01)
+
+
+def test_the_file_holds_nothing_by_row(regressor, people, tmp_path):
+    X, _ = people
+    save(regressor, tmp_path / "m")
+    for name, data in members(tmp_path / "m").items():
+        if name.endswith(".npy"):
+            array = np.load(io.BytesIO(data), allow_pickle=False)
+            assert not {len(X), 2_000} & set(array.shape)
+            assert not np.isin(X["age"], array).any()
+        else:
+            assert name in ("manifest.json", "trees/lightgbm.txt")
+            assert not any(f'"{id_}"' in data.decode() for id_ in X.index)
+
+
+def test_only_a_fitted_estimator_is_saved(regressor, tmp_path):
+    for model, message in [(PairRegressor(), "not fitted"), (make_pipeline(regressor), "pickle")]:
+        with pytest.raises(InputError, match=message):
+            save(model, tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    rewrite(path, lambda manifest, _: manifest.update(format_version=99))
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
+        load(path)
+
+
+def test_a_cut_foreign_or_absent_file_is_refused(path):
+    whole = path.read_bytes()
+    for content in (b"", b"id,x\n", pickle.dumps(1), whole[: len(whole) // 2], whole[:-1]):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=r"m\.model is damaged"):
+            load(path)
+    with pytest.raises(InputError, match="can't be read"):
+        load(path.with_name("absent"))
+
+
+def test_a_flipped_byte_is_refused_or_harmless(path, boosted, people):
+    whole, X, refused = path.read_bytes(), people[0][:20], 0
+    for at in np.linspace(0, len(whole) - 1, 150).astype(int):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            np.testing.assert_array_equal(load(path).predict(X), boosted.predict(X))
+        except InputError:
+            refused += 1
+    assert refused > 130
+
+
+def replace_array(name, array):
+    def change(manifest, files):
+        np.save(buffer := io.BytesIO(), array)
+        files[name] = buffer.getvalue()
+        manifest["sha256"][name] = sha256(files[name]).hexdigest()
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m, f: f.pop("link/means.npy"), "link/means.npy is missing"),
+        (lambda m, f: f.update({"trees/lightgbm.txt": b"tree\n"}), "has been changed"),
+        (lambda m, f: m.pop("columns"), "'columns' is missing"),
+        (lambda m, f: m.update(estimator="os.system"), "no estimator"),
+        (lambda m, f: m["columns"]["features"].pop(), "wrong shape"),
+        (lambda m, f: m["link"].update(step=float("nan")), "not finite"),
+        (lambda m, f: m["summary"].update(n_pairs="many"), "not a"),
+        (replace_array("intercept.npy", np.zeros(2)), "wrong shape"),
+        (replace_array("intercept.npy", np.array([np.inf])), "not finite"),
+        (replace_array("intercept.npy", np.array([print], dtype=object)), "allow_pickle"),
+    ],
+)
+def test_an_edited_file_is_refused(path, change, message):
+    rewrite(path, change)
+    with pytest.raises(InputError, match=f"damaged.*{message}"):
+        load(path)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, softmax
+from scipy.stats import norm
+from sklearn.metrics import log_loss
+
+from pairlearn._data.tally import Tally
+from pairlearn._losses.label import LabelLoss
+from pairlearn._losses.probit import ProbitLoss
+from pairlearn._losses.same_class import Rates, SameClassLoss
+from tests.synthetic import make_tally
+
+N = 6
+RATES = Rates(0.2, 0.7)
+seeds = st.integers(0, 10_000)
+LOSSES = {
+    "probit": (lambda seed: ProbitLoss(make_tally(N, 15, seed)), 1),
+    "same of 2": (lambda seed: SameClassLoss(make_tally(N, 15, seed), RATES), 1),
+    "same of 3": (lambda seed: SameClassLoss(make_tally(N, 15, seed), Rates()), 3),
+    "label of 2": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 2))), 1),
+    "label of 3": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 3))), 3),
+}
+
+
+def draw_scores(seed, k):
+    return 1.5 * np.random.default_rng(seed + 1).standard_normal((N, k))
+
+
+def differences(loss, scores, h=1e-4):
+    """Return the first and second central differences of the value."""
+    steps = h * np.eye(scores.size).reshape(-1, *scores.shape)
+    up, down = (np.array([loss.value(scores + s * step) for step in steps]) for s in (1, -1))
+    second = (up + down - 2 * loss.value(scores)) / h**2
+    return ((up - down) / (2 * h)).reshape(scores.shape), second.reshape(scores.shape)
+
+
+def class_probabilities(scores):
+    return (
+        np.hstack([expit(-scores), expit(scores)]) if scores.shape[1] == 1 else softmax(scores, 1)
+    )
+
+
+def chances_of_same(tally, scores):
+    p = class_probabilities(scores)
+    return np.array(
+        [0.2 + 0.5 * p[i] @ p[j] for i, j in zip(tally.first, tally.second, strict=True)]
+    )
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@given(seed=seeds)
+def test_derivatives_match_numerical_ones(name, seed):
+    make, k = LOSSES[name]
+    loss, scores = make(seed), draw_scores(seed, k)
+    first, second = differences(loss, scores)
+    value, gradient = loss.value_and_gradient(scores)
+    same_gradient, curvature = loss.gradient_and_curvature(scores)
+    assert value == pytest.approx(loss.value(scores))
+    np.testing.assert_allclose(gradient, first, atol=1e-5)
+    np.testing.assert_allclose(same_gradient, first, atol=1e-5)
+    if not name.startswith("same"):
+        np.testing.assert_allclose(curvature, second, atol=1e-4)
+
+
+@given(seeds, st.sampled_from([1, 4]))
+def test_the_fisher_information_is_the_hessian_where_answers_follow_the_model(seed, k):
+    tally, scores = make_tally(N, 15, seed), draw_scores(seed, k)
+    yes = tally.weight * chances_of_same(tally, scores)
+    loss = SameClassLoss(Tally(tally.first, tally.second, yes, tally.weight - yes, N), RATES)
+    curvature = loss.gradient_and_curvature(scores)[1]
+    np.testing.assert_allclose(curvature, differences(loss, scores)[1], atol=1e-5)
+
+
+@given(seeds, st.sampled_from([1, 4]))
+def test_values_match_the_formulas(seed, k):
+    tally, scores = make_tally(N, 15, seed), draw_scores(seed, k)
+
+    def expected(chance):
+        return -np.sum(tally.yes * np.log(chance) + tally.no * np.log(1 - chance))
+
+    wins = norm.cdf(scores[tally.first, 0] - scores[tally.second, 0], scale=np.sqrt(2))
+    assert ProbitLoss(tally).value(scores[:, :1]) == pytest.approx(expected(wins))
+    same = chances_of_same(tally, scores)
+    assert SameClassLoss(tally, RATES).value(scores) == pytest.approx(expected(same))
+    p = class_probabilities(scores)
+    labels = np.arange(N) % p.shape[1]
+    cross_entropy = log_loss(labels, p, normalize=False)
+    assert LabelLoss(np.eye(p.shape[1])[labels]).value(scores) == pytest.approx(cross_entropy)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_extreme_scores_stay_finite(name):
+    make, k = LOSSES[name]
+    loss, scores = make(0), 1e3 * draw_scores(0, k)
+    gradient, curvature = loss.gradient_and_curvature(scores)
+    assert np.isfinite([loss.value(scores), gradient.sum(), curvature.sum()]).all()
+    assert (curvature >= 0).all()

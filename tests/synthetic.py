@@ -1,0 +1,37 @@
+"""Generated data for the tests."""
+
+import numpy as np
+import pandas as pd
+
+from pairlearn._data.tally import Tally
+
+
+def make_people(n, seed):
+    """Return a table with numbers, a category and empty cells, and a salary for each row."""
+    rng = np.random.default_rng(seed)
+    age, hours = rng.uniform(20, 65, n), rng.normal(38, 6, n)
+    city = rng.choice(["Oslo", "Zürich", "NA"], n)
+    level = -(((age - 50) / 25) ** 2) + 0.04 * hours + 0.5 * (city == "Zürich")
+    salary = 12_000 * np.exp(level + 0.15 * rng.standard_normal(n))
+    hours[rng.random(n) < 0.05] = np.nan
+    index = pd.Index([f"{seed}{row:04d}" for row in range(n)], name="id")
+    return pd.DataFrame({"age": age, "hours": hours, "city": city}, index), salary
+
+
+def bands(salary):
+    return np.array(["low", "middle", "top"])[np.digitize(salary, [45_000, 75_000])]
+
+
+def make_linear(n, seed, noise=0.7):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, 4))
+    return X, X @ [1.0, -0.5, 0.5, 0.0] + noise * rng.standard_normal(n)
+
+
+def make_tally(n_items, n_pairs, seed):
+    """Return wins, losses, ties and shares, with uneven weights."""
+    rng = np.random.default_rng(seed)
+    first = rng.integers(n_items, size=n_pairs)
+    second = (first + rng.integers(1, n_items, size=n_pairs)) % n_items
+    share = rng.choice([0, 1, 0.5, 0.2], n_pairs)
+    return Tally.merge(first, second, share, rng.uniform(0.2, 3, n_pairs), n_items)
