@@ -14,7 +14,7 @@ def fit(X, y, n_pairs, noise=0.0, **settings):
     return PairClassifier(len(set(y)), random_state=0, **settings).fit(X, pairs)
 
 
-def test_three_named_classes_on_a_mixed_table(classifier, newcomers):
+def test_three_named_classes_on_a_mixed_table(classifier, people, newcomers):
     X, truth = newcomers[0], bands(newcomers[1])
     p, predicted = classifier.predict_proba(X), classifier.predict(X)
     assert classifier.classes_.tolist() == ["low", "middle", "top"]
@@ -23,8 +23,8 @@ def test_three_named_classes_on_a_mixed_table(classifier, newcomers):
     error = np.mean(predicted != truth)
     assert error < 0.22
     assert classifier.summary_["estimated_error"] == pytest.approx(error, abs=0.04)
-    shares = [np.mean(predicted == name) for name in classifier.classes_]
-    np.testing.assert_allclose(classifier.class_shares_, shares, atol=0.05)
+    shares = [np.mean(classifier.predict(people[0]) == name) for name in classifier.classes_]
+    np.testing.assert_allclose(classifier.class_shares_, shares)
 
 
 def test_two_classes_match_labels_in_error_and_in_probabilities():
@@ -54,7 +54,7 @@ def test_the_answers_win_over_the_largest_clusters():
 
 def test_ten_digits_are_all_told_apart():
     X, y = load_digits(return_X_y=True)
-    model = fit(X[::2], y[::2], 5_000, model="linear").name_classes(X[:60:2], y[:60:2])
+    model = fit(X[::2], y[::2], 5_000, model="linear").name_classes(X[:120:2], y[:120:2])
     predicted = model.predict(X[1::2])
     assert predicted.dtype == y.dtype
     assert min(np.mean(predicted[y[1::2] == digit] == digit) for digit in range(10)) > 0.8

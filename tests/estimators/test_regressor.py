@@ -36,8 +36,8 @@ def test_pairs_do_as_well_as_labels_on_a_mixed_table(regressor, people, newcomer
 
 @pytest.mark.parametrize("noise", [0, 1.0])
 def test_intervals_and_comparisons_are_calibrated_whatever_the_judges_noise(noise):
-    X, y = make_linear(1_000, seed=0)
-    model = fit(X, y, 8_000, noise, model="linear")
+    X, y = make_linear(3_000, seed=0)
+    model = fit(X, y, 24_000, noise, model="linear")
     judged = (noise * y.std()) ** 2 / 2
     assert model.summary_["judge_noise"] == pytest.approx(judged / (judged + 0.49), abs=0.07)
     rival = LinearRegression().fit(X, y).score(NEW_X, NEW_Y)

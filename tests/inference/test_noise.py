@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from pairlearn import Comparisons
-from pairlearn._inference.noise import Propagation, item_share
+from pairlearn._inference.noise import item_share
+from pairlearn._inference.propagation import Propagation
 
 
 def answers(share, first, second, n, seed):
@@ -22,9 +25,40 @@ def test_the_items_share_is_recovered(share):
     assert found == pytest.approx(share, abs=0.05)
 
 
+def test_it_is_recovered_where_nearly_every_pair_was_asked():
+    first, second = np.triu_indices(200, 1)
+    assert item_share(*answers(0.4, first, second, 200, seed=1)) == pytest.approx(0.4, abs=0.07)
+
+
 def test_items_seen_once_leave_all_the_noise_with_the_items():
     first = np.arange(0, 2_000, 2)
     assert item_share(*answers(0.3, first, first + 1, 2_000, seed=0)) == 1
+
+
+@pytest.mark.parametrize("votes", [2, 5, 50])
+@pytest.mark.parametrize("n_items", [400, 20_000])
+def test_pairs_that_several_judges_answered_give_the_share(votes, n_items):
+    pairs = Comparisons.simulate(np.arange(n_items), 2_000, random_state=0)
+    first, second = np.tile(pairs.first, votes), np.tile(pairs.second, votes)
+    assert item_share(*answers(0.4, first, second, n_items, seed=1)) == pytest.approx(0.4, abs=0.07)
+
+
+@pytest.mark.parametrize("weight", [0.1, 3, 1_000])
+def test_survey_weights_on_single_answers_never_narrow_the_intervals(weight):
+    pairs = Comparisons.simulate(np.arange(500), 4_000, random_state=0)
+    tally, scores = answers(0.4, pairs.first, pairs.second, 500, seed=1)
+    assert item_share(replace(tally, yes=weight * tally.yes, no=weight * tally.no), scores) > 0.35
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 1), (7, 3), (5, 0), (0, 20)])
+def test_one_pair_with_many_answers_agrees_with_integration(yes, no):
+    def exact(share):
+        u = stats.norm(0.7 / np.sqrt(2 - 2 * share), np.sqrt(share / (1 - share)))
+        return -np.log(u.expect(lambda u: stats.norm.cdf(u) ** yes * stats.norm.cdf(-u) ** no))
+
+    tally = Comparisons([0, 0], [1, 1], [1, 0], n_items=2, weight=[yes, no])._tally()
+    loss = Propagation(tally, np.array([0.7, 0.0])).loss
+    assert loss(0.3) - loss(0.8) == pytest.approx(exact(0.3) - exact(0.8), abs=0.04, rel=0.15)
 
 
 def test_a_few_recurring_items_do_not_collapse_the_intervals():
@@ -36,16 +70,16 @@ def test_a_few_recurring_items_do_not_collapse_the_intervals():
     assert min(shares) > 0.15
 
 
-def test_cavities_agree_with_exact_conditionals():
+def test_a_chain_agrees_with_its_exact_likelihood():
     scores, share = np.array([0.3, -0.2, 0.5]), 0.6
     tally = Comparisons([0, 1], [1, 2], n_items=3)._tally()
     # The two judged differences are jointly normal, and share the middle item's ε.
     means = -np.diff(scores)
     both = stats.multivariate_normal(-means, [[2, -share], [-share, 2]]).cdf([0, 0])
-    exact = -np.log(both / stats.norm.cdf(means / np.sqrt(2))).sum()
-    assert Propagation(tally, scores).predictive_loss(share) == pytest.approx(exact, abs=0.01)
+    exact = -np.log(both)
+    assert Propagation(tally, scores).loss(share) == pytest.approx(exact, abs=0.01)
 
 
 def test_one_half_of_a_tie_does_not_predict_the_other():
     tally = Comparisons([0], [1], [0.5], n_items=2)._tally()
-    assert Propagation(tally, np.zeros(2)).predictive_loss(0.9) == pytest.approx(np.log(2))
+    assert Propagation(tally, np.zeros(2)).loss(0.9) == pytest.approx(np.log(2))

@@ -90,8 +90,8 @@ def _regressor_lines(model: PairRegressor) -> dict[str, str]:
     lines = {}
     if noise := model.summary_["judge_noise"]:
         lines["Noise"] = (
-            f"{noise:.0%} of what the features leave unexplained is the judges' own error. "
-            "Intervals leave that part out."
+            f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
+            "ties. Intervals leave that part out."
         )
     if (target := model._link.target()) is None:
         return lines | {"Predicts": "Percentiles from 0 to 1, as no target was given."}

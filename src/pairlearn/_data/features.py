@@ -111,15 +111,16 @@ class Encoder:
             )
         return cls(features, tuple(table.columns), table.named, table.id_column)
 
-    def encode(self, table: Table) -> Singles:
-        names = self._match(table)
+    def encode(self, table: Table, user: str = "the model") -> Singles:
+        """`user` is the estimator's name, for messages."""
+        names = self._match(table, user)
         # Single precision also rounds away what a change of units does to the last digits.
         matrix = np.empty((table.n_rows, len(self.features)), dtype=np.float32, order="F")
         for j, feature in enumerate(self.features):
             matrix[:, j] = feature.encode(table, names[feature.name])
         return matrix
 
-    def _match(self, table: Table) -> dict[str, str]:
+    def _match(self, table: Table, user: str) -> dict[str, str]:
         """Map each fitted column to the table's: by name, or by position if either has none."""
         if self.named and table.named:
             needed = [feature.name for feature in self.features]
@@ -127,7 +128,7 @@ class Encoder:
             return {name: name for name in needed}
         if len(table.columns) != len(self.names):
             raise InputError(
-                f"{table.source} has {len(table.columns)} features, but the model is expecting "
+                f"{table.source} has {len(table.columns)} features, but {user} is expecting "
                 f"{len(self.names)} features as input. Give the fit's columns, in the same order."
             )
         if self.named:

@@ -113,7 +113,8 @@ class PairEstimator(BaseEstimator):
 
     def _scores(self, X: Any, source: str = "X") -> Floats:
         check_is_fitted(self)
-        return self._apply(self._score, self._encoder.encode(as_table(X, source)))
+        features = self._encoder.encode(as_table(X, source), type(self).__name__)
+        return self._apply(self._score, features)
 
     def _apply(self, score: Score, features: Singles) -> Floats:
         with nullcontext() if self.n_jobs == -1 else threadpool_limits(self._n_threads()):

@@ -8,9 +8,6 @@ from pairlearn._data.tally import Tally
 from pairlearn._errors import PairsError
 from pairlearn._types import Floats, Ints
 
-# In standard errors. It is above the usual 2, because the scores were tuned on the same answers.
-_BEYOND_CHANCE = 3.0
-
 
 def order_accuracy(pairs: Comparisons, scores: Floats) -> float:
     """The share of untied comparisons that the scores get right. Equal scores count half."""
@@ -56,7 +53,10 @@ def _positive(tally: Tally, terms: Floats) -> bool:
     excess = terms - tally.weight * terms.sum() / tally.weight.sum()
     by_item = tally.per_item(excess, excess)
     variance = max(by_item @ by_item - excess @ excess, terms @ terms)
-    return bool(terms.sum() > _BEYOND_CHANCE * np.sqrt(variance))
+    # More than the usual two standard errors: the folds share items, and the same answers chose
+    # the model, from a choice that widens as they grow in number.
+    needed = np.interp(len(terms), [50, 300], [3.0, 4.0])
+    return bool(terms.sum() > needed * np.sqrt(variance))
 
 
 def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:

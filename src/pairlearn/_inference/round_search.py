@@ -13,8 +13,8 @@ _MOST_ROUNDS = 1_000
 _IMITATION_ROUNDS = 20
 _PATIENCE = 3
 """Checks in a row without a real gain, after which boosting stops."""
-_REAL_GAIN = 0.5
-"""In nats."""
+_REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
+"""A real gain is this many nats, plus this share of the loss."""
 
 
 def search_rounds(
@@ -50,7 +50,10 @@ def search_rounds(
         if known.loss < min(history, default=np.inf):
             best = known, members, growers[-1].rounds
         history.append(known.loss)
-        if min(history[:-_PATIENCE], default=np.inf) < min(history) + _REAL_GAIN:
+        if (
+            min(history[:-_PATIENCE], default=np.inf)
+            < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN
+        ):
             break
     calibration, members, rounds = best
     trees = growers[-1].trees(rounds)

@@ -16,7 +16,7 @@ def log_cdf_and_slope(x: Floats) -> tuple[Floats, Floats]:
     return log_cdf, np.exp(-0.5 * x * x - _LOG_ROOT_TWO_PI - log_cdf)
 
 
-def wins_of(tally: Tally) -> Tally:
+def _wins_of(tally: Tally) -> Tally:
     """List the winner first, always. A pair with answers both ways is listed twice."""
     won, lost = tally.yes > 0, tally.no > 0
     weight = np.concatenate([tally.yes[won], tally.no[lost]])
@@ -29,7 +29,7 @@ class ProbitLoss:
     """The negative log-likelihood of the answers. A tie is half a win each way."""
 
     def __init__(self, tally: Tally) -> None:
-        self.wins = wins_of(tally)
+        self.wins = _wins_of(tally)
 
     def margins(self, scores: Floats) -> Floats:
         """Return (winner's score − loser's)/√2 for each win and each column of scores."""
