@@ -24,7 +24,7 @@ def fit(data):
 
 
 def encode(data, encoder=None):
-    return (encoder or fit(data)).encode(as_table(data, "X"))
+    return (encoder or fit(data)).encode_new(as_table(data, "X"), "the model")
 
 
 def test_every_container_gives_the_same_numbers():
@@ -78,9 +78,17 @@ def test_columns_are_matched_by_name():
 
 def test_an_unseen_category_is_an_empty_cell_with_a_warning():
     encoder = fit(pd.DataFrame({"c": list("aabb")}))
-    with pytest.warns(PairlearnWarning, match="never saw, in 1 row.*'z'"):
+    with pytest.warns(PairlearnWarning, match="empty cells, in 1 row.*'z'"):
         codes = encode(pd.DataFrame({"c": ["b", "z", None]}), encoder)
     np.testing.assert_array_equal(codes[:, 0], [1, np.nan, np.nan])
+
+
+def test_both_ways_to_write_an_accent_are_one_category():
+    encoder = fit(pd.DataFrame({"c": ["Z\u00fcrich", "Zu\u0308rich", "Oslo", "Oslo"]}))
+    assert encode(pd.DataFrame({"c": ["Zu\u0308rich", "Z\u00fcrich"]}), encoder).tolist() == [
+        [1],
+        [1],
+    ]
 
 
 def test_a_column_is_read_at_prediction_as_it_was_at_fitting():
@@ -96,7 +104,7 @@ def test_a_column_is_read_at_prediction_as_it_was_at_fitting():
 def test_levels_that_one_row_has_are_not_kept():
     frame = pd.DataFrame({"name": list("wxyz"), "c": list("aabc"), "same": 1, "none": None})
     with pytest.warns(PairlearnWarning, match="'name': no value occurs twice"):
-        assert fit(frame).features == (Category("c", ("a",), has_rare=True),)
+        assert fit(frame).features == (Category("c", ("a",)),)
 
 
 def test_numbers_are_not_turned_into_categories_in_silence():

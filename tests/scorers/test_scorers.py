@@ -22,7 +22,7 @@ def numeric(n, d):
 
 
 def test_columns_hold_numbers_then_gaps_then_levels():
-    columns = Columns.of([Category("c", ("a", "b"), False), Number("n", 0.0, 1.0, True)])
+    columns = Columns.of([Category("c", ("a", "b")), Number("n", 0.0, 1.0, True)])
     features = np.array([[1, 0.5], [np.nan, np.nan]], dtype=np.float32)
     assert columns(features).tolist() == [[0.5, 0, 0, 1], [0, 1, 0, 0]]
 

@@ -1,7 +1,7 @@
 """How each column of a table becomes numbers, learned at fitting and repeated at prediction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -38,9 +38,9 @@ class Number:
         centre, spread = (trimmed / size).mean() * size, (trimmed / size).std() * size
         return cls(name, float(centre), float(spread or 1.0), len(known) < len(values))
 
-    def encode(self, table: Table, name: str) -> Floats:
+    def encode(self, table: Table) -> Floats:
         with np.errstate(over="ignore"):
-            z = np.clip((table.numbers(name) - self.centre) / self.spread, -1e12, 1e12)
+            z = np.clip((table.numbers(self.name) - self.centre) / self.spread, -1e12, 1e12)
         # Far values keep their order, but grow slowly, so that they can't steer the fit.
         far = np.abs(z) > _STRAIGHT_SPAN
         z[far] = np.sign(z[far]) * (_STRAIGHT_SPAN + np.log1p(np.abs(z[far]) - _STRAIGHT_SPAN))
@@ -54,31 +54,22 @@ class Category:
     name: str
     levels: tuple[str, ...]
     """From the most common down."""
-    has_rare: bool
-    """Whether the fit met levels that it did not keep, so that unknown ones are no surprise."""
 
     @classmethod
     def fit(cls, name: str, text: pl.Series) -> "Category":
-        tally = text.drop_nulls().rename("level").value_counts()
+        tally = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
         tally = tally.sort("count", "level", descending=[True, False])
         # A level that one row has teaches nothing about new rows, and may be that row's id.
         levels = tally.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
-        return cls(name, tuple(levels), len(levels) < len(tally))
+        return cls(name, tuple(levels))
 
-    def encode(self, table: Table, name: str) -> Floats:
-        text = table.text(name)
+    def encode(self, table: Table) -> Floats:
+        text = table.text(self.name).str.normalize("NFC")
         codes = _positions(text, self.levels)
         if codes.null_count() > text.null_count():
             # A column of codes is written 1 or 1.0, as its writer saw integers or floats.
             bare = [level.removesuffix(".0") for level in self.levels]
             codes = codes.fill_null(_positions(text.str.strip_suffix(".0"), bare))
-        unknown = text.filter(codes.is_null()).drop_nulls()
-        if len(unknown) and not self.has_rare:
-            warn(
-                f"{table.source}, column {quote(name)}: categories that the fit never saw, in "
-                f"{count(len(unknown), 'row')}, count as empty cells: "
-                f"{listing(unknown.unique(maintain_order=True), 3)}."
-            )
         return codes.to_numpy()
 
 
@@ -111,21 +102,35 @@ class Encoder:
             )
         return cls(features, tuple(table.columns), table.named, table.id_column)
 
-    def encode(self, table: Table, user: str = "the model") -> Singles:
-        """`user` is the estimator's name, for messages."""
-        names = self._match(table, user)
+    def encode(self, table: Table) -> Singles:
+        """Encode a table that has the fitted columns under their own names."""
         # Single precision also rounds away what a change of units does to the last digits.
         matrix = np.empty((table.n_rows, len(self.features)), dtype=np.float32, order="F")
         for j, feature in enumerate(self.features):
-            matrix[:, j] = feature.encode(table, names[feature.name])
+            matrix[:, j] = feature.encode(table)
         return matrix
 
-    def _match(self, table: Table, user: str) -> dict[str, str]:
-        """Map each fitted column to the table's: by name, or by position if either has none."""
+    def encode_new(self, table: Table, user: str) -> Singles:
+        """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
+        table = self._matched(table, user)
+        matrix = self.encode(table)
+        for feature, empty in zip(self.features, np.isnan(matrix).T, strict=True):
+            if isinstance(feature, Category) and empty.any():
+                unknown = table.text(feature.name).filter(pl.Series(empty)).drop_nulls()
+                if len(unknown):
+                    warn(
+                        f"{table.source}, column {quote(feature.name)}: categories that the fit "
+                        "saw once or never count as empty cells, in "
+                        f"{count(len(unknown), 'row')}: {listing(unknown.unique().sort(), 3)}."
+                    )
+        return matrix
+
+    def _matched(self, table: Table, user: str) -> Table:
+        """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
             needed = [feature.name for feature in self.features]
             table.require(needed, "The model was fitted with it: add it, or fit again without it.")
-            return {name: name for name in needed}
+            return table
         if len(table.columns) != len(self.names):
             raise InputError(
                 f"{table.source} has {len(table.columns)} features, but {user} is expecting "
@@ -133,7 +138,7 @@ class Encoder:
             )
         if self.named:
             warn(f"{table.source} has no column names, so its columns are matched by position.")
-        return dict(zip(self.names, table.columns, strict=True))
+        return replace(table, columns=dict(zip(self.names, table.columns.values(), strict=True)))
 
 
 def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:

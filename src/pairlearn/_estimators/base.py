@@ -113,7 +113,7 @@ class PairEstimator(BaseEstimator):
 
     def _scores(self, X: Any, source: str = "X") -> Floats:
         check_is_fitted(self)
-        features = self._encoder.encode(as_table(X, source), type(self).__name__)
+        features = self._encoder.encode_new(as_table(X, source), type(self).__name__)
         return self._apply(self._score, features)
 
     def _apply(self, score: Score, features: Singles) -> Floats:

@@ -52,7 +52,13 @@ def read_items(
         raise InputError(f"{path} has no item. Add a row for each one.")
     features = table.without([id_column, *ignore])
     features = replace(features, id_column=id_column, categorical=frozenset(categorical))
-    return Items(Ids(table, id_column), features)
+    ids = Ids(table, id_column)
+    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
+        warn(
+            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item. "
+            "If it is a row of totals, remove it."
+        )
+    return Items(ids, features)
 
 
 def read_new_items(path: Path, encoder: Encoder, id_column: str | None) -> Items:

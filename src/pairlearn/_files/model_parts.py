@@ -102,7 +102,7 @@ def read_names(record: Record) -> Names:
 
 def _write_feature(feature: Feature) -> Record:
     if isinstance(feature, Category):
-        own = {"kind": "category", "levels": list(feature.levels), "has_rare": feature.has_rare}
+        own: Record = {"kind": "category", "levels": list(feature.levels)}
     else:
         own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
         own["has_gaps"] = feature.has_gaps
@@ -112,7 +112,7 @@ def _write_feature(feature: Feature) -> Record:
 def _read_feature(record: Record) -> Feature:
     name, kind = field(record, "name", str), field(record, "kind", str)
     if kind == "category":
-        return Category(name, _strings(record, "levels"), field(record, "has_rare", bool))
+        return Category(name, _strings(record, "levels"))
     spread = field(record, "spread", float)
     require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
     return Number(name, field(record, "centre", float), spread, field(record, "has_gaps", bool))

@@ -10,6 +10,8 @@ from pairlearn._scorers.score import Score
 from pairlearn._scorers.trees import Bins, Grower
 
 _MOST_ROUNDS = 1_000
+_MOST_TREES = 2_500
+"""A round has one tree an output, so many classes get fewer rounds, but at least 100."""
 _IMITATION_ROUNDS = 20
 _PATIENCE = 3
 """Checks in a row without a real gain, after which boosting stops."""
@@ -38,11 +40,11 @@ def search_rounds(
             list(cross.run(Grower.grow, growers, imitations, repeat(_IMITATION_ROUNDS)))
     losses = cross.losses(known)
     history: list[float] = []
-    done = 0
-    while done < _MOST_ROUNDS:
-        report(1 - 0.99**done)
+    done, most = 0, min(max(_MOST_TREES // linear.members[0].shape[1], 100), _MOST_ROUNDS)
+    while done < most:
+        report((done / most) ** 0.5)
         # Gains slow down, so checks can thin out.
-        step = max(10, done // 8)
+        step = min(max(10, done // 8), most - done)
         list(cross.run(Grower.grow, growers, losses, repeat(step)))
         done += step
         members = [grower.scores for grower in growers]

@@ -21,6 +21,7 @@ _SETTINGS = {
     "lambda_l2": 0.1,
     "max_delta_step": 4.0,
 }
+_COLUMNS_A_TREE = 100
 # Folds run side by side, each on one thread, so the result does not depend on `n_jobs`.
 _PLUMBING = {
     "objective": "none",
@@ -58,6 +59,10 @@ class Bins:
 
     def __init__(self, features: Singles, categories: Sequence[int], seed: int) -> None:
         self.settings = _SETTINGS | _PLUMBING | {"seed": seed}
+        # Time grows with the columns, so in a wide table each tree sees a random share of them.
+        self.settings["feature_fraction"] = float(
+            np.clip(_COLUMNS_A_TREE / features.shape[1], 0.1, 1)
+        )
         self.data = lightgbm().Dataset(
             features, categorical_feature=list(categories), params=self.settings
         )
