@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pairlearn import Target
+from pairlearn import InputError, Target
 from pairlearn._inference.link import Link
 
 # The latent value s + ε is then N(0, 1.5² + 0.8²) = N(0, 1.7²).
@@ -50,3 +50,8 @@ def test_a_row_past_a_small_population_is_not_sent_to_the_far_tail():
     link = Link.fit(scores, 1.0, Target.from_distribution(stats.norm()))
     assert 2 < link.mean(scores.max() + 8) < 2.8
     assert np.isfinite(link.mean(np.array([-1e9, 1e9]))).all()
+
+
+def test_a_target_that_is_constant_over_the_whole_population_is_refused():
+    with pytest.raises(InputError, match="all but constant"):
+        Link.fit(SCORES, 1.0, Target.from_sample([0, 1], [1, 1e-9]))

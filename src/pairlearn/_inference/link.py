@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr, ndtri
 
 from pairlearn._data.target import Target
+from pairlearn._errors import InputError
 from pairlearn._types import Floats
 
 _STEPS_PER_SPREAD = 64
@@ -54,6 +55,11 @@ class Link:
         levels = (below + ndtr((grid - centre) / wide)) / (n + 1)
         levels = np.maximum.accumulate(np.clip(levels, _FARTHEST_LEVEL, 1 - _FARTHEST_LEVEL))
         values = levels if target is None else np.asarray(target.ppf(levels), dtype=float)
+        if not values[0] < values[-1]:
+            raise InputError(
+                f"The target is all but constant: nearly all of it is {values[0]:.15g}, and "
+                f"{n:,} rows are too few to place the rest. Give a target whose values differ."
+            )
         means = np.maximum.accumulate(np.clip(blur(values), values[0], values[-1]))
         return cls(float(start), float(step), spread, levels, values, means)
 
