@@ -1,0 +1,52 @@
+"""The code in the README and the tutorial runs as written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def code(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+    assert blocks
+    return "\n".join(blocks)
+
+
+def test_the_tutorial_in_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code("docs/tutorial.md", "python"), {})
+    assert Path("progression.model").is_file()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_the_tutorial_on_the_command_line_and_the_readme_on_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    subprocess.run(["sh", "-e", "-c", code("docs/tutorial.md", "sh")], check=True)
+    for folder, header in (("diabetes", "lower,upper"), ("digits", "probability")):
+        assert (
+            Path("demo", folder, "predictions.csv")
+            .read_text()
+            .startswith(f"id,prediction,{header}\n")
+        )
+    monkeypatch.chdir("demo/diabetes")
+    exec(code("README.md", "python"), names := {})
+    assert names["bounds"].shape == (89, 2)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"\]\(([\w/.]+)#?([\w-]*)\)", page.read_text(encoding="utf-8")
+    ):
+        text = (page.parent / target).read_text(encoding="utf-8")
+        headings = [line.lower().replace(" ", "-") for line in re.findall("(?m)^#+ (.*)", text)]
+        assert not anchor or anchor in headings
