@@ -38,7 +38,6 @@ class Learned:
     """The rows that are in a pair. `tally` and the held-out scores number these alone."""
     tally: Tally
     selection: Selection
-    rng: np.random.Generator
 
     def summary(self, pairs: Pairs, accuracy: float, chance: float, beats: bool) -> dict[str, Any]:
         """Return the part of `summary_` that both tasks have, and warn of what is doubtful."""
@@ -90,18 +89,17 @@ class PairEstimator(BaseEstimator):
         encoder = Encoder.fit(table)
         features = encoder.encode(table)
         compared, tally = tally.compact()
-        rng = checks.generator(self.random_state)
         selection = select(
             task,
             Columns.of(encoder.features),
             features[compared],
             tally.as_evidence(),
             model=self.model,
-            rng=rng,
+            rng=checks.generator(self.random_state),
             n_threads=self._n_threads(),
             progress=progress,
         )
-        return Learned(encoder, features, compared, tally, selection, rng)
+        return Learned(encoder, features, compared, tally, selection)
 
     def _keep(self, encoder: Encoder, score: Score, summary: dict[str, Any]) -> None:
         self._encoder, self._score, self.summary_ = encoder, score, summary

@@ -56,9 +56,8 @@ class Ranking:
             shared = covariance @ factors
             variance = 1 + factors @ shared
             value = 1.5 * np.log(variance) - weight @ log_cdf
-            return float(value / total), (
-                3 * shared / variance - (weight * slope) @ margins
-            ) / total
+            gradient = 3 * shared / variance - (weight * slope) @ margins
+            return float(value / total), gradient / total
 
         n = len(held_out)
         start = near.factors * spreads if near else np.full(n, 1 / n)
