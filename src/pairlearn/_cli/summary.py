@@ -77,8 +77,9 @@ def _choice(summary: dict[str, Any]) -> str:
         "smooth": "a smooth nonlinear model",
         "trees": f"{count(summary['rounds'], 'round')} of boosted trees",
     }
-    parts = summary["parts"]
-    if len(parts) == 1:
+    # Parts that would show as 0% are left to --json.
+    parts = {kind: share for kind, share in summary["parts"].items() if share > 0.005}
+    if len(parts) <= 1:
         text = "".join(words.get(kind, kind) for kind in parts).capitalize()
     else:
         *most, last = (f"{words.get(kind, kind)} ({share:.0%})" for kind, share in parts.items())
