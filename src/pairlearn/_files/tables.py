@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -87,13 +88,13 @@ def _refuse_other_separators(header: str, path: Path) -> None:
 def _parse(text: str, path: Path, skipped: int) -> pl.DataFrame:
     if not text.strip():
         return pl.DataFrame({"empty": [None]}, schema={"empty": pl.String})
-    try:
-        frame = pl.read_csv(text.encode(), has_header=False, infer_schema=False)
-    except pl.exceptions.PolarsError:
-        frame = None
+    frame = None
+    if '"' not in text:
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(text.encode(), has_header=False, infer_schema=False)
     # Polars pads a short row in silence, and gives no row number for a fault. Unless the commas
-    # prove the file regular, Python's stricter and slower reader takes over.
-    if frame is None or '"' in text or text.count(",") != frame.height * (frame.width - 1):
+    # prove the file regular, which quotes rule out, Python's stricter and slower reader takes over.
+    if frame is None or text.count(",") != frame.height * (frame.width - 1):
         frame = _parse_strictly(text, path, skipped)
     if "'" in text:
         frame = frame.select(pl.all().str.replace(f"^'({_FORMULA})", "${1}"))
