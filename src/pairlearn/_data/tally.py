@@ -39,6 +39,11 @@ class Tally:
     def weight(self) -> Floats:
         return self.yes + self.no
 
+    @property
+    def surprise(self) -> Floats:
+        """Each pair's weight of yes, less what the overall share of yes would give it."""
+        return self.yes - self.weight * self.yes.sum() / self.weight.sum()
+
     def per_item(self, of_first: Floats, of_second: Floats) -> Floats:
         """Sum values from the pairs back to their items."""
         total = np.zeros(self.n_items)

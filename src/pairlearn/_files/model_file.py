@@ -21,6 +21,7 @@ from pairlearn._files.archive import (
 )
 from pairlearn._files.output import write_whole
 from pairlearn._files.tables import read_bytes
+from pairlearn._losses.softmax import output_count
 
 Model = PairRegressor | PairClassifier
 
@@ -116,7 +117,7 @@ def _read_model(file: Reader) -> Model:
         model = PairClassifier(len(names), **parameters)
         model.classes_, model._named = names, field(classes, "named", bool)
         model.class_shares_ = file.array("class_shares", names.shape)
-        n_outputs, entries = 1 if len(names) == 2 else len(names), _CLASSIFIER_SUMMARY
+        n_outputs, entries = output_count(len(names)), _CLASSIFIER_SUMMARY
     stored = field(manifest, "summary", dict)
     summary: dict[str, Any] = {key: field(stored, key, kind) for key, kind in entries.items()}
     summary["parts"] = {kind: field(summary["parts"], kind, float) for kind in summary["parts"]}

@@ -44,8 +44,7 @@ def order_beats_chance(tally: Tally, scores: Floats) -> bool:
 
 def match_beats_chance(tally: Tally, match: Floats) -> bool:
     """Whether "same" is more common where the chance of a match is higher."""
-    surprise = tally.yes - tally.weight * tally.yes.sum() / tally.weight.sum()
-    return _positive(tally, surprise * (match - np.average(match, weights=tally.weight)))
+    return _positive(tally, tally.surprise * (match - np.average(match, weights=tally.weight)))
 
 
 def _positive(tally: Tally, terms: Floats) -> bool:

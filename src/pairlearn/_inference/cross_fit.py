@@ -23,11 +23,11 @@ class CrossFit:
 
     def __init__(self, task: Task, tally: Tally, rng: np.random.Generator, run: Map) -> None:
         self.task, self.tally, self.rng, self.run = task, tally, rng, run
-        self.fold = assign_folds(tally, N_FOLDS, rng)
-        self.seen = [self.fold != member for member in range(N_FOLDS + 1)]
+        fold = assign_folds(tally, N_FOLDS, rng)
+        self.seen = [fold != member for member in range(N_FOLDS + 1)]
         self.training = [tally.within(items) for items in self.seen]
 
-    def losses(self, calibration: Calibration | None) -> list[Loss]:
+    def losses(self, calibration: Calibration) -> list[Loss]:
         return [self.task.loss(tally, calibration) for tally in self.training]
 
     def held_out(self, members: Sequence[Floats]) -> Floats:
@@ -51,6 +51,5 @@ class Candidate:
     calibration: Calibration
     score: Score
     """The last member, for any rows."""
-    setting: float
-    """The penalty, or the number of rounds."""
-    converged: bool = True
+    converged: bool
+    rounds: int = 0

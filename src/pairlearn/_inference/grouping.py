@@ -17,7 +17,7 @@ from pairlearn._losses.same_class import (
     answer_loss,
     match_chance,
 )
-from pairlearn._losses.softmax import logits, probabilities, scores_of
+from pairlearn._losses.softmax import logits, output_count, probabilities, scores_of
 from pairlearn._scorers.design import Design
 from pairlearn._types import Bools, Floats, Ints
 
@@ -32,8 +32,8 @@ class Grouping:
     n_classes: int
     convex = False
 
-    def loss(self, tally: Tally, calibration: Calibration | None) -> SameClassLoss:
-        return SameClassLoss(tally, calibration.rates if calibration else Rates())
+    def loss(self, tally: Tally, calibration: Calibration) -> SameClassLoss:
+        return SameClassLoss(tally, calibration.rates)
 
     def start(
         self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
@@ -91,8 +91,7 @@ class Grouping:
 
 def reordering(order: Ints) -> Floats:
     """Return the matrix that makes class `order[k]` of some scores their class k."""
-    n_outputs = 1 if len(order) == 2 else len(order)
-    return scores_of(logits(np.eye(n_outputs))[:, order])
+    return scores_of(logits(np.eye(output_count(len(order))))[:, order])
 
 
 def _rates(low: float, reach: float) -> Rates:

@@ -73,7 +73,7 @@ def search_penalty(
         if best.penalty != _FIRST:
             break
     score = design.as_score(best.coefficients[-1])
-    return Candidate(kind, best.members, best.calibration, score, best.penalty, best.converged)
+    return Candidate(kind, best.members, best.calibration, score, best.converged)
 
 
 def _aligned(

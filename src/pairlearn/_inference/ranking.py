@@ -17,7 +17,7 @@ class Ranking:
 
     convex = True
 
-    def loss(self, tally: Tally, calibration: Calibration | None) -> ProbitLoss:
+    def loss(self, tally: Tally, calibration: Calibration) -> ProbitLoss:
         return ProbitLoss(tally)
 
     def start(

@@ -60,4 +60,4 @@ def search_rounds(
     calibration, members, rounds = best
     trees = growers[-1].trees(rounds)
     score = linear.score + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
-    return Candidate("trees", members, calibration, score, rounds, linear.converged)
+    return Candidate("trees", members, calibration, score, linear.converged, rounds)

@@ -111,6 +111,6 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
         score=reduce(add, scores),
         held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
         shares=dict(zip(held_out, shares.tolist(), strict=True)),
-        rounds=sum(int(each.setting) for each in parts if each.kind == "trees"),
+        rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
     )

@@ -11,7 +11,7 @@ from sklearn.cluster import kmeans_plusplus
 from pairlearn._data.tally import Tally
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
-from pairlearn._losses.softmax import probabilities
+from pairlearn._losses.softmax import output_count, probabilities
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._types import Floats, Ints
@@ -31,7 +31,7 @@ def best_start(
     rng: np.random.Generator,
 ) -> Floats:
     """Propose partitions of the items, refine the likeliest, and return the best coefficients."""
-    zero = np.zeros((len(design.variances) + 1, 1 if n_classes == 2 else n_classes))
+    zero = np.zeros((len(design.variances) + 1, output_count(n_classes)))
     if not tally.yes.any() or not tally.no.any():
         return zero
     partitions = list(_partitions(design, tally, n_classes, rng))
@@ -61,9 +61,8 @@ def _partitions(
     leading = np.argsort(-design.variances, kind="stable")[:_N_AXES]
     axes, variances = design.matrix[:, leading].astype(np.float64), design.variances[leading]
     n = tally.n_items
-    surprise = tally.yes - tally.weight * tally.yes.sum() / tally.weight.sum()
     pair_matrix = axes.T @ (
-        sparse.coo_array((surprise, (tally.first, tally.second)), (n, n)) @ axes
+        sparse.coo_array((tally.surprise, (tally.first, tally.second)), (n, n)) @ axes
     )
     pair_matrix += pair_matrix.T
     for ridge in _RIDGES:

@@ -29,7 +29,7 @@ class Task(Protocol):
     def convex(self) -> bool:
         """Whether every start leads to the same minimum."""
 
-    def loss(self, tally: Tally, calibration: Calibration | None) -> Loss:
+    def loss(self, tally: Tally, calibration: Calibration) -> Loss:
         """Return the loss to train on, given what held-out answers have shown so far."""
 
     def start(

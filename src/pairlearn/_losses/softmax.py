@@ -5,6 +5,10 @@ import numpy as np
 from pairlearn._types import Floats
 
 
+def output_count(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
+
+
 def logits(scores: Floats) -> Floats:
     """Return one logit a class. A single score is the log-odds of the second class."""
     return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
