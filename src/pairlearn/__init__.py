@@ -11,35 +11,62 @@ from pairlearn._errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
 
 if TYPE_CHECKING:
-    from pairlearn import model_selection
+    from pairlearn import metrics, model_selection
     from pairlearn._data.comparisons import Comparisons
+    from pairlearn._data.one_sided import Losers, Winners
     from pairlearn._data.similarities import Similarities
     from pairlearn._data.target import Target
+    from pairlearn._estimators.cips import CIPSClassifier
     from pairlearn._estimators.classifier import PairClassifier
+    from pairlearn._estimators.rank_match import RankMatchRegressor
     from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
+    from pairlearn._estimators.sd import SDClassifier
+    from pairlearn._estimators.sllc import SLLCClassifier
+    from pairlearn._estimators.target_transform import TargetTransformRegressor
     from pairlearn._files.model_file import load, save
+    from pairlearn._losses.bregman import BregmanGenerator
 
 __all__ = [
+    "BregmanGenerator",
+    "CIPSClassifier",
     "Comparisons",
     "InputError",
+    "Losers",
     "PairClassifier",
     "PairRegressor",
     "PairlearnWarning",
+    "RankMatchRegressor",
+    "RiskApproximationRegressor",
+    "SDClassifier",
+    "SLLCClassifier",
     "Similarities",
     "Target",
+    "TargetTransformRegressor",
+    "Winners",
     "__version__",
     "load",
+    "metrics",
     "model_selection",
     "save",
 ]
 
 # Loaded on first use, so that `pairlearn --help` does not wait for scikit-learn.
 _HOMES = {
+    "BregmanGenerator": "_losses.bregman",
+    "CIPSClassifier": "_estimators.cips",
     "Comparisons": "_data.comparisons",
+    "Losers": "_data.one_sided",
     "PairClassifier": "_estimators.classifier",
     "PairRegressor": "_estimators.regressor",
+    "RankMatchRegressor": "_estimators.rank_match",
+    "RiskApproximationRegressor": "_estimators.risk_approximation",
+    "SDClassifier": "_estimators.sd",
+    "SLLCClassifier": "_estimators.sllc",
     "Similarities": "_data.similarities",
     "Target": "_data.target",
+    "TargetTransformRegressor": "_estimators.target_transform",
+    "Winners": "_data.one_sided",
     "load": "_files.model_file",
     "save": "_files.model_file",
 }
@@ -47,8 +74,8 @@ _HOMES = {
 if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.
 
     def __getattr__(name: str) -> object:
-        if name == "model_selection":
-            return _import_module("pairlearn.model_selection")
+        if name in ("metrics", "model_selection"):
+            return _import_module(f"pairlearn.{name}")
         if name in _HOMES:
             return getattr(_import_module(f"pairlearn.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'pairlearn' has no attribute {name!r}")

@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
@@ -12,10 +12,30 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn import (
+    CIPSClassifier,
+    Comparisons,
+    PairClassifier,
+    PairRegressor,
+    RankMatchRegressor,
+    RiskApproximationRegressor,
+    Similarities,
+    SLLCClassifier,
+    TargetTransformRegressor,
+)
 from pairlearn._data.table import as_table
 from pairlearn.model_selection import PairKFold
 from tests.synthetic import make_linear
+
+# SD is left out: the checks' classes are even, where it is undefined.
+FROM_PAIRS = (
+    PairRegressor,
+    PairClassifier,
+    RiskApproximationRegressor,
+    TargetTransformRegressor,
+    RankMatchRegressor,
+    CIPSClassifier,
+)
 
 
 def checked_labels(estimator, X, y):
@@ -27,41 +47,48 @@ def checked_labels(estimator, X, y):
     return column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
 
 
-class RegressorFromLabels(PairRegressor):
+def from_labels(kind):
+    """Return a subclass that simulates its pairs, and so can take scikit-learn's checks."""
+
     def fit(self, X, y):
-        y = checked_labels(self, X, y).astype(float)
-        pairs = Comparisons.simulate(y, 5 * len(y), random_state=0)
-        fitted = PairRegressor(**self.get_params() | {"target": y}).fit(X, pairs)
+        y, settings = checked_labels(self, X, y), self.get_params()
+        if is_classifier(self):
+            check_classification_targets(y)
+            if kind is PairClassifier:
+                settings["n_classes"] = len(set(y))
+            elif len(set(y)) > 2:
+                raise ValueError("Only binary classification is supported.")
+            pairs = Similarities.simulate(y, 10 * len(y), random_state=0)
+            fitted = kind(**settings).fit(X, pairs).name_classes(X, y)
+        else:
+            pairs = Comparisons.simulate(y.astype(float), 5 * len(y), random_state=0)
+            fitted = kind(**settings | {"target": y}).fit(X, pairs)
         vars(self).update(vars(fitted) | self.get_params())
         return self
 
     def score(self, X, y):
-        return r2_score(y, self.predict(X))
+        return (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X))
 
-
-class ClassifierFromLabels(PairClassifier):
-    def fit(self, X, y):
-        y = checked_labels(self, X, y)
-        check_classification_targets(y)
-        pairs = Similarities.simulate(y, 10 * len(y), random_state=0)
-        fitted = PairClassifier(**self.get_params() | {"n_classes": len(set(y))}).fit(X, pairs)
-        vars(self).update(vars(fitted.name_classes(X, y)) | self.get_params())
-        return self
-
-    def score(self, X, y):
-        return accuracy_score(y, self.predict(X))
+    name = f"{kind.__name__}FromLabels"
+    # partial_fit is hidden, as each batch of labels would name the classes anew.
+    methods = {"fit": fit, "score": score, "partial_fit": property(), "__module__": __name__}
+    globals()[name] = type(name, (kind,), methods)  # So that pickle can find it.
+    return globals()[name]
 
 
 def departures(estimator):
     reasons = {}
-    if isinstance(estimator, PairRegressor):
+    if not is_classifier(estimator):
         reasons["check_regressors_no_decision_function"] = "the score is part of the interface"
     return reasons
 
 
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @parametrize_with_checks(
-    [RegressorFromLabels(random_state=0), ClassifierFromLabels(random_state=0)],
+    [
+        *(from_labels(kind)(random_state=0) for kind in FROM_PAIRS),
+        SLLCClassifier(random_state=0),
+    ],
     expected_failed_checks=departures,
     xfail_strict=True,
 )

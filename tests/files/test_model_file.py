@@ -1,9 +1,11 @@
 import io
 import json
 import pickle
+import shutil
 import zipfile
 from copy import deepcopy
 from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,3 +154,19 @@ def test_an_edited_file_is_refused(path, change, message):
     rewrite(path, change)
     with pytest.raises(InputError, match=f"damaged.*{message}"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("ra_poisson", lambda m, f: m["bounds"].update(low=1e12), "out of order"),
+        ("ra", lambda m, f: m["summary"].pop("err"), "'err' is missing"),
+        ("tt", replace_array("target/values.npy", -np.arange(9.0)), "out of order"),
+        ("rank", replace_array("ranks/levels.npy", np.zeros(3)), "wrong shape"),
+        ("cips", lambda m, f: m.update(confidence=-1.0), "impossible"),
+        ("sd", lambda m, f: m["parameters"].pop("prior"), "prior"),
+    ],
+)
+def test_an_edited_file_of_a_papers_method_is_refused(name, change, message, tmp_path):
+    path = Path(shutil.copy(Path(__file__).parent / "format2" / f"{name}.model", tmp_path))
+    test_an_edited_file_is_refused(path, change, message)

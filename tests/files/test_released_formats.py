@@ -22,7 +22,9 @@ def test_every_format_has_its_files():
         assert list(HERE.glob(f"format{version}/*.model"))
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("format*/*.model")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("format*/*.model")), ids=lambda path: f"{path.parent.name} {path.stem}"
+)
 def test_a_released_file_predicts_what_it_did(path, tmp_path):
     items = pd.read_csv(path.with_name("items.csv"), keep_default_na=False, na_values=[""])
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]

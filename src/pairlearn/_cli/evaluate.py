@@ -13,8 +13,9 @@ from pairlearn._errors import InputError, listing, warn
 
 if TYPE_CHECKING:
     from pairlearn._data.table import Table
-    from pairlearn._estimators.classifier import PairClassifier
+    from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._estimators.uncoupled import UncoupledRegressor
     from pairlearn._files.inputs import Items, Labels
     from pairlearn._files.model_file import Model
 
@@ -60,11 +61,11 @@ def evaluate(
     """
     if (pairs_path is None) == (truth_path is None):
         raise click.UsageError("Give either --pairs or --truth.")
-    from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._estimators.classes import Classifier
     from pairlearn._files import inputs
     from pairlearn._files.model_file import load
 
-    model = load(model_path)
+    model: Model = load(model_path)
     items = inputs.read_new_items(items_path, model._encoder, id_column)
     if pairs_path:
         with inputs.blaming(pairs_path):
@@ -74,10 +75,10 @@ def evaluate(
         truth = inputs.read_labels(truth_path, items)
         features = items.features.take(truth.rows)
         results = {"n_items": features.n_rows}
-        if isinstance(model, PairRegressor):
-            results |= _against_values(model, features, truth)
-        else:
+        if isinstance(model, Classifier):
             results |= _against_classes(model, features, truth)
+        else:
+            results |= _against_values(model, features, truth)
     if as_json:
         click.echo(json.dumps(results, indent=2))
         return
@@ -102,18 +103,24 @@ def _against_pairs(model: Model, items: Items, path: Path) -> dict[str, Any]:
     }
 
 
-def _against_values(model: PairRegressor, features: Table, truth: Labels) -> dict[str, Any]:
-    from pairlearn._inference.truth import rank_correlation, value_errors
+def _against_values(
+    model: PairRegressor | UncoupledRegressor, features: Table, truth: Labels
+) -> dict[str, Any]:
+    from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._inference.truth import coverage, rank_correlation, value_errors
 
-    values, scores, link = truth.values(), model.decision_function(features), model._link
+    values, scores = truth.values(), model.decision_function(features)
     order = {"rank_correlation": rank_correlation(values, scores)}
-    if link.in_percentiles:
+    if model.target is None:
         warn("The model has no target and predicts percentiles, so only its order is measured.")
         return order
-    return value_errors(values, link.mean(scores), link.interval(scores, 0.9)) | order
+    if not isinstance(model, PairRegressor):
+        return value_errors(values, model._values(scores)) | order
+    covered = {"coverage_90": coverage(values, model._link.interval(scores, 0.9))}
+    return value_errors(values, model._link.mean(scores)) | covered | order
 
 
-def _against_classes(model: PairClassifier, features: Table, truth: Labels) -> dict[str, Any]:
+def _against_classes(model: Classifier, features: Table, truth: Labels) -> dict[str, Any]:
     from pairlearn._data.cells import spell
     from pairlearn._inference.truth import best_naming_accuracy
 
@@ -122,7 +129,9 @@ def _against_classes(model: PairClassifier, features: Table, truth: Labels) -> d
     names = [str(spell(name)).removesuffix(".0") for name in model.classes_]
     predicted = [names[k] for k in model.predict_proba(features).argmax(axis=1)]
     accuracy = best = best_naming_accuracy(known, predicted)
-    if not model._named:
+    # A prior says which class is 1, though that is no name unless the truth uses it too.
+    by_prior = getattr(model, "prior", None) is not None and set(known) <= set(names)
+    if not (model._named or by_prior):
         warn("The model's classes have no names, so they get the ones that suit the truth best.")
     else:
         strange = sorted(set(known) - set(names))

@@ -19,7 +19,7 @@ from pairlearn._files.inputs import read_items
 from pairlearn._files.model_file import load
 from pairlearn._files.output import write_whole
 from pairlearn._files.tables import csv_bytes
-from pairlearn._inference.truth import value_errors
+from pairlearn._inference.truth import coverage, value_errors
 
 _MARK = "README.txt"
 _NOTE = b"""Written by `pairlearn demo`, which replaces these files when it runs again.
@@ -99,7 +99,8 @@ def _diabetes(folder: Path) -> None:
     example.write_pairs(pairs, winner=winner)
     example.write("target", {"progression": np.random.default_rng(0).permutation(y[train])})
     model, new = example.fit("target")
-    errors = value_errors(y[test], model.predict(new), model.predict_interval(new))
+    errors = value_errors(y[test], model.predict(new))
+    covered = coverage(y[test], model.predict_interval(new))
     rivals = {
         f"linear regression, from {len(train):,} labels": (
             LinearRegression().fit(X[train], y[train]).predict(X[test])
@@ -109,7 +110,7 @@ def _diabetes(folder: Path) -> None:
     results = {"pairlearn, from pairs and no label": errors["rmse"]}
     results |= {name: np.mean((guess - y[test]) ** 2) ** 0.5 for name, guess in rivals.items()}
     _show(f"Root mean squared error on {len(test)} new patients", results, ".1f")
-    click.echo(f"The 90% intervals hold {errors['coverage_90']:.0%} of the true values.\n")
+    click.echo(f"The 90% intervals hold {covered:.0%} of the true values.\n")
 
 
 def _digits(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """`pairlearn fit`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,6 @@ import click
 
 from pairlearn._cli import options
 from pairlearn._cli.options import PATH
-from pairlearn._errors import InputError, count
 
 
 @click.command(short_help="Learn a model from items and answers about pairs.")
@@ -16,7 +14,6 @@ from pairlearn._errors import InputError, count
 @click.argument("pairs_path", metavar="PAIRS", type=PATH)
 @click.option(
     "--target",
-    "target_path",
     type=PATH,
     metavar="FILE",
     help="For comparisons: a column of values, linked to no item. Without it, the model predicts "
@@ -24,7 +21,6 @@ from pairlearn._errors import InputError, count
 )
 @click.option(
     "--labels",
-    "labels_path",
     type=PATH,
     metavar="FILE",
     help="For similarities: the id and class of a few items, to name the classes.",
@@ -48,6 +44,20 @@ from pairlearn._errors import InputError, count
     help="Read a column of numeric codes as categories. Repeatable.",
 )
 @click.option(
+    "--method",
+    type=click.Choice(["auto", "ra", "tt", "rank", "cips", "sd"]),
+    default="auto",
+    show_default=True,
+    help="A published linear method in place of the default: ra, tt or rank for comparisons "
+    "(Xu et al. 2019), and cips or sd for similarities (Bao et al. 2022).",
+)
+@click.option(
+    "--prior",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="The share of class 1 among the items. sd needs it, and cips takes its sign from it.",
+)
+@click.option(
     "--model", type=click.Choice(["auto", "linear", "trees"]), default="auto", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]")
@@ -55,17 +65,11 @@ from pairlearn._errors import InputError, count
 def fit(
     items_path: Path,
     pairs_path: Path,
-    target_path: Path | None,
-    labels_path: Path | None,
-    classes: int | None,
-    majority: str | None,
-    minority: str | None,
     id_column: str,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
-    model: str,
-    seed: int,
     output: Path,
+    **choices: Any,
 ) -> None:
     """Learn a model from a table of ITEMS and a table of answers about PAIRS.
 
@@ -75,55 +79,18 @@ def fit(
       first,second,winner  or  winner,loser    predict a value
       first,second,same                        predict a class
 
-    PAIRS may also have the columns weight and judge.
+    PAIRS may also have the columns weight and judge. Where only one side of each comparison was
+    seen, it has just the column winner, or loser, for --method ra or tt.
     """
+    from pairlearn._cli.methods import Request
     from pairlearn._cli.summary import describe
-    from pairlearn._data.comparisons import Comparisons
-    from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._files import inputs
-    from pairlearn._files.model_file import Model, save
+    from pairlearn._files.model_file import save
     from pairlearn._files.output import check_destination
 
-    check_destination(output, [items_path, pairs_path, target_path, labels_path])
-    items = inputs.read_items(items_path, id_column, ignore, categorical)
-    pairs = inputs.read_pairs(pairs_path, items.ids)
-    shared: dict[str, Any] = {"model": model, "random_state": seed, "verbose": True}
-    fitted: Model
-    if isinstance(pairs, Comparisons):
-        _refuse(
-            f"{pairs_path} holds comparisons",
-            {"labels": labels_path, "classes": classes, "majority": majority, "minority": minority},
-        )
-        target = inputs.read_target(target_path) if target_path else None
-        fitted = PairRegressor(target, **shared)
-        with inputs.blaming(pairs_path):
-            fitted.fit(items.features, pairs)
-    else:
-        _refuse(f"{pairs_path} holds similarities", {"target": target_path})
-        labels = inputs.read_labels(labels_path, items) if labels_path else None
-        names = labels.classes() if labels else []
-        n_names = len(set(names))
-        if classes is not None and n_names > classes:
-            raise InputError(
-                f"{labels_path} names {count(n_names, 'class', 'classes')}, but --classes is "
-                f"{classes}. Correct one of the two."
-            )
-        sizes: dict[str, Any] = {"majority": majority, "minority": minority}
-        if labels:
-            _refuse("--labels names the classes", sizes)
-        fitted = PairClassifier(classes or max(n_names, 2), **sizes, **shared)
-        with inputs.blaming(pairs_path):
-            fitted.fit(items.features, pairs)
-        if labels:
-            fitted.name_classes(items.features.take(labels.rows), names)
-    fitted.verbose = False
+    request = Request(pairs_path, **choices)
+    check_destination(output, [items_path, pairs_path, request.target, request.labels])
+    fitted = request.fit(inputs.read_items(items_path, id_column, ignore, categorical))
     save(fitted, output)
     click.echo(describe(fitted), err=True)
     click.echo(f"Saved the model to {output}.", err=True)
-
-
-def _refuse(cause: str, given: Mapping[str, object]) -> None:
-    for option, value in given.items():
-        if value is not None:
-            raise InputError(f"{cause}, so --{option} does not apply. Leave it out.")

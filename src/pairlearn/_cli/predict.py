@@ -31,14 +31,15 @@ def predict(
 ) -> None:
     """Write a CSV of predictions, with one row for each row of ITEMS, in the same order."""
     from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._estimators.uncoupled import UncoupledRegressor
     from pairlearn._files import inputs
-    from pairlearn._files.model_file import load
+    from pairlearn._files.model_file import Model, load
     from pairlearn._files.output import check_destination, write_whole
     from pairlearn._files.tables import csv_bytes
 
     if output:
         check_destination(output, [model_path, items_path])
-    model = load(model_path)
+    model: Model = load(model_path)
     items = inputs.read_new_items(items_path, model._encoder, id_column)
     columns: dict[str, Any] = {"id": items.ids.text}
     if isinstance(model, PairRegressor):
@@ -46,6 +47,13 @@ def predict(
         columns["prediction"] = model._link.mean(scores)
         if interval is not None:
             columns["lower"], columns["upper"] = model._link.interval(scores, interval).T
+    elif isinstance(model, UncoupledRegressor):
+        if interval is not None:
+            raise InputError(
+                f"{model_path} holds a {type(model).__name__}, which has no intervals. Leave "
+                "--interval out, or fit again without --method."
+            )
+        columns["prediction"] = model.predict(items.features)
     elif interval is not None:
         raise InputError(
             f"{model_path} predicts classes, so --interval does not apply. Leave it out: each "

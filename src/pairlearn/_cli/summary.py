@@ -4,12 +4,23 @@ import textwrap
 from typing import Any
 
 from pairlearn._data.features import Category
+from pairlearn._data.target import Target
 from pairlearn._errors import count, listing, quote
-from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.classes import Classifier
+from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.model_file import Model
 
 _QUARTILES = (0.25, 0.5, 0.75)
+_METHODS = {
+    "RiskApproximationRegressor": "Risk approximation (Xu et al. 2019)",
+    "TargetTransformRegressor": "Target transformation (Xu et al. 2019)",
+    "RankMatchRegressor": "RankSVM, matched to the target's quantiles (Xu et al. 2019)",
+    "CIPSClassifier": "CIPS (Bao et al. 2022)",
+    "SDClassifier": "An unbiased risk (Shimada et al. 2021)",
+    "SLLCClassifier": "SLLC (Bellet et al. 2012)",
+}
 
 
 def facts(model: Model) -> dict[str, Any]:
@@ -19,40 +30,22 @@ def facts(model: Model) -> dict[str, Any]:
         **model.summary_,
         "columns": columns,
     }
-    if isinstance(model, PairClassifier):
+    if isinstance(model, Classifier):
         known |= {"classes": model.classes_.tolist(), "classes_named": model._named}
         return known | {"class_shares": model.class_shares_.tolist()}
-    target = model._link.target()
+    target = _target(model)
     return known | {"target_quartiles": None if target is None else target.ppf(_QUARTILES).tolist()}
 
 
 def describe(model: Model) -> str:
-    summary, columns = model.summary_, _columns(model)
-    if isinstance(model, PairRegressor):
-        answers = f"{count(summary['n_pairs'], 'comparison')} ({count(summary['n_ties'], 'tie')})"
-        own, chance = _regressor_lines(model), "chance"
-    else:
-        answers = f'{count(summary["n_pairs"], "answer")} ({summary["n_same"]:,} "same")'
-        own, chance = _classifier_lines(model), "always giving the commoner answer"
+    columns = _columns(model)
     kinds = list(columns.values())
     features = f"{kinds.count('number'):,} numeric, {kinds.count('category'):,} categorical"
     if unused := [name for name, kind in columns.items() if kind == "unused"]:
         features += f"; nothing to learn from {listing(unused, 4)}"
-    held_out = (
-        f"{summary['held_out_accuracy']:.1%} of untied answers about unseen items are predicted "
-        f"correctly ({chance}: {summary['chance_accuracy']:.1%})."
-    )
-    if not summary["better_than_chance"]:
-        held_out += " That is no better than chance, allowing for luck."
-    return _table(
-        {
-            "Read": f"{answers} about {summary['n_compared']:,} of {summary['n_items']:,} items.",
-            "Features": f"{features}.",
-            "Chose": _choice(summary),
-            "Held out": held_out,
-            **own,
-        }
-    )
+    fit = _default_lines(model) if isinstance(model, DefaultEstimator) else _published_lines(model)
+    output = _class_lines(model) if isinstance(model, Classifier) else _value_lines(model)
+    return _table({"Read": _read(model.summary_), "Features": f"{features}.", **fit, **output})
 
 
 def list_columns(model: Model) -> str:
@@ -87,31 +80,83 @@ def _choice(summary: dict[str, Any]) -> str:
     return f"{text}." + ("" if summary["converged"] else " The solver did not converge.")
 
 
-def _regressor_lines(model: PairRegressor) -> dict[str, str]:
-    lines = {}
-    if noise := model.summary_["judge_noise"]:
+def _read(summary: dict[str, Any]) -> str:
+    if "n_pairs" not in summary:
+        return f"The labels of {count(summary['n_items'], 'item')}."
+    if "n_same" in summary:
+        answers = f'{count(summary["n_pairs"], "answer")} ({summary["n_same"]:,} "same")'
+    elif (seen := summary.get("seen", "both")) != "both":
+        answers = f"{count(summary['n_pairs'], 'comparison')} (the {seen} alone)"
+    else:
+        answers = f"{count(summary['n_pairs'], 'comparison')} ({count(summary['n_ties'], 'tie')})"
+    return f"{answers} about {summary['n_compared']:,} of {summary['n_items']:,} items."
+
+
+def _default_lines(model: DefaultEstimator) -> dict[str, str]:
+    summary = model.summary_
+    chance = "always giving the commoner answer" if isinstance(model, Classifier) else "chance"
+    held_out = (
+        f"{summary['held_out_accuracy']:.1%} of untied answers about unseen items are predicted "
+        f"correctly ({chance}: {summary['chance_accuracy']:.1%})."
+    )
+    if not summary["better_than_chance"]:
+        held_out += " That is no better than chance, allowing for luck."
+    lines = {"Chose": _choice(summary), "Held out": held_out}
+    if noise := summary.get("judge_noise"):
         lines["Noise"] = (
             f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
             "ties. Intervals leave that part out."
         )
-    if (target := model._link.target()) is None:
-        return lines | {"Predicts": "Percentiles from 0 to 1, as no target was given."}
-    low, median, high = (f"{value:,.10g}" for value in map(_rounded, target.ppf(_QUARTILES)))
-    return lines | {"Predicts": f"The target's units: median {median}, quartiles {low} and {high}."}
+    if isinstance(model, Classifier):
+        method = (
+            "with no label. That assumes randomly drawn pairs, and is too high if answers are "
+            "mistaken"
+            if len(model.classes_) == 2
+            else "with no label, under the model"
+        )
+        lines["Error"] = f"{summary['estimated_error']:.1%} of new items, estimated {method}."
+    return lines
 
 
-def _classifier_lines(model: PairClassifier) -> dict[str, str]:
+def _published_lines(model: Model) -> dict[str, str]:
     summary = model.summary_
-    method = (
-        "with no label. That assumes randomly drawn pairs, and is too high if answers are mistaken"
-        if len(model.classes_) == 2
-        else "with no label, under the model"
-    )
-    lines = {"Error": f"{summary['estimated_error']:.1%} of new items, estimated {method}."}
+    method = _METHODS[type(model).__name__]
+    if "risk" in summary:
+        method += f", {summary['risk'].upper()}"
+    penalty = f"a penalty of {summary['penalty']:.3g}" if summary["penalty"] else "no penalty"
+    stopped = "" if summary.get("converged", True) else " The solver did not converge."
+    lines = {"Method": f"{method}: a linear model with {penalty}.{stopped}"}
+    if "training_accuracy" in summary:
+        answers = "untied answers" if "n_pairs" in summary else "labels"
+        lines["Fitted"] = (
+            f"{summary['training_accuracy']:.1%} of the fit's own {answers} are predicted "
+            "correctly. For an honest figure, run evaluate on other items."
+        )
+    if "err" in summary:
+        lines["Err"] = (
+            f"{_rounded(summary['err']):,.10g} in the target's units. The bound on the method's "
+            "bias is proportional to it, and it is 0 for a uniform target."
+        )
+    return lines
+
+
+def _target(model: PairRegressor | UncoupledRegressor) -> Target | None:
+    return (model._link if isinstance(model, PairRegressor) else model._quantiles).target()
+
+
+def _value_lines(model: PairRegressor | UncoupledRegressor) -> dict[str, str]:
+    if (target := _target(model)) is None:
+        return {"Predicts": "Percentiles from 0 to 1, as no target was given."}
+    low, median, high = (f"{value:,.10g}" for value in map(_rounded, target.ppf(_QUARTILES)))
+    return {"Predicts": f"The target's units: median {median}, quartiles {low} and {high}."}
+
+
+def _class_lines(model: Classifier) -> dict[str, str]:
     sizes = sorted(zip(model.class_shares_, model.classes_, strict=True), key=lambda x: -x[0])
     classes = ", ".join(f"{quote(name)}\xa0{share:.0%}" for share, name in sizes)
-    advice = "" if model._named else " They are numbered by size; --labels names them."
-    return lines | {"Classes": f"{classes}.{advice}"}
+    rule = "size" if getattr(model, "prior", None) is None else "the prior"
+    advice = "" if model._named else f" They are numbered by {rule}; --labels names them."
+    return {"Classes": f"{classes}.{advice}"}
 
 
 def _rounded(value: float) -> float:

@@ -1,11 +1,12 @@
 """Checks of plain arguments."""
 
+from collections.abc import Collection
 from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._errors import InputError
+from pairlearn._errors import InputError, listing
 from pairlearn._types import Bools, Floats, Seed
 
 
@@ -55,6 +56,27 @@ def number(value: object, name: str, least: float, most: float = np.inf) -> floa
         span = f"{least:g} or more" if most == np.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} must be a number, {span}, but it is {value!r}.")
     return x
+
+
+def positive(value: object, name: str, otherwise: str = "") -> float:
+    """`otherwise` adds to the message what else is allowed."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        allowed = f"a number above 0 {otherwise}".strip()
+        raise InputError(f"{name} must be {allowed}, but it is {value!r}.")
+    return float(value)
+
+
+def fraction(value: object, name: str, example: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be between 0 and 1, such as {example}; it is {value!r}.")
+    return float(value)
+
+
+def choice(value: object, name: str, allowed: Collection[str], otherwise: str = "") -> str:
+    if not isinstance(value, str) or value not in allowed:
+        choices = f"{listing(allowed)} {otherwise}".strip()
+        raise InputError(f"{name} must be one of {choices}, but it is {value!r}.")
+    return value
 
 
 def generator(random_state: Seed) -> np.random.Generator:

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairlearn._data import checks, layouts
+from pairlearn._data.answers import read_only
 from pairlearn._data.ids import Ids
-from pairlearn._data.pairs import Pairs, draw_pairs, read_only
+from pairlearn._data.pairs import Pairs, draw_pairs
 from pairlearn._data.table import as_table
 from pairlearn._data.tally import Tally
+from pairlearn._errors import PairsError
 from pairlearn._types import Floats, Seed
 
 
@@ -94,6 +96,11 @@ class Comparisons(Pairs):
         seen = difference + noise * values.std() * rng.standard_normal(len(first))
         outcome = np.where(difference == 0, 0.5, seen > 0)
         return cls(first, second, outcome, n_items=len(values))
+
+    def _refuse_unlearnable(self) -> None:
+        self._refuse_empty()
+        if not self._weight[self._answer != 0.5].any():
+            raise PairsError("Every answer is a tie, so there is no order to learn. Add some wins.")
 
     def _tally(self) -> Tally:
         share = np.where(self._first < self._second, self._answer, 1 - self._answer)

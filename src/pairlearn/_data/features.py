@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,8 @@ class Number:
     centre: float
     spread: float
     has_gaps: bool
+    tamed: bool = True
+    """Whether far values are drawn in. The papers' models are linear throughout."""
 
     @classmethod
     def fit(cls, name: str, values: Floats) -> "Number":
@@ -38,9 +41,23 @@ class Number:
         centre, spread = (trimmed / size).mean() * size, (trimmed / size).std() * size
         return cls(name, float(centre), float(spread or 1.0), len(known) < len(values))
 
+    @classmethod
+    def fit_straight(cls, name: str, values: Floats) -> "Number":
+        """Use the plain mean and standard deviation."""
+        known = values[~np.isnan(values)]
+        size = np.abs(known).max() or 1.0
+        centre, spread = (known / size).mean() * size, (known / size).std() * size
+        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values), False)
+
+    @classmethod
+    def as_given(cls, name: str, values: Floats) -> "Number":
+        return cls(name, 0.0, 1.0, bool(np.isnan(values).any()), False)
+
     def encode(self, table: Table) -> Floats:
         with np.errstate(over="ignore"):
             z = np.clip((table.numbers(self.name) - self.centre) / self.spread, -1e12, 1e12)
+        if not self.tamed:
+            return z
         # Far values keep their order, but grow slowly, so that they can't steer the fit.
         far = np.abs(z) > _STRAIGHT_SPAN
         z[far] = np.sign(z[far]) * (_STRAIGHT_SPAN + np.log1p(np.abs(z[far]) - _STRAIGHT_SPAN))
@@ -74,6 +91,7 @@ class Category:
 
 
 Feature = Number | Category
+Scaling = Literal["tamed", "straight", "none"]
 
 
 @dataclass(frozen=True)
@@ -87,13 +105,13 @@ class Encoder:
     id_column: str | None
 
     @classmethod
-    def fit(cls, table: Table) -> "Encoder":
+    def fit(cls, table: Table, scaling: Scaling = "tamed") -> "Encoder":
         if not table.columns:
             raise InputError(
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
-        fitted = (_fit_column(table, name) for name in table.columns)
+        fitted = (_fit_column(table, name, scaling) for name in table.columns)
         features = tuple(feature for feature in fitted if feature is not None)
         if not features:
             raise InputError(
@@ -125,6 +143,19 @@ class Encoder:
                     )
         return matrix
 
+    def doubt_unused(self, table: Table) -> None:
+        """Warn of columns that vary in a later batch, though the first showed nothing in them."""
+        used = {feature.name for feature in self.features}
+        names = table.columns if self.named and table.named else self.names
+        columns = dict(zip(names, table.columns.values(), strict=True))
+        unused = [name for name in self.names if name in columns and name not in used]
+        if varying := [name for name in unused if cells.as_text(columns[name]).n_unique() > 1]:
+            warn(
+                f"{table.source}: the columns {listing(varying, 3)} are not used, as the first "
+                "batch had nothing to learn in them. Start with a larger batch or, for numbers, "
+                "set standardize=False."
+            )
+
     def _matched(self, table: Table, user: str) -> Table:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
@@ -146,13 +177,16 @@ def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
     return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)
 
 
-def _fit_column(table: Table, name: str) -> Feature | None:
+def _fit_column(table: Table, name: str, scaling: Scaling) -> Feature | None:
     """Return the column's feature, or None where it can't tell rows apart."""
     if _holds_numbers(table, name):
         values = table.numbers(name)
+        if scaling == "none":
+            return Number.as_given(name, values)
         known = values[~np.isnan(values)]
         constant = not len(known) or (len(known) == len(values) and known.min() == known.max())
-        return None if constant else Number.fit(name, values)
+        fit = Number.fit if scaling == "tamed" else Number.fit_straight
+        return None if constant else fit(name, values)
     text = table.text(name)
     if text.n_unique() < 2:
         return None

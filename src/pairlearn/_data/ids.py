@@ -42,6 +42,10 @@ class Ids:
             table.fail(unknown, column, f"the id {{}} is unknown: {self.source} lacks it", remedy)
         return rows.astype(np.intp)
 
+    def fill(self, table: Table, column: str) -> bool:
+        """Return whether most cells of the column are ids."""
+        return 2 * table.text(column).is_in(self.text.implode()).sum() > table.n_rows
+
     def _remedy(self, unknown: str) -> str:
         near = self.text.filter(_loosely(self.text) == _loosely(pl.Series([unknown]))[0])
         if len(near):

@@ -55,6 +55,27 @@ def holds_similarities(table: Table) -> bool:
     return same is not None
 
 
+def lone_side(table: Table, ids: Ids) -> str | None:
+    """Return "winner" or "loser" if no other column could hold the other item of each pair."""
+    roles = [role for role in ("winner", "loser", "first", "second", "same") if table.find(role)]
+    if roles not in (["winner"], ["loser"]):
+        return None
+    own = table.find(roles[0]) or roles[0]
+    rest = table.without(filter(None, (own, table.find("weight"), table.find("judge")))).columns
+    if rest and (not ids.fill(table, own) or any(ids.fill(table, name) for name in rest)):
+        return None
+    return roles[0]
+
+
+def read_side(
+    table: Table, ids: Ids, role: str, names: Names
+) -> tuple[Ints, Floats | None, list[str]]:
+    """Return the rows of the winners or of the losers, their weights, and the unused columns."""
+    columns = _columns(table, [(role,)], names)
+    unused = table.without(columns[key] for key in (role, "weight") if key in columns)
+    return ids.rows(table, columns[role]), _weights(table, columns), list(unused.columns)
+
+
 def read_comparisons(table: Table, ids: Ids, names: Names) -> Reading:
     columns = _columns(table, _COMPARISON_LAYOUTS, names)
     if "loser" in columns:
@@ -137,12 +158,17 @@ def _look_up(text: pl.Series, words: dict[str, float]) -> pl.Series:
     return found.cast(pl.Float64)
 
 
+def _weights(table: Table, columns: dict[str, str]) -> Floats | None:
+    if "weight" not in columns:
+        return None
+    weight = table.filled_numbers(columns["weight"])
+    if (negative := weight < 0).any():
+        remedy = "A weight counts copies of the answer, so it must be 0 or more."
+        table.fail(negative, columns["weight"], "the weight {} is negative", remedy)
+    return weight
+
+
 def _reading(table: Table, columns: dict[str, str], answers: tuple[Ints, Ints, Floats]) -> Reading:
-    weight = None
-    if "weight" in columns:
-        weight = table.filled_numbers(columns["weight"])
-        if (negative := weight < 0).any():
-            remedy = "A weight counts copies of the answer, so it must be 0 or more."
-            table.fail(negative, columns["weight"], "the weight {} is negative", remedy)
+    weight = _weights(table, columns)
     judge = table.text(columns["judge"]).to_numpy() if "judge" in columns else None
     return Reading(answers, weight, judge, list(table.without(columns.values()).columns))

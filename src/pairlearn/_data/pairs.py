@@ -1,22 +1,21 @@
 """What comparisons and similarities have in common."""
 
 from copy import copy
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pairlearn._data import checks
+from pairlearn._data.answers import Answers, positions, read_only
 from pairlearn._data.table import as_column_table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError
-from pairlearn._types import Floats, Ints
-
-_Scalar = TypeVar("_Scalar", bound=np.generic)
+from pairlearn._types import Ints
 
 
-class Pairs:
-    """Answers about pairs of rows. To scikit-learn, this is a `y` with one entry an item."""
+class Pairs(Answers):
+    """Answers about pairs of rows."""
 
     _answer_name: ClassVar[str]
 
@@ -31,9 +30,9 @@ class Pairs:
         judge: ArrayLike | None,
     ) -> None:
         self._n_items = checks.whole_number(n_items, "n_items", 2)
-        self._first = _positions(first, "first", self._n_items, None)
+        self._first = positions(first, "first", self._n_items, None)
         n_pairs = len(self._first)
-        self._second = _positions(second, "second", self._n_items, n_pairs)
+        self._second = positions(second, "second", self._n_items, n_pairs)
         if not n_pairs:
             raise InputError("There is no pair: first and second are empty. Give at least one.")
         if (alone := self._first == self._second).any():
@@ -59,64 +58,23 @@ class Pairs:
         return read_only(self._second)
 
     @property
-    def weight(self) -> Floats:
-        """How many copies of each answer there are."""
-        return read_only(self._weight)
-
-    @property
     def judge(self) -> NDArray[np.object_] | None:
         """The name of each answer's judge, as text, if judges were given."""
         return None if self._judge is None else read_only(self._judge)
 
-    @property
-    def n_pairs(self) -> int:
-        return len(self._first)
-
-    @property
-    def n_items(self) -> int:
-        return self._n_items
-
-    @property
-    def shape(self) -> tuple[int]:
-        return (self._n_items,)
-
-    def __len__(self) -> int:
-        return self._n_items
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(n_pairs={self.n_pairs}, n_items={self.n_items})"
-
     def __getitem__(self, key: Any) -> Self:
         """Return the pairs that lie inside these rows, renumbered in the order given."""
-        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
-            key = key[0]
-        rows = np.arange(self._n_items)[key]
-        if rows.ndim != 1:
-            raise TypeError("Index pairs with a list of rows, a mask or a slice.")
-        if len(np.unique(rows)) < len(rows):
-            raise InputError("Pairs can't be indexed with repeated rows. Select each row once.")
-        position = np.full(self._n_items, -1)
-        position[rows] = np.arange(len(rows))
+        position, n_rows = self._renumbering(key)
         first, second = position[self._first], position[self._second]
         inside = (first >= 0) & (second >= 0)
         part = copy(self)
-        part._n_items, part._first, part._second = len(rows), first[inside], second[inside]
+        part._n_items, part._first, part._second = n_rows, first[inside], second[inside]
         part._answer, part._weight = self._answer[inside], self._weight[inside]
         part._judge = None if self._judge is None else self._judge[inside]
         return part
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        """Give placeholders, never numbers, so that an ordinary estimator refuses the pairs."""
-        if dtype is not None and np.dtype(dtype) != object:
-            raise TypeError(f"{self!r} holds no labels. Fit it with one of pairlearn's estimators.")
-        return np.full(self._n_items, _NoLabel(), dtype=object)
-
     def _tally(self) -> Tally:
         return Tally.merge(self._first, self._second, self._answer, self._weight, self._n_items)
-
-
-class _NoLabel:
-    """An item of a pairs object: it has neither a value nor an order."""
 
 
 def draw_pairs(n_items: int, n_pairs: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -126,23 +84,6 @@ def draw_pairs(n_items: int, n_pairs: int, rng: np.random.Generator) -> tuple[In
         raise InputError(f"y has {n_items} sample(s), but a pair needs two.")
     first = rng.integers(n_items, size=n_pairs)
     return first, (first + rng.integers(1, n_items, size=n_pairs)) % n_items
-
-
-def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-def _positions(values: ArrayLike, name: str, n_items: int, length: int | None) -> Ints:
-    given = np.asarray(values)
-    if given.size and (given.dtype.kind in "bSUT" or isinstance(given.flat[0], str)):
-        raise InputError(f"{name} must hold row positions. For ids, use from_frame.")
-    array = checks.vector(given, name, length)
-    bad = (array < 0) | (array >= n_items) | (array != np.floor(array))
-    remedy = f"A row position must be a whole number from 0 to {n_items - 1} (n_items - 1)."
-    checks.refuse(bad, array, name, remedy)
-    return array.astype(np.intp)
 
 
 def _judges(values: ArrayLike, n_pairs: int) -> NDArray[np.object_]:

@@ -5,10 +5,11 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from pairlearn._data import checks, layouts
+from pairlearn._data.answers import read_only
 from pairlearn._data.ids import Ids
-from pairlearn._data.pairs import Pairs, draw_pairs, read_only
+from pairlearn._data.pairs import Pairs, draw_pairs
 from pairlearn._data.table import as_column_table, as_table
-from pairlearn._errors import InputError
+from pairlearn._errors import InputError, PairsError
 from pairlearn._types import Floats, Seed
 
 
@@ -88,3 +89,10 @@ class Similarities(Pairs):
         first, second = draw_pairs(len(classes), n_pairs, rng)
         same = (classes[first] == classes[second]) ^ (rng.random(len(first)) < noise)
         return cls(first, second, same, n_items=len(classes))
+
+    def _refuse_unlearnable(self) -> None:
+        self._refuse_empty()
+        if not self._weight[self._answer != 0.5].any():
+            raise PairsError(
+                "Every answer is a tie, so there are no classes to learn. Add clear ones."
+            )

@@ -53,8 +53,16 @@ class Tally:
 
     def within(self, items: Bools) -> "Tally":
         """Keep the pairs that have both items in the mask. Items keep their numbers."""
-        kept = items[self.first] & items[self.second]
-        return Tally(self.first[kept], self.second[kept], self.yes[kept], self.no[kept], len(items))
+        return self._where(items[self.first] & items[self.second])
+
+    def touching(self, items: Bools) -> "Tally":
+        """Keep the pairs that have either item in the mask."""
+        return self._where(items[self.first] | items[self.second])
+
+    def _where(self, kept: Bools) -> "Tally":
+        return Tally(
+            self.first[kept], self.second[kept], self.yes[kept], self.no[kept], self.n_items
+        )
 
     def compact(self) -> tuple[Ints, "Tally"]:
         """Return the rows that are in a pair, and the tally renumbered to those alone."""
@@ -68,6 +76,13 @@ class Tally:
         However often a pair or an item recurs, it remains one example of the features. On this
         scale tolerances, priors and thresholds mean the same for every design and unit of weight.
         """
-        facts = 1 / (1 / len(self.first) + 1 / (4 * self.n_items))
-        factor = facts / self.weight.sum()
+        return self.summing_to(evidence(len(self.first), self.n_items))
+
+    def summing_to(self, total: float) -> "Tally":
+        factor = total / self.weight.sum()
         return replace(self, yes=self.yes * factor, no=self.no * factor)
+
+
+def evidence(n_distinct_pairs: int, n_items: int) -> float:
+    """Return about how many independent facts such answers give about the features."""
+    return 1 / (1 / n_distinct_pairs + 1 / (4 * n_items))

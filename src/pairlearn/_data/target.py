@@ -47,6 +47,24 @@ class Target(ABC):
             )
         return _Distribution(distribution)
 
+    @staticmethod
+    def from_kde(values: ArrayLike, bandwidth: float | str = "cv") -> "Target":
+        """Smooth a sample with a Gaussian kernel, whose standard deviation is `bandwidth`.
+
+        "cv" takes the bandwidth whose CDF best predicts each value from the others, but no less
+        than half the usual gap between distinct values. The result keeps it as `.bandwidth`.
+        Like any such estimate, it puts some mass beyond the sample's range, even below 0.
+        """
+        from pairlearn._data import kde  # SciPy's signal processing is slow to import.
+
+        sample = checks.vector(values, "target")
+        steps = Target.from_sample(sample)
+        assert isinstance(steps, _Sample)
+        if isinstance(bandwidth, str) and bandwidth == "cv":
+            bandwidth = kde.cross_validated_bandwidth(sample)
+        width = checks.positive(bandwidth, "bandwidth", 'or "cv"')
+        return _Kernel(*kde.tabulate(steps._support, steps._mass, width), steps.mean(), width)
+
     @abstractmethod
     def cdf(self, values: ArrayLike) -> Floats:
         """Return the share of the population at or below each value."""
@@ -110,3 +128,22 @@ class _Distribution(Target):
     def __repr__(self) -> str:
         family = getattr(self._distribution, "dist", self._distribution)
         return f"Target({getattr(family, 'name', type(family).__name__)} distribution)"
+
+
+class _Kernel(Target):
+    def __init__(self, values: Floats, levels: Floats, mean: float, bandwidth: float) -> None:
+        self._values, self._levels, self._mean = values, levels, mean
+        self.bandwidth = bandwidth
+
+    def cdf(self, values: ArrayLike) -> Floats:
+        return np.interp(np.asarray(values, dtype=float), self._values, self._levels)
+
+    def ppf(self, levels: ArrayLike) -> Floats:
+        at = np.asarray(levels, dtype=float)
+        return np.interp(at, self._levels, self._values, left=np.nan, right=np.nan)
+
+    def mean(self) -> float:
+        return self._mean
+
+    def __repr__(self) -> str:
+        return f"Target(Gaussian kernel estimate, bandwidth {self.bandwidth:g})"

@@ -1,7 +1,6 @@
-"""The steps that both default estimators share."""
+"""What every estimator shares: its columns, its score, and the checks of its input."""
 
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -12,61 +11,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from pairlearn._data import checks
+from pairlearn._data.answers import Answers
 from pairlearn._data.features import Encoder
+from pairlearn._data.one_sided import OneSided
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.table import Table, as_table
-from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError, PairsError, listing, warn
-from pairlearn._inference.selection import MODELS, Selection, select
-from pairlearn._inference.task import Task
-from pairlearn._progress import Progress
-from pairlearn._scorers.bases import Columns
+from pairlearn._errors import InputError, PairsError
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Ints, Seed, Singles
+from pairlearn._types import Floats, Seed, Singles
 
 _Pairs = TypeVar("_Pairs", bound=Pairs)
 
 
-@dataclass(frozen=True)
-class Learned:
-    """What a fit knows once its score is chosen. The estimator keeps only summaries of it."""
-
-    encoder: Encoder
-    features: Singles
-    compared: Ints
-    """The rows that are in a pair. `tally` and the held-out scores number these alone."""
-    tally: Tally
-    selection: Selection
-
-    def summary(self, pairs: Pairs, accuracy: float, chance: float, beats: bool) -> dict[str, Any]:
-        """Return the part of `summary_` that both tasks have, and warn of what is doubtful."""
-        if not self.selection.converged:
-            warn(
-                "The solver did not converge, so the model may be less accurate than it could be. "
-                "Remove columns that are nearly copies of each other, or add answers."
-            )
-        if not beats:
-            warn(
-                f"Answers about held-out items are predicted no better than by chance "
-                f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
-                "be luck). Check that the pairs point at the right rows, or add answers."
-            )
-        return {
-            "n_items": pairs.n_items,
-            "n_compared": len(self.compared),
-            "n_pairs": pairs.n_pairs,
-            "parts": self.selection.shares,
-            "rounds": self.selection.rounds,
-            "converged": self.selection.converged,
-            "held_out_accuracy": accuracy,
-            "chance_accuracy": chance,
-            "better_than_chance": beats,
-        }
-
-
-class PairEstimator(BaseEstimator):
-    model: str
+class Estimator(BaseEstimator):
     random_state: Seed
     n_jobs: int | None
     verbose: bool
@@ -82,25 +39,6 @@ class PairEstimator(BaseEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _learn(self, X: Any, pairs: Pairs, tally: Tally, task: Task, progress: Progress) -> Learned:
-        if self.model not in MODELS:
-            raise InputError(f"model must be one of {listing(MODELS)}, but it is {self.model!r}.")
-        table = self._table_for(X, pairs)
-        encoder = Encoder.fit(table)
-        features = encoder.encode(table)
-        compared, tally = tally.compact()
-        selection = select(
-            task,
-            Columns.of(encoder.features),
-            features[compared],
-            tally.as_evidence(),
-            model=self.model,
-            rng=checks.generator(self.random_state),
-            n_threads=self._n_threads(),
-            progress=progress,
-        )
-        return Learned(encoder, features, compared, tally, selection)
-
     def _keep(self, encoder: Encoder, score: Score, summary: dict[str, Any]) -> None:
         self._encoder, self._score, self.summary_ = encoder, score, summary
         self.n_features_in_ = len(encoder.names)
@@ -115,8 +53,11 @@ class PairEstimator(BaseEstimator):
         return self._apply(self._score, features)
 
     def _apply(self, score: Score, features: Singles) -> Floats:
-        with nullcontext() if self.n_jobs == -1 else threadpool_limits(self._n_threads()):
+        with self._threads():
             return score(features)
+
+    def _threads(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.n_jobs == -1 else threadpool_limits(self._n_threads())
 
     def _n_threads(self) -> int:
         if self.n_jobs is None:
@@ -129,6 +70,11 @@ class PairEstimator(BaseEstimator):
         if isinstance(pairs, kind):
             return pairs
         name, wanted = type(self).__name__, kind.__name__
+        if isinstance(pairs, OneSided):
+            raise PairsError(
+                f"{name} needs both items of each pair here, not {type(pairs).__name__} alone. "
+                "Only the methods RA and TT fit from one side, and scoring needs both."
+            )
         if isinstance(pairs, Pairs):
             raise PairsError(
                 f"{name} takes {wanted}, not {type(pairs).__name__}. PairRegressor learns from "
@@ -140,15 +86,7 @@ class PairEstimator(BaseEstimator):
         )
 
     @staticmethod
-    def _usable(pairs: Pairs) -> Tally:
-        tally = pairs._tally()
-        if not len(tally.first):
-            cause = "every weight is 0" if pairs.n_pairs else "none has both items in these rows"
-            raise PairsError(f"There is no usable pair: {cause}. Give answers with some weight.")
-        return tally
-
-    @staticmethod
-    def _table_for(X: Any, pairs: Pairs) -> Table:
+    def _table_for(X: Any, pairs: Answers) -> Table:
         table = as_table(X, "X")
         if table.n_rows != pairs.n_items:
             raise InputError(

@@ -11,8 +11,8 @@ from sklearn.base import RegressorMixin
 from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError, PairsError
-from pairlearn._estimators.base import Learned, PairEstimator
+from pairlearn._errors import InputError
+from pairlearn._estimators.default import DefaultEstimator, Learned
 from pairlearn._inference import assessment
 from pairlearn._inference.link import Link
 from pairlearn._inference.noise import item_share
@@ -22,7 +22,7 @@ from pairlearn._scorers.score import Score
 from pairlearn._types import Floats, Seed
 
 
-class PairRegressor(RegressorMixin, PairEstimator):
+class PairRegressor(RegressorMixin, DefaultEstimator):
     """Predict a value in real units, from comparisons and the bare distribution of the values.
 
     Parameters
@@ -69,13 +69,10 @@ class PairRegressor(RegressorMixin, PairEstimator):
     def fit(self, X: Any, pairs: Comparisons) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair describe the population."""
         pairs = self._expect(Comparisons, pairs)
-        tally = self._usable(pairs)
-        ties = pairs.outcome == 0.5
-        if not pairs.weight[~ties].any():
-            raise PairsError("Every answer is a tie, so there is no order to learn. Add some wins.")
+        pairs._refuse_unlearnable()
         target = None if self.target is None else as_target(self.target)
         with progress_display(self.verbose) as progress:
-            learned = self._learn(X, pairs, tally, Ranking(), progress)
+            learned = self._learn(X, pairs, pairs._tally(), Ranking(), progress)
             progress("Splitting the noise", 0.9)
             held_out = learned.selection.held_out[:, 0]
             share = item_share(learned.tally, held_out)
@@ -88,7 +85,7 @@ class PairRegressor(RegressorMixin, PairEstimator):
             beats=assessment.order_beats_chance(learned.tally, held_out),
         )
         self._link = link
-        extras = {"n_ties": int(ties.sum()), "judge_noise": 1 - share}
+        extras = {"n_ties": int((pairs.outcome == 0.5).sum()), "judge_noise": 1 - share}
         self._keep(learned.encoder, score, summary | extras)
         return self
 
@@ -110,8 +107,7 @@ class PairRegressor(RegressorMixin, PairEstimator):
         They are the central quantiles. Where the target has few distinct values, as ratings do,
         they are the narrowest range of those values that reaches the coverage.
         """
-        if checks.number(coverage, "coverage", 0, 1) in (0, 1):
-            raise InputError(f"coverage must be between 0 and 1, such as 0.9; it is {coverage}.")
+        coverage = checks.fraction(coverage, "coverage", "0.9")
         scores = self.decision_function(X)
         return self._link.interval(scores, coverage)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pairlearn._version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "pairlearn-model"
 _MANIFEST = "manifest.json"
 _MOST_UNPACKED = 2**31

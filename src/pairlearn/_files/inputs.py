@@ -11,6 +11,7 @@ from pairlearn._data import layouts
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.ids import Ids
+from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
@@ -66,14 +67,22 @@ def read_new_items(path: Path, encoder: Encoder, id_column: str | None) -> Items
     return read_items(path, id_column or encoder.id_column or "id")
 
 
-def read_pairs(path: Path, ids: Ids) -> Comparisons | Similarities:
+def read_pairs(path: Path, ids: Ids) -> Comparisons | Similarities | OneSided:
     table = read_table(path)
+    if role := layouts.lone_side(table, ids):
+        rows, weight, unused = layouts.read_side(table, ids, role, {})
+        _doubt_unused(path, unused)
+        return (Winners if role == "winner" else Losers)(rows, n_items=len(ids), weight=weight)
     alike = layouts.holds_similarities(table)
     read = (layouts.read_similarities if alike else layouts.read_comparisons)(table, ids, {})
-    if read.unused:
-        warn(f"{path}: these columns are not used: {listing(read.unused)}.")
+    _doubt_unused(path, read.unused)
     kind = Similarities if alike else Comparisons
     return kind(*read.answers, n_items=len(ids), weight=read.weight, judge=read.judge)
+
+
+def _doubt_unused(path: Path, columns: list[str]) -> None:
+    if columns:
+        warn(f"{path}: these columns are not used: {listing(columns)}.")
 
 
 @contextmanager

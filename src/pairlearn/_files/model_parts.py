@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.features import Category, Encoder, Feature, Number
+from pairlearn._data.quantiles import Quantiles
 from pairlearn._files.archive import Reader, Writer, field, require
 from pairlearn._inference.link import Link
 from pairlearn._inference.naming import Names
 from pairlearn._scorers.bases import Columns, Waves
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._scorers.trees import Trees
+from pairlearn._types import Floats
 
 Record = dict[str, Any]
 
@@ -84,6 +86,24 @@ def read_link(record: Record, file: Reader) -> Link:
     return Link(start, step, spread, levels, values, means)
 
 
+def write_quantiles(quantiles: Quantiles, file: Writer) -> None:
+    file.array("target/edges", quantiles.edges)
+    file.array("target/values", quantiles.values)
+
+
+def read_quantiles(file: Reader) -> Quantiles:
+    values = read_rising(file, "target/values", None)
+    edges = read_rising(file, "target/edges", len(values) + 1)
+    require(values[0] < values[-1] and (edges[0], edges[-1]) == (0, 1), "its target is impossible")
+    return Quantiles(edges, values)
+
+
+def read_rising(file: Reader, name: str, length: int | None) -> Floats:
+    values = file.array(name, (length,))
+    require((np.diff(values) >= 0).all(), f"the array {name} is out of order")
+    return values
+
+
 def write_names(names: Names) -> Record:
     kind = names.dtype.kind
     return {
@@ -105,7 +125,7 @@ def _write_feature(feature: Feature) -> Record:
         own: Record = {"kind": "category", "levels": list(feature.levels)}
     else:
         own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
-        own["has_gaps"] = feature.has_gaps
+        own |= {"has_gaps": feature.has_gaps, "tamed": feature.tamed}
     return {"name": feature.name, **own}
 
 
@@ -115,7 +135,9 @@ def _read_feature(record: Record) -> Feature:
         return Category(name, _strings(record, "levels"))
     spread = field(record, "spread", float)
     require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
-    return Number(name, field(record, "centre", float), spread, field(record, "has_gaps", bool))
+    centre, has_gaps = field(record, "centre", float), field(record, "has_gaps", bool)
+    # In format 1, every number is tamed.
+    return Number(name, centre, spread, has_gaps, field({"tamed": True} | record, "tamed", bool))
 
 
 def _strings(record: Record, key: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
 from pairlearn._errors import PairsError
+from pairlearn._inference.shares import class_error, mistakes, variance_of_sum
 from pairlearn._types import Floats, Ints
 
 
@@ -32,9 +33,7 @@ def two_class_error(tally: Tally, classes: Ints) -> float:
 
     It needs independently drawn pairs, and mistaken answers make it too high.
     """
-    wrong = np.where(classes[tally.first] == classes[tally.second], tally.no, tally.yes)
-    pair_error = min(wrong.sum() / tally.weight.sum(), 0.5)
-    return float(0.5 - np.sqrt(1 - 2 * pair_error) / 2)
+    return float(class_error(mistakes(tally, classes).sum() / tally.weight.sum()))
 
 
 def order_beats_chance(tally: Tally, scores: Floats) -> bool:
@@ -49,9 +48,7 @@ def match_beats_chance(tally: Tally, match: Floats) -> bool:
 
 def _positive(tally: Tally, terms: Floats) -> bool:
     """Test whether a sum over pairs is above zero. Pairs that share an item are not independent."""
-    excess = terms - tally.weight * terms.sum() / tally.weight.sum()
-    by_item = tally.per_item(excess, excess)
-    variance = max(by_item @ by_item - excess @ excess, terms @ terms)
+    variance = max(variance_of_sum(tally, terms), float(terms @ terms))
     # More than the usual two standard errors: the folds share items, and the same answers chose
     # the model, from a choice that widens as they grow in number.
     needed = np.interp(len(terms), [50, 300], [3.0, 4.0])

@@ -7,7 +7,6 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
@@ -19,6 +18,7 @@ from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import WIDEST, Design
 from pairlearn._scorers.score import Score
+from pairlearn._scorers.threads import one_blas_thread
 from pairlearn._scorers.trees import Bins
 from pairlearn._types import Floats, Singles
 
@@ -59,7 +59,7 @@ def select(
 
     # The folds share out the threads. Threads inside BLAS would compete with them, and would make
     # the last digits depend on `n_jobs`.
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         cross = CrossFit(task, tally, rng, pool.map if n_threads > 1 else map)
         smooth = None
         wanted = model == "auto" or (model == "trees" and not task.convex)

@@ -10,16 +10,19 @@ from sklearn.metrics.cluster import contingency_matrix
 from pairlearn._types import Floats
 
 
-def value_errors(truth: Floats, predicted: Floats, bounds: Floats) -> dict[str, float | None]:
-    """`bounds` are 90% intervals. R² is None where the truth is constant."""
+def value_errors(truth: Floats, predicted: Floats) -> dict[str, float | None]:
+    """R² is None where the truth is constant."""
     mse = float(np.mean((predicted - truth) ** 2))
     return {
         "mse": mse,
         "rmse": mse**0.5,
         "mae": float(np.mean(np.abs(predicted - truth))),
         "r2": 1 - mse / float(truth.var()) if np.ptp(truth) else None,
-        "coverage_90": float(np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1]))),
     }
+
+
+def coverage(truth: Floats, bounds: Floats) -> float:
+    return float(np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])))
 
 
 def rank_correlation(truth: Floats, predicted: Floats) -> float | None:

@@ -1,13 +1,13 @@
 """The matrix that a linear fit works on: bases of the compared rows, on their principal axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from pairlearn._scorers.bases import Columns, Waves
 from pairlearn._scorers.score import Basis, Score, chunks
-from pairlearn._types import Floats, Singles
+from pairlearn._types import Bools, Floats, Ints, Singles
 
 WIDEST = 3_000
 """Past this many columns, finding the axes would cost more than it saves."""
@@ -25,7 +25,7 @@ class Design:
     no answer, so all folds share it.
     """
 
-    matrix: Singles
+    matrix: Singles | Floats
     variances: Floats
     bases: tuple[Basis, ...]
     means: Floats
@@ -34,7 +34,22 @@ class Design:
 
     @classmethod
     def linear(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
-        return cls._build((columns,), features, _sample(features, rng), None)
+        sample = _sample(features, rng)
+        # A rare level may be missing from the sample, and then no axis may be left out.
+        n_axes = columns.width if len(features) > len(sample) else None
+        return cls._build((columns,), features, sample, n_axes)
+
+    @classmethod
+    def exact(
+        cls,
+        columns: Columns,
+        features: Singles,
+        rows: Bools | None = None,
+        dtype: type = np.float64,
+    ) -> "Design":
+        """Exactly centred and uncorrelated over all rows, or over those in the mask."""
+        sample = features if rows is None else features[rows]
+        return cls._build((columns,), features, sample, None, dtype)
 
     @classmethod
     def smooth(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
@@ -47,7 +62,12 @@ class Design:
 
     @classmethod
     def _build(
-        cls, bases: tuple[Basis, ...], features: Singles, sample: Singles, n_axes: int | None
+        cls,
+        bases: tuple[Basis, ...],
+        features: Singles,
+        sample: Singles,
+        n_axes: int | None,
+        dtype: type = np.float32,
     ) -> "Design":
         blocks = [basis(sample) for basis in bases]
         # Each basis gets the same share of the variance, however many columns it has.
@@ -56,24 +76,25 @@ class Design:
         values = np.hstack(blocks)
         means = values.mean(axis=0)
         values = (values - means) * scales
-        if len(features) > len(sample) and n_axes is None:
-            # A rare level may be missing from the sample, so no axis may be left out.
-            n_axes = values.shape[1]
         variances, axes = _principal_axes(values, n_axes)
-        matrix = np.empty((len(features), len(variances)), dtype=np.float32)
-        single_axes = None if axes is None else axes.astype(np.float32)
+        matrix: Floats = np.empty((len(features), len(variances)), dtype=dtype)
+        rotation: Floats | None = None if axes is None else axes.astype(dtype)
         for rows in chunks(len(features), len(means)):
             block = (np.hstack([basis(features[rows]) for basis in bases]) - means) * scales
-            matrix[rows] = block if single_axes is None else block.astype(np.float32) @ single_axes
+            matrix[rows] = block if rotation is None else block.astype(dtype) @ rotation
         return cls(matrix, variances, bases, means, scales, axes)
+
+    def of_rows(self, rows: Ints) -> "Design":
+        return replace(self, matrix=self.matrix[rows])
 
     def scores(self, coefficients: Floats) -> Floats:
         """Score the design's own rows. The last row of `coefficients` is the intercept."""
-        return self.matrix @ coefficients[:-1].astype(np.float32) + coefficients[-1]
+        return self.matrix @ coefficients[:-1].astype(self.matrix.dtype) + coefficients[-1]
 
     def pull_back(self, gradient: Floats) -> Floats:
         """Turn a gradient by the scores into one by the coefficients."""
-        return np.vstack([(gradient.T.astype(np.float32) @ self.matrix).T, gradient.sum(axis=0)])
+        by_axis = np.dot(gradient.T.astype(self.matrix.dtype), self.matrix)
+        return np.vstack([by_axis.T, gradient.sum(axis=0)])
 
     def as_score(self, coefficients: Floats) -> Score:
         """Return the same function, for any rows."""

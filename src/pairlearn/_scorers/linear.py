@@ -25,10 +25,17 @@ class LinearFit:
 
 
 def fit_linear(
-    design: Design, loss: Loss, penalty: float, start: Floats, iterations: int | None = None
+    design: Design,
+    loss: Loss,
+    penalty: float,
+    start: Floats,
+    iterations: int | None = None,
+    *,
+    intercept_penalty: float = _INTERCEPT_PENALTY,
+    tolerance: float = _TOLERANCE,
 ) -> LinearFit:
     """Minimise loss + ½·penalty·‖coefficients‖² by L-BFGS."""
-    penalties = np.append(np.full(len(design.variances), penalty), _INTERCEPT_PENALTY)[:, None]
+    penalties = np.append(np.full(len(design.variances), penalty), intercept_penalty)[:, None]
     # The columns are uncorrelated, so the Hessian is close to this diagonal.
     curvature = loss.gradient_and_curvature(design.scores(start))[1].sum(axis=0).mean()
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
@@ -40,7 +47,8 @@ def fit_linear(
         value += 0.5 * float(np.vdot(shrink, coefficients))
         return value, ((design.pull_back(gradient) + shrink) * step).ravel()
 
-    options = {"maxiter": iterations or MAX_ITERATIONS, "gtol": _TOLERANCE, "ftol": _LEAST_GAIN}
+    least_gain = _LEAST_GAIN * (tolerance / _TOLERANCE) ** 2
+    options = {"maxiter": iterations or MAX_ITERATIONS, "gtol": tolerance, "ftol": least_gain}
     result = minimize(
         objective, (start / step).ravel(), jac=True, method="L-BFGS-B", options=options
     )

@@ -48,6 +48,11 @@ class Score:
         return self @ (factor * np.eye(len(self.intercept)))
 
 
+def root_mean_square(scores: Floats) -> float:
+    """Return the size of some scores, or 1 if they are all 0, so that it can divide them."""
+    return float(np.sqrt(np.mean(scores**2))) or 1.0
+
+
 def chunks(n_rows: int, width: int) -> list[slice]:
     """Cut rows into blocks, so that a wide basis never exists for all rows at once."""
     step = max(1, _CHUNK_CELLS // max(width, 1))

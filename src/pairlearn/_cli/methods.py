@@ -1,0 +1,127 @@
+"""From the options of `pairlearn fit` to a fitted estimator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.one_sided import OneSided
+from pairlearn._data.similarities import Similarities
+from pairlearn._errors import InputError, count
+from pairlearn._estimators.cips import CIPSClassifier
+from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.rank_match import RankMatchRegressor
+from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
+from pairlearn._estimators.sd import SDClassifier
+from pairlearn._estimators.target_transform import TargetTransformRegressor
+from pairlearn._files import inputs
+from pairlearn._files.model_file import Model
+from pairlearn.metrics import estimate_prior
+
+_FOR_VALUES: dict[str, type[Any]] = {
+    "auto": PairRegressor,
+    "ra": RiskApproximationRegressor,
+    "tt": TargetTransformRegressor,
+    "rank": RankMatchRegressor,
+}
+_FOR_ONE_SIDE = {method: _FOR_VALUES[method] for method in ("ra", "tt")}
+_FOR_CLASSES: dict[str, type[Any]] = {
+    "auto": PairClassifier,
+    "cips": CIPSClassifier,
+    "sd": SDClassifier,
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options that choose and set up the estimator."""
+
+    pairs: Path
+    method: str
+    model: str
+    seed: int
+    target: Path | None
+    labels: Path | None
+    classes: int | None
+    majority: str | None
+    minority: str | None
+    prior: float | None
+
+    def fit(self, items: inputs.Items) -> Model:
+        pairs = inputs.read_pairs(self.pairs, items.ids)
+        with inputs.blaming(self.pairs):
+            if isinstance(pairs, Similarities):
+                fitted = self._fit_classes(items, pairs)
+            else:
+                fitted = self._fit_values(items, pairs)
+        fitted.verbose = False
+        return fitted
+
+    def _fit_values(self, items: inputs.Items, pairs: Comparisons | OneSided) -> Model:
+        if isinstance(pairs, OneSided):
+            estimator = self._estimator(
+                _FOR_ONE_SIDE, f"has only the column '{pairs._role}', and not the other item"
+            )
+        else:
+            estimator = self._estimator(_FOR_VALUES, "holds comparisons")
+        self._refuse(
+            f"{self.pairs} holds comparisons", "labels", "classes", "majority", "minority", "prior"
+        )
+        target = inputs.read_target(self.target) if self.target else None
+        return estimator(target, **self._settings()).fit(items.features, pairs)
+
+    def _fit_classes(self, items: inputs.Items, pairs: Similarities) -> Model:
+        estimator = self._estimator(_FOR_CLASSES, "holds similarities")
+        self._refuse(f"{self.pairs} holds similarities", "target")
+        labels = inputs.read_labels(self.labels, items) if self.labels else None
+        names = labels.classes() if labels else []
+        if labels:
+            self._refuse("--labels names the classes", "majority", "minority")
+        settings = self._settings() | {"majority": self.majority, "minority": self.minority}
+        settings |= self._class_settings(len(set(names)), pairs)
+        fitted = estimator(**settings).fit(items.features, pairs)
+        return fitted.name_classes(items.features.take(labels.rows), names) if labels else fitted
+
+    def _class_settings(self, n_names: int, pairs: Similarities) -> dict[str, Any]:
+        named = f"{self.labels} names {count(n_names, 'class', 'classes')}"
+        if self.classes is not None and n_names > self.classes:
+            raise InputError(f"{named}, but --classes is {self.classes}. Correct one of the two.")
+        n_classes = self.classes or max(n_names, 2)
+        if self.method == "auto":
+            self._refuse("The method is not cips or sd", "prior")
+            return {"n_classes": n_classes}
+        if n_classes > 2:
+            cause = f"--classes is {self.classes}" if self.classes else named
+            raise InputError(f"{cause}, but --method {self.method} learns two. Leave --method out.")
+        if self.method == "sd" and self.prior is None:
+            larger = estimate_prior(pairs).value
+            hint = f" The answers suggest {larger:.2f} or {1 - larger:.2f}."
+            raise InputError(
+                "--method sd needs --prior, the share of class 1 among the items."
+                + (hint if 0.5 < larger < 1 else "")
+            )
+        return {"prior": self.prior}
+
+    def _estimator(self, possible: Mapping[str, type[Any]], content: str) -> type[Any]:
+        if self.method not in possible:
+            *most, last = possible
+            raise InputError(
+                f"{self.pairs} {content}, so --method must be {', '.join(most)} or {last}; it is "
+                f"{self.method}."
+            )
+        return possible[self.method]
+
+    def _settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
+        if self.method == "auto":
+            return settings | {"model": self.model}
+        if self.model not in ("auto", "linear"):
+            self._refuse(f"--method {self.method} is a linear model", "model")
+        return settings
+
+    def _refuse(self, cause: str, *options: str) -> None:
+        for option in options:
+            if getattr(self, option) is not None:
+                raise InputError(f"{cause}, so --{option} does not apply. Leave it out.")

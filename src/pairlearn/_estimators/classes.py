@@ -1,0 +1,92 @@
+"""What every classifier shares: its classes, their names, and predicting them."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.tally import Tally
+from pairlearn._errors import InputError, PairsError
+from pairlearn._estimators.base import Estimator
+from pairlearn._inference import assessment
+from pairlearn._inference.grouping import reordering
+from pairlearn._inference.naming import Names, as_names, match_names, with_spare_names
+from pairlearn._losses.softmax import probabilities
+from pairlearn._types import Floats
+
+
+class Classifier(ClassifierMixin, Estimator):
+    classes_: Names
+    class_shares_: Floats
+    _named: bool
+
+    def name_classes(self, X: Any, y: Any) -> Self:
+        """Name the classes from a few labelled rows, and return the estimator.
+
+        A class that no label names is called "other", or among numbers the lowest unused one.
+        """
+        p, labels = self._votes(X), as_names(y, "y")
+        if len(labels) != len(p):
+            raise InputError(f"X has {len(p):,} rows and y {len(labels):,}. Give one label a row.")
+        self._rename(match_names(p, labels, self.classes_))
+        self._named = True
+        return self
+
+    def predict(self, X: Any) -> Names:
+        """Return each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class, in the order of `classes_`."""
+        return probabilities(self._scores(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of `classes_[1]` or, with more classes, one logit a class."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def score(self, X: Any, pairs: Similarities) -> float:
+        """Return the share of untied pairs that are predicted correctly."""
+        pairs = self._expect(Similarities, pairs)
+        classes = self.predict_proba(self._table_for(X, pairs)).argmax(axis=1)
+        return assessment.match_accuracy(pairs, classes)
+
+    def _votes(self, X: Any) -> Floats:
+        """Return how strongly a label for each row speaks for each class."""
+        return self.predict_proba(X)
+
+    def _rename(self, names: Names) -> None:
+        """Give each output its name, and sort the outputs by name as scikit-learn expects."""
+        order = np.argsort(names)
+        self._score = self._score @ reordering(order)
+        self.classes_, self.class_shares_ = names[order], self.class_shares_[order]
+
+
+def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
+    """Return the names of the larger class and the smaller, if the user gave either."""
+    given = [name for name in (majority, minority) if name is not None]
+    if not given:
+        return None
+    if n_classes != 2:
+        raise InputError(
+            f"majority and minority name two classes, but there are {n_classes}. "
+            "Name them from a few labelled rows instead."
+        )
+    if majority == minority:
+        raise InputError(f"majority and minority are both {majority!r}. Give two names.")
+    names = with_spare_names(as_names(given, "(majority, minority)"), 2, np.arange(2))
+    return names[::-1] if majority is None else names
+
+
+def refuse_one_answer(tally: Tally, otherwise: str = "") -> None:
+    for present, absent, weight in (
+        ("same", "different", tally.no),
+        ("different", "same", tally.yes),
+    ):
+        if not weight.any():
+            raise PairsError(
+                f'Every answer is "{present}", which can\'t show where the classes part. '
+                f'Add pairs that were answered "{absent}"{otherwise}.'
+            )

@@ -1,0 +1,83 @@
+"""What the papers' estimators share: a linear score, a ridge penalty and a summary."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data import checks
+from pairlearn._data.answers import Answers
+from pairlearn._data.features import Encoder, Scaling
+from pairlearn._data.table import Table
+from pairlearn._errors import InputError, PairsError, warn
+from pairlearn._estimators.base import Estimator
+from pairlearn._inference.ridge import Choice, Ridge
+from pairlearn._progress import progress_display
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.linear import LinearFit
+from pairlearn._types import Bools, Ints, Singles
+
+
+class PublishedEstimator(Estimator):
+    penalty: float | str
+
+    def _given_penalty(self) -> float | None:
+        """Return the penalty, or None for "auto"."""
+        if isinstance(self.penalty, str):
+            checks.choice(self.penalty, "penalty", ["auto"], "or a number")
+            return None
+        return checks.number(self.penalty, "penalty", 0)
+
+    def _choose(
+        self, ridge: Ridge, given: float | None, folds: Callable[[np.random.Generator], Ints]
+    ) -> Choice:
+        if given is not None:
+            return Choice(given, None, [])
+        with progress_display(self.verbose) as progress:
+            return ridge.choose(folds(checks.generator(self.random_state)), progress)
+
+
+def encode(table: Table, scaling: Scaling = "straight") -> tuple[Encoder, Columns, Singles]:
+    encoder = Encoder.fit(table, scaling)
+    return encoder, Columns.of(encoder.features), encoder.encode(table)
+
+
+def design_of(
+    columns: Columns, features: Singles, rows: Bools | None = None, dtype: type = np.float64
+) -> Design:
+    """Return the design of the features, whose axes are those of the rows in the mask."""
+    design = Design.exact(columns, features, rows, dtype)
+    if design.variances.max() <= 1e-12:
+        raise PairsError(
+            "The rows that this method learns from all have the same features. Add answers about "
+            "other items or, if a population is marked, more rows to it."
+        )
+    return design
+
+
+def as_population(population: Any, n_rows: int) -> Bools:
+    """Check the mask of the rows that are a fair sample of the population. None is all rows."""
+    if population is None:
+        return np.ones(n_rows, dtype=bool)
+    mask = np.asarray(population)
+    if mask.dtype != bool or mask.shape != (n_rows,) or mask.sum() < 2:
+        raise InputError(
+            f"population must be True or False for each of the {n_rows:,} rows of X, and True "
+            "for at least two."
+        )
+    return mask
+
+
+def counts(answers: Answers, n_compared: int) -> dict[str, Any]:
+    return {"n_items": answers.n_items, "n_compared": n_compared, "n_pairs": answers.n_pairs}
+
+
+def converged(fit: LinearFit) -> bool:
+    """Return whether the solver converged, and warn if it did not."""
+    if not fit.converged:
+        warn(
+            "The solver did not converge, perhaps because the risk has no minimum on these "
+            "answers. Raise the penalty, or add answers."
+        )
+    return fit.converged

@@ -1,0 +1,157 @@
+"""Shimada et al.'s classifier from similar, dissimilar and unlabelled data."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from pairlearn._data import checks
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.tally import Tally, evidence
+from pairlearn._errors import InputError, PairsError
+from pairlearn._estimators import two_classes
+from pairlearn._estimators.classes import names_by_size
+from pairlearn._estimators.published import as_population, converged, design_of, encode
+from pairlearn._inference.ridge import Ridge, constant, random_folds
+from pairlearn._inference.unbiased import RISKS, label_weights
+from pairlearn._losses.margin_losses import ItemLoss
+from pairlearn._losses.margins import MARGINS, logistic
+from pairlearn._types import Floats, Seed
+
+
+class SDClassifier(two_classes.TwoClassClassifier):
+    """Shimada et al.'s SD, SU and DU: a linear model, by an unbiased estimate of the labelled risk.
+
+    It needs no label for the sign, but it needs the prior, and its variance grows without bound as
+    that nears ½.
+
+    Parameters
+    ----------
+    prior : float
+        The share of class 1 in the population. It must be at least 0.02 from ½.
+    risk : {"auto", "sd", "su", "du"} or (float, float, float)
+        "sd" uses both kinds of pair. "su" uses the similar pairs and the unlabelled rows, and "du"
+        the dissimilar ones and those rows. Three shares mix them, in that order. "auto" is the
+        first of the three that the answers allow.
+    loss : {"squared", "logistic"}
+        With these the risk is convex. With no penalty, the logistic one may have no minimum.
+    penalty : float or "auto"
+        Adds ½·penalty·‖w‖² to the risk. "auto" chooses it by the risk on held-out rows.
+    majority, minority : str or number, optional
+        The names of the larger class and of the smaller one, in place of 0 and 1.
+    random_state : int, RandomState or Generator, optional
+        Draws the folds for `penalty="auto"`.
+    n_jobs : int, optional
+        The number of threads. -1 is one a core, and None is one.
+    verbose : bool
+        Show the search for a penalty on standard error.
+
+    Attributes
+    ----------
+    classes_ : array
+        The two names, sorted.
+    class_shares_ : array of float
+        The share of the population's rows that is predicted to be in each class.
+    summary_ : dict
+        What the fit read, the risk that it used, and the penalty.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        Only where `X` had column names.
+    """
+
+    def __init__(
+        self,
+        prior: float,
+        *,
+        risk: str | tuple[float, float, float] = "auto",
+        loss: str = "squared",
+        penalty: float | str = "auto",
+        majority: Any = None,
+        minority: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.prior = prior
+        self.risk = risk
+        self.loss = loss
+        self.penalty = penalty
+        self.majority = majority
+        self.minority = minority
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, pairs: Similarities, population: Any = None) -> Self:
+        """Learn from the pairs.
+
+        For SU and DU, the rows of `X` are the unlabelled data. If some are there only because
+        they are in a pair, `population` must be False for those and True for the others.
+        """
+        self._expect(Similarities, pairs)._refuse_unlearnable()
+        prior, given, tally = self._prior(), self._given_penalty(), pairs._tally()
+        margin = MARGINS[checks.choice(self.loss, "loss", ("squared", "logistic"))]
+        names, mix = names_by_size(self.majority, self.minority, 2), self._mix(tally)
+        table = self._table_for(X, pairs)
+        unlabelled = as_population(population, table.n_rows)
+        encoder, columns, features = encode(table)
+        weights = np.array(label_weights(tally, unlabelled, prior, mix))
+        used = weights.any(axis=0)
+        weights = weights[:, used]
+        with self._threads():
+            # The risk curves only at rows whose two weights don't cancel.
+            curved = weights.sum(axis=0) > 1e-9 * np.abs(weights).sum(axis=0)
+            design = design_of(columns, features[used], curved)
+            ridge = Ridge(
+                design,
+                lambda rows: ItemLoss(margin, *(weights * rows)),
+                evidence(len(tally.first), len(np.union1d(tally.first, tally.second))),
+                constant(design),
+            )
+            choice = self._choose(ridge, given, partial(random_folds, len(design.matrix)))
+            fit = ridge.solve(choice.penalty, choice.start)
+            score = design.as_score(fit.coefficients)
+            scores = score(features)
+        summary = two_classes.pairs_summary(pairs, tally, scores) | {
+            "penalty": choice.penalty,
+            "converged": converged(fit),
+            "risk": RISKS[mix.argmax()] if mix.max() == 1 else "mix",
+        }
+        self._confidence = two_classes.confidence(
+            lambda rows: ItemLoss(logistic, *(weights * rows)), scores[used], choice.held_out
+        )
+        self._keep_classes(encoder, score, summary, scores[unlabelled])
+        if names is not None:
+            self._rename(names[::-1] if prior > 0.5 else names)
+            self._named = True
+        self._doubt_classes()
+        if tally.yes.any() and tally.no.any():
+            two_classes.doubt_prior(prior, tally)
+        return self
+
+    def _prior(self) -> float:
+        prior = checks.fraction(self.prior, "prior", "0.7")
+        if abs(prior - 0.5) < two_classes.NEAR_HALF:
+            raise InputError(
+                f"The prior is {prior:g}, but SD divides by its distance from 0.5, and is useless "
+                "this near. Use CIPSClassifier (--method cips), which works at any prior."
+            )
+        return prior
+
+    def _mix(self, tally: Tally) -> Floats:
+        """Return the shares of SD, SU and DU."""
+        similar, dissimilar = tally.yes.any(), tally.no.any()
+        possible = np.array([similar and dissimilar, similar, dissimilar])
+        if isinstance(self.risk, str):
+            name = checks.choice(self.risk, "risk", ("auto", *RISKS), "or three shares")
+            mix = np.eye(3)[possible.argmax() if name == "auto" else RISKS.index(name)]
+        else:
+            mix = checks.vector(self.risk, "risk", 3)
+            if mix.min() < 0 or not np.isclose(mix.sum(), 1):
+                raise InputError(f"risk is {self.risk!r}. Give three shares that sum to 1.")
+        if mix[~possible].any():
+            raise PairsError(
+                f'Every answer is "{"same" if similar else "different"}", but risk={self.risk!r} '
+                "needs the other kind. Leave risk at 'auto'."
+            )
+        return mix

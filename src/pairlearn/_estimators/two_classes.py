@@ -1,0 +1,106 @@
+"""What Bao et al.'s classifier and its two rivals share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from sklearn.utils import Tags
+
+from pairlearn._data.features import Encoder
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.tally import Tally
+from pairlearn._errors import warn
+from pairlearn._estimators.classes import Classifier
+from pairlearn._estimators.published import PublishedEstimator, counts
+from pairlearn._inference import assessment, shares
+from pairlearn._inference.naming import Names
+from pairlearn._losses.base import Loss
+from pairlearn._losses.softmax import probabilities
+from pairlearn._scorers.score import Score, root_mean_square
+from pairlearn._types import Bools, Floats
+
+NEAR_HALF = 0.02 - 1e-12
+"""A prior that is closer than this to ½ says nothing about the sign."""
+_PRIOR_SLACK = 0.05
+
+
+class TwoClassClassifier(Classifier, PublishedEstimator):
+    _confidence: float
+    """The factor that turns the score into log-odds."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def predict(self, X: Any) -> Names:
+        """Return `classes_[1]` where the score is above 0, and `classes_[0]` elsewhere."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class: the logistic function of the score, rescaled."""
+        return probabilities(self._scores(X) * self._confidence)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the linear score f, which is above 0 for `classes_[1]`."""
+        return self._scores(X)[:, 0]
+
+    def _votes(self, X: Any) -> Floats:
+        """Bao et al.'s Step 2 counts errors, so the probabilities only break a tie."""
+        p = self.predict_proba(X)
+        return np.eye(2)[p.argmax(axis=1)] + 1e-9 * p
+
+    def _keep_classes(
+        self, encoder: Encoder, score: Score, summary: dict[str, Any], scores: Floats
+    ) -> None:
+        """Keep the fit, with the classes 0 and 1. `scores` are those of the population."""
+        positive = np.mean(scores > 0)
+        self._keep(encoder, score, summary)
+        self.classes_, self.class_shares_ = np.arange(2), np.array([1 - positive, positive])
+        self._named = False
+
+    def _doubt_classes(self) -> None:
+        if not self.class_shares_.all():
+            warn(
+                "Every row falls in one class, so the model tells nothing apart. Lower the "
+                "penalty, or add answers or features."
+            )
+
+
+def pairs_summary(pairs: Similarities, tally: Tally, scores: Floats) -> dict[str, Any]:
+    n_compared = len(np.union1d(tally.first, tally.second))
+    return counts(pairs, n_compared) | {
+        "n_same": int((pairs.same > 0.5).sum()),
+        "training_accuracy": assessment.match_accuracy(pairs, (scores[:, 0] > 0).astype(np.intp)),
+    }
+
+
+def confidence(
+    loss_on: Callable[[Bools], Loss], scores: Floats, held_out: Sequence[tuple[Bools, Floats]] = ()
+) -> float:
+    """Return the factor that makes the scores the best log-odds, on held-out rows if there are any.
+
+    `loss_on(rows)` is a negative log-likelihood of what is known about those rows.
+    """
+    parts = held_out or [(np.zeros(len(scores), dtype=bool), scores)]
+    losses = [(loss_on(~fitted), each) for fitted, each in parts]
+    size = root_mean_square(scores)
+    best = minimize_scalar(
+        lambda log: sum(loss.value(np.exp(log) / size * each) for loss, each in losses),
+        bounds=(np.log(0.1), np.log(10)),
+        options={"xatol": 1e-2},
+    )
+    return float(np.exp(best.x) / size)
+
+
+def doubt_prior(prior: float, tally: Tally) -> None:
+    """Warn where the share of "same" is far from what the prior implies."""
+    estimate = shares.larger_class(tally, 0.999)
+    if not estimate.lower - _PRIOR_SLACK <= max(prior, 1 - prior) <= estimate.upper + _PRIOR_SLACK:
+        warn(
+            f"The prior is {prior:g}, but the answers put {estimate.value:.0%} of the items in the "
+            "larger class, if the pairs were drawn at random and answered without error. Check "
+            "the prior."
+        )

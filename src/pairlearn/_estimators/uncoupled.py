@@ -1,0 +1,122 @@
+"""What Xu et al.'s three regressors share, and the fit that RA and TT share."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.features import Encoder
+from pairlearn._data.one_sided import OneSided
+from pairlearn._data.quantiles import Quantiles
+from pairlearn._data.target import Target, as_target
+from pairlearn._estimators.published import (
+    PublishedEstimator,
+    as_population,
+    counts,
+    design_of,
+    encode,
+)
+from pairlearn._inference import assessment
+from pairlearn._inference.approximation import Weights
+from pairlearn._inference.ridge import Ridge, constant
+from pairlearn._inference.sides import FROM_PILOT, Sides, first_balance, least_variance
+from pairlearn._losses.bregman import BregmanGenerator, BregmanLoss
+from pairlearn._losses.links import Link
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.linear import LinearFit
+from pairlearn._types import Bools, Floats
+
+
+class UncoupledRegressor(RegressorMixin, PublishedEstimator):
+    target: Any
+    _quantiles: Quantiles
+
+    def predict(self, X: Any) -> Floats:
+        """Return each row's value, in the target's units."""
+        return self._values(self.decision_function(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the linear score, with which the prediction rises."""
+        return self._scores(X)[:, 0]
+
+    def score(self, X: Any, pairs: Comparisons) -> float:
+        """Return the share of untied pairs that are predicted correctly."""
+        pairs = self._expect(Comparisons, pairs)
+        return assessment.order_accuracy(pairs, self.decision_function(self._table_for(X, pairs)))
+
+    @abstractmethod
+    def _values(self, scores: Floats) -> Floats: ...
+
+    def _target(self) -> Target | None:
+        return None if self.target is None else as_target(self.target)
+
+    def _problem(self, X: Any, answers: Comparisons | OneSided, population: Any) -> "Problem":
+        if not isinstance(answers, OneSided):
+            self._expect(Comparisons, answers)
+        answers._refuse_unlearnable()
+        table = self._table_for(X, answers)
+        rows = as_population(population, table.n_rows)
+        encoder, columns, features = encode(table)
+        design = design_of(columns, features, rows)
+        return Problem(answers, encoder, design, Sides.of(answers, rows))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data of a fit."""
+
+    answers: Comparisons | OneSided
+    encoder: Encoder
+    design: Design
+    sides: Sides
+
+    def summary(self, coefficients: Floats) -> dict[str, Any]:
+        answers = self.answers
+        summary = counts(answers, int(np.count_nonzero(self.sides.winners + self.sides.losers)))
+        if isinstance(answers, OneSided):
+            return summary | {"seen": f"{answers._role}s", "n_ties": 0}
+        scores = self.design.scores(coefficients)[:, 0]
+        return summary | {
+            "seen": "both",
+            "n_ties": int((answers.outcome == 0.5).sum()),
+            "training_accuracy": assessment.order_accuracy(answers, scores),
+        }
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The empirical risk of RA or TT, for any λ."""
+
+    problem: Problem
+    generator: BregmanGenerator
+    link: Link
+    weights: Weights
+    start: float
+    """The score of a row about which nothing is known."""
+
+    def ridge(self, balance: float) -> Ridge:
+        sides, design = self.problem.sides, self.problem.design
+        pull = sides.pull(self.weights, balance)
+
+        def within(rows: Bools) -> BregmanLoss:
+            return BregmanLoss(self.generator, self.link, sides.population * rows, pull * rows)
+
+        return Ridge(design, within, sides.n_answers, constant(design, self.start))
+
+    def minimise(
+        self, given: object, solve: Callable[[float], LinearFit]
+    ) -> tuple[float, LinearFit]:
+        """Return the λ that `given` asks for, and `solve` of it."""
+        answers = self.problem.answers
+        balance = first_balance(given, answers, self.weights)
+        fit = solve(balance)
+        if given in FROM_PILOT and isinstance(answers, Comparisons):
+            h, _ = self.link(self.problem.design.scores(fit.coefficients)[:, 0])
+            paired = given == "least_variance"
+            balance = least_variance(answers, self.generator.slope(h), self.weights, paired)
+            fit = solve(balance)
+        return balance, fit

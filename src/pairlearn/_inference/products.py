@@ -1,0 +1,61 @@
+"""Step 1 of CIPS: a linear score whose products fit the answers, by each of its solvers."""
+
+import numpy as np
+
+from pairlearn._data.tally import Tally, evidence
+from pairlearn._inference.ridge import Ridge
+from pairlearn._losses.margin_losses import ProductLoss
+from pairlearn._losses.margins import Margin
+from pairlearn._progress import Progress
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.eigen import top_eigenvector
+from pairlearn._scorers.score import Score, root_mean_square
+from pairlearn._scorers.sgd import Descent
+from pairlearn._types import Floats, Singles
+
+
+def unhinged_score(columns: Columns, features: Singles, tally: Tally) -> Score:
+    return _as_score(columns, top_eigenvector(columns(features), tally))
+
+
+def product_ridge(design: Design, tally: Tally, margin: Margin) -> Ridge:
+    """Set the problem up for L-BFGS, which must not start at the stationary point f = 0."""
+    scale = design.scales[0]  # The design's columns are the encoded ones times this.
+    start = top_eigenvector(design.matrix, tally, scale)
+    start[-1] *= scale
+    return Ridge(
+        design,
+        lambda rows: ProductLoss(margin, tally.within(rows)),
+        evidence(len(tally.first), tally.n_items),
+        start / root_mean_square(design.scores(start)),
+    )
+
+
+def descend(
+    descent: Descent,
+    start: Score | Columns,
+    features: Singles,
+    tally: Tally,
+    epochs: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Score:
+    """Make passes of SGD from an earlier score or, given only the columns, from the eigenvector."""
+    if isinstance(start, Score):
+        ((columns, weights),) = start.terms.items()
+        assert isinstance(columns, Columns)
+        matrix, coefficients = columns(features), np.vstack([weights, start.intercept])
+    else:
+        columns, matrix = start, start(features)
+        coefficients = top_eigenvector(matrix, tally)
+        if not descent.on_sphere:
+            coefficients /= root_mean_square(matrix @ coefficients[:-1] + coefficients[-1])
+    for epoch in range(epochs):
+        progress("Descending", epoch / epochs)
+        coefficients = descent.epoch(matrix, tally, coefficients, rng)
+    return _as_score(columns, coefficients)
+
+
+def _as_score(columns: Columns, coefficients: Floats) -> Score:
+    return Score(coefficients[-1], {columns: coefficients[:-1]})

@@ -1,0 +1,89 @@
+"""How winners, losers and unlabelled rows stand in for labels: Xu et al.'s Eq. 7, and its λ."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from pairlearn._data import checks
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.one_sided import Losers, OneSided, Winners
+from pairlearn._data.tally import evidence
+from pairlearn._errors import InputError
+from pairlearn._inference.approximation import Weights
+from pairlearn._types import Bools, Floats
+
+FROM_PILOT = ("least_variance", "theorem_1")
+_BALANCES = ("auto", "even", "winners", "losers", *FROM_PILOT)
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Three distributions over the rows. A side that was not seen is all zeros."""
+
+    population: Floats
+    winners: Floats
+    losers: Floats
+    n_answers: float
+    """About how many independent answers there are."""
+
+    @classmethod
+    def of(cls, answers: Comparisons | OneSided, population: Bools) -> "Sides":
+        """A tie is half a win each way."""
+        winners = losers = np.zeros(answers.n_items)
+        if isinstance(answers, Comparisons):
+            tally = answers._tally()
+            winners, losers = (
+                tally.per_item(tally.yes, tally.no),
+                tally.per_item(tally.no, tally.yes),
+            )
+            n_distinct = len(tally.first)
+        else:
+            seen = np.bincount(answers.rows, answers.weight, answers.n_items).astype(float)
+            winners, losers = (seen, losers) if isinstance(answers, Winners) else (winners, seen)
+            n_distinct = int(np.count_nonzero(seen))
+        total = answers.weight.sum()
+        n_answers = evidence(n_distinct, int(np.count_nonzero(winners + losers)))
+        return cls(population / population.sum(), winners / total, losers / total, n_answers)
+
+    def pull(self, weights: Weights, balance: float) -> Floats:
+        """Return c such that Σ c·g(x) estimates E[Y·g(X)] for any g. `balance` is λ."""
+        return (
+            balance * self.population
+            + (weights.winner - balance / 2) * self.winners
+            + (weights.loser - balance / 2) * self.losers
+        )
+
+
+def first_balance(given: object, answers: Comparisons | OneSided, weights: Weights) -> float:
+    """Return λ or, where it needs a pilot fit, the λ of that fit."""
+    rules = {"winners": 2 * weights.loser, "losers": 2 * weights.winner}
+    if isinstance(given, Real) and not isinstance(given, bool) and np.isfinite(float(given)):
+        balance = float(given)
+    else:
+        name = checks.choice(given, "balance", _BALANCES, "or a number")
+        balance = rules.get(name, weights.winner + weights.loser)
+    if isinstance(answers, Comparisons):
+        return balance
+    side = "losers" if isinstance(answers, Losers) else "winners"
+    if given != "auto" and balance != rules[side]:
+        raise InputError(
+            f"balance={given!r} needs more than the {side}, which are all that was given. "
+            "Leave it at 'auto'."
+        )
+    return rules[side]
+
+
+def least_variance(pairs: Comparisons, slopes: Floats, weights: Weights, paired: bool) -> float:
+    """Theorem 1, for `slopes` φ′(h) at each row and unlimited unlabelled rows.
+
+    The theorem leaves out the covariance of a pair's two terms. `paired` puts it in.
+    """
+    first, second = slopes[pairs.first], slopes[pairs.second]
+    of_winner = pairs.outcome * first + (1 - pairs.outcome) * second
+    terms = np.stack([of_winner, first + second - of_winner])
+    covariance = np.cov(terms, aweights=pairs.weight, ddof=0)
+    parts = covariance.sum(axis=1) if paired else np.diag(covariance)
+    if parts.sum() <= 1e-12 * np.trace(covariance):  # Then every λ has the same variance.
+        return weights.winner + weights.loser
+    return float(2 * (parts @ weights) / parts.sum())

@@ -1,0 +1,61 @@
+"""A margin's loss on an item's score, on the difference of two scores, or on their product."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pairlearn._data.tally import Tally
+from pairlearn._losses.margins import Margin, TwoSided
+from pairlearn._types import Floats
+
+
+class _MarginLoss(ABC):
+    @abstractmethod
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        """Return the value, gradient and curvature, for one score an item."""
+
+    def value(self, scores: Floats) -> float:
+        return self._evaluate(scores[:, 0])[0]
+
+    def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
+        value, gradient, _ = self._evaluate(scores[:, 0])
+        return value, gradient[:, None]
+
+    def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
+        _, gradient, curvature = self._evaluate(scores[:, 0])
+        return gradient[:, None], np.maximum(curvature, 0)[:, None]
+
+
+class ItemLoss(_MarginLoss):
+    """Σ positive·ℓ(f) + Σ negative·ℓ(−f). SD's weights can be below zero."""
+
+    def __init__(self, margin: Margin, positive: Floats, negative: Floats) -> None:
+        self._sum = TwoSided(margin, positive, negative)
+
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        return self._sum(scores)
+
+
+class _PairLoss(_MarginLoss):
+    def __init__(self, margin: Margin, tally: Tally) -> None:
+        self._tally, self._sum = tally, TwoSided(margin, tally.yes, tally.no)
+
+
+class DifferenceLoss(_PairLoss):
+    """Σ ℓ(winner's score − loser's). With the hinge, this is RankSVM's."""
+
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        tally = self._tally
+        value, slope, bend = self._sum(scores[tally.first] - scores[tally.second])
+        return value, tally.per_item(slope, -slope), tally.per_item(bend, bend)
+
+
+class ProductLoss(_PairLoss):
+    """Σ ℓ(t·f(x)·f(x′)), with t = 1 for "same" and −1 for "different": CIPS. It is not convex."""
+
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        tally = self._tally
+        first, second = scores[tally.first], scores[tally.second]
+        value, slope, bend = self._sum(first * second)
+        gradient = tally.per_item(slope * second, slope * first)
+        return value, gradient, tally.per_item(bend * second**2, bend * first**2)

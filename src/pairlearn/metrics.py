@@ -1,0 +1,113 @@
+"""Errors of a two-class predictor on pairs and on classes, and Bao et al.'s theorem between them.
+
+`predicted` always has one class for each row that the pairs are about, as `model.predict(X)` has.
+The estimates assume pairs that were drawn at random and answered without error.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairlearn._data import checks
+from pairlearn._data.similarities import Similarities
+from pairlearn._data.tally import Tally
+from pairlearn._errors import InputError, count
+from pairlearn._inference import shares
+from pairlearn._inference.naming import as_names
+from pairlearn._inference.shares import Estimate
+from pairlearn._inference.truth import best_naming_accuracy
+from pairlearn._types import Floats, Ints
+
+__all__ = [
+    "Estimate",
+    "clustering_error",
+    "estimate_clustering_error",
+    "estimate_prior",
+    "pairwise_error",
+    "to_clustering_error",
+    "to_pairwise_error",
+]
+
+
+def pairwise_error(pairs: Similarities, predicted: ArrayLike) -> float:
+    """Return the share of the answers that the predicted classes contradict: R_pair.
+
+    An answer that is a share of votes counts as that much "same" and the rest "different".
+    """
+    tally = _tally(pairs)
+    return float(shares.mistakes(tally, _classes(predicted, pairs)).sum() / tally.weight.sum())
+
+
+def clustering_error(truth: ArrayLike, predicted: ArrayLike) -> float:
+    """Return the class error under the best naming of the predicted classes: R_clus."""
+    known, guessed = as_names(truth, "truth"), as_names(predicted, "predicted")
+    if len(known) != len(guessed) or not len(known):
+        raise InputError(
+            f"truth has {count(len(known), 'entry', 'entries')} and predicted {len(guessed):,}. "
+            "Give both for each of one or more rows."
+        )
+    return 1 - best_naming_accuracy(known.tolist(), guessed.tolist())
+
+
+def to_clustering_error(pairwise: ArrayLike) -> Floats:
+    """Return ½ − √(1 − 2R)/2 for a pairwise error R, or for each of several.
+
+    No two-class predictor has R above ½, except by luck in a sample. Such an R counts as ½.
+    """
+    return shares.class_error(_errors(pairwise, "pairwise"))
+
+
+def to_pairwise_error(clustering: ArrayLike) -> Floats:
+    """Return 2e(1 − e), the pairwise error of a two-class predictor whose class error is e."""
+    error = _errors(clustering, "clustering")
+    return 2 * error * (1 - error)
+
+
+def estimate_clustering_error(
+    pairs: Similarities, predicted: ArrayLike, *, confidence: float = 0.95
+) -> Estimate:
+    """Estimate the class error on new rows with no label, from pairs about held-out rows.
+
+    The interval allows for pairs that share an item. Mistaken answers make all of it too high.
+    """
+    tally, classes = _tally(pairs), _classes(predicted, pairs)
+    if classes.max() > 1:
+        raise InputError(
+            f"predicted has {classes.max() + 1:,} classes, but the theorem holds for two. "
+            "For more, use pairwise_error."
+        )
+    on_pairs = shares.share_of(tally, shares.mistakes(tally, classes), _confidence(confidence))
+    return Estimate(*shares.class_error(np.array(on_pairs)).tolist())
+
+
+def estimate_prior(pairs: Similarities, *, confidence: float = 0.95) -> Estimate:
+    """Estimate the share of the larger of two classes. Pairs can't say which class that is."""
+    return shares.larger_class(_tally(pairs), _confidence(confidence))
+
+
+def _tally(pairs: Any) -> Tally:
+    if not isinstance(pairs, Similarities):
+        raise InputError(f"pairs must be Similarities, but it is a {type(pairs).__name__}.")
+    pairs._refuse_empty()
+    return pairs._tally()
+
+
+def _classes(predicted: ArrayLike, pairs: Similarities) -> Ints:
+    names = as_names(predicted, "predicted")
+    if len(names) != pairs.n_items:
+        raise InputError(
+            f"predicted has {len(names):,} entries, but the pairs are about {pairs.n_items:,} "
+            "items. Give one class for each row, not for each pair."
+        )
+    return np.unique(names, return_inverse=True)[1]
+
+
+def _errors(values: ArrayLike, name: str) -> Floats:
+    errors = checks.vector(np.ravel(values), name)
+    checks.refuse((errors < 0) | (errors > 1), errors, name, "An error is a share from 0 to 1.")
+    return errors.reshape(np.shape(values))
+
+
+def _confidence(value: float) -> float:
+    return checks.fraction(value, "confidence", "0.95")
