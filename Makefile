@@ -4,7 +4,7 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pairlearn demo
@@ -23,6 +23,9 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.classification $(DATA)
 	$(BIN)/python -m benchmarks.reviews $(DATA)
 	$(BIN)/python -m benchmarks.cost
+
+reproduce: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.papers $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

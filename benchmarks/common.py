@@ -36,6 +36,10 @@ def repeat(run: Callable[..., dict[str, float]], repeats: int, *given: Any) -> p
     return pd.DataFrame(Parallel(-1)(delayed(run)(*given, seed) for seed in range(repeats)))
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1_000 else f"{value:#.3g}".rstrip(".")
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for row in rows:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.common import arguments, print_machine, print_table, repeat, split
+from benchmarks.common import arguments, figure, print_machine, print_table, repeat, split
 from pairlearn import Comparisons, PairRegressor
 
 NINE = "housing diabetes airfoil concrete powerplant mpg redwine whitewine abalone"
@@ -35,10 +35,6 @@ def run(path: Path, seed: int) -> dict[str, float]:
         results[name] = np.mean((predicted - y_test) ** 2)
         results[f"{name} r2"] = 1 - results[name] / y_test.var()
     return results
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1_000 else f"{value:#.3g}".rstrip(".")
 
 
 def main() -> None:
