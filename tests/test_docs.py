@@ -1,4 +1,4 @@
-"""The code in the README and the tutorial runs as written."""
+"""The code in the README and the docs runs as written."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -22,6 +23,11 @@ def test_the_tutorial_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code("docs/tutorial.md", "python"), {})
     assert Path("progression.model").is_file()
+
+
+def test_the_example_of_the_papers_methods():
+    exec(code("docs/papers.md", "python"), names := {})
+    assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
@@ -47,6 +53,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
         r"\]\(([\w/.]+)#?([\w-]*)\)", page.read_text(encoding="utf-8")
     ):
-        text = (page.parent / target).read_text(encoding="utf-8")
-        headings = [line.lower().replace(" ", "-") for line in re.findall("(?m)^#+ (.*)", text)]
-        assert not anchor or anchor in headings
+        assert (page.parent / target).is_file()
+        if anchor:
+            titles = re.findall("(?m)^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]
