@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import mean_squared_error, r2_score
 
-from pairlearn import Comparisons, PairRegressor, load, save
+from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, load, save
 from tests.synthetic import bands
 
 
@@ -42,8 +42,11 @@ def test_comparisons_give_what_python_gives(run, regressor, people, newcomers):
     assert f"{accuracy:.1%}" in run("evaluate m items.csv --pairs pairs.csv").stdout
 
 
-def test_similarities_give_what_python_gives(run, classifier, newcomers):
-    new, truth = newcomers
+def test_similarities_give_what_python_gives(run, people, newcomers):
+    (X, y), (new, truth) = people, newcomers
+    pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
+    labels = np.where(np.arange(len(y)) < 30, bands(y), None)
+    classifier = PairClassifier(3, random_state=0).fit(X, pairs, labels)
     summary = words(run("fit items.csv alike.csv --labels labels.csv -o m").stderr)
     assert f"{classifier.summary_['estimated_error']:.1%} of new items, estimated" in summary
     found = table(run("predict m new.csv").stdout)

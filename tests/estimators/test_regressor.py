@@ -83,7 +83,8 @@ def test_unlabelled_rows_set_the_scale():
     rows = np.flatnonzero(X[:, 0] > 0.3)
     drawn = Comparisons.simulate(y[rows], 3_000, random_state=0)
     pairs = Comparisons(rows[drawn.first], rows[drawn.second], drawn.outcome, n_items=len(X))
-    model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    with pytest.warns(PairlearnWarning, match="unlike the other rows"):
+        model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
     assert r2_score(y, model.predict(X)) > 0.92
 
 

@@ -43,7 +43,9 @@ def checked_labels(estimator, X, y):
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    as_table(X, "X")
+    # The checks want an error where there is no column, though the defaults can do without.
+    if not as_table(X, "X").columns:
+        check_array(X)
     return column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
 
 

@@ -5,30 +5,34 @@ from typing import Any
 
 import click
 
-from pairlearn._cli import options
 from pairlearn._cli.options import PATH
+from pairlearn._errors import InputError
+
+
+def _count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
 
 
 @click.command(short_help="Learn a model from items and answers about pairs.")
-@options.items
-@click.argument("pairs_path", metavar="PAIRS", type=PATH)
+@click.argument("paths", metavar="[ITEMS] PAIRS", type=PATH, nargs=-1, required=True)
 @click.option(
     "--target",
     type=PATH,
     metavar="FILE",
-    help="For comparisons: a column of values, linked to no item. Without it, the model predicts "
-    "percentiles.",
+    help="For comparisons: the distribution of the values, as a column of them, or as "
+    "lower,upper,count, or as quantile,value. Without it, --labels give the scale; with neither, "
+    "the model predicts percentiles.",
 )
 @click.option(
     "--labels",
     type=PATH,
     metavar="FILE",
-    help="For similarities: the id and class of a few items, to name the classes.",
+    help="The id and true value, or class, of a few items. They join the fit, and name classes.",
 )
 @click.option(
     "--classes",
-    type=click.IntRange(min=2),
-    metavar="K",
+    callback=_count_or_auto,
+    metavar="K|auto",
     help="The number of classes.  [default: as many as --labels names, or 2]",
 )
 @click.option("--majority", metavar="NAME", help="Of two classes, the name of the larger.")
@@ -60,11 +64,24 @@ from pairlearn._cli.options import PATH
 @click.option(
     "--model", type=click.Choice(["auto", "linear", "trees"]), default="auto", show_default=True
 )
+@click.option(
+    "--embeddings",
+    metavar="NAME",
+    help="Read free text with this sentence-transformers model, in place of TF-IDF.",
+)
+@click.option(
+    "--judges", type=PATH, metavar="FILE", help="Write each judge's reliability and bias, as CSV."
+)
+@click.option(
+    "--item-estimates",
+    type=PATH,
+    metavar="FILE",
+    help="Write each item's value or class, from its features and its own answers, as CSV.",
+)
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]")
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file.")
 def fit(
-    items_path: Path,
-    pairs_path: Path,
+    paths: tuple[Path, ...],
     id_column: str,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
@@ -73,7 +90,8 @@ def fit(
 ) -> None:
     """Learn a model from a table of ITEMS and a table of answers about PAIRS.
 
-    ITEMS has an id column, and features. The columns of PAIRS decide the task:
+    ITEMS has an id column, and features. Leave it out if there are none, and ask for
+    --item-estimates. The columns of PAIRS decide the task:
 
     \b
       first,second,winner  or  winner,loser    predict a value
@@ -82,15 +100,35 @@ def fit(
     PAIRS may also have the columns weight and judge. Where only one side of each comparison was
     seen, it has just the column winner, or loser, for --method ra or tt.
     """
+    if len(paths) > 2:
+        raise click.UsageError(f"Give ITEMS and PAIRS, or PAIRS alone, not {len(paths)} files.")
+    if len(paths) == 1 and (ignore or categorical):
+        raise click.UsageError("--ignore and --categorical need ITEMS, before PAIRS.")
     from pairlearn._cli.methods import Request
     from pairlearn._cli.summary import describe
     from pairlearn._files import inputs
     from pairlearn._files.model_file import save
-    from pairlearn._files.output import check_destination
+    from pairlearn._files.output import check_destination, write_whole
+    from pairlearn._files.tables import csv_bytes
 
-    request = Request(pairs_path, **choices)
-    check_destination(output, [items_path, pairs_path, request.target, request.labels])
-    fitted = request.fit(inputs.read_items(items_path, id_column, ignore, categorical))
+    request = Request(paths[-1], **choices)
+    outputs = [path for path in (output, request.judges, request.item_estimates) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two of the outputs have the same path. Give each its own.")
+    for path in outputs:
+        check_destination(path, [*paths, request.target, request.labels])
+    if len(paths) == 2:
+        items = inputs.read_items(paths[0], id_column, ignore, categorical)
+    else:
+        items = inputs.items_of_pairs(request.pairs, id_column)
+    fitted: Any = request.fit(items)
+    tables = {}
+    if request.judges:
+        tables[request.judges] = csv_bytes(fitted.judges_)
+    if request.item_estimates:
+        tables[request.item_estimates] = csv_bytes({"id": items.ids.text, **fitted.item_estimates_})
     save(fitted, output)
+    for path, content in tables.items():
+        write_whole(path, content)
     click.echo(describe(fitted), err=True)
     click.echo(f"Saved the model to {output}.", err=True)

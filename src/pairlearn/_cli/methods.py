@@ -18,6 +18,7 @@ from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files import inputs
 from pairlearn._files.model_file import Model
+from pairlearn._files.targets import read_target
 from pairlearn.metrics import estimate_prior
 
 _FOR_VALUES: dict[str, type[Any]] = {
@@ -44,10 +45,13 @@ class Request:
     seed: int
     target: Path | None
     labels: Path | None
-    classes: int | None
+    classes: int | str | None
     majority: str | None
     minority: str | None
     prior: float | None
+    embeddings: str | None
+    judges: Path | None
+    item_estimates: Path | None
 
     def fit(self, items: inputs.Items) -> Model:
         pairs = inputs.read_pairs(self.pairs, items.ids)
@@ -66,11 +70,15 @@ class Request:
             )
         else:
             estimator = self._estimator(_FOR_VALUES, "holds comparisons")
-        self._refuse(
-            f"{self.pairs} holds comparisons", "labels", "classes", "majority", "minority", "prior"
-        )
-        target = inputs.read_target(self.target) if self.target else None
-        return estimator(target, **self._settings()).fit(items.features, pairs)
+        self._refuse(f"{self.pairs} holds comparisons", "classes", "majority", "minority", "prior")
+        target = read_target(self.target) if self.target else None
+        model = estimator(target, **self._settings())
+        if self.labels is None:
+            return model.fit(items.features, pairs)
+        if self.method != "auto":
+            self._refuse(f"--method {self.method} learns from the answers alone", "labels")
+        labels = inputs.read_labels(self.labels, items)
+        return model.fit(items.features, pairs, labels.by_row(labels.values(), len(pairs)))
 
     def _fit_classes(self, items: inputs.Items, pairs: Similarities) -> Model:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")
@@ -81,18 +89,22 @@ class Request:
             self._refuse("--labels names the classes", "majority", "minority")
         settings = self._settings() | {"majority": self.majority, "minority": self.minority}
         settings |= self._class_settings(len(set(names)), pairs)
+        if labels and self.method == "auto":
+            return estimator(**settings).fit(
+                items.features, pairs, labels.by_row(names, len(pairs))
+            )
         fitted = estimator(**settings).fit(items.features, pairs)
         return fitted.name_classes(items.features.take(labels.rows), names) if labels else fitted
 
     def _class_settings(self, n_names: int, pairs: Similarities) -> dict[str, Any]:
         named = f"{self.labels} names {count(n_names, 'class', 'classes')}"
-        if self.classes is not None and n_names > self.classes:
+        if isinstance(self.classes, int) and n_names > self.classes:
             raise InputError(f"{named}, but --classes is {self.classes}. Correct one of the two.")
         n_classes = self.classes or max(n_names, 2)
         if self.method == "auto":
             self._refuse("The method is not cips or sd", "prior")
             return {"n_classes": n_classes}
-        if n_classes > 2:
+        if n_classes != 2:
             cause = f"--classes is {self.classes}" if self.classes else named
             raise InputError(f"{cause}, but --method {self.method} learns two. Leave --method out.")
         if self.method == "sd" and self.prior is None:
@@ -116,7 +128,13 @@ class Request:
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
         if self.method == "auto":
-            return settings | {"model": self.model}
+            return settings | {"model": self.model, "embeddings": self.embeddings}
+        self._refuse(
+            f"--method {self.method} is not the default method",
+            "embeddings",
+            "judges",
+            "item_estimates",
+        )
         if self.model not in ("auto", "linear"):
             self._refuse(f"--method {self.method} is a linear model", "model")
         return settings
@@ -124,4 +142,6 @@ class Request:
     def _refuse(self, cause: str, *options: str) -> None:
         for option in options:
             if getattr(self, option) is not None:
-                raise InputError(f"{cause}, so --{option} does not apply. Leave it out.")
+                raise InputError(
+                    f"{cause}, so --{option.replace('_', '-')} does not apply. Leave it out."
+                )

@@ -3,7 +3,9 @@
 import textwrap
 from typing import Any
 
-from pairlearn._data.features import Category
+import numpy as np
+
+from pairlearn._data.features import Category, Number
 from pairlearn._data.target import Target
 from pairlearn._errors import count, listing, quote
 from pairlearn._estimators.classes import Classifier
@@ -11,8 +13,10 @@ from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.model_file import Model
+from pairlearn._inference.judges import VERDICTS
 
 _QUARTILES = (0.25, 0.5, 0.75)
+_KINDS = {Number: "number", Category: "category"}
 _METHODS = {
     "RiskApproximationRegressor": "Risk approximation (Xu et al. 2019)",
     "TargetTransformRegressor": "Target transformation (Xu et al. 2019)",
@@ -41,6 +45,10 @@ def describe(model: Model) -> str:
     columns = _columns(model)
     kinds = list(columns.values())
     features = f"{kinds.count('number'):,} numeric, {kinds.count('category'):,} categorical"
+    if "text" in kinds:
+        features += f", {kinds.count('text'):,} of free text"
+    if not kinds:
+        features = "None, so only the compared items have estimates: see --item-estimates"
     if unused := [name for name, kind in columns.items() if kind == "unused"]:
         features += f"; nothing to learn from {listing(unused, 4)}"
     fit = _default_lines(model) if isinstance(model, DefaultEstimator) else _published_lines(model)
@@ -51,7 +59,7 @@ def describe(model: Model) -> str:
 def list_columns(model: Model) -> str:
     columns = _columns(model)
     lines = {}
-    for title, kind in (("Numbers", "number"), ("Categories", "category")):
+    for title, kind in (("Numbers", "number"), ("Categories", "category"), ("Text", "text")):
         if names := [name for name in columns if columns[name] == kind]:
             lines[title] = listing(names, 30)
     return _table(lines)
@@ -60,13 +68,14 @@ def list_columns(model: Model) -> str:
 def _columns(model: Model) -> dict[str, str]:
     kinds = dict.fromkeys(model._encoder.names, "unused")
     for feature in model._encoder.features:
-        kinds[feature.name] = "category" if isinstance(feature, Category) else "number"
+        kinds[feature.name] = _KINDS.get(type(feature), "text")
     return kinds
 
 
 def _choice(summary: dict[str, Any]) -> str:
     words = {
         "linear": "a linear model",
+        "mixture": "a mixture of clusters",
         "smooth": "a smooth nonlinear model",
         "trees": f"{count(summary['rounds'], 'round')} of boosted trees",
     }
@@ -89,19 +98,32 @@ def _read(summary: dict[str, Any]) -> str:
         answers = f"{count(summary['n_pairs'], 'comparison')} (the {seen} alone)"
     else:
         answers = f"{count(summary['n_pairs'], 'comparison')} ({count(summary['n_ties'], 'tie')})"
-    return f"{answers} about {summary['n_compared']:,} of {summary['n_items']:,} items."
+    labels = f", and {count(summary['n_labels'], 'label')}" if summary.get("n_labels") else ""
+    return f"{answers} about {summary['n_compared']:,} of {summary['n_items']:,} items{labels}."
 
 
 def _default_lines(model: DefaultEstimator) -> dict[str, str]:
     summary = model.summary_
     chance = "always giving the commoner answer" if isinstance(model, Classifier) else "chance"
+    which = "about unseen items" if summary["parts"] else "left out one at a time"
     held_out = (
-        f"{summary['held_out_accuracy']:.1%} of untied answers about unseen items are predicted "
+        f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
         f"correctly ({chance}: {summary['chance_accuracy']:.1%})."
     )
     if not summary["better_than_chance"]:
         held_out += " That is no better than chance, allowing for luck."
-    lines = {"Chose": _choice(summary), "Held out": held_out}
+    lines = {"Chose": _choice(summary)} if summary["parts"] else {}
+    lines["Held out"] = held_out
+    if judges := _judges(model):
+        lines["Judges"] = judges
+    if (
+        max(rates := [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")])
+        > 0.03
+    ):
+        lines["Mistakes"] = (
+            f'About {rates[0]:.0%} of unlike pairs were answered "same", and {rates[1]:.0%} of '
+            'like pairs "different".'
+        )
     if noise := summary.get("judge_noise"):
         lines["Noise"] = (
             f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
@@ -109,13 +131,33 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
         )
     if isinstance(model, Classifier):
         method = (
-            "with no label. That assumes randomly drawn pairs, and is too high if answers are "
-            "mistaken"
-            if len(model.classes_) == 2
-            else "with no label, under the model"
+            "with no label. That assumes randomly drawn pairs, and is an upper bound if answers "
+            "are mistaken"
+            if len(model.classes_) == 2 and summary["parts"]
+            else "with no label. That allows for slips, but is too low if judges err alike"
         )
-        lines["Error"] = f"{summary['estimated_error']:.1%} of new items, estimated {method}."
+        items = "new items" if summary["parts"] else "the items"
+        lines["Error"] = f"{summary['estimated_error']:.1%} of {items}, estimated {method}."
     return lines
+
+
+def _judges(model: DefaultEstimator) -> str:
+    """Name the judges who stand out, and any lean of the whole crowd."""
+    if not hasattr(model, "judges_"):
+        return ""
+    table = model.judges_
+    names, parts = table["judge"], []
+    if len(names) > 1:
+        for verdict in VERDICTS[1:]:
+            if len(found := names[table["verdict"] == verdict]):
+                parts.append(f"{verdict.capitalize()}: {listing(found, 5)}.")
+        parts = [f"{len(names):,}." if parts else f"{len(names):,}, and none stands out.", *parts]
+    sided = ~np.isnan(table["bias"])
+    if not isinstance(model, Classifier) and (n := table["answers"][sided].sum()):
+        lean = table["bias"][sided] @ table["answers"][sided] / n
+        if abs(lean) > 0.03 + 1.5 / np.sqrt(n):
+            parts.append(f"Between equal items, the first is picked {0.5 + lean:.0%} of the time.")
+    return " ".join(parts)
 
 
 def _published_lines(model: Model) -> dict[str, str]:

@@ -10,8 +10,8 @@ from pairlearn._errors import InputError, listing
 from pairlearn._types import Bools, Floats, Seed
 
 
-def vector(values: ArrayLike, name: str, length: int | None = None) -> Floats:
-    """Return a fresh 1-D array of finite numbers."""
+def vector(values: ArrayLike, name: str, length: int | None = None, finite: bool = True) -> Floats:
+    """Return a fresh 1-D array of numbers, with no NaN."""
     try:
         given = np.asarray(values)
         if given.dtype.kind in "cMm":
@@ -25,7 +25,8 @@ def vector(values: ArrayLike, name: str, length: int | None = None) -> Floats:
         raise InputError(f"{name} must be one list of numbers, but its shape is {array.shape}.")
     if length is not None and len(array) != length:
         raise InputError(f"{name} has {len(array):,} entries, but it needs {length:,}.")
-    refuse(~np.isfinite(array), array, name, "Give a finite number, or remove the entry.")
+    bad = ~np.isfinite(array) if finite else np.isnan(array)
+    refuse(bad, array, name, "Give a finite number, or remove the entry.")
     return array
 
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from itertools import accumulate
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 from pairlearn._data import cells
 from pairlearn._data.table import Table
+from pairlearn._data.text import Embedded, Words, is_free_text
 from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._types import Floats, Singles
 
 MAX_LEVELS = 10_000
 _STRAIGHT_SPAN = 4.0
 _FEW_VALUES = 20
+_LEAST_EMBEDDING = 48
 # Such as 1,5 or $1,200 or 15%.
 _FORMATTED_NUMBER = r"^[-+−(]?\p{Sc}?\s?-?\d[\d.,'’\s]*(%|\p{Sc})?\)?$"  # noqa: RUF001
 
@@ -22,6 +25,8 @@ _FORMATTED_NUMBER = r"^[-+−(]?\p{Sc}?\s?-?\d[\d.,'’\s]*(%|\p{Sc})?\)?$"  # n
 @dataclass(frozen=True)
 class Number:
     """A numeric column, in standard deviations from its centre."""
+
+    width: ClassVar[int] = 1
 
     name: str
     centre: float
@@ -68,6 +73,8 @@ class Number:
 class Category:
     """A column of categories, as positions in `levels`. Anything else is NaN."""
 
+    width: ClassVar[int] = 1
+
     name: str
     levels: tuple[str, ...]
     """From the most common down."""
@@ -90,13 +97,13 @@ class Category:
         return codes.to_numpy()
 
 
-Feature = Number | Category
+Feature = Number | Category | Words | Embedded
 Scaling = Literal["tamed", "straight", "none"]
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns a table into a matrix with one column a feature, and NaN for empty cells."""
+    """Turns a table into a matrix with NaN for empty cells. Only a text has several columns."""
 
     features: tuple[Feature, ...]
     names: tuple[str, ...]
@@ -105,35 +112,74 @@ class Encoder:
     id_column: str | None
 
     @classmethod
-    def fit(cls, table: Table, scaling: Scaling = "tamed") -> "Encoder":
+    def fit(
+        cls, table: Table, scaling: Scaling = "tamed", embeddings: str | None = None
+    ) -> "Encoder":
         if not table.columns:
             raise InputError(
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
-        fitted = (_fit_column(table, name, scaling) for name in table.columns)
+        fitted = (_fit_column(table, name, scaling, embeddings) for name in table.columns)
         features = tuple(feature for feature in fitted if feature is not None)
         if not features:
             raise InputError(
                 f"{table.source} has no feature to learn from: every column is empty, constant or "
                 "different text in each row. Add a column that describes the items."
             )
+        if embeddings and not any(isinstance(feature, Embedded) for feature in features):
+            warn(f"{table.source} has no column of free text, so no embeddings are used.")
         return cls(features, tuple(table.columns), table.named, table.id_column)
+
+    @classmethod
+    def empty(cls, table: Table) -> "Encoder":
+        """For items that have no features."""
+        return cls((), (), False, table.id_column)
+
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features)
+
+    @property
+    def positions(self) -> list[int]:
+        """Each feature's first column in the matrix."""
+        return list(accumulate((feature.width for feature in self.features), initial=0))[:-1]
+
+    def embedding(self) -> Floats | None:
+        """If most columns are the axes of one space, return their scales, and 0 for the others.
+
+        Such axes are many numbers with no gaps and much the same spread, or a text's embedding.
+        """
+        spreads = np.array([_axis_spread(feature) for feature in self.features])
+        spreads = spreads.repeat([feature.width for feature in self.features])
+        if not spreads.any():
+            return None
+        ratios = spreads / np.median(spreads[spreads > 0])
+        near = (ratios > 0.5) & (ratios < 2)
+        if near.sum() < max(_LEAST_EMBEDDING, 0.8 * len(ratios)):
+            return None
+        return np.where(ratios < 10, ratios, 0)
 
     def encode(self, table: Table) -> Singles:
         """Encode a table that has the fitted columns under their own names."""
         # Single precision also rounds away what a change of units does to the last digits.
-        matrix = np.empty((table.n_rows, len(self.features)), dtype=np.float32, order="F")
-        for j, feature in enumerate(self.features):
-            matrix[:, j] = feature.encode(table)
+        matrix = np.empty((table.n_rows, self.width), dtype=np.float32, order="F")
+        for j, feature in zip(self.positions, self.features, strict=True):
+            matrix[:, j : j + feature.width] = feature.encode(table).reshape(-1, feature.width)
         return matrix
 
     def encode_new(self, table: Table, user: str) -> Singles:
         """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
+        if not self.features:
+            warn(
+                "The model has no features, so every row gets the same prediction. The compared "
+                "items' own estimates are the fit's item_estimates_, or --item-estimates."
+            )
+            return self.encode(table)
         table = self._matched(table, user)
         matrix = self.encode(table)
-        for feature, empty in zip(self.features, np.isnan(matrix).T, strict=True):
-            if isinstance(feature, Category) and empty.any():
+        for j, feature in zip(self.positions, self.features, strict=True):
+            if isinstance(feature, Category) and (empty := np.isnan(matrix[:, j])).any():
                 unknown = table.text(feature.name).filter(pl.Series(empty)).drop_nulls()
                 if len(unknown):
                     warn(
@@ -172,12 +218,20 @@ class Encoder:
         return replace(table, columns=dict(zip(self.names, table.columns.values(), strict=True)))
 
 
+def _axis_spread(feature: Feature) -> float:
+    if isinstance(feature, Number) and not feature.has_gaps:
+        return feature.spread
+    return float(isinstance(feature, Embedded))
+
+
 def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
     positions = {level: float(i) for i, level in enumerate(levels)}
     return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)
 
 
-def _fit_column(table: Table, name: str, scaling: Scaling) -> Feature | None:
+def _fit_column(
+    table: Table, name: str, scaling: Scaling, embeddings: str | None
+) -> Feature | None:
     """Return the column's feature, or None where it can't tell rows apart."""
     if _holds_numbers(table, name):
         values = table.numbers(name)
@@ -190,11 +244,16 @@ def _fit_column(table: Table, name: str, scaling: Scaling) -> Feature | None:
     text = table.text(name)
     if text.n_unique() < 2:
         return None
+    if name not in table.categorical and is_free_text(text):
+        if embeddings:
+            return Embedded.fit(name, embeddings)
+        if (words := Words.fit(name, text)).terms:
+            return words
     feature = Category.fit(name, text)
     if not feature.levels:
         warn(
-            f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or free "
-            "text, so the column is not used. Leave it out to silence this warning."
+            f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or names, "
+            "so the column is not used. Leave it out to silence this warning."
         )
         return None
     return feature

@@ -76,6 +76,14 @@ def read_side(
     return ids.rows(table, columns[role]), _weights(table, columns), list(unused.columns)
 
 
+def item_ids(table: Table) -> pl.Series:
+    """Return each id that the answers name once, in the order in which they first do."""
+    columns = _columns(table, _COMPARISON_LAYOUTS + _SIMILARITY_LAYOUTS, {})
+    sides = ("winner", "loser") if "loser" in columns else ("first", "second")
+    both = pl.concat([table.filled_text(columns[side]).rename("id") for side in sides])
+    return both[np.arange(len(both)).reshape(2, -1).T.ravel()].unique(maintain_order=True)
+
+
 def read_comparisons(table: Table, ids: Ids, names: Names) -> Reading:
     columns = _columns(table, _COMPARISON_LAYOUTS, names)
     if "loser" in columns:

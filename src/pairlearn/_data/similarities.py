@@ -28,7 +28,7 @@ class Similarities(Pairs):
     weight : array of float, optional
         A weight of k equals k copies of the answer.
     judge : array, optional
-        Who gave each answer. The estimators treat all judges alike.
+        Who gave each answer. The default estimators learn how far to trust each judge.
     """
 
     _answer_name = "same"

@@ -12,8 +12,8 @@ class Tally:
     """Each distinct pair once, with the weight of its answers each way.
 
     For comparisons, `yes` says that the first item is larger; for similarities, that the two are
-    alike. Since a fit sees only this, a weight of k equals k copies exactly, and neither the
-    order of the answers nor their sides matter.
+    alike. Since a fit sees only this, a weight of k equals k copies exactly, and the order of
+    the answers does not matter. Judges and sides matter only through the weights.
     """
 
     first: Ints
@@ -53,22 +53,40 @@ class Tally:
 
     def within(self, items: Bools) -> "Tally":
         """Keep the pairs that have both items in the mask. Items keep their numbers."""
-        return self._where(items[self.first] & items[self.second])
+        return self.where(items[self.first] & items[self.second])
 
     def touching(self, items: Bools) -> "Tally":
         """Keep the pairs that have either item in the mask."""
-        return self._where(items[self.first] | items[self.second])
+        return self.where(items[self.first] | items[self.second])
 
-    def _where(self, kept: Bools) -> "Tally":
+    def where(self, kept: Bools) -> "Tally":
         return Tally(
             self.first[kept], self.second[kept], self.yes[kept], self.no[kept], self.n_items
         )
 
-    def compact(self) -> tuple[Ints, "Tally"]:
-        """Return the rows that are in a pair, and the tally renumbered to those alone."""
-        rows, ends = np.unique(np.concatenate([self.first, self.second]), return_inverse=True)
-        first, second = np.split(ends, 2)
+    def compact(self, also: Ints | None = None) -> tuple[Ints, "Tally"]:
+        """Return the rows that are in a pair or in `also`, and the tally renumbered to those."""
+        ends = np.concatenate([self.first, self.second, *([] if also is None else [also])])
+        rows, item = np.unique(ends, return_inverse=True)
+        first, second = item[: 2 * len(self.first)].reshape(2, -1)
         return rows, Tally(first, second, self.yes, self.no, len(rows))
+
+    def find(self, first: Ints, second: Ints) -> Ints:
+        """Return the places of some of the tally's pairs, whose items may be in either order."""
+        keys = np.minimum(first, second).astype(np.int64) * self.n_items + np.maximum(first, second)
+        return np.searchsorted(self.first.astype(np.int64) * self.n_items + self.second, keys)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        weight = np.append(self.weight, other.weight)
+        first, second = np.append(self.first, other.first), np.append(self.second, other.second)
+        return Tally.merge(
+            first, second, np.append(self.yes, other.yes) / weight, weight, self.n_items
+        )
+
+    def distance(self, other: "Tally") -> float:
+        """Return the share of the weight that differs from another tally of the same pairs."""
+        mine, theirs = (np.append(each.yes, each.no) / each.weight.sum() for each in (self, other))
+        return float(np.abs(mine - theirs).sum())
 
     def as_evidence(self) -> "Tally":
         """Rescale the weights to about the number of independent facts about the features.

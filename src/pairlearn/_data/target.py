@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks
+from pairlearn._data import checks, published
 from pairlearn._errors import InputError
 from pairlearn._types import Floats
 
@@ -64,6 +64,23 @@ class Target(ABC):
             bandwidth = kde.cross_validated_bandwidth(sample)
         width = checks.positive(bandwidth, "bandwidth", 'or "cv"')
         return _Kernel(*kde.tabulate(steps._support, steps._mass, width), steps.mean(), width)
+
+    @staticmethod
+    def from_brackets(edges: ArrayLike, counts: ArrayLike) -> "Target":
+        """Use the count, or the share, between each edge and the next. An end may be infinite.
+
+        Inside a bracket the values are log-normal, or normal if they can be below 0. An open
+        bracket goes on as the ones next to it fall off.
+        """
+        return _Table(*published.tabulate(*published.bracket_points(edges, counts)))
+
+    @staticmethod
+    def from_quantiles(levels: ArrayLike, values: ArrayLike) -> "Target":
+        """Use some quantiles, at levels from 0 to 1, joined up as `from_brackets` does it.
+
+        If all the values are above 0, so is the whole distribution.
+        """
+        return _Table(*published.tabulate(*published.quantile_points(levels, values)))
 
     @abstractmethod
     def cdf(self, values: ArrayLike) -> Floats:
@@ -130,10 +147,11 @@ class _Distribution(Target):
         return f"Target({getattr(family, 'name', type(family).__name__)} distribution)"
 
 
-class _Kernel(Target):
-    def __init__(self, values: Floats, levels: Floats, mean: float, bandwidth: float) -> None:
-        self._values, self._levels, self._mean = values, levels, mean
-        self.bandwidth = bandwidth
+class _Table(Target):
+    """A CDF that is straight between many points."""
+
+    def __init__(self, values: Floats, levels: Floats) -> None:
+        self._values, self._levels = values, levels
 
     def cdf(self, values: ArrayLike) -> Floats:
         return np.interp(np.asarray(values, dtype=float), self._values, self._levels)
@@ -141,6 +159,18 @@ class _Kernel(Target):
     def ppf(self, levels: ArrayLike) -> Floats:
         at = np.asarray(levels, dtype=float)
         return np.interp(at, self._levels, self._values, left=np.nan, right=np.nan)
+
+    def mean(self) -> float:
+        return float(np.trapezoid(self._values, self._levels))
+
+    def __repr__(self) -> str:
+        return f"Target(interpolated, with median {self.ppf(0.5):g})"
+
+
+class _Kernel(_Table):
+    def __init__(self, values: Floats, levels: Floats, mean: float, bandwidth: float) -> None:
+        super().__init__(values, levels)
+        self._mean, self.bandwidth = mean, bandwidth
 
     def mean(self) -> float:
         return self._mean

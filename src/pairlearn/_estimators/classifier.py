@@ -1,20 +1,30 @@
 """The default classifier."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from pairlearn._data import checks
+from pairlearn._data.labels import Known
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import PairsError, warn
+from pairlearn._errors import InputError, PairsError, listing, warn
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
-from pairlearn._estimators.default import DefaultEstimator, Learned
+from pairlearn._estimators.default import Data, DefaultEstimator
 from pairlearn._inference import assessment
+from pairlearn._inference.class_count import choose_count, quick_loss
 from pairlearn._inference.grouping import Grouping
+from pairlearn._inference.judges import Hearing
+from pairlearn._inference.membership import Beliefs, fit_rates, propagate, without_features
+from pairlearn._inference.naming import Names, as_names, match_names
+from pairlearn._inference.selection import Selection
 from pairlearn._losses.same_class import match_chance
-from pairlearn._losses.softmax import probabilities
-from pairlearn._progress import progress_display
+from pairlearn._losses.softmax import logits, probabilities, scores_of
+from pairlearn._progress import Progress, progress_display
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.score import Score
 from pairlearn._types import Seed
 
 
@@ -26,12 +36,15 @@ class PairClassifier(Classifier, DefaultEstimator):
 
     Parameters
     ----------
-    n_classes : int
+    n_classes : int or "auto"
+        "auto" adds classes, up to 30, while held-out answers gain by them.
     model : {"auto", "linear", "trees"}
         "trees" boosts from the linear scores. "auto" blends these two with a smooth model, as
         answers about held-out items direct.
     majority, minority : str or number, optional
         With two classes, the names of the larger and of the smaller one.
+    embeddings : str, optional
+        The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
         With a number, the same data give the same model again, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -48,16 +61,27 @@ class PairClassifier(Classifier, DefaultEstimator):
     summary_ : dict
         What the fit read and chose, how well it predicts answers about held-out items, and the
         error that it estimates with no label.
+    judges_ : dict of arrays
+        One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
+        "same", and `agreement`. Answers with no judge are those of the judge "".
+    item_estimates_ : dict of arrays
+        One entry a row of `X`, from its features and its own answers: the class as `estimate`,
+        its `probability`, and its number of `answers`.
+        It is not saved in the model file.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only where `X` had column names.
     """
 
+    _items: dict[str, Any]
+    """`item_estimates_`, with positions in `classes_` for the classes."""
+
     def __init__(
         self,
-        n_classes: int = 2,
+        n_classes: int | str = 2,
         *,
         model: str = "auto",
+        embeddings: str | None = None,
         majority: Any = None,
         minority: Any = None,
         random_state: Seed = None,
@@ -66,25 +90,53 @@ class PairClassifier(Classifier, DefaultEstimator):
     ) -> None:
         self.n_classes = n_classes
         self.model = model
+        self.embeddings = embeddings
         self.majority = majority
         self.minority = minority
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, pairs: Similarities) -> Self:
-        """Learn from the pairs. Rows of `X` that are in no pair count towards the class sizes."""
+    def fit(self, X: Any, pairs: Similarities, labels: Any = None) -> Self:
+        """Learn from the pairs. Rows of `X` that are in no pair count towards the class sizes.
+
+        `labels` has a class for each row, or None or NaN, and also names the classes. `X` is None
+        where there are no features.
+        """
         pairs = self._expect(Similarities, pairs)
-        n_classes = checks.whole_number(self.n_classes, "n_classes", 2)
+        known = Known.classes(labels, pairs.n_items)
+        if known:
+            known = replace(known, labels=as_names(known.labels, "labels"))
+        n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
         pairs._refuse_unlearnable()
-        tally = pairs._tally()
-        _refuse_unlearnable(tally, n_classes)
+        _refuse_unlearnable(pairs._tally(), n_classes)
         with progress_display(self.verbose) as progress:
-            learned = self._learn(X, pairs, tally, Grouping(n_classes), progress)
+            data = self._prepare(X, pairs, known)
+            if self.n_classes == "auto" and names is None:
+                n_classes = self._count_classes(data, n_classes, progress)
+            task = Grouping(n_classes)
+            look = partial(self._look, task)
+            hearing, selection, beliefs = self._hear(data, task, look, progress)
+            if known and data.encoder.features:
+                # Warns where the labels and the answers alone disagree.
+                match_names(
+                    beliefs.classes[data.labelled], known.labels, np.arange(n_classes), False
+                )
+                implied = known.implied(data.rows, False, checks.generator(self.random_state))
+                selection = self._select(data, task, hearing.tally, progress, implied, selection)
+                beliefs = look(hearing, selection, True)
+            if known:
+                assessment.doubt_likeness(data.tally, data.labelled, known.labels)
             progress("Sizing the classes", 0.9)
-            p = probabilities(self._apply(learned.selection.score, learned.features))
-        summary = _summary(learned, pairs)
+            if not data.encoder.features:
+                sizes = scores_of(np.log(beliefs.classes.sum(axis=0, keepdims=True) + 0.5))
+                selection = replace(selection, score=Score(sizes[0], {}))
+            p = probabilities(self._apply(selection.score, data.features))
+        own = p.copy()
+        own[data.rows] = beliefs.classes
+        p = p if data.encoder.features else own
+        summary = _summary(data, pairs, hearing, selection, beliefs)
         shares = np.bincount(p.argmax(axis=1), minlength=n_classes) / len(p)
         rank = np.argsort(np.lexsort((-p.mean(axis=0), -shares)))
         if not shares.all():
@@ -92,12 +144,72 @@ class PairClassifier(Classifier, DefaultEstimator):
                 f"No row falls in {(shares == 0).sum()} of the {n_classes} classes. Ask for fewer "
                 "classes, or add answers or features."
             )
-        if names is not None:
-            _doubt_majority(shares[0], p[:, 0].mean(), len(learned.compared))
-        self._keep(learned.encoder, learned.selection.score, summary)
-        self.class_shares_, self._named = shares, names is not None
-        self._rename(rank if names is None else names[rank])
+        if known:
+            names = match_names((p + own)[known.rows] / 2, known.labels, rank)
+            own[known.rows] = names == known.labels[:, None]
+        elif names is not None:
+            _doubt_majority(shares[0], p[:, 0].mean(), summary["n_compared"])
+            names = names[rank]
+        self._keep(data.encoder, selection.score, summary)
+        self.class_shares_, self._named, self.judges_ = shares, names is not None, hearing.table
+        self._items = {"estimate": own.argmax(axis=1), "probability": own.max(axis=1)}
+        self._items["answers"] = data.answers_by_row()
+        self._rename(rank if names is None else names)
         return self
+
+    @property
+    def item_estimates_(self) -> dict[str, Any]:
+        if not hasattr(self, "_items"):
+            raise AttributeError("item_estimates_ comes from fit, and is not in a model file.")
+        return self._items | {"estimate": self.classes_[self._items["estimate"]]}
+
+    def _rename(self, names: Names) -> None:
+        if hasattr(self, "_items"):
+            places = np.argsort(np.argsort(names))
+            self._items = self._items | {"estimate": places[self._items["estimate"]]}
+        super()._rename(names)
+
+    def _fewest_classes(self, known: Known | None) -> int:
+        named = np.unique(known.labels if known else [])
+        if known and (self.majority is not None or self.minority is not None):
+            raise InputError("labels name the classes, so majority and minority don't apply.")
+        if self.n_classes == "auto":
+            return max(2, len(named))
+        n_classes = checks.whole_number(self.n_classes, "n_classes", 2)
+        if len(named) > n_classes:
+            raise InputError(
+                f"The labels name {len(named)} classes ({listing(named)}), but n_classes is "
+                f"{n_classes}. Correct one of the two."
+            )
+        return n_classes
+
+    def _count_classes(self, data: Data, least: int, progress: Progress) -> int:
+        rng = checks.generator(self.random_state)
+        if data.encoder.features:
+            tally, columns = data.tally.as_evidence(), Columns.of(data.encoder.features)
+            loss = quick_loss(columns, data.features[data.rows], tally, rng)
+        else:
+            tally = data.tally.summing_to(len(data.tally.first))
+
+            def loss(count: int) -> float:
+                return without_features(tally, count, rng).loss
+
+        return choose_count(tally, loss, least, progress)
+
+    def _look(
+        self, task: Grouping, hearing: Hearing, selection: Selection, fitted: bool
+    ) -> Beliefs:
+        answers = hearing.tally
+        unit = answers.summing_to(hearing.trusted.sum())
+        if not selection.shares:
+            return without_features(unit, task.n_classes, checks.generator(self.random_state))
+        scores = selection.held_out
+        if not fitted:
+            scores = scores * task.calibrate(answers.as_evidence(), [scores]).factors[0]
+        # Where judges share their mistakes, an item's many answers are few facts.
+        return propagate(
+            answers.as_evidence() if selection.shared_mistakes else unit, logits(scores)
+        )
 
 
 def _refuse_unlearnable(tally: Tally, n_classes: int) -> None:
@@ -109,20 +221,32 @@ def _refuse_unlearnable(tally: Tally, n_classes: int) -> None:
         )
 
 
-def _summary(learned: Learned, pairs: Similarities) -> dict[str, Any]:
-    p = probabilities(learned.selection.held_out)
-    classes, tally = p.argmax(axis=1), learned.tally
-    summary = learned.summary(
-        pairs,
-        accuracy=assessment.match_accuracy(pairs[learned.compared], classes),
+def _summary(
+    data: Data, pairs: Similarities, hearing: Hearing, selection: Selection, beliefs: Beliefs
+) -> dict[str, Any]:
+    if data.encoder.features:
+        p = probabilities(selection.held_out)
+        match, classes = match_chance(data.tally, p), p.argmax(axis=1)
+        accuracy = assessment.match_accuracy(pairs[data.rows], classes)
+    else:
+        p, match = beliefs.classes, beliefs.match
+        accuracy = assessment.forecast_accuracy(pairs, data.tally, match)
+    summary = data.summary(
+        selection,
+        accuracy=accuracy,
         chance=assessment.commoner_answer_accuracy(pairs),
-        beats=assessment.match_beats_chance(tally, match_chance(tally, p)),
+        beats=assessment.match_beats_chance(hearing.tally, match),
     )
-    two = p.shape[1] == 2
-    error = assessment.two_class_error(tally, classes) if two else 1 - p.max(axis=1).mean()
+    if p.shape[1] == 2 and data.encoder.features:
+        error = assessment.two_class_error(hearing.tally, classes)
+    else:
+        error = 1 - p.max(axis=1).mean()
+    rates = fit_rates(data.tally, beliefs.match, beliefs.rates, steps=30)
     return summary | {
         "n_same": int((pairs.same > 0.5).sum()),
         "estimated_error": float(error),
+        "false_same_rate": rates.if_different,
+        "false_different_rate": 1 - rates.if_same,
     }
 
 

@@ -10,16 +10,23 @@ from sklearn.base import RegressorMixin
 
 from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.labels import Known
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError
-from pairlearn._estimators.default import DefaultEstimator, Learned
-from pairlearn._inference import assessment
+from pairlearn._errors import InputError, warn
+from pairlearn._estimators.default import Data, DefaultEstimator
+from pairlearn._inference import anchors, assessment
+from pairlearn._inference.folds import count_groups
+from pairlearn._inference.judges import Hearing
+from pairlearn._inference.latent import Latent, infer
 from pairlearn._inference.link import Link
-from pairlearn._inference.noise import item_share
 from pairlearn._inference.ranking import Ranking
+from pairlearn._inference.selection import Selection
 from pairlearn._progress import progress_display
 from pairlearn._scorers.score import Score
 from pairlearn._types import Floats, Seed
+
+_LEAST_FACTOR = 1e-3
+"""A score that shows no skill becomes tiny but not zero, so that it still orders the items."""
 
 
 class PairRegressor(RegressorMixin, DefaultEstimator):
@@ -28,11 +35,13 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     Parameters
     ----------
     target : Target, array or frozen SciPy distribution, optional
-        The distribution of the values among the rows of `X`. Without it, predictions are
-        percentiles from 0 to 1.
+        The distribution of the values among the rows of `X`. Without it, labels give the scale,
+        and with neither, predictions are percentiles from 0 to 1.
     model : {"auto", "linear", "trees"}
         "trees" boosts from the linear score. "auto" blends these two with a smooth model, as
         answers about held-out items direct.
+    embeddings : str, optional
+        The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
         With a number, the same data give the same model again, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -44,11 +53,18 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     ----------
     summary_ : dict
         What the fit read and chose, and how well it predicts answers about held-out items.
+    judges_ : dict of arrays
+        One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
+        the first item, and `agreement`. Answers with no judge are those of the judge "".
+    item_estimates_ : dict of arrays
+        One entry a row of `X`, from its features and its own answers: `estimate`, the 90% bounds
+        `lower` and `upper`, and its number of `answers`. It is not saved in the model file.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only where `X` had column names.
     """
 
+    item_estimates_: dict[str, Floats]
     _link: Link
 
     def __init__(
@@ -56,37 +72,53 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         target: Any = None,
         *,
         model: str = "auto",
+        embeddings: str | None = None,
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
     ) -> None:
         self.target = target
         self.model = model
+        self.embeddings = embeddings
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, pairs: Comparisons) -> Self:
-        """Learn from the pairs. Rows of `X` that are in no pair describe the population."""
+    def fit(self, X: Any, pairs: Comparisons, labels: Any = None) -> Self:
+        """Learn from the pairs. Rows of `X` that are in no pair describe the population.
+
+        `labels` has a true value for each row, or NaN. `X` is None where there are no features.
+        """
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target = None if self.target is None else as_target(self.target)
+        known = Known.values(labels, pairs.n_items)
         with progress_display(self.verbose) as progress:
-            learned = self._learn(X, pairs, pairs._tally(), Ranking(), progress)
-            progress("Splitting the noise", 0.9)
-            held_out = learned.selection.held_out[:, 0]
-            share = item_share(learned.tally, held_out)
-            score, population = self._population(learned)
-            link = Link.fit(population, np.sqrt(share), target)
-        summary = learned.summary(
-            pairs,
-            accuracy=assessment.order_accuracy(pairs[learned.compared], held_out),
-            chance=0.5,
-            beats=assessment.order_beats_chance(learned.tally, held_out),
-        )
-        self._link = link
-        extras = {"n_ties": int((pairs.outcome == 0.5).sum()), "judge_noise": 1 - share}
-        self._keep(learned.encoder, score, summary | extras)
+            data = self._prepare(X, pairs, known)
+            hearing, selection, latent = self._hear(data, Ranking(), _look, progress)
+            if known:
+                anchors.doubt_direction(latent.mean[data.labelled], known.labels)
+                implied = known.implied(data.rows, True, checks.generator(self.random_state))
+                selection = self._select(data, Ranking(), hearing.tally, progress, implied)
+                latent = _look(hearing, selection, False)
+                latent = anchors.recalibrated(latent, hearing, implied, selection.held_out[:, 0])
+            score, population = self._population(data, selection, latent.factor)
+            spread = np.sqrt(latent.share)
+            link = Link.fit(population, spread, target)
+            if known:
+                items = data.labelled
+                if target is None:
+                    moments = latent.mean[items], latent.variance[items]
+                    link = Link.fit(
+                        population, spread, anchors.target_from(known.labels, *moments, link)
+                    )
+                else:
+                    anchors.doubt_target(target, known.labels, population[known.rows], link)
+                latent = anchors.anchored(latent, hearing, items, known.labels, link)
+        summary = _summary(data, pairs, hearing, selection, latent)
+        self._link, self.judges_ = link, hearing.table
+        self.item_estimates_ = _estimates(data, population, latent, link)
+        self._keep(data.encoder, score, summary)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -130,11 +162,47 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         pairs = self._expect(Comparisons, pairs)
         return assessment.order_accuracy(pairs, self.decision_function(self._table_for(X, pairs)))
 
-    def _population(self, learned: Learned) -> tuple[Score, Floats]:
+    def _population(self, data: Data, selection: Selection, factor: float) -> tuple[Score, Floats]:
         """Return the score, centred, and the scores that all the rows would get as new rows."""
-        score = learned.selection.score
-        scores = self._apply(score, learned.features)[:, 0]
-        offset = scores[learned.compared].mean()
+        factor = max(factor, _LEAST_FACTOR)
+        score = selection.score * factor
+        scores = self._apply(score, data.features)[:, 0]
+        offset = scores[data.rows].mean()
         scores -= offset
-        scores[learned.compared] = learned.selection.held_out[:, 0]
+        scores[data.rows] = factor * selection.held_out[:, 0]
         return replace(score, intercept=score.intercept - offset), scores
+
+
+def _look(hearing: Hearing, selection: Selection, fitted: bool) -> Latent:
+    return infer(hearing, selection.held_out[:, 0], fitted)
+
+
+def _summary(
+    data: Data, pairs: Comparisons, hearing: Hearing, selection: Selection, latent: Latent
+) -> dict[str, Any]:
+    if data.encoder.features:
+        accuracy = assessment.order_accuracy(
+            pairs[data.rows], latent.prior if latent.factor else selection.held_out[:, 0]
+        )
+        beats = assessment.order_beats_chance(hearing.tally, selection.held_out[:, 0])
+    else:
+        accuracy = assessment.forecast_accuracy(pairs, data.tally, latent.match)
+        beats = assessment.match_beats_chance(hearing.tally, latent.match)
+        if (n_groups := count_groups(data.tally)) > 1:
+            warn(
+                f"The items fall into {n_groups:,} groups with no pair between them. With no "
+                "features, the groups are taken to be alike. Add pairs across them."
+            )
+    extras = {"n_ties": int((pairs.outcome == 0.5).sum()), "judge_noise": 1 - latent.share}
+    return data.summary(selection, accuracy, 0.5, beats) | extras
+
+
+def _estimates(data: Data, population: Floats, latent: Latent, link: Link) -> dict[str, Floats]:
+    centres, spreads = population.copy(), np.full(len(population), link.spread)
+    centres[data.rows], spreads[data.rows] = latent.mean, np.sqrt(latent.variance)
+    table = np.column_stack([link.mean(population), link.interval(centres, 0.9, spreads)])
+    table[data.rows, 0] = link.mean_given(latent.mean, spreads[data.rows])
+    if data.known:
+        table[data.known.rows] = data.known.labels[:, None]
+    columns = dict(zip(("estimate", "lower", "upper"), table.T.copy(), strict=True))
+    return columns | {"answers": data.answers_by_row()}

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairlearn._data import layouts
 from pairlearn._data.comparisons import Comparisons
@@ -14,8 +16,7 @@ from pairlearn._data.ids import Ids
 from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
-from pairlearn._data.target import Target
-from pairlearn._errors import InputError, PairsError, count, listing, quote, warn
+from pairlearn._errors import InputError, PairsError, listing, quote, warn
 from pairlearn._files.tables import read_table
 from pairlearn._types import Floats, Ints
 
@@ -36,6 +37,12 @@ class Labels:
 
     def classes(self) -> list[str]:
         return self.table.filled_text(self.column).to_list()
+
+    def by_row(self, labels: Any, n_rows: int) -> NDArray[np.object_]:
+        """Spread the labels over all the items, with None for the others."""
+        spread = np.full(n_rows, None)
+        spread[self.rows] = labels
+        return spread
 
     def values(self) -> Floats:
         return self.table.filled_numbers(self.column)
@@ -60,6 +67,15 @@ def read_items(
             "If it is a row of totals, remove it."
         )
     return Items(ids, features)
+
+
+def items_of_pairs(path: Path, id_column: str) -> Items:
+    """Take the items, which then have no features, from a table of answers."""
+    table = read_table(path)
+    layouts.holds_similarities(table)  # Refuses a table that holds no answers.
+    ids = Table({id_column: layouts.item_ids(table)}, 0, str(path))
+    ids = replace(ids, n_rows=len(ids.columns[id_column]), id_column=id_column)
+    return Items(Ids(ids, id_column), ids.without([id_column]))
 
 
 def read_new_items(path: Path, encoder: Encoder, id_column: str | None) -> Items:
@@ -92,30 +108,6 @@ def blaming(pairs_path: Path) -> Iterator[None]:
         yield
     except PairsError as error:
         raise InputError(f"{pairs_path}: {error}") from error
-
-
-def read_target(path: Path) -> Target:
-    table = read_table(path)
-    if len(table.columns) != 1:
-        raise InputError(
-            f"{path} has the columns {listing(table.columns)}, but a target is one column of "
-            "values. Keep only that column."
-        )
-    (name,) = table.columns
-    values = table.filled_numbers(name)
-    assert table.lines is not None
-    if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
-        warn(f"{path}: {count(empty, 'empty row')} among the values, left out.")
-    try:
-        values = np.append(float(name), values)
-    except ValueError:
-        pass
-    else:
-        warn(f"{path} has no header, so its first row, {quote(name)}, is read as a value.")
-    try:
-        return Target.from_sample(values)
-    except InputError as error:
-        raise InputError(f"{path}, column {quote(name)}: {error}") from None
 
 
 def read_labels(path: Path, items: Items) -> Labels:

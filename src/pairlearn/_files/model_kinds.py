@@ -9,6 +9,7 @@ import numpy as np
 from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.rank_match import RankMatchRegressor
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
@@ -37,7 +38,7 @@ class Kind:
     summary: dict[str, type]
     parts: tuple[Part, ...]
     optional: tuple[str, ...] = ()
-    """Keys of the summary that some fits lack."""
+    """Keys of the summary that some fits, or format 1, lack."""
 
 
 def _write_link(model: PairRegressor, file: Writer) -> Record:
@@ -47,6 +48,15 @@ def _write_link(model: PairRegressor, file: Writer) -> Record:
 def _read_link(model: PairRegressor, file: Reader) -> None:
     model._link = parts.read_link(field(file.manifest, "link", dict), file)
     model.target = model._link.target()
+
+
+def _write_judges(model: DefaultEstimator, file: Writer) -> Record:
+    return {"judges": parts.write_judges(model.judges_)} if hasattr(model, "judges_") else {}
+
+
+def _read_judges(model: DefaultEstimator, file: Reader) -> None:
+    if "judges" in file.manifest:  # Format 1 has none.
+        model.judges_ = parts.read_judges(field(file.manifest, "judges", dict))
 
 
 def _write_quantiles(model: UncoupledRegressor, file: Writer) -> Record:
@@ -124,6 +134,7 @@ def _read_sign(model: CIPSClassifier, file: Reader) -> None:
 
 _QUANTILES = Part(_write_quantiles, _read_quantiles)
 _BOUNDED = (_QUANTILES, Part(_write_bounds, _read_bounds))
+_JUDGES = Part(_write_judges, _read_judges)
 _CLASSES = Part(_write_classes, _read_classes)
 _TWO_CLASSES = (_CLASSES, Part(_write_confidence, _read_confidence))
 
@@ -135,7 +146,9 @@ _DEFAULT = _COUNTS | {
     "held_out_accuracy": float,
     "chance_accuracy": float,
     "better_than_chance": bool,
+    "n_labels": int,
 }
+_RATES: dict[str, type] = {"false_same_rate": float, "false_different_rate": float}
 _FIT: dict[str, type] = {"training_accuracy": float, "penalty": float, "converged": bool}
 _VALUES = _COUNTS | {"seen": str, "n_ties": int} | _FIT
 _ALIKE = _COUNTS | {"n_same": int} | _FIT
@@ -146,9 +159,15 @@ KINDS = {
         Kind(
             PairRegressor,
             _DEFAULT | {"n_ties": int, "judge_noise": float},
-            (Part(_write_link, _read_link),),
+            (Part(_write_link, _read_link), _JUDGES),
+            ("n_labels",),
         ),
-        Kind(PairClassifier, _DEFAULT | {"n_same": int, "estimated_error": float}, (_CLASSES,)),
+        Kind(
+            PairClassifier,
+            _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES,
+            (_CLASSES, _JUDGES),
+            ("n_labels", *_RATES),
+        ),
         Kind(
             RiskApproximationRegressor,
             _VALUES | dict.fromkeys(("balance", "winner_weight", "loser_weight", "err"), float),

@@ -6,7 +6,9 @@ import numpy as np
 
 from pairlearn._data.features import Category, Encoder, Feature, Number
 from pairlearn._data.quantiles import Quantiles
+from pairlearn._data.text import Embedded, Words
 from pairlearn._files.archive import Reader, Writer, field, require
+from pairlearn._inference.judges import VERDICTS, JudgeTable
 from pairlearn._inference.link import Link
 from pairlearn._inference.naming import Names
 from pairlearn._scorers.bases import Columns, Waves
@@ -29,9 +31,10 @@ def write_encoder(encoder: Encoder) -> Record:
 
 
 def read_encoder(record: Record) -> Encoder:
-    names = _strings(record, "names")
+    names = _strings(record, "names") if field(record, "names", list) else ()
     features = tuple(_read_feature(each) for each in field(record, "features", list))
-    require(features and {each.name for each in features} <= set(names), "its columns disagree")
+    require(bool(features) == bool(names), "its columns disagree")
+    require({each.name for each in features} <= set(names), "its columns disagree")
     id_column = None if record.get("id_column") is None else field(record, "id_column", str)
     return Encoder(features, names, field(record, "named", bool), id_column)
 
@@ -54,7 +57,10 @@ def write_score(score: Score, file: Writer) -> list[str]:
 
 
 def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int) -> Score:
-    require(kinds and len(set(kinds)) == len(kinds), "its list of terms is wrong")
+    require(
+        bool(kinds) == bool(encoder.features) and len(set(kinds)) == len(kinds),
+        "its list of terms is wrong",
+    )
     columns = Columns.of(encoder.features)
     terms = {}
     for kind in kinds:
@@ -66,7 +72,7 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
         elif kind == "trees":
             basis = trees = Trees(file.text("trees/lightgbm"), n_outputs)
             shape = trees.booster.num_feature(), trees.booster.num_model_per_iteration()
-            require(shape == (len(encoder.features), n_outputs), "its trees have the wrong shape")
+            require(shape == (encoder.width, n_outputs), "its trees have the wrong shape")
         terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
     return Score(file.array("intercept", (n_outputs,)), terms)
 
@@ -104,6 +110,18 @@ def read_rising(file: Reader, name: str, length: int | None) -> Floats:
     return values
 
 
+def write_judges(judges: JudgeTable) -> Record:
+    return {key: [None if x != x else x for x in column.tolist()] for key, column in judges.items()}
+
+
+def read_judges(record: Record) -> JudgeTable:
+    names, verdicts = _strings(record, "judge"), field(record, "verdict", list)
+    require(len(verdicts) == len(names) and set(verdicts) <= set(VERDICTS), "its judges are wrong")
+    keys = ("answers", "reliability", "bias", "agreement")
+    numbers = {key: _numbers(record, key, len(names), gaps=key == "bias") for key in keys}
+    return {"judge": np.array(names, object), "verdict": np.array(verdicts, object), **numbers}
+
+
 def write_names(names: Names) -> Record:
     kind = names.dtype.kind
     return {
@@ -123,6 +141,10 @@ def read_names(record: Record) -> Names:
 def _write_feature(feature: Feature) -> Record:
     if isinstance(feature, Category):
         own: Record = {"kind": "category", "levels": list(feature.levels)}
+    elif isinstance(feature, Words):
+        own = {"kind": "words", "terms": list(feature.terms), "rarities": list(feature.rarities)}
+    elif isinstance(feature, Embedded):
+        own = {"kind": "embedded", "model": feature.model, "width": feature.width}
     else:
         own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
         own |= {"has_gaps": feature.has_gaps, "tamed": feature.tamed}
@@ -133,11 +155,25 @@ def _read_feature(record: Record) -> Feature:
     name, kind = field(record, "name", str), field(record, "kind", str)
     if kind == "category":
         return Category(name, _strings(record, "levels"))
+    if kind == "words":
+        terms = _strings(record, "terms")
+        return Words(name, terms, tuple(_numbers(record, "rarities", len(terms)).tolist()))
+    if kind == "embedded":
+        require(0 < field(record, "width", int) <= 2**16, f"the column {name!r} is impossible")
+        return Embedded(name, field(record, "model", str), record["width"])
     spread = field(record, "spread", float)
     require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
     centre, has_gaps = field(record, "centre", float), field(record, "has_gaps", bool)
     # In format 1, every number is tamed.
     return Number(name, centre, spread, has_gaps, field({"tamed": True} | record, "tamed", bool))
+
+
+def _numbers(record: Record, key: str, length: int, gaps: bool = False) -> Floats:
+    """Read a list of numbers. With `gaps`, null stands for NaN."""
+    values = np.array(field(record, key, list), dtype=float)
+    sound = np.isfinite(values) | (np.isnan(values) & gaps)
+    require(values.shape == (length,) and sound.all(), f"the entry {key!r} is impossible")
+    return values
 
 
 def _strings(record: Record, key: str) -> tuple[str, ...]:

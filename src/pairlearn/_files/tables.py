@@ -58,7 +58,11 @@ def read_table(path: Path) -> Table:
 
 def csv_bytes(columns: Mapping[str, Any]) -> bytes:
     """Write a table. Text that a spreadsheet would run gets an apostrophe in front."""
-    frame = pl.DataFrame(dict(columns))
+    lists = {
+        k: v.tolist() if getattr(v, "dtype", None) is np.dtype(object) else v
+        for k, v in columns.items()
+    }
+    frame = pl.DataFrame(lists).fill_nan(None)
     text = pl.col(pl.String)
     runs = text.str.contains(f"^{_FORMULA}") & ~text.str.contains(r"^[+-]?\d+(\.\d+)?$")
     guarded = pl.when(runs).then(text.str.replace("^", "'")).otherwise(text).name.keep()

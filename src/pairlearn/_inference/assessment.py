@@ -1,11 +1,14 @@
 """How well scores predict answers, with no label."""
 
 import numpy as np
+from scipy.stats import fisher_exact
 
 from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.pairs import Pairs
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import PairsError
+from pairlearn._errors import PairsError, warn
+from pairlearn._inference.naming import Names
 from pairlearn._inference.shares import class_error, mistakes, variance_of_sum
 from pairlearn._types import Floats, Ints
 
@@ -64,3 +67,22 @@ def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
             "or PairKFold: a pair counts only if both of its items are in the test fold."
         )
     return float(np.average((1 + guess * side) / 2, weights=counted))
+
+
+def forecast_accuracy(pairs: Pairs, tally: Tally, yes: Floats) -> float:
+    """The share of untied answers that are predicted by the chance of a yes for each pair."""
+    untied = pairs.weight[pairs._answer != 0.5].sum()
+    return float(0.5 + np.sign(yes - 0.5) @ (tally.yes - tally.no) / (2 * untied))
+
+
+def doubt_likeness(tally: Tally, items: Ints, labels: Names) -> None:
+    """Warn where answers about labelled items say "same" more often for different labels."""
+    classes = np.full(tally.n_items, -1)
+    classes[items] = np.unique(labels, return_inverse=True)[1]
+    known = tally.within(classes >= 0)
+    cell = 2 * (classes[known.first] == classes[known.second]) + (known.yes > known.no)
+    if fisher_exact(np.bincount(cell, minlength=4).reshape(2, 2), "less").pvalue < 0.01:
+        warn(
+            'The labels say that the answers run backwards: "same" is commoner between rows whose '
+            "labels differ. The fit uses both as given. Check what 1 and 0 mean in the answers."
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairlearn._data.tally import Tally
-from pairlearn._inference.folds import assign_folds
+from pairlearn._inference.folds import assign_folds, find_hubs
 from pairlearn._inference.task import Calibration, Map, Task
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import Score
@@ -24,6 +24,8 @@ class CrossFit:
     def __init__(self, task: Task, tally: Tally, rng: np.random.Generator, run: Map) -> None:
         self.task, self.tally, self.rng, self.run = task, tally, rng, run
         fold = assign_folds(tally, N_FOLDS, rng)
+        # Holding a hub out would leave its fold's member next to no pair.
+        fold[find_hubs(tally)] = -1
         self.seen = [fold != member for member in range(N_FOLDS + 1)]
         self.training = [tally.within(items) for items in self.seen]
 
@@ -31,8 +33,8 @@ class CrossFit:
         return [self.task.loss(tally, calibration) for tally in self.training]
 
     def held_out(self, members: Sequence[Floats]) -> Floats:
-        """Give each item its score from the member that saw none of its answers."""
-        scores = np.empty_like(members[0])
+        """Give each item its score from the member that saw none of its answers, if any."""
+        scores = self.task.centre(members[-1]).copy()
         for own, seen in zip(members[:-1], self.seen, strict=False):
             scores[~seen] = self.task.centre(own)[~seen]
         return scores

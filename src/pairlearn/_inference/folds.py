@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from pairlearn._data.tally import Tally
-from pairlearn._types import Ints
+from pairlearn._types import Bools, Ints
 
 
 def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -14,8 +14,7 @@ def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
     The folds get about equal numbers of compared items, and about equal numbers of items.
     """
     n = tally.n_items
-    links = sparse.coo_array((tally.weight, (tally.first, tally.second)), shape=(n, n))
-    n_groups, group = connected_components(links, directed=False)
+    n_groups, group = _groups(tally)
     size = np.bincount(group)[group]
     compared = size > 1
     largest_whole = max(compared.sum() // (2 * n_folds), 2 if n >= 2 * n_folds else 1)
@@ -34,6 +33,23 @@ def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
     rest = rng.permutation(np.flatnonzero(~compared))
     fold[rest] = _fill(load, len(rest), 1)
     return fold
+
+
+def find_hubs(tally: Tally) -> Bools:
+    """Find the few items that very many others were set against."""
+    ones = np.ones(len(tally.first))
+    degree = tally.per_item(ones, ones)
+    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(ones) / 50)
+
+
+def count_groups(tally: Tally) -> int:
+    """Count the sets of compared items that no pair joins."""
+    return len(np.unique(_groups(tally)[1][tally.first]))
+
+
+def _groups(tally: Tally) -> tuple[int, Ints]:
+    links = sparse.coo_array((tally.weight, (tally.first, tally.second)), (tally.n_items,) * 2)
+    return connected_components(links, directed=False)
 
 
 def _fill(load: Ints, n_units: int, size: int) -> Ints:

@@ -32,6 +32,10 @@ class Grouping:
     n_classes: int
     convex = False
 
+    @property
+    def n_outputs(self) -> int:
+        return output_count(self.n_classes)
+
     def loss(self, tally: Tally, calibration: Calibration) -> SameClassLoss:
         return SameClassLoss(tally, calibration.rates)
 

@@ -14,6 +14,7 @@ _STEPS_PER_SPREAD = 64
 _MOST_STEPS = 20_000
 _FARTHEST_LEVEL = 1e-6
 _REACH = 6.0
+_N_NODES = 128
 _FEW_VALUES = 20
 """A target has few values where two rows tie more often than once in this many pairs."""
 _SHIFTS = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
@@ -66,27 +67,49 @@ class Link:
     def mean(self, scores: Floats) -> Floats:
         return np.interp((scores - self.start) / self.step, np.arange(len(self.means)), self.means)
 
-    def quantiles(self, scores: Floats, levels: Floats) -> Floats:
+    def mean_given(self, centres: Floats, spreads: Floats) -> Floats:
+        """Return E[g(z)] for latent values that are known better than by their scores."""
+        nodes = (np.arange(_N_NODES) + 0.5) / _N_NODES
+        total = np.zeros(len(centres))
+        for part in np.split(nodes, 16):
+            total += self.quantiles(centres, part, spreads).sum(axis=1)
+        return total / _N_NODES
+
+    def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
-        steps = (scores[:, None] + self.spread * ndtri(levels) - self.start) / self.step
+        spread = self.spread if spreads is None else spreads[:, None]
+        steps = (scores[:, None] + spread * ndtri(levels) - self.start) / self.step
         # The nearest entry, so that a rating's quantile is one of the ratings.
         return self.values[np.rint(np.clip(steps, 0, len(self.values) - 1)).astype(np.intp)]
 
-    def interval(self, scores: Floats, coverage: float) -> Floats:
+    def interval(self, scores: Floats, coverage: float, spreads: Floats | None = None) -> Floats:
         """Return the central interval or, for few distinct values, the narrowest one.
 
         With few values a central interval rounds outwards at both ends, and covers too much.
         """
         outside = 1 - coverage
-        best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]))
+        best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]), spreads)
         _, value = np.unique(self.values, return_inverse=True)
         mass = np.bincount(value, self._masses())
         if mass @ mass > 1 / _FEW_VALUES:
             for below in outside * _SHIFTS:
-                shifted = self.quantiles(scores, np.array([below, below + coverage]))
+                shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
                 narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
                 best[narrower] = shifted[narrower]
         return best
+
+    @property
+    def grid(self) -> Floats:
+        return self.start + self.step * np.arange(len(self.levels))
+
+    def level(self, latent: Floats) -> Floats:
+        return np.interp(latent, self.grid, self.levels)
+
+    def span(self, values: Floats) -> Floats:
+        """Return the lowest and the highest latent value that g takes to each value."""
+        ends = np.array([np.searchsorted(self.values, values, side) for side in ("left", "right")])
+        inner = np.searchsorted(self.levels, [1e-3, 1 - 1e-3])
+        return self.start + self.step * np.clip(ends, *inner)
 
     @property
     def in_percentiles(self) -> bool:

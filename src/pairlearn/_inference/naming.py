@@ -35,7 +35,7 @@ def as_names(values: Any, what: str) -> Names:
     return names if text or names.dtype != object else np.array(cells.tolist())
 
 
-def match_names(probabilities: Floats, labels: Names, current: Names) -> Names:
+def match_names(probabilities: Floats, labels: Names, current: Names, final: bool = True) -> Names:
     """Return a name for each class, by the assignment that best explains the labelled rows."""
     n_classes = probabilities.shape[1]
     given, label = np.unique(labels, return_inverse=True)
@@ -50,7 +50,7 @@ def match_names(probabilities: Floats, labels: Names, current: Names) -> Names:
     _, named = linear_sum_assignment(support, maximize=True)
     unnamed = np.setdiff1d(np.arange(n_classes), named)
     names = with_spare_names(given, n_classes, current)
-    if len(unnamed) > 1:
+    if final and len(unnamed) > 1:
         warn(
             f"The labels name only {len(given)} of the {n_classes} classes, so the others are "
             f"called {listing(names[len(given) :])}. Label a row of each class."

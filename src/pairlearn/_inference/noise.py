@@ -14,14 +14,14 @@ from pairlearn._data.tally import Tally
 from pairlearn._inference.propagation import Propagation
 from pairlearn._types import Floats
 
-_LEAST, _MOST = 0.002, 0.9999
+_LEAST, MOST_SHARE = 0.002, 0.9999
 _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
-def item_share(tally: Tally, scores: Floats) -> float:
+def item_share(tally: Tally, scores: Floats, lapse: float = 0.0) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
-    propagation = Propagation(tally, scores)
+    propagation = Propagation(tally, scores, lapse=lapse)
     losses: dict[float, float] = {}
 
     # ρ = sin²(angle) spreads out both ends, where the loss changes fastest.
@@ -29,7 +29,7 @@ def item_share(tally: Tally, scores: Floats) -> float:
         losses[angle] = propagation.loss(np.sin(angle) ** 2)
         return losses[angle]
 
-    low, high = np.arcsin(np.sqrt([_LEAST, _MOST]))
+    low, high = np.arcsin(np.sqrt([_LEAST, MOST_SHARE]))
     without_noise = loss(high)
     minimize_scalar(loss, bounds=(low, high), method="bounded", options={"xatol": 0.02})
     loss(low)

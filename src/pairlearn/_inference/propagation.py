@@ -28,7 +28,15 @@ _SIGNS = np.array([[1.0], [-1.0]])
 class Propagation:
     """Updates all pairs at once. Messages have the shape (2, pairs): leaders, then the others."""
 
-    def __init__(self, tally: Tally, scores: Floats) -> None:
+    def __init__(
+        self, tally: Tally, scores: Floats, variance: Floats | None = None, lapse: float = 0.0
+    ) -> None:
+        """`variance` is each item's about its score, where that is not ρ.
+
+        `lapse` is the share of the answers that are coin tosses.
+        """
+        self._lapse = lapse
+        self._prior, self._signs = variance, np.where(tally.yes >= tally.no, 1, -1)
         sides = np.stack([tally.first, tally.second])
         self._items = np.where(tally.yes >= tally.no, sides, sides[::-1])
         self._scores = scores
@@ -48,6 +56,21 @@ class Propagation:
         It is how badly the other pairs predict each pair, corrected for using each answer both to
         predict and to be predicted. Without the correction ρ is lost where pairs are dense.
         """
+        precision, shift = self._converge(share)
+        mean, variance = self._cavities(precision, shift)
+        posterior = _log_normaliser(shift / precision, 1 / precision)
+        correction = np.sum(posterior - _log_normaliser(self._scores, share))
+        correction += np.sum(_log_normaliser(mean, variance) - posterior[self._items])
+        return float(self._predictive_losses(mean, variance, share).sum() - correction)
+
+    def settle(self, share: float) -> tuple[Floats, Floats, Floats]:
+        """Return the items' means and variances, and those of each pair's difference without it."""
+        precision, shift = self._converge(share)
+        mean, variance = self._cavities(precision, shift)
+        gaps = np.stack([self._signs * (mean[0] - mean[1]), variance.sum(axis=0)])
+        return shift / precision, 1 / precision, gaps
+
+    def _converge(self, share: float) -> tuple[Floats, Floats]:
         precision, shift = self._posterior(share)
         for _ in range(_SWEEPS):
             old_precision, old_means = precision, shift / precision
@@ -56,11 +79,7 @@ class Propagation:
             moves = (shift / precision - old_means) ** 2 * precision
             if np.mean(moves + np.log(precision / old_precision) ** 2) < _TOLERANCE**2:
                 break
-        mean, variance = self._cavities(precision, shift)
-        posterior = _log_normaliser(shift / precision, 1 / precision)
-        correction = np.sum(posterior - _log_normaliser(self._scores, share))
-        correction += np.sum(_log_normaliser(mean, variance) - posterior[self._items])
-        return float(self._predictive_losses(mean, variance, share).sum() - correction)
+        return precision, shift
 
     def _posterior(self, share: float) -> tuple[Floats, Floats]:
         """Return each item's precision, and its mean times that precision."""
@@ -68,7 +87,8 @@ class Propagation:
             np.bincount(self._items.ravel(), messages.ravel(), len(self._scores))
             for messages in (self._precision, self._shift)
         )
-        return precision.astype(float) + 1 / share, self._scores / share + shift
+        prior = share if self._prior is None else self._prior
+        return precision.astype(float) + 1 / prior, self._scores / prior + shift
 
     def _cavities(self, precision: Floats, shift: Floats) -> tuple[Floats, Floats]:
         """Return the mean and variance of each pair's two items, without that pair."""
@@ -85,18 +105,27 @@ class Propagation:
         margin, spread = self._margins(mean, variance, share)
         margin = np.maximum(margin, -100)
         # The first two derivatives of the factor's log-likelihood, by each item's mean.
-        slope = np.where(self._split, -margin, log_cdf_and_slope(margin)[1])
+        slope = np.where(self._split, -margin, self._log_step(margin)[1])
         pull = _SIGNS * (slope / spread)
-        bend = np.where(self._split, 1, slope * (slope + margin)) / spread**2
+        bend = np.where(self._split, 1, np.maximum(slope * (slope + margin), 0)) / spread**2
         left = 1 - bend * variance
         self._precision += _DAMPING * (bend / left - self._precision)
         self._shift += _DAMPING * ((pull + bend * mean) / left - self._shift)
+
+    def _log_step(self, margin: Floats) -> tuple[Floats, Floats]:
+        """Return a unanimous pair's log-likelihood and its slope."""
+        value, slope = log_cdf_and_slope(margin)
+        if not self._lapse:
+            return value, slope
+        meant = value + np.log1p(-self._lapse)
+        either = np.logaddexp(meant, np.log(self._lapse / 2))
+        return either, slope * np.exp(meant - either)
 
     def _predictive_losses(self, mean: Floats, variance: Floats, share: float) -> Floats:
         margin, spread = self._margins(mean, variance, share)
         of_judge = 2 * (1 - share)
         bell = margin**2 / 2 + np.log(spread / np.sqrt(of_judge * self._variance))
-        losses = np.where(self._split, bell, -log_ndtr(margin))
+        losses = np.where(self._split, bell, -self._log_step(margin)[0])
         # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
         one, lead = self._undecided, self._lead[self._undecided]
         margin = (mean[0, one] - mean[1, one]) / np.sqrt(variance[:, one].sum(axis=0) + of_judge)

@@ -16,6 +16,7 @@ class Ranking:
     """The loss is convex, so any start will do and all folds agree on the direction."""
 
     convex = True
+    n_outputs = 1
 
     def loss(self, tally: Tally, calibration: Calibration) -> ProbitLoss:
         return ProbitLoss(tally)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
@@ -11,6 +11,7 @@ import numpy as np
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
 from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.mixture import err_often, explains_enough, search_mixture
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
 from pairlearn._inference.task import Task
@@ -24,7 +25,7 @@ from pairlearn._types import Floats, Singles
 
 MODELS = ("auto", "linear", "trees")
 
-_PRICES = {"trees": 1.0, "smooth": 0.5, "linear": 0.1}
+_PRICES = {"trees": 1.0, "smooth": 0.5, "mixture": 0.5, "linear": 0.1}
 """What a kind of model must add to the blend, in nats, to stay in it."""
 _LEAST_SPREAD = 1e-3
 
@@ -38,6 +39,10 @@ class Selection:
     """Each kind of model in the blend, and its share of the score's spread."""
     rounds: int
     converged: bool
+    loss: float = np.nan
+    """Of the held-out answers."""
+    shared_mistakes: bool = False
+    """Whether the model was chosen in the belief that the judges err alike."""
 
 
 def select(
@@ -46,12 +51,18 @@ def select(
     features: Singles,
     tally: Tally,
     *,
+    embedding: Floats | None = None,
+    careless: bool = False,
     model: str,
     rng: np.random.Generator,
     n_threads: int,
     progress: Progress,
 ) -> Selection:
-    """Fit the score on the compared rows. `progress` goes from 0 to 0.9."""
+    """Fit the score on the compared rows. `progress` goes from 0 to 0.9.
+
+    `embedding` has the scales of the columns that are one space, if there are such. `careless`
+    says that the judges are known to err often, though weighing them has since hidden that.
+    """
 
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
         progress(name, start)
@@ -80,9 +91,20 @@ def select(
             elif model == "trees":
                 warn("Too few compared items differ for trees to split, so the model is linear.")
         progress("Blending", 0.85)
-        if model == "auto":
-            return _blend(cross, [each for each in (linear, smooth, trees) if each])
-        return _blend(cross, [trees or linear])
+        if model != "auto":
+            return _blend(cross, [trees or linear])
+        candidates = [each for each in (linear, smooth, trees) if each]
+        blend = _blend(cross, candidates)
+        if embedding is None or task.convex:
+            return blend
+        mixture = search_mixture(columns, features, embedding, cross, smooth or linear)
+        if mixture is None:
+            return blend
+        if explains_enough(mixture, tally, blend.loss) and (
+            careless or err_often(tally, blend.held_out)
+        ):
+            return replace(_blend(cross, [mixture]), shared_mistakes=True)
+        return _blend(cross, [*candidates, mixture])
 
 
 def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
@@ -113,4 +135,5 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
         shares=dict(zip(held_out, shares.tolist(), strict=True)),
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
+        loss=calibration.loss,
     )

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.cluster.vq import vq
 from scipy.special import xlogy
-from sklearn.cluster import kmeans_plusplus
 
 from pairlearn._data.tally import Tally
+from pairlearn._inference.clustering import k_means
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
 from pairlearn._losses.softmax import output_count, probabilities
@@ -19,7 +18,6 @@ from pairlearn._types import Floats, Ints
 _N_AXES = 128
 _RIDGES = (1e-2, 1e-3)
 _N_REFINED = 3
-_CLUSTER_ROWS = 2_000
 
 
 def best_start(
@@ -70,22 +68,9 @@ def _partitions(
         whiten = (variances + ridge) ** -0.5
         _, vectors = linalg.eigh(pair_matrix * np.outer(whiten, whiten))
         view = axes @ (whiten[:, None] * vectors[:, ::-1][:, : n_classes - 1])
-        yield _k_means(view, n_classes, rng)
-        yield _merged(tally, _k_means(view, 3 * n_classes, rng), n_classes)
-    yield _merged(tally, _k_means(axes[:, :32], 3 * n_classes, rng), n_classes)
-
-
-def _k_means(points: Floats, n_clusters: int, rng: np.random.Generator) -> Ints:
-    sample = points[rng.permutation(len(points))[:_CLUSTER_ROWS]]
-    seed = int(rng.integers(2**31))
-    centres, _ = kmeans_plusplus(sample, min(n_clusters, len(sample)), random_state=seed)
-    # Lloyd's steps are spelt out, as SciPy's and scikit-learn's warn about empty clusters, and a
-    # warning can't be silenced safely on a thread.
-    for _ in range(10):
-        members = np.eye(len(centres))[vq(sample, centres)[0]]
-        members = members[:, members.any(axis=0)]
-        centres = members.T @ sample / members.sum(axis=0)[:, None]
-    return vq(points, centres)[0].astype(np.intp)
+        yield k_means(view, n_classes, rng)
+        yield _merged(tally, k_means(view, 3 * n_classes, rng), n_classes)
+    yield _merged(tally, k_means(axes[:, :32], 3 * n_classes, rng), n_classes)
 
 
 def _blocks(tally: Tally, labels: Ints) -> Floats:

@@ -29,6 +29,9 @@ class Task(Protocol):
     def convex(self) -> bool:
         """Whether every start leads to the same minimum."""
 
+    @property
+    def n_outputs(self) -> int: ...
+
     def loss(self, tally: Tally, calibration: Calibration) -> Loss:
         """Return the loss to train on, given what held-out answers have shown so far."""
 

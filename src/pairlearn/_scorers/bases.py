@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._data.features import Category, Feature
+from pairlearn._data.features import Category, Feature, Number
 from pairlearn._types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256
@@ -27,15 +27,18 @@ class Columns:
 
     @classmethod
     def of(cls, features: Sequence[Feature]) -> "Columns":
-        numbers, gaps, categories, n_levels = [], [], [], []
-        for position, feature in enumerate(features):
+        numbers: list[int] = []
+        gaps, categories, n_levels = [], [], []
+        position = 0
+        for feature in features:
             if isinstance(feature, Category):
                 categories.append(position)
                 n_levels.append(min(len(feature.levels), MOST_INDICATORS))
             else:
-                numbers.append(position)
-                if feature.has_gaps:
+                numbers.extend(range(position, position + feature.width))
+                if isinstance(feature, Number) and feature.has_gaps:
                     gaps.append(position)
+            position += feature.width
         return cls(*(np.array(part, np.intp) for part in (numbers, gaps, categories, n_levels)))
 
     @property

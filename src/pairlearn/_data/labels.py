@@ -1,0 +1,66 @@
+"""A few true labels among the rows, and the answers about pairs that they imply."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._data.cells import spell
+from pairlearn._data.table import as_column_table
+from pairlearn._data.tally import Tally
+from pairlearn._errors import InputError
+from pairlearn._types import Ints
+
+_PARTNERS = 40
+_WORTH = 2.0
+"""A label is worth about this many answers, each of which two items share."""
+
+
+@dataclass(frozen=True)
+class Known:
+    rows: Ints
+    labels: NDArray[Any]
+
+    @classmethod
+    def values(cls, labels: Any, n_rows: int) -> "Known | None":
+        """Read one number a row, with NaN or None where it is unknown."""
+        if labels is None:
+            return None
+        values = as_column_table(labels, "labels").numbers("labels")
+        return cls._of(values, ~np.isnan(values), n_rows)
+
+    @classmethod
+    def classes(cls, labels: Any, n_rows: int) -> "Known | None":
+        """Read one class a row, with NaN, None or empty text where it is unknown."""
+        if labels is None:
+            return None
+        as_column_table(labels, "labels")  # Refuses anything but one column.
+        cells = np.array(labels.to_list() if hasattr(labels, "to_list") else labels, dtype=object)
+        cells = cells.ravel()
+        return cls._of(cells, np.array([bool(spell(cell)) for cell in cells]), n_rows)
+
+    @classmethod
+    def _of(cls, labels: NDArray[Any], known: Any, n_rows: int) -> "Known | None":
+        if len(labels) != n_rows:
+            raise InputError(
+                f"labels has {len(labels):,} entries, but there are {n_rows:,} rows. Give one for "
+                "each row, with NaN where it is unknown."
+            )
+        return cls(np.flatnonzero(known), labels[known]) if known.any() else None
+
+    def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> Tally:
+        """Answer pairs of the labelled rows from their labels. `rows` numbers the items.
+
+        With many partners each, these pairs hold all that the labels say of order, or of likeness.
+        """
+        n = len(self.rows)
+        rank, shuffled = np.unique(self.labels, return_inverse=True)[1], rng.permutation(n)
+        steps = np.arange(1, min(_PARTNERS // 2, n // 2) + 1)[:, None]
+        ends = np.tile(shuffled, len(steps)), shuffled[(np.arange(n) + steps).ravel() % n]
+        low, high = np.sort(ends, axis=0)
+        same = rank[low] == rank[high]
+        share = np.where(same, 0.5, rank[low] > rank[high]) if ordered else same.astype(float)
+        item = np.searchsorted(rows, self.rows)
+        weight = np.full(len(low), _WORTH * (n - 1) / max(len(low), 1))
+        return Tally.merge(item[low], item[high], share, weight, len(rows))

@@ -1,0 +1,61 @@
+"""Choosing the number of classes, by how well each number predicts held-out answers."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pairlearn._data.tally import Tally
+from pairlearn._errors import warn
+from pairlearn._inference.cross_fit import CrossFit
+from pairlearn._inference.grouping import Grouping
+from pairlearn._inference.penalty_search import search_penalty
+from pairlearn._progress import Progress
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.design import WIDEST, Design
+from pairlearn._scorers.threads import one_blas_thread
+from pairlearn._types import Singles
+
+MOST_CLASSES = 30
+_PATIENCE = 3
+_LEAST_GAIN = 4.0
+"""In nats."""
+
+
+def chance_loss(tally: Tally) -> float:
+    """Return the loss of giving every pair the same chance of "same"."""
+    counts = np.maximum([tally.yes.sum(), tally.no.sum()], 1e-300)
+    return float(-counts @ np.log(counts / counts.sum()))
+
+
+def quick_loss(
+    columns: Columns, features: Singles, tally: Tally, rng: np.random.Generator
+) -> Callable[[int], float]:
+    """Return the held-out loss of the smooth model alone, on the same folds for any count."""
+    design = (Design.smooth if columns.width <= WIDEST else Design.linear)(columns, features, rng)
+    seed = rng.integers(2**31)
+
+    @one_blas_thread()
+    def loss(count: int) -> float:
+        cross = CrossFit(Grouping(count), tally, np.random.default_rng(seed), map)
+        return search_penalty("smooth", design, cross, None, lambda _: None).calibration.loss
+
+    return loss
+
+
+def choose_count(tally: Tally, loss: Callable[[int], float], least: int, progress: Progress) -> int:
+    """Add classes while held-out answers gain by them.
+
+    The K-th real class adds about 1/K of all that is explained, and it must add a fifth of that.
+    """
+    nothing, most = chance_loss(tally), max(least, min(MOST_CLASSES, tally.n_items // 3))
+    best, lowest = least, loss(least)
+    for count in range(least + 1, most + 1):
+        progress(f"Trying {count} classes", 0.0)
+        found = loss(count)
+        if lowest - found > _LEAST_GAIN + 0.2 * (count - best) / count * (nothing - found):
+            best, lowest = count, found
+        elif count - best >= _PATIENCE:
+            break
+    if best == MOST_CLASSES:
+        warn(f"The search stops at {MOST_CLASSES} classes. If there are more, give their number.")
+    return best

@@ -1,0 +1,103 @@
+"""Warnings about which items were paired, and about columns that should not be features."""
+
+import re
+
+import numpy as np
+
+from pairlearn._data.features import Category, Encoder, Number
+from pairlearn._data.table import Table
+from pairlearn._data.tally import Tally
+from pairlearn._errors import listing, warn
+from pairlearn._types import Floats, Singles
+
+_ENOUGH_PAIRS = 30
+_MOST_CHECKED = 20_000
+_UNLIKE = 0.5
+"""In standard deviations."""
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|row|unnamed: ?0)$)|[a-z]I[Dd]$")
+
+
+def doubt_design(
+    table: Table, encoder: Encoder, features: Singles, tally: Tally, ordered: bool
+) -> None:
+    """`tally` numbers the rows of the table. `ordered` says that it holds comparisons."""
+    compared = np.zeros(table.n_rows, dtype=bool)
+    compared[tally.first] = compared[tally.second] = True
+    some = tally.where(np.arange(len(tally.first)) % (1 + len(tally.first) // _MOST_CHECKED) == 0)
+    frozen, unlike, copies, ids = [], [], [], []
+    for feature, position in zip(encoder.features, encoder.positions, strict=True):
+        if not isinstance(feature, Number | Category):
+            continue
+        values = features[:, position]
+        first, second = values[some.first], values[some.second]
+        equal = (first == second) | (np.isnan(first) & np.isnan(second))
+        if equal.all() and _would_differ(first):
+            frozen.append(feature.name)
+        if _unlike(values[compared], values[~compared], isinstance(feature, Category)):
+            unlike.append(feature.name)
+        guess = np.nan_to_num(np.sign(first - second)) if ordered else 2.0 * equal - 1
+        if _foretells(some, guess) and (isinstance(feature, Number) or not ordered):
+            copies.append(feature.name)
+        if isinstance(feature, Number) and table.named and _is_id(table, feature.name):
+            ids.append(feature.name)
+    for names, message in (
+        (
+            frozen,
+            "Both items of every pair have the same {}, so the answers can't show what it does. "
+            "Predictions can't be compared across it. Add pairs that differ in it.",
+        ),
+        (
+            unlike,
+            "The compared items are unlike the other rows in {}, so predictions for rows like "
+            "those others may be wrong. Add pairs that include some of them.",
+        ),
+        (
+            copies,
+            "The column {} alone gives nearly every answer, so it may be a copy of what was asked "
+            "about. If new rows won't have it, leave it out.",
+        ),
+        (
+            ids,
+            "The column {} looks like an id, but is used as a number. If it is one, leave it out.",
+        ),
+    ):
+        if names:
+            warn(message.format(listing(names, 4)))
+
+
+def _would_differ(values: Singles) -> bool:
+    """Whether as many random pairs of these values would surely include unequal ones."""
+    shares = np.unique(values, return_counts=True)[1] / len(values)
+    return bool(len(values) * (1 - shares @ shares) > 10)
+
+
+def _unlike(compared: Singles, others: Singles, categories: bool) -> bool:
+    if min(len(compared), len(others)) < _ENOUGH_PAIRS or len(others) < len(compared) / 3:
+        return False
+    others = others[:: 1 + len(others) // _MOST_CHECKED]
+    compared = compared[:: 1 + len(compared) // _MOST_CHECKED]
+    a, b = (
+        each[:, None] == np.arange(10) if categories else np.nan_to_num(each)[:, None]
+        for each in (compared, others)
+    )
+    spread = np.sqrt((a.var(axis=0) + b.var(axis=0)) / 2)
+    luck = 5 * np.sqrt(1 / len(a) + 1 / len(b))
+    return bool((np.abs(a.mean(axis=0) - b.mean(axis=0)) > max(_UNLIKE, luck) * spread).any())
+
+
+def _foretells(tally: Tally, guess: Floats) -> bool:
+    """Whether the guesses, or their opposites, get nearly all clear answers of both kinds right."""
+    answer = np.sign(tally.yes - tally.no)
+    if min((answer > 0).sum(), (answer < 0).sum()) < _ENOUGH_PAIRS:
+        return False
+    return bool(abs(guess[answer > 0].mean() - guess[answer < 0].mean()) > 1.98)
+
+
+def _is_id(table: Table, name: str) -> bool:
+    """Ids are distinct whole numbers, which either count up or have an id's name."""
+    values = table.numbers(name)
+    if len(values) < _ENOUGH_PAIRS or not (values[:100] % 1 == 0).all():
+        return False
+    distinct = np.unique(values)
+    counts_up = distinct[-1] - distinct[0] < 1.1 * len(values)
+    return len(distinct) == len(values) and bool(counts_up or _ID_NAME.search(name))

@@ -1,0 +1,198 @@
+"""Each judge's reliability and bias, and what each of their answers is worth.
+
+A judge says yes ("first", or "same") at one rate where that is right and at another where it is
+wrong, as in Dawid and Skene's model. The prior of these two rates is learned from the other judges,
+so that a judge with few answers is taken to be like the crowd.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import logsumexp, softmax
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.pairs import Pairs
+from pairlearn._data.tally import Tally
+from pairlearn._inference.folds import find_hubs
+from pairlearn._types import Bools, Floats, Ints
+
+JudgeTable = dict[str, NDArray[Any]]
+VERDICTS = ("sound", "careless", "one-sided", "reversed")
+
+_LOWER = np.array([0.002, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4])
+_RATES = np.concatenate([_LOWER, [0.5], 1 - _LOWER[::-1]])
+_IF_YES, _IF_NO = (grid.ravel() for grid in np.meshgrid(_RATES, _RATES))
+_RELIABILITY = _IF_YES - _IF_NO
+_FAIR = np.isclose(_IF_YES + _IF_NO, 1)
+_CHANCES = np.linspace(0, 1, 41)
+_SAYS_YES = np.outer(_CHANCES, _IF_YES) + np.outer(1 - _CHANCES, _IF_NO)
+_LIKELIHOOD = np.vstack([_SAYS_YES, 1 - _SAYS_YES])
+"""One row for each answer at each chance that yes is right, and one column a type of judge."""
+
+_PRIOR_JUDGES = 2.0
+_STEPS = 40
+_EVIDENCE = 6.0
+"""In nats. With less for a difference among the judges, or for a bias, answers stay as they are."""
+_ORDERED = 0.9
+"""With this share of the wins on one side, the answers were sorted after they were given."""
+_FLOOR = 1e-3
+_SURE = 0.9
+
+
+@dataclass(frozen=True)
+class Hearing:
+    table: JudgeTable
+    tally: Tally
+    """The answers, each weighted by its worth, and turned round where its judge is reversed."""
+    trusted: Bools
+    """The pairs that are still worth about an answer."""
+    listed: Tally | None = None
+    """The same answers with their sides as the judges saw them, if they were weighed."""
+
+    @property
+    def weighed(self) -> bool:
+        return self.listed is not None
+
+
+class Panel:
+    """The answers by judge, pair and side. `tally` is theirs, with its items numbered by `rows`."""
+
+    def __init__(self, pairs: Pairs, rows: Ints, tally: Tally) -> None:
+        self.tally, self._sided = tally, isinstance(pairs, Comparisons)
+        self.tilt = 0.0
+        """The log of a further factor on wins of the first item, and a divisor on the second's."""
+        used = pairs.weight > 0
+        names = np.full(pairs.n_pairs, "") if pairs.judge is None else pairs.judge
+        names = np.where(np.equal(names, np.array(None)), "", names)[used].astype(str)
+        self._names, judge = np.unique(names, return_inverse=True)
+        first, second = (np.searchsorted(rows, side[used]) for side in (pairs.first, pairs.second))
+        pair = tally.find(first, second)
+        swapped = (first > second) & self._sided
+        keys, entry = np.unique(
+            (judge * len(tally.first) + pair) * 2 + swapped, return_inverse=True
+        )
+        self._judge, self._pair = np.divmod(keys // 2, len(tally.first))
+        self._swapped = keys % 2 == 1
+        weight, share = pairs.weight[used], pairs._answer[used]
+        self._said = np.stack([np.bincount(entry, weight * part) for part in (share, 1 - share)])
+        decided = np.bincount(judge, weight * (share != 0.5))
+        self._n_answers = np.bincount(judge, weight)
+        wins = np.bincount(judge, weight * (share > 0.5))
+        self._one_side = np.abs(wins - decided / 2) >= (_ORDERED - 0.5) * decided
+        self._sorted = abs(wins.sum() - decided.sum() / 2) >= (_ORDERED - 0.5) * decided.sum()
+
+    def as_given(self) -> Bools:
+        return np.ones(len(self.tally.first), dtype=bool)
+
+    def hear(self, chance: Floats, scores: Floats) -> Hearing:
+        """`chance` is that of a yes for each pair of the tally, by all but its own answers.
+
+        `scores` are the items' held-out ones.
+        """
+        chance = np.where(self._swapped, 1 - chance[self._pair], chance[self._pair])
+        level = np.rint(chance * (len(_CHANCES) - 1)).astype(np.intp)
+        cells = np.stack([level, level + len(_CHANCES)])
+        sideless = self._sideless(chance, scores[:, 0])
+        said = self._said / self._said.sum(axis=0).mean()
+        shape = len(self._names), len(_LIKELIHOOD)
+        places = np.tile(self._judge, 2), cells.ravel()
+        counts = sparse.coo_array((said.ravel(), places), shape).toarray()
+        # Reversing the cells turns each answer round, which is the same answer from the other side.
+        counts[sideless] = (counts[sideless] + counts[sideless, ::-1]) / 2
+        types, evidence = _types(counts @ np.log(_LIKELIHOOD), self._sided)
+        usual = 0.5 if self._sided else float(np.average(chance, weights=said.sum(axis=0)))
+        table = self._table(types, usual, sideless, evidence > _EVIDENCE)
+        expected = np.sign(chance - 0.5)
+        agreeing = (self._said.sum(axis=0) + expected * (self._said[0] - self._said[1])) / 2
+        table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
+        if evidence <= _EVIDENCE:
+            return Hearing(table, self.tally, self.as_given())
+        return Hearing(table, *self._corrected(self._worth(types, cells, usual, sideless)))
+
+    def sides_differ(self, scores: Floats) -> bool:
+        """Whether the items on one side score higher, so that a bias could pass for an effect."""
+        if not self._sided or self._sorted or find_hubs(self.tally).any():
+            return False
+        leads = self._leads(scores[:, 0])
+        enough = max(0.1, 4 / np.sqrt(len(leads))) * leads.std()
+        return bool(abs(leads.mean()) > enough)
+
+    def _leads(self, scores: Floats) -> Floats:
+        leads = (scores[self.tally.first] - scores[self.tally.second])[self._pair]
+        return np.where(self._swapped, -leads, leads)
+
+    def _sideless(self, chance: Floats, scores: Floats) -> Bools:
+        """Find the judges whose winners were put on one side, so that sides say nothing."""
+        if not self._sided or self._sorted:
+            return np.full(len(self._names), self._sided)
+        # The features are the fairer witness: a one-sided judge lifts the items on that side.
+        lean = self._leads(scores) if scores.any() else chance - 0.5
+        total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
+        return self._one_side & (total**2 > np.maximum(9, 0.2 * np.bincount(self._judge)) * square)
+
+    def _worth(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
+        """Return how far each yes and each no moves an even belief; below 0 if it is reversed.
+
+        An answer's own part in its judge's type is taken out, or luck would vouch for itself.
+        """
+        says_yes = usual * _IF_YES + (1 - usual) * _IF_NO
+        total, reliability, yes = (
+            ((types * each) @ (1 / _LIKELIHOOD).T)[self._judge, cells]
+            for each in (1.0, _RELIABILITY, says_yes)
+        )
+        yes = np.where(sideless[self._judge], 0.5, yes / total)
+        return reliability / total * np.stack([usual / yes[0], (1 - usual) / (1 - yes[1])])
+
+    def _corrected(self, worth: Floats) -> tuple[Tally, Bools, Tally]:
+        size = np.abs(worth)
+        # The answers that count most keep a weight of about 1.
+        worth = worth * np.vdot(self._said, size) / max(np.vdot(self._said, size**2), 1e-300)
+        votes = self._said * np.maximum(worth, _FLOOR) + (self._said * np.maximum(-worth, 0))[::-1]
+        votes *= np.exp([[self.tilt], [-self.tilt]])
+        ends = np.stack([self.tally.first, self.tally.second])[:, self._pair]
+        first, second = np.where(self._swapped, ends[::-1], ends)
+        listed = Tally(first, second, votes[0], votes[1], self.tally.n_items)
+        votes = np.where(self._swapped, votes[::-1], votes)
+        yes, no = (np.bincount(self._pair, each).astype(float) for each in votes)
+        one = np.minimum(self.tally.weight, np.median(self._said.sum(axis=0)))
+        return replace(self.tally, yes=yes, no=no), yes + no >= 0.4 * one, listed
+
+    def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> JudgeTable:
+        lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual
+        reliability, bias = types @ _RELIABILITY, types @ lean
+        size = np.abs(reliability)
+        good = np.average(size, weights=self._n_answers * size + 1e-12)
+        crowd = 0.0 if self._sided else np.median(bias)
+        tests = [-good / 4 > _RELIABILITY, np.abs(lean - crowd) > 0.25, good / 2 > _RELIABILITY]
+        found = [differ & (types @ test > _SURE) for test in tests]
+        found[1] &= ~sideless
+        return {
+            "judge": self._names.astype(object),
+            "verdict": np.select(found, VERDICTS[:0:-1], VERDICTS[0]).astype(object),
+            "answers": self._n_answers.astype(float),
+            "reliability": reliability,
+            "bias": np.where(sideless, np.nan, bias),
+        }
+
+
+def _types(log_likelihood: Floats, sided: bool) -> tuple[Floats, float]:
+    """Return each judge's posterior over the types, and the evidence against one type for all.
+
+    That one type must have no bias if answers have sides.
+    """
+    pooled = log_likelihood.sum(axis=0)
+    crowd = pooled.argmax()
+    distance = (_IF_YES - _IF_YES[crowd]) ** 2 + (_IF_NO - _IF_NO[crowd]) ** 2
+    base = _PRIOR_JUDGES * (0.7 * softmax(-distance / (2 * 0.15**2)) + 0.3 / len(distance))
+    best = log_likelihood.max(axis=1, keepdims=True)
+    likelihood = np.exp(log_likelihood - best)
+    types = np.zeros_like(likelihood)
+    for step in range(_STEPS):
+        joint = (np.maximum(types.sum(axis=0) - types, 0) + base) * likelihood
+        marginal = joint.sum(axis=1, keepdims=True)
+        types += (0.8 if step else 1.0) * (joint / marginal - types)
+    apart = np.sum(best + np.log(marginal / (len(types) - 1 + _PRIOR_JUDGES)))
+    return types, float(apart - logsumexp(pooled[_FAIR]) if sided else apart - pooled.max())

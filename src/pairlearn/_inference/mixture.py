@@ -1,0 +1,111 @@
+"""Gaussian classes on an embedding's leading axes, which judges' shared mistakes can't bend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.utils.extmath import randomized_svd
+
+from pairlearn._data.tally import Tally
+from pairlearn._inference.class_count import chance_loss
+from pairlearn._inference.clustering import k_means
+from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.membership import propagate
+from pairlearn._losses.softmax import logits, scores_of
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.score import Score
+from pairlearn._types import Floats, Singles
+
+_N_AXES = 32
+_SHRINKAGE = 0.9
+"""The share of the classes' covariance that is a sphere. The rest is their pooled one."""
+_N_CLUSTERINGS, _N_STARTS = 24, 3
+_MOST_ITEMS = 20_000
+"""Past this many items, discriminative models have enough rows to outdo it."""
+_ENOUGH = 0.55
+_CAREFUL = 0.6
+"""Judges whose two rates of "same" are this far apart make too few mistakes to matter."""
+
+
+@dataclass(frozen=True)
+class _Fit:
+    weights: Floats
+    """One column a class. The last row is the intercept."""
+    likelihood: float
+
+
+def search_mixture(
+    columns: Columns, features: Singles, scales: Floats, cross: CrossFit, guide: Candidate
+) -> Candidate | None:
+    """`scales` undo each numeric column's standardisation, and are 0 outside the embedding."""
+    n_classes = logits(guide.members[0]).shape[1]
+    if not 4 * n_classes <= len(features) <= _MOST_ITEMS:
+        return None
+    scales = np.append(scales[columns.numbers], np.zeros(columns.width - len(columns.numbers)))
+    values = columns(features)
+    means = values.mean(axis=0)
+    values = (values - means) * scales
+    n_axes = min(max(_N_AXES, 2 * n_classes), len(values) // 2)
+    axes = randomized_svd(values, n_axes, random_state=0)[2].T
+    points = np.column_stack([values @ axes, np.ones(len(values))])
+    clusterings = [k_means(points[:, :-1], n_classes, cross.rng) for _ in range(_N_CLUSTERINGS)]
+    clusterings.sort(key=lambda labels: -_gaussians(points, np.eye(n_classes)[labels]).likelihood)
+
+    def fit(tally: Tally, hint: Floats) -> Floats:
+        starts = [*clusterings[:_N_STARTS], logits(hint).argmax(axis=1)]
+        fits = (_refined(points, tally, np.eye(n_classes)[labels]) for labels in starts)
+        return scores_of(max(fits, key=lambda each: each.likelihood).weights)
+
+    fitted = list(cross.run(fit, cross.training, guide.members))
+    reference = points @ fitted[-1]
+    reference = reference @ cross.task.alignment(reference, guide.members[-1])
+    fitted = [each @ cross.task.alignment(points @ each, reference) for each in fitted]
+    # Gaussian odds are far too sure. At this size, calibration starts near its answer.
+    fitted = [each * 3 / (reference.std() or 1.0) for each in fitted]
+    members = [points @ each for each in fitted]
+    weights = scales[:, None] * (axes @ fitted[-1][:-1])
+    score = Score(fitted[-1][-1] - means @ weights, {columns: weights})
+    return Candidate("mixture", members, cross.calibrate(members, None), score, True)
+
+
+def _gaussians(points: Floats, classes: Floats) -> _Fit:
+    """Fit one Gaussian a class, with a shared covariance. `points` end with a column of ones."""
+    x, (n, d) = points[:, :-1], (len(points), points.shape[1] - 1)
+    sizes = classes.sum(axis=0) + 1e-6
+    centres = x.T @ classes / sizes
+    scatter = x.T @ x
+    pooled = (scatter - (centres * sizes) @ centres.T) / n
+    sphere = max(np.trace(pooled), 1e-9 * np.trace(scatter) / n, 1e-12) / d * np.eye(d)
+    covariance = (1 - _SHRINKAGE) * pooled + _SHRINKAGE * sphere
+    slopes = np.linalg.solve(covariance, centres)
+    intercepts = np.log((sizes + 1) / (n + len(sizes))) - np.sum(centres * slopes, axis=0) / 2
+    weights = np.vstack([slopes, intercepts])
+    shared = n * np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, scatter))
+    return _Fit(weights, float(logsumexp(points @ weights, axis=1).sum() - shared / 2))
+
+
+def _refined(points: Floats, tally: Tally, classes: Floats) -> _Fit:
+    """Run EM, in which a row's posterior joins its features and its pairs."""
+    fit = _gaussians(points, classes)
+    if not len(tally.first):
+        return fit
+    for _ in range(6):
+        beliefs = propagate(tally, points @ fit.weights, sweeps=2)
+        fit = _gaussians(points, beliefs.classes)
+    return _Fit(fit.weights, fit.likelihood - beliefs.loss)
+
+
+def explains_enough(mixture: Candidate, tally: Tally, loss: float) -> bool:
+    """Whether the clusters may be the classes, though another model has a lower held-out `loss`.
+
+    Judges who err often tend to err alike, and the model that best predicts them learns those
+    mistakes. Nothing in the answers tells such mistakes from the truth. So the clusters win if they
+    explain most of what can be explained, and otherwise the answers are about something else.
+    """
+    nothing = chance_loss(tally)
+    return nothing - mixture.calibration.loss >= _ENOUGH * (nothing - loss)
+
+
+def err_often(tally: Tally, scores: Floats) -> bool:
+    rates = propagate(tally.summing_to(len(tally.first)), logits(scores)).rates
+    return rates.if_same - rates.if_different < _CAREFUL

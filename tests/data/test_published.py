@@ -1,0 +1,69 @@
+"""Targets from brackets and quantiles."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pairlearn import InputError, Target
+
+LEVELS = np.array([0.001, 0.03, 0.4, 0.77, 0.999])
+
+
+@pytest.mark.parametrize(
+    ("known", "edges"),
+    [
+        (stats.lognorm(0.7, scale=500), [0, 300, 500, 900, np.inf]),
+        (stats.norm(1, 3), [-np.inf, -2, 0, 4, np.inf]),
+    ],
+)
+def test_a_log_normal_or_a_normal_comes_back_whole(known, edges):
+    brackets = Target.from_brackets(edges, 800 * np.diff(known.cdf(edges)))
+    quantiles = Target.from_quantiles([0.9, 0.1, 0.5], known.ppf([0.9, 0.1, 0.5]))
+    for target in (brackets, quantiles):
+        np.testing.assert_allclose(target.ppf(LEVELS), known.ppf(LEVELS), rtol=1e-4, atol=1e-4)
+        assert target.mean() == pytest.approx(known.mean(), rel=1e-3)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 8), st.sampled_from([-50, 0, 18]), st.booleans())
+def test_each_bracket_holds_its_count(seed, n, start, open_top):
+    rng = np.random.default_rng(seed)
+    edges = start + np.append(0, np.cumsum(rng.uniform(1, 30, n + 2 * open_top)))
+    edges[-1] = np.inf if open_top else edges[-1]
+    counts = rng.integers(1, 100, len(edges) - 1)
+    if len(counts) > 3:
+        counts[2] = 0
+    target = Target.from_brackets(edges, counts)
+    np.testing.assert_allclose(np.diff(target.cdf(edges)), counts / counts.sum(), atol=1e-6)
+    values = target.ppf(np.linspace(0, 1, 99))
+    assert (np.diff(values) >= 0).all()
+    assert edges[0] <= values[0] < target.mean() < values[-1] <= edges[-1]
+    assert np.isfinite(values).all()
+
+
+def test_quantiles_may_repeat_a_value_and_give_the_ends():
+    target = Target.from_quantiles([0, 0.1, 0.3, 0.6, 0.9, 1], [0, 0, 0, 5, 20, 100])
+    np.testing.assert_allclose(target.ppf([0.05, 0.2, 0.6, 0.9]), [0, 0, 5, 20], atol=1e-9)
+    assert target.cdf(0) == pytest.approx(0.3)
+    assert target.ppf(1) <= 100
+    assert Target.from_quantiles([0, 1], [2, 4]).mean() == 3
+
+
+@pytest.mark.parametrize(
+    ("build", "given", "message"),
+    [
+        (Target.from_brackets, ([0, 1], [1, 1]), "need 3 edges"),
+        (Target.from_brackets, ([0, 2, 1], [1, 1]), r"edges\[2\] is 1"),
+        (Target.from_brackets, ([0, np.inf, np.inf], [1, 1]), "above the one before"),
+        (Target.from_brackets, ([0, 1, 2], [1, -1]), "0 or more"),
+        (Target.from_brackets, ([0, 1, 2], [0, 0]), "count is 0"),
+        (Target.from_brackets, ([0, 1, np.inf], [1, 1]), "too few points"),
+        (Target.from_quantiles, ([25, 50], [1, 2]), "from 0 to 1"),
+        (Target.from_quantiles, ([0.2, 0.5, 0.8], [1, 3, 2]), "rise with the levels"),
+        (Target.from_quantiles, ([0.5], [1]), "at least two"),
+    ],
+)
+def test_bad_input(build, given, message):
+    with pytest.raises(InputError, match=message):
+        build(*given)

@@ -1,0 +1,43 @@
+"""The mixture for embeddings, and the choice of the number of classes."""
+
+import numpy as np
+import pytest
+
+from pairlearn import PairClassifier, Similarities, load, save
+from pairlearn.metrics import clustering_error
+
+
+def embedded(n, n_clusters, seed):
+    """Return points in 64 dimensions, and their clusters."""
+    centres = 0.9 * np.random.default_rng(0).standard_normal((n_clusters, 64))
+    rng = np.random.default_rng(seed)
+    cluster = rng.integers(n_clusters, size=n)
+    return centres[cluster] + rng.standard_normal((n, 64)) * np.r_[2, np.ones(63)], cluster
+
+
+def test_clusters_outlast_mistakes_that_the_judges_share(tmp_path):
+    (X, y), (new, truth) = embedded(300, 3, 1), embedded(1_000, 3, 2)
+    seen = np.where((y == 0) & (X[:, 0] > np.quantile(X[y == 0, 0], 0.75)), 1, y)
+    model = PairClassifier(3, random_state=0)
+    model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=0))
+    assert list(model.summary_["parts"]) == ["mixture"]
+    assert clustering_error(truth, model.predict(new)) < 0.01
+    save(model, tmp_path / "m")
+    np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(new), model.predict_proba(new))
+
+
+def test_clusters_give_way_to_answers_about_something_else():
+    X, _ = embedded(1_200, 2, 1)
+    y = X[:, 0] > np.median(X[:, 0])
+    pairs = Similarities.simulate(y[:400], 4_000, noise=0.25, random_state=0)
+    model = PairClassifier(random_state=0).fit(X[:400], pairs)
+    assert clustering_error(y[400:], model.predict(X[400:])) < 0.1
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize(("width", "noise"), [(12, 0.0), (12, 0.15), (0, 0.05)])
+def test_the_number_of_classes_is_chosen(n_classes, width, noise):
+    X, y = embedded(250, n_classes, 2)
+    pairs = Similarities.simulate(y, 3_000, noise=noise, random_state=0)
+    model = PairClassifier("auto", model="linear", random_state=0).fit(X[:, :width], pairs)
+    assert len(model.classes_) == n_classes
