@@ -21,7 +21,8 @@ lint: $(VENV)/.installed-dev
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.regression $(DATA)
 	$(BIN)/python -m benchmarks.classification $(DATA)
-	$(BIN)/python -m benchmarks.reviews $(DATA)
+	$(BIN)/python -m benchmarks.people $(DATA)
+	$(BIN)/python -m benchmarks.rough $(DATA)
 	$(BIN)/python -m benchmarks.cost
 
 reproduce: $(VENV)/.installed-dev
