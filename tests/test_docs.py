@@ -25,6 +25,11 @@ def test_the_tutorial_in_python(tmp_path, monkeypatch):
     assert Path("progression.model").is_file()
 
 
+def test_the_example_of_answers_from_people():
+    exec(code("docs/people.md", "python"), names := {})
+    assert names["model"].judges_["verdict"].tolist() == ["sound", "sound", "reversed"]
+
+
 def test_the_example_of_the_papers_methods():
     exec(code("docs/papers.md", "python"), names := {})
     assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95
