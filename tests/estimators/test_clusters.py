@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from pairlearn import PairClassifier, Similarities, load, save
+from pairlearn._data.tally import Tally
+from pairlearn._inference.class_count import chance_loss, choose_count
 from pairlearn.metrics import clustering_error
 
 
@@ -41,3 +43,20 @@ def test_the_number_of_classes_is_chosen(n_classes, width, noise):
     pairs = Similarities.simulate(y, 3_000, noise=noise, random_state=0)
     model = PairClassifier("auto", model="linear", random_state=0).fit(X[:, :width], pairs)
     assert len(model.classes_) == n_classes
+
+
+@pytest.mark.parametrize("share_of_same", [0.1, 0.3])
+def test_the_search_goes_on_where_too_few_classes_explain_nothing(share_of_same):
+    weight = np.full(300, 10.0)
+    tally = Tally(
+        np.arange(300),
+        np.arange(300, 600),
+        share_of_same * weight,
+        (1 - share_of_same) * weight,
+        600,
+    )
+
+    def loss(count):
+        return chance_loss(tally) - np.interp(count, [7, 10], [0, 500])
+
+    assert choose_count(tally, loss, 2, lambda *_: None) == 10

@@ -17,6 +17,8 @@ from pairlearn._types import Singles
 
 MOST_CLASSES = 30
 _PATIENCE = 3
+_BLIND = 8
+"""While no number explains anything, patience starts to run out only here."""
 _LEAST_GAIN = 4.0
 """In nats."""
 
@@ -48,13 +50,19 @@ def choose_count(tally: Tally, loss: Callable[[int], float], least: int, progres
     The K-th real class adds about 1/K of all that is explained, and it must add a fifth of that.
     """
     nothing, most = chance_loss(tally), max(least, min(MOST_CLASSES, tally.n_items // 3))
+    # Far too few classes explain next to nothing, so the search must not give up among them.
+    # K classes give at least 1/K of random pairs the answer "same".
+    expected = tally.weight.sum() / tally.yes.sum()
     best, lowest = least, loss(least)
     for count in range(least + 1, most + 1):
         progress(f"Trying {count} classes", 0.0)
         found = loss(count)
         if lowest - found > _LEAST_GAIN + 0.2 * (count - best) / count * (nothing - found):
             best, lowest = count, found
-        elif count - best >= _PATIENCE:
+        elif (
+            count - max(best, expected, 0 if nothing - lowest > _LEAST_GAIN else _BLIND)
+            >= _PATIENCE
+        ):
             break
     if best == MOST_CLASSES:
         warn(f"The search stops at {MOST_CLASSES} classes. If there are more, give their number.")
