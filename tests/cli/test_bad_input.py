@@ -13,11 +13,11 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
     [
         (
             FIT,
-            {"pairs.csv": PAIRS + "00002,3,tie"},
-            "pairs.csv, row 3, column 'second': the id '3'",
+            {"pairs.csv": PAIRS + "00002,3x,tie"},
+            "pairs.csv, row 3, column 'second': the id '3x'",
         ),
         (FIT, {"pairs.csv": PAIRS + "00002,00002,tie"}, "row 3, column 'second': the item '00002'"),
-        (FIT, {"pairs.csv": PAIRS + "00002,00003,left"}, "row 3, column 'winner': 'left' names no"),
+        (FIT, {"pairs.csv": PAIRS + "00002,00003,lft"}, "row 3, column 'winner': 'lft' names no"),
         (
             FIT,
             {"pairs.csv": PAIRS + "00002,00003,"},
@@ -25,7 +25,11 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
         ),
         (FIT, {"pairs.csv": "first,second,winner\n"}, "pairs.csv has no pair"),
         (FIT, {"pairs.csv": PAIRS.replace(",first\n", ",tie")}, "pairs.csv: Every answer is a tie"),
-        (FIT, {"pairs.csv": "a,b,label\n1,2,1"}, "pairs.csv has no column 'winner' or 'same'"),
+        (FIT, {"pairs.csv": "a,b,label\n1,2,1"}, "--means 1=first, --means 1=second"),
+        (FIT, {"pairs.csv": "x,z\n1,2"}, "--column first=NAME"),
+        (FIT + " --column winer=x", {}, "'winer' is no role"),
+        (FIT + " --means 1=won", {}, "Give one of first, second"),
+        ("fit - - -o out", {}, "standard input is empty"),
         (FIT, {"pairs.csv": "first,winner\n1,first"}, "pairs.csv has no column 'second'"),
         (FIT, {"pairs.csv": "winner,same\n1,1"}, "comparisons or similarities"),
         (
@@ -37,7 +41,7 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
         (FIT, {"items.csv": "id,x\n00000,1\n00001,inf", "pairs.csv": PAIRS}, "row 3, column 'x'"),
         (FIT, {"target.csv": "pay\n5\n5"}, "target.csv, column 'pay': The target is constant"),
         (FIT, {"target.csv": "pay\n5\nlots"}, "target.csv, row 3, column 'pay': 'lots' is not"),
-        (FIT, {"target.csv": "id,pay\na,5"}, "a target is one column"),
+        (FIT, {"target.csv": "pay,age\n1,5"}, "--column value=NAME"),
         (FIT + " --ignore agee", {}, "no column 'agee'"),
         (FIT + " --classes 3", {}, "--classes does not apply"),
         ("fit items.csv absent.csv -o out", {}, "absent.csv can't be read"),

@@ -109,11 +109,11 @@ def test_the_seed_decides_the_file(run):
 
 def test_what_is_left_out_or_guessed_is_said(run):
     Path("target.csv").write_text("10\n20\n\n30\n")
-    pd.read_csv("pairs.csv", dtype=str).assign(weights=2).to_csv("pairs.csv", index=False)
+    pd.read_csv("pairs.csv", dtype=str).assign(seconds=2).to_csv("pairs.csv", index=False)
     Path("items.csv").write_text(Path("items.csv").read_text() + "Total,17000,15000,\n")
     said = run("fit items.csv pairs.csv --target target.csv --model linear -o m").stderr
-    assert "Warning: pairs.csv: these columns are not used: 'weights'" in said
-    assert "Warning: items.csv, row 402: 'Total' is read as an item" in said
+    assert "Warning: pairs.csv: these columns are not used: 'seconds'" in said
+    assert "Warning: items.csv, row 402: left out 1 row of totals" in said
     assert "Warning: target.csv: 1 empty row" in said
     assert "Warning: target.csv has no header, so its first row, '10', is read as a value" in said
     assert load("m").target.mean() == pytest.approx(20, abs=0.1)

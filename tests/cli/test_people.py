@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pairlearn import Target, load
-from pairlearn._files.targets import read_target
+from pairlearn._files.inputs import Inputs
 
 
 def test_judges_are_named_and_written(run):
@@ -75,7 +75,7 @@ BRACKETS = Target.from_brackets([0, 10, 20, 50, np.inf], [3, 4, 2, 1])
 def test_layouts_of_a_target(text, expected, tmp_path):
     (tmp_path / "t").write_text(text)
     levels = [0.01, 0.2, 0.5, 0.99]
-    np.testing.assert_allclose(read_target(tmp_path / "t").ppf(levels), expected.ppf(levels))
+    np.testing.assert_allclose(Inputs().target(tmp_path / "t").ppf(levels), expected.ppf(levels))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._data.features import Category, Encoder
+from pairlearn._data.columns import Category
+from pairlearn._data.features import Encoder
 from pairlearn._data.table import as_table
 
 MIXED = {
@@ -68,6 +69,7 @@ def test_columns_are_matched_by_name():
     encoder = fit(frame)
     shuffled = frame.iloc[:, ::-1].assign(extra="x")
     np.testing.assert_array_equal(encode(shuffled, encoder), encode(frame))
+    np.testing.assert_array_equal(encode(frame.rename(columns=str.upper), encoder), encode(frame))
     with pytest.raises(InputError, match="no column 'colour'"):
         encode(frame.drop(columns="colour"), encoder)
     with pytest.warns(PairlearnWarning, match="by position"):
@@ -111,10 +113,19 @@ def test_numbers_are_not_turned_into_categories_in_silence():
     with pytest.raises(InputError, match="position 30, column 'x': 'ten' is not a number"):
         fit(pd.DataFrame({"x": [*map(str, range(30)), "ten"]}))
     for style in ("{},5", "${}", "{}%", "1 {}00"):
-        with pytest.raises(InputError, match="the column looks numeric"):
-            fit(pd.DataFrame({"x": [style.format(k) for k in range(30)]}))
-    with pytest.warns(PairlearnWarning, match="'ten' is not a number, so the whole column"):
-        fit(pd.DataFrame({"x": ["1", "2"] * 20 + ["ten"]}))
+        found = encode(pd.DataFrame({"x": [style.format(k) for k in range(1, 10)]}))
+        np.testing.assert_allclose(found, encode(np.arange(9.0)[:, None]), atol=1e-6)
+    with pytest.warns(
+        PairlearnWarning, match="position 40.*'ten' is not a number, so it is read as"
+    ):
+        found = encode(pd.DataFrame({"x": ["1", "2"] * 20 + ["ten"]}))
+    np.testing.assert_array_equal(found[-3:, 0], [-1, 1, np.nan])
+    with pytest.warns(PairlearnWarning, match="'many' is not a number, so the whole column"):
+        fit(pd.DataFrame({"x": ["1", "2"] * 30 + ["many"] * 2}))
+    with pytest.warns(PairlearnWarning, match="take the unit out"):
+        fit(pd.DataFrame({"x": [f"{k} kg" for k in range(30)] * 2}))
+    with pytest.warns(PairlearnWarning, match="day or the month first.*read as categories"):
+        fit(pd.DataFrame({"x": ["01/02/2020", "01/03/2020"] * 2}))
     assert isinstance(fit(pd.DataFrame({"x": ["1", "2", "3+"] * 9})).features[0], Category)
 
 

@@ -147,7 +147,7 @@ def replace_array(name, array):
         (lambda m, f: m["summary"].update(n_pairs="many"), "not a"),
         (replace_array("intercept.npy", np.zeros(2)), "wrong shape"),
         (replace_array("intercept.npy", np.array([np.inf])), "not finite"),
-        (replace_array("intercept.npy", np.array([print], dtype=object)), "allow_pickle"),
+        (replace_array("intercept.npy", np.array([print], dtype=object)), "wrong type"),
     ],
 )
 def test_an_edited_file_is_refused(path, change, message):

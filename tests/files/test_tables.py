@@ -1,47 +1,74 @@
-import contextlib
-import csv
-import io
-import os
+"""Formats and dialects, from bytes to cells."""
 
+import csv
+import datetime as dt
+import gzip
+import io
+import json
+
+import numpy as np
+import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pairlearn import InputError
-from pairlearn._files.output import write_whole
-from pairlearn._files.tables import csv_bytes, read_table
+from pairlearn import InputError, PairlearnWarning
+from tests.files import forms
+from tests.files.forms import cells, workbook
 
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tables") / "t.csv"
-
-    def read(content):
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path)
-
-    return read
-
-
-def cells(table):
-    return {name: column.to_list() for name, column in table.columns.items()}
+CITIES = {"id": ["007", "7"], "city": ["NA", "Zürich"]}
+ROWS = [["id", "pay", "city"], ["a", "10", "Oslo"], ["b", "20.5", "Rome"], ["c", "30", "Oslo"]]
+PLAIN = forms.text(ROWS)
+TABLE = {name: list(column) for name, *column in zip(*ROWS, strict=True)}
 
 
 @pytest.mark.parametrize(
     "content",
     [
         "id,city\n007,NA\n7,Zürich\n",
-        "id,city\r\n007,NA\r\n7,Zürich",
-        "id,city\r007,NA\r7,Zürich\r",
-        "\ufeffid,city\n007,NA\n7,Zürich\n",
-        "id,city\n007,NA\n7,Zürich\n".encode("utf-16"),
-        ' id , city\n007, "NA"\n"7",Zürich \n',
+        "id,city\r\n007,NA\n7,Zürich",
+        "id,city\n007,NA\n7,Zürich\n".encode("utf-32"),
+        ' id , city\n007, "NA" \n"7" ,Zürich \n',
         "\n\nid,city\n007,NA\n\n,\n7,Zürich\n\n",
-        "id,city,\n007,NA,\n7,Zürich,\n",
+        "id,city,\n007,NA\n7,Zürich\n",
+        '"sep=;"\nid;city\n007;NA\n7;Zürich',
     ],
 )
 def test_ordinary_variations_read_alike(read, content):
-    assert cells(read(content)) == {"id": ["007", "7"], "city": ["NA", "Zürich"]}
+    assert cells(read(content)) == CITIES
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id;pay, net\na;1,5\nb;2,5", {"id": ["a", "b"], "pay, net": ["1,5", "2,5"]}),
+        ("id,tags\na,x;y\nb,x;z", {"id": ["a", "b"], "tags": ["x;y", "x;z"]}),
+        ("pay\n1,5\n2\n3,25", {"pay": ["1,5", "2", "3,25"]}),
+        ('id\tfilm\na\t"Up" and more\nb\t5"', {"id": ["a", "b"], "film": ['"Up" and more', '5"']}),
+        ("id,0,1\n\n#1,2,3\nTotal,4,9", {"id": ["#1", "Total"], "0": ["2", "4"], "1": ["3", "9"]}),
+        ("#,x\n1,a\n2,b", {"#": ["1", "2"], "x": ["a", "b"]}),
+        ("^a$,*\n1,2", {"^a$": ["1"], "*": ["2"]}),
+    ],
+)
+def test_what_only_looks_like_a_separator_a_title_or_a_total(read, content, expected):
+    assert cells(read(content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("Pay, by city\n\n" + PLAIN, "row 1: left out 1 row above the header"),
+        ("Who,How much,Where\n" + PLAIN, "row 1: left out 1 row above"),
+        ("```csv\n" + PLAIN + "```", "above the header|below the table"),
+        (PLAIN.replace("\n", "\n,EUR,\n", 1), "row 2: left out 1 row of units"),
+        (PLAIN.replace("\n", '\nId,Your pay,City\n"{""ImportId"":1}",x,y\n', 1), "2 rows of units"),
+        (PLAIN + "Total,60.5,\nAverage,20.17,\n\nFrom our own survey", "row 5: left out 3 rows"),
+        (PLAIN + ",60.5,", "row 5: left out 1 row of totals"),
+    ],
+)
+def test_what_is_left_out_is_said(read, content, said):
+    with pytest.warns(PairlearnWarning, match=said):
+        assert cells(read(content)) == TABLE
 
 
 @pytest.mark.parametrize("content", ["\na,b\n1,2\n\n3,4\n", '\na,b\n1,"x\ny"\n,\n3,4\n'])
@@ -49,19 +76,33 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read, content):
     assert read(content).lines.tolist() == [3, 5]
 
 
+def test_an_encoding_that_is_guessed_is_said_and_can_be_named(read):
+    with pytest.warns(PairlearnWarning, match="line 3.*Windows-1252, as in 'Zürich'.*--encoding"):
+        assert cells(read("id,city\n007,NA\n7,Zürich".encode("cp1252"))) == CITIES
+    assert cells(read("city\nКиїв".encode("cp1251"), encoding="cp1251")) == {"city": ["Київ"]}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "is empty"),
         (",\n,\n", "is empty"),
-        ("a,b\n1,2\n3\n", "row 3 has 1 cell, but the first row has 2"),
-        ("a,b\n1,2,3\n4\n", "row 2 has 3 cells"),
+        ("a,b\n1,2\n3\n", "row 3 has 1 cell, but the header has 2"),
+        ("a;b\n1;2\n1;2;3\n4;5\n", "row 3 has 3 cells"),
+        ("a,b\n1,2,5\n2,3,5\n", "row 2 has 3 cells"),
         ('a,b\n1,"2\n3,4\n', "row 2: the row can't be read"),
-        ("a;b\n1;2\n", "separated by semicolons"),
         ("a,a\n1,2\n", "more than one column called 'a'"),
-        (",a\n0,1\n", "column 1 has no name"),
-        ("a\nZürich\n".encode("cp1252"), "line 2: the text is not UTF-8"),
-        (b"PK\x03\x04\0\0", "not a text file"),
+        ("a,,c\n0,1,2\n3,4,5", "row 1: column 2 has no name"),
+        ("a\néééé\n".encode() + b"\xe9", "line 3: the text is UTF-8 elsewhere"),
+        (b"a\n\x81\x8d", "--encoding"),
+        (b"a,b\n1,\0", "line 2 has a NUL"),
+        (b"\xd0\xcf\x11\xe0", "old xls format"),
+        (b"PK\x03\x04\0\0", "can't be read as a workbook"),
+        (b"PAR1\0\0PAR1", "can't be read as a Parquet file"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "damaged gzip"),
+        ('{"a": 1}\n{"a": 2,}', "row 2: the JSON can't be read"),
+        ('{"a": 1}\n[1]', "row 2 is no JSON object"),
+        ('{"a": "\\ud800"}', "surrogate"),
     ],
 )
 def test_a_file_that_could_be_misread_is_refused(read, content, message):
@@ -69,43 +110,106 @@ def test_a_file_that_could_be_misread_is_refused(read, content, message):
         read(content)
 
 
-@given(st.lists(st.text("a0 ,\"'=-@+\né", min_size=1).map(str.strip).filter(bool), min_size=1))
-def test_any_text_comes_back_and_none_is_a_formula(read, ids):
-    written = csv_bytes({"id": ids, "n": [-1.5] * len(ids)})
-    assert cells(read(written)) == {"id": ids, "n": ["-1.5"] * len(ids)}
-    for cell, _ in list(csv.reader(io.StringIO(written.decode())))[1:]:
-        assert cell[0] not in "=+-@" or cell[1:].isdigit()
+def test_a_workbook_keeps_digits_text_dates_and_row_numbers(read):
+    day = dt.datetime(2020, 1, 31)
+    rows = [
+        [],
+        ["id", "x", "day"],
+        ["007", 1e-12, day],
+        [7, 0.1234567890123456, day.replace(hour=6)],
+    ]
+    table = read(workbook(Data=rows))
+    assert (table.text("id").to_list(), table.lines.tolist()) == (["007", "7"], [3, 4])
+    assert table.numbers("x").tolist() == [1e-12, 0.1234567890123456]
+    assert table.numbers("day").tolist() == [1580428800, 1580428800 + 6 * 3600]
 
 
-@given(st.binary(max_size=30) | st.text('a1,"\n\r; ', max_size=30))
-def test_any_bytes_give_a_table_or_an_input_error(read, content):
-    with contextlib.suppress(InputError):
-        table = read(content)
-        assert {len(column) for column in table.columns.values()} == {table.n_rows}
+def test_the_choice_of_sheet(read):
+    book = workbook(Old=ROWS[:1] + ROWS[:0:-1], New=ROWS, Pairs=[["a"], ["1"]])
+    assert cells(read(book, "pairs")) == {"a": ["1"]}
+    assert cells(read(book, sheets=("new",))) == TABLE
+    assert cells(read(book, sheets=("Old", "items=New", "pairs=Old"))) == TABLE
+    with pytest.raises(InputError, match=r"sheets 'Old', 'New'.*--sheet items=NAME"):
+        read(book)
+    with pytest.raises(InputError, match="no sheet 'Newer'"):
+        read(book, sheets=("Newer",))
 
 
-@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch, failure):
-    path = tmp_path / "out"
-    write_whole(path, b"old")
+@pytest.mark.parametrize(
+    ("cell", "said"),
+    [
+        (b'<c r="B2" t="e"><v>#REF!</v>', "errors such as"),
+        (b'<c r="B2"><f>1+1</f><v/>', "no stored value"),
+    ],
+)
+def test_a_cell_that_a_workbook_has_no_value_for_is_said(read, cell, said):
+    book = forms.repacked(
+        workbook(Data=ROWS),
+        "xl/worksheets/sheet1.xml",
+        lambda xml: xml.replace(b'<c r="B2"><v>10</v>', cell),
+    )
+    with pytest.warns(PairlearnWarning, match=said):
+        assert read(book).text("pay").to_list() == [None, "20.5", "30"]
 
-    def fail(_):
-        raise failure
 
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(type(failure)):
-        write_whole(path, b"new")
-    assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
+def test_records_and_lists_are_spread_over_columns(read):
+    rows = [{"id": 2**62 + 1, "who": {"age": 3}, "e": [0.5, 1.5], "chat": [{"a": "b"}]}]
+    rows.append({"id": 2, "who": None, "e": [2.5, 3.5], "chat": None})
+    pl.DataFrame(rows).write_parquet(buffer := io.BytesIO())
+    for content in (buffer.getvalue(), "\n".join(map(json.dumps, rows))):
+        assert cells(read(content)) == {
+            "id": [str(2**62 + 1), "2"],
+            "who.age": ["3", None],
+            "e_1": ["0.5", "2.5"],
+            "e_2": ["1.5", "3.5"],
+            "chat": ['[{"a": "b"}]', None],
+        }
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs links and file modes")
-def test_a_rewrite_keeps_links_and_permissions(tmp_path):
-    path, link = tmp_path / "out", tmp_path / "link"
-    path.touch(0o600)
-    link.symlink_to(path)
-    write_whole(link, b"new")
-    assert (link.is_symlink(), path.read_bytes(), path.stat().st_mode & 0o777) == (
-        True,
-        b"new",
-        0o600,
+CELL = st.text("ab01 ,;\t|\"'\n.é€#", max_size=6).map(str.strip)
+
+
+@st.composite
+def tables(draw):
+    names = draw(st.lists(st.text("xyzé", min_size=1, max_size=3), max_size=3, unique=True))
+    body = draw(st.lists(st.tuples(*[CELL] * len(names)), min_size=1, max_size=6))
+    return [["id", *names], *([f"i{k}", *row] for k, row in enumerate(body))]
+
+
+def as_written(rows):
+    return {name: [cell or None for cell in column] for name, *column in zip(*rows, strict=True)}
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+@settings(max_examples=400)
+@given(
+    tables(),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["", "sep={}\n", "A title\n\n", "# Note: one\n"]),
+    st.booleans(),
+)
+def test_any_table_in_any_dialect_reads_back_equal(
+    read, rows, separator, end, quoting, encoding, top, packed
+):
+    written = top.format(separator) + forms.text(rows, separator, "\r\n", quoting)
+    content = written.replace("\r\n", end).encode(encoding)
+    assert cells(read(gzip.compress(content) if packed else content)) == as_written(rows)
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+@pytest.mark.parametrize("form", ["xlsx", "Parquet", "JSON Lines"])
+@settings(max_examples=8)
+@given(rows=tables())
+def test_any_table_in_any_format_reads_back_equal(read, form, rows):
+    assert cells(read(forms.FORMS[form](rows))) == as_written(rows)
+
+
+def test_a_wide_table(read):
+    values = np.random.default_rng(0).standard_normal((3, 2_000))
+    table = read(forms.text([[f"x{j}" for j in range(2_000)], *values.tolist()]))
+    np.testing.assert_array_equal(
+        np.transpose([table.numbers(name) for name in table.columns]), values
     )

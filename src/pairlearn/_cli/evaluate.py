@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
-    from pairlearn._files.inputs import Items, Labels
+    from pairlearn._files.inputs import Answers, Inputs, Labels
     from pairlearn._files.model_file import Model
 
 _LINES = {
@@ -38,7 +38,7 @@ _LINES = {
 
 @click.command(short_help="Measure a model against answers, or against the truth.")
 @options.model
-@options.items
+@click.argument("items_path", metavar="[ITEMS]", type=options.PATH, required=False)
 @click.option(
     "--pairs", "pairs_path", type=options.PATH, metavar="FILE", help="Answers to predict."
 )
@@ -47,9 +47,11 @@ _LINES = {
 )
 @options.id_column
 @options.as_json
+@options.reading(answers=True)
 def evaluate(
+    files: Inputs,
     model_path: Path,
-    items_path: Path,
+    items_path: Path | None,
     pairs_path: Path | None,
     truth_path: Path | None,
     id_column: str | None,
@@ -57,22 +59,30 @@ def evaluate(
 ) -> None:
     """Measure a MODEL on ITEMS, against either --pairs or --truth.
 
-    For an honest figure, use items that were in none of the fit's pairs.
+    For an honest figure, use items that were in none of the fit's pairs. ITEMS may be left out
+    if the pairs' file holds the features.
     """
     if (pairs_path is None) == (truth_path is None):
         raise click.UsageError("Give either --pairs or --truth.")
+    if not (items_path or pairs_path):
+        raise click.UsageError("--truth needs ITEMS, after MODEL.")
     from pairlearn._estimators.classes import Classifier
     from pairlearn._files import inputs
     from pairlearn._files.model_file import load
 
     model: Model = load(model_path)
-    items = inputs.read_new_items(items_path, model._encoder, id_column)
+    items = files.new_items(items_path, model._encoder, id_column) if items_path else None
     if pairs_path:
+        if items:
+            pairs = files.pairs(pairs_path, items.ids)
+        else:
+            pairs, items = files.pairs_with_items(pairs_path, None)
         with inputs.blaming(pairs_path):
-            results = _against_pairs(model, items, pairs_path)
+            results = _against_pairs(model, items.features, pairs)
     else:
         assert truth_path is not None
-        truth = inputs.read_labels(truth_path, items)
+        assert items is not None
+        truth = files.labels(truth_path, items, not isinstance(model, Classifier), "truth")
         features = items.features.take(truth.rows)
         results = {"n_items": features.n_rows}
         if isinstance(model, Classifier):
@@ -87,16 +97,14 @@ def evaluate(
         click.echo(f"{title:<36}{'undefined' if value is None else format(value, style)}")
 
 
-def _against_pairs(model: Model, items: Items, path: Path) -> dict[str, Any]:
+def _against_pairs(model: Model, features: Table, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.similarities import Similarities
-    from pairlearn._files.inputs import read_pairs
     from pairlearn._inference.assessment import commoner_answer_accuracy
 
-    pairs = read_pairs(path, items.ids)
     return {
         "n_pairs": pairs.n_pairs,
         # The estimator refuses the other kind of pairs.
-        "pair_accuracy": model.score(items.features, pairs),  # type: ignore[arg-type]
+        "pair_accuracy": model.score(features, pairs),  # type: ignore[arg-type]
         "chance_accuracy": commoner_answer_accuracy(pairs)
         if isinstance(pairs, Similarities)
         else 0.5,

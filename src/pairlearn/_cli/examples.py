@@ -15,10 +15,10 @@ from pairlearn._cli.fit import fit
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
 from pairlearn._errors import InputError
-from pairlearn._files.inputs import read_items
+from pairlearn._files.inputs import Inputs
 from pairlearn._files.model_file import load
 from pairlearn._files.output import write_whole
-from pairlearn._files.tables import csv_bytes
+from pairlearn._files.writers import table_bytes
 from pairlearn._inference.truth import coverage, value_errors
 
 _MARK = "README.txt"
@@ -48,7 +48,7 @@ class _Example:
         self.write("truth", {"id": self.ids[self.test], name: self.y[self.test]})
 
     def write(self, name: str, columns: dict[str, Any]) -> None:
-        write_whole(self.folder / f"{name}.csv", csv_bytes(columns))
+        write_whole(self.folder / f"{name}.csv", table_bytes(columns))
 
     def write_pairs(self, pairs: Comparisons | Similarities, **answer: Any) -> None:
         ids = self.ids[self.train]
@@ -63,7 +63,7 @@ class _Example:
         arguments = [items, pairs, f"--{option}", extra, "-o", str(model)]
         click.echo(f"$ pairlearn fit {shlex.join(arguments)}")
         fit.main(arguments, standalone_mode=False)
-        return load(model), read_items(self.folder / "new_items.csv", "id").features
+        return load(model), Inputs().items(self.folder / "new_items.csv").features
 
 
 def run(folder: Path) -> None:

@@ -1,12 +1,16 @@
 """`pairlearn fit`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pairlearn._cli.options import PATH
+from pairlearn._cli import terminal
+from pairlearn._cli.options import PATH, reading
 from pairlearn._errors import InputError
+
+if TYPE_CHECKING:
+    from pairlearn._files.inputs import Inputs
 
 
 def _count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
@@ -37,9 +41,7 @@ def _count_or_auto(context: click.Context, option: click.Parameter, value: str |
 )
 @click.option("--majority", metavar="NAME", help="Of two classes, the name of the larger.")
 @click.option("--minority", metavar="NAME", help="Of two classes, the name of the smaller.")
-@click.option(
-    "--id", "id_column", default="id", metavar="COLUMN", help="The column of ids.  [default: id]"
-)
+@click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable.")
 @click.option(
     "--categorical",
@@ -70,19 +72,21 @@ def _count_or_auto(context: click.Context, option: click.Parameter, value: str |
     help="Read free text with this sentence-transformers model, in place of TF-IDF.",
 )
 @click.option(
-    "--judges", type=PATH, metavar="FILE", help="Write each judge's reliability and bias, as CSV."
+    "--judges", type=PATH, metavar="FILE", help="Write each judge's reliability and bias."
 )
 @click.option(
     "--item-estimates",
     type=PATH,
     metavar="FILE",
-    help="Write each item's value or class, from its features and its own answers, as CSV.",
+    help="Write each item's value or class, from its features and its own answers.",
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]")
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file.")
+@reading(answers=True)
 def fit(
+    files: "Inputs",
     paths: tuple[Path, ...],
-    id_column: str,
+    id_column: str | None,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
     output: Path,
@@ -90,8 +94,8 @@ def fit(
 ) -> None:
     """Learn a model from a table of ITEMS and a table of answers about PAIRS.
 
-    ITEMS has an id column, and features. Leave it out if there are none, and ask for
-    --item-estimates. The columns of PAIRS decide the task:
+    ITEMS has an id column, and features. Leave it out if PAIRS holds the features, as in
+    age_a,age_b, or if there are none. The columns of PAIRS decide the task:
 
     \b
       first,second,winner  or  winner,loser    predict a value
@@ -99,36 +103,38 @@ def fit(
 
     PAIRS may also have the columns weight and judge. Where only one side of each comparison was
     seen, it has just the column winner, or loser, for --method ra or tt.
+
+    The usual exports are read too: other names, a column for each judge, a row for each item,
+    counts, grades, ranked lists, and best and worst. A file is CSV, TSV, xlsx, Parquet or JSON
+    Lines, and may be gzipped; - is standard input. The summary says how each was read.
     """
     if len(paths) > 2:
         raise click.UsageError(f"Give ITEMS and PAIRS, or PAIRS alone, not {len(paths)} files.")
-    if len(paths) == 1 and (ignore or categorical):
-        raise click.UsageError("--ignore and --categorical need ITEMS, before PAIRS.")
     from pairlearn._cli.methods import Request
     from pairlearn._cli.summary import describe
-    from pairlearn._files import inputs
-    from pairlearn._files.model_file import save
-    from pairlearn._files.output import check_destination, write_whole
-    from pairlearn._files.tables import csv_bytes
+    from pairlearn._files.model_file import model_bytes
+    from pairlearn._files.output import check_destination
+    from pairlearn._files.writers import table_bytes
 
-    request = Request(paths[-1], **choices)
+    request = Request(files, paths[-1], **choices)
     outputs = [path for path in (output, request.judges, request.item_estimates) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two of the outputs have the same path. Give each its own.")
     for path in outputs:
         check_destination(path, [*paths, request.target, request.labels])
     if len(paths) == 2:
-        items = inputs.read_items(paths[0], id_column, ignore, categorical)
+        items = files.items(paths[0], id_column, ignore, categorical)
+        pairs = files.pairs(request.pairs, items.ids)
     else:
-        items = inputs.items_of_pairs(request.pairs, id_column)
-    fitted: Any = request.fit(items)
-    tables = {}
+        pairs, items = files.pairs_with_items(request.pairs, id_column, ignore, categorical)
+    fitted: Any = request.fit(items, pairs)
+    contents = {output: model_bytes(fitted)}
     if request.judges:
-        tables[request.judges] = csv_bytes(fitted.judges_)
+        contents[request.judges] = table_bytes(fitted.judges_, request.judges)
     if request.item_estimates:
-        tables[request.item_estimates] = csv_bytes({"id": items.ids.text, **fitted.item_estimates_})
-    save(fitted, output)
-    for path, content in tables.items():
-        write_whole(path, content)
-    click.echo(describe(fitted), err=True)
-    click.echo(f"Saved the model to {output}.", err=True)
+        estimates = {"id": items.ids.text, **fitted.item_estimates_}
+        if items.numbered:  # Only their features tell such items apart.
+            estimates |= items.features.without(estimates).columns
+        contents[request.item_estimates] = table_bytes(estimates, request.item_estimates)
+    terminal.write(contents)
+    terminal.say(f"{describe(fitted, files.account)}\nSaved the model to {output}.", err=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from pairlearn._cli import options
+from pairlearn._cli import options, terminal
 
 
 @click.command(short_help="Describe a model file.")
@@ -20,4 +20,4 @@ def inspect(model_path: Path, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts(model), indent=2))
     else:
-        click.echo(f"{describe(model)}\n{list_columns(model)}")
+        terminal.say(f"{describe(model)}\n{list_columns(model)}")

@@ -11,6 +11,7 @@ from pairlearn._cli.evaluate import evaluate
 from pairlearn._cli.fit import fit
 from pairlearn._cli.inspect import inspect
 from pairlearn._cli.predict import predict
+from pairlearn._cli.terminal import harmless, say
 from pairlearn._errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
 
@@ -27,18 +28,18 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except InputError as error:
-                raise _BadInput(str(error)) from error
+                raise _BadInput(harmless(str(error))) from error
             except (click.ClickException, click.Abort, click.exceptions.Exit):
                 raise
             except Exception as error:
                 closed_pipe = isinstance(error, OSError) and error.errno == errno.EPIPE
                 if closed_pipe or ctx.params["traceback"]:
                     raise
-                raise click.ClickException(_unexpected(error)) from error
+                raise click.ClickException(harmless(_unexpected(error))) from error
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    say(f"Warning: {message}", err=True)
 
 
 def _unexpected(error: Exception) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.layouts.inline import Items
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.similarities import Similarities
 from pairlearn._errors import InputError, count
@@ -18,7 +19,6 @@ from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files import inputs
 from pairlearn._files.model_file import Model
-from pairlearn._files.targets import read_target
 from pairlearn.metrics import estimate_prior
 
 _FOR_VALUES: dict[str, type[Any]] = {
@@ -39,6 +39,7 @@ _FOR_CLASSES: dict[str, type[Any]] = {
 class Request:
     """The options that choose and set up the estimator."""
 
+    files: inputs.Inputs
     pairs: Path
     method: str
     model: str
@@ -53,8 +54,7 @@ class Request:
     judges: Path | None
     item_estimates: Path | None
 
-    def fit(self, items: inputs.Items) -> Model:
-        pairs = inputs.read_pairs(self.pairs, items.ids)
+    def fit(self, items: Items, pairs: inputs.Answers) -> Model:
         with inputs.blaming(self.pairs):
             if isinstance(pairs, Similarities):
                 fitted = self._fit_classes(items, pairs)
@@ -63,7 +63,7 @@ class Request:
         fitted.verbose = False
         return fitted
 
-    def _fit_values(self, items: inputs.Items, pairs: Comparisons | OneSided) -> Model:
+    def _fit_values(self, items: Items, pairs: Comparisons | OneSided) -> Model:
         if isinstance(pairs, OneSided):
             estimator = self._estimator(
                 _FOR_ONE_SIDE, f"has only the column '{pairs._role}', and not the other item"
@@ -71,19 +71,19 @@ class Request:
         else:
             estimator = self._estimator(_FOR_VALUES, "holds comparisons")
         self._refuse(f"{self.pairs} holds comparisons", "classes", "majority", "minority", "prior")
-        target = read_target(self.target) if self.target else None
+        target = self.files.target(self.target) if self.target else None
         model = estimator(target, **self._settings())
         if self.labels is None:
             return model.fit(items.features, pairs)
         if self.method != "auto":
             self._refuse(f"--method {self.method} learns from the answers alone", "labels")
-        labels = inputs.read_labels(self.labels, items)
+        labels = self.files.labels(self.labels, items, numeric=True)
         return model.fit(items.features, pairs, labels.by_row(labels.values(), len(pairs)))
 
-    def _fit_classes(self, items: inputs.Items, pairs: Similarities) -> Model:
+    def _fit_classes(self, items: Items, pairs: Similarities) -> Model:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")
         self._refuse(f"{self.pairs} holds similarities", "target")
-        labels = inputs.read_labels(self.labels, items) if self.labels else None
+        labels = self.files.labels(self.labels, items, numeric=False) if self.labels else None
         names = labels.classes() if labels else []
         if labels:
             self._refuse("--labels names the classes", "majority", "minority")

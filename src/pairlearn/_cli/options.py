@@ -1,10 +1,13 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path, allow_dash=True)
 
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 items = click.argument("items_path", metavar="ITEMS", type=PATH)
@@ -15,3 +18,94 @@ id_column = click.option(
     help="The column of ids in ITEMS.  [default: as at fitting, or id]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def _assignments(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    """An answer may hold an equals sign, and so may a column's name."""
+    found = {}
+    for each in given:
+        left, sign, right = each.rpartition("=") if option.name == "means" else each.partition("=")
+        if not sign or left in found:
+            raise click.BadParameter(f"Write {option.metavar}, once for each; not {each!r}.")
+        found[left] = right
+    return found
+
+
+def _mark(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    if given is not None and given not in _MARKS:
+        raise click.BadParameter("Give point or comma.")
+    return given and _MARKS[given]
+
+
+_FOR_FILES = (
+    click.option(
+        "--sheet",
+        multiple=True,
+        metavar="[INPUT=]NAME",
+        help="The sheet of a workbook: for all, or for one of items, pairs, target, labels and "
+        "truth. Repeatable.",
+    ),
+    click.option(
+        "--decimal",
+        callback=_mark,
+        metavar="point|comma",
+        help="The decimal mark, for a column such as 1.234 that doesn't show it.",
+    ),
+    click.option(
+        "--dates",
+        type=click.Choice(["day-first", "month-first"]),
+        help="The order, for a column such as 01/02/2024 that doesn't show it.",
+    ),
+    click.option(
+        "--encoding", metavar="NAME", help="For text that is not Unicode.  [default: Windows-1252]"
+    ),
+)
+_FOR_ANSWERS = (
+    click.option(
+        "--column",
+        multiple=True,
+        callback=_assignments,
+        metavar="ROLE=NAME",
+        help="Name a column that isn't recognised. Roles include first, second, winner, loser, "
+        "same, judge, weight, group, item and rank; value and count in --target; and label. "
+        "Repeatable.",
+    ),
+    click.option(
+        "--means",
+        multiple=True,
+        callback=_assignments,
+        metavar="ANSWER=MEANING",
+        help="Say what an answer means, as in 1=second: first, second, tie, same, different, yes, "
+        "no, skip or a share. Repeatable.",
+    ),
+    click.option(
+        "--reverse",
+        is_flag=True,
+        help="Turn every answer round, as when the winner is the smaller.",
+    ),
+)
+
+
+def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add the options about input files. The command gets them as one argument, `files`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            from pairlearn._files.inputs import Inputs
+            from pairlearn._files.tables import Hints
+
+            hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
+            choices = (given.pop(name) for name in ("column", "means", "reverse") if answers)
+            command(files=Inputs(hints, *choices), **given)
+
+        decorated: Callable[..., None] = run
+        for option in reversed(_FOR_ANSWERS * answers + _FOR_FILES):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

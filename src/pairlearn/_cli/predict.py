@@ -1,12 +1,15 @@
 """`pairlearn predict`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pairlearn._cli import options
+from pairlearn._cli import options, terminal
 from pairlearn._errors import InputError
+
+if TYPE_CHECKING:
+    from pairlearn._files.inputs import Inputs
 
 
 @click.command(short_help="Predict a value or a class for each item.")
@@ -20,27 +23,33 @@ from pairlearn._errors import InputError
 )
 @options.id_column
 @click.option(
-    "-o", "--output", type=options.PATH, metavar="FILE", help="[default: standard output]"
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="FILE",
+    help="CSV, or by its ending .tsv, .xlsx, .parquet or .jsonl.  [default: standard output]",
 )
+@options.reading(answers=False)
 def predict(
+    files: "Inputs",
     model_path: Path,
     items_path: Path,
     interval: float | None,
     id_column: str | None,
     output: Path | None,
 ) -> None:
-    """Write a CSV of predictions, with one row for each row of ITEMS, in the same order."""
+    """Write a table of predictions, with one row for each row of ITEMS, in the same order."""
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
-    from pairlearn._files import inputs
     from pairlearn._files.model_file import Model, load
-    from pairlearn._files.output import check_destination, write_whole
-    from pairlearn._files.tables import csv_bytes
+    from pairlearn._files.output import check_destination
+    from pairlearn._files.sources import STANDARD
+    from pairlearn._files.writers import table_bytes
 
     if output:
         check_destination(output, [model_path, items_path])
     model: Model = load(model_path)
-    items = inputs.read_new_items(items_path, model._encoder, id_column)
+    items = files.new_items(items_path, model._encoder, id_column)
     columns: dict[str, Any] = {"id": items.ids.text}
     if isinstance(model, PairRegressor):
         scores = model.decision_function(items.features)
@@ -63,7 +72,4 @@ def predict(
         probabilities = model.predict_proba(items.features)
         columns["prediction"] = model.classes_[probabilities.argmax(axis=1)].tolist()
         columns["probability"] = probabilities.max(axis=1)
-    if output:
-        write_whole(output, csv_bytes(columns))
-    else:
-        click.echo(csv_bytes(columns), nl=False)
+    terminal.write({output or STANDARD: table_bytes(columns, output or STANDARD)})

@@ -1,11 +1,12 @@
 """A fitted model in plain words, and as JSON."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from pairlearn._data.features import Category, Number
+from pairlearn._data.columns import Category, Number
 from pairlearn._data.target import Target
 from pairlearn._errors import count, listing, quote
 from pairlearn._estimators.classes import Classifier
@@ -41,7 +42,8 @@ def facts(model: Model) -> dict[str, Any]:
     return known | {"target_quartiles": None if target is None else target.ppf(_QUARTILES).tolist()}
 
 
-def describe(model: Model) -> str:
+def describe(model: Model, files: Mapping[str, str] | None = None) -> str:
+    """`files` says how each input of the fit was read."""
     columns = _columns(model)
     kinds = list(columns.values())
     features = f"{kinds.count('number'):,} numeric, {kinds.count('category'):,} categorical"
@@ -53,7 +55,8 @@ def describe(model: Model) -> str:
         features += f"; nothing to learn from {listing(unused, 4)}"
     fit = _default_lines(model) if isinstance(model, DefaultEstimator) else _published_lines(model)
     output = _class_lines(model) if isinstance(model, Classifier) else _value_lines(model)
-    return _table({"Read": _read(model.summary_), "Features": f"{features}.", **fit, **output})
+    read = {"Read": _read(model.summary_), "Features": f"{features}."}
+    return _table({**(files or {}), **read, **fit, **output})
 
 
 def list_columns(model: Model) -> str:
@@ -207,7 +210,14 @@ def _rounded(value: float) -> float:
 
 def _table(lines: dict[str, str]) -> str:
     filled = (
-        textwrap.fill(text, 88, initial_indent=f"{title:<12}", subsequent_indent=" " * 12)
+        textwrap.fill(
+            text,
+            88,
+            initial_indent=f"{title:<12}",
+            subsequent_indent=" " * 12,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
         for title, text in lines.items()
     )
     # A no-break space keeps a class and its share on one line.

@@ -1,15 +1,13 @@
 """Answers to "which of the two is larger?"."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks, layouts
+from pairlearn._data import checks
 from pairlearn._data.answers import read_only
-from pairlearn._data.ids import Ids
 from pairlearn._data.pairs import Pairs, draw_pairs
-from pairlearn._data.table import as_table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import PairsError
 from pairlearn._types import Floats, Seed
@@ -34,6 +32,7 @@ class Comparisons(Pairs):
     """
 
     _answer_name = "outcome"
+    _alike = False
 
     def __init__(
         self,
@@ -51,33 +50,6 @@ class Comparisons(Pairs):
     def outcome(self) -> Floats:
         """The share of each answer that calls the first item the larger."""
         return read_only(self._answer)
-
-    @classmethod
-    def from_frame(
-        cls,
-        frame: Any,
-        ids: Any,
-        *,
-        first: str | None = None,
-        second: str | None = None,
-        winner: str | None = None,
-        loser: str | None = None,
-        outcome: str | None = None,
-        weight: str | None = None,
-        judge: str | None = None,
-    ) -> Self:
-        """Read a data frame of answers that names items by id.
-
-        Its columns are `first, second, winner`, where the winner is "first", "second", "tie" or
-        one of the two ids; or `winner, loser`; or `first, second, outcome`, with numbers as in
-        the constructor. `weight` and `judge` are optional. Keywords give other names for these
-        columns. `ids` has one id for each row of `X`.
-        """
-        names = {"first": first, "second": second, "winner": winner, "loser": loser}
-        names |= {"outcome": outcome, "weight": weight, "judge": judge}
-        items = Ids.of(ids)
-        read = layouts.read_comparisons(as_table(frame, "frame"), items, names)
-        return cls(*read.answers, n_items=len(items), weight=read.weight, judge=read.judge)
 
     @classmethod
     def simulate(

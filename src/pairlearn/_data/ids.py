@@ -1,13 +1,20 @@
 """The ids of the items, and the way from an id to its row."""
 
+import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pairlearn._data.cells import bare_numbers
 from pairlearn._data.table import Table, as_column_table
-from pairlearn._errors import InputError, quote
+from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._types import Ints
+
+_PADDED = r"^-?0[0-9]+$"
+_SEVERAL = -2
+_GLANCE = 1_000
 
 
 class Ids:
@@ -34,24 +41,79 @@ class Ids:
         if not len(self):
             raise InputError(f"{self.source} is empty. Give one id for each item.")
         wanted = table.filled_text(column)
-        rows = wanted.replace_strict(
-            self.text, np.arange(len(self)), default=-1, return_dtype=pl.Int64
-        ).to_numpy()
+        rows = _look_up(wanted, self.text)
+        if (rows < 0).any():
+            rows = np.where(rows < 0, _look_up(_composed(wanted), _composed(self.text)), rows)
+        if (rows < 0).any():
+            rows = self._as_numbers(table, column, rows)
         if (unknown := rows < 0).any():
             remedy = self._remedy(wanted[int(unknown.argmax())])
             table.fail(unknown, column, f"the id {{}} is unknown: {self.source} lacks it", remedy)
         return rows.astype(np.intp)
 
     def fill(self, table: Table, column: str) -> bool:
-        """Return whether most cells of the column are ids."""
-        return 2 * table.text(column).is_in(self.text.implode()).sum() > table.n_rows
+        """Return whether most filled cells of the column are ids, or may stand for them."""
+        text = table.text(column).drop_nulls().head(_GLANCE)
+        return bool(2 * self.knows(text).sum() > len(text))
+
+    def knows(self, text: pl.Series) -> pl.Series:
+        """Return which cells are ids, or may stand for one."""
+        exact = text.is_in(self.text.implode())
+        return exact if exact.all() else loosely(text).is_in(self._loose.implode())
+
+    @cached_property
+    def _loose(self) -> pl.Series:
+        return loosely(self.text)
+
+    def _as_numbers(self, table: Table, column: str, exact: Ints) -> Ints:
+        """Match ids that a spreadsheet has turned into numbers, here or among the items."""
+        wanted = table.text(column)
+        found = _look_up(loosely(wanted), self._loose)
+        padded = wanted.str.contains(_PADDED).to_numpy()
+        # A spreadsheet drops zeros and never adds them, so 007 may be 7 only if the items lost all.
+        possible = ~padded
+        if not self.text.str.contains(_PADDED).any():
+            possible |= ~np.isin(found, found[~padded])
+        matched = (exact < 0) & (found >= 0) & possible
+        stripped = matched & ~padded & self.text.str.contains(_PADDED).to_numpy()[found]
+        # Once the column is seen to have lost zeros, even its 7 may have been 007.
+        twins = (found == _SEVERAL) & ((exact < 0) | (~padded & stripped.any()))
+        if twins.any():
+            near = self.text.filter(self._loose == loosely(wanted)[int(twins.argmax())])
+            problem = f"the id {{}} could be any of {listing(near)} in {self.source}"
+            table.fail(twins, column, problem, "Save the column as text, so that ids stay whole.")
+        if matched.any():
+            row = int(matched.argmax())
+            warn(
+                f"{table.place(row, column)}: the id {quote(wanted[row])} is read as "
+                f"{quote(self.text[int(found[row])])}, the only one in {self.source} with that "
+                f"number. Such ids are in {count(int(matched.sum()), 'row')}."
+            )
+        return np.where(matched, found, exact)
 
     def _remedy(self, unknown: str) -> str:
-        near = self.text.filter(_loosely(self.text) == _loosely(pl.Series([unknown]))[0])
-        if len(near):
+        alike = self._loose.str.to_lowercase() == loosely(pl.Series([unknown.lower()]))[0]
+        if len(near := self.text.filter(alike)):
             return f"It has {quote(near[0])}, but ids are text: write both the same way."
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", unknown):
+            return "A spreadsheet has rounded it. Save the column as text, from the original."
         return "Add the item there, or correct the id."
 
 
-def _loosely(ids: pl.Series) -> pl.Series:
-    return ids.str.to_lowercase().str.strip_chars_start("0").str.strip_suffix(".0")
+def loosely(ids: pl.Series) -> pl.Series:
+    """Undo the differences that saving a file can make to an id."""
+    return bare_numbers(_composed(ids))
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFC")
+
+
+def _look_up(wanted: pl.Series, ids: pl.Series) -> Ints:
+    """Return each id's position, -1 if it has none, or _SEVERAL."""
+    rows = np.where(ids.is_unique().to_numpy(), np.arange(len(ids)), _SEVERAL)
+    once = ids.is_first_distinct()
+    found = wanted.replace_strict(
+        ids.filter(once), rows[once.to_numpy()], default=-1, return_dtype=pl.Int64
+    )
+    return found.to_numpy()

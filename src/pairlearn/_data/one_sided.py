@@ -5,9 +5,11 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks, layouts
+from pairlearn._data import checks
 from pairlearn._data.answers import Answers, positions, read_only
 from pairlearn._data.ids import Ids
+from pairlearn._data.layouts.lone import read_side
+from pairlearn._data.layouts.search import Choices
 from pairlearn._data.table import as_table
 from pairlearn._errors import InputError
 from pairlearn._types import Ints
@@ -37,8 +39,8 @@ class OneSided(Answers):
         Keywords give other names for the two columns. `ids` has one id for each row of `X`.
         """
         items = Ids.of(ids)
-        names = {cls._role: column, "weight": weight}
-        rows, weights, _ = layouts.read_side(as_table(frame, "frame"), items, cls._role, names)
+        choices = Choices.of({cls._role: column, "weight": weight})
+        rows, weights, _ = read_side(as_table(frame, "frame", True), items, cls._role, choices)
         return cls(rows, n_items=len(items), weight=weights)
 
     def __getitem__(self, key: Any) -> Self:

@@ -1,14 +1,19 @@
 """What comparisons and similarities have in common."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pairlearn._data import checks
 from pairlearn._data.answers import Answers, positions, read_only
-from pairlearn._data.table import as_column_table
+from pairlearn._data.ids import Ids
+from pairlearn._data.layouts.reader import Reading, read_pairs
+from pairlearn._data.layouts.search import Choices
+from pairlearn._data.table import as_column_table, as_table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError
 from pairlearn._types import Ints
@@ -18,6 +23,8 @@ class Pairs(Answers):
     """Answers about pairs of rows."""
 
     _answer_name: ClassVar[str]
+    _alike: ClassVar[bool]
+    _reading: str | None = None
 
     def __init__(
         self,
@@ -46,6 +53,84 @@ class Pairs(Answers):
         checks.refuse(outside, self._answer, name, "Give 0, 1 or a share between them.")
         self._weight = checks.weights(weight, "weight", n_pairs)
         self._judge = None if judge is None else _judges(judge, n_pairs)
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        ids: Any,
+        *,
+        first: str | None = None,
+        second: str | None = None,
+        means: Mapping[Any, Any] | None = None,
+        reverse: bool = False,
+        **columns: str | None,
+    ) -> Self:
+        """Read a data frame of answers that names items by id, in any layout of docs/pairs.md.
+
+        The tidy columns are `first, second, winner` or `winner, loser` for comparisons, and
+        `first, second, same` for similarities; `weight` and `judge` are optional.
+
+        Parameters
+        ----------
+        frame : pandas or Polars frame
+        ids : array
+            One id for each row of `X`.
+        first, second, **columns : str, optional
+            The column that plays a role, where its name is unusual: `winner="pick"`.
+        means : dict, optional
+            What some answers mean, as in `{1: "second"}`: "first", "second", "tie", "same",
+            "different", "yes", "no", "skip" or a share.
+        reverse : bool
+            Turn every answer round, as when the question was which is smaller.
+        """
+        choices = Choices.of(
+            {"first": first, "second": second, **columns}, means, reverse, cls._alike
+        )
+        items = Ids.of(ids)
+        return cls._of(read_pairs(as_table(frame, "frame", True), items, choices), len(items))
+
+    @classmethod
+    def split_frame(
+        cls,
+        frame: Any,
+        *,
+        means: Mapping[Any, Any] | None = None,
+        reverse: bool = False,
+        **columns: str | None,
+    ) -> tuple[Any, list[str], Self]:
+        """Read a data frame that holds the items too, and return `X`, its ids, and the pairs.
+
+        Features are columns such as `age_a, age_b`. `X` is a frame of the same library, or None
+        if there are none. Without ids, equal items are one, and are numbered from 1. The keywords
+        are those of `from_frame`.
+        """
+        choices = Choices.of(columns, means, reverse, cls._alike)
+        read = read_pairs(as_table(frame, "frame", True), None, choices)
+        assert read.items is not None
+        ids, table, X = read.items.ids, read.items.features, None
+        if table.columns:
+            cells = {
+                k: v if isinstance(v, np.ndarray) else v.to_list() for k, v in table.columns.items()
+            }
+            found = nw.from_dict(cells, backend=nw.get_native_namespace(nw.from_native(frame)))
+            levels = (
+                nw.col(name).cast(nw.String).cast(nw.Categorical)
+                for name in table.categorical & set(cells)
+            )
+            X = found.with_columns(*levels).to_native()
+        return X, ids.text.to_list(), cls._of(read, len(ids))
+
+    @classmethod
+    def _of(cls, read: Reading, n_items: int) -> Self:
+        pairs = cls(*read.answers, n_items=n_items, weight=read.weight, judge=read.judge)
+        pairs._reading = f"{read.account} {read.example}"
+        return pairs
+
+    @property
+    def reading(self) -> str | None:
+        """How a frame was read, with one answer spelled out; None for pairs from arrays."""
+        return self._reading
 
     @property
     def first(self) -> Ints:

@@ -1,14 +1,13 @@
 """Answers to "are the two alike?"."""
 
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks, layouts
+from pairlearn._data import checks
 from pairlearn._data.answers import read_only
-from pairlearn._data.ids import Ids
 from pairlearn._data.pairs import Pairs, draw_pairs
-from pairlearn._data.table import as_column_table, as_table
+from pairlearn._data.table import as_column_table
 from pairlearn._errors import InputError, PairsError
 from pairlearn._types import Floats, Seed
 
@@ -32,6 +31,7 @@ class Similarities(Pairs):
     """
 
     _answer_name = "same"
+    _alike = True
 
     def __init__(
         self,
@@ -51,29 +51,6 @@ class Similarities(Pairs):
     def same(self) -> Floats:
         """The share of each answer that calls the two items alike."""
         return read_only(self._answer)
-
-    @classmethod
-    def from_frame(
-        cls,
-        frame: Any,
-        ids: Any,
-        *,
-        first: str | None = None,
-        second: str | None = None,
-        same: str | None = None,
-        weight: str | None = None,
-        judge: str | None = None,
-    ) -> Self:
-        """Read a data frame of answers that names items by id.
-
-        Its columns are `first, second, same`, where `same` is 1/0, yes/no, true/false or a share.
-        `weight` and `judge` are optional. Keywords give other names for these columns. `ids` has
-        one id for each row of `X`.
-        """
-        names = {"first": first, "second": second, "same": same, "weight": weight, "judge": judge}
-        items = Ids.of(ids)
-        read = layouts.read_similarities(as_table(frame, "frame"), items, names)
-        return cls(*read.answers, n_items=len(items), weight=read.weight, judge=read.judge)
 
     @classmethod
     def simulate(

@@ -1,8 +1,12 @@
 """One view of every table that the library takes, which can say where a cell came from."""
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import narwhals.stable.v2 as nw
@@ -10,10 +14,15 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pairlearn._data import cells
+from pairlearn._data import cells, limits
 from pairlearn._data.cells import Column
-from pairlearn._errors import InputError, count, listing, quote
+from pairlearn._data.dialect import Dialect
+from pairlearn._data.nested import spread
+from pairlearn._data.notation import DATE, Notation, Numbers, read_numbers
+from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._types import Bools, Floats, Ints
+
+_GLANCE = 1_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,9 @@ class Table:
     """Columns that the user declared to be categories, whatever their cells look like."""
     id_column: str | None = None
     """The name of the column of ids that was taken out of these features."""
+    dialect: Dialect = field(default_factory=Dialect)
+    whole: "Table | None" = None
+    """The table that these rows were taken from, which may show more of its notation."""
 
     def place(self, row: int, column: str | None = None) -> str:
         where = f"row position {row}" if self.lines is None else f"row {self.lines[row]}"
@@ -44,6 +56,15 @@ class Table:
         more = f" (and {count(others, 'more row')} like it)" if others else ""
         raise InputError(f"{self.place(row, column)}: {problem}{more}. {remedy}")
 
+    @contextmanager
+    def naming(self, column: str | None = None) -> Iterator[None]:
+        """Add the source to an error about values that were taken out of the table."""
+        try:
+            yield
+        except InputError as error:
+            where = "" if column is None else f", column {quote(column)}"
+            raise InputError(f"{self.source}{where}: {error}") from None
+
     def require(self, names: Iterable[str], remedy: str) -> None:
         if missing := [name for name in names if name not in self.columns]:
             raise InputError(
@@ -52,22 +73,35 @@ class Table:
             )
 
     def find(self, name: str) -> str | None:
-        """Return the column with this name, in any letter case, unless that is ambiguous."""
+        """Return the column with this name, in any letter case and spacing, if there is one."""
         if name in self.columns:
             return name
-        matches = [column for column in self.columns if column.casefold() == name.casefold()]
+        matches = self._by_folded_name.get(_folded(name), [])
         if len(matches) > 1:
             raise InputError(f"{self.source} has the columns {listing(matches)}. Keep only one.")
         return matches[0] if matches else None
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.columns:
+            names.setdefault(_folded(name), []).append(name)
+        return names
 
     def without(self, names: Iterable[str]) -> "Table":
         gone = set(names)
         return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
 
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        columns = {names.get(name, name): column for name, column in self.columns.items()}
+        return replace(self, columns=columns, whole=self.whole and self.whole.renamed(names))
+
     def take(self, rows: Ints) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
         lines = None if self.lines is None else self.lines[rows]
-        return replace(self, columns=columns, n_rows=len(rows), lines=lines)
+        return replace(
+            self, columns=columns, n_rows=len(rows), lines=lines, whole=self.whole or self
+        )
 
     def text(self, name: str) -> pl.Series:
         """Return a column as text, with null for an empty cell."""
@@ -78,14 +112,46 @@ class Table:
         self._refuse_empty(text.is_null().to_numpy(), name)
         return text
 
+    def read_numbers(self, name: str, fitted: Notation | None = None) -> Numbers:
+        """Read what can be read as numbers. `fitted` is how a model read this column."""
+
+        def clues(ways: tuple[str, str], cell: str) -> str | None:
+            if self.whole is not None:
+                return self.whole.read_numbers(name, fitted).notation.way
+            if way := self.dialect.declared(ways, cell):
+                return way
+            if fitted and fitted.way in ways:
+                return fitted.way
+            way, doubt = self.dialect.guess(ways, cell, self._ways_shown & set(ways))
+            if doubt:
+                warn(f"{self.source}, column {quote(name)}: {doubt}")
+            return way
+
+        return read_numbers(self.columns[name], clues)
+
+    @cached_property
+    def _ways_shown(self) -> set[str | None]:
+        texts = (each for each in self.columns.values() if isinstance(each, pl.Series))
+        readings = (read_numbers(text.head(_GLANCE)) for text in texts)
+        return {each.notation.way for each in readings if each.words.mean() < 0.1}
+
     def numbers(self, name: str) -> Floats:
         """Return a column as finite numbers, with NaN for an empty cell."""
-        values, words = cells.as_numbers(self.columns[name])
-        if words.any():
-            self.fail(words, name, "{} is not a number", f"Write it {cells.NUMBER_STYLE}.")
-        if (infinite := np.isinf(values)).any():
+        return self.checked(name, self.read_numbers(name))
+
+    def checked(self, name: str, read: Numbers, remedy: str = "Correct it.") -> Floats:
+        """Return the values that were read, unless a cell is no finite number."""
+        dates = read.notation.unit == DATE
+        if read.words.any():
+            like = " like the others" if not np.isnan(read.values).all() else ""
+            self.fail(
+                read.words, name, f"{{}} is not a {'date' if dates else 'number'}{like}", remedy
+            )
+        if read.unclear.any():
+            self.fail(read.unclear, name, *self.dialect.unclear(dates))
+        if (infinite := np.isinf(read.values)).any():
             self.fail(infinite, name, "the value is infinite", "Replace it with a finite number.")
-        return values
+        return read.values
 
     def filled_numbers(self, name: str) -> Floats:
         values = self.numbers(name)
@@ -97,8 +163,11 @@ class Table:
             self.fail(empty, name, "the value is missing", "Fill it in, or remove the row.")
 
 
-def as_table(data: Any, source: str) -> Table:
-    """View a data frame, a 2-D array or a list of rows as a table."""
+def as_table(data: Any, source: str, nested: bool = False) -> Table:
+    """View a data frame, a 2-D array or a list of rows as a table.
+
+    With `nested`, a frame's lists and records are spread over columns, and not refused.
+    """
     if isinstance(data, Table):
         return data
     if sparse.issparse(data):
@@ -117,11 +186,16 @@ def as_table(data: Any, source: str) -> Table:
     if not isinstance(frame, nw.DataFrame):
         return _from_array(data, source)
     schema = frame.schema
-    return Table(
-        {
-            name: cells.from_series(frame[name], f"{source}, column {quote(name)}")
+    if nested:
+        columns = [column for name in schema for column in _spread(frame[name], source)]
+        refuse_repeated_names([name for name, _ in columns], source)
+    else:
+        columns = [
+            (name, cells.from_series(frame[name], f"{source}, column {quote(name)}"))
             for name in schema
-        },
+        ]
+    return Table(
+        dict(columns),
         len(frame),
         source,
         named=named,
@@ -142,6 +216,28 @@ def as_column_table(values: Any, source: str) -> Table:
             raise InputError(f"{source} must be one list of values; its shape is {array.shape}.")
         column = cells.from_array(array, source)
     return Table({source: column}, len(column), source, named=False)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
+
+
+def _spread(series: nw.Series[Any], source: str) -> list[tuple[str, Column]]:
+    native, place = series.to_native(), f"{source}, column {quote(series.name)}"
+    if isinstance(native, pl.Series) and isinstance(native.dtype, pl.List | pl.Array):
+        lists = native.arr.to_list() if isinstance(native.dtype, pl.Array) else native
+        if native.dtype.inner.is_float():  # An embedding is too large to go cell by cell.
+            lengths = lists.list.len().fill_null(0).to_numpy()
+            longest = int(lengths.max(initial=0))
+            limits.check_extent(len(lists), longest, int(lengths.sum()), source)
+            return [
+                (f"{series.name}_{k + 1}", lists.list.get(k, null_on_oob=True).to_numpy())
+                for k in range(longest)
+            ]
+    if series.dtype.is_nested() or series.dtype in (nw.Object, nw.Binary):
+        columns = spread(series.name, series.to_list(), source)
+        return [(name, cells.from_objects(values, place)) for name, values in columns]
+    return [(series.name, cells.from_series(series, place))]
 
 
 def refuse_repeated_names(names: list[str], source: str) -> None:

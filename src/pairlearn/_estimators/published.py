@@ -7,7 +7,8 @@ import numpy as np
 
 from pairlearn._data import checks
 from pairlearn._data.answers import Answers
-from pairlearn._data.features import Encoder, Scaling
+from pairlearn._data.columns import Scaling
+from pairlearn._data.features import Encoder
 from pairlearn._data.table import Table
 from pairlearn._errors import InputError, PairsError, warn
 from pairlearn._estimators.base import Estimator

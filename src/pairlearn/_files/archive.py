@@ -3,18 +3,21 @@
 import hashlib
 import io
 import json
+import math
 import zipfile
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairlearn._data import limits
+from pairlearn._files.records import nesting
+from pairlearn._files.sources import open_zip, read_member
 from pairlearn._version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "pairlearn-model"
 _MANIFEST = "manifest.json"
-_MOST_UNPACKED = 2**31
 
 _T = TypeVar("_T")
 
@@ -64,10 +67,16 @@ class Writer:
 
 class Reader:
     def __init__(self, content: bytes) -> None:
-        self._archive = zipfile.ZipFile(io.BytesIO(content))
-        size = sum(entry.file_size for entry in self._archive.infolist())
-        require(size <= _MOST_UNPACKED, "it unpacks to more than 2 GiB")
-        self.manifest = json.loads(self._read(_MANIFEST))
+        self._archive = open_zip(content, limits.UNPACKED_MODEL)
+        sizes = [each.file_size for each in self._archive.infolist() if each.filename == _MANIFEST]
+        require(
+            sum(sizes) <= limits.MANIFEST,
+            f"its manifest is past the limit of {limits.MANIFEST // 2**20} MiB",
+        )
+        text = self._read(_MANIFEST).decode()
+        deep = f"its manifest is nested past the limit of {limits.NESTING} levels"
+        require(nesting(text) <= limits.NESTING, deep)
+        self.manifest = json.loads(text)
         require(field(self.manifest, "format", str) == _FORMAT, "it has another format")
         version = field(self.manifest, "format_version", int)
         if version > FORMAT_VERSION:
@@ -76,12 +85,20 @@ class Reader:
 
     def array(self, name: str, shape: tuple[int | None, ...], dtype: type = np.float64) -> Any:
         """Return an array of finite numbers. None in `shape` stands for any length but 0."""
-        values = np.load(io.BytesIO(self._checked(f"{name}.npy")), allow_pickle=False)
+        data = self._checked(f"{name}.npy")
+        # NumPy makes room for the shape that the header states, before it looks at the data.
+        require(
+            np.lib.format.read_magic(buffer := io.BytesIO(data)) == (1, 0), f"{name} is no array"
+        )
+        stated, _, kind = np.lib.format.read_array_header_1_0(buffer)
+        require(kind.newbyteorder("=") == dtype, f"the array {name} has the wrong type")
+        whole = math.prod(stated) * kind.itemsize == len(data) - buffer.tell()
+        require(whole, f"the array {name} has the wrong size")
+        values = np.load(io.BytesIO(data), allow_pickle=False)
         fits = values.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True)
         )
         require(fits and values.size, f"the array {name} has the wrong shape")
-        require(values.dtype.newbyteorder("=") == dtype, f"the array {name} has the wrong type")
         require(np.isfinite(values).all(), f"the array {name} is not finite")
         return values
 
@@ -96,4 +113,4 @@ class Reader:
 
     def _read(self, name: str) -> bytes:
         require(name in self._archive.namelist(), f"{name} is missing")
-        return self._archive.read(name)
+        return read_member(self._archive, name)

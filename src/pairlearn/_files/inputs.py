@@ -1,6 +1,6 @@
-"""The tidy files: items, pairs, a target, and labels."""
+"""The files that a command reads: items, pairs, a target, and labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,22 +9,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data import layouts
+from pairlearn._data.columns import NO_CATEGORY
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.ids import Ids
+from pairlearn._data.layouts import lone, names
+from pairlearn._data.layouts.inline import Items
+from pairlearn._data.layouts.reader import read_pairs
+from pairlearn._data.layouts.search import Choices
 from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, PairsError, listing, quote, warn
-from pairlearn._files.tables import read_table
+from pairlearn._data.target import Target
+from pairlearn._errors import InputError, PairsError, count, listing, quote, warn
+from pairlearn._files import targets
+from pairlearn._files.grid import INDEX
+from pairlearn._files.sources import STANDARD, name_of
+from pairlearn._files.tables import NO_HINTS, Hints, read_table
 from pairlearn._types import Floats, Ints
 
-
-@dataclass(frozen=True)
-class Items:
-    ids: Ids
-    features: Table
+Answers = Comparisons | Similarities | OneSided
+_OTHER_ROLES = ("value", "count", "label")
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Labels:
     column: str
 
     def classes(self) -> list[str]:
-        return self.table.filled_text(self.column).to_list()
+        return self.table.text(self.column).to_list()
 
     def by_row(self, labels: Any, n_rows: int) -> NDArray[np.object_]:
         """Spread the labels over all the items, with None for the others."""
@@ -48,57 +53,149 @@ class Labels:
         return self.table.filled_numbers(self.column)
 
 
-def read_items(
-    path: Path, id_column: str, ignore: Sequence[str] = (), categorical: Sequence[str] = ()
-) -> Items:
-    table = read_table(path)
-    id_column = table.find(id_column) or id_column
-    table.require([id_column], "Add a column of ids, or name it with --id.")
-    table.require(ignore, "Correct --ignore.")
-    table.require(categorical, "Correct --categorical.")
-    if not table.n_rows:
-        raise InputError(f"{path} has no item. Add a row for each one.")
-    features = table.without([id_column, *ignore])
-    features = replace(features, id_column=id_column, categorical=frozenset(categorical))
-    ids = Ids(table, id_column)
-    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
-        warn(
-            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item. "
-            "If it is a row of totals, remove it."
+class Inputs:
+    """Reads one command's files, and keeps an account of how."""
+
+    def __init__(
+        self,
+        hints: Hints = NO_HINTS,
+        columns: Mapping[str, str] | None = None,
+        means: Mapping[Any, Any] | None = None,
+        reverse: bool = False,
+    ) -> None:
+        columns = dict(columns or {})
+        self._hints = hints
+        self._named = {role: columns.pop(role) for role in _OTHER_ROLES if role in columns}
+        self._choices = Choices.of(columns, means, reverse)
+        self._read_standard = False
+        self.account: dict[str, str] = {}
+        """A title for each file, and how it was read."""
+
+    def items(
+        self,
+        path: Path,
+        id_column: str | None = None,
+        ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+    ) -> Items:
+        table = self._table(path, "items", [id_column or "id"])
+        name = _id_column(table, id_column or "id", sure=id_column is not None)
+        table.require([name], "Add a column of ids, or name it with --id.")
+        if INDEX in table.without([name, *ignore]).columns and table.text(INDEX).is_unique().all():
+            warn(f"{table.source}: the first column has no name, and is left out as an index.")
+            table = table.without([INDEX])
+        items = _items(table, name)
+        self._tell("Items", table, f"{count(table.n_rows, 'item')}, with ids in {quote(name)}.")
+        return replace(items, features=_declared(items.features, ignore, categorical))
+
+    def new_items(self, path: Path, encoder: Encoder, id_column: str | None) -> Items:
+        """Read items for a fitted model, whose id column is the default."""
+        wanted = id_column or encoder.id_column or "id"
+        table = self._table(path, "items", [wanted, *encoder.names[:100]])
+        spare = table if id_column else table.without(encoder.names)
+        name = table.find(wanted) or _id_column(spare, wanted, sure=id_column is not None)
+        if name in table.columns or id_column or encoder.id_column:
+            table.require([name], "Add a column of ids, or name it with --id.")
+            return _items(table, name)
+        warn(f"{table.source} has no column 'id', so its rows are numbered from 1. --id names one.")
+        numbers = np.arange(1, table.n_rows + 1)
+        return _items(replace(table, columns=table.columns | {name: numbers}), name)
+
+    def pairs(self, path: Path, ids: Ids) -> Answers:
+        table = self._pairs_table(path)
+        if role := lone.lone_side(table, ids, self._choices):
+            rows, weight, unused = lone.read_side(table, ids, role, self._choices)
+            _doubt_unused(table, unused)
+            self._tell("Pairs", table, f"Only the {role} of each comparison.")
+            kind = Winners if (role == "winner") != self._choices.reverse else Losers
+            return kind(rows, n_items=len(ids), weight=weight)
+        return self._pairs(table, ids)[0]
+
+    def pairs_with_items(
+        self,
+        path: Path,
+        id_column: str | None,
+        ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+    ) -> tuple[Answers, Items]:
+        """Take the items from the table of answers, with any features that it holds."""
+        table = self._pairs_table(path)
+        # Columns such as id_a go before the layout is found; features such as age, after.
+        columns = {name: found for name in ignore if (found := table.find(name))}
+        pairs, items = self._pairs(table.without(columns.values()), None)
+        assert items is not None
+        rest = [name for name in ignore if name not in columns]
+        features = _declared(items.features, rest, categorical)
+        features = replace(features, id_column=id_column or (None if items.numbered else "id"))
+        return pairs, replace(items, features=features)
+
+    def target(self, path: Path) -> Target:
+        named = {role: name for role, name in self._named.items() if role != "label"}
+        table = self._table(path, "target", [*targets.HEADINGS, *named.values()])
+        target, account = targets.read_target(table, named)
+        self._tell("Target", table, account)
+        return target
+
+    def labels(self, path: Path, items: Items, numeric: bool, role: str = "labels") -> Labels:
+        wanted = items.features.id_column or "id"
+        table = self._table(path, role, [wanted, "id"])
+        id_column = table.find(wanted) or _id_column(table, "id", sure=False)
+        table.require([id_column], "Add the items' ids.")
+        column = self._label_column(table.without([id_column, INDEX]), items)
+        _doubt_unused(table, list(table.without([id_column, column, INDEX]).columns))
+        Ids(table, id_column)  # Refuses an id that is given twice.
+        text = table.text(column).replace(NO_CATEGORY, None)
+        empty = np.isnan(table.numbers(column)) if numeric else text.is_null().to_numpy()
+        if empty.all():
+            raise InputError(
+                f"{table.source} has no label. Add the items whose value or class you know."
+            )
+        if empty.any():
+            place = table.place(int(empty.argmax()), column)
+            warn(f"{place}: left out {count(int(empty.sum()), 'row')} with no label.")
+            table = table.take(np.flatnonzero(~empty))
+        self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
+        return Labels(items.ids.rows(table, id_column), table, column)
+
+    def _label_column(self, table: Table, items: Items) -> str:
+        if named := self._named.get("label"):
+            table.require([table.find(named) or named], "Correct --column.")
+            return table.find(named) or named
+        new = [name for name in table.columns if not items.features.find(name)]
+        usual = [
+            name
+            for name in new
+            if names.standing(name, ("label", "class", "value", "truth")) is not None
+        ]
+        for found in (list(table.columns), new, usual):
+            if len(found) == 1:
+                return found[0]
+        raise InputError(
+            f"{table.source} needs one column beside its ids, but has "
+            f"{listing(table.columns) or 'none'}. Name the labels' with --column label=NAME."
         )
-    return Items(ids, features)
 
+    def _pairs_table(self, path: Path) -> Table:
+        table = self._table(path, "pairs", ["winner", *self._choices.columns.values()])
+        return table if INDEX in self._choices.columns.values() else table.without([INDEX])
 
-def items_of_pairs(path: Path, id_column: str) -> Items:
-    """Take the items, which then have no features, from a table of answers."""
-    table = read_table(path)
-    layouts.holds_similarities(table)  # Refuses a table that holds no answers.
-    ids = Table({id_column: layouts.item_ids(table)}, 0, str(path))
-    ids = replace(ids, n_rows=len(ids.columns[id_column]), id_column=id_column)
-    return Items(Ids(ids, id_column), ids.without([id_column]))
+    def _pairs(self, table: Table, ids: Ids | None) -> tuple[Answers, Items | None]:
+        read = read_pairs(table, ids, self._choices)
+        _doubt_unused(table, read.unused)
+        self._tell("Pairs", table, read.account)
+        self.account["Example"] = read.example
+        n_items = len(read.items.ids if read.items else ids or ())
+        return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
 
+    def _table(self, path: Path, role: str, expected: Sequence[str]) -> Table:
+        if path == STANDARD:
+            if self._read_standard:
+                raise InputError("Standard input can be read only once. Give files for the rest.")
+            self._read_standard = True
+        return read_table(path, self._hints, role, {name.casefold() for name in expected})
 
-def read_new_items(path: Path, encoder: Encoder, id_column: str | None) -> Items:
-    """Read items for a fitted model, whose id column is the default."""
-    return read_items(path, id_column or encoder.id_column or "id")
-
-
-def read_pairs(path: Path, ids: Ids) -> Comparisons | Similarities | OneSided:
-    table = read_table(path)
-    if role := layouts.lone_side(table, ids):
-        rows, weight, unused = layouts.read_side(table, ids, role, {})
-        _doubt_unused(path, unused)
-        return (Winners if role == "winner" else Losers)(rows, n_items=len(ids), weight=weight)
-    alike = layouts.holds_similarities(table)
-    read = (layouts.read_similarities if alike else layouts.read_comparisons)(table, ids, {})
-    _doubt_unused(path, read.unused)
-    kind = Similarities if alike else Comparisons
-    return kind(*read.answers, n_items=len(ids), weight=read.weight, judge=read.judge)
-
-
-def _doubt_unused(path: Path, columns: list[str]) -> None:
-    if columns:
-        warn(f"{path}: these columns are not used: {listing(columns)}.")
+    def _tell(self, title: str, table: Table, account: str) -> None:
+        self.account[title] = f"{table.source} ({table.dialect.description}). {account}"
 
 
 @contextmanager
@@ -107,19 +204,45 @@ def blaming(pairs_path: Path) -> Iterator[None]:
     try:
         yield
     except PairsError as error:
-        raise InputError(f"{pairs_path}: {error}") from error
+        raise InputError(f"{name_of(pairs_path)}: {error}") from error
 
 
-def read_labels(path: Path, items: Items) -> Labels:
-    table = read_table(path)
-    id_column = table.find(items.features.id_column or "id") or table.find("id")
-    if id_column is None or len(table.columns) != 2:
-        raise InputError(
-            f"{path} has the columns {listing(table.columns)}, but it needs 'id' and exactly one "
-            "more. Rename or remove columns."
-        )
+def _id_column(table: Table, wanted: str, sure: bool) -> str:
+    """Without the wanted column, take the one that is called like item_id, or else the index."""
+    if (found := table.find(wanted)) or sure:
+        return found or wanted
+    usual = [
+        name
+        for name in table.columns
+        if names.tokens(name)[-1:] in (("id",), ("item",)) and table.text(name).is_unique().all()
+    ]
+    return (
+        usual[0] if len(usual) == 1 else INDEX if not usual and INDEX in table.columns else wanted
+    )
+
+
+def _items(table: Table, id_column: str) -> Items:
     if not table.n_rows:
-        raise InputError(f"{path} has no row. Add the items whose value or class you know.")
-    Ids(table, id_column)  # Refuses an id that is given twice.
-    (column,) = table.without([id_column]).columns
-    return Labels(items.ids.rows(table, id_column), table, column)
+        raise InputError(f"{table.source} has no item. Add a row for each one.")
+    ids = Ids(table, id_column)
+    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
+        warn(
+            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item, since its "
+            "numbers are not the columns' sums. If it is a row of totals, remove it."
+        )
+    return Items(ids, replace(table.without([id_column]), id_column=id_column))
+
+
+def _declared(features: Table, ignore: Sequence[str], categorical: Sequence[str]) -> Table:
+    gone, levels = (
+        [features.find(name) or name for name in each] for each in (ignore, categorical)
+    )
+    # The id is no feature, so to name it is harmless.
+    features.require(set(gone) - {features.id_column}, "Correct --ignore.")
+    features.require(set(levels) - {features.id_column}, "Correct --categorical.")
+    return replace(features.without(gone), categorical=features.categorical | set(levels))
+
+
+def _doubt_unused(table: Table, columns: list[str]) -> None:
+    if columns:
+        warn(f"{table.source}: these columns are not used: {listing(columns)}.")

@@ -23,7 +23,7 @@ from pairlearn._files.archive import (
 )
 from pairlearn._files.model_kinds import KINDS, Kind
 from pairlearn._files.output import write_whole
-from pairlearn._files.tables import read_bytes
+from pairlearn._files.sources import read_bytes
 from pairlearn._losses.bregman import BregmanGenerator
 from pairlearn._losses.softmax import output_count
 
@@ -34,6 +34,10 @@ _IMPLIED = ("target", "n_classes")
 
 def save(model: Model, path: str | PathLike[str]) -> None:
     """Write a fitted estimator to a model file. The file appears whole or not at all."""
+    write_whole(Path(path), model_bytes(model))
+
+
+def model_bytes(model: Model) -> bytes:
     kind = next((kind for kind in KINDS.values() if isinstance(model, kind.estimator)), None)
     if kind is None:
         raise InputError(
@@ -48,11 +52,11 @@ def save(model: Model, path: str | PathLike[str]) -> None:
         "parameters": _write_parameters(model, kind),
         "summary": model.summary_,
         "columns": parts.write_encoder(model._encoder),
-        "terms": parts.write_score(model._score, file),
+        "terms": parts.write_score(model._score, file, model._encoder),
     }
     for part in kind.parts:
         manifest |= part.write(model, file)
-    write_whole(Path(path), file.pack(manifest))
+    return file.pack(manifest)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -69,7 +73,7 @@ def load(path: str | PathLike[str]) -> Any:
         raise
     except Exception as error:  # zipfile, zlib, json, NumPy and LightGBM each have their own.
         raise InputError(
-            f"{path} is damaged, or is not a pairlearn model file ({error}). "
+            f"{path} is damaged, or is not a pairlearn model file ({str(error)[:200]}). "
             "Copy it again from its source, or fit the model again."
         ) from error
 
@@ -90,6 +94,7 @@ def _read_model(file: Reader) -> Model:
     name = field(manifest, "estimator", str)
     require(name in KINDS, f"there is no estimator {name!r}")
     kind, stored = KINDS[name], field(manifest, "parameters", dict)
+    require(type(stored.get("n_jobs")) in (int, type(None)), "its n_jobs is impossible")
     model = kind.estimator(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
     for part in kind.parts:
         part.read(model, file)

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.features import Category, Encoder, Feature, Number
+from pairlearn._data import limits
+from pairlearn._data.columns import Category, Feature, Number
+from pairlearn._data.features import Encoder
+from pairlearn._data.notation import MARKS, ORDERS, Notation
 from pairlearn._data.quantiles import Quantiles
 from pairlearn._data.text import Embedded, Words
 from pairlearn._files.archive import Reader, Writer, field, require
+from pairlearn._files.tree_text import checked_trees
 from pairlearn._inference.judges import VERDICTS, JudgeTable
 from pairlearn._inference.link import Link
 from pairlearn._inference.naming import Names
@@ -39,7 +43,7 @@ def read_encoder(record: Record) -> Encoder:
     return Encoder(features, names, field(record, "named", bool), id_column)
 
 
-def write_score(score: Score, file: Writer) -> list[str]:
+def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
     file.array("intercept", score.intercept)
     kinds = []
     for basis, weights in score.terms.items():
@@ -49,7 +53,7 @@ def write_score(score: Score, file: Writer) -> list[str]:
             file.array("smooth/phases", basis.phases)
         elif isinstance(basis, Trees):
             kinds.append("trees")
-            file.text("trees/lightgbm", basis.text)
+            file.text("trees/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
         else:
             kinds.append("linear")
         file.array(f"{kinds[-1]}/weights", weights)
@@ -61,6 +65,10 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
         bool(kinds) == bool(encoder.features) and len(set(kinds)) == len(kinds),
         "its list of terms is wrong",
     )
+    require(set(kinds) <= {"linear", "smooth", "trees"}, "its list of terms is wrong")
+    require(
+        encoder.width <= limits.MODEL_WIDTH, f"it has more than {limits.MODEL_WIDTH:,} features"
+    )
     columns = Columns.of(encoder.features)
     terms = {}
     for kind in kinds:
@@ -70,9 +78,8 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
             phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
             basis = Waves(columns, frequencies, phases)
         elif kind == "trees":
-            basis = trees = Trees(file.text("trees/lightgbm"), n_outputs)
-            shape = trees.booster.num_feature(), trees.booster.num_model_per_iteration()
-            require(shape == (encoder.width, n_outputs), "its trees have the wrong shape")
+            text = checked_trees(file.text("trees/lightgbm"), encoder.width, n_outputs)
+            basis = Trees(text, n_outputs)
         terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
     return Score(file.array("intercept", (n_outputs,)), terms)
 
@@ -89,6 +96,7 @@ def read_link(record: Record, file: Reader) -> Link:
     require(step > 0 and 0 < spread <= 1, "its link is impossible")
     levels = file.array("link/levels", (None,))
     values, means = (file.array(f"link/{name}", levels.shape) for name in ("values", "means"))
+    require(len(levels) > 1 and 0 <= levels.min() <= levels.max() <= 1, "its link is impossible")
     return Link(start, step, spread, levels, values, means)
 
 
@@ -147,7 +155,8 @@ def _write_feature(feature: Feature) -> Record:
         own = {"kind": "embedded", "model": feature.model, "width": feature.width}
     else:
         own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
-        own |= {"has_gaps": feature.has_gaps, "tamed": feature.tamed}
+        own |= {"has_gaps": feature.has_gaps, "tamed": feature.tamed, "strays": feature.strays}
+        own |= {"way": feature.notation.way, "unit": feature.notation.unit}
     return {"name": feature.name, **own}
 
 
@@ -164,8 +173,13 @@ def _read_feature(record: Record) -> Feature:
     spread = field(record, "spread", float)
     require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
     centre, has_gaps = field(record, "centre", float), field(record, "has_gaps", bool)
-    # In format 1, every number is tamed.
-    return Number(name, centre, spread, has_gaps, field({"tamed": True} | record, "tamed", bool))
+    # In format 1 every number is tamed, and before format 3 none has a notation.
+    record = {"tamed": True, "strays": False, "way": None, "unit": None} | record
+    way, unit = record["way"], record["unit"]
+    sound = way in (None, *MARKS, *ORDERS) and isinstance(unit, str | None)
+    require(sound, f"the column {name!r} has no known notation")
+    tamed, strays = field(record, "tamed", bool), field(record, "strays", bool)
+    return Number(name, centre, spread, has_gaps, tamed, Notation(way, unit), strays)
 
 
 def _numbers(record: Record, key: str, length: int, gaps: bool = False) -> Floats:

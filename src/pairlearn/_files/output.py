@@ -1,12 +1,15 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pairlearn._errors import InputError
+from pairlearn._files.sources import STANDARD
 
 
 def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
@@ -15,29 +18,40 @@ def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not path.resolve().parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
-    if path.is_file() and any(
-        other and other.exists() and path.samefile(other) for other in inputs
-    ):
-        raise InputError(f"{path} is also an input, and would be lost. Choose another output.")
+    for other in filter(None, inputs) if path.is_file() else ():
+        # An input may be absent, and standard input may be no file.
+        with suppress(OSError):
+            status = os.fstat(sys.stdin.fileno()) if other == STANDARD else other.stat()
+            if os.path.samestat(status, path.stat()):
+                raise InputError(
+                    f"{path} is also an input, and would be lost. Choose another output."
+                )
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write beside the destination and then rename, so that a failure leaves the old file."""
-    check_destination(path)
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        path.write_bytes(content)
-        return
-    final = path.resolve()
-    draft = final.with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Write every file beside its destination and then rename, so that a failure changes none."""
+    drafts: dict[Path, Path] = {}
     try:
-        with draft.open("xb") as file:
-            if final.exists():
-                shutil.copymode(final, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(final)
+        for path, content in contents.items():
+            check_destination(path)
+            if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+                path.write_bytes(content)
+                continue
+            drafts[path] = path.resolve().with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
+            with drafts[path].open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, drafts[path])
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

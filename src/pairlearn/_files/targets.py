@@ -1,112 +1,165 @@
 """The layouts of a target's file: values, weighted values, brackets and quantiles."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from pairlearn._data import cells
+from pairlearn._data.layouts.names import names_items, standing, tokens
+from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
 from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._files.tables import read_table
-from pairlearn._types import Floats
+from pairlearn._files import brackets
+from pairlearn._files.grid import INDEX
+
+_LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")
+_UPPER = ("upper", "high", "to", "max", "maximum", "upper bound", "upper edge", "upper limit")
+_COUNTS = (
+    *("count", "weight", "counts", "n", "frequency", "freq", "percent", "percentage", "pct"),
+    *("share", "proportion", "number", "households", "respondents"),
+)
+_LEVELS = ("quantile", "percentile")
+HEADINGS = ("lower", "quantile", "value")
+_LAYOUTS = (
+    "a target is one column of values, or value,weight; or brackets and their counts; or "
+    "quantile,value"
+)
 
 
-def read_target(path: Path) -> Target:
-    table = read_table(path)
-    names = {name.casefold(): name for name in table.columns}
-    if len(names) == len(table.columns):
-        if len(names) == 1 and "quantile" not in names:
-            return _sample(table, *table.columns)
-        if set(names) == {"lower", "upper", "count"}:
-            return _brackets(table, names["lower"], names["upper"], names["count"])
-        if set(names) == {"quantile", "value"}:
-            return _quantiles(table, names["quantile"], names["value"])
-        for weight in ("weight", "count"):
-            if len(names) == 2 and weight in names and "id" not in names:
-                (value,) = table.without([names[weight]]).columns
-                return _weighted(table, value, names[weight])
+def read_target(table: Table, named: Mapping[str, str]) -> tuple[Target, str]:
+    """Return the target, and how it was read. `named` may give the columns "value" and "count"."""
+    named = {role: table.find(name) or name for role, name in named.items()}
+    table.require(named.values(), "Correct --column.")
+    if len(table.columns) > 1:
+        table = table.without({INDEX} - set(named.values()))
+    names = [name for name in table.columns if name not in named.values()]
+    lower, upper, level = (_usual(names, usual) for usual in (_LOWER, _UPPER, _LEVELS))
+    labels = [
+        name
+        for name in ([named["value"]] if "value" in named else names)
+        if not _is_id(name) and brackets.are_labels(table.text(name))
+    ]
+    if lower and upper and "value" not in named:
+        used = [lower, upper, _counts(table, named, [lower, upper])]
+        target, account = brackets.from_edges(table, *used), "Brackets"
+    elif level:
+        used = [level, named.get("value") or _values(table, [level])]
+        target, account = _quantiles(table, *used), "Quantiles"
+    elif labels:
+        used = [labels[0], _counts(table, named, labels)]
+        target, account = brackets.from_labels(table, *used), "Brackets"
+    else:
+        counts = named.get("count") or (_usual(names, _COUNTS) if len(table.columns) > 1 else None)
+        used = [named.get("value") or _values(table, [counts] if counts else [])]
+        if counts:
+            target = _weighted(table, used[0], counts, bool(named))
+            used.append(counts)
+        else:
+            target = _sample(table, used[0])
+        account = "Values and their weights" if counts else "Values"
+    if unused := list(table.without(used).columns):
+        advice = " To tie the values to items, give the file as --labels." * any(
+            map(_is_id, unused)
+        )
+        warn(f"{table.source}: these columns are not used: {listing(unused)}.{advice}")
+    return target, f"{account} ({listing(used)})."
+
+
+def _usual(names: Sequence[str], usual: Sequence[str]) -> str | None:
+    places = {name: standing(name.replace("%", " percent"), usual) for name in names}
+    found = {name: place for name, place in places.items() if place is not None}
+    return min(found, key=found.__getitem__, default=None)
+
+
+def _is_id(name: str) -> bool:
+    return bool(tokens(name)) and names_items(name) is not None
+
+
+def _numeric(table: Table, used: Sequence[str]) -> list[str]:
+    readings = {name: read_numbers(table.columns[name]) for name in table.without(used).columns}
+    return [
+        name
+        for name, read in readings.items()
+        if (~np.isnan(read.values) | read.unclear).sum() > read.words.sum() and not _is_id(name)
+    ]
+
+
+def _values(table: Table, used: Sequence[str]) -> str:
+    rest = [name for name in table.without(used).columns if not _is_id(name)]
+    if len(table.columns) == 1 and not used:
+        return next(iter(table.columns))
+    if len(rest) == 1:
+        return rest[0]
+    # Beside labels with digits that we can't read, the one column of numbers may be their counts.
+    digits = [name for name in rest if table.text(name).str.contains(r"\d").any()]
+    if len(found := _numeric(table, used)) == 1 and digits == found:
+        return found[0]
+    if value := table.without(used).find("value"):
+        return value
     raise InputError(
-        f"{path} has the columns {listing(table.columns)}, but a target is one column of values, "
-        "or value,weight; or lower,upper,count; or quantile,value. Keep only those."
+        f"{table.source} has the columns {listing(table.columns)}, but {_LAYOUTS}. Name the values "
+        "with --column value=NAME, and any counts with --column count=NAME."
+    )
+
+
+def _counts(table: Table, named: Mapping[str, str], used: Sequence[str]) -> str:
+    """Of a number and a percentage, either will do."""
+    if "count" in named:
+        return named["count"]
+    found = [name for name in _numeric(table, used) if not name.casefold().startswith("cum")]
+    if name := _usual(found or list(table.without(used).columns), _COUNTS) or (
+        len(found) == 1 and found[0]
+    ):
+        return name
+    raise InputError(
+        f"{table.source} has the columns {listing(table.columns)}, and brackets need one of counts "
+        "or shares. Name it with --column count=NAME."
     )
 
 
 def _sample(table: Table, name: str) -> Target:
-    values = table.filled_numbers(name)
     assert table.lines is not None
+    first = read_numbers(pl.Series([name]))
+    if len(table.columns) == 1 and not first.words[0]:
+        warn(f"{table.source} has no header, so its first row, {quote(name)}, is read as a value.")
+        column = pl.concat([pl.Series([name]), table.text(name).rename("")])
+        lines = np.append(table.lines[:1] - 1 if table.n_rows else 1, table.lines)
+        table = replace(table, columns={name: column}, n_rows=len(column), lines=lines)
+    assert table.lines is not None
+    values = table.numbers(name)
+    values = values[~np.isnan(values)]
     if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
         warn(f"{table.source}: {count(empty, 'empty row')} among the values, left out.")
-    try:
-        values = np.append(float(name), values)
-    except ValueError:
-        pass
-    else:
-        warn(f"{table.source} has no header, so its first row, {quote(name)}, is read as a value.")
-    with _naming(f"{table.source}, column {quote(name)}"):
+    with table.naming(name):
         return Target.from_sample(values)
 
 
-def _weighted(table: Table, value: str, weight: str) -> Target:
-    if value.casefold() != "value":  # A weight or a count could itself be what is to be predicted.
+def _weighted(table: Table, value: str, weight: str, sure: bool) -> Target:
+    # A weight or a count could itself be what is to be predicted.
+    if value.casefold() != "value" and not sure:
         warn(
             f"{table.source}: {quote(value)} is read as the values, and {quote(weight)} as how "
             "many have each. To confirm that, call the first 'value'; if not, keep one column."
         )
-    values, weights = table.filled_numbers(value), _counts(table, weight)
-    with _naming(f"{table.source}, column {quote(value)}"):
+    values, weights = table.filled_numbers(value), brackets.read_counts(table, weight)
+    with table.naming(value):
         return Target.from_sample(values, weights)
 
 
-def _brackets(table: Table, lower: str, upper: str, counts: str) -> Target:
-    mass = _counts(table, counts)
-    if not table.n_rows:
-        raise InputError(f"{table.source} has no bracket. Add a row for each one.")
-    low, high = _edges(table, lower, -np.inf), _edges(table, upper, np.inf)
-    if (empty := high < low).any():
-        table.fail(empty, upper, "{} is below the bracket's lower edge", "Correct one of the two.")
-    order = np.lexsort((high, low))
-    # Published brackets often end one unit short of the next: 0 to 9,999, then 10,000.
-    gaps = low[order[1:]] - high[order[:-1]]
-    whole = np.array_equal(np.round([low, high]), [low, high])
-    apart = np.zeros(table.n_rows, dtype=bool)
-    apart[order[1:]] = ~((gaps >= 0) & (gaps <= (1 if whole else 0.01 + 1e-9)))
-    if apart.any():
-        remedy = "Let each begin where the last ends, and remove any row of totals."
-        table.fail(apart, lower, "the brackets overlap here, or leave a gap", remedy)
-    top = high[order[-1]] + (gaps[-1] if len(gaps) else 0)
-    with _naming(table.source):
-        return Target.from_brackets(np.append(low[order], top), mass[order])
-
-
 def _quantiles(table: Table, level: str, value: str) -> Target:
-    levels, values = table.filled_numbers(level), table.filled_numbers(value)
+    text = table.text(level).str.replace(r"(?i)^median$", "50%")
+    text = text.str.replace(
+        r"(?i)^p([\d.]+)$|^([\d.]+)(?:st|nd|rd|th)(?: percentile)?$", "${1}${2}%"
+    )
+    if standing(level, _LEVELS):  # Percentiles
+        plain = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        if (plain > 1).any() or text.str.ends_with("%").any():
+            text = text.str.replace(r"^([\d.,]+)$", "${1}%")
+    levels = replace(table, columns={level: text}).filled_numbers(level)
     if (outside := (levels < 0) | (levels > 1)).any():
-        table.fail(outside, level, "{} is no level", "Write a share from 0 to 1, such as 0.25.")
-    with _naming(table.source):
+        table.fail(outside, level, "{} is no level", "Write a share such as 0.25, or 25%.")
+    values = table.filled_numbers(value)
+    with table.naming():
         return Target.from_quantiles(levels, values)
-
-
-def _counts(table: Table, name: str) -> Floats:
-    counts = table.filled_numbers(name)
-    if (negative := counts < 0).any():
-        table.fail(negative, name, "{} is negative", "Write a count or a share, 0 or more.")
-    return counts
-
-
-def _edges(table: Table, name: str, open_end: float) -> Floats:
-    values, words = cells.as_numbers(table.columns[name])
-    if words.any():
-        remedy = f"Write it {cells.NUMBER_STYLE}, or leave it empty for an open end."
-        table.fail(words, name, "{} is not a number", remedy)
-    return np.where(np.isnan(values), open_end, values)
-
-
-@contextmanager
-def _naming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None

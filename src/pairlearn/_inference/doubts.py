@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from pairlearn._data.features import Category, Encoder, Number
+from pairlearn._data.columns import Category, Number
+from pairlearn._data.features import Encoder
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import listing, warn

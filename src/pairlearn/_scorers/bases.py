@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._data.features import Category, Feature, Number
+from pairlearn._data.columns import Category, Feature, Number
 from pairlearn._types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256

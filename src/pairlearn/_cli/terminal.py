@@ -1,0 +1,34 @@
+"""Writing to the user. Text from a file must not steer their terminal."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Show control characters as escapes."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    click.echo(harmless(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def write(contents: Mapping[Path, bytes]) -> None:
+    """Write files, and standard output for the path "-". Only a terminal gets escapes."""
+    from pairlearn._files.output import write_together
+    from pairlearn._files.sources import STANDARD
+
+    write_together({path: content for path, content in contents.items() if path != STANDARD})
+    if STANDARD in contents:
+        if sys.stdout.isatty():
+            say(contents[STANDARD].decode(errors="replace").removesuffix("\n"))
+        else:
+            click.echo(contents[STANDARD], nl=False)

@@ -1,0 +1,226 @@
+"""What kind of feature a column is, and how numbers and categories are encoded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.cells import bare_numbers
+from pairlearn._data.notation import DATE, Notation, Numbers
+from pairlearn._data.table import Table
+from pairlearn._data.text import Embedded, Words, is_free_text
+from pairlearn._errors import InputError, count, quote, warn
+from pairlearn._types import Floats
+
+MAX_LEVELS = 10_000
+NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
+"""What programs write for an empty cell. "NA" and "None" are often names."""
+_STRAIGHT_SPAN = 4.0
+_FEW_VALUES = 20
+_LAST_SERIAL = 100_000
+"""A spreadsheet counts days from 1900, and reaches this in 2173."""
+_NEARLY_A_NUMBER = r"^[-+(]?\p{Sc}?\s?-?\d[\d.,'\s]*(%|\p{Sc})?\)?$"
+_WITH_A_UNIT = r"^-?\d[\d.,]*\s?[\p{L}°]{1,6}$"
+_IF_CATEGORIES = (
+    "If the column holds categories, say so with --categorical, or with a categorical dtype in "
+    "Python."
+)
+
+
+@dataclass(frozen=True)
+class Number:
+    """A numeric column, in standard deviations from its centre."""
+
+    width: ClassVar[int] = 1
+
+    name: str
+    centre: float
+    spread: float
+    has_gaps: bool
+    tamed: bool = True
+    """Whether far values are drawn in. The papers' models are linear throughout."""
+    notation: Notation = field(default_factory=Notation)
+    strays: bool = False
+    """Whether the fit read a stray word as an empty cell, as a prediction then does too."""
+
+    @classmethod
+    def fit(cls, name: str, values: Floats) -> "Number":
+        known = values[~np.isnan(values)]
+        # Trim the extremes, or one wild cell would flatten the rest of the column.
+        low = np.quantile(known, 0.01, method="higher")
+        high = np.quantile(known, 0.99, method="lower")
+        trimmed = np.clip(known, low, high) if low < high else known
+        size = np.abs(trimmed).max() or 1.0  # Squares of very large or small values overflow.
+        centre, spread = (trimmed / size).mean() * size, (trimmed / size).std() * size
+        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values))
+
+    @classmethod
+    def fit_straight(cls, name: str, values: Floats) -> "Number":
+        """Use the plain mean and standard deviation."""
+        known = values[~np.isnan(values)]
+        size = np.abs(known).max() or 1.0
+        centre, spread = (known / size).mean() * size, (known / size).std() * size
+        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values), False)
+
+    @classmethod
+    def as_given(cls, name: str, values: Floats) -> "Number":
+        return cls(name, 0.0, 1.0, bool(np.isnan(values).any()), False)
+
+    def encode(self, table: Table) -> Floats:
+        with np.errstate(over="ignore"):
+            z = np.clip((self._read(table) - self.centre) / self.spread, -1e12, 1e12)
+        if not self.tamed:
+            return z
+        # Far values keep their order, but grow slowly, so that they can't steer the fit.
+        far = np.abs(z) > _STRAIGHT_SPAN
+        z[far] = np.sign(z[far]) * (_STRAIGHT_SPAN + np.log1p(np.abs(z[far]) - _STRAIGHT_SPAN))
+        return z
+
+    def _read(self, table: Table) -> Floats:
+        read = table.read_numbers(self.name, self.notation)
+        lenient = self.strays and read.words.sum() <= max(1, table.n_rows / 5)
+        values = table.checked(
+            self.name, _without_strays(table, self.name, read) if lenient else read
+        )
+        known, then, now = values[~np.isnan(values)], self.notation.unit, read.notation.unit
+        if then is not None and then != now and known.any():
+            self._refuse_another_unit(table, float(np.median(known[known != 0])), then, now or "")
+        return values
+
+    def _refuse_another_unit(self, table: Table, typical: float, then: str, now: str) -> None:
+        """Bare numbers pass for dates, percentages or amounts, if they are of the fitted size."""
+        if then and now:
+            wrong = True
+        elif DATE in (then, now):
+            wrong = abs(typical if then else self.centre) < _LAST_SERIAL
+        else:
+            rescaled = typical * {("%", ""): 0.01, ("", "%"): 100}.get((then, now), 1)
+            size = abs(self.centre) + self.spread
+            wrong = abs(np.log(abs(rescaled) / size)) < abs(np.log(abs(typical) / size))
+            wrong &= abs(typical - self.centre) > self.spread
+        if wrong:
+            kinds = {DATE: "dates", "%": "percentages", "": "bare numbers"}
+            held, holds = (kinds.get(unit, f"amounts in {quote(unit)}") for unit in (then, now))
+            raise InputError(
+                f"{table.source}, column {quote(self.name)} holds {holds}, but at fitting it held "
+                f"{held}. Write it as it was then."
+            )
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of categories, as positions in `levels`. Anything else is NaN."""
+
+    width: ClassVar[int] = 1
+
+    name: str
+    levels: tuple[str, ...]
+    """From the most common down."""
+
+    @classmethod
+    def fit(cls, name: str, text: pl.Series) -> "Category":
+        tally = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
+        tally = tally.sort("count", "level", descending=[True, False])
+        # A level that one row has teaches nothing about new rows, and may be that row's id.
+        levels = tally.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
+        return cls(name, tuple(levels))
+
+    def encode(self, table: Table) -> Floats:
+        text = table.text(self.name).str.normalize("NFC")
+        codes = _positions(text, self.levels)
+        if codes.null_count() > text.null_count():
+            # A spreadsheet or a frame may write the code 007 as 7 or 7.0.
+            bare = bare_numbers(pl.Series(self.levels))
+            found = _positions(bare_numbers(text), bare.to_list())
+            sole = bare_numbers(text).is_in(bare.filter(bare.is_unique()).implode())
+            codes = codes.fill_null(found.set(~sole.fill_null(False), None))
+        return codes.to_numpy()
+
+
+Feature = Number | Category | Words | Embedded
+Scaling = Literal["tamed", "straight", "none"]
+
+
+def fit_column(table: Table, name: str, scaling: Scaling, embeddings: str | None) -> Feature | None:
+    """Return the column's feature, or None where it can't tell rows apart."""
+    if name not in table.categorical and (read := _as_numbers(table, name)):
+        strays = bool(read.words.any())
+        values = table.checked(name, _without_strays(table, name, read))
+        known = values[~np.isnan(values)]
+        constant = not len(known) or (len(known) == len(values) and known.min() == known.max())
+        if constant and scaling != "none":
+            return None
+        fits = {"tamed": Number.fit, "straight": Number.fit_straight, "none": Number.as_given}
+        return replace(fits[scaling](name, values), notation=read.notation, strays=strays)
+    text = table.text(name).replace(NO_CATEGORY, None)
+    if text.n_unique() < 2:
+        return None
+    if name not in table.categorical and is_free_text(text):
+        if embeddings:
+            return Embedded.fit(name, embeddings)
+        if (words := Words.fit(name, text)).terms:
+            return words
+    feature = Category.fit(name, text)
+    if not feature.levels:
+        warn(
+            f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or names, "
+            "so the column is not used. Leave it out to silence this warning."
+        )
+        return None
+    return feature
+
+
+def _as_numbers(table: Table, name: str) -> Numbers | None:
+    """Return the column's numbers, or None if it holds categories or text."""
+    read = table.read_numbers(name)
+    if not (read.words.any() or read.unclear.any()):
+        return read
+    text = table.text(name)
+    words = text.filter(pl.Series(read.words))
+    near = words.filter(words.str.contains(_NEARLY_A_NUMBER))
+    numbers = text.filter(pl.Series(~np.isnan(read.values) | read.unclear))
+    if len(numbers) + len(near) <= len(words) - len(near):
+        if (amounts := words.filter(words.str.contains(_WITH_A_UNIT))).n_unique() > _FEW_VALUES:
+            warn(
+                f"{table.source}, column {quote(name)}: cells such as {quote(amounts[0])} are read "
+                "as categories. If they are amounts, take the unit out of the cells."
+            )
+        return None
+    if read.unclear.any() and table.dialect.habit == "frame":
+        problem, remedy = table.dialect.unclear(read.notation.unit == DATE)
+        row = int(read.unclear.argmax())
+        warn(
+            f"{table.place(row, name)}: {problem.format(quote(text[row]))}, so the column is read "
+            f"as categories. {remedy}"
+        )
+        return None
+    if numbers.n_unique() + near.n_unique() > _FEW_VALUES:
+        table.checked(name, read, f"Correct it, or empty the cell. {_IF_CATEGORIES}")
+    # A few values and a word that recurs are a scale, such as 1, 2, 3+.
+    if words.is_unique().all() and len(words) < len(numbers) / 5:
+        return read
+    if len(near) or read.words.mean() < 0.05:
+        row = int(read.words.argmax())
+        warn(
+            f"{table.place(row, name)}: {quote(text[row])} is not a number, so the whole column "
+            "is read as categories. If it is meant as one, correct it."
+        )
+    return None
+
+
+def _without_strays(table: Table, name: str, read: Numbers) -> Numbers:
+    if read.words.any():
+        row, others = int(read.words.argmax()), int(read.words.sum()) - 1
+        more = f" (as in {count(others, 'more row')})" if others else ""
+        warn(
+            f"{table.place(row, name)}: {quote(table.text(name)[row])} is not a number, so it is "
+            f"read as an empty cell{more}. Correct it. {_IF_CATEGORIES}"
+        )
+    return replace(read, words=np.zeros_like(read.words))
+
+
+def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
+    positions = {level: float(i) for i, level in enumerate(levels)}
+    return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)

@@ -1,0 +1,87 @@
+"""The distinct cells of some columns of answers, so that each is read once."""
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.ids import loosely
+from pairlearn._data.layouts import words
+from pairlearn._data.layouts.search import SHARES, Search, as_number, key
+from pairlearn._errors import listing
+from pairlearn._types import Bools, Floats
+
+_MOST_WORDS = 2_000
+_FEW_CODES = 11
+
+
+class AnswerCells:
+    """One column of answers, or one for each judge, end to end. `sides` are the columns of ids.
+
+    Arrays have an entry for each distinct cell, with NaN for none. `at` spreads them over all.
+    """
+
+    def __init__(self, search: Search, columns: Sequence[str], sides: Sequence[str] = ()) -> None:
+        self.search, self.columns, self.sides = search, columns, words.Sides(sides)
+        table = search.table
+        text = pl.concat([table.text(name).rename("") for name in columns]).fill_null("")
+        self.distinct = text.unique(maintain_order=True)
+        self.at = text.replace_strict(self.distinct, np.arange(len(self.distinct))).to_numpy()
+        self.empty = (self.distinct == "").to_numpy()
+        self.by_id = np.full(len(text), np.nan)
+        """For all cells: 1 if it is the first id of its row, and 0 if the second."""
+        if sides:
+            ids = [pl.concat([table.text(side).rename("")] * len(columns)) for side in sides]
+            first, second = (text.eq_missing(each) for each in ids)
+            # A spreadsheet may have made 7 of 007, unless 7 is an id of its own.
+            other = ~(first | second) & ~text.is_in(pl.concat(ids).unique().implode())
+            if self.distinct.str.contains(r"^-?\d|[^\x00-\x7f]").any():
+                first, second = (
+                    exact | (other & loosely(text).eq_missing(loosely(each)))
+                    for exact, each in zip((first, second), ids, strict=True)
+                )
+            self.by_id = np.where(first != second, first, np.nan)
+        plain = self.distinct.cast(pl.Float64, strict=False).to_numpy()
+        # Of a million distinct ids or shares few can be words, so only the likeliest are tried.
+        likely = np.bincount(self.at, np.isnan(self.by_id) + 1e-9) + np.isnan(plain) / 2
+        self._words = {int(k): self.distinct[int(k)] for k in np.argsort(-likely)[:_MOST_WORDS]}
+        yes_no = self.each(lambda cell: words.YES_NO.get(cell.lower()))
+        numbers = np.where(np.isfinite(plain), plain, self.each(as_number))
+        self.codes = np.where(np.isnan(yes_no), numbers, yes_no)
+        """Numbers, with 1 for yes and 0 for no."""
+
+    def each(self, read: Callable[[str], float | None]) -> Floats:
+        found = np.full(len(self.distinct), np.nan)
+        found[list(self._words)] = np.array([read(cell) for cell in self._words.values()], float)
+        return found
+
+    def given(self) -> Floats:
+        """Return the shares that the user gave to cells."""
+        means = self.search.choices.means
+        shares = {cell: SHARES.get(word, as_number(word)) for cell, word in means.items()}
+        return self.each(lambda cell: shares.get(key(cell)))
+
+    def said(self, *meanings: str) -> Bools:
+        """Find the cells to which the user gave one of these meanings."""
+        return self.each(lambda cell: self.search.choices.means.get(key(cell)) in meanings) == 1
+
+    def are_answers(self, codes: bool) -> bool:
+        """Return whether most filled cells could be answers. With `codes`, bare numbers count."""
+        readings = self.each(self.sides.share), self.each(words.likeness), self.given()
+        known = ~np.isnan(readings).all(axis=0) | self.said("skip")
+        seen = self.codes[~np.isnan(self.codes)]
+        few = len(seen) <= _FEW_CODES or ((seen >= 0) & (seen <= 1)).all()
+        if codes and (few or self.search.choices.means):
+            known |= ~np.isnan(self.codes)
+        filled = ~self.empty[self.at]
+        return bool(2 * (known[self.at] | ~np.isnan(self.by_id))[filled].sum() > filled.sum())
+
+    def place(self) -> str:
+        return f"{self.search.table.source}, column {listing(self.columns, 3)}"
+
+    def fail(self, bad: Bools, problem: str, remedy: str) -> NoReturn:
+        """`bad` has an entry for all cells."""
+        by_column = bad.reshape(len(self.columns), -1)
+        k = int(by_column.any(axis=1).argmax())
+        self.search.table.fail(by_column[k], self.columns[k], problem, remedy)

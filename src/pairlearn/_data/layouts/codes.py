@@ -1,0 +1,71 @@
+"""Answers that are numbers, or yes and no. They mean nothing until a name or the user says what."""
+
+from typing import NoReturn
+
+import numpy as np
+
+from pairlearn._data.layouts import words
+from pairlearn._data.layouts.answer_cells import AnswerCells
+from pairlearn._data.layouts.search import SHARES, as_number, key
+from pairlearn._errors import InputError, listing
+from pairlearn._types import Bools, Floats
+
+_SAYS_YES, _SAYS_NO = ("outcome", "first_wins", "same"), ("second_wins", "different")
+
+
+def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools) -> Floats:
+    """Return a share for each distinct cell, or NaN. `counted` marks the codes that are in use."""
+    codes, markers = cells.codes, cells.sides.markers
+    seen = np.unique(codes[counted])
+    if (scaled := _on_a_scale(cells, seen)) is not None:
+        return scaled
+    if role in _SAYS_YES + _SAYS_NO:
+        codes = (codes + 1) / 2 if alike and seen.tolist() == [-1, 1] else codes
+        codes = np.where((codes >= 0) & (codes <= 1), codes, np.nan)
+        return 1 - codes if role in _SAYS_NO else codes
+    if role == "winner" and seen.tolist() == [1, 2] and "2" in markers:
+        return np.select([codes == 1, codes == 2], [markers["1"], markers["2"]], np.nan)
+    if 10 * counted[cells.at].sum() <= (~cells.empty)[cells.at].sum():
+        return np.full(len(codes), np.nan)  # A stray number among words.
+    return _refuse(cells, seen, alike)
+
+
+def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
+    """Place the codes between the two ends that the user explained. Of two codes, one will do."""
+    ends = {
+        code: SHARES[word]
+        for cell, word in cells.search.choices.means.items()
+        if SHARES.get(word) in (0, 1)
+        and not np.isnan(code := words.YES_NO.get(cell, as_number(cell)))
+    }
+    are_shares = seen[0] >= 0 and seen[-1] <= 1 and set(ends) <= {0, 1}
+    if len(ends) == 1:
+        ((code, share),) = ends.items()
+        others = [1 - code] if are_shares else seen[seen != code].tolist()
+        ends |= {others[0]: 1 - share} if len(others) == 1 else {}
+    if len(set(ends.values())) < 2:
+        return None
+    points = sorted(ends)
+    along = np.interp(cells.codes, points, [ends[code] for code in points], np.nan, np.nan)
+    if are_shares:
+        return along
+    worth = np.interp(np.abs(along - 0.5), np.arange(4) / 6, [0.5, words.SLIGHT, words.PLAIN, 1])
+    return np.where(along < 0.5, 1 - worth, worth)
+
+
+def _refuse(cells: AnswerCells, seen: Floats, alike: bool | None) -> NoReturn:
+    low, high = (key(cells.distinct[int((cells.codes == code).argmax())]) for code in seen[[0, -1]])
+    meanings = ["first", "second"] * (not alike) + ["same", "different"] * (alike is not False)
+    if seen[0] >= 0 and seen[-1] <= 1:
+        high = high if seen[-1] == 1 else "1"
+    if len(seen) <= 2 or seen[-1] <= 1 <= seen[0] + 1:
+        *most, last = (cells.search.meaning((high, word)) for word in meanings)
+        remedy = f"Say what {high} means, with {', '.join(most)} or {last}."
+    else:
+        example = cells.search.meaning((low, meanings[0]), (high, meanings[1]))
+        remedy = f"Say what each means or, for a scale, its two ends, as in {example}."
+    shown = listing(cells.distinct.filter(np.isin(cells.codes, seen)).sort(), 5)
+    raise InputError(
+        f"{cells.place()} is ambiguous: the codes {shown} mean different things in different "
+        f"exports. {remedy}"
+    )

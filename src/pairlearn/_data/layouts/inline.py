@@ -1,0 +1,77 @@
+"""The table of items, where the table of answers holds them too."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.cells import Column, as_text
+from pairlearn._data.ids import Ids
+from pairlearn._data.layouts.search import Place
+from pairlearn._data.table import Table
+from pairlearn._errors import listing, warn
+from pairlearn._types import Ints
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: Ids
+    features: Table
+    numbered: bool = False
+    """Whether the ids are made up, as the table has none."""
+
+
+def items_within(table: Table, places: list[Place], cells: Ints) -> tuple[Items, Ints]:
+    """Return the items in the order of their first mention, and the item of each cell.
+
+    A cell is place · n_rows + row. Without ids, items whose features are equal are one.
+    """
+    place, row = np.divmod(np.unique(cells), table.n_rows)
+    order = np.lexsort((place, row))
+    used, row = (place * table.n_rows + row)[order], row[order]
+    features = {
+        name: _stacked([table.columns[each.features[name]] for each in places])[used]
+        for name in places[0].features
+    }
+    keys = {name: _comparable(column) for name, column in features.items()}
+    id_columns = [each.id for each in places if each.id]
+    ids = _stacked([table.text(name) for name in id_columns])[used] if id_columns else None
+    first = first_equal(keys.values() if ids is None else [as_text(ids)])
+    if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
+        warn(
+            f"{table.source}: {listing(varying)} can differ for one id, and so is no feature. To "
+            "learn from it, leave the ids out."
+        )
+    mentions, item = np.unique(first, return_inverse=True)
+    found = replace(
+        table,
+        columns={name: features[name][mentions] for name in features if name not in varying},
+        n_rows=len(mentions),
+        lines=None if table.lines is None else table.lines[row[mentions]],
+        categorical=frozenset(
+            name for name, column in places[0].features.items() if column in table.categorical
+        ),
+    )
+    names = np.arange(1, len(mentions) + 1) if ids is None else ids[mentions]
+    by_cell = np.full(len(places) * table.n_rows, -1)
+    by_cell[used] = item
+    return Items(Ids(replace(found, columns={"id": names}), "id"), found, ids is None), by_cell
+
+
+def _stacked(columns: list[Column]) -> Column:
+    if any(isinstance(column, pl.Series) for column in columns):
+        return pl.concat([as_text(column).rename("") for column in columns])
+    return np.concatenate(columns)
+
+
+def _comparable(column: Column) -> pl.Series:
+    """One side's 26 is the other's 26.0."""
+    return as_text(column).str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+
+
+def first_equal(keys: Iterable[pl.Series]) -> Ints:
+    """Return, for each row, the first with the same keys."""
+    frame = pl.DataFrame({str(j): key for j, key in enumerate(keys)})
+    first = frame.with_row_index("row").select(pl.col("row").min().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.intp)

@@ -1,0 +1,37 @@
+"""The layout that holds only the winner, or only the loser, of each comparison."""
+
+from pairlearn._data.ids import Ids
+from pairlearn._data.layouts.reader import start, weights
+from pairlearn._data.layouts.search import Choices
+from pairlearn._data.table import Table
+from pairlearn._types import Floats, Ints
+
+
+def lone_side(table: Table, ids: Ids, choices: Choices) -> str | None:
+    """Return "winner" or "loser" if no other column could hold the other item of each pair."""
+    search = start(table, ids, choices)
+    found = {
+        role: name
+        for role in ("winner", "loser", "first", "second", "same")
+        if (name := search.named.get(role) or table.find(role))
+    }
+    if list(found) not in (["winner"], ["loser"]):
+        return None
+    ((role, own),) = found.items()
+    search.keep(role, [own])
+    search.take("weight")
+    search.take("judge")
+    if search.free and (not ids.fill(table, own) or any(map(search.holds_ids, search.free))):
+        return None
+    return role
+
+
+def read_side(
+    table: Table, ids: Ids, role: str, choices: Choices
+) -> tuple[Ints, Floats | None, list[str]]:
+    """Return the rows of the winners or of the losers, their weights, and the unused columns."""
+    search = start(table, ids, choices)
+    name = search.named.get(role) or table.find(role) or role
+    table.require([name], f"It needs the column {role}.")
+    search.keep(role, [name])
+    return ids.rows(table, name), weights(search), search.free

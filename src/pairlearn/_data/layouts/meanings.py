@@ -1,0 +1,118 @@
+"""What a column of answers says: in ids, in words, or in codes."""
+
+import numpy as np
+
+from pairlearn._data.layouts import words
+from pairlearn._data.layouts.answer_cells import AnswerCells
+from pairlearn._data.layouts.codes import read_codes
+from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._types import Bools, Floats
+
+
+def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
+    """Return whether the answers are similarities, and their shares, with NaN for no answer."""
+    search, at, given = cells.search, cells.at, cells.given()
+    # A judge who has a column need not answer every row.
+    skipped = cells.said("skip") | (cells.empty & (len(cells.columns) > 1))
+    if (missing := cells.empty & np.isnan(given) & ~skipped).any():
+        remedy = f"Fill it in, or leave such rows out with {search.meaning(('', 'skip'))}."
+        cells.fail(missing[at], "the value is missing", remedy)
+    alike = _are_alike(cells, role)
+    if not alike and _are_ids(cells, role, skipped | ~np.isnan(given)):
+        shares = _from_ids(cells, given)
+    else:
+        found = cells.each(words.likeness) if alike else _from_words(cells, given, skipped)
+        coded = ~np.isnan(cells.codes) & ~skipped
+        if (coded & np.isnan(given)).any():
+            found = np.where(coded, read_codes(cells, role, alike, coded), found)
+        shares = np.where(np.isnan(given), found, given)[at]
+        if not alike and (np.isnan(cells.each(cells.sides.by_name)) & ~skipped).any():
+            _require_places(cells)
+    if (unknown := np.isnan(shares) & ~skipped[at]).any():
+        usual = "first, second, tie or one of the row's two ids"
+        if role in ("outcome", "first_wins", "second_wins") or alike:
+            usual = "1 or 0, yes or no, true or false, or a share from 0 to 1"
+        cell = cells.distinct[int(at[unknown.argmax()])]
+        option = search.meaning((cell, "same" if alike else "first"))
+        problem = "{} names no winner" if usual.startswith("first") else "{} is no answer"
+        cells.fail(unknown, problem, f"Write {usual}; or say what it means, as in {option}.")
+    if n_skipped := int(cells.said("skip")[at].sum()):
+        search.left_out.append(f"{count(n_skipped, 'answer')} that you said to skip")
+    return bool(alike), np.where(skipped[at], np.nan, shares)
+
+
+def _are_alike(cells: AnswerCells, role: str) -> bool | None:
+    """Return None if nothing shows which question was asked. "Same" answers either."""
+    told, meanings = cells.search.choices.alike, set(cells.search.choices.means.values())
+    if told is not None or role != "answer":
+        return role in ("same", "different") if told is None else told
+    if meanings & {"same", "different", "first", "second"}:
+        return not meanings & {"first", "second"}
+    of_likeness, of_order = (~np.isnan(cells.each(f)) for f in (words.likeness, cells.sides.share))
+    ordered = (of_order & ~of_likeness)[cells.at].sum()
+    ordered += (~np.isnan(cells.by_id) & np.isnan(cells.codes)[cells.at]).sum()
+    alike = (of_likeness & ~of_order)[cells.at].sum()
+    return bool(alike > ordered) if alike or ordered else bool(of_likeness.any()) or None
+
+
+def _are_ids(cells: AnswerCells, role: str, settled: Bools) -> bool:
+    """Tell ids from words and codes, such as A and 2, that now and then are an id too."""
+    is_id = ~np.isnan(cells.by_id)
+    found = np.unique(cells.at[is_id])
+    if (
+        not len(found)
+        or cells.said("first", "second")[found].any()
+        or role not in ("winner", "answer")
+    ):
+        return False
+    if role == "answer" and np.isin(cells.codes[found], (0, 1, 2)).all():
+        return False
+    others = settled | ~np.isnan(cells.each(words.among_ids))
+    return bool(others[cells.at][~is_id].all() or (is_id.mean() > 0.5 and len(found) > 2))
+
+
+def _from_ids(cells: AnswerCells, given: Floats) -> Floats:
+    tidy = cells.each(lambda cell: words.TIDY.get(cell.lower()))
+    if (unclear := np.abs(tidy[cells.at] - cells.by_id) > 0).any():
+        problem = "{} is both an id in this row and the word for another answer"
+        cells.fail(unclear, problem, "Rename that item, or use the columns winner,loser.")
+    by_word = np.where(np.isnan(given), cells.each(words.among_ids), given)
+    return np.where(np.isnan(cells.by_id), by_word[cells.at], cells.by_id)
+
+
+def _from_words(cells: AnswerCells, given: Floats, skipped: Bools) -> Floats:
+    def part(name: str) -> Floats:
+        return cells.each(lambda cell: getattr(cells.sides.graded(cell), name, None))
+
+    named, side, strength = cells.each(cells.sides.by_name), part("side"), part("strength")
+    graded = ~np.isnan(side) & np.isnan(named) & ~skipped
+    plain = words.PLAIN if (strength[graded] > 0).any() else 1.0
+    worth = np.select([strength < 0, strength == 0], [words.SLIGHT, plain], 1.0)
+    if (bare := graded & (part("names_a_side") == 0)).any():
+        told = bare & cells.said("first", "second")
+        if (given != side)[told].any():
+            side = np.where(bare, 1 - side, side)
+        elif not told.any() and not cells.search.choices.reverse:
+            _doubt_direction(cells, int(np.where(bare, worth + side, 0).argmax()), side)
+    return np.where(graded, np.select([side == 1, side == 0], [worth, 1 - worth], 0.5), named)
+
+
+def _doubt_direction(cells: AnswerCells, k: int, side: Floats) -> None:
+    cell, meaning = cells.distinct[k], cells.search.meaning
+    this, other = ("first", "second") if side[k] else ("second", "first")
+    warn(
+        f"{cells.place()}: answers such as {quote(cell)} are read as statements about the first "
+        f"item. Confirm that with {meaning((cell, this))}, or turn the scale round with "
+        f"{meaning((cell, other))}."
+    )
+
+
+def _require_places(cells: AnswerCells) -> None:
+    search = cells.search
+    if not (cells.sides.placed or {"first", "second"} & set(search.named)):
+        one, other = search.taken["first"] + search.taken["second"]
+        raise InputError(
+            f"{search.table.source}: the answers name a side, but the columns "
+            f"{listing([one, other])} don't say which is the first. Name them, as in "
+            f"{search.option(first=one, second=other)}."
+        )

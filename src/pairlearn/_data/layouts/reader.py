@@ -1,0 +1,209 @@
+"""Find a table's layout, look its items up, and say how it was read."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._data.ids import Ids
+from pairlearn._data.layouts import groups, lists, rows
+from pairlearn._data.layouts.inline import Items, items_within
+from pairlearn._data.layouts.search import Choices, Layout, Search
+from pairlearn._data.table import Table
+from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._types import Floats, Ints
+
+# From the layouts that their columns' names prove, to those that only their cells suggest.
+_LAYOUTS = (
+    rows.with_named_sides,
+    lists.row_for_each_list,
+    rows.winner_and_loser,
+    groups.row_for_each_item,
+    lists.column_for_each_item,
+    rows.with_other_sides,
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table of answers, as arrays."""
+
+    alike: bool
+    answers: tuple[Ints, Ints, Floats]
+    """The first rows, the second rows and the answers."""
+    weight: Floats | None
+    judge: NDArray[np.object_] | None
+    items: Items | None
+    """The items that the table holds, if no ids were given."""
+    unused: list[str]
+    """The columns that play no part."""
+    account: str
+    """The layout and the columns, in words."""
+    example: str
+
+
+def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
+    search, layout = _find(table, ids, choices)
+    table = search.table
+    if not len(layout.answer):
+        cause = " and ".join(search.left_out) or "no answer"
+        raise InputError(f"{table.source} has no pair, only {cause}. Add some answers.")
+    cells = np.stack([layout.first, layout.second])
+    place, row = np.divmod(cells, table.n_rows)
+    used = [row[place == k] for k in range(len(layout.places))]
+    items, item = None, np.full((len(layout.places), table.n_rows), -1)
+    for k, each in enumerate(layout.places):
+        if each.id:
+            at = np.flatnonzero(np.bincount(used[k], minlength=table.n_rows))
+            part = table if len(at) == table.n_rows else table.take(at)
+            part.filled_text(each.id)
+            item[k, at] = ids.rows(part, each.id) if ids is not None else 0
+    if ids is None:
+        items, item = items_within(table, layout.places, cells)
+        ids = items.ids
+    first, second = item.ravel()[cells]
+    kept = _distinct(search, layout, first == second)
+    weight, judge = weights(search), layout.judge
+    weight = layout.weight if weight is None else weight[row[0]] * _or_ones(layout)
+    if judge is None and (name := search.take("judge")):
+        judge = table.text(name).to_numpy()[row[0]]
+    answer = 1 - layout.answer if choices.reverse else layout.answer
+    if search.left_out:
+        warn(f"{table.source}: left out {', and '.join(search.left_out)}.")
+    return Reading(
+        layout.alike,
+        (first[kept], second[kept], answer[kept]),
+        None if weight is None else weight[kept],
+        None if judge is None else judge[kept],
+        items,
+        search.free,
+        _account(search, layout),
+        _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
+    )
+
+
+def start(table: Table, ids: Ids | None, choices: Choices) -> Search:
+    search = Search(table, ids, choices)
+    table.require(search.named.values(), "Correct the option or the keyword that names it.")
+    if len(set(search.named.values())) < len(search.named):
+        raise InputError(f"One column is named for two roles: {listing(search.named.values())}.")
+    if not table.n_rows:
+        raise InputError(f"{table.source} has no pair. Add a row for each answer.")
+    return search
+
+
+def weights(search: Search) -> Floats | None:
+    table = search.table
+
+    def fits(name: str) -> bool:
+        """A column called count may only number the rows."""
+        values = table.read_numbers(name).values
+        return name.casefold() == "weight" or not (
+            np.isnan(values).any() or (np.diff(values) == 1).all()
+        )
+
+    if not (name := search.take("weight", fits)):
+        return None
+    weight = table.filled_numbers(name)
+    if (negative := weight < 0).any():
+        remedy = "A weight counts copies of the answer, so it must be 0 or more."
+        table.fail(negative, name, "the weight {} is negative", remedy)
+    return weight
+
+
+def _find(table: Table, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
+    for find in _LAYOUTS:
+        search = start(table, ids, choices)
+        if (layout := find(search)) is None:
+            continue
+        if not set(search.named) <= {*search.taken, "weight", "judge"}:
+            continue
+        if choices.alike not in (None, layout.alike):
+            continue
+        return search, layout
+    raise _no_layout(start(table, ids, choices))
+
+
+def _no_layout(search: Search) -> InputError:
+    table, alike = search.table, search.choices.alike
+    if alike is None and table.find("winner") and table.find("same"):
+        problem = "could hold comparisons or similarities, and has no two columns of items"
+    elif {"loser", "first"} <= set(search.named):
+        problem = f"can't have {listing(search.named)} at once, as they are of different layouts"
+    else:
+        answer = "same" if alike or table.find("same") else "winner"
+        roles = ["first", "second", answer]
+        if not alike and not table.find("first") and (table.find("winner") or table.find("loser")):
+            roles = ["winner", "loser"]
+        lacking = [role for role in roles if not (table.find(role) or role in search.named)]
+        problem = "fits no layout of pairs with those roles"
+        if lacking:
+            problem = f"has no column {listing(lacking)}, and fits no other known layout of pairs"
+    tidy = ["first,second,winner", "winner,loser"] * (not alike)
+    tidy += ["first,second,same"] * (alike is not False)
+    example = search.option(first="NAME", second="NAME", **{"same" if alike else "winner": "NAME"})
+    return InputError(
+        f"{table.source} {problem}. Its columns are {listing(table.columns) or 'none'}. Call them "
+        f"{' or '.join(tidy)}; or name them, as in {example}."
+    )
+
+
+def _distinct(search: Search, layout: Layout, alone: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Refuse an id that is paired with itself. Items with no ids may well be equal."""
+    table = search.table
+    if alone.any():
+        place, row = divmod(int(layout.second[alone.argmax()]), table.n_rows)
+        if name := layout.places[place].id:
+            bad = np.isin(np.arange(table.n_rows), layout.second[alone] - place * table.n_rows)
+            remedy = "Correct one of the ids, or remove the row."
+            if len(layout.places) == 1:
+                remedy += f" If several judges share a group, give {search.option(judge='NAME')}."
+            table.fail(bad, name, "the item {} is paired with itself", remedy)
+        if alone.all():
+            raise InputError(f"{table.source}: the two items of every pair have equal features.")
+        first = table.place(row).removeprefix(f"{table.source}, ")
+        search.left_out.append(
+            f"{count(int(alone.sum()), 'answer')} about two items with equal features, from {first}"
+        )
+    return ~alone
+
+
+def _or_ones(layout: Layout) -> Floats:
+    return np.ones(len(layout.answer)) if layout.weight is None else layout.weight
+
+
+def _account(search: Search, layout: Layout) -> str:
+    roles = "; ".join(
+        f"{role.replace('_', ' ')}: {listing(columns, 4)}" for role, columns in search.taken.items()
+    )
+    turned = " Every answer is turned round." if search.choices.reverse else ""
+    return f"{layout.title} ({roles}).{turned}"
+
+
+def _traits(features: Table, row: int) -> str:
+    shown = list(features.columns)[:3]
+    return ", ".join(f"{name} {quote(features.text(name)[row] or '')}" for name in shown)
+
+
+def _example(table: Table, layout: Layout, item: Ints, ids: Ids, items: Items | None) -> str:
+    """Spell out the first clear answer, together with the others in its row about that pair."""
+    k = int((np.abs(layout.answer - 0.5) > 0.25).argmax())
+    together = (layout.first == layout.first[k]) & (layout.second == layout.second[k])
+    share = float(np.average(layout.answer[together], weights=_or_ones(layout)[together]))
+    one, other = (
+        f"the item with {_traits(items.features, row)}"
+        if items and items.numbered
+        else quote(ids.text[row])
+        for row in item.ravel()[[layout.first[k], layout.second[k]]].tolist()
+    )
+    if layout.alike:
+        statement = f"{one} and {other} are {'alike' if share >= 0.5 else 'different'}"
+    elif share == 0.5:
+        statement = f"{one} ties with {other}"
+    else:
+        statement = (
+            f"{one} is larger than {other}" if share > 0.5 else f"{other} is larger than {one}"
+        )
+    partly = "" if share in (0, 0.5, 1) else f", with {max(share, 1 - share):.0%} of the vote"
+    where = table.place(int(layout.first[k] % table.n_rows)).removeprefix(f"{table.source}, ")
+    return f"{where.capitalize()} says that {statement}{partly}."

@@ -1,0 +1,240 @@
+"""Layouts with a row for each pair: one answer, one for each judge, or counts of them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._data.layouts import names, sides, words
+from pairlearn._data.layouts.answer_cells import AnswerCells
+from pairlearn._data.layouts.meanings import read_answers
+from pairlearn._data.layouts.names import SIDES, WINNER_FIRST
+from pairlearn._data.layouts.search import Layout, Search, key
+from pairlearn._errors import InputError, count, listing
+from pairlearn._types import Floats
+
+_BY_PLACE, _BY_RESULT = ("first", "second"), ("winner", "loser")
+_ANSWERS = ("winner", "outcome", "same", "different", "answer")
+_NO_JUDGES = ("majority", "consensus", "gold", "truth", "expected", "agreement", "correct")
+_MOST_JUDGES = 2_000
+_MOST_COPIES = 1_000_000
+
+
+def with_named_sides(search: Search) -> Layout | None:
+    found = sides.named_sides(search, _BY_PLACE, SIDES)
+    return _answered(search, found) if found else None
+
+
+def with_other_sides(search: Search) -> Layout | None:
+    """The items are in columns of unusual names or, with no table of items, are their features."""
+    if found := sides.guessed_sides(search, _BY_PLACE, SIDES):
+        return _answered(search, found)
+    if search.ids is None:
+        return _answered(search, None) if sides.feature_twins(search, SIDES) else None
+    known = {name for role in (*_ANSWERS, "judge", "weight") for name in search.candidates(role)}
+    ids = [name for name in search.free if name not in known and search.holds_ids(name)]
+    if len(ids) != 2:
+        return None
+    search.keep("first", ids[:1])
+    search.keep("second", ids[1:])
+    return _answered(search, (ids[0], ids[1]))
+
+
+def winner_and_loser(search: Search) -> Layout | None:
+    found = sides.named_sides(search, _BY_RESULT, WINNER_FIRST) or sides.guessed_sides(
+        search, _BY_RESULT, WINNER_FIRST
+    )
+    if found and names.tokens(found[0]) != ("winner",) and _are_marks(search, found):
+        return None  # As best and worst are, in a row for each item.
+    places = sides.places(search, found, WINNER_FIRST)
+    if search.choices.alike or not (found or places[0].features):
+        return None
+    layout = _layout(
+        search, "The winner and the loser in each row", False, np.ones(search.table.n_rows)
+    )
+    return replace(layout, places=places)
+
+
+def _are_marks(search: Search, columns: tuple[str, str]) -> bool:
+    cells = [search.table.text(name).drop_nulls() for name in columns]
+    few = all(each.n_unique() <= 2 for each in cells)
+    return few and all(
+        key(cell) in ("0", "1", *words.CHOSEN) for each in cells for cell in each.unique()
+    )
+
+
+def _answered(search: Search, ids: tuple[str, str] | None) -> Layout | None:
+    for read in (_tidy_answer, _counts, _one_answer, _judges, _scores):
+        if layout := read(search, ids or ()):
+            return replace(layout, places=sides.places(search, ids, SIDES))
+    return None
+
+
+def _tidy_answer(search: Search, ids: tuple[str, ...]) -> Layout | None:
+    """Take the column that the user named, or one called winner, outcome or same."""
+    found = {role: search.named[role] for role in _ANSWERS if role in search.named}
+    if not found and not {"first_wins", "n_same"} & set(search.named):
+        free = search.table.without(search.named.values())
+        # Elsewhere than in the tidy layout, an outcome of 1 need not be the first item's.
+        tidy = "first" in search.named or [name.casefold() for name in ids] == list(_BY_PLACE)
+        roles = ["winner", "outcome"][: 1 + tidy] + ["same"] * (not free.find("different"))
+        found = {role: name for role in _wanted(search, roles) if (name := free.find(role))}
+        if "same" in found and len(found) > 1:
+            raise InputError(
+                f"{search.table.source} has the columns {listing(found.values())}, so it could "
+                "hold comparisons or similarities. Name one, as in "
+                f"{search.option(same=found['same'])}."
+            )
+    return _single(search, *next(iter(found.items())), ids) if found else None
+
+
+def _one_answer(search: Search, ids: tuple[str, ...]) -> Layout | None:
+    """Take a column with a usual name whose cells could be answers."""
+    specific = [
+        (role, name)
+        for role in _wanted(search, ["winner", "same", "different"])
+        for name in search.candidates(role)
+    ]
+    specific += [(role, name) for name in search.free if (role := _one_sided(name))]
+    generic = [("answer", name) for name in search.candidates("answer")]
+    for found in (specific, generic):
+        fitting = [each for each in found if AnswerCells(search, [each[1]], ids).are_answers(True)]
+        if len(fitting) > 1:
+            raise InputError(
+                f"{search.table.source}: each of {listing(name for _, name in fitting)} could hold "
+                f"the answers. Name one, as in {search.option(answer=fitting[0][1])}."
+            )
+        if fitting:
+            return _single(search, *fitting[0], ids)
+    return None
+
+
+def _one_sided(name: str) -> str | None:
+    """Return the role of a column such as left_won."""
+    words = [word for word in names.tokens(name) if word not in (*names.ITEMS, "is")]
+    verbs = ("win", "wins", "won", "chosen", "selected", "preferred", "better", "larger")
+    for family in SIDES[:3]:
+        for role, marker in zip(("first_wins", "second_wins"), family, strict=True):
+            if len(words) == 2 and marker in words and set(words) & set(verbs):
+                return role
+    return None
+
+
+def _single(search: Search, role: str, name: str, ids: tuple[str, ...]) -> Layout:
+    search.keep(role, [name])
+    return _layout(
+        search, "One answer in each row", *read_answers(AnswerCells(search, [name], ids), role)
+    )
+
+
+def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
+    """Take every column of answers, whatever its name. Several are one for each judge."""
+    others = {name for role in ("judge", "weight", "group") for name in search.candidates(role)[:1]}
+    if search.ids is None:
+        others |= {
+            name
+            for each in sides.feature_twins(search, SIDES)
+            for name in each.columns
+            if names.standing(each.stem, (*names.ROLES["judge"], "j")) is None
+        }
+    free = [
+        n for n in search.free if n not in others and not set(names.tokens(n)) & set(_NO_JUDGES)
+    ]
+    cells = {name: AnswerCells(search, [name], ids) for name in free[: _MOST_JUDGES + 1]}
+    found = [name for name in cells if cells[name].are_answers(False)]
+    if not found or search.choices.means:
+        scores = {name for each in _score_twins(search) for name in each.columns}
+        found = [name for name in cells if name not in scores and cells[name].are_answers(True)]
+    if len(found) < 2:
+        unread = search.candidates("winner") + search.candidates("answer")
+        return _single(search, "answer", (found or unread)[0], ids) if found or unread else None
+    if len(free) > _MOST_JUDGES:
+        raise InputError(
+            f"{search.table.source} has more than the limit of {_MOST_JUDGES:,} columns of judges. "
+            "Give each answer its own row, with a column 'judge'."
+        )
+    search.keep("judges", found)
+    alike, shares = read_answers(AnswerCells(search, found, ids), "answer")
+    judges = np.array(found, dtype=object)
+    return _layout(search, "A column for each judge", alike, shares, judges=judges)
+
+
+def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
+    twins = next(filter(sides.tallies, names.find_twins(search.free, SIDES)), None)
+    for alike, roles in ((False, ("first_wins", "second_wins")), (True, ("n_same", "n_different"))):
+        found = [search.candidates(role)[:1] for role in roles]
+        if twins and not alike and not set(roles) & set(search.named):
+            # Beside a column of answers, votes_a and votes_b may be features.
+            if search.candidates("winner") and not set(names.tokens(twins.stem)) & {"win", "wins"}:
+                continue
+            found = [[name] for name in twins.columns]
+        if search.choices.alike not in (None, alike) or not all(found):
+            continue
+        for role, columns in zip(roles, found, strict=True):
+            search.keep(role, columns)
+        columns = [found[0][0], found[1][0], *filter(None, [search.take("ties")])]
+        votes = np.concatenate([_votes(search, name) for name in columns])
+        shares = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
+        shares[votes == 0] = np.nan
+        # A column called n or count is then their total, and no weight.
+        search.keep(
+            "total",
+            [
+                name
+                for name in search.candidates("weight")
+                if "weight" not in name.casefold() and "weight" not in search.named
+            ],
+        )
+        return _layout(search, "Counts of the answers in each row", alike, shares, votes)
+    return None
+
+
+def _votes(search: Search, name: str) -> Floats:
+    votes = np.nan_to_num(search.table.numbers(name))
+    if (negative := votes < 0).any():
+        search.table.fail(negative, name, "the count {} is negative", "Write 0 or more.")
+    return votes
+
+
+def _score_twins(search: Search) -> list[names.Twins]:
+    twins = names.find_twins(search.free, SIDES)
+    return [each for each in twins if names.standing(each.stem, sides.SCORES) is not None]
+
+
+def _scores(search: Search, ids: tuple[str, ...]) -> Layout | None:
+    if search.choices.alike or not ids or len(twins := _score_twins(search)) != 1:
+        return None
+    search.keep("scores", twins[0].columns)
+    first, second = (search.table.filled_numbers(name) for name in twins[0].columns)
+    title = "Two scores in each row, of which the higher wins"
+    return _layout(search, title, False, (1 + np.sign(first - second)) / 2)
+
+
+def _wanted(search: Search, roles: list[str]) -> list[str]:
+    alike = search.choices.alike
+    return [role for role in roles if alike in (None, role in ("same", "different"))]
+
+
+def _layout(
+    search: Search,
+    title: str,
+    alike: bool,
+    shares: Floats,
+    votes: Floats | None = None,
+    judges: NDArray[np.object_] | None = None,
+) -> Layout:
+    """`shares` holds one or more columns, end to end, with NaN where there is no answer."""
+    n_rows = search.table.n_rows
+    row, column = np.nonzero(~np.isnan(shares.reshape(-1, n_rows).T))
+    if n_silent := n_rows - len(np.unique(row)) if len(shares) > n_rows else 0:
+        search.left_out.append(f"{count(n_silent, 'row')} with no answer")
+    weight = None if votes is None else votes[column * n_rows + row]
+    if weight is not None and not (weight % 1).any() and weight.sum() <= _MOST_COPIES:
+        # Copies and weights give the same fit, but copies are counted as the answers they are.
+        row, column, weight = (
+            row.repeat(weight.astype(int)),
+            column.repeat(weight.astype(int)),
+            None,
+        )
+    judge = None if judges is None else judges[column]
+    return Layout(title, [], alike, row, row + n_rows, shares[column * n_rows + row], weight, judge)

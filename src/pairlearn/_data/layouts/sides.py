@@ -1,0 +1,123 @@
+"""The columns that hold the two items of a row: their ids, their features, or both."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from pairlearn._data.layouts import names
+from pairlearn._data.layouts.names import Family, Twins, find_twins
+from pairlearn._data.layouts.search import Place, Search
+from pairlearn._errors import InputError, listing
+
+TALLIES = ("win", "wins", "won", "winner", "votes", "vote", "count", "n", "chosen", "preferred")
+SCORES = ("score", "scores", "goals", "points", "rating")
+_LONG_TEXT = 60
+
+
+def named_sides(
+    search: Search, roles: tuple[str, str], families: Sequence[Family]
+) -> tuple[str, str] | None:
+    """Take two columns that the user named, or whose names say that they hold ids."""
+    one, other = (search.named.get(role) or search.table.find(role) for role in roles)
+    third = roles[0] not in search.named and "" in names.find_series(search.table.columns)
+    if one and other and one != other and not (third and roles[0] == "first"):
+        return _keep(search, roles, (one, other))
+    named = [search.named[role] for role in roles if role in search.named]
+    found = [
+        (not all(map(search.holds_ids, twins.columns)), sureness, k, twins.columns)
+        for k, twins in enumerate(find_twins([*search.free, *named], families))
+        if (sureness := 0 if named else names.names_items(twins.stem)) is not None
+        and all(search.named.get(r, c) == c for r, c in zip(roles, twins.columns, strict=True))
+    ]
+    return _keep(search, roles, min(found)[-1]) if found else None
+
+
+def guessed_sides(
+    search: Search, roles: tuple[str, str], families: Sequence[Family]
+) -> tuple[str, str] | None:
+    """Take the only two columns that can hold the ids, by their cells."""
+    twins = [each for each in find_twins(search.free, families) if not tallies(each)]
+    if search.ids is None:
+        fractions = any(
+            search.table.text(name).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
+            for each in twins[:1]
+            for name in each.columns
+        )
+        return _keep(search, roles, twins[0].columns) if len(twins) == 1 and not fractions else None
+    found = [each.columns for each in twins if all(map(search.holds_ids, each.columns))]
+    if len(found) > 1:
+        example = search.option(**dict(zip(roles, found[0], strict=True)))
+        raise InputError(
+            f"{search.table.source}: {listing(name for each in found for name in each)} could all "
+            f"hold ids. Name the two that do, as in {example}."
+        )
+    return _keep(search, roles, found[0]) if found else None
+
+
+def places(
+    search: Search, sides: tuple[str, str] | None, families: Sequence[Family]
+) -> list[Place]:
+    """With no table of items, the twins that are left are the items' features."""
+    twins = feature_twins(search, families) if search.ids is None else []
+    search.keep("features", (name for each in twins for name in each.columns))
+    found = [
+        Place(sides[k] if sides else None, {each.stem: each.columns[k] for each in twins})
+        for k in range(2)
+    ]
+    if sides and search.ids is None and not twins and _are_texts(search, sides):
+        stem = next((each.stem for each in find_twins(sides, families)), "") or "text"
+        return [Place(None, {stem: side}) for side in sides]
+    return found
+
+
+def feature_twins(search: Search, families: Sequence[Family]) -> list[Twins]:
+    """Return the twins of the one family that best explains the names, as x1_a has two."""
+    by_family: dict[Family, list[Twins]] = {}
+    claimed: set[tuple[Family, str]] = set()
+    for twins in sorted(find_twins(search.free, families), key=lambda each: -each.plain):
+        claims = {(twins.family, name) for name in (*twins.columns, f"\0{twins.stem}")}
+        if twins.stem and not tallies(twins) and not claims & claimed:
+            claimed |= claims
+            by_family.setdefault(twins.family, []).append(twins)
+    answers = [name for role in ("winner", "answer") for name in search.taken.get(role, [])]
+    said = {
+        word
+        for name in answers
+        for cell in search.table.text(name).drop_nulls().unique().head(20)
+        for word in names.tokens(cell)
+    }
+
+    def merit(family: Family) -> tuple[int, bool, int]:
+        found = by_family[family]
+        return len(found), set(family) <= said, sum(twins.plain for twins in found)
+
+    best = max((family for family in families if family in by_family), key=merit, default=None)
+    position = {name: j for j, name in enumerate(search.table.columns)}
+    return sorted(by_family[best], key=lambda each: position[each.columns[0]]) if best else []
+
+
+def tallies(twins: Twins) -> bool:
+    """Return whether the twins count wins, as win1 and winner_model_a do."""
+    rest = [word for word in names.tokens(twins.stem) if word not in names.ITEMS]
+    return bool(rest) and set(rest) <= set(TALLIES)
+
+
+def _are_texts(search: Search, sides: tuple[str, str]) -> bool:
+    """Tell the things themselves, such as two replies, from names for them."""
+    if {side.casefold() for side in sides} in ({"first", "second"}, {"winner", "loser"}):
+        return False
+    text = pl.concat([search.table.text(side).rename("") for side in sides]).fill_null("")
+    spaced = text.str.count_matches(" ").to_numpy().mean() > 4
+    return bool(
+        spaced
+        and (
+            text.str.len_chars().to_numpy().mean() > _LONG_TEXT
+            or text.is_unique().to_numpy().mean() > 0.5
+        )
+    )
+
+
+def _keep(search: Search, roles: tuple[str, str], columns: tuple[str, str]) -> tuple[str, str]:
+    for role, column in zip(roles, columns, strict=True):
+        search.keep(role, [column])
+    return columns

@@ -1,0 +1,51 @@
+"""The sizes past which an input is refused. docs/files.md states them."""
+
+from pairlearn._errors import InputError
+
+COLUMNS = 50_000
+CELL_LENGTH = 1_000_000
+NESTING = 32
+UNPACKED_GZIP = UNPACKED_MODEL = 2**31
+UNPACKED_WORKBOOK = 2**30
+MODEL_WIDTH = 2**24
+MANIFEST = 2**28
+PACKING, SMALL = 250, 2**26
+"""Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
+_SMALL_EXTENT, _EMPTINESS = 5_000_000, 50
+
+
+def most_unpacked(packed: int, limit: int) -> int:
+    return min(limit, max(SMALL, PACKING * packed))
+
+
+def too_large(packed: int, limit: int) -> str:
+    """Say which limit something has passed, if it unpacks to more than `most_unpacked`."""
+    if most_unpacked(packed, limit) == limit:
+        return f"it unpacks to more than the limit of {limit // 2**20:,} MiB"
+    return f"it unpacks to more than the limit of {PACKING} times its size"
+
+
+def check_columns(n_columns: int, source: str) -> None:
+    if n_columns > COLUMNS:
+        raise InputError(
+            f"{source} has more than the limit of {COLUMNS:,} columns. Keep fewer, or pass the "
+            "features as an array in Python."
+        )
+
+
+def check_extent(n_rows: int, n_columns: int, n_filled: int, source: str) -> None:
+    """Refuse a table whose few cells are so scattered that the empty ones would fill memory."""
+    check_columns(n_columns, source)
+    if n_rows * n_columns > max(_SMALL_EXTENT, _EMPTINESS * n_filled):
+        raise InputError(
+            f"{source} spreads {n_filled:,} cells over {n_rows:,} rows and {n_columns:,} columns, "
+            f"past the limit of {_EMPTINESS} empty cells for each. Remove any that lie far from "
+            "the table."
+        )
+
+
+def long_cell(place: str) -> InputError:
+    return InputError(
+        f"{place}: a cell is longer than the limit of {CELL_LENGTH:,} characters. Shorten it, or "
+        "look for a quotation mark that is never closed."
+    )

@@ -1,0 +1,51 @@
+"""The program that `native.py` runs: a workbook or Parquet in, and Arrow frames out.
+
+It imports nothing from pairlearn, so that it starts quickly.
+"""
+
+import io
+import sys
+from collections.abc import Iterator
+
+import polars as pl
+
+
+def workbook(content: bytes, wanted: list[str]) -> Iterator[pl.DataFrame]:
+    """Yield the sheets' names, and then for each that is read its name, its text and its numbers.
+
+    The first of `wanted` that exists is read, or else all that are not hidden.
+    """
+    import fastexcel
+
+    book = fastexcel.read_excel(content)
+    yield pl.DataFrame({"name": book.sheet_names}, {"name": pl.String})
+    folded = {name.casefold(): name for name in book.sheet_names}
+    chosen = [folded[name.casefold()] for name in wanted if name.casefold() in folded][:1]
+    for name in chosen or book.sheet_names:
+        text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if chosen or text.visible == "visible":
+            yield pl.DataFrame({"name": [name]})
+            yield text.to_polars()
+            yield book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+
+
+def parquet(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:
+    """Yield the columns' names, and then the table."""
+    yield pl.DataFrame({"name": list(pl.read_parquet_schema(io.BytesIO(content)))})
+    yield pl.read_parquet(io.BytesIO(content))
+
+
+def main(kind: str, *arguments: str) -> None:
+    read = {"workbook": workbook, "parquet": parquet}[kind]
+    for frame in read(sys.stdin.buffer.read(), list(arguments)):
+        frame.write_ipc(buffer := io.BytesIO())
+        sys.stdout.buffer.write(buffer.tell().to_bytes(8))
+        sys.stdout.buffer.write(buffer.getbuffer())
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except BaseException as error:  # A panic in Rust is not an Exception.
+        sys.exit(f"\n{type(error).__name__}: " + str(error).strip().partition("\n")[0])

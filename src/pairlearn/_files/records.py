@@ -1,0 +1,93 @@
+"""The formats that name their own columns: JSON Lines and Parquet."""
+
+import json
+import re
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data import limits
+from pairlearn._data.cells import from_objects
+from pairlearn._data.nested import spread
+from pairlearn._data.table import Table, as_table, refuse_repeated_names
+from pairlearn._errors import InputError
+from pairlearn._files import native
+from pairlearn._files.grid import INDEX
+
+JSON_START = re.compile(r'\s*(```\w*\s*|//.*\s*)?(\[\s*)?\{\s*["}]')
+
+
+def nesting(text: str) -> int:
+    """Return how deeply JSON is nested, without the recursion that parsing it would take."""
+    signs = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', "", text).encode()
+    steps = np.frombuffer(signs.translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff")), np.int8)
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def read_json(text: str, source: str) -> Table:
+    """Read one object a line, or one list of them. Numbers keep their text, as ids must."""
+    if text.lstrip().startswith("["):
+        records = _parse(text, source, 1)
+        lines = np.arange(1, len(records) + 1)
+    else:
+        numbered = [
+            (k, line)
+            for k, line in enumerate(text.split("\n"), start=1)
+            if line.strip() and not line.startswith(("```", "//"))
+        ]
+        records = [_parse(line, source, k) for k, line in numbered]
+        lines = np.array([k for k, _ in numbered])
+    if strange := [k for k, each in zip(lines, records, strict=True) if not isinstance(each, dict)]:
+        raise InputError(f"{source}, row {strange[0]} is no JSON object. Give one for each row.")
+    found = list(spread("", records, source))
+    refuse_repeated_names([name for name, _ in found], source)
+    limits.check_columns(len(found), source)
+    try:
+        columns = {name: from_objects(cells, source) for name, cells in found}
+        "".join(columns).encode()
+    except UnicodeError:
+        raise InputError(
+            f"{source} has half of a surrogate pair, which is no character. Correct it."
+        ) from None
+    return _checked(Table(columns, len(records), source, lines))
+
+
+def read_parquet(content: bytes, source: str) -> Table:
+    with closing(native.frames("parquet", content, [], source)) as frames:
+        limits.check_columns(len(next(frames)), source)
+        (frame,) = frames
+    if INDEX not in frame.columns:
+        frame = frame.rename({"__index_level_0__": INDEX}, strict=False)
+    table = as_table(frame, source, nested=True)
+    limits.check_columns(len(table.columns), source)
+    return _checked(replace(table, lines=np.arange(1, table.n_rows + 1)))
+
+
+def _parse(text: str, source: str, line: int) -> Any:
+    if text.count("[") + text.count("{") > limits.NESTING and nesting(text) > limits.NESTING:
+        raise InputError(
+            f"{source}, row {line}: the JSON is nested past the limit of {limits.NESTING} levels. "
+            "Flatten it."
+        )
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{source}, row {line + error.lineno - 1}: the JSON can't be read ({error.msg}, at "
+            f"character {error.colno}). Give one whole object on each line."
+        ) from None
+
+
+def _checked(table: Table) -> Table:
+    for name, column in table.columns.items():
+        if isinstance(column, pl.Series):
+            long = column.str.len_chars() > limits.CELL_LENGTH
+            if long.any():
+                raise limits.long_cell(table.place(long.arg_max() or 0, name))
+    return table
+
+
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str)

@@ -1,0 +1,75 @@
+"""Tables out, in the format that the file's name asks for."""
+
+import gzip
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pairlearn._errors import InputError
+from pairlearn._files.grid import FORMULA
+
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1
+_KEPT_NUMBER = r"^-(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?$"
+"""A class such as -1 is no formula, and a spreadsheet shows it and saves it as it is."""
+
+
+def table_bytes(columns: Mapping[str, Any], path: Path = Path()) -> bytes:
+    """Write CSV, unless the name ends in .tsv, .jsonl, .parquet or .xlsx, and perhaps then .gz."""
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        return gzip.compress(table_bytes(columns, path.with_suffix("")), mtime=0)
+    lists = {
+        k: v.tolist() if getattr(v, "dtype", None) is np.dtype(object) else v
+        for k, v in columns.items()
+    }
+    frame = pl.DataFrame(lists).fill_nan(None)
+    if suffix == ".jsonl":
+        return frame.write_ndjson().encode()
+    if suffix == ".parquet":
+        frame.write_parquet(buffer := io.BytesIO())
+        return buffer.getvalue()
+    if suffix == ".xlsx":
+        return _workbook(_guarded(frame, f"'{FORMULA}"), path)
+    return _guarded(frame, FORMULA).write_csv(separator="\t" if suffix == ".tsv" else ",").encode()
+
+
+def _guarded(frame: pl.DataFrame, start: str) -> pl.DataFrame:
+    """Put an apostrophe before text that begins so. Our reader takes it off again."""
+
+    def guard(text: pl.Expr) -> pl.Expr:
+        runs = text.str.contains(f"^{start}") & ~text.str.contains(_KEPT_NUMBER)
+        return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text).name.keep()
+
+    names = pl.DataFrame({"name": frame.columns}).select(guard(pl.col("name")))["name"]
+    frame = frame.with_columns(guard(pl.col(pl.String)))
+    return frame.rename(dict(zip(frame.columns, names, strict=True)))
+
+
+def _workbook(frame: pl.DataFrame, path: Path) -> bytes:
+    """A cell that is written as a string stays one, whatever it begins with."""
+    from xlsxwriter import Workbook
+
+    longest = [column.str.len_chars().to_numpy() for column in frame.select(pl.col(pl.String))]
+    too_long = any((lengths > _SHEET_CELL).any() for lengths in longest)
+    if frame.height >= _SHEET_ROWS or frame.width > _SHEET_COLUMNS or too_long:
+        raise InputError(
+            f"{path}: a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} "
+            f"columns, with {_SHEET_CELL:,} characters a cell. Write .csv or .parquet instead."
+        )
+    buffer = io.BytesIO()
+    with Workbook(buffer, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet.freeze_panes(1, 0)
+        for j, column in enumerate(frame):
+            sheet.write_string(0, j, column.name, book.add_format({"bold": True}))
+            for row, cell in enumerate(column, start=1):
+                if isinstance(cell, str):
+                    sheet.write_string(row, j, cell, as_text)
+                elif cell is not None:
+                    sheet.write(row, j, cell)
+        sheet.set_column(0, frame.width - 1, 14)
+    return buffer.getvalue()
