@@ -82,7 +82,7 @@ def test_layouts_of_a_target(text, expected, tmp_path):
     ("options", "target", "message"),
     [
         ("", "lower,upper,count\n0,10,3\n15,20,4", "row 3, column 'lower': the brackets overlap"),
-        ("", "lower,upper,count\n0,10,3\n10,,4\n,,7", "remove any row of totals"),
+        ("", "lower,upper,count\n0,10,3\n10,,4\n0,,7", "remove any row of totals"),
         ("", "lower,upper,count\n0,10,3\n10,more,4", "empty for an open end"),
         ("", "lower,upper,count\n0,10,3\n10,,4", "t.csv: The target has too few points"),
         ("", "quantile,value\n25,1\n50,2", "row 2, column 'quantile'"),

@@ -61,10 +61,10 @@ def test_any_amount_in_any_style_reads_back_equal(cents, unit, marks):
             "%d.%m.%Y",
             "%d.%m.%y",
             "%d-%m-%Y",
-            "%d_%b_%Y",
+            "%d %b %Y",
             "%d-%b-%y",
-            "%B_%d,_%Y",
-            "%a,_%d_%b_%Y",
+            "%B %d, %Y",
+            "%a, %d %b %Y",
         ]
     ),
     st.sampled_from(["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %H:%M:%S.%f-03:30"]),

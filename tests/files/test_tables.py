@@ -79,7 +79,9 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read, content):
 def test_an_encoding_that_is_guessed_is_said_and_can_be_named(read):
     with pytest.warns(PairlearnWarning, match="line 3.*Windows-1252, as in 'Zürich'.*--encoding"):
         assert cells(read("id,city\n007,NA\n7,Zürich".encode("cp1252"))) == CITIES
-    assert cells(read("city\nКиїв".encode("cp1251"), encoding="cp1251")) == {"city": ["Київ"]}
+    assert cells(read("\n".join(["city", "Львів"]).encode("cp1251"), encoding="cp1251")) == {
+        "city": ["Львів"]
+    }
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_any_table_in_any_dialect_reads_back_equal(
 @settings(max_examples=8)
 @given(rows=tables())
 def test_any_table_in_any_format_reads_back_equal(read, form, rows):
-    assert cells(read(forms.FORMS[form](rows))) == as_written(rows)
+    assert cells(read(forms.FORMS[form](rows), sheets=("Data",))) == as_written(rows)
 
 
 def test_a_wide_table(read):

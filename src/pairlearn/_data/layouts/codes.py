@@ -25,7 +25,8 @@ def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools
         return 1 - codes if role in _SAYS_NO else codes
     if role == "winner" and seen.tolist() == [1, 2] and "2" in markers:
         return np.select([codes == 1, codes == 2], [markers["1"], markers["2"]], np.nan)
-    if 10 * counted[cells.at].sum() <= (~cells.empty)[cells.at].sum():
+    n_codes = counted[cells.at].sum()
+    if n_codes == 1 < len(cells.at) or 10 * n_codes <= (~cells.empty)[cells.at].sum():
         return np.full(len(codes), np.nan)  # A stray number among words.
     return _refuse(cells, seen, alike)
 
