@@ -87,6 +87,12 @@ FORMS = {
     "spaces between thousands": lambda rows: text(
         _fractions(rows, lambda value: _german(value).replace(".", "\xa0") + " €"), ";"
     ),
+    "exponents": lambda rows: text(_fractions(rows, "{:.12E}".format)),
+    "plus signs": lambda rows: text(_fractions(rows, "{:+}".format)),
+    "remarks": lambda rows: text([[*rows[0], "Remarks"], *([*row, "checked"] for row in rows[1:])]),
+    "units": lambda rows: text(
+        [rows[0], ["$" if re.fullmatch(r"\d+\.\d+", c) else "" for c in rows[1]], *rows[1:]]
+    ),
     "byte-order mark": lambda rows: text(rows).encode("utf-8-sig"),
     "UTF-16": lambda rows: text(rows, "\t", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": lambda rows: text(rows).encode("utf-16-le"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
 from pairlearn._errors import InputError, count, quote, warn
@@ -26,8 +27,10 @@ _NO_AMOUNT = r"(?i)know|refus|prefer not|not stated|no answer|unknown|missing|no
 def are_labels(text: pl.Series) -> bool:
     """Return whether many of a column's first cells are ranges, or open on one side."""
     cells = text.drop_nulls().head(50)
-    ranges = [cell for cell in cells if len(cell) < 100 and _ends(cell) is not None]
-    return 2 * len(ranges) > len(cells) and not text.str.contains(r"^\d{4}-\d\d-\d\d").any()
+    # 7.5E+04 and +3 have a bracket's signs.
+    words = cells.filter(pl.Series(read_numbers(cells).words))
+    ranges = [cell for cell in words if len(cell) < 100 and _ends(cell) is not None]
+    return 2 * len(ranges) > len(cells)
 
 
 def from_labels(table: Table, label: str, counts: str) -> Target:
@@ -58,7 +61,8 @@ def from_labels(table: Table, label: str, counts: str) -> Target:
 
 def from_edges(table: Table, lower: str, upper: str, counts: str) -> Target:
     table = _without_other_rows(table, lower)
-    return _joined(table, lower, upper, _edges(table, lower), _edges(table, upper), counts, 1.0)
+    low, high = _edges(table, lower, -np.inf), _edges(table, upper, np.inf)
+    return _joined(table, lower, upper, low, high, counts, 1.0)
 
 
 def read_counts(table: Table, name: str) -> Floats:
@@ -96,9 +100,9 @@ def _without_other_rows(table: Table, name: str) -> Table:
     return table.take(np.flatnonzero(~other))
 
 
-def _edges(table: Table, name: str) -> Floats:
+def _edges(table: Table, name: str, open_end: float) -> Floats:
     read = table.read_numbers(name)
-    finite = replace(read, values=np.where(np.isinf(read.values), np.nan, read.values))
+    finite = replace(read, values=np.where(read.values == open_end, np.nan, read.values))
     return table.checked(name, finite, "Correct it, or leave it empty for an open end.")
 
 

@@ -20,6 +20,7 @@ FORMULA = r"'*[=+\-@]"
 
 _TOP, _SAMPLE = 50, 1_000
 _NUMERAL = re.compile(r"\W{0,3}\d[\d.,:/\s-]*\W?")
+_UNIT = re.compile(r"[-%$€£¥]|-+|USD|EUR|GBP|CHF|\(\D+\)|\[\D+\]")
 _REMARK = re.compile(r"#\s?\w.*|```.*|.*:", re.DOTALL)
 _NOTE = re.compile(r"(?i)```|[#*]+ |(sources?|notes?|quelle|generated|exported)\b.*:|\(\d+ rows?\)")
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|insgesamt):?")
@@ -105,9 +106,12 @@ class _Sheet:
         below = self._top[top + 1 : top + 4]
         if len(below) > 1 and any('"ImportId"' in (cell or "") for cell in below[1]):
             return 2
-        if len(below) < 3 or not len(self._dense) or below[0][self._dense[0]] is not None:
+        if len(below) < 3 or not len(self._dense):
             return 0
         units = [j for j, cell in enumerate(below[0]) if cell]
+        signs = all(_UNIT.fullmatch(cell) for cell in below[0] if cell) and below[0] != ("-",)
+        if below[0][self._dense[0]] is not None and not signs:
+            return 0
         return int(
             not any(_is_numeral(below[0][j]) for j in units)
             and 2 * sum(_is_numeral(below[1][j] or below[2][j]) for j in units) > len(units)

@@ -17,6 +17,7 @@ from pairlearn._data.layouts import lone, names
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.layouts.reader import read_pairs
 from pairlearn._data.layouts.search import Choices
+from pairlearn._data.notation import read_numbers
 from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
@@ -30,6 +31,11 @@ from pairlearn._types import Floats, Ints
 
 Answers = Comparisons | Similarities | OneSided
 _OTHER_ROLES = ("value", "count", "label")
+_LABELS = ("label", "class", "value", "truth")
+_ASIDES = (
+    *("note", "notes", "comment", "comments", "remark", "remarks", "source", "date", "timestamp"),
+    *names.ROLES["judge"],
+)
 
 
 @dataclass(frozen=True)
@@ -141,7 +147,7 @@ class Inputs:
         table = self._table(path, role, [wanted, "id"])
         id_column = table.find(wanted) or _id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
-        column = self._label_column(table.without([id_column, INDEX]), items)
+        column = self._label_column(table.without([id_column, INDEX]), items, numeric)
         _doubt_unused(table, list(table.without([id_column, column, INDEX]).columns))
         Ids(table, id_column)  # Refuses an id that is given twice.
         text = table.text(column).replace(NO_CATEGORY, None)
@@ -157,17 +163,19 @@ class Inputs:
         self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
         return Labels(items.ids.rows(table, id_column), table, column)
 
-    def _label_column(self, table: Table, items: Items) -> str:
+    def _label_column(self, table: Table, items: Items, numeric: bool) -> str:
         if named := self._named.get("label"):
             table.require([table.find(named) or named], "Correct --column.")
             return table.find(named) or named
         new = [name for name in table.columns if not items.features.find(name)]
-        usual = [
+        usual = [name for name in new if names.standing(name, _LABELS) is not None]
+        possible = [
             name
             for name in new
-            if names.standing(name, ("label", "class", "value", "truth")) is not None
+            if names.standing(name, _ASIDES) is None
+            and not (numeric and np.isnan(read_numbers(table.columns[name]).values).all())
         ]
-        for found in (list(table.columns), new, usual):
+        for found in (list(table.columns), new, usual, possible):
             if len(found) == 1:
                 return found[0]
         raise InputError(

@@ -30,9 +30,12 @@ def workbook(content: bytes, wanted: list[str]) -> Iterator[pl.DataFrame]:
 
 
 def parquet(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:
-    """Yield the columns' names, and then the table."""
-    yield pl.DataFrame({"name": list(pl.read_parquet_schema(io.BytesIO(content)))})
-    yield pl.read_parquet(io.BytesIO(content))
+    """Yield the table's shape and then, if it has no more cells than the argument, the table."""
+    lazy = pl.scan_parquet(io.BytesIO(content))
+    shape = lazy.select(pl.len()).collect().item(), len(lazy.collect_schema())
+    yield pl.DataFrame({"shape": shape})
+    if shape[0] * shape[1] <= int(arguments[0]):
+        yield lazy.collect()
 
 
 def main(kind: str, *arguments: str) -> None:

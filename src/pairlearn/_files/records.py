@@ -56,8 +56,15 @@ def read_json(text: str, source: str) -> Table:
 
 
 def read_parquet(content: bytes, source: str) -> Table:
-    with closing(native.frames("parquet", content, [], source)) as frames:
-        limits.check_columns(len(next(frames)), source)
+    room = max(limits.SMALL, limits.PACKING * len(content))
+    with closing(native.frames("parquet", content, [str(room)], source)) as frames:
+        n_rows, n_columns = next(frames)["shape"]
+        limits.check_columns(n_columns, source)
+        if n_rows * n_columns > room:
+            raise InputError(
+                f"{source} states {n_rows:,} rows of {n_columns:,} columns, past the limit of "
+                f"{limits.PACKING} cells for each byte. If that is right, save it as CSV."
+            )
         (frame,) = frames
     if INDEX not in frame.columns:
         frame = frame.rename({"__index_level_0__": INDEX}, strict=False)
