@@ -1,0 +1,90 @@
+"""The command beside pipes, full disks and terminals."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pairlearn import save
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and limits")
+
+
+@pytest.fixture
+def predict(run, regressor):
+    """Predict in a process of its own, and return its status and its standard error."""
+    save(regressor, "m")
+
+    def predict(*words, before="pass", **streams):
+        program = f"{before}; from pairlearn._cli.main import main; main()"
+        command = [sys.executable, "-c", program, "predict", "m", *words]
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **streams)
+        return done.returncode, done.stderr
+
+    return predict
+
+
+def test_a_closed_pipe_ends_quietly(predict):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        assert predict("new.csv", stdout=pipe)[1] == ""
+
+
+def test_a_full_standard_output_is_one_message(predict):
+    with Path("/dev/full").open("wb") as full:
+        found = predict("new.csv", stdout=full)
+    assert found == (1, "Error: The output can't be written: No space left on device.\n")
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(predict):
+    Path("out.csv").write_text("earlier")
+    before = set(Path().iterdir())
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
+    status, said = predict("new.csv", "-o", "out.csv", before=limit)
+    assert (status, said) == (1, "Error: out.csv can't be written: File too large.\n")
+    assert (Path("out.csv").read_text(), set(Path().iterdir())) == ("earlier", before)
+
+
+def test_an_output_that_is_standard_input_is_refused(predict):
+    with Path("new.csv").open("rb") as file:
+        status, said = predict("-", "-o", "new.csv", stdin=file)
+    assert (status, "also an input" in said) == (2, True)
+
+
+def test_markup_and_escapes_are_shown_as_they_are(run):
+    markup = "[red]\x1b[2J[/]"
+    pd.read_csv("items.csv", dtype=str).rename(columns={"age": markup}).to_csv("i.csv", index=False)
+    pd.read_csv("labels.csv", dtype=str).replace("low", markup).to_csv("l.csv", index=False)
+    Path("bad.csv").write_text(f"winner,loser\n{markup},00001")
+    for line, status in [
+        ("fit i.csv alike.csv --labels l.csv --model linear -o m", 0),
+        ("inspect m", 0),
+        ("fit i.csv bad.csv -o m", 2),
+    ]:
+        assert r"[red]\x1b[2J[/]" in run(line, status).output
+
+
+def test_a_terminal_gets_no_escape_from_an_id(predict):
+    Path("odd.csv").write_text("id,age,hours,city\n\x1b[2Jx,30,40,Oslo")
+    screen, terminal = os.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as output:
+        assert predict("odd.csv", stdout=output) == (0, "")
+        assert rb"\x1b[2Jx," in shown.read(1_000)
+
+
+def test_guarded_ids_and_classes_match_when_they_are_read_back(run):
+    items = pd.read_csv("items.csv", dtype=str, keep_default_na=False)
+    items.assign(id="=" + items["id"]).to_csv("signs.csv", index=False)
+    pd.read_csv("labels.csv", dtype=str).replace("low", "@low").to_csv("l.csv", index=False)
+    run("fit items.csv alike.csv --labels l.csv --model linear -o m")
+    for out in ("out.csv", "out.xlsx"):
+        run(f"predict m signs.csv -o {out}")
+        said = run(f"evaluate m signs.csv --truth {out} --column label=prediction --json").stdout
+        assert '"accuracy": 1.0' in said
+    written = pd.read_csv("out.csv")
+    assert written["id"].str.startswith("'=").all()
+    assert "'@low" in set(written["prediction"])
