@@ -165,3 +165,13 @@ def test_the_unit_of_the_target(name, scale, offset):
     model = VALUES[name]().set_params(target=Y * scale + offset).fit(X, answers(name))
     found = (model.predict(NEW) - offset) / scale
     assert_as_plain(name, found)
+
+
+@every_estimator
+def test_a_lone_word_among_few_numbers_is_an_empty_cell(name):
+    rooms = pd.Series(np.arange(N) % 5, dtype=float)
+    empty = pd.DataFrame(X, columns=list("abc")).assign(rooms=rooms.mask(rooms.index == 3))
+    worded = empty.assign(rooms=rooms.astype(str).mask(rooms.index == 3, "unsure"))
+    with pytest.warns(PairlearnWarning, match="position 3, column 'rooms': 'unsure'"):
+        found = scores(name, worded, answers(name), worded)
+    np.testing.assert_allclose(found, scores(name, empty, answers(name), empty))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pairlearn import InputError, load
@@ -105,6 +105,9 @@ RECORDS = st.lists(st.dictionaries(st.sampled_from(["id", "a", "b", "winner"]), 
     | st.sampled_from(TEXTS).flatmap(damaged)
     | RECORDS.map(lambda rows: "\n".join(map(json.dumps, rows)).encode())
 )
+@example(content=b'{"":null,"a":null,"b":null,"n":{"x":1e308,"y":1e308}}')
+@example(content=b"winner,loser,weight\na,b,1e308\nb,a,1e308")
+@example(content=b"value,weight\n1,1e308\n2,1e308")
 def test_any_text(path, items, content):
     read_as_anything(path, content, items)
 

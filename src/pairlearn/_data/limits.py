@@ -9,6 +9,7 @@ UNPACKED_GZIP = UNPACKED_MODEL = 2**31
 UNPACKED_WORKBOOK = 2**30
 MODEL_WIDTH = 2**24
 MANIFEST = 2**28
+COUNT = 1e100
 PACKING, SMALL = 250, 2**26
 """Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
 _SMALL_EXTENT, _EMPTINESS = 5_000_000, 50

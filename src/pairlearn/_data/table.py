@@ -158,6 +158,16 @@ class Table:
         self._refuse_empty(np.isnan(values), name)
         return values
 
+    def counts(self, name: str, noun: str = "count", filled: bool = True) -> Floats:
+        """Return counts or weights. Unless they must be `filled`, an empty cell is 0."""
+        values = self.filled_numbers(name) if filled else np.nan_to_num(self.numbers(name))
+        if (negative := values < 0).any():
+            self.fail(negative, name, f"the {noun} {{}} is negative", "Write 0 or more.")
+        if (vast := values > limits.COUNT).any():
+            problem = f"the {noun} {{}} is past the limit of {limits.COUNT:g}"
+            self.fail(vast, name, problem, "Correct it, or divide the column by a constant.")
+        return values
+
     def _refuse_empty(self, empty: Bools, name: str) -> None:
         if empty.any():
             self.fail(empty, name, "the value is missing", "Fill it in, or remove the row.")

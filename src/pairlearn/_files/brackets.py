@@ -65,13 +65,6 @@ def from_edges(table: Table, lower: str, upper: str, counts: str) -> Target:
     return _joined(table, lower, upper, low, high, counts, 1.0)
 
 
-def read_counts(table: Table, name: str) -> Floats:
-    counts = table.filled_numbers(name)
-    if (negative := counts < 0).any():
-        table.fail(negative, name, "{} is negative", "Write a count or a share, 0 or more.")
-    return counts
-
-
 def _ends(label: str) -> list[tuple[str | None, float]] | None:
     """Return the text and the scale of the lower and the upper edge, with None for an open one."""
     ends = [
@@ -109,7 +102,7 @@ def _edges(table: Table, name: str, open_end: float) -> Floats:
 def _joined(
     table: Table, lower: str, upper: str, low: Floats, high: Floats, counts: str, unit: float
 ) -> Target:
-    mass = read_counts(table, counts)
+    mass = table.counts(counts)
     if not table.n_rows:
         raise InputError(f"{table.source} has no bracket. Add a row for each one.")
     low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)

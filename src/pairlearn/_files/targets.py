@@ -143,7 +143,7 @@ def _weighted(table: Table, value: str, weight: str, sure: bool) -> Target:
             f"{table.source}: {quote(value)} is read as the values, and {quote(weight)} as how "
             "many have each. To confirm that, call the first 'value'; if not, keep one column."
         )
-    values, weights = table.filled_numbers(value), brackets.read_counts(table, weight)
+    values, weights = table.filled_numbers(value), table.counts(weight)
     with table.naming(value):
         return Target.from_sample(values, weights)
 

@@ -96,7 +96,7 @@ def _foretells(tally: Tally, guess: Floats) -> bool:
 
 def _is_id(table: Table, name: str) -> bool:
     """Ids are distinct whole numbers, which either count up or have an id's name."""
-    values = table.numbers(name)
+    values = table.read_numbers(name).values
     if len(values) < _ENOUGH_PAIRS or not (values[:100] % 1 == 0).all():
         return False
     distinct = np.unique(values)

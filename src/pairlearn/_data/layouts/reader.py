@@ -102,13 +102,8 @@ def weights(search: Search) -> Floats | None:
             np.isnan(values).any() or (np.diff(values) == 1).all()
         )
 
-    if not (name := search.take("weight", fits)):
-        return None
-    weight = table.filled_numbers(name)
-    if (negative := weight < 0).any():
-        remedy = "A weight counts copies of the answer, so it must be 0 or more."
-        table.fail(negative, name, "the weight {} is negative", remedy)
-    return weight
+    name = search.take("weight", fits)
+    return table.counts(name, "weight") if name else None
 
 
 def _find(table: Table, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:

@@ -173,7 +173,7 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
         for role, columns in zip(roles, found, strict=True):
             search.keep(role, columns)
         columns = [found[0][0], found[1][0], *filter(None, [search.take("ties")])]
-        votes = np.concatenate([_votes(search, name) for name in columns])
+        votes = np.concatenate([search.table.counts(name, filled=False) for name in columns])
         shares = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
         shares[votes == 0] = np.nan
         # A column called n or count is then their total, and no weight.
@@ -187,13 +187,6 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
         )
         return _layout(search, "Counts of the answers in each row", alike, shares, votes)
     return None
-
-
-def _votes(search: Search, name: str) -> Floats:
-    votes = np.nan_to_num(search.table.numbers(name))
-    if (negative := votes < 0).any():
-        search.table.fail(negative, name, "the count {} is negative", "Write 0 or more.")
-    return votes
 
 
 def _score_twins(search: Search) -> list[names.Twins]:
