@@ -30,6 +30,13 @@ def test_the_example_of_answers_from_people():
     assert names["model"].judges_["verdict"].tolist() == ["sound", "sound", "reversed"]
 
 
+def test_the_example_of_a_layout():
+    exec(code("docs/pairs.md", "python"), names := {})
+    age, pairs = names["X"]["age"].to_numpy(float), names["pairs"]
+    assert len(age) == 3
+    assert (age[pairs.first] > age[pairs.second]).tolist() == pairs.outcome.tolist()
+
+
 def test_the_example_of_the_papers_methods():
     exec(code("docs/papers.md", "python"), names := {})
     assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95
