@@ -9,7 +9,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pairlearn import InputError, PairlearnWarning
@@ -182,6 +182,10 @@ def as_written(rows):
     return {name: [cell or None for cell in column] for name, *column in zip(*rows, strict=True)}
 
 
+def test_a_last_column_that_is_empty_keeps_its_tab(read):
+    assert cells(read(b"id\tx\na\t\nb\t\n")) == {"id": ["a", "b"], "x": [None, None]}
+
+
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @settings(max_examples=400)
 @given(
@@ -197,6 +201,7 @@ def test_any_table_in_any_dialect_reads_back_equal(
     read, rows, separator, end, quoting, encoding, top, packed
 ):
     written = top.format(separator) + forms.text(rows, separator, "\r\n", quoting)
+    assume(encoding != "cp1252" or "é€€" not in written)  # Those bytes are valid UTF-8 too.
     content = written.replace("\r\n", end).encode(encoding)
     assert cells(read(gzip.compress(content) if packed else content)) == as_written(rows)
 

@@ -49,7 +49,9 @@ def _separator(text: str) -> str:
     lines = [line.strip(" ") for line in sample if line.strip() and line[0] != "#"] or sample[:1]
 
     def merit(sign: str) -> tuple[int, int]:
-        counts = Counter(line.count(sign) for line in lines if sign in line.strip())
+        if not any(sign in line.strip() for line in lines):
+            return 0, 0  # Tabs that only pad the lines
+        counts = Counter(line.count(sign) for line in lines if sign in line)
         return counts.total(), max(counts.values(), default=0)
 
     best = max(_SEPARATORS, key=merit)
