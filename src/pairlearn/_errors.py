@@ -1,7 +1,10 @@
 """The library's error and warning, and helpers for their wording."""
 
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 
 
@@ -21,8 +24,48 @@ class PairlearnWarning(UserWarning):
     __module__ = "pairlearn"
 
 
+class Doubts:
+    """Warnings about the blocks of one table, with the first of each kind."""
+
+    def __init__(self, messages: Iterable[str] = ()) -> None:
+        self._first: dict[tuple[str, ...], str] = {}
+        for message in messages:
+            self.add(message)
+
+    def add(self, message: str) -> None:
+        words = re.sub(rf"{_QUOTED}|\brows?\b|\W|\d", "", message.rpartition("column")[2])
+        kind = (*re.findall(f"column ({_QUOTED})", message), words[:30])
+        if self._first.setdefault(kind, message) != message:
+            self._first[kind] = self._first[kind].removesuffix(_MORE) + _MORE
+
+    def __add__(self, other: "Doubts") -> "Doubts":
+        return Doubts([*self._first.values(), *other._first.values()])
+
+    def issue(self) -> None:
+        for message in self._first.values():
+            warn(message)
+
+
+_QUOTED = "'[^']*'|\"[^\"]*\""
+_MORE = " Later rows have more like it."
+_COLLECTED: ContextVar[Doubts | None] = ContextVar("doubts", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[Doubts]:
+    """Hold back this thread's warnings, which `warnings.catch_warnings` can't do for one thread."""
+    token = _COLLECTED.set(doubts := Doubts())
+    try:
+        yield doubts
+    finally:
+        _COLLECTED.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `PairlearnWarning` that points at the first caller outside the library."""
+    if (doubts := _COLLECTED.get()) is not None:
+        doubts.add(message)
+        return
     frame, level = currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("pairlearn."):
         frame, level = frame.f_back, level + 1

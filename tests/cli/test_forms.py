@@ -97,7 +97,7 @@ def contents(name, path, items):
         labels = Inputs().labels(path, items, numeric=name == "values")
         known = labels.values().tolist() if name == "values" else labels.classes()
         return labels.rows.tolist(), known
-    pairs = Inputs().pairs(path, items.ids)
+    pairs = Inputs().pairs(path, items)
     answer = pairs.outcome if name == "pairs" else pairs.same
     return np.stack([pairs.first, pairs.second, answer, pairs.weight]).tolist()
 

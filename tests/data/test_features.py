@@ -138,7 +138,7 @@ def test_numbers_are_not_turned_into_categories_in_silence():
         (pl.DataFrame({"a": [[1], [2]]}), "column 'a' holds List"),
         (np.ones((3, 2)), "no feature to learn from"),
         (np.arange(3), "Reshape"),
-        (sparse.eye_array(3), "toarray"),
+        (1j * sparse.eye_array(3), "Complex"),
     ],
 )
 def test_bad_features_are_refused(data, message):

@@ -44,7 +44,7 @@ def checked_labels(estimator, X, y):
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
     # The checks want an error where there is no column, though the defaults can do without.
-    if not as_table(X, "X").columns:
+    if not as_table(X, "X").width:
         check_array(X)
     return column_or_1d(check_array(y, ensure_2d=False, dtype=None), warn=True)
 

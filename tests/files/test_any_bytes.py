@@ -60,7 +60,7 @@ def read_as_anything(path, content, items):
     path.write_bytes(content)
     for read in (
         lambda: Encoder.fit(Inputs().items(path).features),
-        lambda: Inputs().pairs(path, items.ids),
+        lambda: Inputs().pairs(path, items),
         lambda: Inputs().pairs_with_items(path, None),
         lambda: Inputs().target(path),
         lambda: Inputs().labels(path, items, numeric=True).values(),

@@ -52,7 +52,7 @@ def test_what_a_sheet_would_cut_short_is_refused(column):
 
 def test_of_several_outputs_none_changes_unless_all_can(tmp_path, monkeypatch):
     old = {tmp_path / "model": b"old", tmp_path / "judges": b"old"}
-    write_together(old)
+    write_together({path: [content] for path, content in old.items()})
     failures = iter([None, OSError(28, "No space left on device")])
 
     def fail(_):
@@ -61,7 +61,7 @@ def test_of_several_outputs_none_changes_unless_all_can(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="judges"):
-        write_together(dict.fromkeys(old, b"new"))
+        write_together(dict.fromkeys(old, (b"new",)))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == old
 
 

@@ -13,7 +13,7 @@ from tests.synthetic import make_tally
 
 
 def test_an_item_is_scored_by_a_member_that_saw_none_of_its_pairs():
-    cross = CrossFit(Grouping(2), make_tally(100, 500, seed=0), np.random.default_rng(0), map)
+    cross = CrossFit(Grouping(2), make_tally(100, 500, seed=0), np.random.default_rng(0), 5)
     pairs_seen = [each.per_item(each.weight, each.weight)[:, None] for each in cross.training]
     assert not cross.held_out(pairs_seen).any()
     assert all(seen.any() for seen in pairs_seen)

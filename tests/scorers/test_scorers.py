@@ -31,7 +31,10 @@ def test_columns_hold_numbers_then_gaps_then_levels():
 @pytest.mark.parametrize(("n", "d"), [(200, 5), (10, 30)])
 @pytest.mark.parametrize("limit", [None, ("WIDEST", 4), ("_SAMPLE_ROWS", 8)])
 def test_a_score_repeats_its_design(build, n, d, limit, monkeypatch):
-    monkeypatch.setattr(score_module, "_CHUNK_CELLS", 500)
+    monkeypatch.setattr(score_module, "_BLOCK_ROWS", 70)
+    monkeypatch.setattr(score_module, "_CACHE_CELLS", 500)
+    monkeypatch.setattr(design_module, "_BLOCK_ROWS", 30)
+    monkeypatch.setattr(design_module, "_SHARED_CELLS", 200)
     if limit:
         monkeypatch.setattr(design_module, *limit)
     columns, features = numeric(n, d)

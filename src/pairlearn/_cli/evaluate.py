@@ -12,6 +12,7 @@ from pairlearn._cli import options
 from pairlearn._errors import InputError, listing, warn
 
 if TYPE_CHECKING:
+    from pairlearn._data.rows import Rows
     from pairlearn._data.table import Table
     from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
@@ -74,7 +75,7 @@ def evaluate(
     items = files.new_items(items_path, model._encoder, id_column) if items_path else None
     if pairs_path:
         if items:
-            pairs = files.pairs(pairs_path, items.ids)
+            pairs = files.pairs(pairs_path, items)
         else:
             pairs, items = files.pairs_with_items(pairs_path, None)
         with inputs.blaming(pairs_path):
@@ -97,7 +98,7 @@ def evaluate(
         click.echo(f"{title:<36}{'undefined' if value is None else format(value, style)}")
 
 
-def _against_pairs(model: Model, features: Table, pairs: Answers) -> dict[str, Any]:
+def _against_pairs(model: Model, features: Table | Rows, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.similarities import Similarities
     from pairlearn._inference.assessment import commoner_answer_accuracy
 

@@ -1,5 +1,6 @@
 """`pairlearn fit`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -106,15 +107,17 @@ def fit(
 
     The usual exports are read too: other names, a column for each judge, a row for each item,
     counts, grades, ranked lists, and best and worst. A file is CSV, TSV, xlsx, Parquet or JSON
-    Lines, and may be gzipped; - is standard input. The summary says how each was read.
+    Lines, and may be gzipped; - is standard input. The summary says how each was read. ITEMS
+    may be larger than memory, as CSV, Parquet or a folder of Parquet files.
     """
     if len(paths) > 2:
         raise click.UsageError(f"Give ITEMS and PAIRS, or PAIRS alone, not {len(paths)} files.")
     from pairlearn._cli.methods import Request
+    from pairlearn._cli.predictions import estimates
     from pairlearn._cli.summary import describe
     from pairlearn._files.model_file import model_bytes
     from pairlearn._files.output import check_destination
-    from pairlearn._files.writers import table_bytes
+    from pairlearn._files.writers import table_stream
 
     request = Request(files, paths[-1], **choices)
     outputs = [path for path in (output, request.judges, request.item_estimates) if path]
@@ -124,17 +127,15 @@ def fit(
         check_destination(path, [*paths, request.target, request.labels])
     if len(paths) == 2:
         items = files.items(paths[0], id_column, ignore, categorical)
-        pairs = files.pairs(request.pairs, items.ids)
+        pairs = files.pairs(request.pairs, items)
     else:
         pairs, items = files.pairs_with_items(request.pairs, id_column, ignore, categorical)
     fitted: Any = request.fit(items, pairs)
-    contents = {output: model_bytes(fitted)}
+    contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(fitted)]}
     if request.judges:
-        contents[request.judges] = table_bytes(fitted.judges_, request.judges)
+        contents[request.judges] = table_stream([fitted.judges_], request.judges)
     if request.item_estimates:
-        estimates = {"id": items.ids.text, **fitted.item_estimates_}
-        if items.numbered:  # Only their features tell such items apart.
-            estimates |= items.features.without(estimates).columns
-        contents[request.item_estimates] = table_bytes(estimates, request.item_estimates)
+        parts = estimates(fitted, items)
+        contents[request.item_estimates] = table_stream(parts, request.item_estimates)
     terminal.write(contents)
     terminal.say(f"{describe(fitted, files.account)}\nSaved the model to {output}.", err=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.layouts.inline import Items
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.similarities import Similarities
 from pairlearn._errors import InputError, count
@@ -54,7 +53,7 @@ class Request:
     judges: Path | None
     item_estimates: Path | None
 
-    def fit(self, items: Items, pairs: inputs.Answers) -> Model:
+    def fit(self, items: inputs.AnyItems, pairs: inputs.Answers) -> Model:
         with inputs.blaming(self.pairs):
             if isinstance(pairs, Similarities):
                 fitted = self._fit_classes(items, pairs)
@@ -63,7 +62,7 @@ class Request:
         fitted.verbose = False
         return fitted
 
-    def _fit_values(self, items: Items, pairs: Comparisons | OneSided) -> Model:
+    def _fit_values(self, items: inputs.AnyItems, pairs: Comparisons | OneSided) -> Model:
         if isinstance(pairs, OneSided):
             estimator = self._estimator(
                 _FOR_ONE_SIDE, f"has only the column '{pairs._role}', and not the other item"
@@ -78,9 +77,9 @@ class Request:
         if self.method != "auto":
             self._refuse(f"--method {self.method} learns from the answers alone", "labels")
         labels = self.files.labels(self.labels, items, numeric=True)
-        return model.fit(items.features, pairs, labels.by_row(labels.values(), len(pairs)))
+        return model.fit(items.features, pairs, labels.by_row(labels.values()))
 
-    def _fit_classes(self, items: Items, pairs: Similarities) -> Model:
+    def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Model:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")
         self._refuse(f"{self.pairs} holds similarities", "target")
         labels = self.files.labels(self.labels, items, numeric=False) if self.labels else None
@@ -90,9 +89,7 @@ class Request:
         settings = self._settings() | {"majority": self.majority, "minority": self.minority}
         settings |= self._class_settings(len(set(names)), pairs)
         if labels and self.method == "auto":
-            return estimator(**settings).fit(
-                items.features, pairs, labels.by_row(names, len(pairs))
-            )
+            return estimator(**settings).fit(items.features, pairs, labels.by_row(names))
         fitted = estimator(**settings).fit(items.features, pairs)
         return fitted.name_classes(items.features.take(labels.rows), names) if labels else fitted
 

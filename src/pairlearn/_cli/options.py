@@ -63,6 +63,12 @@ _FOR_FILES = (
     click.option(
         "--encoding", metavar="NAME", help="For text that is not Unicode.  [default: Windows-1252]"
     ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Have the workers of this Dask scheduler read and score ITEMS, which they must see "
+        "at the same path.",
+    ),
 )
 _FOR_ANSWERS = (
     click.option(
@@ -101,7 +107,9 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
 
             hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
             choices = (given.pop(name) for name in ("column", "means", "reverse") if answers)
-            command(files=Inputs(hints, *choices), **given)
+            address = given.pop("scheduler")
+            with Inputs(hints, *choices, scheduler=address) as files:
+                command(files=files, **given)
 
         decorated: Callable[..., None] = run
         for option in reversed(_FOR_ANSWERS * answers + _FOR_FILES):

@@ -1,7 +1,7 @@
 """`pairlearn predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -38,38 +38,30 @@ def predict(
     id_column: str | None,
     output: Path | None,
 ) -> None:
-    """Write a table of predictions, with one row for each row of ITEMS, in the same order."""
+    """Write a table of predictions, with one row for each row of ITEMS, in the same order.
+
+    A large CSV or Parquet file, or a folder of Parquet files, is read a part at a time.
+    """
+    from pairlearn._cli.predictions import predictions
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
     from pairlearn._files.model_file import Model, load
     from pairlearn._files.output import check_destination
     from pairlearn._files.sources import STANDARD
-    from pairlearn._files.writers import table_bytes
+    from pairlearn._files.writers import table_stream
 
     if output:
         check_destination(output, [model_path, items_path])
     model: Model = load(model_path)
-    items = files.new_items(items_path, model._encoder, id_column)
-    columns: dict[str, Any] = {"id": items.ids.text}
-    if isinstance(model, PairRegressor):
-        scores = model.decision_function(items.features)
-        columns["prediction"] = model._link.mean(scores)
-        if interval is not None:
-            columns["lower"], columns["upper"] = model._link.interval(scores, interval).T
-    elif isinstance(model, UncoupledRegressor):
-        if interval is not None:
-            raise InputError(
-                f"{model_path} holds a {type(model).__name__}, which has no intervals. Leave "
-                "--interval out, or fit again without --method."
-            )
-        columns["prediction"] = model.predict(items.features)
-    elif interval is not None:
+    if interval is not None and isinstance(model, UncoupledRegressor):
+        raise InputError(
+            f"{model_path} holds a {type(model).__name__}, which has no intervals. Leave "
+            "--interval out, or fit again without --method."
+        )
+    if interval is not None and not isinstance(model, PairRegressor):
         raise InputError(
             f"{model_path} predicts classes, so --interval does not apply. Leave it out: each "
             "class comes with its probability."
         )
-    else:
-        probabilities = model.predict_proba(items.features)
-        columns["prediction"] = model.classes_[probabilities.argmax(axis=1)].tolist()
-        columns["probability"] = probabilities.max(axis=1)
-    terminal.write({output or STANDARD: table_bytes(columns, output or STANDARD)})
+    items, output = files.new_items(items_path, model._encoder, id_column), output or STANDARD
+    terminal.write({output: table_stream(predictions(model, items, interval), output)})

@@ -69,6 +69,8 @@ def list_columns(model: Model) -> str:
 
 
 def _columns(model: Model) -> dict[str, str]:
+    if model._encoder.is_sparse:
+        return dict.fromkeys(model._encoder.names, "number")
     kinds = dict.fromkeys(model._encoder.names, "unused")
     for feature in model._encoder.features:
         kinds[feature.name] = _KINDS.get(type(feature), "text")
@@ -109,6 +111,7 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
     summary = model.summary_
     chance = "always giving the commoner answer" if isinstance(model, Classifier) else "chance"
     which = "about unseen items" if summary["parts"] else "left out one at a time"
+    which = "that the fit saw, as it had no folds," if model.n_folds == 0 else which
     held_out = (
         f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
         f"correctly ({chance}: {summary['chance_accuracy']:.1%})."

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import click
@@ -21,14 +21,14 @@ def say(text: str, err: bool = False) -> None:
     click.echo(harmless(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
-def write(contents: Mapping[Path, bytes]) -> None:
+def write(contents: Mapping[Path, Iterable[bytes]]) -> None:
     """Write files, and standard output for the path "-". Only a terminal gets escapes."""
     from pairlearn._files.output import write_together
     from pairlearn._files.sources import STANDARD
 
     write_together({path: content for path, content in contents.items() if path != STANDARD})
-    if STANDARD in contents:
+    for block in contents.get(STANDARD, ()):
         if sys.stdout.isatty():
-            say(contents[STANDARD].decode(errors="replace").removesuffix("\n"))
+            say(block.decode(errors="replace").removesuffix("\n"))
         else:
-            click.echo(contents[STANDARD], nl=False)
+            click.echo(block, nl=False)

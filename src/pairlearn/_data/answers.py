@@ -1,6 +1,8 @@
 """What lets answers stand where scikit-learn has `y`."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from copy import copy
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -15,6 +17,8 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 class Answers:
     """Answers about rows. To scikit-learn, this is a `y` with one entry an item."""
 
+    _positions: ClassVar[tuple[str, ...]]
+    """The attributes that hold row positions."""
     _n_items: int
     _weight: Floats
 
@@ -55,6 +59,18 @@ class Answers:
     def _refuse_unlearnable(self) -> None:
         """Refuse answers that no estimator can learn from."""
         self._refuse_empty()
+
+    def _mentioned(self) -> Ints:
+        """Return the rows that the answers are about, with repeats."""
+        return np.concatenate([getattr(self, name) for name in self._positions])
+
+    def _moved(self, places: Callable[[Ints], Ints], n_items: int) -> Self:
+        """Return the same answers, for a table that has their rows in other places."""
+        moved = copy(self)
+        moved._n_items = n_items
+        for name in self._positions:
+            setattr(moved, name, places(getattr(self, name)))
+        return moved
 
     def _renumbering(self, key: Any) -> tuple[Ints, int]:
         """Return each item's position among the selected rows, or -1, and their number."""

@@ -23,8 +23,15 @@ def from_series(series: nw.Series[Any], place: str) -> Column:
     native = series.to_native()
     if isinstance(native, pl.Series) and dtype in (nw.String, nw.Categorical, nw.Enum, nw.Date):
         return tidy_text(native.cast(pl.String))
+    if isinstance(native, pl.Series) and dtype == nw.Boolean:
+        return native.cast(pl.String).str.to_titlecase()
+    if isinstance(native, pl.Series) and dtype.is_integer() and native.has_nulls():
+        return native.cast(pl.String)
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return from_array(series.to_numpy(), place)
+    if hasattr(native, "factorize") and native.dtype != object:
+        codes, values = native.factorize()  # pandas numbers an empty cell -1.
+        return from_objects([*values.tolist(), None], place)[codes % (len(values) + 1)]
     # Cell by cell, since an array of floats would round long integer ids.
     empty = series.is_null().to_list()
     values = [None if gap else cell for cell, gap in zip(series.to_list(), empty, strict=True)]

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from functools import lru_cache
+from math import ceil, floor
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pairlearn._data.cells import bare_numbers
 from pairlearn._data.notation import DATE, Notation, Numbers
+from pairlearn._data.sparse_columns import SparseColumns
 from pairlearn._data.table import Table
 from pairlearn._data.text import Embedded, Words, is_free_text
 from pairlearn._errors import InputError, count, quote, warn
-from pairlearn._types import Floats
+from pairlearn._types import Floats, Ints
 
 MAX_LEVELS = 10_000
 NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
 """What programs write for an empty cell. "NA" and "None" are often names."""
 _STRAIGHT_SPAN = 4.0
-_FEW_VALUES = 20
+_FEW_VALUES, _ENOUGH_VALUES = 20, 25_000
 _LAST_SERIAL = 100_000
 """A spreadsheet counts days from 1900, and reaches this in 2173."""
 _NEARLY_A_NUMBER = r"^[-+(]?\p{Sc}?\s?-?\d[\d.,'\s]*(%|\p{Sc})?\)?$"
@@ -47,36 +51,27 @@ class Number:
 
     @classmethod
     def fit(cls, name: str, values: Floats) -> "Number":
-        known = values[~np.isnan(values)]
+        known = _known(values)
         # Trim the extremes, or one wild cell would flatten the rest of the column.
-        low = np.quantile(known, 0.01, method="higher")
-        high = np.quantile(known, 0.99, method="lower")
-        trimmed = np.clip(known, low, high) if low < high else known
-        size = np.abs(trimmed).max() or 1.0  # Squares of very large or small values overflow.
-        centre, spread = (trimmed / size).mean() * size, (trimmed / size).std() * size
-        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values))
+        for given in (_some(known), known):
+            ordered, last = np.sort(given), len(given) - 1
+            if (low := ordered[ceil(0.01 * last)]) < (high := ordered[floor(0.99 * last)]):
+                ordered = np.clip(ordered, low, high)
+                break
+        return cls(name, *_standard(ordered), len(known) < len(values))
 
     @classmethod
     def fit_straight(cls, name: str, values: Floats) -> "Number":
         """Use the plain mean and standard deviation."""
-        known = values[~np.isnan(values)]
-        size = np.abs(known).max() or 1.0
-        centre, spread = (known / size).mean() * size, (known / size).std() * size
-        return cls(name, float(centre), float(spread or 1.0), len(known) < len(values), False)
+        known = _known(values)
+        return cls(name, *_standard(known), len(known) < len(values), False)
 
     @classmethod
     def as_given(cls, name: str, values: Floats) -> "Number":
         return cls(name, 0.0, 1.0, bool(np.isnan(values).any()), False)
 
     def encode(self, table: Table) -> Floats:
-        with np.errstate(over="ignore"):
-            z = np.clip((self._read(table) - self.centre) / self.spread, -1e12, 1e12)
-        if not self.tamed:
-            return z
-        # Far values keep their order, but grow slowly, so that they can't steer the fit.
-        far = np.abs(z) > _STRAIGHT_SPAN
-        z[far] = np.sign(z[far]) * (_STRAIGHT_SPAN + np.log1p(np.abs(z[far]) - _STRAIGHT_SPAN))
-        return z
+        return standardised(self._read(table), self.centre, self.spread, self.tamed)
 
     def _read(self, table: Table) -> Floats:
         read = table.read_numbers(self.name, self.notation)
@@ -84,8 +79,8 @@ class Number:
         values = table.checked(
             self.name, _without_strays(table, self.name, read) if lenient else read
         )
-        known, then, now = values[~np.isnan(values)], self.notation.unit, read.notation.unit
-        if then is not None and then != now and known.any():
+        then, now = self.notation.unit, read.notation.unit
+        if then is not None and then != now and (known := _known(values)).any():
             self._refuse_another_unit(table, float(np.median(known[known != 0])), then, now or "")
         return values
 
@@ -139,16 +134,17 @@ class Category:
         return codes.to_numpy()
 
 
-Feature = Number | Category | Words | Embedded
+Feature = Number | Category | Words | Embedded | SparseColumns
 Scaling = Literal["tamed", "straight", "none"]
 
 
 def fit_column(table: Table, name: str, scaling: Scaling, embeddings: str | None) -> Feature | None:
     """Return the column's feature, or None where it can't tell rows apart."""
     if name not in table.categorical and (read := _as_numbers(table, name)):
-        strays = bool(read.words.any())
         values = table.checked(name, _without_strays(table, name, read))
-        known = values[~np.isnan(values)]
+        known, strays = _known(values), bool(read.words.any())
+        if table.origin is not None and isinstance(table.columns[name], pl.Series):
+            strays |= len(np.unique(known)) <= _FEW_VALUES  # The other rows may hold one.
         constant = not len(known) or (len(known) == len(values) and known.min() == known.max())
         if constant and scaling != "none":
             return None
@@ -170,6 +166,41 @@ def fit_column(table: Table, name: str, scaling: Scaling, embeddings: str | None
         )
         return None
     return feature
+
+
+def standardised(values: NDArray[Any], centre: Any, spread: Any, tamed: bool) -> Floats:
+    """Encode a column of numbers, or a block of such columns."""
+    with np.errstate(over="ignore"):
+        z = np.subtract(values, centre, dtype=np.float64, order="C")
+        z /= spread
+    flat = z.reshape(-1)
+    if len(far := np.flatnonzero(np.abs(flat) > _STRAIGHT_SPAN)):
+        size = np.minimum(np.abs(flat[far]), 1e12)
+        # Far values keep their order, but grow slowly, so that they can't steer the fit.
+        size = _STRAIGHT_SPAN + np.log1p(size - _STRAIGHT_SPAN) if tamed else size
+        flat[far] = np.copysign(size, flat[far])
+    return z
+
+
+def _known(values: Floats) -> Floats:
+    return values[~empty] if (empty := np.isnan(values)).any() else values
+
+
+def _some(values: Floats) -> Floats:
+    return values if len(values) <= 2 * _ENOUGH_VALUES else values[_drawn(len(values))]
+
+
+@lru_cache(maxsize=1)
+def _drawn(n_values: int) -> Ints:
+    return np.sort(np.random.default_rng(0).integers(n_values, size=_ENOUGH_VALUES))
+
+
+def _standard(values: Floats) -> tuple[float, float]:
+    """Return the mean, and the standard deviation or else 1."""
+    size = max(values.max(), -values.min()) or 1.0  # Squares of extreme values overflow.
+    scaled = values / size
+    scaled -= (mean := scaled.mean())
+    return float(mean * size), float(np.sqrt(scaled @ scaled / len(scaled)) * size or 1.0)
 
 
 def _as_numbers(table: Table, name: str) -> Numbers | None:

@@ -1,19 +1,34 @@
 """How a table becomes a matrix, learned at fitting and repeated at prediction."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pairlearn._data import cells
-from pairlearn._data.columns import NO_CATEGORY, Category, Feature, Number, Scaling, fit_column
+from pairlearn._data.columns import (
+    NO_CATEGORY,
+    Category,
+    Feature,
+    Number,
+    Scaling,
+    fit_column,
+    standardised,
+)
+from pairlearn._data.sparse_columns import NARROW, SparseColumns
 from pairlearn._data.table import Table
 from pairlearn._data.text import Embedded
 from pairlearn._errors import InputError, count, listing, quote, warn
+from pairlearn._threads import blocks, each
 from pairlearn._types import Floats, Singles
 
 _LEAST_EMBEDDING = 48
+_CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16
 
 
 @dataclass(frozen=True)
@@ -30,12 +45,19 @@ class Encoder:
     def fit(
         cls, table: Table, scaling: Scaling = "tamed", embeddings: str | None = None
     ) -> "Encoder":
-        if not table.columns:
+        if not table.width:
             raise InputError(
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
-        fitted = (fit_column(table, name, scaling, embeddings) for name in table.columns)
+        fitted: Iterable[Feature | None]
+        if table.is_sparse and table.width > NARROW:
+            names = tuple(map(str, range(table.width)))
+            fitted = [SparseColumns.fit(table, scaling != "none")]
+        else:
+            names = tuple((table := table.dense()).columns)
+            parts = _by_columns(table)
+            fitted = [fit_column(t, name, scaling, embeddings) for t in parts for name in t.columns]
         features = tuple(feature for feature in fitted if feature is not None)
         if not features:
             raise InputError(
@@ -44,7 +66,7 @@ class Encoder:
             )
         if embeddings and not any(isinstance(feature, Embedded) for feature in features):
             warn(f"{table.source} has no column of free text, so no embeddings are used.")
-        return cls(features, tuple(table.columns), table.named, table.id_column)
+        return cls(features, names, table.named, table.id_column)
 
     @classmethod
     def empty(cls, table: Table) -> "Encoder":
@@ -52,10 +74,14 @@ class Encoder:
         return cls((), (), False, table.id_column)
 
     @property
+    def is_sparse(self) -> bool:
+        return any(isinstance(feature, SparseColumns) for feature in self.features)
+
+    @cached_property
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
 
-    @property
+    @cached_property
     def positions(self) -> list[int]:
         """Each feature's first column in the matrix."""
         return list(accumulate((feature.width for feature in self.features), initial=0))[:-1]
@@ -77,11 +103,50 @@ class Encoder:
 
     def encode(self, table: Table) -> Singles:
         """Encode a table that has the fitted columns under their own names."""
+        if self.features and isinstance(whole := self.features[0], SparseColumns):
+            return whole.encode(table)
         # Single precision also rounds away what a change of units does to the last digits.
-        matrix = np.empty((table.n_rows, self.width), dtype=np.float32, order="F")
+        matrix = np.empty((table.n_rows, self.width), dtype=np.float32)
+        if self._encode_plain(table := table.dense(), matrix):
+            return matrix
+        matrix = matrix.reshape(self.width, table.n_rows).T  # Each column lies together.
         for j, feature in zip(self.positions, self.features, strict=True):
             matrix[:, j : j + feature.width] = feature.encode(table).reshape(-1, feature.width)
         return matrix
+
+    def plain_numbers(self, table: Table) -> NDArray[Any] | None:
+        """Return the features' columns as they are, if all are numbers that need no reading."""
+        if not self._plain or table.is_sparse:
+            return None
+        if table.matrix is not None and table.width == len(self.features):
+            return table.matrix
+        columns = [table.columns[feature.name] for feature in self.features]
+        numeric = all(isinstance(column, np.ndarray) for column in columns)
+        return np.array(columns).T if numeric else None
+
+    @cached_property
+    def standards(self) -> Floats:
+        """The centres, and the spreads, of the numbers."""
+        numbers = (one for one in self.features if isinstance(one, Number))
+        return np.array([(one.centre, one.spread) for one in numbers]).T.copy()
+
+    @cached_property
+    def _plain(self) -> bool:
+        return bool(self.features) and all(
+            isinstance(one, Number) and not one.notation.unit for one in self.features
+        )
+
+    def _encode_plain(self, table: Table, matrix: Singles) -> bool:
+        """Encode all columns at once, in blocks that stay in the cache. Return whether it could."""
+        if (numbers := self.plain_numbers(table)) is None:
+            return False
+        (centres, spreads), tamed = self.standards, getattr(self.features[0], "tamed", True)
+
+        def fill(rows: slice) -> bool:
+            matrix[rows] = standardised(numbers[rows], centres, spreads, tamed)
+            return not np.isinf(numbers[rows]).any()
+
+        return all(each(fill, blocks(table.n_rows, max(1, _CACHE_CELLS // self.width))))
 
     def encode_new(self, table: Table, user: str) -> Singles:
         """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
@@ -91,7 +156,7 @@ class Encoder:
                 "items' own estimates are the fit's item_estimates_, or --item-estimates."
             )
             return self.encode(table)
-        table = self._matched(table, user)
+        table = self.matched(table, user)
         matrix = self.encode(table)
         for j, feature in zip(self.positions, self.features, strict=True):
             if isinstance(feature, Category) and (empty := np.isnan(matrix[:, j])).any():
@@ -108,6 +173,9 @@ class Encoder:
     def doubt_unused(self, table: Table) -> None:
         """Warn of columns that vary in a later batch, though the first showed nothing in them."""
         used = {feature.name for feature in self.features}
+        if self.is_sparse:
+            return
+        table = table.dense()
         names = table.columns if self.named and table.named else self.names
         columns = dict(zip(names, table.columns.values(), strict=True))
         unused = [name for name in self.names if name in columns and name not in used]
@@ -118,7 +186,7 @@ class Encoder:
                 "set standardize=False."
             )
 
-    def _matched(self, table: Table, user: str) -> Table:
+    def matched(self, table: Table, user: str) -> Table:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
             needed = [feature.name for feature in self.features]
@@ -128,14 +196,30 @@ class Encoder:
             table = table.renamed({found: name for name in lacking if (found := spare.find(name))})
             table.require(needed, "The model was fitted with it: add it, or fit again without it.")
             return table
-        if len(table.columns) != len(self.names):
+        if table.width != len(self.names):
             raise InputError(
-                f"{table.source} has {len(table.columns)} features, but {user} is expecting "
+                f"{table.source} has {table.width} features, but {user} is expecting "
                 f"{len(self.names)} features as input. Give the fit's columns, in the same order."
             )
         if self.named:
             warn(f"{table.source} has no column names, so its columns are matched by position.")
+        if self.is_sparse:
+            return table
+        table = table.dense()
         return table.renamed(dict(zip(table.columns, self.names, strict=True)))
+
+
+def _by_columns(table: Table) -> Iterator[Table]:
+    """Yield a few columns at a time, each copied to lie together, as a row-major array's don't."""
+    if table.matrix is None:
+        yield table
+        return
+    names = list(table.columns)
+    for part in blocks(table.width, _COLUMNS_A_COPY):
+        copy = np.empty((part.stop - part.start, table.n_rows), table.matrix.dtype)
+        for rows in blocks(table.n_rows, 2_048):
+            copy[:, rows] = table.matrix[rows, part].T
+        yield replace(table, columns=dict(zip(names[part], copy, strict=True)), matrix=None)
 
 
 def _axis_spread(feature: Feature) -> float:

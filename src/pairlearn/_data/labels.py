@@ -1,11 +1,13 @@
 """A few true labels among the rows, and the answers about pairs that they imply."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairlearn._data.answers import positions
 from pairlearn._data.cells import spell
 from pairlearn._data.table import as_column_table
 from pairlearn._data.tally import Tally
@@ -27,6 +29,8 @@ class Known:
         """Read one number a row, with NaN or None where it is unknown."""
         if labels is None:
             return None
+        if isinstance(labels, Mapping):
+            return cls._by_row(labels, n_rows, cls.values)
         values = as_column_table(labels, "labels").numbers("labels")
         return cls._of(values, ~np.isnan(values), n_rows)
 
@@ -35,10 +39,20 @@ class Known:
         """Read one class a row, with NaN, None or empty text where it is unknown."""
         if labels is None:
             return None
+        if isinstance(labels, Mapping):
+            return cls._by_row(labels, n_rows, cls.classes)
         as_column_table(labels, "labels")  # Refuses anything but one column.
         cells = np.array(labels.to_list() if hasattr(labels, "to_list") else labels, dtype=object)
         cells = cells.ravel()
         return cls._of(cells, np.array([bool(spell(cell)) for cell in cells]), n_rows)
+
+    @classmethod
+    def _by_row(
+        cls, labels: Mapping[int, Any], n_rows: int, read: Callable[[Any, int], "Known | None"]
+    ) -> "Known | None":
+        rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
+        known = read([labels[row] for row in rows.tolist()], len(rows))
+        return known and cls(rows[known.rows], known.labels)
 
     @classmethod
     def _of(cls, labels: NDArray[Any], known: Any, n_rows: int) -> "Known | None":

@@ -17,6 +17,7 @@ from pairlearn._types import Ints
 
 class OneSided(Answers):
     _role: ClassVar[str]
+    _positions = ("_rows",)
 
     def __init__(self, rows: ArrayLike, *, n_items: int, weight: ArrayLike | None = None) -> None:
         self._n_items = checks.whole_number(n_items, "n_items", 2)

@@ -25,6 +25,7 @@ class Pairs(Answers):
     _answer_name: ClassVar[str]
     _alike: ClassVar[bool]
     _reading: str | None = None
+    _positions = ("_first", "_second")
 
     def __init__(
         self,

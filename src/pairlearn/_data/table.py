@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from pairlearn._data import cells, limits
@@ -44,9 +45,32 @@ class Table:
     dialect: Dialect = field(default_factory=Dialect)
     whole: "Table | None" = None
     """The table that these rows were taken from, which may show more of its notation."""
+    origin: Ints | range | None = None
+    """These rows' positions, if they were taken from a larger table."""
+    matrix: Any = None
+    """The numeric array of which the columns are views; or a sparse one, with no columns."""
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.matrix))
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(column, np.ndarray) for column in self.columns.values())
+
+    @property
+    def width(self) -> int:
+        return self.matrix.shape[1] if self.is_sparse else len(self.columns)
+
+    def dense(self) -> "Table":
+        if not self.is_sparse:
+            return self
+        matrix = self.matrix.toarray()
+        return replace(self, columns=_numbered(matrix), matrix=matrix, whole=None)
 
     def place(self, row: int, column: str | None = None) -> str:
-        where = f"row position {row}" if self.lines is None else f"row {self.lines[row]}"
+        position = row if self.origin is None else self.origin[row]
+        where = f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
         return f"{self.source}, {where}" + ("" if column is None else f", column {quote(column)}")
 
     def fail(self, bad: Bools, column: str, problem: str, remedy: str) -> NoReturn:
@@ -90,17 +114,30 @@ class Table:
 
     def without(self, names: Iterable[str]) -> "Table":
         gone = set(names)
-        return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
+        columns = {k: v for k, v in self.columns.items() if k not in gone}
+        return replace(self, columns=columns, matrix=None)
 
     def renamed(self, names: Mapping[str, str]) -> "Table":
         columns = {names.get(name, name): column for name, column in self.columns.items()}
         return replace(self, columns=columns, whole=self.whole and self.whole.renamed(names))
 
-    def take(self, rows: Ints) -> "Table":
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        lines = None if self.lines is None else self.lines[rows]
+    def take(self, rows: Ints | slice) -> "Table":
+        origin: Any = range(self.n_rows) if self.origin is None else self.origin
+        ranged = isinstance(origin, range) and not isinstance(rows, slice)
+        origin = origin.start + rows if ranged else origin[rows]
+        matrix = None if self.matrix is None else self.matrix[rows]
+        if isinstance(matrix, np.ndarray):
+            columns = dict(zip(self.columns, matrix.T, strict=True))
+        else:
+            columns = {name: column[rows] for name, column in self.columns.items()}
         return replace(
-            self, columns=columns, n_rows=len(rows), lines=lines, whole=self.whole or self
+            self,
+            columns=columns,
+            n_rows=len(origin),
+            lines=None if self.lines is None else self.lines[rows],
+            whole=self.whole or self,
+            origin=origin,
+            matrix=matrix,
         )
 
     def text(self, name: str) -> pl.Series:
@@ -181,7 +218,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> Table:
     if isinstance(data, Table):
         return data
     if sparse.issparse(data):
-        raise InputError(f"{source} is sparse, which is not supported. Pass {source}.toarray().")
+        return _from_sparse(data, source)
     if nw.dependencies.is_pandas_dataframe(data):
         # pandas allows any label, and repeats of one.
         named = any(isinstance(label, str) for label in data.columns)
@@ -262,13 +299,29 @@ def _from_array(data: Any, source: str) -> Table:
         data = data.tolist()  # A masked cell becomes None.
     # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
-    if array.ndim != 2:
-        raise InputError(
-            f"{source} must be a table of rows and columns, but its shape is {array.shape}. "
-            "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
-        )
+    _check_shape(array, source)
+    if array.dtype.kind in "biuf":
+        return Table(_numbered(array), len(array), source, named=False, matrix=array)
     columns = {
         str(j): cells.from_array(array[:, j], f"{source}, column {j}")
         for j in range(array.shape[1])
     }
     return Table(columns, len(array), source, named=False)
+
+
+def _from_sparse(data: Any, source: str) -> Table:
+    _check_shape(data, source)
+    cells.from_array(np.empty(0, data.dtype), source)  # Refuses complex numbers.
+    return Table({}, data.shape[0], source, named=False, matrix=sparse.csr_array(data))
+
+
+def _numbered(array: NDArray[Any]) -> dict[str, Column]:
+    return {str(j): column for j, column in enumerate(array.T)}
+
+
+def _check_shape(array: Any, source: str) -> None:
+    if array.ndim != 2:
+        raise InputError(
+            f"{source} must be a table of rows and columns, but its shape is {array.shape}. "
+            "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
+        )

@@ -1,10 +1,17 @@
 """Answers merged by pair: the form that every fit works on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from pairlearn._data.distinct import distinct
 from pairlearn._types import Bools, Floats, Ints
+
+MANY_PAIRS = 50_000
+"""From here on, work on pairs is done in single precision."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,43 @@ class Tally:
         cls, first: Ints, second: Ints, share: Floats, weight: Floats, n_items: int
     ) -> "Tally":
         """Merge answers whose `share` of yes is stated for the lower row coming first."""
-        used = weight > 0
-        key = np.minimum(first, second).astype(np.int64) * n_items + np.maximum(first, second)
-        keys, group = np.unique(key[used], return_inverse=True)
-        yes = np.bincount(group, (weight * share)[used])
-        no = np.bincount(group, (weight * (1 - share))[used])
-        low, high = np.divmod(keys, n_items)
-        return cls(low, high, yes.astype(float), no.astype(float), n_items)
+        if not (used := weight > 0).all():
+            first, second, share, weight = first[used], second[used], share[used], weight[used]
+        keys, group = distinct(pair_keys(first, second, n_items))
+        yes, no = (np.bincount(group, weight * part) for part in (share, 1 - share))
+        low = keys // n_items
+        high = keys - low * n_items
+        return cls(low, high, np.asarray(yes, float), np.asarray(no, float), n_items)
+
+    @cached_property
+    def wins(self) -> "Tally":
+        """For comparisons: the winner first, always. A pair that went both ways is there twice."""
+        won = self.yes > 0
+        both = np.flatnonzero(won & (self.no > 0))
+        winners = self.second + won * (self.first - self.second)
+        losers = np.append(self.first + self.second - winners, self.first[both])
+        weight = np.append(self.yes + ~won * self.no, self.no[both])
+        none = np.broadcast_to(0.0, weight.shape)
+        return Tally(np.append(winners, self.second[both]), losers, weight, none, self.n_items)
+
+    @cached_property
+    def incidence(self) -> Any:
+        """The sparse matrix that takes the items' values to each pair's difference."""
+        n = len(self.first)
+        kind = np.float32 if n >= MANY_PAIRS else np.float64
+        index = np.int32 if max(2 * n, self.n_items) < 2**31 else np.int64
+        ends = np.stack([self.first, self.second], axis=1, dtype=index).ravel()
+        layout, signs = (ends, np.arange(0, 2 * n + 1, 2, dtype=index)), np.ones(2 * n, kind)
+        signs[1::2] = -1
+        return sparse.csr_array((signs, *layout), (n, self.n_items))
+
+    @cached_property
+    def degrees(self) -> Ints:
+        """How many of the pairs each item is in."""
+        first, second = (
+            np.bincount(at, minlength=self.n_items) for at in (self.first, self.second)
+        )
+        return first + second
 
     @property
     def weight(self) -> Floats:
@@ -51,6 +88,14 @@ class Tally:
         total += np.bincount(self.second, of_second, self.n_items)
         return total
 
+    def as_matrix(self, values: Floats) -> Any:
+        """Put each pair's value in its first item's row. The pairs must be in a tally's order."""
+        return sparse.csr_array((values, self.second, self._row_starts), (self.n_items,) * 2)
+
+    @cached_property
+    def _row_starts(self) -> Ints:
+        return np.searchsorted(self.first, np.arange(self.n_items + 1))
+
     def within(self, items: Bools) -> "Tally":
         """Keep the pairs that have both items in the mask. Items keep their numbers."""
         return self.where(items[self.first] & items[self.second])
@@ -60,21 +105,26 @@ class Tally:
         return self.where(items[self.first] | items[self.second])
 
     def where(self, kept: Bools) -> "Tally":
-        return Tally(
-            self.first[kept], self.second[kept], self.yes[kept], self.no[kept], self.n_items
-        )
+        if kept.all():
+            return self
+        at = np.flatnonzero(kept)
+        return Tally(self.first[at], self.second[at], self.yes[at], self.no[at], self.n_items)
+
+    def thinned(self, most: int) -> "Tally":
+        """Keep a fixed random choice of about so many pairs, with the weight of them all."""
+        if (n := len(self.first)) <= most:
+            return self
+        kept = np.random.default_rng(0).random(n, np.float32) < most / n
+        return self.where(kept).summing_to(self.yes.sum() + self.no.sum())
 
     def compact(self, also: Ints | None = None) -> tuple[Ints, "Tally"]:
         """Return the rows that are in a pair or in `also`, and the tally renumbered to those."""
+        if self.n_items <= 2 * len(self.first) and self.degrees.all():
+            return np.arange(self.n_items), self
         ends = np.concatenate([self.first, self.second, *([] if also is None else [also])])
-        rows, item = np.unique(ends, return_inverse=True)
+        rows, item = distinct(ends)
         first, second = item[: 2 * len(self.first)].reshape(2, -1)
         return rows, Tally(first, second, self.yes, self.no, len(rows))
-
-    def find(self, first: Ints, second: Ints) -> Ints:
-        """Return the places of some of the tally's pairs, whose items may be in either order."""
-        keys = np.minimum(first, second).astype(np.int64) * self.n_items + np.maximum(first, second)
-        return np.searchsorted(self.first.astype(np.int64) * self.n_items + self.second, keys)
 
     def __add__(self, other: "Tally") -> "Tally":
         weight = np.append(self.weight, other.weight)
@@ -85,6 +135,8 @@ class Tally:
 
     def distance(self, other: "Tally") -> float:
         """Return the share of the weight that differs from another tally of the same pairs."""
+        if other is self:
+            return 0.0
         mine, theirs = (np.append(each.yes, each.no) / each.weight.sum() for each in (self, other))
         return float(np.abs(mine - theirs).sum())
 
@@ -99,6 +151,11 @@ class Tally:
     def summing_to(self, total: float) -> "Tally":
         factor = total / self.weight.sum()
         return replace(self, yes=self.yes * factor, no=self.no * factor)
+
+
+def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:
+    """Number the pairs in a tally's order, whichever item comes first."""
+    return np.minimum(first, second) * n_items + np.maximum(first, second)
 
 
 def evidence(n_distinct_pairs: int, n_items: int) -> float:

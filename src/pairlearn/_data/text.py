@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from pairlearn._data.table import Table
 from pairlearn._errors import InputError, quote
+from pairlearn._threads import BUDGET
 from pairlearn._types import Singles
 
 _LENGTH = 4.0
@@ -18,6 +21,8 @@ _LENGTH = 4.0
 _FEWEST_TERMS, _MOST_TERMS = 300, 2_500
 _MOST_CELLS = 100_000_000
 _LEAST_WORDS = 3
+_TOKENIZER = Lock()
+"""A model's tokenizer fails if two threads use it at once."""
 _WORD = r"(?u)\b\w\w+\b"
 
 
@@ -88,7 +93,10 @@ def _cells(text: pl.Series) -> Any:
 
 
 def _embed(model: str, texts: list[str]) -> Singles:
-    vectors = _load(model).encode(texts, normalize_embeddings=True, show_progress_bar=False)
+    with _TOKENIZER:
+        loaded = _load(model)
+        with threadpool_limits(BUDGET.get(), "openmp"):
+            vectors = loaded.encode(texts, normalize_embeddings=True, show_progress_bar=False)
     return np.asarray(vectors, dtype=np.float32)
 
 

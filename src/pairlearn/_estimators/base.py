@@ -1,29 +1,41 @@
 """What every estimator shares: its columns, its score, and the checks of its input."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from copy import copy
+from functools import partial, wraps
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from joblib import cpu_count
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
+from pairlearn._data import checks
 from pairlearn._data.answers import Answers
 from pairlearn._data.features import Encoder
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.pairs import Pairs
-from pairlearn._data.table import Table, as_table
+from pairlearn._data.rows import Rows
+from pairlearn._data.sample import Sample
+from pairlearn._data.table import Table
+from pairlearn._distributed.collections import as_rows, is_dask, lazily
 from pairlearn._errors import InputError, PairsError
+from pairlearn._estimators.population import every_score
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Seed, Singles
+from pairlearn._threads import using
+from pairlearn._types import Floats, Seed
 
 _Pairs = TypeVar("_Pairs", bound=Pairs)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_BLANK = object()
+"""Stands for one row, to learn the type and the width of a method's result."""
 
 
 class Estimator(BaseEstimator):
+    penalty: float | str
     random_state: Seed
     n_jobs: int | None
     verbose: bool
@@ -37,7 +49,15 @@ class Estimator(BaseEstimator):
         tags.target_tags.required = True
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
+
+    def _given_penalty(self) -> float | None:
+        """Return the penalty, or None for "auto"."""
+        if isinstance(self.penalty, str):
+            checks.choice(self.penalty, "penalty", ["auto"], "or a number")
+            return None
+        return checks.number(self.penalty, "penalty", 0)
 
     def _keep(self, encoder: Encoder, score: Score, summary: dict[str, Any]) -> None:
         self._encoder, self._score, self.summary_ = encoder, score, summary
@@ -49,15 +69,22 @@ class Estimator(BaseEstimator):
 
     def _scores(self, X: Any, source: str = "X") -> Floats:
         check_is_fitted(self)
-        features = self._encoder.encode_new(as_table(X, source), type(self).__name__)
-        return self._apply(self._score, features)
-
-    def _apply(self, score: Score, features: Singles) -> Floats:
+        if X is _BLANK:
+            return self._score.intercept[None]
+        encode = partial(self._encoder.encode_new, user=type(self).__name__)
         with self._threads():
-            return score(features)
+            return every_score(as_rows(X, source), encode, self._score)
+
+    def _for_workers(self) -> Self:
+        """Return a copy that holds only what predicting needs, and keeps to one thread."""
+        light = copy(self)
+        for name in ("target", "item_estimates_", "_items", "judges_"):
+            light.__dict__.pop(name, None)
+        light.n_jobs = None
+        return light
 
     def _threads(self) -> AbstractContextManager[Any]:
-        return nullcontext() if self.n_jobs == -1 else threadpool_limits(self._n_threads())
+        return using(self._n_threads())
 
     def _n_threads(self) -> int:
         if self.n_jobs is None:
@@ -86,11 +113,34 @@ class Estimator(BaseEstimator):
         )
 
     @staticmethod
-    def _table_for(X: Any, pairs: Answers) -> Table:
-        table = as_table(X, "X")
-        if table.n_rows != pairs.n_items:
+    def _rows_for(X: Any, pairs: Answers) -> Rows:
+        rows = as_rows(X, "X")
+        if rows.n_rows != pairs.n_items:
             raise InputError(
-                f"X has {table.n_rows:,} rows, but the pairs are about {pairs.n_items:,} items. "
+                f"X has {rows.n_rows:,} rows, but the pairs are about {pairs.n_items:,} items. "
                 "Make n_items the number of rows. For a subset, pass X[rows] and pairs[rows]."
             )
-        return table
+        return rows
+
+    def _gathered(self, X: Any, pairs: _Pairs) -> tuple[Table, _Pairs]:
+        """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
+        sample = Sample.of(self._rows_for(X, pairs), pairs._mentioned(), spare=False)
+        return sample.table(), sample.narrowed(pairs)
+
+
+def rowwise(method: _Method) -> _Method:
+    """Make a method that predicts return a lazy result for a Dask collection."""
+
+    @wraps(method)
+    def predict(self: Estimator, X: Any, *more: Any, **options: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X, *more, **options)
+        # Mistakes in the arguments and the columns show now, and not when it is computed.
+        example = method(self, _BLANK, *more, **options)
+        if X.ndim == 2:
+            empty = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+            self._scores(empty)
+        bound = getattr(self._for_workers(), method.__name__)
+        return lazily(lambda part: bound(part, *more, **options), X, example)
+
+    return cast(_Method, predict)

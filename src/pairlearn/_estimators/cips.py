@@ -8,6 +8,7 @@ import numpy as np
 
 from pairlearn._data import checks
 from pairlearn._data.features import Encoder
+from pairlearn._data.sample import Sample
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
@@ -118,10 +119,10 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
 
     def fit(self, X: Any, pairs: Similarities) -> Self:
         """Learn from the pairs, which must have both kinds of answer."""
-        tally = self._checked(pairs)
-        refuse_one_answer(tally, ", or use the method SD, which needs the prior")
+        sample, pairs, tally = self._checked(X, pairs)
+        refuse_one_answer(pairs, ", or use the method SD, which needs the prior")
         sgd = checks.choice(self.solver, "solver", ("lbfgs", "sgd")) == "sgd"
-        encoder, columns, features = self._encode(X, pairs)
+        encoder, columns, features = self._encode(sample)
         compared, compact = tally.summing_to(1).compact()
         held_out: list[tuple[Bools, Floats]] = []
         status: dict[str, Any] = {}
@@ -141,13 +142,13 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
                 score, status["converged"] = design.as_score(fit.coefficients), converged(fit)
                 penalty, held_out = choice.penalty, choice.held_out
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores)
+        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows)
         summary |= {"penalty": penalty, **status}
         self._confidence = two_classes.confidence(
             partial(_likelihood, compact), scores[compared], held_out
         )
         self._lean, self._labelled = shares.lean(tally, scores[:, 0]), False
-        self._keep_classes(encoder, score, summary, scores)
+        self._keep_classes(encoder, score, summary, scores[sample.fair])
         self._name_by_size()
         self._doubt_classes()
         if self.prior is not None:
@@ -159,13 +160,13 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
 
         The first batch fixes how the columns are read. Names from `name_classes` are kept.
         """
-        tally = self._checked(pairs)
+        sample, pairs, tally = self._checked(X, pairs)
         earlier = getattr(self, "summary_", None)
         start: Score | Columns
         if earlier is None:
-            encoder, start, features = self._encode(X, pairs)
+            encoder, start, features = self._encode(sample)
         else:
-            encoder, start, table = self._encoder, self._score, self._table_for(X, pairs)
+            encoder, start, table = self._encoder, self._score, sample.table()
             features = encoder.encode_new(table, type(self).__name__)
             encoder.doubt_unused(table)
         compared, compact = tally.summing_to(1).compact()
@@ -175,7 +176,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         with self._threads():
             score, penalty = self._descend(start, features[compared], compact, 1, rng)
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores)
+        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows)
         summary["penalty"] = penalty
         self._confidence = two_classes.confidence(partial(_likelihood, compact), scores[compared])
         if earlier is None:
@@ -184,7 +185,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
             summary |= {key: summary[key] + earlier[key] for key in _SUMMED}
         self._lean = self._lean + shares.lean(tally, scores[:, 0])
         names = self.classes_ if self._labelled else None
-        self._keep_classes(encoder, score, summary, scores)
+        self._keep_classes(encoder, score, summary, scores[sample.fair])
         if names is None:
             self._name_by_size()
         else:
@@ -197,15 +198,17 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         self._labelled = True
         return self
 
-    def _checked(self, pairs: Similarities) -> Tally:
+    def _checked(self, X: Any, pairs: Similarities) -> tuple[Sample, Similarities, Tally]:
         self._expect(Similarities, pairs)._refuse_unlearnable()
         checks.choice(self.loss, "loss", MARGINS)
         self._given_penalty()
         self._names()
-        return pairs._tally()
+        pairs = (sample := self._sample(X, pairs)).narrowed(pairs)
+        return sample, pairs, pairs._tally()
 
-    def _encode(self, X: Any, pairs: Similarities) -> tuple[Encoder, Columns, Singles]:
-        return encode(self._table_for(X, pairs), "straight" if self.standardize else "none")
+    def _encode(self, sample: Sample) -> tuple[Encoder, Columns, Singles]:
+        with self._threads():
+            return encode(sample.table(), "straight" if self.standardize else "none")
 
     def _descend(
         self,

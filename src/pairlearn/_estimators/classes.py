@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError, PairsError
-from pairlearn._estimators.base import Estimator
+from pairlearn._estimators.base import Estimator, rowwise
 from pairlearn._inference import assessment
 from pairlearn._inference.grouping import reordering
 from pairlearn._inference.naming import Names, as_names, match_names, with_spare_names
@@ -33,15 +32,18 @@ class Classifier(ClassifierMixin, Estimator):
         self._named = True
         return self
 
+    @rowwise
     def predict(self, X: Any) -> Names:
         """Return each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    @rowwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class, in the order of `classes_`."""
         return probabilities(self._scores(X))
 
+    @rowwise
     def decision_function(self, X: Any) -> Floats:
         """Return the log-odds of `classes_[1]` or, with more classes, one logit a class."""
         scores = self._scores(X)
@@ -49,13 +51,13 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, pairs: Similarities) -> float:
         """Return the share of untied pairs that are predicted correctly."""
-        pairs = self._expect(Similarities, pairs)
-        classes = self.predict_proba(self._table_for(X, pairs)).argmax(axis=1)
+        table, pairs = self._gathered(X, self._expect(Similarities, pairs))
+        classes = self.predict_proba(table).argmax(axis=1)
         return assessment.match_accuracy(pairs, classes)
 
     def _votes(self, X: Any) -> Floats:
         """Return how strongly a label for each row speaks for each class."""
-        return self.predict_proba(X)
+        return np.asarray(self.predict_proba(X))
 
     def _rename(self, names: Names) -> None:
         """Give each output its name, and sort the outputs by name as scikit-learn expects."""
@@ -80,10 +82,10 @@ def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
     return names[::-1] if majority is None else names
 
 
-def refuse_one_answer(tally: Tally, otherwise: str = "") -> None:
+def refuse_one_answer(pairs: Similarities, otherwise: str = "") -> None:
     for present, absent, weight in (
-        ("same", "different", tally.no),
-        ("different", "same", tally.yes),
+        ("same", "different", pairs.weight * (1 - pairs.same)),
+        ("different", "same", pairs.weight * pairs.same),
     ):
         if not weight.any():
             raise PairsError(

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from pairlearn._data import checks
+from pairlearn._data.distinct import distinct
 from pairlearn._data.labels import Known
 from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError, PairsError, listing, warn
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
 from pairlearn._estimators.default import Data, DefaultEstimator
@@ -25,7 +25,7 @@ from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._progress import Progress, progress_display
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
-from pairlearn._types import Seed
+from pairlearn._types import Floats, Seed
 
 
 class PairClassifier(Classifier, DefaultEstimator):
@@ -43,6 +43,11 @@ class PairClassifier(Classifier, DefaultEstimator):
         answers about held-out items direct.
     majority, minority : str or number, optional
         With two classes, the names of the larger and of the smaller one.
+    penalty : float or "auto"
+        The ridge penalty: 1 over the prior variance of the score. "auto" searches from 0.1.
+    n_folds : int or "auto"
+        The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
+        model and a given penalty, the fit is judged and calibrated on its own answers.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
@@ -67,7 +72,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     item_estimates_ : dict of arrays
         One entry a row of `X`, from its features and its own answers: the class as `estimate`,
         its `probability`, and its number of `answers`.
-        It is not saved in the model file.
+        It is not saved in the model file. For a Dask collection it has only the compared and
+        labelled rows, named by `row`.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only where `X` had column names.
@@ -81,6 +87,8 @@ class PairClassifier(Classifier, DefaultEstimator):
         n_classes: int | str = 2,
         *,
         model: str = "auto",
+        penalty: float | str = "auto",
+        n_folds: int | str = "auto",
         embeddings: str | None = None,
         majority: Any = None,
         minority: Any = None,
@@ -90,6 +98,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     ) -> None:
         self.n_classes = n_classes
         self.model = model
+        self.penalty = penalty
+        self.n_folds = n_folds
         self.embeddings = embeddings
         self.majority = majority
         self.minority = minority
@@ -100,8 +110,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     def fit(self, X: Any, pairs: Similarities, labels: Any = None) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair count towards the class sizes.
 
-        `labels` has a class for each row, or None or NaN, and also names the classes. `X` is None
-        where there are no features.
+        `labels` has a class for each row, or None or NaN; or is a dict by row position. It also
+        names the classes. `X` is None where there are no features.
         """
         pairs = self._expect(Similarities, pairs)
         known = Known.classes(labels, pairs.n_items)
@@ -110,9 +120,10 @@ class PairClassifier(Classifier, DefaultEstimator):
         n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
         pairs._refuse_unlearnable()
-        _refuse_unlearnable(pairs._tally(), n_classes)
-        with progress_display(self.verbose) as progress:
+        with self._threads(), progress_display(self.verbose) as progress:
+            _refuse_unlearnable(pairs, n_classes)
             data = self._prepare(X, pairs, known)
+            known = data.known
             if self.n_classes == "auto" and names is None:
                 n_classes = self._count_classes(data, n_classes, progress)
             task = Grouping(n_classes)
@@ -130,30 +141,36 @@ class PairClassifier(Classifier, DefaultEstimator):
                 assessment.doubt_likeness(data.tally, data.labelled, known.labels)
             progress("Sizing the classes", 0.9)
             if not data.encoder.features:
-                sizes = scores_of(np.log(beliefs.classes.sum(axis=0, keepdims=True) + 0.5))
-                selection = replace(selection, score=Score(sizes[0], {}))
-            p = probabilities(self._apply(selection.score, data.features))
-        own = p.copy()
-        own[data.rows] = beliefs.classes
-        p = p if data.encoder.features else own
+                prior = scores_of(np.log(beliefs.classes.sum(axis=0, keepdims=True) + 0.5))
+                selection = replace(selection, score=Score(prior[0], {}))
+            own = probabilities(scores := selection.score(data.features))
+            everyone = data.all_scores(selection.score, scores)
+            if everyone is None:
+                sizes = _sizes(scores) + data.survey(selection.score, _sizes)
+            else:
+                sizes = _sizes(everyone)
+        if not data.encoder.features:
+            sizes += _sizes_of(beliefs.classes) - _sizes(scores[data.rows])
+            own[data.rows] = beliefs.classes
         summary = _summary(data, pairs, hearing, selection, beliefs)
-        shares = np.bincount(p.argmax(axis=1), minlength=n_classes) / len(p)
-        rank = np.argsort(np.lexsort((-p.mean(axis=0), -shares)))
+        shares, mean_chances = sizes / summary["n_items"]
+        rank = np.argsort(np.lexsort((-mean_chances, -shares)))
         if not shares.all():
             warn(
                 f"No row falls in {(shares == 0).sum()} of the {n_classes} classes. Ask for fewer "
                 "classes, or add answers or features."
             )
+        classes = beliefs.classes.copy()
         if known:
-            names = match_names((p + own)[known.rows] / 2, known.labels, rank)
-            own[known.rows] = names == known.labels[:, None]
+            names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
+            classes[data.labelled] = names == known.labels[:, None]
         elif names is not None:
-            _doubt_majority(shares[0], p[:, 0].mean(), summary["n_compared"])
+            _doubt_majority(shares[0], mean_chances[0], summary["n_compared"])
             names = names[rank]
         self._keep(data.encoder, selection.score, summary)
         self.class_shares_, self._named, self.judges_ = shares, names is not None, hearing.table
-        self._items = {"estimate": own.argmax(axis=1), "probability": own.max(axis=1)}
-        self._items["answers"] = data.answers_by_row()
+        others = None if everyone is None else _likeliest(probabilities(everyone))
+        self._items = data.estimates(_likeliest(classes), others)
         self._rename(rank if names is None else names)
         return self
 
@@ -187,7 +204,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         rng = checks.generator(self.random_state)
         if data.encoder.features:
             tally, columns = data.tally.as_evidence(), Columns.of(data.encoder.features)
-            loss = quick_loss(columns, data.features[data.rows], tally, rng)
+            loss = quick_loss(columns, data.compared, tally, rng)
         else:
             tally = data.tally.summing_to(len(data.tally.first))
 
@@ -212,9 +229,24 @@ class PairClassifier(Classifier, DefaultEstimator):
         )
 
 
-def _refuse_unlearnable(tally: Tally, n_classes: int) -> None:
-    refuse_one_answer(tally)
-    if n_classes > (n_compared := len(np.union1d(tally.first, tally.second))):
+def _likeliest(p: Floats) -> dict[str, Any]:
+    return {"estimate": p.argmax(axis=1), "probability": p.max(axis=1)}
+
+
+def _sizes(scores: Floats) -> Floats:
+    return _sizes_of(probabilities(scores))
+
+
+def _sizes_of(p: Floats) -> Floats:
+    """Return how many of the rows are predicted to be in each class, and how many are expected."""
+    return np.stack([np.bincount(p.argmax(axis=1), minlength=p.shape[1]), p.sum(axis=0)])
+
+
+def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
+    refuse_one_answer(pairs)
+    if n_classes > (
+        n_compared := len(distinct(pairs._mentioned()[np.tile(pairs.weight > 0, 2)])[0])
+    ):
         raise PairsError(
             f"{n_classes} classes were asked for, but only {n_compared} items are in a pair. "
             "Ask for fewer classes, or add answers."
@@ -227,7 +259,7 @@ def _summary(
     if data.encoder.features:
         p = probabilities(selection.held_out)
         match, classes = match_chance(data.tally, p), p.argmax(axis=1)
-        accuracy = assessment.match_accuracy(pairs[data.rows], classes)
+        accuracy = assessment.match_accuracy(data.compact_pairs, classes)
     else:
         p, match = beliefs.classes, beliefs.match
         accuracy = assessment.forecast_accuracy(pairs, data.tally, match)

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.labels import Known
 from pairlearn._data.pairs import Pairs
+from pairlearn._data.rows import NO_ROWS, InMemory
+from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
+from pairlearn._distributed.gradients import SharedPairs
 from pairlearn._errors import InputError, warn
 from pairlearn._estimators.base import Estimator
+from pairlearn._estimators.population import every_score, survey
 from pairlearn._inference.doubts import doubt_design
 from pairlearn._inference.judges import Hearing, JudgeTable, Panel
 from pairlearn._inference.selection import MODELS, Selection, select
@@ -24,6 +30,7 @@ from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.score import Score
+from pairlearn._threads import together
 from pairlearn._types import Floats, Ints, Singles
 
 _MOST_REFITS, _MOST_HEARINGS = 2, 5
@@ -37,13 +44,16 @@ class _View(Protocol):
         """For each pair, the chance that yes is right, by all but its own answers."""
 
 
+_T = TypeVar("_T")
+_Columns = dict[str, NDArray[Any]]
 _V = TypeVar("_V", bound=_View)
 
 
 @dataclass(frozen=True)
 class Data:
-    """A fit's input, checked and encoded."""
+    """A fit's input, checked and encoded. Positions are those in the sample."""
 
+    sample: Sample
     pairs: Pairs
     known: Known | None
     encoder: Encoder
@@ -56,10 +66,40 @@ class Data:
     def labelled(self) -> Ints:
         return np.searchsorted(self.rows, self.known.rows if self.known else [])
 
-    def answers_by_row(self) -> Floats:
-        counts = np.zeros(len(self.features))
-        counts[self.rows] = self.tally.per_item(self.tally.weight, self.tally.weight)
-        return counts
+    @cached_property
+    def compared(self) -> Singles:
+        """The features of `rows`."""
+        return self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
+
+    @property
+    def compact_pairs(self) -> Any:
+        """The pairs, as the tally numbers their items."""
+        return self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
+
+    def all_scores(self, score: Score, own: Floats) -> Floats | None:
+        """Return each row's scores, given the sample's, unless the table is not in memory."""
+        if not isinstance(self.sample.source, InMemory):
+            return None
+        if self.sample.is_whole:
+            return own
+        scores = every_score(self.sample.source, self.encoder.encode, score)
+        scores[self.sample.rows] = own
+        return scores
+
+    def survey(self, score: Score, summarise: Callable[[Floats], _T]) -> _T:
+        """Summarise the scores of the rows outside the sample."""
+        return survey(self.sample.source, self.encoder.encode, score, summarise, self.sample.rows)
+
+    def estimates(self, own: _Columns, others: _Columns | None) -> _Columns:
+        """Put the estimates for `rows` among those for all rows or, with none, name the rows."""
+        answers = self.tally.per_item(self.tally.weight, self.tally.weight)
+        rows, own = self.sample.rows[self.rows], own | {"answers": answers}
+        if others is None:
+            return {"row": rows, **own}
+        others = others | {"answers": np.zeros(self.sample.source.n_rows)}
+        for name, column in others.items():
+            column[rows] = own[name]
+        return others
 
     def summary(
         self, selection: Selection, accuracy: float, chance: float, beats: bool
@@ -78,8 +118,8 @@ class Data:
                 "be luck). Check that the pairs point at the right rows, or add answers."
             )
         return {
-            "n_items": self.pairs.n_items,
-            "n_compared": int(np.count_nonzero(self.answers_by_row())),
+            "n_items": self.sample.source.n_rows,
+            "n_compared": int(np.count_nonzero(self.tally.degrees)),
             "n_pairs": self.pairs.n_pairs,
             "parts": selection.shares,
             "rounds": selection.rounds,
@@ -94,23 +134,40 @@ class Data:
 class DefaultEstimator(Estimator):
     model: str
     embeddings: str | None
+    n_folds: int | str
 
     judges_: JudgeTable
 
     def _prepare(self, X: Any, pairs: Pairs, known: Known | None) -> Data:
         checks.choice(self.model, "model", MODELS)
+        self._given_penalty()
+        self._given_folds()
         if not isinstance(self.embeddings, str | None):
             raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
-        table = Table({}, pairs.n_items, "X") if X is None else self._table_for(X, pairs)
-        encoder = (
-            Encoder.fit(table, embeddings=self.embeddings)
-            if table.columns
-            else Encoder.empty(table)
-        )
-        features, tally = encoder.encode(table), pairs._tally()
+        source = self._rows_for(Table({}, pairs.n_items, "X") if X is None else X, pairs)
+        sample = Sample.of(source, np.append(pairs._mentioned(), known.rows if known else NO_ROWS))
+        table, pairs = sample.table(), sample.narrowed(pairs)
+        known = known and replace(known, rows=sample.places(known.rows))
+        fit = partial(Encoder.fit, embeddings=self.embeddings) if table.width else Encoder.empty
+        encoder, tally = together(partial(fit, table), pairs._tally)
+        features = encoder.encode(table)
         doubt_design(table, encoder, features, tally, isinstance(pairs, Comparisons))
         rows, tally = tally.compact(known.rows if known else None)
-        return Data(pairs, known, encoder, features, rows, tally)
+        return Data(sample, pairs, known, encoder, features, rows, tally)
+
+    def _given_folds(self) -> int | None:
+        """Return the number of folds, or None for "auto"."""
+        if isinstance(self.n_folds, str):
+            checks.choice(self.n_folds, "n_folds", ["auto"], "or a number")
+            return None
+        if (n_folds := checks.whole_number(self.n_folds, "n_folds", 0)) == 1:
+            raise InputError("n_folds is 1, which leaves a fold nothing to learn from. Give 2.")
+        if not n_folds and (self.model != "linear" or self._given_penalty() is None):
+            raise InputError(
+                "With n_folds=0 no answer is held out, so nothing can be chosen. Set "
+                "model='linear', and give a number as the penalty."
+            )
+        return n_folds
 
     def _select(
         self,
@@ -126,17 +183,21 @@ class DefaultEstimator(Estimator):
             zeros = np.zeros((len(data.rows), task.n_outputs))
             return Selection(Score(zeros[0], {}), zeros, {}, 0, True)
         evidence = answers.as_evidence()
+        remote = data.sample.source.remote and self.model == "linear"
+        shared = SharedPairs.if_worthwhile(evidence) if remote else None
         return select(
             task,
             Columns.of(data.encoder.features),
-            data.features[data.rows],
+            data.compared,
             evidence if implied is None else evidence + implied,
             embedding=data.encoder.embedding(),
             model=self.model,
             careless=bool(earlier and earlier.shared_mistakes),
             rng=checks.generator(self.random_state),
-            n_threads=self._n_threads(),
+            penalty=self._given_penalty(),
+            n_folds=self._given_folds(),
             progress=progress,
+            share=shared.objective if shared else None,
         )
 
     def _hear(
@@ -151,13 +212,13 @@ class DefaultEstimator(Estimator):
         `look(hearing, selection, fitted)` infers the items. Its last argument says whether
         the selection was fitted to those very answers. The results are all of the last fit.
         """
-        panel = Panel(data.pairs, data.rows, data.tally)
-        used = Hearing({}, data.tally, panel.as_given())
+        make_panel = cache(partial(Panel, data.pairs, data.tally))
+        used = Hearing.as_given(data.tally)
         selection: Selection | None = None
         for refit in range(_MOST_REFITS + 1):
             selection = self._select(data, task, used.tally, progress, earlier=selection)
             progress("Weighing the judges", 0.9)
-            view = look(used, selection, True)
+            view, panel = together(partial(look, used, selection, True), make_panel)
             earlier, hearing = used, panel.hear(view.match, selection.held_out)
             if refit == _MOST_REFITS:
                 break
@@ -172,7 +233,7 @@ class DefaultEstimator(Estimator):
                     Columns.of(data.encoder.features),
                     checks.generator(self.random_state),
                 )
-                design = Design.linear(columns, data.features[data.rows], rng)
+                design = Design.linear(columns, data.compared, rng)
                 used = without_side_bias(panel, hearing, design, selection.held_out)
                 selection = self._select(data, task, used.tally, progress)
                 view, hearing = look(used, selection, True), used

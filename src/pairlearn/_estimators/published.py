@@ -9,6 +9,7 @@ from pairlearn._data import checks
 from pairlearn._data.answers import Answers
 from pairlearn._data.columns import Scaling
 from pairlearn._data.features import Encoder
+from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._errors import InputError, PairsError, warn
 from pairlearn._estimators.base import Estimator
@@ -17,18 +18,16 @@ from pairlearn._progress import progress_display
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit
+from pairlearn._scorers.moments import Moments
 from pairlearn._types import Bools, Ints, Singles
 
 
 class PublishedEstimator(Estimator):
-    penalty: float | str
-
-    def _given_penalty(self) -> float | None:
-        """Return the penalty, or None for "auto"."""
-        if isinstance(self.penalty, str):
-            checks.choice(self.penalty, "penalty", ["auto"], "or a number")
-            return None
-        return checks.number(self.penalty, "penalty", 0)
+    def _sample(
+        self, X: Any, answers: Answers, population: Any = None, spare: bool = False
+    ) -> Sample:
+        rows = self._rows_for(X, answers)
+        return Sample.of(rows, answers._mentioned(), as_population(population, rows.n_rows), spare)
 
     def _choose(
         self, ridge: Ridge, given: float | None, folds: Callable[[np.random.Generator], Ints]
@@ -45,9 +44,12 @@ def encode(table: Table, scaling: Scaling = "straight") -> tuple[Encoder, Column
 
 
 def design_of(
-    columns: Columns, features: Singles, rows: Bools | None = None, dtype: type = np.float64
+    columns: Columns,
+    features: Singles,
+    rows: Bools | Moments | None = None,
+    dtype: type = np.float64,
 ) -> Design:
-    """Return the design of the features, whose axes are those of the rows in the mask."""
+    """Return the design of the features, whose axes are those of some rows."""
     design = Design.exact(columns, features, rows, dtype)
     if design.variances.max() <= 1e-12:
         raise PairsError(
@@ -57,10 +59,10 @@ def design_of(
     return design
 
 
-def as_population(population: Any, n_rows: int) -> Bools:
+def as_population(population: Any, n_rows: int) -> Bools | None:
     """Check the mask of the rows that are a fair sample of the population. None is all rows."""
     if population is None:
-        return np.ones(n_rows, dtype=bool)
+        return None
     mask = np.asarray(population)
     if mask.dtype != bool or mask.shape != (n_rows,) or mask.sum() < 2:
         raise InputError(
@@ -70,8 +72,8 @@ def as_population(population: Any, n_rows: int) -> Bools:
     return mask
 
 
-def counts(answers: Answers, n_compared: int) -> dict[str, Any]:
-    return {"n_items": answers.n_items, "n_compared": n_compared, "n_pairs": answers.n_pairs}
+def counts(answers: Answers, n_compared: int, n_items: int) -> dict[str, Any]:
+    return {"n_items": n_items, "n_compared": n_compared, "n_pairs": answers.n_pairs}
 
 
 def converged(fit: LinearFit) -> bool:

@@ -72,7 +72,8 @@ class RankMatchRegressor(UncoupledRegressor):
         quantiles, given = Quantiles.of(self._target()), self._given_penalty()
         with self._threads():
             problem = self._problem(X, pairs, population)
-            compared, tally = pairs._tally().summing_to(1).compact()
+            assert isinstance(problem.answers, Comparisons)
+            compared, tally = problem.answers._tally().summing_to(1).compact()
             design = problem.design.of_rows(compared)
             ridge = Ridge(
                 design,

@@ -1,6 +1,7 @@
 """The default regressor."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,11 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.labels import Known
 from pairlearn._data.target import as_target
 from pairlearn._errors import InputError, warn
+from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.default import Data, DefaultEstimator
 from pairlearn._inference import anchors, assessment
 from pairlearn._inference.folds import count_groups
+from pairlearn._inference.histogram import Histogram
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.latent import Latent, infer
 from pairlearn._inference.link import Link
@@ -40,6 +43,11 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     model : {"auto", "linear", "trees"}
         "trees" boosts from the linear score. "auto" blends these two with a smooth model, as
         answers about held-out items direct.
+    penalty : float or "auto"
+        The ridge penalty: 1 over the prior variance of the score. "auto" searches from 0.1.
+    n_folds : int or "auto"
+        The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
+        model and a given penalty, the fit is judged and calibrated on its own answers.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
@@ -59,6 +67,7 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     item_estimates_ : dict of arrays
         One entry a row of `X`, from its features and its own answers: `estimate`, the 90% bounds
         `lower` and `upper`, and its number of `answers`. It is not saved in the model file.
+        For a Dask collection it has only the compared and labelled rows, named by `row`.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only where `X` had column names.
@@ -72,6 +81,8 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         target: Any = None,
         *,
         model: str = "auto",
+        penalty: float | str = "auto",
+        n_folds: int | str = "auto",
         embeddings: str | None = None,
         random_state: Seed = None,
         n_jobs: int | None = -1,
@@ -79,6 +90,8 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     ) -> None:
         self.target = target
         self.model = model
+        self.penalty = penalty
+        self.n_folds = n_folds
         self.embeddings = embeddings
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -87,23 +100,26 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     def fit(self, X: Any, pairs: Comparisons, labels: Any = None) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair describe the population.
 
-        `labels` has a true value for each row, or NaN. `X` is None where there are no features.
+        `labels` has a true value for each row, or NaN; or is a dict by row position. `X` is None
+        where there are no features.
         """
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target = None if self.target is None else as_target(self.target)
         known = Known.values(labels, pairs.n_items)
-        with progress_display(self.verbose) as progress:
+        with self._threads(), progress_display(self.verbose) as progress:
             data = self._prepare(X, pairs, known)
             hearing, selection, latent = self._hear(data, Ranking(), _look, progress)
-            if known:
+            if known := data.known:
                 anchors.doubt_direction(latent.mean[data.labelled], known.labels)
                 implied = known.implied(data.rows, True, checks.generator(self.random_state))
                 selection = self._select(data, Ranking(), hearing.tally, progress, implied)
                 latent = _look(hearing, selection, False)
                 latent = anchors.recalibrated(latent, hearing, implied, selection.held_out[:, 0])
-            score, population = self._population(data, selection, latent.factor)
-            spread = np.sqrt(latent.share)
+            progress("Scoring the population", 0.95)
+            score, own = _centred(data, selection, latent.factor)
+            spread, scores = np.sqrt(latent.share), data.all_scores(score, own)
+            population = _population(data, score, own, scores, spread)
             link = Link.fit(population, spread, target)
             if known:
                 items = data.labelled
@@ -113,19 +129,21 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
                         population, spread, anchors.target_from(known.labels, *moments, link)
                     )
                 else:
-                    anchors.doubt_target(target, known.labels, population[known.rows], link)
+                    anchors.doubt_target(target, known.labels, own[known.rows, 0], link)
                 latent = anchors.anchored(latent, hearing, items, known.labels, link)
-        summary = _summary(data, pairs, hearing, selection, latent)
+            summary = _summary(data, pairs, hearing, selection, latent)
+            self.item_estimates_ = _estimates(data, scores, latent, link)
         self._link, self.judges_ = link, hearing.table
-        self.item_estimates_ = _estimates(data, population, latent, link)
         self._keep(data.encoder, score, summary)
         return self
 
+    @rowwise
     def predict(self, X: Any) -> Floats:
         """Return each row's expected value, in the target's units."""
         scores = self.decision_function(X)
         return self._link.mean(scores)
 
+    @rowwise
     def predict_quantiles(self, X: Any, levels: ArrayLike) -> Floats:
         """Return quantiles of each row's value, with shape (rows, levels)."""
         wanted = checks.vector(np.atleast_1d(levels), "levels")
@@ -133,6 +151,7 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         scores = self.decision_function(X)
         return self._link.quantiles(scores, wanted)
 
+    @rowwise
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Return bounds that hold each row's value with this probability, with shape (rows, 2).
 
@@ -153,24 +172,36 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
             )
         return ndtr((first - second)[:, 0] / (np.sqrt(2) * self._link.spread))
 
+    @rowwise
     def decision_function(self, X: Any) -> Floats:
         """Return the score s. A judge calls the first row larger with chance Φ((s − s′)/√2)."""
         return self._scores(X)[:, 0]
 
     def score(self, X: Any, pairs: Comparisons) -> float:
         """Return the share of untied pairs that are predicted correctly."""
-        pairs = self._expect(Comparisons, pairs)
-        return assessment.order_accuracy(pairs, self.decision_function(self._table_for(X, pairs)))
+        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
+        return assessment.order_accuracy(pairs, self.decision_function(table))
 
-    def _population(self, data: Data, selection: Selection, factor: float) -> tuple[Score, Floats]:
-        """Return the score, centred, and the scores that all the rows would get as new rows."""
-        factor = max(factor, _LEAST_FACTOR)
-        score = selection.score * factor
-        scores = self._apply(score, data.features)[:, 0]
-        offset = scores[data.rows].mean()
-        scores -= offset
-        scores[data.rows] = factor * selection.held_out[:, 0]
-        return replace(score, intercept=score.intercept - offset), scores
+
+def _centred(data: Data, selection: Selection, factor: float) -> tuple[Score, Floats]:
+    """Return the score, centred, and the scores that the sample's rows would get as new rows."""
+    factor = max(factor, _LEAST_FACTOR)
+    score = selection.score * factor
+    scores = score(data.features)
+    offset = scores[data.rows].mean()
+    scores -= offset
+    scores[data.rows] = factor * selection.held_out
+    return replace(score, intercept=score.intercept - offset), scores
+
+
+def _population(
+    data: Data, score: Score, own: Floats, scores: Floats | None, spread: float
+) -> Floats | Histogram:
+    """Return the scores of all rows. `own` are the sample's."""
+    if data.sample.is_whole:
+        return own[:, 0]
+    count = partial(Histogram.of, spread)
+    return count(own) + data.survey(score, count) if scores is None else count(scores)
 
 
 def _look(hearing: Hearing, selection: Selection, fitted: bool) -> Latent:
@@ -182,11 +213,11 @@ def _summary(
 ) -> dict[str, Any]:
     if data.encoder.features:
         accuracy = assessment.order_accuracy(
-            pairs[data.rows], latent.prior if latent.factor else selection.held_out[:, 0]
+            data.compact_pairs, latent.prior if latent.factor else selection.held_out[:, 0]
         )
         beats = assessment.order_beats_chance(hearing.tally, selection.held_out[:, 0])
     else:
-        accuracy = assessment.forecast_accuracy(pairs, data.tally, latent.match)
+        accuracy = assessment.forecast_accuracy(data.pairs, data.tally, latent.match)
         beats = assessment.match_beats_chance(hearing.tally, latent.match)
         if (n_groups := count_groups(data.tally)) > 1:
             warn(
@@ -197,12 +228,15 @@ def _summary(
     return data.summary(selection, accuracy, 0.5, beats) | extras
 
 
-def _estimates(data: Data, population: Floats, latent: Latent, link: Link) -> dict[str, Floats]:
-    centres, spreads = population.copy(), np.full(len(population), link.spread)
-    centres[data.rows], spreads[data.rows] = latent.mean, np.sqrt(latent.variance)
-    table = np.column_stack([link.mean(population), link.interval(centres, 0.9, spreads)])
-    table[data.rows, 0] = link.mean_given(latent.mean, spreads[data.rows])
+def _estimates(data: Data, scores: Floats | None, latent: Latent, link: Link) -> dict[str, Any]:
+    def named(estimates: Floats, bounds: Floats) -> dict[str, Any]:
+        return {"estimate": estimates, "lower": bounds[:, 0].copy(), "upper": bounds[:, 1].copy()}
+
+    spreads = np.sqrt(latent.variance)
+    own = named(link.mean_given(latent.mean, spreads), link.interval(latent.mean, 0.9, spreads))
     if data.known:
-        table[data.known.rows] = data.known.labels[:, None]
-    columns = dict(zip(("estimate", "lower", "upper"), table.T.copy(), strict=True))
-    return columns | {"answers": data.answers_by_row()}
+        for column in own.values():
+            column[data.labelled] = data.known.labels
+    if scores is None:
+        return data.estimates(own, None)
+    return data.estimates(own, named(link.mean(scores[:, 0]), link.interval(scores[:, 0], 0.9)))

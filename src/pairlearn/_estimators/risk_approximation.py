@@ -103,11 +103,13 @@ class RiskApproximationRegressor(UncoupledRegressor):
         # The score is fitted in standard deviations of the target, and kept in its units.
         unit = link.spread if isinstance(link, Straight) else 1.0
         with self._threads():
-            problem = self._problem(X, pairs, population)
+            problem = self._problem(X, pairs, population, generator is BUILT_IN["squared"])
             risk = Risk(problem, generator, link, weights, start)
             if given is None:
                 ridge = risk.ridge(first_balance(self.balance, pairs, weights))
-                penalty = self._choose(ridge, None, partial(random_folds, pairs.n_items)).penalty
+                penalty = self._choose(
+                    ridge, None, partial(random_folds, problem.design.n_rows)
+                ).penalty
             else:
                 penalty = given * unit**2
             balance, fit = risk.minimise(self.balance, partial(_solve, risk, penalty))
@@ -153,8 +155,10 @@ def _solve(risk: Risk, penalty: float, balance: float) -> LinearFit:
         return risk.ridge(balance).solve(penalty)
     # θ = (ZᵀZ/n)⁻¹·Zᵀc, where the design has made ZᵀZ diagonal.
     assert isinstance(link, Straight)
+    # The design is centred on the population, whose part of c thus moves only the intercept.
     sides = risk.problem.sides
-    pull = (sides.pull(risk.weights, balance) - link.centre * sides.population) / link.spread
+    pull = design.pull_back(sides.pull_of_answers(risk.weights, balance)[:, None])
+    pull[-1] += balance - link.centre
     shrink = penalty * (design.scales[0] / link.spread) ** 2 / 2
     diagonal = np.append(design.variances + shrink, 1.0)[:, None]
-    return LinearFit(design.pull_back(pull[:, None]) / diagonal, np.nan, True)
+    return LinearFit(pull / link.spread / diagonal, np.nan, True)

@@ -11,7 +11,7 @@ from pairlearn._data.tally import Tally, evidence
 from pairlearn._errors import InputError, PairsError
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.classes import names_by_size
-from pairlearn._estimators.published import as_population, converged, design_of, encode
+from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._inference.ridge import Ridge, constant, random_folds
 from pairlearn._inference.unbiased import RISKS, label_weights
 from pairlearn._losses.margin_losses import ItemLoss
@@ -89,30 +89,30 @@ class SDClassifier(two_classes.TwoClassClassifier):
         they are in a pair, `population` must be False for those and True for the others.
         """
         self._expect(Similarities, pairs)._refuse_unlearnable()
-        prior, given, tally = self._prior(), self._given_penalty(), pairs._tally()
+        prior, given = self._prior(), self._given_penalty()
         margin = MARGINS[checks.choice(self.loss, "loss", ("squared", "logistic"))]
+        sample = self._sample(X, pairs, population)
+        tally, unlabelled = (pairs := sample.narrowed(pairs))._tally(), sample.fair
         names, mix = names_by_size(self.majority, self.minority, 2), self._mix(tally)
-        table = self._table_for(X, pairs)
-        unlabelled = as_population(population, table.n_rows)
-        encoder, columns, features = encode(table)
         weights = np.array(label_weights(tally, unlabelled, prior, mix))
         used = weights.any(axis=0)
         weights = weights[:, used]
         with self._threads():
+            encoder, columns, features = encode(sample.table())
             # The risk curves only at rows whose two weights don't cancel.
             curved = weights.sum(axis=0) > 1e-9 * np.abs(weights).sum(axis=0)
             design = design_of(columns, features[used], curved)
             ridge = Ridge(
                 design,
                 lambda rows: ItemLoss(margin, *(weights * rows)),
-                evidence(len(tally.first), len(np.union1d(tally.first, tally.second))),
+                evidence(len(tally.first), int(np.count_nonzero(tally.degrees))),
                 constant(design),
             )
-            choice = self._choose(ridge, given, partial(random_folds, len(design.matrix)))
+            choice = self._choose(ridge, given, partial(random_folds, design.n_rows))
             fit = ridge.solve(choice.penalty, choice.start)
             score = design.as_score(fit.coefficients)
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores) | {
+        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows) | {
             "penalty": choice.penalty,
             "converged": converged(fit),
             "risk": RISKS[mix.argmax()] if mix.max() == 1 else "mix",

@@ -10,8 +10,9 @@ from sklearn.utils import column_or_1d
 
 from pairlearn._data import checks
 from pairlearn._data.answers import Answers
+from pairlearn._data.sample import Sample
 from pairlearn._data.similarities import Similarities
-from pairlearn._data.table import as_table
+from pairlearn._distributed.collections import as_rows
 from pairlearn._errors import InputError, count, listing
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._estimators.two_classes import TwoClassClassifier
@@ -79,7 +80,8 @@ class SLLCClassifier(TwoClassClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from one label for each row of `X`."""
-        table = as_table(X, "X")
+        source = as_rows(X, "X")
+        table = Sample.of(source, np.arange(source.n_rows)).table()  # Every row has a label.
         names, sign = _two_classes(y, table.n_rows)
         given, n = self._given_penalty(), table.n_rows
         sparsity = 1 / n if self.sparsity == "auto" else checks.number(self.sparsity, "sparsity", 0)
@@ -120,7 +122,7 @@ class SLLCClassifier(TwoClassClassifier):
         """Return the share of labels, or of untied pairs, that are predicted correctly."""
         if isinstance(y, Similarities):
             return super().score(X, y)
-        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        return float(accuracy_score(y, np.asarray(self.predict(X)), sample_weight=sample_weight))
 
 
 def _two_classes(y: Any, n_rows: int) -> tuple[Names, Floats]:

@@ -11,6 +11,7 @@ from pairlearn._data.features import Encoder
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
+from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.published import PublishedEstimator, counts
 from pairlearn._inference import assessment, shares
@@ -34,22 +35,25 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @rowwise
     def predict(self, X: Any) -> Names:
         """Return `classes_[1]` where the score is above 0, and `classes_[0]` elsewhere."""
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
 
+    @rowwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class: the logistic function of the score, rescaled."""
         return probabilities(self._scores(X) * self._confidence)
 
+    @rowwise
     def decision_function(self, X: Any) -> Floats:
         """Return the linear score f, which is above 0 for `classes_[1]`."""
         return self._scores(X)[:, 0]
 
     def _votes(self, X: Any) -> Floats:
         """Bao et al.'s Step 2 counts errors, so the probabilities only break a tie."""
-        p = self.predict_proba(X)
+        p = super()._votes(X)
         return np.eye(2)[p.argmax(axis=1)] + 1e-9 * p
 
     def _keep_classes(
@@ -69,9 +73,10 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
             )
 
 
-def pairs_summary(pairs: Similarities, tally: Tally, scores: Floats) -> dict[str, Any]:
-    n_compared = len(np.union1d(tally.first, tally.second))
-    return counts(pairs, n_compared) | {
+def pairs_summary(
+    pairs: Similarities, tally: Tally, scores: Floats, n_items: int
+) -> dict[str, Any]:
+    return counts(pairs, int(np.count_nonzero(tally.degrees)), n_items) | {
         "n_same": int((pairs.same > 0.5).sum()),
         "training_accuracy": assessment.match_accuracy(pairs, (scores[:, 0] > 0).astype(np.intp)),
     }

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.quantiles import Quantiles
+from pairlearn._data.rows import NO_ROWS
 from pairlearn._data.target import Target, as_target
+from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.published import (
     PublishedEstimator,
-    as_population,
     counts,
     design_of,
     encode,
@@ -26,8 +28,9 @@ from pairlearn._inference.ridge import Ridge, constant
 from pairlearn._inference.sides import FROM_PILOT, Sides, first_balance, least_variance
 from pairlearn._losses.bregman import BregmanGenerator, BregmanLoss
 from pairlearn._losses.links import Link
-from pairlearn._scorers.design import Design
+from pairlearn._scorers.design import WIDEST, Design, can_rotate
 from pairlearn._scorers.linear import LinearFit
+from pairlearn._scorers.moments import Moments, moments_of_block
 from pairlearn._types import Bools, Floats
 
 
@@ -35,18 +38,20 @@ class UncoupledRegressor(RegressorMixin, PublishedEstimator):
     target: Any
     _quantiles: Quantiles
 
+    @rowwise
     def predict(self, X: Any) -> Floats:
         """Return each row's value, in the target's units."""
         return self._values(self.decision_function(X))
 
+    @rowwise
     def decision_function(self, X: Any) -> Floats:
         """Return the linear score, with which the prediction rises."""
         return self._scores(X)[:, 0]
 
     def score(self, X: Any, pairs: Comparisons) -> float:
         """Return the share of untied pairs that are predicted correctly."""
-        pairs = self._expect(Comparisons, pairs)
-        return assessment.order_accuracy(pairs, self.decision_function(self._table_for(X, pairs)))
+        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
+        return assessment.order_accuracy(pairs, self.decision_function(table))
 
     @abstractmethod
     def _values(self, scores: Floats) -> Floats: ...
@@ -54,15 +59,22 @@ class UncoupledRegressor(RegressorMixin, PublishedEstimator):
     def _target(self) -> Target | None:
         return None if self.target is None else as_target(self.target)
 
-    def _problem(self, X: Any, answers: Comparisons | OneSided, population: Any) -> "Problem":
+    def _problem(
+        self, X: Any, answers: Comparisons | OneSided, population: Any, moments: bool = False
+    ) -> "Problem":
+        """With `moments`, the fit needs no more of the population than its means and covariance."""
         if not isinstance(answers, OneSided):
             self._expect(Comparisons, answers)
         answers._refuse_unlearnable()
-        table = self._table_for(X, answers)
-        rows = as_population(population, table.n_rows)
-        encoder, columns, features = encode(table)
-        design = design_of(columns, features, rows)
-        return Problem(answers, encoder, design, Sides.of(answers, rows))
+        rows = self._rows_for(X, answers)
+        sample = self._sample(rows, answers, population, moments and rows.width <= WIDEST)
+        encoder, columns, features = encode(sample.table())
+        fair: Bools | Moments = sample.fair
+        if moments and not sample.is_whole and can_rotate(columns, features):
+            left_out = NO_ROWS if population is None else np.flatnonzero(~np.asarray(population))
+            fair = rows.total(partial(moments_of_block, encoder), left_out)
+        answers, design = sample.narrowed(answers), design_of(columns, features, fair)
+        return Problem(answers, encoder, design, Sides.of(answers, sample.fair), rows.n_rows)
 
 
 @dataclass(frozen=True)
@@ -73,10 +85,13 @@ class Problem:
     encoder: Encoder
     design: Design
     sides: Sides
+    n_items: int
 
     def summary(self, coefficients: Floats) -> dict[str, Any]:
         answers = self.answers
-        summary = counts(answers, int(np.count_nonzero(self.sides.winners + self.sides.losers)))
+        summary = counts(
+            answers, int(np.count_nonzero(self.sides.winners + self.sides.losers)), self.n_items
+        )
         if isinstance(answers, OneSided):
             return summary | {"seen": f"{answers._role}s", "n_ties": 0}
         scores = self.design.scores(coefficients)[:, 0]

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import zip_longest
 
@@ -19,18 +20,21 @@ from pairlearn._files.grid import Grid
 # A comma comes last, since it is the likeliest to stand inside cells.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _INSIDE = r'[^"]*+(?:""[^"]*+)*+'
+_DECLARED = re.compile(r'(?i)"?sep=([\t!#-~ ])"?[,;\t]*\n')
 _NONE = "\x1f"
 _SAMPLE, _SAMPLE_LINES = 2**22, 200
 
 
-def read_delimited(text: str, source: str) -> tuple[Grid, Habit, str]:
+def read_delimited(
+    text: str, source: str, separator: str | None = None, first_line: int = 1
+) -> tuple[Grid, Habit, str]:
     """Return the cells, what the separator implies for numbers, and its description."""
     body = text.lstrip("\n")
-    first_line = len(text) - len(body) + 1
-    if declared := re.match(r'(?i)"?sep=([\t!#-~ ])"?[,;\t]*\n', body):
-        separator, body, first_line = declared[1], body[declared.end() :], first_line + 1
-    else:
-        separator = _separator(body)
+    first_line += len(text) - len(body)
+    if separator is None:
+        separator = separator_of(body)
+        if declared := _DECLARED.match(body):
+            body, first_line = body[declared.end() :], first_line + 1
     body = body.rstrip("\n \x1a") + "\n"
     grid = _regular(body, separator, source, first_line) or _any(
         body, separator, source, first_line
@@ -43,8 +47,20 @@ def read_delimited(text: str, source: str) -> tuple[Grid, Habit, str]:
     return grid, habits.get(separator, "unknown"), description
 
 
-def _separator(text: str) -> str:
-    """Choose the sign that is in the most lines, and then the most evenly."""
+def header_line(names: Sequence[str | None], separator: str) -> str:
+    return separator.join('"{}"'.format((name or "").replace('"', '""')) for name in names) + "\n"
+
+
+def quoted_spans(block: bytes, separator: str) -> list[int]:
+    """Return the start and the end of each quoted cell. The last may be cut short."""
+    cell = rf'(?<![^{re.escape(separator)}\n]) *+"{_INSIDE}"?'
+    return [end for found in re.finditer(cell.encode(), block) for end in found.span()]
+
+
+def separator_of(text: str) -> str:
+    """Unless one is declared, choose the sign that is in the most lines, and then most evenly."""
+    if declared := _DECLARED.match(text := text.lstrip("\n")):
+        return declared[1]
     sample = re.sub(r'"[^"]*"', "q", text[:_SAMPLE]).split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     lines = [line.strip(" ") for line in sample if line.strip() and line[0] != "#"] or sample[:1]
 

@@ -36,12 +36,17 @@ class Grid:
     """How many cells each row had, if they were padded."""
 
 
-def find_table(grid: Grid, source: str, expected: Collection[str]) -> Table:
-    """Say what is left out. The names in `expected`, in lower case, mark a row as the header."""
+def find_table(
+    grid: Grid, source: str, expected: Collection[str], first: bool = True, last: bool = True
+) -> Table:
+    """Say what is left out. The names in `expected`, in lower case, mark a row as the header.
+
+    A part of a file that is not the `first` begins with a copy of the header, and no titles.
+    """
     sheet = _Sheet(grid, source)
-    top = sheet.header(expected)
-    start = top + 1 + sheet.subheadings(top)
-    end = sheet.end(start)
+    top = sheet.header(expected) if first else 0
+    start = top + 1 + (sheet.subheadings(top) if first else 0)
+    end = sheet.end(start) if last else len(sheet.lines)
     for rows, what in (
         (range(top), "above the header"),
         (range(top + 1, start), "of units or descriptions below the header"),
@@ -54,6 +59,12 @@ def find_table(grid: Grid, source: str, expected: Collection[str]) -> Table:
                 f"beginning with {shown}."
             )
     return sheet.table(top, start, end)
+
+
+def header_cells(grid: Grid, source: str, expected: Collection[str]) -> tuple[str | None, ...]:
+    sheet = _Sheet(grid, source)
+    row = sheet.lines[sheet.header(expected)] - grid.first_line
+    return grid.cells.row(row)[: None if grid.widths is None else grid.widths[row]]
 
 
 class _Sheet:

@@ -1,13 +1,12 @@
 """The files that a command reads: items, pairs, a target, and labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pairlearn._data.columns import NO_CATEGORY
 from pairlearn._data.comparisons import Comparisons
@@ -22,14 +21,19 @@ from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError, PairsError, count, listing, quote, warn
-from pairlearn._files import targets
+from pairlearn._distributed.graph import connected
+from pairlearn._errors import InputError, PairsError, collecting, count, listing, quote, warn
+from pairlearn._files import native, targets
 from pairlearn._files.grid import INDEX
-from pairlearn._files.sources import STANDARD, name_of
-from pairlearn._files.tables import NO_HINTS, Hints, read_table
+from pairlearn._files.large_items import LargeItems
+from pairlearn._files.parts import Part, find_parts
+from pairlearn._files.sources import STANDARD, name_of, read_bytes
+from pairlearn._files.spool import spooled
+from pairlearn._files.tables import NO_HINTS, Hints, parse_table, read_table
 from pairlearn._types import Floats, Ints
 
 Answers = Comparisons | Similarities | OneSided
+AnyItems = Items | LargeItems
 _OTHER_ROLES = ("value", "count", "label")
 _LABELS = ("label", "class", "value", "truth")
 _ASIDES = (
@@ -49,18 +53,15 @@ class Labels:
     def classes(self) -> list[str]:
         return self.table.text(self.column).to_list()
 
-    def by_row(self, labels: Any, n_rows: int) -> NDArray[np.object_]:
-        """Spread the labels over all the items, with None for the others."""
-        spread = np.full(n_rows, None)
-        spread[self.rows] = labels
-        return spread
+    def by_row(self, labels: Any) -> dict[int, Any]:
+        return dict(zip(self.rows.tolist(), labels, strict=True))
 
     def values(self) -> Floats:
         return self.table.filled_numbers(self.column)
 
 
-class Inputs:
-    """Reads one command's files, and keeps an account of how."""
+class Inputs(ExitStack):
+    """Reads one command's files, and keeps an account of how. Closing it removes any copies."""
 
     def __init__(
         self,
@@ -68,7 +69,11 @@ class Inputs:
         columns: Mapping[str, str] | None = None,
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
+        *,
+        scheduler: str | None = None,
     ) -> None:
+        super().__init__()
+        self._scheduler = scheduler
         columns = dict(columns or {})
         self._hints = hints
         self._named = {role: columns.pop(role) for role in _OTHER_ROLES if role in columns}
@@ -83,32 +88,41 @@ class Inputs:
         id_column: str | None = None,
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
-    ) -> Items:
-        table = self._table(path, "items", [id_column or "id"])
+    ) -> AnyItems:
+        table, parts = self._first_part(path, [id_column or "id"])
         name = _id_column(table, id_column or "id", sure=id_column is not None)
         table.require([name], "Add a column of ids, or name it with --id.")
-        if INDEX in table.without([name, *ignore]).columns and table.text(INDEX).is_unique().all():
-            warn(f"{table.source}: the first column has no name, and is left out as an index.")
-            table = table.without([INDEX])
         items = _items(table, name)
-        self._tell("Items", table, f"{count(table.n_rows, 'item')}, with ids in {quote(name)}.")
-        return replace(items, features=_declared(items.features, ignore, categorical))
+        if INDEX in items.features.without(ignore).columns and table.text(INDEX).is_unique().all():
+            warn(f"{table.source}: the first column has no name, and is left out as an index.")
+            items = replace(items, features=items.features.without([INDEX]))
+        size = f"Read in {count(len(parts), 'part')}" if parts else count(table.n_rows, "item")
+        self._tell("Items", table, f"{size}, with ids in {quote(name)}.")
+        items = replace(items, features=_declared(items.features, ignore, categorical))
+        return self._with_rest(items, table, parts)
 
-    def new_items(self, path: Path, encoder: Encoder, id_column: str | None) -> Items:
+    def new_items(self, path: Path, encoder: Encoder, id_column: str | None) -> AnyItems:
         """Read items for a fitted model, whose id column is the default."""
         wanted = id_column or encoder.id_column or "id"
-        table = self._table(path, "items", [wanted, *encoder.names[:100]])
+        table, parts = self._first_part(path, [wanted, *encoder.names[:100]])
         spare = table if id_column else table.without(encoder.names)
         name = table.find(wanted) or _id_column(spare, wanted, sure=id_column is not None)
         if name in table.columns or id_column or encoder.id_column:
             table.require([name], "Add a column of ids, or name it with --id.")
-            return _items(table, name)
+            return self._with_rest(_items(table, name), table, parts)
         warn(f"{table.source} has no column 'id', so its rows are numbered from 1. --id names one.")
         numbers = np.arange(1, table.n_rows + 1)
-        return _items(replace(table, columns=table.columns | {name: numbers}), name)
+        items = _items(replace(table, columns=table.columns | {name: numbers}), name)
+        return self._with_rest(replace(items, numbered=True), table, parts)
 
-    def pairs(self, path: Path, ids: Ids) -> Answers:
+    def pairs(self, path: Path, items: AnyItems) -> Answers:
         table = self._pairs_table(path)
+        if isinstance(items, Items):
+            return self._answers(table, items.ids)
+        ids, rows = items.named_in(table)
+        return self._answers(table, ids)._moved(rows.take, items.n_rows)
+
+    def _answers(self, table: Table, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
             rows, weight, unused = lone.read_side(table, ids, role, self._choices)
             _doubt_unused(table, unused)
@@ -142,12 +156,13 @@ class Inputs:
         self._tell("Target", table, account)
         return target
 
-    def labels(self, path: Path, items: Items, numeric: bool, role: str = "labels") -> Labels:
-        wanted = items.features.id_column or "id"
+    def labels(self, path: Path, items: AnyItems, numeric: bool, role: str = "labels") -> Labels:
+        features = items.features if isinstance(items, Items) else items.like
+        wanted = features.id_column or "id"
         table = self._table(path, role, [wanted, "id"])
         id_column = table.find(wanted) or _id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
-        column = self._label_column(table.without([id_column, INDEX]), items, numeric)
+        column = self._label_column(table.without([id_column, INDEX]), features, numeric)
         _doubt_unused(table, list(table.without([id_column, column, INDEX]).columns))
         Ids(table, id_column)  # Refuses an id that is given twice.
         text = table.text(column).replace(NO_CATEGORY, None)
@@ -161,13 +176,17 @@ class Inputs:
             warn(f"{place}: left out {count(int(empty.sum()), 'row')} with no label.")
             table = table.take(np.flatnonzero(~empty))
         self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
-        return Labels(items.ids.rows(table, id_column), table, column)
+        if isinstance(items, Items):
+            return Labels(items.ids.rows(table, id_column), table, column)
+        ids, places = items.named_in(table.without([column]))
+        order = np.argsort(rows := places[ids.rows(table, id_column)])
+        return Labels(rows[order], table.take(order), column)
 
-    def _label_column(self, table: Table, items: Items, numeric: bool) -> str:
+    def _label_column(self, table: Table, features: Table, numeric: bool) -> str:
         if named := self._named.get("label"):
             table.require([table.find(named) or named], "Correct --column.")
             return table.find(named) or named
-        new = [name for name in table.columns if not items.features.find(name)]
+        new = [name for name in table.columns if not features.find(name)]
         usual = [name for name in new if names.standing(name, _LABELS) is not None]
         possible = [
             name
@@ -196,11 +215,42 @@ class Inputs:
         return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
 
     def _table(self, path: Path, role: str, expected: Sequence[str]) -> Table:
+        self._claim(path)
+        return read_table(path, self._hints, role, {name.casefold() for name in expected})
+
+    def _first_part(self, path: Path, names: Sequence[str]) -> tuple[Table, list[Part] | None]:
+        """Return all the items or, if they are many, the first few and the parts of the whole."""
+        self._claim(path)
+        source, expected = name_of(path), {name.casefold() for name in names}
+        plain, parts = spooled(path, self), None
+        if self._scheduler and plain != path:
+            warn(
+                f"The workers can't read {source} in parts, so it is read here. Give a plain file."
+            )
+            self._scheduler = None
+        if isinstance(plain, Path) and (plain.is_file() or plain.is_dir()):
+            parts = find_parts(plain, source, self._hints, expected, bool(self._scheduler))
+        if parts:
+            with collecting():  # Each pass over the parts has the same warnings.
+                return parts[0](), parts
+        if self._scheduler:
+            warn(f"The workers read only CSV and Parquet in parts, so {source} is read here.")
+        content = plain if isinstance(plain, bytes) else read_bytes(plain)
+        return parse_table(content, source, self._hints, "items", expected), None
+
+    def _with_rest(self, first: Items, table: Table, parts: list[Part] | None) -> AnyItems:
+        if not parts:
+            return first
+        self.callback(native.close_idle)
+        if self._scheduler:
+            self.enter_context(connected(self._scheduler))
+        return LargeItems(parts, table, first, bool(self._scheduler))
+
+    def _claim(self, path: Path) -> None:
         if path == STANDARD:
             if self._read_standard:
                 raise InputError("Standard input can be read only once. Give files for the rest.")
             self._read_standard = True
-        return read_table(path, self._hints, role, {name.casefold() for name in expected})
 
     def _tell(self, title: str, table: Table, account: str) -> None:
         self.account[title] = f"{table.source} ({table.dialect.description}). {account}"

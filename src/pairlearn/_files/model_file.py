@@ -51,7 +51,7 @@ def model_bytes(model: Model) -> bytes:
         "estimator": kind.estimator.__name__,
         "parameters": _write_parameters(model, kind),
         "summary": model.summary_,
-        "columns": parts.write_encoder(model._encoder),
+        "columns": parts.write_encoder(model._encoder, file),
         "terms": parts.write_score(model._score, file, model._encoder),
     }
     for part in kind.parts:
@@ -99,7 +99,7 @@ def _read_model(file: Reader) -> Model:
     for part in kind.parts:
         part.read(model, file)
     n_outputs = output_count(len(model.classes_)) if isinstance(model, Classifier) else 1
-    encoder = parts.read_encoder(field(manifest, "columns", dict))
+    encoder = parts.read_encoder(field(manifest, "columns", dict), file)
     score = parts.read_score(field(manifest, "terms", list), file, encoder, n_outputs)
     model._keep(encoder, score, _read_summary(field(manifest, "summary", dict), kind))
     return model

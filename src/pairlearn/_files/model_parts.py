@@ -9,6 +9,7 @@ from pairlearn._data.columns import Category, Feature, Number
 from pairlearn._data.features import Encoder
 from pairlearn._data.notation import MARKS, ORDERS, Notation
 from pairlearn._data.quantiles import Quantiles
+from pairlearn._data.sparse_columns import SparseColumns
 from pairlearn._data.text import Embedded, Words
 from pairlearn._files.archive import Reader, Writer, field, require
 from pairlearn._files.tree_text import checked_trees
@@ -25,20 +26,22 @@ Record = dict[str, Any]
 _NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
 
 
-def write_encoder(encoder: Encoder) -> Record:
+def write_encoder(encoder: Encoder, file: Writer) -> Record:
     return {
         "names": list(encoder.names),
         "named": encoder.named,
         "id_column": encoder.id_column,
-        "features": [_write_feature(feature) for feature in encoder.features],
+        "features": [_write_feature(feature, file) for feature in encoder.features],
     }
 
 
-def read_encoder(record: Record) -> Encoder:
+def read_encoder(record: Record, file: Reader) -> Encoder:
     names = _strings(record, "names") if field(record, "names", list) else ()
-    features = tuple(_read_feature(each) for each in field(record, "features", list))
+    features = tuple(_read_feature(each, file) for each in field(record, "features", list))
     require(bool(features) == bool(names), "its columns disagree")
     require({each.name for each in features} <= set(names), "its columns disagree")
+    if any(isinstance(each, SparseColumns) for each in features):
+        require([each.width for each in features] == [len(names)], "its columns disagree")
     id_column = None if record.get("id_column") is None else field(record, "id_column", str)
     return Encoder(features, names, field(record, "named", bool), id_column)
 
@@ -74,6 +77,7 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
     for kind in kinds:
         basis: Basis = columns
         if kind == "smooth":
+            require(not encoder.is_sparse, "its list of terms is wrong")
             frequencies = file.array("smooth/frequencies", (columns.width, None), np.float32)
             phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
             basis = Waves(columns, frequencies, phases)
@@ -146,13 +150,16 @@ def read_names(record: Record) -> Names:
     return np.array(names, dtype=dtype)
 
 
-def _write_feature(feature: Feature) -> Record:
+def _write_feature(feature: Feature, file: Writer) -> Record:
     if isinstance(feature, Category):
         own: Record = {"kind": "category", "levels": list(feature.levels)}
     elif isinstance(feature, Words):
         own = {"kind": "words", "terms": list(feature.terms), "rarities": list(feature.rarities)}
     elif isinstance(feature, Embedded):
         own = {"kind": "embedded", "model": feature.model, "width": feature.width}
+    elif isinstance(feature, SparseColumns):
+        file.array("sparse/scales", feature.scales)
+        own = {"kind": "sparse"}
     else:
         own = {"kind": "number", "centre": feature.centre, "spread": feature.spread}
         own |= {"has_gaps": feature.has_gaps, "tamed": feature.tamed, "strays": feature.strays}
@@ -160,7 +167,7 @@ def _write_feature(feature: Feature) -> Record:
     return {"name": feature.name, **own}
 
 
-def _read_feature(record: Record) -> Feature:
+def _read_feature(record: Record, file: Reader) -> Feature:
     name, kind = field(record, "name", str), field(record, "kind", str)
     if kind == "category":
         return Category(name, _strings(record, "levels"))
@@ -170,6 +177,10 @@ def _read_feature(record: Record) -> Feature:
     if kind == "embedded":
         require(0 < field(record, "width", int) <= 2**16, f"the column {name!r} is impossible")
         return Embedded(name, field(record, "model", str), record["width"])
+    if kind == "sparse":
+        scales = file.array("sparse/scales", (None,))
+        require((scales > 0).all(), "the scales of its columns are impossible")
+        return SparseColumns(scales)
     spread = field(record, "spread", float)
     require(kind == "number" and spread > 0, f"the column {name!r} is impossible")
     centre, has_gaps = field(record, "centre", float), field(record, "has_gaps", bool)

@@ -4,6 +4,7 @@ It imports nothing from pairlearn, so that it starts quickly.
 """
 
 import io
+import json
 import sys
 from collections.abc import Iterator
 
@@ -32,15 +33,26 @@ def workbook(content: bytes, wanted: list[str]) -> Iterator[pl.DataFrame]:
 def parquet(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:
     """Yield the table's shape and then, if it has no more cells than the argument, the table."""
     lazy = pl.scan_parquet(io.BytesIO(content))
-    shape = lazy.select(pl.len()).collect().item(), len(lazy.collect_schema())
-    yield pl.DataFrame({"shape": shape})
-    if shape[0] * shape[1] <= int(arguments[0]):
+    yield (shape := _shape(lazy))
+    if shape.item(0, 0) * shape.item(1, 0) <= int(arguments[0]):
         yield lazy.collect()
 
 
+def parts() -> Iterator[pl.DataFrame]:
+    """For each line of input, yield some rows of a Parquet file, or its shape."""
+    for path, rows in map(json.loads, sys.stdin.buffer):
+        lazy = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        yield lazy.slice(*rows).collect() if rows else _shape(lazy)
+
+
+def _shape(lazy: pl.LazyFrame) -> pl.DataFrame:
+    shape = lazy.select(pl.len()).collect().item(), len(lazy.collect_schema())
+    return pl.DataFrame({"shape": shape})
+
+
 def main(kind: str, *arguments: str) -> None:
-    read = {"workbook": workbook, "parquet": parquet}[kind]
-    for frame in read(sys.stdin.buffer.read(), list(arguments)):
+    read = {"workbook": workbook, "parquet": parquet}.get(kind)
+    for frame in read(sys.stdin.buffer.read(), list(arguments)) if read else parts():
         frame.write_ipc(buffer := io.BytesIO())
         sys.stdout.buffer.write(buffer.tell().to_bytes(8))
         sys.stdout.buffer.write(buffer.getbuffer())

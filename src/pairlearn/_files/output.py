@@ -18,7 +18,11 @@ def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not path.resolve().parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
-    for other in filter(None, inputs) if path.is_file() else ():
+    inputs = [other for other in inputs if other]
+    for other in inputs:
+        if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
+            raise InputError(f"{path} is inside the input {other}. Choose another output.")
+    for other in inputs if path.is_file() else ():
         # An input may be absent, and standard input may be no file.
         with suppress(OSError):
             status = os.fstat(sys.stdin.fileno()) if other == STANDARD else other.stat()
@@ -29,23 +33,24 @@ def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    write_together({path: content})
+    write_together({path: [content]})
 
 
-def write_together(contents: Mapping[Path, bytes]) -> None:
+def write_together(contents: Mapping[Path, Iterable[bytes]]) -> None:
     """Write every file beside its destination and then rename, so that a failure changes none."""
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             check_destination(path)
             if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-                path.write_bytes(content)
+                with path.open("wb") as file:
+                    file.writelines(content)
                 continue
             drafts[path] = path.resolve().with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
             with drafts[path].open("xb") as file:
                 if path.exists():
                     shutil.copymode(path, drafts[path])
-                file.write(content)
+                file.writelines(content)
                 file.flush()
                 os.fsync(file.fileno())
         for path, draft in drafts.items():

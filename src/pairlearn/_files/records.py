@@ -56,21 +56,33 @@ def read_json(text: str, source: str) -> Table:
 
 
 def read_parquet(content: bytes, source: str) -> Table:
-    room = max(limits.SMALL, limits.PACKING * len(content))
-    with closing(native.frames("parquet", content, [str(room)], source)) as frames:
+    with closing(native.frames("parquet", content, [str(_room(len(content)))], source)) as frames:
         n_rows, n_columns = next(frames)["shape"]
-        limits.check_columns(n_columns, source)
-        if n_rows * n_columns > room:
-            raise InputError(
-                f"{source} states {n_rows:,} rows of {n_columns:,} columns, past the limit of "
-                f"{limits.PACKING} cells for each byte. If that is right, save it as CSV."
-            )
+        check_parquet(n_rows, n_columns, len(content), source)
         (frame,) = frames
-    if INDEX not in frame.columns:
-        frame = frame.rename({"__index_level_0__": INDEX}, strict=False)
+    return parquet_table(frame, source)
+
+
+def check_parquet(n_rows: int, n_columns: int, size: int, source: str) -> None:
+    limits.check_columns(n_columns, source)
+    if n_rows * n_columns > _room(size):
+        raise InputError(
+            f"{source} states {n_rows:,} rows of {n_columns:,} columns, past the limit of "
+            f"{limits.PACKING} cells for each byte. If that is right, save it as CSV."
+        )
+
+
+def parquet_table(frame: pl.DataFrame, source: str, rows_before: int = 0) -> Table:
+    for index in ("__index_level_0__", "__null_dask_index__"):
+        if index in frame.columns:
+            frame = frame.drop(index) if INDEX in frame.columns else frame.rename({index: INDEX})
     table = as_table(frame, source, nested=True)
     limits.check_columns(len(table.columns), source)
-    return _checked(replace(table, lines=np.arange(1, table.n_rows + 1)))
+    return _checked(replace(table, lines=rows_before + np.arange(1, table.n_rows + 1)))
+
+
+def _room(size: int) -> int:
+    return max(limits.SMALL, limits.PACKING * size)
 
 
 def _parse(text: str, source: str, line: int) -> Any:

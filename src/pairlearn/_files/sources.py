@@ -15,6 +15,7 @@ from pairlearn._errors import InputError, quote, warn
 STANDARD = Path("-")
 """Stands for standard input, or for standard output."""
 
+GZIP = b"\x1f\x8b"
 _BLOCK = 2**20
 _MARKS = {
     codecs.BOM_UTF32_LE: "UTF-32",
@@ -40,8 +41,23 @@ def name_of(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
+    return read_span(path, slice(0, -1))
+
+
+def first_bytes(path: Path) -> bytes:
+    return read_span(path, slice(0, _BLOCK))
+
+
+def is_parquet(start: bytes) -> bool:
+    return start.startswith(b"PAR1") and b"\0" in start
+
+
+def read_span(path: Path, span: slice) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            if span.start:
+                file.seek(span.start)
+            return file.read(span.stop - span.start)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}. Check the path.") from None
 
@@ -53,17 +69,21 @@ def read_input(path: Path) -> bytes:
 def gunzip(content: bytes, source: str) -> bytes:
     """Measure first and keep nothing, so that a file past the limit takes no memory."""
     room = limits.most_unpacked(len(content), limits.UNPACKED_GZIP)
-    try:
-        with gzip.open(io.BytesIO(content)) as file:
-            while room >= 0 and (block := file.read(_BLOCK)):
-                room -= len(block)
-            if room >= 0:
-                file.seek(0)
-                return file.read()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{source} is a damaged gzip file ({error}). Copy it again.") from None
+    with gzip.open(io.BytesIO(content)) as file:
+        while room >= 0 and (block := unpacked_block(file, source)):
+            room -= len(block)
+        if room >= 0:
+            file.seek(0)
+            return file.read()
     problem = limits.too_large(len(content), limits.UNPACKED_GZIP)
     raise InputError(f"{source}: {problem}. If that is right, unpack it first.")
+
+
+def unpacked_block(file: gzip.GzipFile, source: str) -> bytes:
+    try:
+        return file.read(_BLOCK)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{source} is a damaged gzip file ({error}). Copy it again.") from None
 
 
 def open_zip(content: bytes, limit: int) -> zipfile.ZipFile:
@@ -88,23 +108,24 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
         return file.read(archive.getinfo(name).file_size + 1)
 
 
-def decode(content: bytes, source: str, encoding: str | None) -> tuple[str, str]:
+def decode(content: bytes, source: str, encoding: str | None, before: int = 0) -> tuple[str, str]:
     """Return the text, with one kind of line end, and the name of its encoding.
 
-    `encoding` is for text that has no byte-order mark and is not UTF-8.
+    `encoding` is for text that has no byte-order mark and is not UTF-8. `before` counts any
+    earlier lines of the file.
     """
     for start, kind in _OTHER_FORMATS.items():
-        if content.startswith(start):
+        if content.startswith(start) and not before:
             raise InputError(f"{source} is {kind}. {_SAVE_AS}")
     marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
     name = marked or _unmarked_utf_16(content) or "UTF-8"
     if name == "UTF-8" and b"\0" in content:
-        line = content.count(b"\n", 0, content.index(b"\0")) + 1
+        line = before + content.count(b"\n", 0, content.index(b"\0")) + 1
         raise InputError(f"{source} is not a text file: line {line} has a NUL byte. {_SAVE_AS}")
     try:
         text = content.decode(name)
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = before + content.count(b"\n", 0, error.start) + 1
         place = f"{source}, line {line}"
         if name != "UTF-8":
             raise InputError(f"{place}: the text is damaged {name}. Save it again.") from None

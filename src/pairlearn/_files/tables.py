@@ -34,11 +34,16 @@ def read_table(
 
     `role` picks a workbook's sheet, and the names in `expected` help to find the header.
     """
-    source, content = sources.name_of(path), sources.read_input(path)
-    packed = content.startswith(b"\x1f\x8b")
+    return parse_table(sources.read_input(path), sources.name_of(path), hints, role, expected)
+
+
+def parse_table(
+    content: bytes, source: str, hints: Hints, role: str, expected: Collection[str]
+) -> Table:
+    packed = content.startswith(sources.GZIP)
     content = sources.gunzip(content, source) if packed else content
     habit: Habit = "typed"
-    if content.startswith(b"PAR1") and b"\0" in content:
+    if sources.is_parquet(content):
         table, form = read_parquet(content, source), "Parquet"
     elif content.startswith(b"PK\x03\x04"):
         grid, sheet = read_sheet(content, source, role, hints.sheets)

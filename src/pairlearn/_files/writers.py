@@ -1,8 +1,10 @@
 """Tables out, in the format that the file's name asks for."""
 
-import gzip
 import io
-from collections.abc import Mapping
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +20,59 @@ _KEPT_NUMBER = r"^-(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?$"
 
 
 def table_bytes(columns: Mapping[str, Any], path: Path = Path()) -> bytes:
+    return b"".join(table_stream([columns], path))
+
+
+def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[bytes]:
     """Write CSV, unless the name ends in .tsv, .jsonl, .parquet or .xlsx, and perhaps then .gz."""
-    suffix = path.suffix.lower()
+    suffix, frames = path.suffix.lower(), map(_frame, parts)
     if suffix == ".gz":
-        return gzip.compress(table_bytes(columns, path.with_suffix("")), mtime=0)
+        packer = zlib.compressobj(wbits=31)
+        yield from map(packer.compress, table_stream(parts, path.with_suffix("")))
+        yield packer.flush()
+    elif suffix == ".jsonl":
+        yield from (frame.write_ndjson().encode() for frame in frames)
+    elif suffix == ".parquet":
+        yield from _parquet(frames)
+    elif suffix == ".xlsx":
+        whole = next(frames)
+        while whole.height < _SHEET_ROWS and (frame := next(frames, None)) is not None:
+            whole = whole.vstack(frame)
+        yield _workbook(_guarded(whole, f"'{FORMULA}"), path)
+    else:
+        separator = "\t" if suffix == ".tsv" else ","
+        for k, frame in enumerate(frames):
+            yield (
+                _guarded(frame, FORMULA)
+                .write_csv(separator=separator, include_header=not k)
+                .encode()
+            )
+
+
+def _frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     lists = {
         k: v.tolist() if getattr(v, "dtype", None) is np.dtype(object) else v
         for k, v in columns.items()
     }
-    frame = pl.DataFrame(lists).fill_nan(None)
-    if suffix == ".jsonl":
-        return frame.write_ndjson().encode()
-    if suffix == ".parquet":
-        frame.write_parquet(buffer := io.BytesIO())
-        return buffer.getvalue()
-    if suffix == ".xlsx":
-        return _workbook(_guarded(frame, f"'{FORMULA}"), path)
-    return _guarded(frame, FORMULA).write_csv(separator="\t" if suffix == ".tsv" else ",").encode()
+    return pl.DataFrame(lists).fill_nan(None)
+
+
+def _parquet(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    """Polars can't append to a file, but it can join many without holding them in memory."""
+    first = next(frames)
+    if (second := next(frames, None)) is None:
+        first.write_parquet(buffer := io.BytesIO())
+        yield buffer.getvalue()
+        return
+    with tempfile.TemporaryDirectory(prefix="pairlearn-") as folder:
+        paths, whole = [], Path(folder, "whole")
+        for k, frame in enumerate(chain([first, second], frames)):
+            if frame.height:
+                paths.append(Path(folder, str(k)))
+                frame.write_parquet(paths[-1], compression="lz4")
+        pl.scan_parquet(paths, glob=False, low_memory=True).sink_parquet(whole)
+        with whole.open("rb") as file:
+            yield from iter(lambda: file.read(2**20), b"")
 
 
 def _guarded(frame: pl.DataFrame, start: str) -> pl.DataFrame:

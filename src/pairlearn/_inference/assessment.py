@@ -1,7 +1,7 @@
 """How well scores predict answers, with no label."""
 
 import numpy as np
-from scipy.stats import fisher_exact
+from scipy.stats import fisher_exact, rankdata
 
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.pairs import Pairs
@@ -40,7 +40,7 @@ def two_class_error(tally: Tally, classes: Ints) -> float:
 
 
 def order_beats_chance(tally: Tally, scores: Floats) -> bool:
-    ranks = np.searchsorted(np.sort(scores), scores)
+    ranks = rankdata(scores, "min")
     return _positive(tally, (tally.yes - tally.no) * (ranks[tally.first] - ranks[tally.second]))
 
 

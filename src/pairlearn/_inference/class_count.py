@@ -6,13 +6,12 @@ import numpy as np
 
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
-from pairlearn._inference.cross_fit import CrossFit
+from pairlearn._inference.cross_fit import CrossFit, count_folds
 from pairlearn._inference.grouping import Grouping
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import WIDEST, Design
-from pairlearn._scorers.threads import one_blas_thread
+from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._types import Singles
 
 MOST_CLASSES = 30
@@ -33,12 +32,13 @@ def quick_loss(
     columns: Columns, features: Singles, tally: Tally, rng: np.random.Generator
 ) -> Callable[[int], float]:
     """Return the held-out loss of the smooth model alone, on the same folds for any count."""
-    design = (Design.smooth if columns.width <= WIDEST else Design.linear)(columns, features, rng)
-    seed = rng.integers(2**31)
+    design = (Design.smooth if can_rotate(columns, features) else Design.linear)(
+        columns, features, rng
+    )
+    seed, n_folds = rng.integers(2**31), count_folds(tally, columns.width)
 
-    @one_blas_thread()
     def loss(count: int) -> float:
-        cross = CrossFit(Grouping(count), tally, np.random.default_rng(seed), map)
+        cross = CrossFit(Grouping(count), tally, np.random.default_rng(seed), n_folds)
         return search_penalty("smooth", design, cross, None, lambda _: None).calibration.loss
 
     return loss

@@ -1,18 +1,36 @@
 """Models fitted side by side: one for each fold of the items, and one on every answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.tally import Tally, evidence
 from pairlearn._inference.folds import assign_folds, find_hubs
-from pairlearn._inference.task import Calibration, Map, Task
+from pairlearn._inference.task import Calibration, Task
 from pairlearn._losses.base import Loss
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.linear import Objective
 from pairlearn._scorers.score import Score
+from pairlearn._threads import each
 from pairlearn._types import Floats
 
-N_FOLDS = 5
+_T = TypeVar("_T")
+Share = Callable[[Design, Tally, Callable[[Tally], Loss]], Objective]
+"""Has other machines evaluate a linear model's loss."""
+JUDGED = 100_000
+"""So many pairs are enough to weigh one score against another."""
+_ABUNDANT = {2: 120_000, 3: 50_000}
+"""The evidence past which fewer folds do, since their members lose little by the pairs left out."""
+_FOLDS, _FACTS_A_COLUMN = 5, 100
+
+
+def count_folds(tally: Tally, width: int) -> int:
+    facts = evidence(len(tally.first), tally.n_items)
+    enough = (k for k, least in _ABUNDANT.items() if facts >= max(least, _FACTS_A_COLUMN * width))
+    return next(enough, _FOLDS)
 
 
 class CrossFit:
@@ -21,13 +39,35 @@ class CrossFit:
     The last member sees every pair, and is the one that predicts. The others only judge.
     """
 
-    def __init__(self, task: Task, tally: Tally, rng: np.random.Generator, run: Map) -> None:
-        self.task, self.tally, self.rng, self.run = task, tally, rng, run
-        fold = assign_folds(tally, N_FOLDS, rng)
+    def __init__(
+        self,
+        task: Task,
+        tally: Tally,
+        rng: np.random.Generator,
+        n_folds: int,
+        share: Share | None = None,
+    ) -> None:
+        self.task, self.rng, self._share = task, rng, share
+        self.tally = tally.thinned(JUDGED)
+        """The answers that judge the held-out scores."""
+        fold = assign_folds(tally, n_folds, rng) if n_folds else np.full(tally.n_items, -1)
         # Holding a hub out would leave its fold's member next to no pair.
         fold[find_hubs(tally)] = -1
-        self.seen = [fold != member for member in range(N_FOLDS + 1)]
-        self.training = [tally.within(items) for items in self.seen]
+        self.seen = [fold != member for member in range(n_folds + 1)]
+        self.training = [*(tally.within(items) for items in self.seen[:-1]), tally]
+
+    @staticmethod
+    def run(function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
+        """Call the function for each member. The last has the most to do, so it starts first."""
+        return each(function, *map(reversed, arguments))[::-1]
+
+    def has_plenty(self, width: int) -> bool:
+        """Return whether the answers are so many that no linear model this wide can overfit."""
+        return count_folds(self.training[-1], 5 * width) < _FOLDS
+
+    def objective(self, design: Design, tally: Tally, calibration: Calibration) -> Loss | Objective:
+        loss = partial(self.task.loss, calibration=calibration)
+        return loss(tally) if self._share is None else self._share(design, tally, loss)
 
     def losses(self, calibration: Calibration) -> list[Loss]:
         return [self.task.loss(tally, calibration) for tally in self.training]

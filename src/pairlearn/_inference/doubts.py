@@ -6,13 +6,14 @@ import numpy as np
 
 from pairlearn._data.columns import Category, Number
 from pairlearn._data.features import Encoder
+from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import listing, warn
 from pairlearn._types import Floats, Singles
 
 _ENOUGH_PAIRS = 30
-_MOST_CHECKED = 20_000
+_MOST_CHECKED = 5_000
 _UNLIKE = 0.5
 """In standard deviations."""
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|row|unnamed: ?0)$)|[a-z]I[Dd]$")
@@ -22,19 +23,23 @@ def doubt_design(
     table: Table, encoder: Encoder, features: Singles, tally: Tally, ordered: bool
 ) -> None:
     """`tally` numbers the rows of the table. `ordered` says that it holds comparisons."""
-    compared = np.zeros(table.n_rows, dtype=bool)
-    compared[tally.first] = compared[tally.second] = True
-    some = tally.where(np.arange(len(tally.first)) % (1 + len(tally.first) // _MOST_CHECKED) == 0)
+    if encoder.is_sparse:
+        return
+    some = tally.thinned(_MOST_CHECKED)
+    compared, others = np.flatnonzero(tally.degrees), np.flatnonzero(tally.degrees == 0)
+    if min(len(compared), len(others)) < _ENOUGH_PAIRS or len(others) < len(compared) / 3:
+        compared = others = others[:0]
+    groups = [each[:: 1 + len(each) // _MOST_CHECKED] for each in (compared, others)]
+    columns = [features[rows].T for rows in (some.first, some.second, *groups)]
     frozen, unlike, copies, ids = [], [], [], []
     for feature, position in zip(encoder.features, encoder.positions, strict=True):
         if not isinstance(feature, Number | Category):
             continue
-        values = features[:, position]
-        first, second = values[some.first], values[some.second]
+        first, second, inside, outside = (each[position].copy() for each in columns)
         equal = (first == second) | (np.isnan(first) & np.isnan(second))
         if equal.all() and _would_differ(first):
             frozen.append(feature.name)
-        if _unlike(values[compared], values[~compared], isinstance(feature, Category)):
+        if len(inside) and _unlike(inside, outside, isinstance(feature, Category)):
             unlike.append(feature.name)
         guess = np.nan_to_num(np.sign(first - second)) if ordered else 2.0 * equal - 1
         if _foretells(some, guess) and (isinstance(feature, Number) or not ordered):
@@ -73,10 +78,6 @@ def _would_differ(values: Singles) -> bool:
 
 
 def _unlike(compared: Singles, others: Singles, categories: bool) -> bool:
-    if min(len(compared), len(others)) < _ENOUGH_PAIRS or len(others) < len(compared) / 3:
-        return False
-    others = others[:: 1 + len(others) // _MOST_CHECKED]
-    compared = compared[:: 1 + len(compared) // _MOST_CHECKED]
     a, b = (
         each[:, None] == np.arange(10) if categories else np.nan_to_num(each)[:, None]
         for each in (compared, others)
@@ -96,9 +97,11 @@ def _foretells(tally: Tally, guess: Floats) -> bool:
 
 def _is_id(table: Table, name: str) -> bool:
     """Ids are distinct whole numbers, which either count up or have an id's name."""
-    values = table.read_numbers(name).values
-    if len(values) < _ENOUGH_PAIRS or not (values[:100] % 1 == 0).all():
+    first = table.columns[name][:100]
+    if table.n_rows < _ENOUGH_PAIRS or (read_numbers(first).values % 1 > 0).any():
         return False
+    values = table.read_numbers(name).values
     distinct = np.unique(values)
-    counts_up = distinct[-1] - distinct[0] < 1.1 * len(values)
+    n_rows = len(values) if table.origin is None else table.origin[-1] + 1
+    counts_up = distinct[-1] - distinct[0] < 1.1 * n_rows
     return len(distinct) == len(values) and bool(counts_up or _ID_NAME.search(name))

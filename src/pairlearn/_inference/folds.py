@@ -1,7 +1,6 @@
 """Splitting items into folds while cutting few pairs."""
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from pairlearn._data.tally import Tally
@@ -37,9 +36,8 @@ def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
 
 def find_hubs(tally: Tally) -> Bools:
     """Find the few items that very many others were set against."""
-    ones = np.ones(len(tally.first))
-    degree = tally.per_item(ones, ones)
-    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(ones) / 50)
+    degree = tally.degrees
+    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(tally.first) / 50)
 
 
 def count_groups(tally: Tally) -> int:
@@ -48,7 +46,7 @@ def count_groups(tally: Tally) -> int:
 
 
 def _groups(tally: Tally) -> tuple[int, Ints]:
-    links = sparse.coo_array((tally.weight, (tally.first, tally.second)), (tally.n_items,) * 2)
+    links = tally.as_matrix(np.ones(len(tally.first)))
     return connected_components(links, directed=False)
 
 

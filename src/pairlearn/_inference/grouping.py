@@ -68,8 +68,8 @@ class Grouping:
             factors, (low, reach) = x[:n], x[n:]
             scores = np.tensordot(factors, stacked, 1)
             rates = _rates(low, reach)
-            value, by_scores = SameClassLoss(tally, rates).value_and_gradient(scores)
-            match = match_chance(tally, probabilities(scores))
+            match = match_chance(tally, p := probabilities(scores))
+            value, by_scores = SameClassLoss(tally, rates).given_match(p, match)
             slope = answer_loss(tally, rates.chance_of_same(match))[1]
             by_rates = [slope @ (1 - reach * match), slope @ match * (1 - low)]
             # A weak prior, so that a few answers that all agree don't make the model certain.

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.distinct import distinct
 from pairlearn._data.pairs import Pairs
-from pairlearn._data.tally import Tally
+from pairlearn._data.tally import Tally, pair_keys
 from pairlearn._inference.folds import find_hubs
 from pairlearn._types import Bools, Floats, Ints
 
@@ -52,30 +53,30 @@ class Hearing:
     listed: Tally | None = None
     """The same answers with their sides as the judges saw them, if they were weighed."""
 
+    @classmethod
+    def as_given(cls, tally: Tally) -> "Hearing":
+        return cls({}, tally, np.ones(len(tally.first), dtype=bool))
+
     @property
     def weighed(self) -> bool:
         return self.listed is not None
 
 
 class Panel:
-    """The answers by judge, pair and side. `tally` is theirs, with its items numbered by `rows`."""
+    """The answers by judge, pair and side. `tally` is theirs, with its items in their order."""
 
-    def __init__(self, pairs: Pairs, rows: Ints, tally: Tally) -> None:
+    def __init__(self, pairs: Pairs, tally: Tally) -> None:
         self.tally, self._sided = tally, isinstance(pairs, Comparisons)
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
-        used = pairs.weight > 0
-        names = np.full(pairs.n_pairs, "") if pairs.judge is None else pairs.judge
-        names = np.where(np.equal(names, np.array(None)), "", names)[used].astype(str)
-        self._names, judge = np.unique(names, return_inverse=True)
-        first, second = (np.searchsorted(rows, side[used]) for side in (pairs.first, pairs.second))
-        pair = tally.find(first, second)
-        swapped = (first > second) & self._sided
-        keys, entry = np.unique(
-            (judge * len(tally.first) + pair) * 2 + swapped, return_inverse=True
-        )
-        self._judge, self._pair = np.divmod(keys // 2, len(tally.first))
-        self._swapped = keys % 2 == 1
+        used = slice(None) if pairs.weight.all() else pairs.weight > 0
+        first, second = pairs.first[used], pairs.second[used]
+        self._names, judge = _numbered(None if pairs.judge is None else pairs.judge[used])
+        judge = np.broadcast_to(judge, first.shape)
+        n_pairs, pair = len(tally.first), distinct(pair_keys(first, second, pairs.n_items))[1]
+        keys, entry = distinct((judge * n_pairs + pair) * 2 + ((first > second) & self._sided))
+        self._judge = keys // (2 * n_pairs)
+        self._pair, self._swapped = (keys >> 1) - self._judge * n_pairs, (keys & 1) == 1
         weight, share = pairs.weight[used], pairs._answer[used]
         self._said = np.stack([np.bincount(entry, weight * part) for part in (share, 1 - share)])
         decided = np.bincount(judge, weight * (share != 0.5))
@@ -84,32 +85,31 @@ class Panel:
         self._one_side = np.abs(wins - decided / 2) >= (_ORDERED - 0.5) * decided
         self._sorted = abs(wins.sum() - decided.sum() / 2) >= (_ORDERED - 0.5) * decided.sum()
 
-    def as_given(self) -> Bools:
-        return np.ones(len(self.tally.first), dtype=bool)
-
     def hear(self, chance: Floats, scores: Floats) -> Hearing:
         """`chance` is that of a yes for each pair of the tally, by all but its own answers.
 
         `scores` are the items' held-out ones.
         """
-        chance = np.where(self._swapped, 1 - chance[self._pair], chance[self._pair])
+        chance = np.abs(self._swapped - chance[self._pair])
         level = np.rint(chance * (len(_CHANCES) - 1)).astype(np.intp)
-        cells = np.stack([level, level + len(_CHANCES)])
         sideless = self._sideless(chance, scores[:, 0])
-        said = self._said / self._said.sum(axis=0).mean()
-        shape = len(self._names), len(_LIKELIHOOD)
-        places = np.tile(self._judge, 2), cells.ravel()
-        counts = sparse.coo_array((said.ravel(), places), shape).toarray()
+        total, shape = self._said.sum(axis=0), (len(self._names), len(_CHANCES))
+        places = self._judge * len(_CHANCES) + level
+        counts = np.hstack(
+            [np.bincount(places, each, np.prod(shape)).reshape(shape) for each in self._said]
+        )
+        counts = counts / total.mean()
         # Reversing the cells turns each answer round, which is the same answer from the other side.
         counts[sideless] = (counts[sideless] + counts[sideless, ::-1]) / 2
         types, evidence = _types(counts @ np.log(_LIKELIHOOD), self._sided)
-        usual = 0.5 if self._sided else float(np.average(chance, weights=said.sum(axis=0)))
+        usual = 0.5 if self._sided else float(np.average(chance, weights=total))
         table = self._table(types, usual, sideless, evidence > _EVIDENCE)
         expected = np.sign(chance - 0.5)
-        agreeing = (self._said.sum(axis=0) + expected * (self._said[0] - self._said[1])) / 2
+        agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
         if evidence <= _EVIDENCE:
-            return Hearing(table, self.tally, self.as_given())
+            return replace(Hearing.as_given(self.tally), table=table)
+        cells = np.stack([level, level + len(_CHANCES)])
         return Hearing(table, *self._corrected(self._worth(types, cells, usual, sideless)))
 
     def sides_differ(self, scores: Floats) -> bool:
@@ -128,6 +128,8 @@ class Panel:
         """Find the judges whose winners were put on one side, so that sides say nothing."""
         if not self._sided or self._sorted:
             return np.full(len(self._names), self._sided)
+        if not self._one_side.any():
+            return self._one_side
         # The features are the fairer witness: a one-sided judge lifts the items on that side.
         lean = self._leads(scores) if scores.any() else chance - 0.5
         total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
@@ -176,6 +178,13 @@ class Panel:
             "reliability": reliability,
             "bias": np.where(sideless, np.nan, bias),
         }
+
+
+def _numbered(judges: NDArray[np.object_] | None) -> tuple[NDArray[Any], Ints]:
+    """Return the judges' names in order, and each answer's place among them."""
+    text = pl.Series([None] if judges is None else judges.tolist(), dtype=pl.String).fill_null("")
+    names = text.unique().sort()
+    return names.to_numpy(), text.replace_strict(names, np.arange(len(names))).to_numpy()
 
 
 def _types(log_likelihood: Floats, sided: bool) -> tuple[Floats, float]:

@@ -7,12 +7,14 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from pairlearn._data.tally import Tally
+from pairlearn._inference.cross_fit import JUDGED
 from pairlearn._inference.folds import find_hubs
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.noise import MOST_SHARE, item_share
 from pairlearn._inference.propagation import Propagation
 from pairlearn._inference.ranking import Ranking
-from pairlearn._losses.probit import ProbitLoss, log_cdf_and_slope
+from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.probit import ProbitLoss
 from pairlearn._types import Floats, Ints
 
 _EVIDENCE = 10.0
@@ -42,9 +44,9 @@ def infer(hearing: Hearing, scores: Floats, calibrated: bool) -> Latent:
     if len(hubs := np.flatnonzero(find_hubs(tally))) and scores.std() > 0:
         factor, prior = _with_hubs(tally.as_evidence(), scores, hubs)
     else:
-        factor = 1.0 if calibrated else scale_for(tally.as_evidence(), scores)
+        factor = 1.0 if calibrated else scale_for(tally.as_evidence().thinned(JUDGED), scores)
         if hearing.weighed and factor * scores.std() > 0:
-            more, lapse = _with_lapses(trusted.as_evidence(), factor * scores)
+            more, lapse = _with_lapses(trusted.as_evidence().thinned(JUDGED), factor * scores)
             factor *= more
         prior = factor * scores
     share = item_share(trusted, prior, lapse)
@@ -57,10 +59,11 @@ def posterior(
     """Return the items' means and variances, and `Latent.match`. `variance` is ρ by default."""
     tally, trusted, share = hearing.tally, hearing.trusted, min(share, MOST_SHARE)
     mean, spread, gaps = Propagation(tally.where(trusted), prior, variance, lapse).settle(share)
-    gap = np.stack(
-        [mean[tally.first] - mean[tally.second], spread[tally.first] + spread[tally.second]]
-    )
-    gap[:, trusted] = gaps
+    gap = gaps
+    if not trusted.all():
+        first, second = tally.first, tally.second
+        gap = np.stack([mean[first] - mean[second], spread[first] + spread[second]])
+        gap[:, trusted] = gaps
     return mean, spread, ndtr(gap[0] / np.sqrt(gap[1] + 2 * (1 - share)))
 
 

@@ -8,6 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from pairlearn._data.target import Target
 from pairlearn._errors import InputError
+from pairlearn._inference.histogram import Histogram
+from pairlearn._threads import blocks, each
 from pairlearn._types import Floats
 
 _STEPS_PER_SPREAD = 64
@@ -37,12 +39,15 @@ class Link:
     """E[g(s + ε)], for a score s at that point."""
 
     @classmethod
-    def fit(cls, scores: Floats, spread: float, target: Target | None) -> "Link":
-        """`scores` stand for the population. With no target, the units are its percentiles."""
-        n, centre = len(scores), scores.mean()
+    def fit(cls, population: Floats | Histogram, spread: float, target: Target | None) -> "Link":
+        """Take the population's scores. With no target, the units are its percentiles."""
+        if not isinstance(population, Histogram):
+            population = Histogram(population, np.ones(len(population)))
+        scores, times = population.scores, population.counts
+        n, centre = int(times.sum()), np.average(scores, weights=times)
         # One more row's worth of a wide distribution stands for scores beyond those seen. Without
         # it, a new row just past the highest score would get the target's most extreme value.
-        wide = np.hypot(3 * scores.std(), spread)
+        wide = np.hypot(3 * np.sqrt(times @ (scores - centre) ** 2 / n), spread)
         start = min(scores.min() - _REACH * spread, centre - 3 * wide)
         span = max(scores.max() + _REACH * spread, centre + 3 * wide) - start
         step = max(spread / _STEPS_PER_SPREAD, span / _MOST_STEPS)
@@ -51,7 +56,7 @@ class Link:
         def blur(table: Floats) -> Floats:
             return gaussian_filter1d(table, spread / step, mode="nearest", truncate=_REACH)
 
-        counts = np.bincount(np.rint((scores - start) / step).astype(np.intp), minlength=len(grid))
+        counts = np.bincount(np.rint((scores - start) / step).astype(np.intp), times, len(grid))
         below = blur(np.cumsum(counts) - counts / 2)
         levels = (below + ndtr((grid - centre) / wide)) / (n + 1)
         levels = np.maximum.accumulate(np.clip(levels, _FARTHEST_LEVEL, 1 - _FARTHEST_LEVEL))
@@ -65,15 +70,21 @@ class Link:
         return cls(float(start), float(step), spread, levels, values, means)
 
     def mean(self, scores: Floats) -> Floats:
-        return np.interp((scores - self.start) / self.step, np.arange(len(self.means)), self.means)
+        steps = np.clip((scores - self.start) / self.step, 0, len(self.means) - 1)
+        entry = np.minimum(steps.astype(np.intp), len(self.means) - 2)
+        return self.means[entry] + (steps - entry) * np.diff(self.means)[entry]
 
     def mean_given(self, centres: Floats, spreads: Floats) -> Floats:
         """Return E[g(z)] for latent values that are known better than by their scores."""
         nodes = (np.arange(_N_NODES) + 0.5) / _N_NODES
-        total = np.zeros(len(centres))
-        for part in np.split(nodes, 16):
-            total += self.quantiles(centres, part, spreads).sum(axis=1)
-        return total / _N_NODES
+        basis = np.stack([np.ones(_N_NODES), ndtri(nodes)])
+        steps = np.column_stack([centres - self.start + self.step / 2, spreads]) / self.step
+
+        def means(rows: slice) -> Floats:
+            entries = (steps[rows] @ basis).astype(np.intp)
+            return self.values.take(entries, mode="clip").mean(axis=1)
+
+        return np.concatenate(each(means, blocks(len(centres), 512)))
 
     def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""

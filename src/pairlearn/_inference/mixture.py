@@ -56,7 +56,7 @@ def search_mixture(
         fits = (_refined(points, tally, np.eye(n_classes)[labels]) for labels in starts)
         return scores_of(max(fits, key=lambda each: each.likelihood).weights)
 
-    fitted = list(cross.run(fit, cross.training, guide.members))
+    fitted = cross.run(fit, cross.training, guide.members)
     reference = points @ fitted[-1]
     reference = reference @ cross.task.alignment(reference, guide.members[-1])
     fitted = [each @ cross.task.alignment(points @ each, reference) for each in fitted]

@@ -15,12 +15,16 @@ from pairlearn._inference.propagation import Propagation
 from pairlearn._types import Floats
 
 _LEAST, MOST_SHARE = 0.002, 0.9999
+_ENOUGH_PAIRS = 60_000
 _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
 def item_share(tally: Tally, scores: Floats, lapse: float = 0.0) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
+    if len(tally.first) > _ENOUGH_PAIRS:
+        items, tally = _some_items(tally).compact()
+        scores = scores[items]
     propagation = Propagation(tally, scores, lapse=lapse)
     losses: dict[float, float] = {}
 
@@ -40,3 +44,11 @@ def item_share(tally: Tally, scores: Floats, lapse: float = 0.0) -> float:
         return 1.0
     # The mean, since on few answers the best single ρ is often near 0 by luck.
     return float(softmax(log_odds) @ np.sin(angles) ** 2)
+
+
+def _some_items(tally: Tally) -> Tally:
+    """Keep about enough pairs, in a way that leaves many to each item, since those show ρ."""
+    share, lot = _ENOUGH_PAIRS / len(tally.first), np.random.default_rng(0).random(tally.n_items)
+    choices = tally.within(lot < np.sqrt(share)), tally.touching(lot < 1 - np.sqrt(1 - share))
+    # An item's answers show ρ two at a time, and those of a hub soon repeat each other.
+    return max(choices, key=lambda each: np.sum(np.clip(each.degrees - 1, 0, 5)))

@@ -11,7 +11,7 @@ from pairlearn._types import Floats
 
 # The design's variances sum to 1, so a penalty is the reciprocal of the score's prior variance.
 _WEAKEST, _FIRST, _STRONGEST = 1e-7, 0.1, 100.0
-_STEP = 4.0
+_STEP, _SLIGHT = 4.0, 0.02
 _LEAST_GAIN = 0.25
 """In nats."""
 
@@ -23,6 +23,7 @@ class _Trial:
     members: list[Floats]
     calibration: Calibration
     converged: bool
+    shrinkage: float
 
 
 def search_penalty(
@@ -31,8 +32,12 @@ def search_penalty(
     cross: CrossFit,
     earlier: Candidate | None,
     report: Callable[[float], None],
+    given: float | None = None,
 ) -> Candidate:
-    """Walk from a middling penalty in the direction that helps, each fit starting from the last."""
+    """Walk from a middling penalty in the direction that helps, each fit starting from the last.
+
+    With a `given` penalty there is no walk.
+    """
     task = cross.task
     n_trials = 0
 
@@ -40,30 +45,34 @@ def search_penalty(
         nonlocal n_trials
         n_trials += 1
         report(1 - 0.75**n_trials)
-        fits = list(
-            cross.run(
-                lambda loss, start: fit_linear(design, loss, penalty, start),
-                cross.losses(known),
-                starts,
-            )
+        fits = cross.run(
+            lambda tally, start: fit_linear(
+                design, cross.objective(design, tally, known), penalty, start
+            ),
+            cross.training,
+            starts,
         )
         coefficients, members = _aligned(design, cross, [fit.coefficients for fit in fits], earlier)
         converged = all(fit.converged for fit in fits)
-        return _Trial(penalty, coefficients, members, cross.calibrate(members, known), converged)
+        calibration = cross.calibrate(members, known)
+        return _Trial(penalty, coefficients, members, calibration, converged, fits[-1].shrinkage)
 
     report(0.0)
     hints = earlier.members if earlier else [None] * len(cross.training)
-    starts = list(
-        cross.run(
-            lambda tally, hint, seed: task.start(design, tally, _FIRST, hint, seed),
-            cross.training,
-            hints,
-            cross.rng.integers(2**31, size=len(hints)).tolist(),
-        )
+    first = _FIRST if given is None else given
+    starts = cross.run(
+        lambda tally, hint, seed: task.start(design, tally, first, hint, seed),
+        cross.training,
+        hints,
+        cross.rng.integers(2**31, size=len(hints)).tolist(),
     )
     starts, members = _aligned(design, cross, starts, earlier)
-    best = attempt(_FIRST, starts, cross.calibrate(members, None))
-    for step in (1 / _STEP, _STEP):
+    best = attempt(first, starts, cross.calibrate(members, None))
+    # With answers to spare, no stronger penalty can help, nor a weaker if this shrinks nothing.
+    settled = given is not None or (
+        cross.has_plenty(len(design.variances)) and best.shrinkage < _SLIGHT
+    )
+    for step in () if settled else (1 / _STEP, _STEP):
         while _WEAKEST <= (penalty := best.penalty * step) <= _STRONGEST:
             trial = attempt(penalty, best.coefficients, best.calibration)
             # A weaker penalty has to earn its place.

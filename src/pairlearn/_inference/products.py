@@ -23,7 +23,7 @@ def product_ridge(design: Design, tally: Tally, margin: Margin) -> Ridge:
     """Set the problem up for L-BFGS, which must not start at the stationary point f = 0."""
     scale = design.scales[0]  # The design's columns are the encoded ones times this.
     start = top_eigenvector(design.matrix, tally, scale)
-    start[-1] *= scale
+    start[-1] = start[-1] * scale + design.offsets @ start[:-1]
     return Ridge(
         design,
         lambda rows: ProductLoss(margin, tally.within(rows)),

@@ -6,27 +6,126 @@ answers would form loops, and count the same evidence twice. A unanimous pair's 
 to a step (a normal CDF) in u, and a split pair's to a bell.
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 from scipy.stats import norm
 
-from pairlearn._data.tally import Tally
-from pairlearn._losses.probit import log_cdf_and_slope
-from pairlearn._types import Floats
+from pairlearn._data.tally import MANY_PAIRS, Tally
+from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._types import Complex, Floats, Ints
 
 _SWEEPS = 40
-_DAMPING = 0.6
-_TOLERANCE = 0.01
+_TURN, _FEWEST_TURNS = 16_384, 8
+_DAMPING, _DAMPING_IN_TURNS = 0.6, 1.0
+_TOLERANCE, _TOLERANCE_IN_TURNS = 0.01, 0.1
 """For a sweep's change to the items, in their posterior standard deviations."""
 _LEAST_DISSENT = 0.15
 """With less weight than this on the losing side, a pair counts as unanimous."""
 _MOST_WINS = 30
 """A unanimous pair with more weight is likelier one answer with a survey weight than a crowd."""
-_SIGNS = np.array([[1.0], [-1.0]])
+_SIGNS = np.array([[1], [-1]], np.float32)
+
+
+@dataclass
+class _Factors:
+    """Some pairs' factors. Messages have the shape (2, pairs): leaders, then the others."""
+
+    items: Ints
+    signs: NDArray[np.int8]
+    """1 where the pair's first item leads, and -1 where its second does."""
+    lead: Floats
+    split: Ints
+    undecided: Ints
+    centre: Floats
+    variance: Floats
+    lapse: float
+    precision: Floats
+    shift: Floats
+
+    @classmethod
+    def of(cls, tally: Tally, part: slice, lapse: float, kind: type) -> "_Factors":
+        first, second, yes, no = (
+            each[part].copy() for each in (tally.first, tally.second, tally.yes, tally.no)
+        )
+        leaders = second + (yes >= no) * (first - second)
+        items = np.array([leaders, first + second - leaders], np.intp)
+        # A weight below 1 is still one answer's worth of knowledge about the two items.
+        total, lead = np.maximum(yes + no, 1), np.maximum(yes, no) / (yes + no)
+        is_split = (1 - lead) * total >= _LEAST_DISSENT
+        split, several = np.flatnonzero(is_split), np.flatnonzero(~is_split & (total > 1))
+        shapes: NDArray[Any] = np.broadcast_to(np.array([[0], [1]], kind), items.shape)
+        if len(split) or len(several):
+            shapes = shapes.copy()
+            shapes[:, split] = _as_bell(lead[split], total[split])
+            shapes[:, several] = _as_step(np.minimum(total[several], _MOST_WINS))
+        one, (precision, shift) = split[total[split] < 2], np.zeros((2, *items.shape), kind)
+        signs = 2 * (yes >= no).astype(np.int8) - 1
+        return cls(
+            items, signs, lead[one], split, one, shapes[0], shapes[1], lapse, precision, shift
+        )
+
+    def cavities(self, beliefs: Complex) -> tuple[Floats, Floats]:
+        """Return the mean and variance of each pair's two items, without that pair."""
+        own = beliefs.take(self.items, mode="clip")
+        variance = 1 / (own.real - self.precision)
+        return (own.imag - self.shift) * variance, variance
+
+    def update(self, beliefs: Complex, share: float, damping: float) -> None:
+        mean, variance = self.cavities(beliefs)
+        margin, spread = self._margins(mean, variance, share)
+        margin = np.maximum(margin, -100)
+        # The first two derivatives of the factor's log-likelihood, by each item's mean.
+        slope = self._log_step(margin)[1]
+        bend = np.clip(slope * (slope + margin), 0, 1)
+        slope[self.split], bend[self.split] = -margin[self.split], 1
+        bend /= spread * spread
+        gain = damping / (1 - bend * variance)
+        change = np.empty(self.items.shape, beliefs.dtype)
+        change.real = bend * gain - damping * self.precision
+        change.imag = (_SIGNS * (slope / spread) + bend * mean) * gain - damping * self.shift
+        self.precision += change.real
+        self.shift += change.imag
+        np.add.at(beliefs, self.items.ravel(), change.ravel())
+
+    def loss(self, mean: Floats, variance: Floats, share: float) -> float:
+        """Return how badly the cavities predict the pairs."""
+        margin, spread = self._margins(mean, variance, share)
+        of_judge, split = 2 * (1 - share), self.split
+        losses = -self._log_step(margin)[0]
+        width = np.sqrt(of_judge * self.variance[split])
+        losses[split] = margin[split] ** 2 / 2 + np.log(spread[split] / width)
+        # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
+        one, lead = self.undecided, self.lead
+        margin = (mean[0, one] - mean[1, one]) / np.sqrt(variance[:, one].sum(axis=0) + of_judge)
+        losses[one] = -lead * log_ndtr(margin) - (1 - lead) * log_ndtr(-margin)
+        return float(losses.sum())
+
+    def _margins(self, mean: Floats, variance: Floats, share: float) -> tuple[Floats, Floats]:
+        """Return how many spreads each difference lies past its factor's centre, and the spread."""
+        of_judge = float(2 * (1 - share))
+        spread = np.sqrt(variance[0] + variance[1] + of_judge * self.variance)
+        return (mean[0] - mean[1] - of_judge**0.5 * self.centre) / spread, spread
+
+    def _log_step(self, margin: Floats) -> tuple[Floats, Floats]:
+        """Return a unanimous pair's log-likelihood and its slope."""
+        value, slope = log_cdf_and_slope(margin)
+        if not self.lapse:
+            return value, slope
+        meant = np.exp(value) * (1 - self.lapse)
+        either = meant + self.lapse / 2
+        return np.log(either), slope * meant / either
 
 
 class Propagation:
-    """Updates all pairs at once. Messages have the shape (2, pairs): leaders, then the others."""
+    """Updates few pairs all at once, and many in turns, which needs far fewer sweeps.
+
+    An item's belief is a complex number, so that one visit to memory gets both of its parts: the
+    precision is the real part, and the mean times that precision the imaginary one.
+    """
 
     def __init__(
         self, tally: Tally, scores: Floats, variance: Floats | None = None, lapse: float = 0.0
@@ -35,20 +134,13 @@ class Propagation:
 
         `lapse` is the share of the answers that are coin tosses.
         """
-        self._lapse = lapse
-        self._prior, self._signs = variance, np.where(tally.yes >= tally.no, 1, -1)
-        sides = np.stack([tally.first, tally.second])
-        self._items = np.where(tally.yes >= tally.no, sides, sides[::-1])
-        self._scores = scores
-        self._precision = np.zeros(sides.shape)
-        self._shift = np.zeros(sides.shape)
-        # A weight below 1 is still one answer's worth of knowledge about the two items.
-        total = np.maximum(tally.weight, 1)
-        self._lead = np.maximum(tally.yes, tally.no) / tally.weight
-        self._split = (1 - self._lead) * total >= _LEAST_DISSENT
-        self._undecided = self._split & (total < 2)
-        shapes = _as_bell(self._lead, total), _as_step(np.minimum(total, _MOST_WINS))
-        self._centre, self._variance = np.where(self._split, *shapes)
+        self._scores, self._prior, self._n_pairs = scores, variance, len(tally.first)
+        turns = 1 if self._n_pairs < MANY_PAIRS else max(_FEWEST_TURNS, self._n_pairs // _TURN)
+        kind = np.float64 if turns == 1 else np.float32
+        self._damping = _DAMPING if turns == 1 else _DAMPING_IN_TURNS
+        # A tally keeps an item's pairs together, so a stride deals them out.
+        self._turns = [_Factors.of(tally, slice(k, None, turns), lapse, kind) for k in range(turns)]
+        self._heard: NDArray[Any] = np.zeros(len(scores), np.result_type(kind, 1j))
 
     def loss(self, share: float) -> float:
         """Approximate the answers' negative log-likelihood for this ρ, up to a constant.
@@ -56,81 +148,36 @@ class Propagation:
         It is how badly the other pairs predict each pair, corrected for using each answer both to
         predict and to be predicted. Without the correction ρ is lost where pairs are dense.
         """
-        precision, shift = self._converge(share)
-        mean, variance = self._cavities(precision, shift)
-        posterior = _log_normaliser(shift / precision, 1 / precision)
-        correction = np.sum(posterior - _log_normaliser(self._scores, share))
-        correction += np.sum(_log_normaliser(mean, variance) - posterior[self._items])
-        return float(self._predictive_losses(mean, variance, share).sum() - correction)
+        beliefs = self._converge(share)
+        posterior = _log_normaliser(beliefs.imag / beliefs.real, 1 / beliefs.real)
+        loss = np.sum(_log_normaliser(self._scores, share) - posterior)
+        for turn in self._turns:
+            mean, variance = turn.cavities(beliefs)
+            loss += turn.loss(mean, variance, share)
+            loss -= np.sum(_log_normaliser(mean, variance) - posterior[turn.items])
+        return float(loss)
 
     def settle(self, share: float) -> tuple[Floats, Floats, Floats]:
         """Return the items' means and variances, and those of each pair's difference without it."""
-        precision, shift = self._converge(share)
-        mean, variance = self._cavities(precision, shift)
-        gaps = np.stack([self._signs * (mean[0] - mean[1]), variance.sum(axis=0)])
-        return shift / precision, 1 / precision, gaps
+        beliefs, gaps = self._converge(share), np.empty((2, self._n_pairs))
+        for k, turn in enumerate(self._turns):
+            mean, variance = turn.cavities(beliefs)
+            gaps[:, k :: len(self._turns)] = turn.signs * (mean[0] - mean[1]), variance.sum(axis=0)
+        return beliefs.imag / beliefs.real, 1 / beliefs.real, gaps
 
-    def _converge(self, share: float) -> tuple[Floats, Floats]:
-        precision, shift = self._posterior(share)
+    def _converge(self, share: float) -> Complex:
+        prior = (1 + 1j * self._scores) / (share if self._prior is None else self._prior)
+        beliefs = np.add(self._heard, prior, dtype=self._heard.dtype)
+        tolerance = _TOLERANCE if len(self._turns) == 1 else _TOLERANCE_IN_TURNS
         for _ in range(_SWEEPS):
-            old_precision, old_means = precision, shift / precision
-            self._sweep(*self._cavities(precision, shift), share)
-            precision, shift = self._posterior(share)
-            moves = (shift / precision - old_means) ** 2 * precision
-            if np.mean(moves + np.log(precision / old_precision) ** 2) < _TOLERANCE**2:
+            old_precision, old_means = beliefs.real.copy(), beliefs.imag / beliefs.real
+            for turn in self._turns:
+                turn.update(beliefs, share, self._damping)
+            moves = (beliefs.imag / beliefs.real - old_means) ** 2 * beliefs.real
+            if np.mean(moves + np.log(beliefs.real / old_precision) ** 2) < tolerance**2:
                 break
-        return precision, shift
-
-    def _posterior(self, share: float) -> tuple[Floats, Floats]:
-        """Return each item's precision, and its mean times that precision."""
-        precision, shift = (
-            np.bincount(self._items.ravel(), messages.ravel(), len(self._scores))
-            for messages in (self._precision, self._shift)
-        )
-        prior = share if self._prior is None else self._prior
-        return precision.astype(float) + 1 / prior, self._scores / prior + shift
-
-    def _cavities(self, precision: Floats, shift: Floats) -> tuple[Floats, Floats]:
-        """Return the mean and variance of each pair's two items, without that pair."""
-        variance = 1 / (precision[self._items] - self._precision)
-        return (shift[self._items] - self._shift) * variance, variance
-
-    def _margins(self, mean: Floats, variance: Floats, share: float) -> tuple[Floats, Floats]:
-        """Return how many spreads each difference lies past its factor's centre, and the spread."""
-        of_judge = 2 * (1 - share)
-        spread = np.sqrt(variance.sum(axis=0) + of_judge * self._variance)
-        return (mean[0] - mean[1] - np.sqrt(of_judge) * self._centre) / spread, spread
-
-    def _sweep(self, mean: Floats, variance: Floats, share: float) -> None:
-        margin, spread = self._margins(mean, variance, share)
-        margin = np.maximum(margin, -100)
-        # The first two derivatives of the factor's log-likelihood, by each item's mean.
-        slope = np.where(self._split, -margin, self._log_step(margin)[1])
-        pull = _SIGNS * (slope / spread)
-        bend = np.where(self._split, 1, np.maximum(slope * (slope + margin), 0)) / spread**2
-        left = 1 - bend * variance
-        self._precision += _DAMPING * (bend / left - self._precision)
-        self._shift += _DAMPING * ((pull + bend * mean) / left - self._shift)
-
-    def _log_step(self, margin: Floats) -> tuple[Floats, Floats]:
-        """Return a unanimous pair's log-likelihood and its slope."""
-        value, slope = log_cdf_and_slope(margin)
-        if not self._lapse:
-            return value, slope
-        meant = value + np.log1p(-self._lapse)
-        either = np.logaddexp(meant, np.log(self._lapse / 2))
-        return either, slope * np.exp(meant - either)
-
-    def _predictive_losses(self, mean: Floats, variance: Floats, share: float) -> Floats:
-        margin, spread = self._margins(mean, variance, share)
-        of_judge = 2 * (1 - share)
-        bell = margin**2 / 2 + np.log(spread / np.sqrt(of_judge * self._variance))
-        losses = np.where(self._split, bell, -self._log_step(margin)[0])
-        # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
-        one, lead = self._undecided, self._lead[self._undecided]
-        margin = (mean[0, one] - mean[1, one]) / np.sqrt(variance[:, one].sum(axis=0) + of_judge)
-        losses[one] = -lead * log_ndtr(margin) - (1 - lead) * log_ndtr(-margin)
-        return losses
+        self._heard[:] = beliefs - prior
+        return beliefs.astype(np.complex128)
 
 
 def _log_normaliser(mean: Floats, variance: Floats | float) -> Floats:

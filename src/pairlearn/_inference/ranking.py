@@ -7,9 +7,13 @@ from scipy.optimize import minimize
 
 from pairlearn._data.tally import Tally
 from pairlearn._inference.task import Calibration
-from pairlearn._losses.probit import ProbitLoss, log_cdf_and_slope
+from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.design import Design
+from pairlearn._scorers.linear import fit_linear
 from pairlearn._types import Bools, Floats
+
+_FEW_PAIRS, _PAIRS_A_COLUMN = 10_000, 100
 
 
 class Ranking:
@@ -24,7 +28,14 @@ class Ranking:
     def start(
         self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
-        return np.zeros((len(design.variances) + 1, 1))
+        """Where pairs abound, a fit to a few of them saves most of the passes over all."""
+        zero = np.zeros((len(design.variances) + 1, 1))
+        few = max(_FEW_PAIRS, _PAIRS_A_COLUMN * len(design.variances))
+        if len(tally.first) < 8 * few:
+            return zero
+        rows, some = tally.thinned(few).compact()
+        loss = ProbitLoss(some.as_evidence())
+        return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
     def imitation(self, scores: Floats, items: Bools) -> None:
         return None

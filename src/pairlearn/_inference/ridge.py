@@ -9,7 +9,7 @@ from pairlearn._losses.base import Loss
 from pairlearn._progress import Progress
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit, fit_linear
-from pairlearn._scorers.threads import one_blas_thread
+from pairlearn._threads import one_blas_thread
 from pairlearn._types import Bools, Floats, Ints
 
 N_FOLDS = 5
@@ -40,7 +40,7 @@ class Ridge:
         self, design: Design, risk: Callable[[Bools], Loss], n_answers: float, start: Floats
     ) -> None:
         self._design, self._risk, self._n_answers, self._start = design, risk, n_answers, start
-        self._whole = risk(np.ones(len(design.matrix), dtype=bool))
+        self._whole = risk(np.ones(design.n_rows, dtype=bool))
         # The solver's tolerances suit a loss that curves by about 1 an answer.
         curvature = self._whole.gradient_and_curvature(design.scores(start))[1].sum()
         self._factor = n_answers / max(float(curvature), 1e-300)
@@ -56,14 +56,15 @@ class Ridge:
         n_folds = int(np.clip(np.ceil(N_FOLDS * _ENOUGH_HELD_OUT / self._n_answers), 1, N_FOLDS))
         masks = [fold != k for k in range(n_folds)]
         risks = [self._risk(mask) for mask in masks]
-        n_trials = 0
+        # On few answers the held-out risk is flat, and a rough fit would choose by its own error.
+        n_trials, tolerance = 0, _ROUGH / n_folds
 
         def attempt(penalty: float, starts: list[Floats]) -> tuple[float, float, list[Floats]]:
             nonlocal n_trials
             progress("Choosing the penalty", 0.9 * (1 - 0.75**n_trials))
             n_trials += 1
             fits = [
-                self._fit(risk, penalty, start, _ROUGH).coefficients
+                self._fit(risk, penalty, start, tolerance).coefficients
                 for risk, start in zip(risks, starts, strict=True)
             ]
             scores = map(self._design.scores, fits)

@@ -1,7 +1,7 @@
 """Choosing the number of boosting rounds on held-out answers."""
 
 from collections.abc import Callable
-from itertools import repeat
+from functools import partial
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def search_rounds(
         known = guide.calibration
         imitations = list(map(cross.task.imitation, guide.members, cross.seen))
         if all(imitations):
-            list(cross.run(Grower.grow, growers, imitations, repeat(_IMITATION_ROUNDS)))
+            cross.run(partial(Grower.grow, n_rounds=_IMITATION_ROUNDS), growers, imitations)
     losses = cross.losses(known)
     history: list[float] = []
     done, most = 0, min(max(_MOST_TREES // linear.members[0].shape[1], 100), _MOST_ROUNDS)
@@ -45,7 +45,7 @@ def search_rounds(
         report((done / most) ** 0.5)
         # Gains slow down, so checks can thin out.
         step = min(max(10, done // 8), most - done)
-        list(cross.run(Grower.grow, growers, losses, repeat(step)))
+        cross.run(partial(Grower.grow, n_rounds=step), growers, losses)
         done += step
         members = [grower.scores for grower in growers]
         known = cross.calibrate(members, known)

@@ -1,7 +1,6 @@
 """From features and answers to one calibrated score: try each kind of model, and blend them."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -10,16 +9,15 @@ import numpy as np
 
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
-from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.cross_fit import Candidate, CrossFit, Share, count_folds
 from pairlearn._inference.mixture import err_often, explains_enough, search_mixture
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
 from pairlearn._inference.task import Task
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import WIDEST, Design
+from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.score import Score
-from pairlearn._scorers.threads import one_blas_thread
 from pairlearn._scorers.trees import Bins
 from pairlearn._types import Floats, Singles
 
@@ -55,56 +53,57 @@ def select(
     careless: bool = False,
     model: str,
     rng: np.random.Generator,
-    n_threads: int,
+    penalty: float | None,
+    n_folds: int | None,
     progress: Progress,
+    share: Share | None = None,
 ) -> Selection:
     """Fit the score on the compared rows. `progress` goes from 0 to 0.9.
 
     `embedding` has the scales of the columns that are one space, if there are such. `careless`
     says that the judges are known to err often, though weighing them has since hidden that.
+    `penalty` and `n_folds` are chosen here if they are None.
     """
 
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
         progress(name, start)
         return lambda done: progress(name, start + done * (end - start))
 
-    # The folds share out the threads. Threads inside BLAS would compete with them, and would make
-    # the last digits depend on `n_jobs`.
-    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
-        cross = CrossFit(task, tally, rng, pool.map if n_threads > 1 else map)
-        smooth = None
-        wanted = model == "auto" or (model == "trees" and not task.convex)
-        if wanted and columns.width <= WIDEST:
-            report = stage("Fitting the smooth model", 0.0, 0.35)
-            design = Design.smooth(columns, features, rng)
-            smooth = search_penalty("smooth", design, cross, None, report)
-        report = stage("Fitting the linear model", 0.35, 0.5)
-        design = Design.linear(columns, features, rng)
-        linear = search_penalty("linear", design, cross, smooth, report)
-        del design
-        trees = None
-        if model != "linear":
-            report = stage("Boosting trees", 0.5, 0.85)
-            bins = Bins(features, columns.categories.tolist(), int(rng.integers(2**31)))
-            if bins.can_split:
-                trees = search_rounds(bins, cross, linear, smooth, report)
-            elif model == "trees":
-                warn("Too few compared items differ for trees to split, so the model is linear.")
-        progress("Blending", 0.85)
-        if model != "auto":
-            return _blend(cross, [trees or linear])
-        candidates = [each for each in (linear, smooth, trees) if each]
-        blend = _blend(cross, candidates)
-        if embedding is None or task.convex:
-            return blend
-        mixture = search_mixture(columns, features, embedding, cross, smooth or linear)
-        if mixture is None:
-            return blend
-        if explains_enough(mixture, tally, blend.loss) and (
-            careless or err_often(tally, blend.held_out)
-        ):
-            return replace(_blend(cross, [mixture]), shared_mistakes=True)
-        return _blend(cross, [*candidates, mixture])
+    n_folds = count_folds(tally, columns.width) if n_folds is None else n_folds
+    cross = CrossFit(task, tally, rng, n_folds, share)
+    smooth = None
+    wanted = model == "auto" or (model == "trees" and not task.convex)
+    if wanted and can_rotate(columns, features):
+        report = stage("Fitting the smooth model", 0.0, 0.35)
+        design = Design.smooth(columns, features, rng)
+        smooth = search_penalty("smooth", design, cross, None, report, penalty)
+    report = stage("Fitting the linear model", 0.35, 0.5)
+    design = Design.linear(columns, features, rng)
+    linear = search_penalty("linear", design, cross, smooth, report, penalty)
+    del design
+    trees = None
+    if model != "linear":
+        report = stage("Boosting trees", 0.5, 0.85)
+        bins = Bins(features, columns.categories.tolist(), int(rng.integers(2**31)))
+        if bins.can_split:
+            trees = search_rounds(bins, cross, linear, smooth, report)
+        elif model == "trees":
+            warn("Too few compared items differ for trees to split, so the model is linear.")
+    progress("Blending", 0.85)
+    if model != "auto":
+        return _blend(cross, [trees or linear])
+    candidates = [each for each in (linear, smooth, trees) if each]
+    blend = _blend(cross, candidates)
+    if embedding is None or task.convex:
+        return blend
+    mixture = search_mixture(columns, features, embedding, cross, smooth or linear)
+    if mixture is None:
+        return blend
+    if explains_enough(mixture, cross.tally, blend.loss) and (
+        careless or err_often(tally, blend.held_out)
+    ):
+        return replace(_blend(cross, [mixture]), shared_mistakes=True)
+    return _blend(cross, [*candidates, mixture])
 
 
 def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
@@ -120,7 +119,8 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
     parts = [each for each in candidates if each.kind in held_out]
 
     spreads = np.array([[scores.std(axis=0).mean() for scores in each.members] for each in parts])
-    of_folds, of_last = spreads[:, :-1].mean(axis=1) + 1e-9, spreads[:, -1] + 1e-9
+    of_folds = spreads[:, : max(len(cross.seen) - 1, 1)].mean(axis=1) + 1e-9
+    of_last = spreads[:, -1] + 1e-9
     # A score that shows no skill becomes tiny but not zero, so that it still orders the items.
     factors = np.maximum(calibration.factors, _LEAST_SPREAD / np.maximum(of_folds, 1))
     # The factors suit the folds' members, so the last member is brought to their spread.

@@ -48,11 +48,11 @@ class Sides:
 
     def pull(self, weights: Weights, balance: float) -> Floats:
         """Return c such that Σ c·g(x) estimates E[Y·g(X)] for any g. `balance` is λ."""
-        return (
-            balance * self.population
-            + (weights.winner - balance / 2) * self.winners
-            + (weights.loser - balance / 2) * self.losers
-        )
+        return balance * self.population + self.pull_of_answers(weights, balance)
+
+    def pull_of_answers(self, weights: Weights, balance: float) -> Floats:
+        winner, loser = weights.winner - balance / 2, weights.loser - balance / 2
+        return winner * self.winners + loser * self.losers
 
 
 def first_balance(given: object, answers: Comparisons | OneSided, weights: Weights) -> float:

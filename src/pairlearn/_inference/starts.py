@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.special import xlogy
 
 from pairlearn._data.tally import Tally
@@ -15,7 +15,6 @@ from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._types import Floats, Ints
 
-_N_AXES = 128
 _RIDGES = (1e-2, 1e-3)
 _N_REFINED = 3
 
@@ -56,12 +55,8 @@ def _partitions(
     Clustering too finely and letting the answers merge the clusters mends the usual failure of
     k-means, which splits one class and joins two others.
     """
-    leading = np.argsort(-design.variances, kind="stable")[:_N_AXES]
-    axes, variances = design.matrix[:, leading].astype(np.float64), design.variances[leading]
-    n = tally.n_items
-    pair_matrix = axes.T @ (
-        sparse.coo_array((tally.surprise, (tally.first, tally.second)), (n, n)) @ axes
-    )
+    axes, variances = design.leading[0].astype(np.float64), design.leading[1]
+    pair_matrix = axes.T @ (tally.as_matrix(tally.surprise) @ axes)
     pair_matrix += pair_matrix.T
     for ridge in _RIDGES:
         # The top eigenvectors are the directions in which "same" pairs agree most.

@@ -1,17 +1,14 @@
 """What cross-fitting needs to know of the question that was asked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from pairlearn._data.tally import Tally
 from pairlearn._losses.base import Loss
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.design import Design
 from pairlearn._types import Bools, Floats
-
-Map = Callable[..., Iterable[Any]]
-"""The built-in `map`, or a thread pool's."""
 
 
 @dataclass(frozen=True)

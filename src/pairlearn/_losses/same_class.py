@@ -7,7 +7,6 @@ surrogate of Bao et al.'s pairwise error.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pairlearn._data.tally import Tally
 from pairlearn._losses.softmax import outputs, probabilities
@@ -47,8 +46,6 @@ class SameClassLoss:
         self._tally = tally
         self._rates = rates
         self._gap = rates.if_same - rates.if_different
-        # A tally is sorted by its first item, so its pairs are the rows of a sparse matrix.
-        self._row_starts = np.searchsorted(tally.first, np.arange(tally.n_items + 1))
 
     def value(self, scores: Floats) -> float:
         match = match_chance(self._tally, probabilities(scores))
@@ -56,7 +53,7 @@ class SameClassLoss:
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         p = probabilities(scores)
-        return self._value_and_gradient(p, match_chance(self._tally, p))
+        return self.given_match(p, match_chance(self._tally, p))
 
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         """The curvature is the Fisher information, since the Hessian can be negative."""
@@ -71,9 +68,10 @@ class SameClassLoss:
             - 2 * self._from_partners(information * match, p)
             + self._tally.per_item(constant, constant)[:, None]
         )
-        return self._value_and_gradient(p, match)[1], outputs(p * p * np.maximum(squares, 0))
+        return self.given_match(p, match)[1], outputs(p * p * np.maximum(squares, 0))
 
-    def _value_and_gradient(self, p: Floats, match: Floats) -> tuple[float, Floats]:
+    def given_match(self, p: Floats, match: Floats) -> tuple[float, Floats]:
+        """Return the value and gradient, from the items' probabilities and `match_chance`."""
         value, slope = answer_loss(self._tally, self._rates.chance_of_same(match))
         by_p = self._from_partners(self._gap * slope, p)
         by_p -= np.einsum("ij,ij->i", by_p, p)[:, None]
@@ -81,6 +79,5 @@ class SameClassLoss:
 
     def _from_partners(self, factor: Floats, values: Floats) -> Floats:
         """For each item, sum its partners' rows of `values`, each times its pair's factor."""
-        n = self._tally.n_items
-        matrix = sparse.csr_array((factor, self._tally.second, self._row_starts), shape=(n, n))
+        matrix = self._tally.as_matrix(factor)
         return matrix @ values + matrix.T @ values

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from pairlearn._data.columns import Category, Feature, Number
 from pairlearn._types import Floats, Ints, Singles
@@ -51,8 +53,14 @@ class Columns:
         return np.concatenate([self.numbers, self.gaps, self.categories.repeat(self.n_levels)])
 
     def __call__(self, features: Singles) -> Floats:
-        numbers = features[:, self.numbers]
-        blocks = [np.where(np.isnan(numbers), 0, numbers), np.isnan(features[:, self.gaps])]
+        if sparse.issparse(features):
+            return features.astype(np.float64)
+        numbers = features[:, self.numbers] if len(self.categories) else features
+        if (empty := np.isnan(numbers)).any():
+            numbers = np.where(empty, 0, numbers)
+        if not len(self.gaps) + len(self.categories):
+            return numbers.astype(np.float64)
+        blocks = [numbers, np.isnan(features[:, self.gaps])]
         for position, n_levels in zip(self.categories, self.n_levels, strict=True):
             blocks.append(features[:, [position]] == np.arange(n_levels))
         return np.hstack(blocks, dtype=np.float64)
@@ -94,6 +102,11 @@ class Waves:
         return len(self.phases)
 
     def __call__(self, features: Singles) -> Floats:
-        angles = self.columns(features) @ self.frequencies + self.phases
+        ones = np.ones((len(features), 1))
+        angles = np.hstack([self.columns(features), ones]) @ self._with_phases
         # The cosine is many times faster in single precision.
-        return np.cos(angles, dtype=np.float32).astype(np.float64)
+        return np.cos(angles, dtype=np.float32, out=angles)
+
+    @cached_property
+    def _with_phases(self) -> Floats:
+        return np.vstack([self.frequencies, self.phases], dtype=np.float64)

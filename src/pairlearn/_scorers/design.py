@@ -1,12 +1,17 @@
 """The matrix that a linear fit works on: bases of the compared rows, on their principal axes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._scorers.bases import Columns, Waves
-from pairlearn._scorers.score import Basis, Score, chunks
+from pairlearn._scorers.moments import Moments
+from pairlearn._scorers.score import Basis, Score
+from pairlearn._threads import blocks, each
 from pairlearn._types import Bools, Floats, Ints, Singles
 
 WIDEST = 3_000
@@ -15,6 +20,8 @@ _SAMPLE_ROWS = 10_000
 _SMOOTH_CELLS = 20_000_000
 _FEWEST_AXES, _MOST_AXES = 48, 384
 _MOST_WAVES = 1_024
+_LEADING_AXES = 128
+_BLOCK_ROWS, _SHARED_CELLS = 1_024, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,10 @@ class Design:
     """Centred, uncorrelated columns whose variances sum to about 1.
 
     A rotation leaves the ridge penalty as it is, and lets the solver precondition itself. It uses
-    no answer, so all folds share it.
+    no answer, so all folds share it. A sparse matrix is not rotated, and is centred only in use.
     """
 
-    matrix: Singles | Floats
+    matrix: Any
     variances: Floats
     bases: tuple[Basis, ...]
     means: Floats
@@ -34,6 +41,8 @@ class Design:
 
     @classmethod
     def linear(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
+        if sparse.issparse(features):
+            return cls._sparse(columns, features, features, np.float32)
         sample = _sample(features, rng)
         # A rare level may be missing from the sample, and then no axis may be left out.
         n_axes = columns.width if len(features) > len(sample) else None
@@ -44,12 +53,15 @@ class Design:
         cls,
         columns: Columns,
         features: Singles,
-        rows: Bools | None = None,
+        rows: Bools | Moments | None = None,
         dtype: type = np.float64,
     ) -> "Design":
-        """Exactly centred and uncorrelated over all rows, or over those in the mask."""
-        sample = features if rows is None else features[rows]
-        return cls._build((columns,), features, sample, None, dtype)
+        """Exactly centred and uncorrelated over all rows, those in a mask, or those of moments."""
+        sample = features[rows] if isinstance(rows, np.ndarray) and not rows.all() else features
+        if sparse.issparse(features):
+            return cls._sparse(columns, features, sample, dtype)
+        given = rows if isinstance(rows, Moments) else sample
+        return cls._build((columns,), features, given, None, dtype)
 
     @classmethod
     def smooth(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
@@ -65,36 +77,91 @@ class Design:
         cls,
         bases: tuple[Basis, ...],
         features: Singles,
-        sample: Singles,
+        sample: Singles | Moments,
         n_axes: int | None,
         dtype: type = np.float32,
     ) -> "Design":
-        blocks = [basis(sample) for basis in bases]
-        # Each basis gets the same share of the variance, however many columns it has.
-        totals = [len(bases) * block.var(axis=0).sum() for block in blocks]
-        scales = np.repeat(np.maximum(totals, 1e-12) ** -0.5, [basis.width for basis in bases])
-        values = np.hstack(blocks)
-        means = values.mean(axis=0)
-        values = (values - means) * scales
-        variances, axes = _principal_axes(values, n_axes)
+        evaluate, widths = partial(_side_by_side, bases), [basis.width for basis in bases]
+        if not isinstance(sample, Moments) and sum(widths) <= min(len(sample), WIDEST):
+            sample = Moments.of(evaluate, sample)
+        axes: Floats | None
+        if isinstance(sample, Moments):
+            means, covariance = sample.means, sample.scatter / sample.n_rows
+            scales = _scales(np.diag(covariance), widths)
+            variances, axes = _eigen(covariance * np.outer(scales, scales), n_axes, n_axes is None)
+        else:
+            values = evaluate(sample)
+            means, scales = values.mean(axis=0), _scales(values.var(axis=0), widths)
+            variances, axes = _axes_of_wide((values - means) * scales, n_axes)
         matrix: Floats = np.empty((len(features), len(variances)), dtype=dtype)
-        rotation: Floats | None = None if axes is None else axes.astype(dtype)
-        for rows in chunks(len(features), len(means)):
-            block = (np.hstack([basis(features[rows]) for basis in bases]) - means) * scales
-            matrix[rows] = block if rotation is None else block.astype(dtype) @ rotation
+        rotation: Any = None if axes is None else (scales[:, None] * axes).astype(dtype)
+
+        def fill(rows: slice) -> None:
+            block = evaluate(features[rows])
+            block -= means
+            matrix[rows] = block * scales if rotation is None else block.astype(dtype) @ rotation
+
+        each(fill, blocks(len(features), _BLOCK_ROWS))
         return cls(matrix, variances, bases, means, scales, axes)
+
+    @classmethod
+    def _sparse(cls, columns: Columns, features: Any, sample: Any, dtype: type) -> "Design":
+        sample = sample.astype(np.float64)
+        means = sample.mean(axis=0)
+        variances = np.maximum(sample.power(2).mean(axis=0) - means**2, 0)
+        scales = _scales(variances, [columns.width])
+        matrix = (features * scales[0]).astype(dtype)
+        return cls(matrix, variances * scales**2, (columns,), means, scales, None)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """The means that are still in the matrix."""
+        if sparse.issparse(self.matrix):
+            return self.means * self.scales
+        return np.zeros(len(self.variances))
+
+    @cached_property
+    def leading(self) -> tuple[Floats | Singles, Floats]:
+        """The rows on the axes that vary most, and those axes' variances."""
+        if sparse.issparse(self.matrix):
+            left, sizes, _ = randomized_svd(self.matrix, _LEADING_AXES, n_iter=2, random_state=0)
+            rows = (left - left.mean(axis=0)) * sizes
+            return rows, rows.var(axis=0, dtype=np.float64)
+        if self.axes is not None:
+            return self.matrix[:, :_LEADING_AXES], self.variances[:_LEADING_AXES]
+        order = np.argsort(-self.variances, kind="stable")[:_LEADING_AXES]
+        return self.matrix[:, order], self.variances[order]
 
     def of_rows(self, rows: Ints) -> "Design":
         return replace(self, matrix=self.matrix[rows])
 
     def scores(self, coefficients: Floats) -> Floats:
         """Score the design's own rows. The last row of `coefficients` is the intercept."""
-        return self.matrix @ coefficients[:-1].astype(self.matrix.dtype) + coefficients[-1]
+        slopes = coefficients[:-1].astype(self.matrix.dtype)
+        parts = each(lambda part: part[1] @ slopes, self._parts)
+        return np.concatenate(parts) + (coefficients[-1] - self.offsets @ coefficients[:-1])
 
     def pull_back(self, gradient: Floats) -> Floats:
         """Turn a gradient by the scores into one by the coefficients."""
-        by_axis = np.dot(gradient.T.astype(self.matrix.dtype), self.matrix)
-        return np.vstack([by_axis.T, gradient.sum(axis=0)])
+        pull, total = gradient.T.astype(self.matrix.dtype), gradient.sum(axis=0)
+        product = (lambda a, b: a @ b) if sparse.issparse(self.matrix) else np.dot
+        parts = each(lambda part: product(pull[:, part[0]], part[1]), self._parts)
+        by_axis = np.sum(parts, axis=0, dtype=np.float64).T - np.outer(self.offsets, total)
+        return np.vstack([by_axis, total])
+
+    @cached_property
+    def _parts(self) -> list[tuple[slice, Any]]:
+        """Blocks of rows, each large enough to be worth a thread."""
+        if sparse.issparse(self.matrix):
+            return [(slice(None), self.matrix)]
+        n_parts = max(1, self.matrix.size // _SHARED_CELLS // 2 * 2)
+        return [
+            (rows, self.matrix[rows]) for rows in blocks(self.n_rows, -(-self.n_rows // n_parts))
+        ]
 
     def as_score(self, coefficients: Floats) -> Score:
         """Return the same function, for any rows."""
@@ -105,24 +172,36 @@ class Design:
         return Score(coefficients[-1] - self.means @ weights, terms)
 
 
+def can_rotate(columns: Columns, features: Singles) -> bool:
+    return columns.width <= WIDEST and not sparse.issparse(features)
+
+
+def _side_by_side(bases: tuple[Basis, ...], features: Singles) -> Floats:
+    return np.hstack([basis(features) for basis in bases]) if bases[1:] else bases[0](features)
+
+
 def _sample(features: Singles, rng: np.random.Generator) -> Singles:
     if len(features) <= _SAMPLE_ROWS:
         return features
     return features[rng.choice(len(features), _SAMPLE_ROWS, replace=False)]
 
 
-def _principal_axes(values: Floats, n_axes: int | None) -> tuple[Floats, Floats | None]:
-    """Return variances and axes, the largest first. With no `n_axes`, keep every one in use."""
-    n_rows, width = values.shape
-    if min(n_rows, width) > WIDEST:
-        return values.var(axis=0), None
-    wide = n_rows < width
-    gram = values @ values.T if wide else values.T @ values
-    variances, axes = linalg.eigh(gram / n_rows, driver="evd")
+def _scales(variances: Floats, widths: list[int]) -> Floats:
+    """Give each basis the same share of the variance, however many columns it has."""
+    totals = [len(widths) * part.sum() for part in np.split(variances, np.cumsum(widths)[:-1])]
+    return np.repeat(np.maximum(totals, 1e-12) ** -0.5, widths)
+
+
+def _eigen(covariance: Floats, n_axes: int | None, only_used: bool) -> tuple[Floats, Floats]:
+    """Return variances and axes, the largest first."""
+    variances, axes = linalg.eigh(covariance, driver="evd")
     variances, axes = np.maximum(variances[::-1][:n_axes], 0), axes[:, ::-1][:, :n_axes]
-    if wide or n_axes is None:
-        used = max(1, int((variances > 1e-12).sum()))
-        variances, axes = variances[:used], axes[:, :used]
-    if wide:
-        axes = values.T @ axes / np.sqrt(n_rows * np.maximum(variances, 1e-12))
-    return variances, axes
+    used = max(1, int((variances > 1e-12).sum())) if only_used else None
+    return variances[:used], axes[:, :used]
+
+
+def _axes_of_wide(values: Floats, n_axes: int | None) -> tuple[Floats, Floats | None]:
+    if min(values.shape) > WIDEST:
+        return values.var(axis=0), None
+    variances, axes = _eigen(values @ values.T / len(values), n_axes, True)
+    return variances, values.T @ axes / np.sqrt(len(values) * np.maximum(variances, 1e-12))

@@ -1,15 +1,17 @@
 """The linear score whose products agree most with answers about likeness."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from pairlearn._data.tally import Tally
-from pairlearn._scorers.threads import one_blas_thread
-from pairlearn._types import Floats, Singles
+from pairlearn._threads import one_blas_thread
+from pairlearn._types import Floats
 
 
 @one_blas_thread()
-def top_eigenvector(matrix: Floats | Singles, tally: Tally, constant: float = 1.0) -> Floats:
+def top_eigenvector(matrix: Any, tally: Tally, constant: float = 1.0) -> Floats:
     """Return the top eigenvector of Σ t·(xx′ᵀ + x′xᵀ), where x is a row with `constant` appended.
 
     It minimises the unhinged loss of the products among vectors of length 1.
@@ -19,7 +21,7 @@ def top_eigenvector(matrix: Floats | Singles, tally: Tally, constant: float = 1.
     def product(vector: Floats) -> Floats:
         scores = matrix @ vector[:-1].astype(matrix.dtype) + constant * vector[-1]
         pull = tally.per_item(t * scores[tally.second], t * scores[tally.first])
-        return np.append(np.dot(pull.astype(matrix.dtype), matrix), constant * pull.sum())
+        return np.append(pull.astype(matrix.dtype) @ matrix, constant * pull.sum())
 
     size = matrix.shape[1] + 1
     guess = np.random.default_rng(0).standard_normal(size)

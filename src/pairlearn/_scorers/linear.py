@@ -1,6 +1,9 @@
 """Minimise any loss, plus a ridge penalty, over scores that are linear in a design."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,11 +25,34 @@ class LinearFit:
     """One column an output. The last row is the intercept."""
     objective: float
     converged: bool
+    shrinkage: float = 1.0
+    """About the largest share by which the penalty shrinks a coefficient."""
+
+
+class Sums(NamedTuple):
+    """What a pass over some answers gives. It has the value, or else the curvature."""
+
+    value: float
+    gradient: Floats
+    """By the coefficients."""
+    curvature: float
+
+
+Objective = Callable[[Floats, bool], Sums]
+"""Takes coefficients, and whether the curvature is wanted."""
+
+
+def sums_of(design: Design, loss: Loss, coefficients: Floats, curved: bool) -> Sums:
+    if curved:
+        gradient, curvatures = loss.gradient_and_curvature(design.scores(coefficients))
+        return Sums(np.nan, design.pull_back(gradient), curvatures.sum(axis=0).mean())
+    value, gradient = loss.value_and_gradient(design.scores(coefficients))
+    return Sums(value, design.pull_back(gradient), np.nan)
 
 
 def fit_linear(
     design: Design,
-    loss: Loss,
+    loss: Loss | Objective,
     penalty: float,
     start: Floats,
     iterations: int | None = None,
@@ -37,21 +63,27 @@ def fit_linear(
     """Minimise loss + ½·penalty·‖coefficients‖² by L-BFGS."""
     penalties = np.append(np.full(len(design.variances), penalty), intercept_penalty)[:, None]
     # The columns are uncorrelated, so the Hessian is close to this diagonal.
-    curvature = loss.gradient_and_curvature(design.scores(start))[1].sum(axis=0).mean()
+    sums = loss if callable(loss) else partial(sums_of, design, loss)
+    _, gradient, curvature = sums(start, True)
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
+    shrinkage = float(penalty * step[:-1].max() ** 2)
+    # The solver's first step has the length 1. In these units, that is Newton's.
+    unit = max(float(np.linalg.norm((gradient + penalties * start) * step)), 1.0)
+    step *= unit
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         coefficients = flat.reshape(start.shape) * step
-        value, gradient = loss.value_and_gradient(design.scores(coefficients))
+        value, gradient, _ = sums(coefficients, False)
         shrink = penalties * coefficients
         value += 0.5 * float(np.vdot(shrink, coefficients))
-        return value, ((design.pull_back(gradient) + shrink) * step).ravel()
+        return value, ((gradient + shrink) * step).ravel()
 
     least_gain = _LEAST_GAIN * (tolerance / _TOLERANCE) ** 2
-    options = {"maxiter": iterations or MAX_ITERATIONS, "gtol": tolerance, "ftol": least_gain}
+    limits = {"maxiter": iterations or MAX_ITERATIONS, "gtol": tolerance * unit, "ftol": least_gain}
     result = minimize(
-        objective, (start / step).ravel(), jac=True, method="L-BFGS-B", options=options
+        objective, (start / step).ravel(), jac=True, method="L-BFGS-B", options=limits
     )
     # Single precision can end a line search early, which is harmless next to the minimum.
-    converged = result.success or np.abs(result.jac).max() < 10 * _TOLERANCE
-    return LinearFit(result.x.reshape(start.shape) * step, float(result.fun), bool(converged))
+    converged = result.success or np.abs(result.jac).max() < 10 * _TOLERANCE * unit
+    coefficients = result.x.reshape(start.shape) * step
+    return LinearFit(coefficients, float(result.fun), bool(converged), shrinkage)

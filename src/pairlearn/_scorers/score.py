@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
+from pairlearn._threads import blocks, each
 from pairlearn._types import Floats, Singles
 
-_CHUNK_CELLS = 4_000_000
+_BLOCK_ROWS, _FEWEST_ROWS, _CACHE_CELLS = 4_096, 64, 2**17
 
 
 class Basis(Protocol):
@@ -27,10 +29,17 @@ class Score:
     terms: dict[Basis, Floats]
 
     def __call__(self, features: Singles) -> Floats:
-        scores = np.tile(self.intercept, (len(features), 1))
-        for basis, weights in self.terms.items():
-            for rows in chunks(len(features), basis.width):
-                scores[rows] += basis(features[rows]) @ weights
+        scores = np.tile(self.intercept, (features.shape[0], 1))
+
+        def fill(block: slice) -> None:
+            rows, found = features[block], scores[block]
+            for basis, weights in self.terms.items():
+                # A wide basis is evaluated on few rows at once, so that it stays in the cache.
+                step = max(_FEWEST_ROWS, _CACHE_CELLS // basis.width)
+                for part in blocks(len(found), len(found) if sparse.issparse(rows) else step):
+                    found[part] += basis(rows[part]) @ weights
+
+        each(fill, blocks(len(scores), _BLOCK_ROWS))
         return scores
 
     def __add__(self, other: "Score") -> "Score":
@@ -51,9 +60,3 @@ class Score:
 def root_mean_square(scores: Floats) -> float:
     """Return the size of some scores, or 1 if they are all 0, so that it can divide them."""
     return float(np.sqrt(np.mean(scores**2))) or 1.0
-
-
-def chunks(n_rows: int, width: int) -> list[slice]:
-    """Cut rows into blocks, so that a wide basis never exists for all rows at once."""
-    step = max(1, _CHUNK_CELLS // max(width, 1))
-    return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -33,8 +33,8 @@ class Descent:
         for at in range(0, len(order), self.batch_size):
             part = order[at : at + self.batch_size]
             rows = matrix[np.concatenate([tally.first[part], tally.second[part]])]
-            first, second = np.arange(len(rows)).reshape(2, -1)
-            batch = Tally(first, second, tally.yes[part] / unit, tally.no[part] / unit, len(rows))
+            first, second = np.arange(n_rows := 2 * len(part)).reshape(2, -1)
+            batch = Tally(first, second, tally.yes[part] / unit, tally.no[part] / unit, n_rows)
             scores = rows @ coefficients[:-1] + coefficients[-1]
             gradient = self.loss(batch).value_and_gradient(scores)[1]
             coefficients[:-1] -= self.rate * (rows.T @ gradient + self.penalty * coefficients[:-1])

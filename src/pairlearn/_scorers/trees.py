@@ -8,9 +8,10 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pairlearn._losses.base import Loss
-from pairlearn._types import Floats, Singles
+from pairlearn._types import Floats, Ints, Singles
 
 _SETTINGS = {
     "learning_rate": 0.1,
@@ -21,7 +22,7 @@ _SETTINGS = {
     "lambda_l2": 0.1,
     "max_delta_step": 4.0,
 }
-_COLUMNS_A_TREE = 100
+_COLUMNS_A_TREE, _SPARSE_COLUMNS = 100, 2_500
 # Folds run side by side, each on one thread, so the result does not depend on `n_jobs`.
 _PLUMBING = {
     "objective": "none",
@@ -47,8 +48,9 @@ class Trees:
         return lightgbm().Booster(model_str=self.text)
 
     def __call__(self, features: Singles) -> Floats:
-        scores = self.booster.predict(np.ascontiguousarray(features), raw_score=True)
-        return scores.reshape(len(features), self.width)
+        rows = _for_lightgbm(features) if sparse.issparse(features) else features.copy(order="C")
+        scores = self.booster.predict(rows, raw_score=True, num_threads=1)
+        return scores.reshape(features.shape[0], self.width)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"text": self.text, "width": self.width}
@@ -59,15 +61,16 @@ class Bins:
 
     def __init__(self, features: Singles, categories: Sequence[int], seed: int) -> None:
         self.settings = _SETTINGS | _PLUMBING | {"seed": seed}
+        used = np.arange(features.shape[1])
+        if sparse.issparse(features):
+            used, features = _commonest_columns(features)
         # Time grows with the columns, so in a wide table each tree sees a random share of them.
-        self.settings["feature_fraction"] = float(
-            np.clip(_COLUMNS_A_TREE / features.shape[1], 0.1, 1)
-        )
+        self.settings["feature_fraction"] = float(np.clip(_COLUMNS_A_TREE / len(used), 0.1, 1))
         self.data = lightgbm().Dataset(
             features, categorical_feature=list(categories), params=self.settings
         )
         self.data.construct()
-        self.can_split = any(self.data.feature_num_bin(j) > 1 for j in range(features.shape[1]))
+        self.can_split = any(self.data.feature_num_bin(j) > 1 for j in used.tolist())
 
 
 class Grower:
@@ -99,6 +102,20 @@ class Grower:
         blank = " ".join(["none"] * self._booster.num_feature())
         text = re.sub("(?m)^feature_infos=.*$", f"feature_infos={blank}", text, count=1)
         return Trees(text, self._start.shape[1])
+
+
+def _commonest_columns(features: Any) -> tuple[Ints, Any]:
+    """Empty all but the columns that most rows have. The linear score still uses the others."""
+    counts = np.bincount(features.indices, minlength=features.shape[1])
+    used = np.argsort(-counts, kind="stable")[:_SPARSE_COLUMNS]
+    kept = _for_lightgbm(features).copy()
+    kept.data *= np.isin(kept.indices, used)
+    kept.eliminate_zeros()
+    return used, kept
+
+
+def _for_lightgbm(features: Any) -> Any:
+    return sparse.csr_matrix(features)
 
 
 def lightgbm() -> ModuleType:

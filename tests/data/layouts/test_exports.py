@@ -339,9 +339,10 @@ def test_the_reading_is_told():
 )
 def test_the_shared_layouts(shared, name):
     folder, files = shared / "layouts", Inputs()
-    ids = files.items(folder / "items.csv").ids
+    items = files.items(folder / "items.csv")
+    ids = items.ids
     found, tidy = (
-        answers(files.pairs(folder / f"{each}.csv", ids), ids.text.to_list(), name != "counts")
+        answers(files.pairs(folder / f"{each}.csv", items), ids.text.to_list(), name != "counts")
         for each in (name, "tidy")
     )
     assert found == tidy
@@ -351,15 +352,16 @@ def test_the_shared_features_inline_and_the_published_reviews(shared):
     files = Inputs()
     pairs, inline = files.pairs_with_items(shared / "layouts/features_inline.csv", None)
     items = files.items(shared / "layouts/items.csv")
-    tidy = files.pairs(shared / "layouts/tidy.csv", items.ids)
+    tidy = files.pairs(shared / "layouts/tidy.csv", items)
     rows = [
         ["|".join(row) for row in zip(*each.features.columns.values(), strict=True)]
         for each in (inline, items)
     ]
     assert answers(pairs, rows[0], False) == answers(tidy, rows[1], False)
     folder = shared / "data/people/movie_reviews"
-    ids = files.items(folder / "items_text.csv").ids
+    items = files.items(folder / "items_text.csv")
+    ids = items.ids
     published, tidy = (
-        files.pairs(folder / f"{each}.csv", ids) for each in ("two_rows_per_comparison", "pairs")
+        files.pairs(folder / f"{each}.csv", items) for each in ("two_rows_per_comparison", "pairs")
     )
     assert answers(published, ids.text.to_list()) == answers(tidy, ids.text.to_list())

@@ -1,0 +1,122 @@
+"""A table that is visited a block of rows at a time, so that it need not be in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from pairlearn._data import cells
+from pairlearn._data.table import Table
+from pairlearn._errors import Doubts, InputError, collecting, listing
+from pairlearn._threads import blocks, side_by_side
+from pairlearn._types import Ints
+
+_T = TypeVar("_T")
+
+Visit = Callable[[Table, Ints], _T]
+"""Takes a block, and the positions in it of any marked rows. Its results can be added."""
+
+NO_ROWS: Ints = np.empty(0, np.intp)
+_BLOCK_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 2**10, 2**16
+_ROWS_OF_TEXT = 2**14
+
+
+@dataclass(frozen=True)
+class Result(Generic[_T]):
+    """What some visits gave, and their warnings, which another thread or machine can't issue."""
+
+    value: _T
+    doubts: Doubts
+
+    @classmethod
+    def of(cls, work: Callable[..., _T], *given: Any) -> "Result[_T]":
+        with collecting() as doubts:
+            return cls(work(*given), doubts)
+
+    def __add__(self, other: "Result[_T]") -> "Result[_T]":
+        return Result(add(self.value, other.value), self.doubts + other.doubts)
+
+    def reported(self) -> _T:
+        self.doubts.issue()
+        return self.value
+
+
+class Rows(ABC):
+    n_rows: int
+    width: int
+    source: str
+    remote = False
+    """Whether Dask makes the passes."""
+
+    @abstractmethod
+    def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
+        """Add up what the visits return, in order. `marked` is sorted."""
+
+    def take(self, rows: Ints) -> Table:
+        """Bring some rows, which are sorted, into memory."""
+        return replace(joined(self.total(_taken, rows)), origin=rows)
+
+
+class InMemory(Rows):
+    def __init__(self, table: Table) -> None:
+        self.table, self.n_rows, self.width = table, table.n_rows, table.width
+        self.source = table.source
+
+    def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
+        step = int(np.clip(_BLOCK_CELLS // max(self.width, 1), _FEWEST_ROWS, _MOST_ROWS))
+        numeric = self.table.is_numeric
+        if self.n_rows <= (step if numeric else _MOST_ROWS):
+            return visit(self.table, marked)
+        # Text can encode to thousands of columns, and is read by code that keeps to one thread.
+        parts = blocks(self.n_rows, step if numeric else min(step, _ROWS_OF_TEXT))
+        marks = shared_out(marked, [part.stop - part.start for part in parts])
+        tables = (self.table.take(part) for part in parts)
+        run = side_by_side if numeric else map
+        return added(run(partial(Result.of, visit), tables, marks))
+
+    def take(self, rows: Ints) -> Table:
+        return self.table.take(rows)
+
+
+def added(results: Iterable[Result[_T]]) -> _T:
+    return reduce(add, results).reported()
+
+
+def shared_out(rows: Ints, lengths: Sequence[int]) -> list[Ints]:
+    """Give each block the positions within it of those rows that it holds."""
+    ends = np.cumsum(lengths)
+    parts = np.split(rows, np.searchsorted(rows, ends[:-1]))
+    return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Put tables end to end. A column that holds text in any of them becomes text."""
+    first, n_rows = tables[0], sum(table.n_rows for table in tables)
+    for table in tables:
+        if differing := set(table.columns) ^ set(first.columns):
+            raise InputError(
+                f"{first.source} and {table.source} have parts that differ in the columns "
+                f"{listing(sorted(differing))}. Give every part the same ones."
+            )
+    if first.is_sparse:
+        return replace(first, n_rows=n_rows, matrix=sparse.vstack([t.matrix for t in tables]))
+    columns: dict[str, cells.Column] = {}
+    for name in first.columns:
+        parts = [table.columns[name] for table in tables if table.n_rows] or [first.columns[name]]
+        if all(isinstance(part, np.ndarray) for part in parts):
+            columns[name] = np.concatenate(parts)
+        else:
+            columns[name] = pl.concat([cells.as_text(part).rename("") for part in parts])
+    numbered = [table.lines for table in tables if table.lines is not None]
+    lines = np.concatenate(numbered) if numbered else None
+    return replace(first, columns=columns, n_rows=n_rows, lines=lines, matrix=None, origin=None)
+
+
+def _taken(block: Table, rows: Ints) -> list[Table]:
+    return [replace(block.take(rows), whole=None)]

@@ -1,0 +1,33 @@
+"""Scoring every row of a table, a block at a time, wherever the blocks are."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from pairlearn._data.rows import NO_ROWS, Rows
+from pairlearn._data.table import Table
+from pairlearn._scorers.score import Score
+from pairlearn._types import Floats, Ints, Singles
+
+_T = TypeVar("_T")
+Encode = Callable[[Table], Singles]
+
+
+def survey(
+    rows: Rows, encode: Encode, score: Score, summarise: Callable[[Floats], _T], left_out: Ints
+) -> _T:
+    """Add up a summary of each block's scores."""
+    return rows.total(partial(_visit, encode, score, summarise), left_out)
+
+
+def every_score(rows: Rows, encode: Encode, score: Score) -> Floats:
+    return np.concatenate(survey(rows, encode, score, lambda scores: [scores], NO_ROWS))
+
+
+def _visit(
+    encode: Encode, score: Score, summarise: Callable[[Floats], _T], block: Table, left_out: Ints
+) -> _T:
+    scores = score(encode(block))
+    return summarise(np.delete(scores, left_out, axis=0) if len(left_out) else scores)

@@ -1,0 +1,101 @@
+"""One budget of threads, which folds and blocks of rows share out.
+
+Work is cut in the same places whatever the budget, and BLAS keeps to one thread inside each part.
+So cores are not oversubscribed, and results don't depend on the number of threads.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import chain, islice
+from threading import Lock
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+
+BUDGET: ContextVar[int] = ContextVar("threads", default=1)
+"""A pool's own threads see the default, so pools never nest."""
+
+
+@contextmanager
+def using(n_threads: int) -> Iterator[None]:
+    token = BUDGET.set(n_threads)
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        BUDGET.reset(token)
+
+
+def side_by_side(function: Callable[..., _T], *arguments: Iterable[Any]) -> Iterator[_T]:
+    """Like `map`, and never more than one call a thread ahead of the reader."""
+    calls, n_threads = zip(*arguments, strict=False), BUDGET.get()
+    first = list(islice(calls, 2))
+    if min(n_threads, len(first)) < 2:
+        yield from (function(*call) for call in chain(first, calls))
+        return
+    running: deque[Future[_T]] = deque()
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        for call in chain(first, calls):
+            running.append(pool.submit(function, *call))
+            if len(running) > n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def each(function: Callable[..., _T], *arguments: Iterable[Any]) -> list[_T]:
+    return list(side_by_side(function, *arguments))
+
+
+def together(main: Callable[[], _T], other: Callable[[], _U]) -> tuple[_T, _U]:
+    """Do two things that each keep to one thread. Only `main` may warn."""
+    if BUDGET.get() < 2:
+        return main(), other()
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(other)
+        return main(), later.result()
+
+
+def blocks(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+class _Hold:
+    """The limit is the whole process's, so the last of its holders lifts it."""
+
+    lock, holders, stack = Lock(), 0, ExitStack()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy and SciPy each have a pool of threads, which spin while they wait.
+
+    A solver turns from one to the other at every step, and so is several times slower with them.
+    """
+    with _Hold.lock:
+        if not _Hold.holders:
+            _Hold.stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _Hold.holders += 1
+    try:
+        yield
+    finally:
+        with _Hold.lock:
+            _Hold.holders -= 1
+            if not _Hold.holders:
+                _Hold.stack.close()
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401 (only a loaded library can be limited)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

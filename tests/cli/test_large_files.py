@@ -1,0 +1,181 @@
+"""A file that is read in parts gives what it gives when it is read whole."""
+
+import csv
+import gzip
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from pairlearn._cli.main import main
+from pairlearn._data import sample
+from pairlearn._files import parts
+from tests.synthetic import make_people
+
+FIT = "fit {} pairs.csv --target target.csv --model linear -o m --item-estimates e.csv"
+
+
+@pytest.fixture
+def many(run, people, monkeypatch):
+    """The paired items, scattered among others."""
+    monkeypatch.setattr(sample, "FEWEST_DRAWN", 300)
+    monkeypatch.setattr(sample, "MOST_DRAWN", 300)
+    table = pd.concat([people[0], make_people(2_600, seed=2)[0]]).sample(frac=1, random_state=0)
+    table.round(3).to_csv("many.csv")
+    return table.round(3)
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    def switch():
+        monkeypatch.setattr(parts, "PART_BYTES", 8_192)
+        monkeypatch.setattr(parts, "_PART_CELLS", 2_000)
+
+    return switch
+
+
+def write_folder(table):
+    Path("many").mkdir()
+    for k in range(12):
+        table[250 * k : 250 * (k + 1)].to_parquet(f"many/part.{k}.parquet")
+    Path("many/_SUCCESS").touch()
+
+
+def write_report(table):
+    body = table.to_csv(sep=";", decimal=",", lineterminator="\r\n")
+    Path("many").write_text(f"Staff\r\n\r\n{body}\r\nSource: payroll\r\n", "cp1252", newline="")
+
+
+FORMS = {
+    "CSV": lambda table: table.to_csv("many"),
+    "quoted": lambda table: table.to_csv("many", quoting=csv.QUOTE_ALL),
+    "an index": lambda table: table.reset_index().to_csv("many", sep="\t"),
+    "a report": write_report,
+    "gzip": lambda table: Path("many").write_bytes(gzip.compress(table.to_csv().encode())),
+    "Parquet": lambda table: table.to_parquet("many", row_group_size=700),
+    "a folder": write_folder,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_fit_predict_and_evaluate(form, many, run, in_parts):
+    def results(items):
+        told = run(FIT.format(items)).stderr
+        run(f"predict m {items} --interval 0.8 -o p.csv")
+        accuracy = run(f"evaluate m {items} --pairs pairs.csv").stdout
+        return (
+            told,
+            accuracy,
+            *(pd.read_csv(name, dtype={"id": str}) for name in ("p.csv", "e.csv")),
+        )
+
+    whole = results("many.csv")
+    FORMS[form](many)
+    in_parts()
+    found = results("many")
+    assert "Read in" in found[0]
+    assert "Read in" not in whole[0]
+    assert "of 3,000 items" in found[0]
+    assert found[1] == whole[1]
+    for table, expected in zip(found[2:], whole[2:], strict=True):
+        pd.testing.assert_frame_equal(table, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("options", ["", "--method cips"])
+def test_classes_and_labels(options, many, run, in_parts):
+    labels = pd.read_csv("labels.csv", dtype=str)
+    low = labels.assign(band=np.where(labels["band"] == "low", "low", "high"))
+    (low if options else labels).to_csv("labels.csv", index=False)
+    found = []
+    for _ in range(2):
+        run(f"fit many.csv alike.csv --labels labels.csv --model linear -o m {options}")
+        found.append(run("predict m many.csv").stdout.splitlines())
+        assert "Accuracy" in run("evaluate m many.csv --truth labels.csv").stdout
+        in_parts()
+    agree = [a.split(",")[:2] == b.split(",")[:2] for a, b in zip(*found, strict=True)]
+    assert np.mean(agree) > (0.98 if options else 0.9999)
+
+
+def test_lists_of_ids_are_found_among_the_parts(many, run, in_parts, people):
+    lists = people[0].index[np.argsort(-people[1])].to_numpy().reshape(4, -1).T
+    pd.DataFrame({"ranking": map(" > ".join, lists)}).to_csv("pairs.csv", index=False)
+    in_parts()
+    assert "about 400 of 3,000 items" in run(FIT.format("many.csv")).stderr
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "p.xlsx", "p.tsv.gz", "p.jsonl"])
+def test_each_output_is_written_in_parts(name, many, run, in_parts):
+    read = {"t": pl.read_parquet, "x": pl.read_excel, "l": pl.read_ndjson}.get(
+        name[-1], lambda path: pl.read_csv(path, separator="\t", schema_overrides={"id": pl.String})
+    )
+    run(FIT.format("items.csv"))
+    run(f"predict m many.csv -o {name}")
+    expected = read(name)
+    in_parts()
+    run(f"predict m many.csv -o {name}")
+    assert read(name)["id"].to_list() == many.index.tolist()
+    np.testing.assert_allclose(read(name)["prediction"], expected["prediction"])
+
+
+def test_standard_input_is_copied_and_then_removed(many, run, in_parts, tmp_path, monkeypatch):
+    run(FIT.format("items.csv"))
+    in_parts()
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    result = CliRunner().invoke(main, ["predict", "m", "-"], Path("many.csv").read_bytes())
+    assert result.stdout == run("predict m many.csv").stdout
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("note", ['two\nlines, "quoted"\n', '5" nail'])
+def test_a_bad_cell_far_down_is_placed_and_loses_nothing(note, many, run, in_parts):
+    run(FIT.format("items.csv"))
+    table = many.astype({"age": object}).assign(note=note)
+    table.iloc[2_700, 0] = "old"
+    table.to_csv("many.csv", quotechar='"' if "\n" in note else "'")
+    Path("p.csv").write_text("earlier")
+    in_parts()
+    for line in ("predict m many.csv -o p.csv", FIT.format("many.csv") + " --ignore note"):
+        assert "many.csv, row 2702, column 'age': 'old' is not" in run(line, 2).stderr
+    assert Path("p.csv").read_text() == "earlier"
+
+
+def test_a_paired_id_may_not_recur_in_another_part(many, run, in_parts):
+    pd.concat([many, many.loc[["00007"]]]).to_csv("many.csv")
+    in_parts()
+    assert "row 3002, column 'id': the id '00007' is a dup" in run(FIT.format("many.csv"), 2).stderr
+
+
+def test_a_warning_comes_once(many, run, in_parts):
+    run(FIT.format("items.csv"))
+    many.assign(city=[f"town {k}" for k in range(3_000)]).to_csv("many.csv")
+    in_parts()
+    (line,) = run("predict m many.csv").stderr.splitlines()
+    assert "'city'" in line
+    assert line.endswith("Later rows have more like it.")
+
+
+def test_a_column_in_the_names_of_folders(many, run):
+    run(FIT.format("items.csv"))
+    many.to_parquet("many", partition_cols=["city"])
+    for items in ("many", "many.csv"):
+        run(f"predict m {items} -o {items}.parquet")
+    found, expected = (
+        pd.read_parquet(f"{n}.parquet").set_index("id") for n in ("many", "many.csv")
+    )
+    pd.testing.assert_frame_equal(found.loc[expected.index], expected)
+
+
+def test_folders_that_are_wrong(many, run):
+    Path("many").mkdir()
+    assert "no Parquet file" in run(FIT.format("many"), 2).stderr
+    many[:1_500].to_parquet("many/1.parquet")
+    many[1_500:].drop(columns="age").to_parquet("many/2.parquet")
+    assert "row 1501: here the columns 'age'" in run(FIT.format("many"), 2).stderr
+    Path("many/2.parquet").write_bytes(Path("many/1.parquet").read_bytes()[:-20])
+    assert "2.parquet can't be read as a Parquet file" in run(FIT.format("many"), 2).stderr
+    assert "inside the input" in run("fit many pairs.csv -o many/m", 2).stderr
