@@ -4,13 +4,13 @@ VENV ?= .venv
 DATA ?= ../shared/data
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmarks reproduce
+.PHONY: demo test lint benchmarks speed reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pairlearn demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -23,7 +23,12 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.classification $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
 	$(BIN)/python -m benchmarks.rough $(DATA)
+
+speed: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.cost
+	$(BIN)/python -m benchmarks.large
+	$(BIN)/python -m benchmarks.cluster
 
 reproduce: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.papers $(DATA)
@@ -35,6 +40,6 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

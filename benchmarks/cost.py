@@ -1,64 +1,68 @@
-"""Time and memory of a default fit as the data grow. It generates its data, and needs Unix."""
+"""Time and memory of a whole fit as the data grow. It generates its data, and needs Linux."""
 
-import multiprocessing
-import resource
-import sys
-import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import make_friedman1
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks.common import print_machine, print_table
+from benchmarks.measure import Cost, Meter, apart
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 
-SIZES = [(5_000, 5_000), (50_000, 50_000), (200_000, 1_000_000)]
+N_NEW, N_WORDS = 20_000, 100_000
+FITS = [
+    ("Regressor", "linear", 100_000),
+    ("Regressor", "auto", 20_000),
+    ("Classifier", "auto", 20_000),
+    ("Regressor, sparse", "auto", 5_000),
+]
 
 
-def peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+def texts(n_rows: int) -> tuple[Any, Any]:
+    """Return TF-IDF of 100 words a row, from Zipf's law, and a value that is linear in it."""
+    rng = np.random.default_rng(0)
+    words = (N_WORDS ** rng.random(100 * n_rows)).astype(int)
+    entries = np.ones(len(words)), (np.arange(n_rows).repeat(100), words)
+    X = TfidfTransformer().fit_transform(sparse.coo_array(entries, (n_rows, N_WORDS)))
+    signal = X @ (rng.standard_normal(N_WORDS) * (np.arange(N_WORDS) < 1_000))
+    return X, signal + 0.5 * signal.std() * rng.standard_normal(n_rows)
 
 
-def measure(task: str, n_items: int, n_pairs: int) -> tuple[float, float, float]:
-    """Return the fit's seconds, what it adds to the peak memory, and its held-out accuracy."""
-    X, y = make_friedman1(n_items, 20, noise=1.0, random_state=0)
-    model: PairRegressor | PairClassifier
-    if task == "Regressor":
-        model, pairs = PairRegressor(np.sort(y)), Comparisons.simulate(y, n_pairs, random_state=0)
-    else:
-        model, pairs = PairClassifier(), Similarities.simulate(y > 15, n_pairs, random_state=0)
-    before, start = peak_megabytes(), time.perf_counter()
-    model.set_params(random_state=0).fit(X, pairs)
-    seconds = time.perf_counter() - start
-    return seconds, peak_megabytes() - before, model.summary_["held_out_accuracy"]
+def measure(task: str, kind: str, n_items: int) -> Cost:
+    """There are five pairs for each item. The accuracy is on pairs of new items."""
+    n_rows = N_NEW + n_items
+    X, y = (
+        texts(n_rows) if "sparse" in task else make_friedman1(n_rows, 20, noise=1, random_state=0)
+    )
+    model: Any = PairClassifier() if task == "Classifier" else PairRegressor(y[N_NEW:])
+    simulate, y = (
+        (Similarities.simulate, y > 15) if task == "Classifier" else (Comparisons.simulate, y)
+    )
+    pairs = simulate(y[N_NEW:], 5 * n_items, random_state=0)
+    with Meter() as meter:
+        model.set_params(model=kind, random_state=0).fit(X[N_NEW:], pairs)
+    return meter.cost(model.score(X[:N_NEW], simulate(y[:N_NEW], 500_000, random_state=1)))
 
 
-def rows(task: str) -> Iterator[list[str]]:
-    results = []
-    for n_items, n_pairs in SIZES:
-        # A new process each time, since a process's peak never falls.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results.append(pool.submit(measure, task, n_items, n_pairs).result())
-        (seconds, memory, accuracy), smallest = results[-1], results[0]
+def rows() -> Iterator[list[str]]:
+    for task, kind, n_items in FITS:
+        small, large = (apart(measure, task, kind, n) for n in (n_items, 10 * n_items))
         yield [
-            task,
+            task + ", linear" * (kind == "linear"),
             f"{n_items:,}",
-            f"{n_pairs:,}",
-            f"{(n_items + n_pairs) / sum(SIZES[0]):.0f}",
-            f"{seconds / smallest[0]:.1f} ({seconds:.1f} s)",
-            f"{memory / smallest[1]:.1f} ({memory:,.0f} MB)",
-            f"{accuracy:.1%}",
+            f"{large.seconds / small.seconds:.1f} ({small.seconds:.1f} s to {large.seconds:.1f} s)",
+            f"{large.megabytes / small.megabytes:.1f} "
+            f"({small.megabytes:,.0f} MB to {large.megabytes:,.0f} MB)",
+            f"{small.accuracy:.1%} to {large.accuracy:.1%}",
         ]
 
 
 def main() -> None:
     print_machine()
-    print_table(
-        ["Fit", "Items", "Pairs", "Size", "Time", "Memory", "Held-out answers"],
-        (row for task in ("Regressor", "Classifier") for row in rows(task)),
-    )
+    print_table(["Fit", "Items, before", "Time", "Added memory", "New answers"], rows())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,221 @@
+"""A whole fit beside its peers, on the same data and threads. It needs the extra `benchmarks`."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import spearmanr
+from sklearn.datasets import make_friedman1
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import print_machine, print_table
+from benchmarks.measure import Cost, Meter, apart, median_of
+from pairlearn import (
+    CIPSClassifier,
+    Comparisons,
+    PairRegressor,
+    RiskApproximationRegressor,
+    Similarities,
+    metrics,
+)
+
+N_NEW = 50_000
+SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+Row = tuple[str, str, Cost, Cost]
+
+
+def linear_data(n_items: int, width: int, correlation: float) -> tuple[Any, Any]:
+    """Neighbouring columns are correlated, and the features explain 80% of the variance."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_items, width))
+    for j in range(1, width if correlation else 0):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    signal = X @ rng.standard_normal(width)
+    return X, signal / signal.std() + 0.5 * rng.standard_normal(n_items)
+
+
+def ordered(scores: Any, y: Any) -> float:
+    """Return the share of pairs of new items that the scores put in the right order."""
+    pairs = Comparisons.simulate(y, 1_000_000, random_state=1)
+    return np.mean((scores[pairs.first] > scores[pairs.second]) == pairs.outcome)
+
+
+def linear(correlation: float, solver: str | None, options: dict[str, Any]) -> Cost:
+    X, y = linear_data(N_NEW + 100_000, 100, correlation)
+    pairs = Comparisons.simulate(y[N_NEW:], 1_000_000, random_state=0)
+    with Meter() as meter:
+        if solver:
+            differences = X[N_NEW:][pairs.first]
+            for start in range(0, pairs.n_pairs, 10_000):
+                part = slice(start, start + 10_000)
+                differences[part] -= X[N_NEW:][pairs.second[part]]
+            meter.start = time.perf_counter()  # The peer is not charged the time for these.
+            model = LogisticRegression(solver=solver, fit_intercept=False, max_iter=1_000)
+            model.fit(differences, pairs.outcome)
+        else:
+            model = PairRegressor(y[N_NEW:], model="linear", random_state=0, **options)
+            model.fit(X[N_NEW:], pairs)
+    return meter.cost(ordered(model.decision_function(X[:N_NEW]), y[:N_NEW]))
+
+
+def linear_rows(data: Path) -> Iterator[Row]:
+    for columns, correlation in (("independent", 0.0), ("correlated", 0.9)):
+        peer, solver = min((median_of(3, linear, correlation, each, {}), each) for each in SOLVERS)
+        for name, options in (("", {}), (", fixed", {"penalty": 0.1, "n_folds": 0})):
+            own = median_of(3, linear, correlation, None, options)
+            yield f"Linear, {columns}{name}", f"Logistic, {solver}", own, peer
+
+
+def trees(model: str | None) -> Cost:
+    X, y = make_friedman1(N_NEW + 100_000, 20, noise=1.0, random_state=0)
+    pairs = Comparisons.simulate(y[N_NEW:], 500_000, random_state=0)
+    if model:
+        with Meter() as meter:
+            fitted = PairRegressor(y[N_NEW:], model=model, random_state=0).fit(X[N_NEW:], pairs)
+    else:
+        from catboost import CatBoostRanker, Pool
+
+        pool = Pool(X[N_NEW:], group_id=np.zeros(pairs.n_items, int), pairs=winners_first(pairs))
+        fitted = CatBoostRanker(300, loss_function="PairLogit", allow_writing_files=False)
+        with Meter() as meter:
+            fitted.fit(pool, verbose=False)
+    return meter.cost(ordered(fitted.predict(X[:N_NEW]), y[:N_NEW]))
+
+
+def winners_first(pairs: Comparisons) -> Any:
+    ends = np.column_stack([pairs.first, pairs.second])
+    return np.where(pairs.outcome[:, None] == 1, ends, ends[:, ::-1])
+
+
+def tree_rows(data: Path) -> Iterator[Row]:
+    peer = apart(trees, None)
+    yield "Trees", "CatBoost", apart(trees, "trees"), peer
+    yield "The default blend", "CatBoost", apart(trees, "auto"), peer
+
+
+def mnist(path: Path, own: bool) -> Cost:
+    file = np.load(path)
+    X, new = (file[name].reshape(-1, 784) / 255 for name in ("X_train", "X_test"))
+    y, truth = file["y_train"] % 2, file["y_test"] % 2
+    X, y = X[: 16_000 * (1 + own)], y[: 16_000 * (1 + own)]
+    if own:
+        first, second = np.arange(32_000).reshape(2, -1)
+        y = Similarities(first, second, y[first] == y[second], n_items=32_000)
+    model = CIPSClassifier(random_state=0) if own else LogisticRegression(max_iter=1_000)
+    with Meter() as meter:
+        model.fit(X, y)
+    return meter.cost(1 - metrics.clustering_error(truth, model.predict(new)))
+
+
+def classifier_rows(data: Path) -> Iterator[Row]:
+    path = data / "classification" / "mnist.npz"
+    yield "CIPS", "Logistic, labels", *(median_of(3, mnist, path, own) for own in (True, False))
+
+
+def moments(width: int) -> tuple[Cost, Cost]:
+    X, y = linear_data(10_000_000, width, 0.0)
+    pairs, costs = Comparisons.simulate(y, 10_000, random_state=0), []
+    for _ in range(5):
+        with Meter() as own:
+            model = RiskApproximationRegressor(y[:100_000]).fit(X, pairs)
+        with Meter() as peer:
+            X.T @ X
+        costs.append((own.cost(ordered(model.predict(X[-N_NEW:]), y[-N_NEW:])), peer.cost()))
+    return tuple(sorted(each)[2] for each in zip(*costs, strict=True))
+
+
+def moment_rows(data: Path) -> Iterator[Row]:
+    for width in (20, 100):
+        yield f"RA, {width} columns", "`X.T @ X`", *apart(moments, width)
+
+
+def featureless(peer: str | None) -> Cost:
+    y = np.random.default_rng(0).standard_normal(10_000)
+    pairs = Comparisons.simulate(y, 1_000_000, noise=1.0, random_state=0)
+    ends = winners_first(pairs)
+    if peer == "choix":
+        import choix
+
+        listed = ends.tolist()
+        with Meter() as meter:
+            scores = choix.ilsr_pairwise(len(y), listed, alpha=1e-4)
+    elif peer == "evalica":
+        import evalica
+
+        winners, losers = ends.T.tolist()
+        with Meter() as meter:
+            found = evalica.bradley_terry(winners, losers, [evalica.Winner.X] * len(ends))
+        scores = found.scores.sort_index()
+    else:
+        with Meter() as meter:
+            scores = PairRegressor(random_state=0).fit(None, pairs).item_estimates_["estimate"]
+    return meter.cost(spearmanr(scores, y).statistic)
+
+
+def featureless_rows(data: Path) -> Iterator[Row]:
+    own = median_of(3, featureless, None)
+    for peer in ("choix", "evalica"):
+        yield "No features", peer, own, apart(featureless, peer)
+
+
+def prediction(model: str, n_items: int) -> tuple[Cost, Cost]:
+    """The peer is LightGBM on the fitted model's own trees."""
+    X, y = make_friedman1(500_000, 20, noise=1.0, random_state=0)
+    y += 5 * (X[:, 5] > 0.5) * (X[:, 6] > 0.5)  # A step, so that the blend needs trees too.
+    pairs = Comparisons.simulate(y[:n_items], 5 * n_items, random_state=0)
+    fitted = PairRegressor(y, model=model, random_state=0).fit(X[:n_items], pairs)
+    (booster,) = (basis.booster for basis in fitted._score.terms if hasattr(basis, "booster"))
+    encoded, costs = (X - X.mean(axis=0)) / X.std(axis=0), []
+    for _ in range(3):
+        with Meter() as own:
+            fitted.predict(X)
+        with Meter() as peer:
+            booster.predict(encoded)
+        costs.append((own.cost(), peer.cost()))
+    return tuple(sorted(each)[1] for each in zip(*costs, strict=True))
+
+
+def prediction_rows(data: Path) -> Iterator[Row]:
+    yield "`predict`, trees", "LightGBM", *apart(prediction, "trees", 10_000)
+    yield "`predict`, the blend", "LightGBM", *apart(prediction, "auto", 10_000)
+
+
+WORK: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "linear": linear_rows,
+    "trees": tree_rows,
+    "classifier": classifier_rows,
+    "ra": moment_rows,
+    "featureless": featureless_rows,
+    "predict": prediction_rows,
+}
+
+
+def cells(work: str, name: str, own: Cost, peer: Cost) -> list[str]:
+    accuracies = (f"{each.accuracy:.4f}" for each in (own, peer) if not np.isnan(each.accuracy))
+    return [
+        work,
+        name,
+        f"{own.seconds:.2f} s, {peer.seconds:.2f} s",
+        f"{own.seconds / peer.seconds:.2f}",
+        f"{own.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
+        ", ".join(accuracies),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
+    parser.add_argument("--only", choices=WORK, nargs="+", default=list(WORK))
+    given = parser.parse_args()
+    print_machine()
+    print_table(
+        ["Work", "Peer", "Time", "Ratio", "Added memory", "Accuracy"],
+        (cells(*row) for name in given.only for row in WORK[name](given.data)),
+    )
+
+
+if __name__ == "__main__":
+    main()
