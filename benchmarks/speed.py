@@ -147,7 +147,8 @@ def featureless(peer: str | None) -> Cost:
 
         winners, losers = ends.T.tolist()
         with Meter() as meter:
-            found = evalica.bradley_terry(winners, losers, [evalica.Winner.X] * len(ends))
+            # Its bradley_terry gives every item one score here, where a few never lose.
+            found = evalica.newman(winners, losers, [evalica.Winner.X] * len(ends))
         scores = found.scores.sort_index()
     else:
         with Meter() as meter:

@@ -1,7 +1,9 @@
 """The `pairlearn` command, and how its errors and warnings reach the user."""
 
 import errno
+import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -14,6 +16,8 @@ from pairlearn._cli.predict import predict
 from pairlearn._cli.terminal import harmless, say
 from pairlearn._errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
+
+_M_ARENA_MAX = -8
 
 
 class _BadInput(click.ClickException):
@@ -58,6 +62,18 @@ def main(traceback: bool) -> None:
 
     Start with `pairlearn demo`, which leaves example files behind.
     """
+    if sys.platform == "linux":
+        _spare_addresses()
+
+
+def _spare_addresses() -> None:
+    """glibc reserves 64 MiB for each thread. It uses little of that, but `ulimit -v` counts all."""
+    import ctypes
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        with suppress(AttributeError):  # Another C library
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 for command in (demo, fit, predict, evaluate, inspect):

@@ -71,8 +71,7 @@ class _Sheet:
     """The grid's rows that are not empty, numbered from 0."""
 
     def __init__(self, grid: Grid, source: str) -> None:
-        text = pl.all().str.strip_chars().str.replace(f"^'({FORMULA})", "${1}").replace("", None)
-        cells = grid.cells.select(text)
+        cells = _tidy(grid.cells)
         filled = cells.select(pl.all().is_not_null()).to_numpy()
         if not filled.any():
             raise InputError(f"{source} is empty. Give a header row, and then the data.")
@@ -85,9 +84,11 @@ class _Sheet:
         self._top = self._cells.head(_TOP).rows()
         self._dense = np.flatnonzero(self._filled[:_SAMPLE].mean(axis=0) >= 0.5)
         self._n_used = int(self._filled.any(axis=0).sum())
-        long = self._cells.select(pl.any_horizontal(pl.all().str.len_chars() > limits.CELL_LENGTH))
-        if long.to_series().any():
-            raise limits.long_cell(f"{source}, row {self.lines[long.to_series().arg_max()]}")
+        for size in (pl.all().str.len_bytes(), pl.all().str.len_chars()):  # The first is quicker.
+            long = self._cells.select(pl.any_horizontal(size > limits.CELL_LENGTH)).to_series()
+            if not long.any():
+                return
+        raise limits.long_cell(f"{source}, row {self.lines[long.arg_max()]}")
 
     def row(self, k: int) -> tuple[str | None, ...]:
         return self._top[k] if k < len(self._top) else self._cells.row(k)
@@ -239,6 +240,19 @@ class _Sheet:
                 np.isclose(values[-1], above.sum(), rtol=1e-9)
                 and values[-1] > 1.5 * np.abs(above).max()
             )
+
+
+def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
+    """Strip spaces and guarding apostrophes, and make empty cells null. Few columns have those."""
+    cells = cells.select(pl.all().str.strip_chars())
+    guarded = _columns_where(cells, pl.all().str.starts_with("'"))
+    cells = cells.with_columns(each.str.replace(f"^'({FORMULA})", "${1}") for each in guarded)
+    empty = _columns_where(cells, pl.all().str.len_bytes() == 0)
+    return cells.with_columns(each.replace("", None) for each in empty)
+
+
+def _columns_where(cells: pl.DataFrame, test: pl.Expr) -> list[pl.Expr]:
+    return [pl.col(each.name) for each in cells.select(test.any()) if each.item()]
 
 
 def _is_numeral(cell: str | None) -> bool:
