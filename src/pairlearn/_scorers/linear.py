@@ -17,6 +17,8 @@ _INTERCEPT_PENALTY = 0.05
 # The solver's variables are in standard errors, so this is far below the noise of the estimate.
 _TOLERANCE = 1e-2
 _LEAST_GAIN = 1e-5
+_MANY_COEFFICIENTS = 20_000
+"""Past this, the solver's memory of earlier steps costs more time than the loss does."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def fit_linear(
 
     least_gain = _LEAST_GAIN * (tolerance / _TOLERANCE) ** 2
     limits = {"maxiter": iterations or MAX_ITERATIONS, "gtol": tolerance * unit, "ftol": least_gain}
+    limits["maxcor"] = 10 if start.size < _MANY_COEFFICIENTS else 3
     result = minimize(
         objective, (start / step).ravel(), jac=True, method="L-BFGS-B", options=limits
     )
