@@ -63,7 +63,8 @@ def linear(correlation: float, solver: str | None, options: dict[str, Any]) -> C
 
 def linear_rows(data: Path) -> Iterator[Row]:
     for columns, correlation in (("independent", 0.0), ("correlated", 0.9)):
-        peer, solver = min((median_of(3, linear, correlation, each, {}), each) for each in SOLVERS)
+        solver = min(SOLVERS, key=lambda each: apart(linear, correlation, each, {}))
+        peer = median_of(3, linear, correlation, solver, {})
         for name, options in (("", {}), (", fixed", {"penalty": 0.1, "n_folds": 0})):
             own = median_of(3, linear, correlation, None, options)
             yield f"Linear, {columns}{name}", f"Logistic, {solver}", own, peer

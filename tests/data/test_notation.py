@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pairlearn import InputError, PairlearnWarning
 from pairlearn._data.dialect import Dialect
 from pairlearn._data.features import Encoder
-from pairlearn._data.table import as_table
+from pairlearn._data.frames import as_table
 
 
 def table(cells, habit="commas", other=None, **hints):

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.cells import bare_numbers
-from pairlearn._data.table import Table, as_column_table
+from pairlearn._data.frames import as_column_table
+from pairlearn._data.table import Table
 from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._types import Ints
 

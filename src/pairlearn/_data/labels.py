@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pairlearn._data.answers import positions
 from pairlearn._data.cells import spell
-from pairlearn._data.table import as_column_table
+from pairlearn._data.frames import as_column_table
 from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError
 from pairlearn._types import Ints

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from pairlearn._data import checks
 from pairlearn._data.answers import read_only
+from pairlearn._data.frames import as_column_table
 from pairlearn._data.pairs import Pairs, draw_pairs
-from pairlearn._data.table import as_column_table
 from pairlearn._errors import InputError, PairsError
 from pairlearn._types import Floats, Seed
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -18,7 +17,6 @@ from scipy import sparse
 from pairlearn._data import cells, limits
 from pairlearn._data.cells import Column
 from pairlearn._data.dialect import Dialect
-from pairlearn._data.nested import spread
 from pairlearn._data.notation import DATE, Notation, Numbers, read_numbers
 from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._types import Bools, Floats, Ints
@@ -66,7 +64,7 @@ class Table:
         if not self.is_sparse:
             return self
         matrix = self.matrix.toarray()
-        return replace(self, columns=_numbered(matrix), matrix=matrix, whole=None)
+        return replace(self, columns=numbered_columns(matrix), matrix=matrix, whole=None)
 
     def place(self, row: int, column: str | None = None) -> str:
         position = row if self.origin is None else self.origin[row]
@@ -210,81 +208,8 @@ class Table:
             self.fail(empty, name, "the value is missing", "Fill it in, or remove the row.")
 
 
-def as_table(data: Any, source: str, nested: bool = False) -> Table:
-    """View a data frame, a 2-D array or a list of rows as a table.
-
-    With `nested`, a frame's lists and records are spread over columns, and not refused.
-    """
-    if isinstance(data, Table):
-        return data
-    if sparse.issparse(data):
-        return _from_sparse(data, source)
-    if nw.dependencies.is_pandas_dataframe(data):
-        # pandas allows any label, and repeats of one.
-        named = any(isinstance(label, str) for label in data.columns)
-        names = [str(label) for label in data.columns]
-        refuse_repeated_names(names, source)
-        data = data.set_axis(names, axis="columns")
-    else:
-        named = True
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        return _from_array(data, source)
-    schema = frame.schema
-    if nested:
-        columns = [column for name in schema for column in _spread(frame[name], source)]
-        refuse_repeated_names([name for name, _ in columns], source)
-    else:
-        columns = [
-            (name, cells.from_series(frame[name], f"{source}, column {quote(name)}"))
-            for name in schema
-        ]
-    return Table(
-        dict(columns),
-        len(frame),
-        source,
-        named=named,
-        categorical=frozenset(name for name in schema if schema[name] in (nw.Categorical, nw.Enum)),
-    )
-
-
-def as_column_table(values: Any, source: str) -> Table:
-    """View one list of values as a table with one column, which is also called `source`."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        column = cells.from_series(series, source)
-    else:
-        array = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
-        if array.ndim == 2 and array.shape[1] == 1:
-            array = array[:, 0]
-        if array.ndim != 1:
-            raise InputError(f"{source} must be one list of values; its shape is {array.shape}.")
-        column = cells.from_array(array, source)
-    return Table({source: column}, len(column), source, named=False)
-
-
 def _folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
-
-
-def _spread(series: nw.Series[Any], source: str) -> list[tuple[str, Column]]:
-    native, place = series.to_native(), f"{source}, column {quote(series.name)}"
-    if isinstance(native, pl.Series) and isinstance(native.dtype, pl.List | pl.Array):
-        lists = native.arr.to_list() if isinstance(native.dtype, pl.Array) else native
-        if native.dtype.inner.is_float():  # An embedding is too large to go cell by cell.
-            lengths = lists.list.len().fill_null(0).to_numpy()
-            longest = int(lengths.max(initial=0))
-            limits.check_extent(len(lists), longest, int(lengths.sum()), source)
-            return [
-                (f"{series.name}_{k + 1}", lists.list.get(k, null_on_oob=True).to_numpy())
-                for k in range(longest)
-            ]
-    if series.dtype.is_nested() or series.dtype in (nw.Object, nw.Binary):
-        columns = spread(series.name, series.to_list(), source)
-        return [(name, cells.from_objects(values, place)) for name, values in columns]
-    return [(series.name, cells.from_series(series, place))]
 
 
 def refuse_repeated_names(names: list[str], source: str) -> None:
@@ -294,34 +219,5 @@ def refuse_repeated_names(names: list[str], source: str) -> None:
         )
 
 
-def _from_array(data: Any, source: str) -> Table:
-    if isinstance(data, np.ma.MaskedArray):
-        data = data.tolist()  # A masked cell becomes None.
-    # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
-    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
-    _check_shape(array, source)
-    if array.dtype.kind in "biuf":
-        return Table(_numbered(array), len(array), source, named=False, matrix=array)
-    columns = {
-        str(j): cells.from_array(array[:, j], f"{source}, column {j}")
-        for j in range(array.shape[1])
-    }
-    return Table(columns, len(array), source, named=False)
-
-
-def _from_sparse(data: Any, source: str) -> Table:
-    _check_shape(data, source)
-    cells.from_array(np.empty(0, data.dtype), source)  # Refuses complex numbers.
-    return Table({}, data.shape[0], source, named=False, matrix=sparse.csr_array(data))
-
-
-def _numbered(array: NDArray[Any]) -> dict[str, Column]:
+def numbered_columns(array: NDArray[Any]) -> dict[str, Column]:
     return {str(j): column for j, column in enumerate(array.T)}
-
-
-def _check_shape(array: Any, source: str) -> None:
-    if array.ndim != 2:
-        raise InputError(
-            f"{source} must be a table of rows and columns, but its shape is {array.shape}. "
-            "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
-        )

@@ -12,7 +12,8 @@ from pairlearn._data.labels import Known
 from pairlearn._data.similarities import Similarities
 from pairlearn._errors import InputError, PairsError, listing, warn
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
-from pairlearn._estimators.default import Data, DefaultEstimator
+from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._estimators.fit_data import Data
 from pairlearn._inference import assessment
 from pairlearn._inference.class_count import choose_count, quick_loss
 from pairlearn._inference.grouping import Grouping

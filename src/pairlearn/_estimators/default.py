@@ -1,26 +1,25 @@
 """The steps that both default estimators share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.labels import Known
 from pairlearn._data.pairs import Pairs
-from pairlearn._data.rows import NO_ROWS, InMemory
+from pairlearn._data.rows import NO_ROWS
 from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._distributed.gradients import SharedPairs
-from pairlearn._errors import InputError, warn
+from pairlearn._errors import InputError
 from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.population import every_score, survey
+from pairlearn._estimators.fit_data import Data
 from pairlearn._inference.doubts import doubt_design
 from pairlearn._inference.judges import Hearing, JudgeTable, Panel
 from pairlearn._inference.selection import MODELS, Selection, select
@@ -31,7 +30,7 @@ from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.score import Score
 from pairlearn._threads import together
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._types import Floats
 
 _MOST_REFITS, _MOST_HEARINGS = 2, 5
 _SETTLED, _WORTH_A_REFIT = 0.03, 0.1
@@ -44,91 +43,7 @@ class _View(Protocol):
         """For each pair, the chance that yes is right, by all but its own answers."""
 
 
-_T = TypeVar("_T")
-_Columns = dict[str, NDArray[Any]]
 _V = TypeVar("_V", bound=_View)
-
-
-@dataclass(frozen=True)
-class Data:
-    """A fit's input, checked and encoded. Positions are those in the sample."""
-
-    sample: Sample
-    pairs: Pairs
-    known: Known | None
-    encoder: Encoder
-    features: Singles
-    rows: Ints
-    """The rows that are in a pair or have a label. Tallies and held-out scores number these."""
-    tally: Tally
-
-    @property
-    def labelled(self) -> Ints:
-        return np.searchsorted(self.rows, self.known.rows if self.known else [])
-
-    @cached_property
-    def compared(self) -> Singles:
-        """The features of `rows`."""
-        return self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
-
-    @property
-    def compact_pairs(self) -> Any:
-        """The pairs, as the tally numbers their items."""
-        return self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
-
-    def all_scores(self, score: Score, own: Floats) -> Floats | None:
-        """Return each row's scores, given the sample's, unless the table is not in memory."""
-        if not isinstance(self.sample.source, InMemory):
-            return None
-        if self.sample.is_whole:
-            return own
-        scores = every_score(self.sample.source, self.encoder.encode, score)
-        scores[self.sample.rows] = own
-        return scores
-
-    def survey(self, score: Score, summarise: Callable[[Floats], _T]) -> _T:
-        """Summarise the scores of the rows outside the sample."""
-        return survey(self.sample.source, self.encoder.encode, score, summarise, self.sample.rows)
-
-    def estimates(self, own: _Columns, others: _Columns | None) -> _Columns:
-        """Put the estimates for `rows` among those for all rows or, with none, name the rows."""
-        answers = self.tally.per_item(self.tally.weight, self.tally.weight)
-        rows, own = self.sample.rows[self.rows], own | {"answers": answers}
-        if others is None:
-            return {"row": rows, **own}
-        others = others | {"answers": np.zeros(self.sample.source.n_rows)}
-        for name, column in others.items():
-            column[rows] = own[name]
-        return others
-
-    def summary(
-        self, selection: Selection, accuracy: float, chance: float, beats: bool
-    ) -> dict[str, Any]:
-        """Return the part of `summary_` that both tasks have, and warn of what is doubtful."""
-        if not selection.converged:
-            warn(
-                "The solver did not converge, so the model may be less accurate than it could be. "
-                "Remove columns that are nearly copies of each other, or add answers."
-            )
-        if not beats:
-            what = "about held-out items" if self.encoder.features else "that are held out"
-            warn(
-                f"Answers {what} are predicted no better than by chance "
-                f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
-                "be luck). Check that the pairs point at the right rows, or add answers."
-            )
-        return {
-            "n_items": self.sample.source.n_rows,
-            "n_compared": int(np.count_nonzero(self.tally.degrees)),
-            "n_pairs": self.pairs.n_pairs,
-            "parts": selection.shares,
-            "rounds": selection.rounds,
-            "converged": selection.converged,
-            "held_out_accuracy": accuracy,
-            "chance_accuracy": chance,
-            "better_than_chance": beats,
-            "n_labels": len(self.labelled),
-        }
 
 
 class DefaultEstimator(Estimator):

@@ -15,7 +15,8 @@ from pairlearn._data.labels import Known
 from pairlearn._data.target import as_target
 from pairlearn._errors import InputError, warn
 from pairlearn._estimators.base import rowwise
-from pairlearn._estimators.default import Data, DefaultEstimator
+from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._estimators.fit_data import Data
 from pairlearn._inference import anchors, assessment
 from pairlearn._inference.folds import count_groups
 from pairlearn._inference.histogram import Histogram

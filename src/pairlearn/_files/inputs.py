@@ -25,6 +25,7 @@ from pairlearn._distributed.graph import connected
 from pairlearn._errors import InputError, PairsError, collecting, count, listing, quote, warn
 from pairlearn._files import native, targets
 from pairlearn._files.grid import INDEX
+from pairlearn._files.item_columns import declared, find_id_column, items_of
 from pairlearn._files.large_items import LargeItems
 from pairlearn._files.parts import Part, find_parts
 from pairlearn._files.sources import STANDARD, name_of, read_bytes
@@ -90,15 +91,15 @@ class Inputs(ExitStack):
         categorical: Sequence[str] = (),
     ) -> AnyItems:
         table, parts = self._first_part(path, [id_column or "id"])
-        name = _id_column(table, id_column or "id", sure=id_column is not None)
+        name = find_id_column(table, id_column or "id", sure=id_column is not None)
         table.require([name], "Add a column of ids, or name it with --id.")
-        items = _items(table, name)
+        items = items_of(table, name)
         if INDEX in items.features.without(ignore).columns and table.text(INDEX).is_unique().all():
             warn(f"{table.source}: the first column has no name, and is left out as an index.")
             items = replace(items, features=items.features.without([INDEX]))
         size = f"Read in {count(len(parts), 'part')}" if parts else count(table.n_rows, "item")
         self._tell("Items", table, f"{size}, with ids in {quote(name)}.")
-        items = replace(items, features=_declared(items.features, ignore, categorical))
+        items = replace(items, features=declared(items.features, ignore, categorical))
         return self._with_rest(items, table, parts)
 
     def new_items(self, path: Path, encoder: Encoder, id_column: str | None) -> AnyItems:
@@ -106,13 +107,13 @@ class Inputs(ExitStack):
         wanted = id_column or encoder.id_column or "id"
         table, parts = self._first_part(path, [wanted, *encoder.names[:100]])
         spare = table if id_column else table.without(encoder.names)
-        name = table.find(wanted) or _id_column(spare, wanted, sure=id_column is not None)
+        name = table.find(wanted) or find_id_column(spare, wanted, sure=id_column is not None)
         if name in table.columns or id_column or encoder.id_column:
             table.require([name], "Add a column of ids, or name it with --id.")
-            return self._with_rest(_items(table, name), table, parts)
+            return self._with_rest(items_of(table, name), table, parts)
         warn(f"{table.source} has no column 'id', so its rows are numbered from 1. --id names one.")
         numbers = np.arange(1, table.n_rows + 1)
-        items = _items(replace(table, columns=table.columns | {name: numbers}), name)
+        items = items_of(replace(table, columns=table.columns | {name: numbers}), name)
         return self._with_rest(replace(items, numbered=True), table, parts)
 
     def pairs(self, path: Path, items: AnyItems) -> Answers:
@@ -145,7 +146,7 @@ class Inputs(ExitStack):
         pairs, items = self._pairs(table.without(columns.values()), None)
         assert items is not None
         rest = [name for name in ignore if name not in columns]
-        features = _declared(items.features, rest, categorical)
+        features = declared(items.features, rest, categorical)
         features = replace(features, id_column=id_column or (None if items.numbered else "id"))
         return pairs, replace(items, features=features)
 
@@ -160,7 +161,7 @@ class Inputs(ExitStack):
         features = items.features if isinstance(items, Items) else items.like
         wanted = features.id_column or "id"
         table = self._table(path, role, [wanted, "id"])
-        id_column = table.find(wanted) or _id_column(table, "id", sure=False)
+        id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
         column = self._label_column(table.without([id_column, INDEX]), features, numeric)
         _doubt_unused(table, list(table.without([id_column, column, INDEX]).columns))
@@ -263,42 +264,6 @@ def blaming(pairs_path: Path) -> Iterator[None]:
         yield
     except PairsError as error:
         raise InputError(f"{name_of(pairs_path)}: {error}") from error
-
-
-def _id_column(table: Table, wanted: str, sure: bool) -> str:
-    """Without the wanted column, take the one that is called like item_id, or else the index."""
-    if (found := table.find(wanted)) or sure:
-        return found or wanted
-    usual = [
-        name
-        for name in table.columns
-        if names.tokens(name)[-1:] in (("id",), ("item",)) and table.text(name).is_unique().all()
-    ]
-    return (
-        usual[0] if len(usual) == 1 else INDEX if not usual and INDEX in table.columns else wanted
-    )
-
-
-def _items(table: Table, id_column: str) -> Items:
-    if not table.n_rows:
-        raise InputError(f"{table.source} has no item. Add a row for each one.")
-    ids = Ids(table, id_column)
-    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
-        warn(
-            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item, since its "
-            "numbers are not the columns' sums. If it is a row of totals, remove it."
-        )
-    return Items(ids, replace(table.without([id_column]), id_column=id_column))
-
-
-def _declared(features: Table, ignore: Sequence[str], categorical: Sequence[str]) -> Table:
-    gone, levels = (
-        [features.find(name) or name for name in each] for each in (ignore, categorical)
-    )
-    # The id is no feature, so to name it is harmless.
-    features.require(set(gone) - {features.id_column}, "Correct --ignore.")
-    features.require(set(levels) - {features.id_column}, "Correct --categorical.")
-    return replace(features.without(gone), categorical=features.categorical | set(levels))
 
 
 def _doubt_unused(table: Table, columns: list[str]) -> None:

@@ -11,8 +11,9 @@ import polars as pl
 
 from pairlearn._data import limits
 from pairlearn._data.cells import from_objects
+from pairlearn._data.frames import as_table
 from pairlearn._data.nested import spread
-from pairlearn._data.table import Table, as_table, refuse_repeated_names
+from pairlearn._data.table import Table, refuse_repeated_names
 from pairlearn._errors import InputError
 from pairlearn._files import native
 from pairlearn._files.grid import INDEX

@@ -48,7 +48,9 @@ class Trees:
         return lightgbm().Booster(model_str=self.text)
 
     def __call__(self, features: Singles) -> Floats:
-        rows = _for_lightgbm(features) if sparse.issparse(features) else features.copy(order="C")
+        rows = (
+            sparse.csr_matrix(features) if sparse.issparse(features) else features.copy(order="C")
+        )
         scores = self.booster.predict(rows, raw_score=True, num_threads=1)
         return scores.reshape(features.shape[0], self.width)
 
@@ -108,14 +110,10 @@ def _commonest_columns(features: Any) -> tuple[Ints, Any]:
     """Empty all but the columns that most rows have. The linear score still uses the others."""
     counts = np.bincount(features.indices, minlength=features.shape[1])
     used = np.argsort(-counts, kind="stable")[:_SPARSE_COLUMNS]
-    kept = _for_lightgbm(features).copy()
+    kept = sparse.csr_matrix(features, copy=True)
     kept.data *= np.isin(kept.indices, used)
     kept.eliminate_zeros()
     return used, kept
-
-
-def _for_lightgbm(features: Any) -> Any:
-    return sparse.csr_matrix(features)
 
 
 def lightgbm() -> ModuleType:

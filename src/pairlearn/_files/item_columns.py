@@ -1,0 +1,47 @@
+"""Which columns of a table of items are its ids, and which its features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pairlearn._data.ids import Ids
+from pairlearn._data.layouts import names
+from pairlearn._data.layouts.inline import Items
+from pairlearn._data.table import Table
+from pairlearn._errors import InputError, quote, warn
+from pairlearn._files.grid import INDEX
+
+
+def find_id_column(table: Table, wanted: str, sure: bool) -> str:
+    """Without the wanted column, take the one that is called like item_id, or else the index."""
+    if (found := table.find(wanted)) or sure:
+        return found or wanted
+    usual = [
+        name
+        for name in table.columns
+        if names.tokens(name)[-1:] in (("id",), ("item",)) and table.text(name).is_unique().all()
+    ]
+    return (
+        usual[0] if len(usual) == 1 else INDEX if not usual and INDEX in table.columns else wanted
+    )
+
+
+def items_of(table: Table, id_column: str) -> Items:
+    if not table.n_rows:
+        raise InputError(f"{table.source} has no item. Add a row for each one.")
+    ids = Ids(table, id_column)
+    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
+        warn(
+            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item, since its "
+            "numbers are not the columns' sums. If it is a row of totals, remove it."
+        )
+    return Items(ids, replace(table.without([id_column]), id_column=id_column))
+
+
+def declared(features: Table, ignore: Sequence[str], categorical: Sequence[str]) -> Table:
+    gone, levels = (
+        [features.find(name) or name for name in each] for each in (ignore, categorical)
+    )
+    # The id is no feature, so to name it is harmless.
+    features.require(set(gone) - {features.id_column}, "Correct --ignore.")
+    features.require(set(levels) - {features.id_column}, "Correct --categorical.")
+    return replace(features.without(gone), categorical=features.categorical | set(levels))
