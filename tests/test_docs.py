@@ -37,6 +37,11 @@ def test_the_example_of_a_layout():
     assert (age[pairs.first] > age[pairs.second]).tolist() == pairs.outcome.tolist()
 
 
+def test_the_example_of_dask():
+    exec(code("docs/scale.md", "python"), names := {})
+    assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99
+
+
 def test_the_example_of_the_papers_methods():
     exec(code("docs/papers.md", "python"), names := {})
     assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+from pairlearn import save
 from pairlearn._cli.main import main
 from pairlearn._data import sample
 from pairlearn._files import parts
@@ -148,6 +150,25 @@ def test_a_paired_id_may_not_recur_in_another_part(many, run, in_parts):
     pd.concat([many, many.loc[["00007"]]]).to_csv("many.csv")
     in_parts()
     assert "row 3002, column 'id': the id '00007' is a dup" in run(FIT.format("many.csv"), 2).stderr
+
+
+def test_rows_with_no_ids_are_numbered_through_the_parts(many, run, in_parts, regressor):
+    save(regressor, "m")
+    many.to_csv("many.csv", index=False)
+    Path("pairs.csv").write_text("winner,loser\n3000,1\n1500,2999\n7,2000\n")
+    lines = "predict m many.csv", "evaluate m many.csv --pairs pairs.csv"
+    expected = [run(line).stdout for line in lines]
+    in_parts()
+    assert run(lines[1]).stdout == expected[1]
+    tables = (pd.read_csv(io.StringIO(text)) for text in (run(lines[0]).stdout, expected[0]))
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_a_last_row_that_may_be_a_total_is_told(many, run, in_parts):
+    run(FIT.format("items.csv"))
+    many.rename({many.index[-1]: "Total"}).to_csv("many.csv")
+    in_parts()
+    assert "row 3001: 'Total' is read as an item" in run("predict m many.csv").stderr
 
 
 def test_a_warning_comes_once(many, run, in_parts):

@@ -29,12 +29,17 @@ def items_of(table: Table, id_column: str) -> Items:
     if not table.n_rows:
         raise InputError(f"{table.source} has no item. Add a row for each one.")
     ids = Ids(table, id_column)
-    if ids.text[-1].lower() in ("total", "totals", "grand total", "sum"):
+    doubt_total(table, id_column)
+    return Items(ids, replace(table.without([id_column]), id_column=id_column))
+
+
+def doubt_total(table: Table, id_column: str) -> None:
+    last = str(table.columns[id_column][-1])
+    if last.lower() in ("total", "totals", "grand total", "sum"):
         warn(
-            f"{table.place(table.n_rows - 1)}: {quote(ids.text[-1])} is read as an item, since its "
+            f"{table.place(table.n_rows - 1)}: {quote(last)} is read as an item, since its "
             "numbers are not the columns' sums. If it is a row of totals, remove it."
         )
-    return Items(ids, replace(table.without([id_column]), id_column=id_column))
 
 
 def declared(features: Table, ignore: Sequence[str], categorical: Sequence[str]) -> Table:

@@ -15,6 +15,7 @@ from pairlearn._data.rows import NO_ROWS, Result, Rows, Visit, added, joined, sh
 from pairlearn._data.table import Table
 from pairlearn._distributed import graph
 from pairlearn._errors import Doubts, InputError, listing
+from pairlearn._files.item_columns import doubt_total
 from pairlearn._files.parts import Part
 from pairlearn._threads import side_by_side, using
 from pairlearn._types import Ints
@@ -42,6 +43,8 @@ class _Reader:
                 f"{table.place(0)}: here the columns {listing(sorted(differing))} begin or end. "
                 "Give every part of the table the same ones."
             )
+        if self.id_column and k == len(self.parts) - 1 > 0 and table.n_rows:
+            doubt_total(table, self.id_column)
         return table
 
     def features(self, table: Table) -> Table:
@@ -84,12 +87,21 @@ class LargeItems(Rows):
     def named_in(self, table: Table) -> tuple[Ids, Ints]:
         """Return the ids that another table may mention, and their rows. This counts the rows."""
         if self._reader.id_column is None:
-            raise InputError(f"{self.source} has no column of ids. Add one, or name it with --id.")
+            return self._numbered_in(table)
         search = partial(self._reader.search, _mentions(table))
         self._lengths, found, tables = zip(*self._add_up(search, self._numbers), strict=True)
         self.n_rows, starts = sum(self._lengths), np.cumsum([0, *self._lengths[:-1]])
         rows = np.concatenate([each + start for each, start in zip(found, starts, strict=True)])
         return Ids(joined(tables), self._reader.id_column), rows
+
+    def _numbered_in(self, table: Table) -> tuple[Ids, Ints]:
+        """Rows with no ids are numbered from 1."""
+        read = self._reader.read
+        self._lengths = tuple(self._add_up(lambda k: [read(k).n_rows], self._numbers))
+        self.n_rows = sum(self._lengths)
+        numbers = np.append(_mentions(table).cast(pl.Int64, strict=False).drop_nulls(), 1)
+        numbers = np.unique(numbers[(numbers > 0) & (numbers <= self.n_rows)])
+        return Ids(Table({"id": numbers}, len(numbers), self.source), "id"), numbers - 1
 
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
         marks = shared_out(marked, self._lengths)
@@ -105,13 +117,11 @@ class LargeItems(Rows):
                 results = side_by_side(partial(Result.of, apply), self._numbers)
             for result in results:
                 doubts += result.doubts
-                n_rows = len(next(iter(result.value.values())))
-                numbers = pl.int_range(done + 1, done + n_rows + 1, eager=True)
-                yield (
-                    result.value
-                    if "id" in result.value
-                    else {"id": numbers.cast(pl.String)} | result.value
-                )
+                columns, n_rows = result.value, len(next(iter(result.value.values())))
+                if self.numbered:
+                    numbers = pl.int_range(done + 1, done + n_rows + 1, eager=True)
+                    columns = {"id": numbers.cast(pl.String)} | columns
+                yield columns
                 done += n_rows
         doubts.issue()
 
