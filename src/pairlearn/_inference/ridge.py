@@ -56,15 +56,14 @@ class Ridge:
         n_folds = int(np.clip(np.ceil(N_FOLDS * _ENOUGH_HELD_OUT / self._n_answers), 1, N_FOLDS))
         masks = [fold != k for k in range(n_folds)]
         risks = [self._risk(mask) for mask in masks]
-        # On few answers the held-out risk is flat, and a rough fit would choose by its own error.
-        n_trials, tolerance = 0, _ROUGH / n_folds
+        n_trials = 0
 
         def attempt(penalty: float, starts: list[Floats]) -> tuple[float, float, list[Floats]]:
             nonlocal n_trials
             progress("Choosing the penalty", 0.9 * (1 - 0.75**n_trials))
             n_trials += 1
             fits = [
-                self._fit(risk, penalty, start, tolerance).coefficients
+                self._fit(risk, penalty, start, _ROUGH).coefficients
                 for risk, start in zip(risks, starts, strict=True)
             ]
             scores = map(self._design.scores, fits)

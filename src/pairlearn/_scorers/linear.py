@@ -17,6 +17,8 @@ _INTERCEPT_PENALTY = 0.05
 # The solver's variables are in standard errors, so this is far below the noise of the estimate.
 _TOLERANCE = 1e-2
 _LEAST_GAIN = 1e-5
+_MANY_ROWS = 20_000
+"""With fewer, passes are cheap, and a short first step is as good."""
 _MANY_COEFFICIENTS = 20_000
 """Past this, the solver's memory of earlier steps costs more time than the loss does."""
 
@@ -70,7 +72,8 @@ def fit_linear(
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
     shrinkage = float(penalty * step[:-1].max() ** 2)
     # The solver's first step has the length 1. In these units, that is Newton's.
-    unit = max(float(np.linalg.norm((gradient + penalties * start) * step)), 1.0)
+    unit = float(np.linalg.norm((gradient + penalties * start) * step))
+    unit = max(unit, 1.0) if design.n_rows >= _MANY_ROWS else 1.0
     step *= unit
 
     def objective(flat: Floats) -> tuple[float, Floats]:
