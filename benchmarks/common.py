@@ -12,11 +12,23 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.model_selection import train_test_split
 
+NINE = "housing diabetes airfoil concrete powerplant mpg redwine whitewine abalone"
+SKEWED = "cps1988 diamonds"
+_CLASSES = "adult banana magic spambase pendigits satimage"
+VALUES = {name: f"regression/{name}.csv" for name in NINE.split()}
+VALUES |= {name: f"skewed/{name}.csv" for name in SKEWED.split()}
+CLASSES = {name: f"classification/{name}.csv" for name in _CLASSES.split()}
+"""Each table's file. The first four have two classes."""
 
-def arguments(description: str | None, repeats: int) -> argparse.Namespace:
+
+def arguments(
+    description: str | None, repeats: int, tables: Iterable[str] = ()
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
     parser.add_argument("--repeats", type=int, default=repeats, help="splits to average over")
+    if tables:
+        parser.add_argument("--only", choices=tables, nargs="+", help="the tables to run")
     given = parser.parse_args()
     if not given.data.is_dir():
         parser.error(f"{given.data} is not a folder")

@@ -7,11 +7,18 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.common import arguments, figure, print_machine, print_table, repeat, split
+from benchmarks.common import (
+    NINE,
+    SKEWED,
+    arguments,
+    figure,
+    print_machine,
+    print_table,
+    repeat,
+    split,
+)
 from pairlearn import Comparisons, PairRegressor
 
-NINE = "housing diabetes airfoil concrete powerplant mpg redwine whitewine abalone"
-SKEWED = "cps1988 diamonds"
 HEADER = (
     "Table|The mean|Linear, labels|Boosting, labels|5,000 pairs|Ratio|Covered|200 pairs|Covered"
 )

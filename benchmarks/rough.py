@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.classification import TABLES
-from benchmarks.common import arguments, print_machine, print_table, repeat, split
-from benchmarks.regression import NINE
+from benchmarks.common import NINE, arguments, print_machine, print_table, repeat, split
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, Target
 from pairlearn.metrics import clustering_error
 

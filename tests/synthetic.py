@@ -35,3 +35,6 @@ def make_tally(n_items, n_pairs, seed):
     second = (first + rng.integers(1, n_items, size=n_pairs)) % n_items
     share = rng.choice([0, 1, 0.5, 0.2], n_pairs)
     return Tally.merge(first, second, share, rng.uniform(0.2, 3, n_pairs), n_items)
+
+
+ODD_NAMES = ["<script>a()</script>", "$x^$ & _<i>y", '"><img src=x>', "{{ 1 }} 東京"]

@@ -11,7 +11,7 @@ from pairlearn._errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
 
 if TYPE_CHECKING:
-    from pairlearn import metrics, model_selection
+    from pairlearn import metrics, model_selection, plots
     from pairlearn._data.comparisons import Comparisons
     from pairlearn._data.one_sided import Losers, Winners
     from pairlearn._data.similarities import Similarities
@@ -26,8 +26,13 @@ if TYPE_CHECKING:
     from pairlearn._estimators.target_transform import TargetTransformRegressor
     from pairlearn._files.model_file import load, save
     from pairlearn._losses.bregman import BregmanGenerator
+    from pairlearn._planning.audit import Audit, audit
+    from pairlearn._planning.questions import Questions
+    from pairlearn._planning.suggest import suggest
+    from pairlearn._report.page import report
 
 __all__ = [
+    "Audit",
     "BregmanGenerator",
     "CIPSClassifier",
     "Comparisons",
@@ -36,6 +41,7 @@ __all__ = [
     "PairClassifier",
     "PairRegressor",
     "PairlearnWarning",
+    "Questions",
     "RankMatchRegressor",
     "RiskApproximationRegressor",
     "SDClassifier",
@@ -45,20 +51,26 @@ __all__ = [
     "TargetTransformRegressor",
     "Winners",
     "__version__",
+    "audit",
     "load",
     "metrics",
     "model_selection",
+    "plots",
+    "report",
     "save",
+    "suggest",
 ]
 
 # Loaded on first use, so that `pairlearn --help` does not wait for scikit-learn.
 _HOMES = {
+    "Audit": "_planning.audit",
     "BregmanGenerator": "_losses.bregman",
     "CIPSClassifier": "_estimators.cips",
     "Comparisons": "_data.comparisons",
     "Losers": "_data.one_sided",
     "PairClassifier": "_estimators.classifier",
     "PairRegressor": "_estimators.regressor",
+    "Questions": "_planning.questions",
     "RankMatchRegressor": "_estimators.rank_match",
     "RiskApproximationRegressor": "_estimators.risk_approximation",
     "SDClassifier": "_estimators.sd",
@@ -67,14 +79,17 @@ _HOMES = {
     "Target": "_data.target",
     "TargetTransformRegressor": "_estimators.target_transform",
     "Winners": "_data.one_sided",
+    "audit": "_planning.audit",
     "load": "_files.model_file",
+    "report": "_report.page",
     "save": "_files.model_file",
+    "suggest": "_planning.suggest",
 }
 
 if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.
 
     def __getattr__(name: str) -> object:
-        if name in ("metrics", "model_selection"):
+        if name in ("metrics", "model_selection", "plots"):
             return _import_module(f"pairlearn.{name}")
         if name in _HOMES:
             return getattr(_import_module(f"pairlearn.{_HOMES[name]}"), name)

@@ -49,6 +49,7 @@ class Doubts:
 _QUOTED = "'[^']*'|\"[^\"]*\""
 _MORE = " Later rows have more like it."
 _COLLECTED: ContextVar[Doubts | None] = ContextVar("doubts", default=None)
+_RECORDED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 @contextmanager
@@ -61,11 +62,24 @@ def collecting() -> Iterator[Doubts]:
         _COLLECTED.reset(token)
 
 
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """List this thread's warnings as they are issued. An inner list continues the outer one."""
+    messages = _RECORDED.get()
+    token = _RECORDED.set(messages := [] if messages is None else messages)
+    try:
+        yield messages
+    finally:
+        _RECORDED.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `PairlearnWarning` that points at the first caller outside the library."""
     if (doubts := _COLLECTED.get()) is not None:
         doubts.add(message)
         return
+    if (messages := _RECORDED.get()) is not None:
+        messages.append(message)
     frame, level = currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("pairlearn."):
         frame, level = frame.f_back, level + 1

@@ -20,7 +20,7 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
         (FIT, {"pairs.csv": PAIRS + "00002,00003,lft"}, "row 3, column 'winner': 'lft' names no"),
         (
             FIT,
-            {"pairs.csv": PAIRS + "00002,00003,"},
+            {"pairs.csv": "left,right,winner\n00001,00002,left\n00002,00003,"},
             "row 3, column 'winner': the value is missing",
         ),
         (FIT, {"pairs.csv": "first,second,winner\n"}, "pairs.csv has no pair"),

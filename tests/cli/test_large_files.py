@@ -102,6 +102,15 @@ def test_classes_and_labels(options, many, run, in_parts):
     assert np.mean(agree) > (0.98 if options else 0.9999)
 
 
+def test_suggest_and_audit(many, run, in_parts, regressor):
+    save(regressor, "m")
+    lines = "suggest many.csv -n 40", "suggest many.csv --model m --asked pairs.csv -n 40"
+    lines += ("audit many.csv pairs.csv",)
+    whole = [run(line).stdout for line in lines]
+    in_parts()
+    assert [run(line).stdout for line in lines] == whole
+
+
 def test_lists_of_ids_are_found_among_the_parts(many, run, in_parts, people):
     lists = people[0].index[np.argsort(-people[1])].to_numpy().reshape(4, -1).T
     pd.DataFrame({"ranking": map(" > ".join, lists)}).to_csv("pairs.csv", index=False)

@@ -94,7 +94,7 @@ def test_layouts_of_a_target(text, expected, tmp_path):
         ("--method ra --item-estimates e", "a\n1\n2", "--item-estimates does not apply"),
         ("--method ra --labels labels.csv", "a\n1\n2", "--labels does not apply"),
         ("--classes many", "a\n1\n2", "--classes"),
-        ("third.csv", "a\n1\n2", "not 3 files"),
+        ("third.csv", "a\n1\n2", "third.csv can't be read"),
     ],
 )
 def test_bad_input(run, options, target, message):

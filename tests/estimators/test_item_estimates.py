@@ -97,3 +97,17 @@ def test_with_no_features_answers_that_cancel_out_only_get_a_warning():
         with pytest.warns(PairlearnWarning):
             model.fit(None, kind([0, 0], [1, 1], [1, 0], n_items=3))
         assert model.summary_["held_out_accuracy"] == 0.5
+
+
+@pytest.mark.parametrize(("tied", "least"), [("equal", 0.97), ("close", 0.8)])
+def test_ties_pin_ratings_down_only_where_they_mean_equal(tied, least):
+    X, latent = make_linear(500, seed=0, noise=1.2)
+    y = np.digitize(latent, [-1.5, 0, 1.5, 3])
+    pairs = Comparisons.simulate(y, 2_000, random_state=0)
+    if tied == "close":
+        lead = latent[pairs.first] - latent[pairs.second]
+        outcome = np.where(np.abs(lead) < 0.8, 0.5, lead > 0)
+        pairs = Comparisons(pairs.first, pairs.second, outcome, n_items=500)
+    found = PairRegressor(y, model="linear").fit(X, pairs, {0: y[0]}).item_estimates_
+    assert 1 - np.mean((found["estimate"] - y) ** 2) / y.var() > least
+    assert np.mean((found["lower"] <= y) & (y <= found["upper"])) > 0.9

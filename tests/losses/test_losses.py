@@ -24,6 +24,7 @@ RATES = Rates(0.2, 0.7)
 seeds = st.integers(0, 10_000)
 LOSSES = {
     "probit": (lambda seed: ProbitLoss(make_tally(N, 15, seed)), 1),
+    "flipped": (lambda seed: ProbitLoss(make_tally(N, 15, seed), 0.2), 1),
     "same of 2": (lambda seed: SameClassLoss(make_tally(N, 15, seed), RATES), 1),
     "same of 3": (lambda seed: SameClassLoss(make_tally(N, 15, seed), Rates()), 3),
     "label of 2": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 2))), 1),
@@ -59,7 +60,7 @@ for name, margin in MARGINS.items():
     LOSSES[f"difference {name}"] = (partial(on_pairs, DifferenceLoss, margin), 1)
     LOSSES[f"product {name}"] = (partial(on_pairs, ProductLoss, margin), 1)
 # The curvature of these is a stand-in for the Hessian's diagonal.
-STAND_INS = ("same", "bregman ", "hinge")
+STAND_INS = ("same", "flipped", "bregman ", "hinge")
 
 
 def draw_scores(seed, k):

@@ -29,6 +29,7 @@ digits/    Alpaydin and Kaynak's handwritten digits, as bundled with scikit-lear
 
 items.csv, pairs.csv, and target.csv or labels.csv are what the fit reads. The pairs are
 simulated from the true values. new_items.csv and truth.csv are held out from it.
+report.html says how far to trust the model.
 """
 
 
@@ -61,6 +62,7 @@ class _Example:
         )
         model = self.folder / f"{self.folder.name}.model"
         arguments = [items, pairs, f"--{option}", extra, "-o", str(model)]
+        arguments += ["--report", str(self.folder / "report.html")]
         click.echo(f"$ pairlearn fit {shlex.join(arguments)}")
         fit.main(arguments, standalone_mode=False)
         return load(model), Inputs().items(self.folder / "new_items.csv").features
@@ -71,7 +73,7 @@ def run(folder: Path) -> None:
     _diabetes(folder / "diabetes")
     _digits(folder / "digits")
     model, items = folder / "diabetes" / "diabetes.model", folder / "diabetes" / "new_items.csv"
-    click.echo(f"The files are in {folder}. Next, try:")
+    click.echo(f"The files are in {folder}. Open {model.with_name('report.html')}, or try:")
     click.echo(f"  pairlearn predict {shlex.join([str(model), str(items)])} --interval 0.9")
 
 

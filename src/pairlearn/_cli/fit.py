@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pairlearn._cli import terminal
+from pairlearn._cli import options, terminal
 from pairlearn._cli.options import PATH, reading
-from pairlearn._errors import InputError
+from pairlearn._errors import recording
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs import Inputs
 
 
-def _count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
-    return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
-
-
 @click.command(short_help="Learn a model from items and answers about pairs.")
-@click.argument("paths", metavar="[ITEMS] PAIRS", type=PATH, nargs=-1, required=True)
+@options.items_and_pairs
 @click.option(
     "--target",
     type=PATH,
@@ -36,20 +32,14 @@ def _count_or_auto(context: click.Context, option: click.Parameter, value: str |
 )
 @click.option(
     "--classes",
-    callback=_count_or_auto,
+    callback=options.count_or_auto,
     metavar="K|auto",
     help="The number of classes.  [default: as many as --labels names, or 2]",
 )
 @click.option("--majority", metavar="NAME", help="Of two classes, the name of the larger.")
 @click.option("--minority", metavar="NAME", help="Of two classes, the name of the smaller.")
-@click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable.")
-@click.option(
-    "--categorical",
-    multiple=True,
-    metavar="COLUMN",
-    help="Read a column of numeric codes as categories. Repeatable.",
-)
+@options.features
+@options.flip_probability
 @click.option(
     "--method",
     type=click.Choice(["auto", "ra", "tt", "rank", "cips", "sd"]),
@@ -81,7 +71,10 @@ def _count_or_auto(context: click.Context, option: click.Parameter, value: str |
     metavar="FILE",
     help="Write each item's value or class, from its features and its own answers.",
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]")
+@click.option(
+    "--report", type=PATH, metavar="FILE", help="Write an HTML page on how far to trust the model."
+)
+@options.seed
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file.")
 @reading(answers=True)
 def fit(
@@ -90,10 +83,11 @@ def fit(
     id_column: str | None,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
+    report: Path | None,
     output: Path,
     **choices: Any,
 ) -> None:
-    """Learn a model from a table of ITEMS and a table of answers about PAIRS.
+    """Learn a model from a table of ITEMS and one or more tables of answers about PAIRS.
 
     ITEMS has an id column, and features. Leave it out if PAIRS holds the features, as in
     age_a,age_b, or if there are none. The columns of PAIRS decide the task:
@@ -102,7 +96,8 @@ def fit(
       first,second,winner  or  winner,loser    predict a value
       first,second,same                        predict a class
 
-    PAIRS may also have the columns weight and judge. Where only one side of each comparison was
+    Rows with no answer yet are left out. PAIRS may also have the columns weight and judge.
+    Where only one side of each comparison was
     seen, it has just the column winner, or loser, for --method ra or tt.
 
     The usual exports are read too: other names, a column for each judge, a row for each item,
@@ -110,32 +105,27 @@ def fit(
     Lines, and may be gzipped; - is standard input. The summary says how each was read. ITEMS
     may be larger than memory, as CSV, Parquet or a folder of Parquet files.
     """
-    if len(paths) > 2:
-        raise click.UsageError(f"Give ITEMS and PAIRS, or PAIRS alone, not {len(paths)} files.")
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates
     from pairlearn._cli.summary import describe
     from pairlearn._files.model_file import model_bytes
-    from pairlearn._files.output import check_destination
+    from pairlearn._files.output import check_destinations
     from pairlearn._files.writers import table_stream
+    from pairlearn._report import page
 
-    request = Request(files, paths[-1], **choices)
-    outputs = [path for path in (output, request.judges, request.item_estimates) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two of the outputs have the same path. Give each its own.")
-    for path in outputs:
-        check_destination(path, [*paths, request.target, request.labels])
-    if len(paths) == 2:
-        items = files.items(paths[0], id_column, ignore, categorical)
-        pairs = files.pairs(request.pairs, items)
-    else:
-        pairs, items = files.pairs_with_items(request.pairs, id_column, ignore, categorical)
-    fitted: Any = request.fit(items, pairs)
+    request = Request(files, paths[1:] or paths, **choices)
+    outputs = output, request.judges, request.item_estimates, report
+    check_destinations(outputs, [*paths, request.target, request.labels])
+    with recording():  # The model keeps the warnings about the files too.
+        items, pairs = files.items_and_pairs(paths, id_column, ignore, categorical)
+        fitted: Any = request.fit(items, pairs)
     contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(fitted)]}
     if request.judges:
         contents[request.judges] = table_stream([fitted.judges_], request.judges)
     if request.item_estimates:
         parts = estimates(fitted, items)
         contents[request.item_estimates] = table_stream(parts, request.item_estimates)
+    if report:
+        contents[report] = [page.encoded(page.report(fitted))]
     terminal.write(contents)
     terminal.say(f"{describe(fitted, files.account)}\nSaved the model to {output}.", err=True)

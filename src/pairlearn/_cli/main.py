@@ -8,11 +8,14 @@ from typing import Any
 
 import click
 
+from pairlearn._cli.audit import audit
 from pairlearn._cli.demo import demo
 from pairlearn._cli.evaluate import evaluate
 from pairlearn._cli.fit import fit
 from pairlearn._cli.inspect import inspect
 from pairlearn._cli.predict import predict
+from pairlearn._cli.report import report
+from pairlearn._cli.suggest import suggest
 from pairlearn._cli.terminal import harmless, say
 from pairlearn._errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
@@ -76,5 +79,5 @@ def _spare_addresses() -> None:
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
-for command in (demo, fit, predict, evaluate, inspect):
+for command in (demo, fit, predict, evaluate, inspect, report, suggest, audit):
     main.add_command(command)

@@ -39,7 +39,7 @@ class Request:
     """The options that choose and set up the estimator."""
 
     files: inputs.Inputs
-    pairs: Path
+    paths: tuple[Path, ...]
     method: str
     model: str
     seed: int
@@ -49,12 +49,18 @@ class Request:
     majority: str | None
     minority: str | None
     prior: float | None
+    flip_probability: float | None
     embeddings: str | None
     judges: Path | None
     item_estimates: Path | None
 
+    @property
+    def pairs(self) -> Path:
+        """One of the files of answers, which are all of one kind."""
+        return self.paths[0]
+
     def fit(self, items: inputs.AnyItems, pairs: inputs.Answers) -> Model:
-        with inputs.blaming(self.pairs):
+        with inputs.blaming(*self.paths):
             if isinstance(pairs, Similarities):
                 fitted = self._fit_classes(items, pairs)
             else:
@@ -125,10 +131,12 @@ class Request:
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
         if self.method == "auto":
+            settings["flip_probability"] = self.flip_probability or 0.0
             return settings | {"model": self.model, "embeddings": self.embeddings}
         self._refuse(
             f"--method {self.method} is not the default method",
             "embeddings",
+            "flip_probability",
             "judges",
             "item_estimates",
         )

@@ -18,8 +18,49 @@ id_column = click.option(
     help="The column of ids in ITEMS.  [default: as at fitting, or id]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]"
+)
+items_and_pairs = click.argument(
+    "paths", metavar="[ITEMS] PAIRS...", type=PATH, nargs=-1, required=True
+)
+table_output = click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="FILE",
+    help="CSV, or by its ending .tsv, .xlsx, .parquet or .jsonl.  [default: standard output]",
+)
+flip_probability = click.option(
+    "--flip-probability",
+    type=click.FloatRange(0, 0.5, max_open=True),
+    metavar="P",
+    help="The chance that an answer was turned round on purpose, for privacy.",
+)
+_FOR_FEATURES = (
+    click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]"),
+    click.option(
+        "--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."
+    ),
+    click.option(
+        "--categorical",
+        multiple=True,
+        metavar="COLUMN",
+        help="Read a column of numeric codes as categories. Repeatable.",
+    ),
+)
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def features(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_FOR_FEATURES):
+        command = option(command)
+    return command
+
+
+def count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
 
 
 def _assignments(

@@ -22,13 +22,7 @@ if TYPE_CHECKING:
     help="Add bounds that hold the value with this probability, such as 0.9.",
 )
 @options.id_column
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    metavar="FILE",
-    help="CSV, or by its ending .tsv, .xlsx, .parquet or .jsonl.  [default: standard output]",
-)
+@options.table_output
 @options.reading(answers=False)
 def predict(
     files: "Inputs",

@@ -8,6 +8,7 @@ import numpy as np
 
 from pairlearn._data.columns import Category, Number
 from pairlearn._data.target import Target
+from pairlearn._diagnosis.figures import rounded
 from pairlearn._errors import count, listing, quote
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
@@ -56,7 +57,7 @@ def describe(model: Model, files: Mapping[str, str] | None = None) -> str:
     fit = _default_lines(model) if isinstance(model, DefaultEstimator) else _published_lines(model)
     output = _class_lines(model) if isinstance(model, Classifier) else _value_lines(model)
     read = {"Read": _read(model.summary_), "Features": f"{features}."}
-    return _table({**(files or {}), **read, **fit, **output})
+    return table({**(files or {}), **read, **fit, **output})
 
 
 def list_columns(model: Model) -> str:
@@ -65,7 +66,7 @@ def list_columns(model: Model) -> str:
     for title, kind in (("Numbers", "number"), ("Categories", "category"), ("Text", "text")):
         if names := [name for name in columns if columns[name] == kind]:
             lines[title] = listing(names, 30)
-    return _table(lines)
+    return table(lines)
 
 
 def _columns(model: Model) -> dict[str, str]:
@@ -119,6 +120,10 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
     if not summary["better_than_chance"]:
         held_out += " That is no better than chance, allowing for luck."
     lines = {"Chose": _choice(summary)} if summary["parts"] else {}
+    if n_targeted := model._diagnostics and model._diagnostics.n_targeted:
+        held_out += f" The {count(n_targeted, 'answer')} that a model asked for don't count here."
+    if flip := model._flip:
+        held_out += f" With {flip:.0%} of them flipped, no model can pass {1 - flip:.0%}."
     lines["Held out"] = held_out
     if judges := _judges(model):
         lines["Judges"] = judges
@@ -144,6 +149,12 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
         )
         items = "new items" if summary["parts"] else "the items"
         lines["Error"] = f"{summary['estimated_error']:.1%} of {items}, estimated {method}."
+    elif "estimated_rmse" in summary:
+        items = "new items" if summary["parts"] else "the compared items"
+        lines["Error"] = (
+            f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}, "
+            "estimated with no label."
+        )
     return lines
 
 
@@ -182,7 +193,7 @@ def _published_lines(model: Model) -> dict[str, str]:
         )
     if "err" in summary:
         lines["Err"] = (
-            f"{_rounded(summary['err']):,.10g} in the target's units. The bound on the method's "
+            f"{rounded(summary['err'], 4)} in the target's units. The bound on the method's "
             "bias is proportional to it, and it is 0 for a uniform target."
         )
     return lines
@@ -195,7 +206,7 @@ def _target(model: PairRegressor | UncoupledRegressor) -> Target | None:
 def _value_lines(model: PairRegressor | UncoupledRegressor) -> dict[str, str]:
     if (target := _target(model)) is None:
         return {"Predicts": "Percentiles from 0 to 1, as no target was given."}
-    low, median, high = (f"{value:,.10g}" for value in map(_rounded, target.ppf(_QUARTILES)))
+    low, median, high = (rounded(value, 4) for value in target.ppf(_QUARTILES))
     return {"Predicts": f"The target's units: median {median}, quartiles {low} and {high}."}
 
 
@@ -207,11 +218,7 @@ def _class_lines(model: Classifier) -> dict[str, str]:
     return {"Classes": f"{classes}.{advice}"}
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
-
-
-def _table(lines: dict[str, str]) -> str:
+def table(lines: dict[str, str]) -> str:
     filled = (
         textwrap.fill(
             text,

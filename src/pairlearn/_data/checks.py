@@ -73,6 +73,15 @@ def fraction(value: object, name: str, example: str) -> float:
     return float(value)
 
 
+def flip_probability(value: object, name: str) -> float:
+    if (probability := number(value, name, 0, 1)) >= 0.5:
+        raise InputError(
+            f"{name} is {value!r}, but answers that are flipped half of the time say nothing. Give "
+            "the chance that an answer is the opposite of the truth, such as 0.25."
+        )
+    return probability
+
+
 def choice(value: object, name: str, allowed: Collection[str], otherwise: str = "") -> str:
     if not isinstance(value, str) or value not in allowed:
         choices = f"{listing(allowed)} {otherwise}".strip()

@@ -29,6 +29,9 @@ class Comparisons(Pairs):
         A weight of k equals k copies of the answer.
     judge : array, optional
         Who gave each answer. The default estimators learn how far to trust each judge.
+    targeted : array of bool, optional
+        True where a model chose the pair, as `suggest` does. A fit learns from all the answers,
+        and judges itself on the others.
     """
 
     _answer_name = "outcome"
@@ -43,8 +46,11 @@ class Comparisons(Pairs):
         n_items: int,
         weight: ArrayLike | None = None,
         judge: ArrayLike | None = None,
+        targeted: ArrayLike | None = None,
     ) -> None:
-        super().__init__(first, second, outcome, n_items=n_items, weight=weight, judge=judge)
+        super().__init__(
+            first, second, outcome, n_items=n_items, weight=weight, judge=judge, targeted=targeted
+        )
 
     @property
     def outcome(self) -> Floats:

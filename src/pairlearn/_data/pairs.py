@@ -1,6 +1,6 @@
 """What comparisons and similarities have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -16,7 +16,7 @@ from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tally import Tally
 from pairlearn._errors import InputError
-from pairlearn._types import Ints
+from pairlearn._types import Bools, Ints, Seed
 
 
 class Pairs(Answers):
@@ -25,6 +25,7 @@ class Pairs(Answers):
     _answer_name: ClassVar[str]
     _alike: ClassVar[bool]
     _reading: str | None = None
+    _targeted: Bools | None = None
     _positions = ("_first", "_second")
 
     def __init__(
@@ -36,6 +37,7 @@ class Pairs(Answers):
         n_items: int,
         weight: ArrayLike | None,
         judge: ArrayLike | None,
+        targeted: ArrayLike | None,
     ) -> None:
         self._n_items = checks.whole_number(n_items, "n_items", 2)
         self._first = positions(first, "first", self._n_items, None)
@@ -54,6 +56,10 @@ class Pairs(Answers):
         checks.refuse(outside, self._answer, name, "Give 0, 1 or a share between them.")
         self._weight = checks.weights(weight, "weight", n_pairs)
         self._judge = None if judge is None else _judges(judge, n_pairs)
+        if targeted is not None:
+            marks = checks.vector(targeted, "targeted", n_pairs)
+            checks.refuse((marks != 0) & (marks != 1), marks, "targeted", "Give True or False.")
+            self._targeted = marks > 0
 
     @classmethod
     def from_frame(
@@ -124,9 +130,48 @@ class Pairs(Answers):
 
     @classmethod
     def _of(cls, read: Reading, n_items: int) -> Self:
-        pairs = cls(*read.answers, n_items=n_items, weight=read.weight, judge=read.judge)
+        pairs = cls(
+            *read.answers,
+            n_items=n_items,
+            weight=read.weight,
+            judge=read.judge,
+            targeted=read.targeted,
+        )
         pairs._reading = f"{read.account} {read.example}"
         return pairs
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Self]) -> Self:
+        """Join several sets of answers about the same rows, such as the rounds of a survey."""
+        parts = list(parts)
+        if not parts or not all(isinstance(part, cls) for part in parts):
+            raise InputError(f"concatenate takes a list of {cls.__name__}, with one at least.")
+        if len(sizes := sorted({part.n_items for part in parts})) > 1:
+            raise InputError(
+                f"Some answers are about {sizes[0]:,} rows, and some about {sizes[-1]:,}. Number "
+                "them all by the same table."
+            )
+        whole = copy(parts[0])
+        for name in ("_first", "_second", "_answer", "_weight"):
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+        whole._targeted = np.concatenate([part.targeted for part in parts])
+        if any(part._judge is not None for part in parts):
+            whole._judge = np.concatenate(
+                [np.full(p.n_pairs, None) if p._judge is None else p._judge for p in parts]
+            )
+        whole._reading = None
+        return whole
+
+    def flipped(self, probability: float, random_state: Seed = None) -> Self:
+        """Return a copy in which each answer is turned round with this probability.
+
+        That is randomised response. A tie stays a tie. Whoever knows the seed can undo the flips.
+        """
+        probability = checks.flip_probability(probability, "probability")
+        turned = checks.generator(random_state).random(self.n_pairs) < probability
+        result = copy(self)
+        result._answer, result._reading = np.abs(turned - self._answer), None
+        return result
 
     @property
     def reading(self) -> str | None:
@@ -148,15 +193,23 @@ class Pairs(Answers):
         """The name of each answer's judge, as text, if judges were given."""
         return None if self._judge is None else read_only(self._judge)
 
+    @property
+    def targeted(self) -> Bools:
+        """Whether a model chose each pair. A fit judges itself on the others."""
+        none = self._targeted is None
+        return np.zeros(self.n_pairs, bool) if none else read_only(np.asarray(self._targeted))
+
     def __getitem__(self, key: Any) -> Self:
         """Return the pairs that lie inside these rows, renumbered in the order given."""
         position, n_rows = self._renumbering(key)
         first, second = position[self._first], position[self._second]
-        inside = (first >= 0) & (second >= 0)
+        return self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
+
+    def _where(self, kept: Bools) -> Self:
         part = copy(self)
-        part._n_items, part._first, part._second = n_rows, first[inside], second[inside]
-        part._answer, part._weight = self._answer[inside], self._weight[inside]
-        part._judge = None if self._judge is None else self._judge[inside]
+        for name in ("_first", "_second", "_answer", "_weight", "_judge", "_targeted"):
+            if (column := getattr(self, name)) is not None:
+                setattr(part, name, column[kept])
         return part
 
     def _tally(self) -> Tally:

@@ -28,6 +28,9 @@ class Similarities(Pairs):
         A weight of k equals k copies of the answer.
     judge : array, optional
         Who gave each answer. The default estimators learn how far to trust each judge.
+    targeted : array of bool, optional
+        True where a model chose the pair, as `suggest` does. A fit learns from all the answers,
+        and judges itself on the others.
     """
 
     _answer_name = "same"
@@ -42,10 +45,13 @@ class Similarities(Pairs):
         n_items: int,
         weight: ArrayLike | None = None,
         judge: ArrayLike | None = None,
+        targeted: ArrayLike | None = None,
     ) -> None:
         if same is None:
             raise InputError("same is None. Give 1 or 0 for each pair.")
-        super().__init__(first, second, same, n_items=n_items, weight=weight, judge=judge)
+        super().__init__(
+            first, second, same, n_items=n_items, weight=weight, judge=judge, targeted=targeted
+        )
 
     @property
     def same(self) -> Floats:

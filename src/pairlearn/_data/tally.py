@@ -114,8 +114,11 @@ class Tally:
         """Keep a fixed random choice of about so many pairs, with the weight of them all."""
         if (n := len(self.first)) <= most:
             return self
-        kept = np.random.default_rng(0).random(n, np.float32) < most / n
-        return self.where(kept).summing_to(self.yes.sum() + self.no.sum())
+        return self.where(self.drawn(most / n)).summing_to(self.yes.sum() + self.no.sum())
+
+    def drawn(self, share: float) -> Bools:
+        """Mark a fixed random share of the pairs. A larger share includes a smaller."""
+        return np.random.default_rng(0).random(len(self.first), np.float32) < share
 
     def compact(self, also: Ints | None = None) -> tuple[Ints, "Tally"]:
         """Return the rows that are in a pair or in `also`, and the tally renumbered to those."""
@@ -140,13 +143,20 @@ class Tally:
         mine, theirs = (np.append(each.yes, each.no) / each.weight.sum() for each in (self, other))
         return float(np.abs(mine - theirs).sum())
 
-    def as_evidence(self) -> "Tally":
+    def as_evidence(self, flip: float = 0.0) -> "Tally":
         """Rescale the weights to about the number of independent facts about the features.
 
         However often a pair or an item recurs, it remains one example of the features. On this
         scale tolerances, priors and thresholds mean the same for every design and unit of weight.
+        Answers that were flipped with the chance `flip` each say less, and so repeat less.
         """
-        return self.summing_to(evidence(len(self.first), self.n_items))
+        worth = (1 - 2 * flip) ** 2
+        return self.summing_to(evidence(worth * len(self.first), self.n_items) / worth)
+
+    def as_if_flipped(self, flip: float) -> "Tally":
+        """Return the expected result of flipping, with the weight that makes up for it."""
+        turned, worth = flip * (self.yes - self.no), (1 - 2 * flip) ** 2
+        return replace(self, yes=(self.yes - turned) / worth, no=(self.no + turned) / worth)
 
     def summing_to(self, total: float) -> "Tally":
         factor = total / self.weight.sum()
@@ -158,6 +168,6 @@ def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:
     return np.minimum(first, second) * n_items + np.maximum(first, second)
 
 
-def evidence(n_distinct_pairs: int, n_items: int) -> float:
+def evidence(n_distinct_pairs: float, n_items: int) -> float:
     """Return about how many independent facts such answers give about the features."""
     return 1 / (1 / n_distinct_pairs + 1 / (4 * n_items))

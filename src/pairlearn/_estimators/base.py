@@ -21,8 +21,9 @@ from pairlearn._data.pairs import Pairs
 from pairlearn._data.rows import Rows
 from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
+from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
-from pairlearn._errors import InputError, PairsError
+from pairlearn._errors import InputError, PairsError, quote, recording
 from pairlearn._estimators.population import every_score
 from pairlearn._scorers.score import Score
 from pairlearn._threads import using
@@ -43,6 +44,8 @@ class Estimator(BaseEstimator):
     summary_: dict[str, Any]
     _encoder: Encoder
     _score: Score
+    _warnings: list[str] | None = None
+    """The fit's, with no cell and no id. A file from before format 4 has none."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -126,6 +129,20 @@ class Estimator(BaseEstimator):
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
         sample = Sample.of(self._rows_for(X, pairs), pairs._mentioned(), spare=False)
         return sample.table(), sample.narrowed(pairs)
+
+
+def noting(fit: _Method) -> _Method:
+    """Make a fit keep its warnings."""
+
+    @wraps(fit)
+    def noted(self: Estimator, *given: Any, **options: Any) -> Any:
+        with recording() as messages:
+            result = fit(self, *given, **options)
+        names = (*self._encoder.names, *getattr(self, "classes_", ())) if messages else ()
+        self._warnings = redacted(messages, map(quote, names))
+        return result
+
+    return cast(_Method, noted)
 
 
 def rowwise(method: _Method) -> _Method:

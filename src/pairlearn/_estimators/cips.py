@@ -13,6 +13,7 @@ from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
 from pairlearn._estimators import two_classes
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._inference import shares
@@ -117,6 +118,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Similarities) -> Self:
         """Learn from the pairs, which must have both kinds of answer."""
         sample, pairs, tally = self._checked(X, pairs)

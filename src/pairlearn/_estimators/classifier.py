@@ -11,6 +11,8 @@ from pairlearn._data.distinct import distinct
 from pairlearn._data.labels import Known
 from pairlearn._data.similarities import Similarities
 from pairlearn._errors import InputError, PairsError, listing, warn
+from pairlearn._estimators import diagnosis
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.fit_data import Data
@@ -18,10 +20,9 @@ from pairlearn._inference import assessment
 from pairlearn._inference.class_count import choose_count, quick_loss
 from pairlearn._inference.grouping import Grouping
 from pairlearn._inference.judges import Hearing
-from pairlearn._inference.membership import Beliefs, fit_rates, propagate, without_features
+from pairlearn._inference.membership import Beliefs, propagate, without_features
 from pairlearn._inference.naming import Names, as_names, match_names
 from pairlearn._inference.selection import Selection
-from pairlearn._losses.same_class import match_chance
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._progress import Progress, progress_display
 from pairlearn._scorers.bases import Columns
@@ -49,6 +50,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     n_folds : int or "auto"
         The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
         model and a given penalty, the fit is judged and calibrated on its own answers.
+    flip_probability : float
+        The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
@@ -90,6 +93,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         model: str = "auto",
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
+        flip_probability: float = 0.0,
         embeddings: str | None = None,
         majority: Any = None,
         minority: Any = None,
@@ -101,6 +105,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.model = model
         self.penalty = penalty
         self.n_folds = n_folds
+        self.flip_probability = flip_probability
         self.embeddings = embeddings
         self.majority = majority
         self.minority = minority
@@ -108,12 +113,17 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Similarities, labels: Any = None) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair count towards the class sizes.
 
         `labels` has a class for each row, or None or NaN; or is a dict by row position. It also
         names the classes. `X` is None where there are no features.
         """
+        self._fit(X, pairs, labels)
+        return self
+
+    def _fit(self, X: Any, pairs: Similarities, labels: Any) -> tuple[Data, Selection, Beliefs]:
         pairs = self._expect(Similarities, pairs)
         known = Known.classes(labels, pairs.n_items)
         if known:
@@ -127,7 +137,7 @@ class PairClassifier(Classifier, DefaultEstimator):
             known = data.known
             if self.n_classes == "auto" and names is None:
                 n_classes = self._count_classes(data, n_classes, progress)
-            task = Grouping(n_classes)
+            task = Grouping(n_classes, self._flip)
             look = partial(self._look, task)
             hearing, selection, beliefs = self._hear(data, task, look, progress)
             if known and data.encoder.features:
@@ -150,10 +160,11 @@ class PairClassifier(Classifier, DefaultEstimator):
                 sizes = _sizes(scores) + data.survey(selection.score, _sizes)
             else:
                 sizes = _sizes(everyone)
+            progress("Checking the fit", 0.95)
+            summary, found = diagnosis.of_classes(data, hearing, selection, beliefs)
         if not data.encoder.features:
             sizes += _sizes_of(beliefs.classes) - _sizes(scores[data.rows])
             own[data.rows] = beliefs.classes
-        summary = _summary(data, pairs, hearing, selection, beliefs)
         shares, mean_chances = sizes / summary["n_items"]
         rank = np.argsort(np.lexsort((-mean_chances, -shares)))
         if not shares.all():
@@ -172,8 +183,9 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.class_shares_, self._named, self.judges_ = shares, names is not None, hearing.table
         others = None if everyone is None else _likeliest(probabilities(everyone))
         self._items = data.estimates(_likeliest(classes), others)
+        self._diagnostics = found
         self._rename(rank if names is None else names)
-        return self
+        return data, selection, beliefs
 
     @property
     def item_estimates_(self) -> dict[str, Any]:
@@ -185,6 +197,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         if hasattr(self, "_items"):
             places = np.argsort(np.argsort(names))
             self._items = self._items | {"estimate": places[self._items["estimate"]]}
+        self._diagnostics = self._diagnostics and self._diagnostics.reordered(np.argsort(names))
         super()._rename(names)
 
     def _fewest_classes(self, known: Known | None) -> int:
@@ -204,8 +217,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     def _count_classes(self, data: Data, least: int, progress: Progress) -> int:
         rng = checks.generator(self.random_state)
         if data.encoder.features:
-            tally, columns = data.tally.as_evidence(), Columns.of(data.encoder.features)
-            loss = quick_loss(columns, data.compared, tally, rng)
+            tally, columns = data.tally.as_evidence(self._flip), Columns.of(data.encoder.features)
+            loss = quick_loss(columns, data.compared, tally, rng, self._flip)
         else:
             tally = data.tally.summing_to(len(data.tally.first))
 
@@ -223,11 +236,9 @@ class PairClassifier(Classifier, DefaultEstimator):
             return without_features(unit, task.n_classes, checks.generator(self.random_state))
         scores = selection.held_out
         if not fitted:
-            scores = scores * task.calibrate(answers.as_evidence(), [scores]).factors[0]
+            scores = scores * task.calibrate(hearing.evidence, [scores]).factors[0]
         # Where judges share their mistakes, an item's many answers are few facts.
-        return propagate(
-            answers.as_evidence() if selection.shared_mistakes else unit, logits(scores)
-        )
+        return propagate(hearing.evidence if selection.shared_mistakes else unit, logits(scores))
 
 
 def _likeliest(p: Floats) -> dict[str, Any]:
@@ -252,35 +263,6 @@ def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
             f"{n_classes} classes were asked for, but only {n_compared} items are in a pair. "
             "Ask for fewer classes, or add answers."
         )
-
-
-def _summary(
-    data: Data, pairs: Similarities, hearing: Hearing, selection: Selection, beliefs: Beliefs
-) -> dict[str, Any]:
-    if data.encoder.features:
-        p = probabilities(selection.held_out)
-        match, classes = match_chance(data.tally, p), p.argmax(axis=1)
-        accuracy = assessment.match_accuracy(data.compact_pairs, classes)
-    else:
-        p, match = beliefs.classes, beliefs.match
-        accuracy = assessment.forecast_accuracy(pairs, data.tally, match)
-    summary = data.summary(
-        selection,
-        accuracy=accuracy,
-        chance=assessment.commoner_answer_accuracy(pairs),
-        beats=assessment.match_beats_chance(hearing.tally, match),
-    )
-    if p.shape[1] == 2 and data.encoder.features:
-        error = assessment.two_class_error(hearing.tally, classes)
-    else:
-        error = 1 - p.max(axis=1).mean()
-    rates = fit_rates(data.tally, beliefs.match, beliefs.rates, steps=30)
-    return summary | {
-        "n_same": int((pairs.same > 0.5).sum()),
-        "estimated_error": float(error),
-        "false_same_rate": rates.if_different,
-        "false_different_rate": 1 - rates.if_same,
-    }
 
 
 def _doubt_majority(share: float, mean_probability: float, n_compared: int) -> None:

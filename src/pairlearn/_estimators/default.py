@@ -16,6 +16,7 @@ from pairlearn._data.rows import NO_ROWS
 from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
+from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._distributed.gradients import SharedPairs
 from pairlearn._errors import InputError
 from pairlearn._estimators.base import Estimator
@@ -50,8 +51,11 @@ class DefaultEstimator(Estimator):
     model: str
     embeddings: str | None
     n_folds: int | str
+    flip_probability: float
 
     judges_: JudgeTable
+    _diagnostics: Diagnostics | None = None
+    """A file from before format 4 has none."""
 
     def _prepare(self, X: Any, pairs: Pairs, known: Known | None) -> Data:
         checks.choice(self.model, "model", MODELS)
@@ -69,6 +73,10 @@ class DefaultEstimator(Estimator):
         doubt_design(table, encoder, features, tally, isinstance(pairs, Comparisons))
         rows, tally = tally.compact(known.rows if known else None)
         return Data(sample, pairs, known, encoder, features, rows, tally)
+
+    @property
+    def _flip(self) -> float:
+        return checks.flip_probability(self.flip_probability, "flip_probability")
 
     def _given_folds(self) -> int | None:
         """Return the number of folds, or None for "auto"."""
@@ -97,14 +105,14 @@ class DefaultEstimator(Estimator):
         if not data.encoder.features:
             zeros = np.zeros((len(data.rows), task.n_outputs))
             return Selection(Score(zeros[0], {}), zeros, {}, 0, True)
-        evidence = answers.as_evidence()
+        evidence = answers.as_evidence(task.flip)
         remote = data.sample.source.remote and self.model == "linear"
         shared = SharedPairs.if_worthwhile(evidence) if remote else None
         return select(
             task,
             Columns.of(data.encoder.features),
             data.compared,
-            evidence if implied is None else evidence + implied,
+            evidence if implied is None else evidence + implied.as_if_flipped(task.flip),
             embedding=data.encoder.embedding(),
             model=self.model,
             careless=bool(earlier and earlier.shared_mistakes),
@@ -127,8 +135,8 @@ class DefaultEstimator(Estimator):
         `look(hearing, selection, fitted)` infers the items. Its last argument says whether
         the selection was fitted to those very answers. The results are all of the last fit.
         """
-        make_panel = cache(partial(Panel, data.pairs, data.tally))
-        used = Hearing.as_given(data.tally)
+        make_panel = cache(partial(Panel, data.pairs, data.tally, task.flip))
+        used = Hearing.as_given(data.tally, task.flip)
         selection: Selection | None = None
         for refit in range(_MOST_REFITS + 1):
             selection = self._select(data, task, used.tally, progress, earlier=selection)

@@ -8,19 +8,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pairlearn._data.distinct import distinct
 from pairlearn._data.features import Encoder
 from pairlearn._data.labels import Known
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.rows import InMemory
 from pairlearn._data.sample import Sample
-from pairlearn._data.tally import Tally
+from pairlearn._data.tally import Tally, pair_keys
 from pairlearn._errors import warn
 from pairlearn._estimators.population import every_score, survey
 from pairlearn._inference.selection import Selection
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._types import Bools, Floats, Ints, Singles
 
 _T = TypeVar("_T")
+_FEWEST_RANDOM = 20
 _Columns = dict[str, NDArray[Any]]
 
 
@@ -46,10 +48,39 @@ class Data:
         """The features of `rows`."""
         return self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
 
+    @cached_property
+    def random_pairs(self) -> Pairs:
+        """The answers that no model chose, as the tally numbers their items."""
+        pairs = self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
+        pairs = pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
+        if not pairs.targeted.any():
+            return pairs
+        if (~pairs.targeted & (pairs._answer != 0.5)).sum() >= _FEWEST_RANDOM:
+            return pairs._where(~pairs.targeted)
+        warn(
+            "Nearly all the pairs were chosen by a model, so the fit has to judge itself on those. "
+            "They are harder than most, and its figures are biased. Add some random pairs."
+        )
+        return pairs
+
+    @cached_property
+    def places(self) -> Ints:
+        """The place in the tally of each of `random_pairs`."""
+        pairs, tally = self.random_pairs, self.tally
+        keys, key = distinct(pair_keys(pairs.first, pairs.second, tally.n_items))
+        return np.searchsorted(pair_keys(tally.first, tally.second, tally.n_items), keys)[key]
+
+    @cached_property
+    def random(self) -> Bools:
+        """Which of the tally's pairs are among `random_pairs`."""
+        if not self.pairs.targeted.any():
+            return np.ones(len(self.tally.first), bool)
+        return np.bincount(self.places, minlength=len(self.tally.first)) > 0
+
     @property
-    def compact_pairs(self) -> Any:
-        """The pairs, as the tally numbers their items."""
-        return self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
+    def n_targeted(self) -> int:
+        """How many of the answers are left out of `random_pairs` for being chosen."""
+        return int(self.pairs.targeted.sum()) * (not self.random_pairs.targeted.any())
 
     def all_scores(self, score: Score, own: Floats) -> Floats | None:
         """Return each row's scores, given the sample's, unless the table is not in memory."""

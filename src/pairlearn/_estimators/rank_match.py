@@ -6,6 +6,7 @@ import numpy as np
 
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.quantiles import Quantiles
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._inference.folds import assign_folds
@@ -63,6 +64,7 @@ class RankMatchRegressor(UncoupledRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Comparisons, population: Any = None) -> Self:
         """Learn from the pairs. New rows are ranked among those of `X`.
 

@@ -13,12 +13,13 @@ from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.labels import Known
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError, warn
-from pairlearn._estimators.base import rowwise
+from pairlearn._errors import InputError
+from pairlearn._estimators import diagnosis
+from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.fit_data import Data
 from pairlearn._inference import anchors, assessment
-from pairlearn._inference.folds import count_groups
+from pairlearn._inference.cells import as_ratings
 from pairlearn._inference.histogram import Histogram
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.latent import Latent, infer
@@ -27,7 +28,7 @@ from pairlearn._inference.ranking import Ranking
 from pairlearn._inference.selection import Selection
 from pairlearn._progress import progress_display
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Seed
+from pairlearn._types import Bools, Floats, Seed
 
 _LEAST_FACTOR = 1e-3
 """A score that shows no skill becomes tiny but not zero, so that it still orders the items."""
@@ -49,6 +50,8 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     n_folds : int or "auto"
         The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
         model and a given penalty, the fit is judged and calibrated on its own answers.
+    flip_probability : float
+        The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
     random_state : int, RandomState or Generator, optional
@@ -84,6 +87,7 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         model: str = "auto",
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
+        flip_probability: float = 0.0,
         embeddings: str | None = None,
         random_state: Seed = None,
         n_jobs: int | None = -1,
@@ -93,29 +97,36 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         self.model = model
         self.penalty = penalty
         self.n_folds = n_folds
+        self.flip_probability = flip_probability
         self.embeddings = embeddings
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Comparisons, labels: Any = None) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair describe the population.
 
         `labels` has a true value for each row, or NaN; or is a dict by row position. `X` is None
         where there are no features.
         """
+        self._fit(X, pairs, labels)
+        return self
+
+    def _fit(self, X: Any, pairs: Comparisons, labels: Any) -> tuple[Data, Hearing, Latent]:
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target = None if self.target is None else as_target(self.target)
-        known = Known.values(labels, pairs.n_items)
+        known, task = Known.values(labels, pairs.n_items), Ranking(self._flip)
         with self._threads(), progress_display(self.verbose) as progress:
             data = self._prepare(X, pairs, known)
-            hearing, selection, latent = self._hear(data, Ranking(), _look, progress)
+            look = partial(_look, data.random)
+            hearing, selection, latent = self._hear(data, task, look, progress)
             if known := data.known:
                 anchors.doubt_direction(latent.mean[data.labelled], known.labels)
                 implied = known.implied(data.rows, True, checks.generator(self.random_state))
-                selection = self._select(data, Ranking(), hearing.tally, progress, implied)
-                latent = _look(hearing, selection, False)
+                selection = self._select(data, task, hearing.tally, progress, implied)
+                latent = look(hearing, selection, False)
                 latent = anchors.recalibrated(latent, hearing, implied, selection.held_out[:, 0])
             progress("Scoring the population", 0.95)
             score, own = _centred(data, selection, latent.factor)
@@ -132,11 +143,14 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
                 else:
                     anchors.doubt_target(target, known.labels, own[known.rows, 0], link)
                 latent = anchors.anchored(latent, hearing, items, known.labels, link)
-            summary = _summary(data, pairs, hearing, selection, latent)
-            self.item_estimates_ = _estimates(data, scores, latent, link)
-        self._link, self.judges_ = link, hearing.table
+            progress("Checking the fit", 0.97)
+            summary, found = diagnosis.of_values(
+                data, hearing, selection, latent, link, score, population
+            )
+            self.item_estimates_ = _estimates(data, hearing, scores, latent, link)
+        self._link, self.judges_, self._diagnostics = link, hearing.table, found
         self._keep(data.encoder, score, summary)
-        return self
+        return data, hearing, latent
 
     @rowwise
     def predict(self, X: Any) -> Floats:
@@ -197,44 +211,32 @@ def _centred(data: Data, selection: Selection, factor: float) -> tuple[Score, Fl
 
 def _population(
     data: Data, score: Score, own: Floats, scores: Floats | None, spread: float
-) -> Floats | Histogram:
+) -> Histogram:
     """Return the scores of all rows. `own` are the sample's."""
     if data.sample.is_whole:
-        return own[:, 0]
+        return Histogram(own[:, 0], np.ones(len(own)))
     count = partial(Histogram.of, spread)
     return count(own) + data.survey(score, count) if scores is None else count(scores)
 
 
-def _look(hearing: Hearing, selection: Selection, fitted: bool) -> Latent:
-    return infer(hearing, selection.held_out[:, 0], fitted)
+def _look(random: Bools, hearing: Hearing, selection: Selection, fitted: bool) -> Latent:
+    return infer(hearing, selection.held_out[:, 0], fitted, random)
 
 
-def _summary(
-    data: Data, pairs: Comparisons, hearing: Hearing, selection: Selection, latent: Latent
+def _estimates(
+    data: Data, hearing: Hearing, scores: Floats | None, latent: Latent, link: Link
 ) -> dict[str, Any]:
-    if data.encoder.features:
-        accuracy = assessment.order_accuracy(
-            data.compact_pairs, latent.prior if latent.factor else selection.held_out[:, 0]
-        )
-        beats = assessment.order_beats_chance(hearing.tally, selection.held_out[:, 0])
-    else:
-        accuracy = assessment.forecast_accuracy(data.pairs, data.tally, latent.match)
-        beats = assessment.match_beats_chance(hearing.tally, latent.match)
-        if (n_groups := count_groups(data.tally)) > 1:
-            warn(
-                f"The items fall into {n_groups:,} groups with no pair between them. With no "
-                "features, the groups are taken to be alike. Add pairs across them."
-            )
-    extras = {"n_ties": int((pairs.outcome == 0.5).sum()), "judge_noise": 1 - latent.share}
-    return data.summary(selection, accuracy, 0.5, beats) | extras
-
-
-def _estimates(data: Data, scores: Floats | None, latent: Latent, link: Link) -> dict[str, Any]:
     def named(estimates: Floats, bounds: Floats) -> dict[str, Any]:
         return {"estimate": estimates, "lower": bounds[:, 0].copy(), "upper": bounds[:, 1].copy()}
 
     spreads = np.sqrt(latent.variance)
-    own = named(link.mean_given(latent.mean, spreads), link.interval(latent.mean, 0.9, spreads))
+    known = data.labelled, data.known.labels if data.known else np.empty(0)
+    chances = as_ratings(data.pairs, data.tally, hearing, latent.prior, link, *known)
+    if chances is None:
+        own = named(link.mean_given(latent.mean, spreads), link.interval(latent.mean, 0.9, spreads))
+    else:
+        values, below = np.unique(link.values), chances.cumsum(axis=1)[:, :-1, None]
+        own = named(chances @ values, values[(below < [0.05, 0.95]).sum(axis=1)])
     if data.known:
         for column in own.values():
             column[data.labelled] = data.known.labels

@@ -12,6 +12,7 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, Winners
 from pairlearn._data.quantiles import Atoms, Quantiles
 from pairlearn._errors import InputError
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Risk, UncoupledRegressor
 from pairlearn._inference.approximation import ERRORS, Points, Weights, best_weights, err
@@ -89,6 +90,7 @@ class RiskApproximationRegressor(UncoupledRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Comparisons | Winners | Losers, population: Any = None) -> Self:
         """Learn from the pairs, or from one side of them.
 

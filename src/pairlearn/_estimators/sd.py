@@ -10,6 +10,7 @@ from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally, evidence
 from pairlearn._errors import InputError, PairsError
 from pairlearn._estimators import two_classes
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._inference.ridge import Ridge, constant, random_folds
@@ -82,6 +83,7 @@ class SDClassifier(two_classes.TwoClassClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Similarities, population: Any = None) -> Self:
         """Learn from the pairs.
 

@@ -14,6 +14,7 @@ from pairlearn._data.sample import Sample
 from pairlearn._data.similarities import Similarities
 from pairlearn._distributed.collections import as_rows
 from pairlearn._errors import InputError, count, listing
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._estimators.two_classes import TwoClassClassifier
 from pairlearn._inference.naming import Names, as_names
@@ -78,6 +79,7 @@ class SLLCClassifier(TwoClassClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from one label for each row of `X`."""
         source = as_rows(X, "X")

@@ -10,6 +10,7 @@ from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, Winners
 from pairlearn._data.quantiles import Atoms, Quantiles
+from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor
 from pairlearn._inference.approximation import Weights
@@ -82,6 +83,7 @@ class TargetTransformRegressor(UncoupledRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @noting
     def fit(self, X: Any, pairs: Comparisons | Winners | Losers, population: Any = None) -> Self:
         """Learn from the pairs, or from one side of them.
 

@@ -14,7 +14,7 @@ from pairlearn._data.features import Encoder
 from pairlearn._data.ids import Ids
 from pairlearn._data.layouts import lone, names
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.reader import read_pairs
+from pairlearn._data.layouts.reader import UnansweredError, read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.notation import read_numbers
 from pairlearn._data.one_sided import Losers, OneSided, Winners
@@ -116,12 +116,59 @@ class Inputs(ExitStack):
         items = items_of(replace(table, columns=table.columns | {name: numbers}), name)
         return self._with_rest(replace(items, numbered=True), table, parts)
 
+    def items_and_pairs(
+        self,
+        paths: Sequence[Path],
+        id_column: str | None,
+        ignore: Sequence[str],
+        categorical: Sequence[str],
+    ) -> tuple[AnyItems, Answers]:
+        """Read ITEMS and then PAIRS of one or more files, or one file that holds both."""
+        if len(paths) == 1:
+            return self.pairs_with_items(paths[0], id_column, ignore, categorical)[::-1]
+        items = self.items(paths[0], id_column, ignore, categorical)
+        return items, self._rounds(paths[1:], items) if paths[2:] else self.pairs(paths[1], items)
+
     def pairs(self, path: Path, items: AnyItems) -> Answers:
-        table = self._pairs_table(path)
+        return self.answers(self.pairs_table(path), items)
+
+    def answers(self, table: Table, items: AnyItems) -> Answers:
+        ids, rows, n_items = self.lookup(table, items)
+        return self._answers(table, ids)._moved(rows.take, n_items)
+
+    @staticmethod
+    def lookup(table: Table, items: AnyItems) -> tuple[Ids, Ints, int]:
+        """Return the ids that the table may mention, their rows, and the number of all items."""
         if isinstance(items, Items):
-            return self._answers(table, items.ids)
-        ids, rows = items.named_in(table)
-        return self._answers(table, ids)._moved(rows.take, items.n_rows)
+            return items.ids, np.arange(len(items.ids)), len(items.ids)
+        return *items.named_in(table), items.n_rows
+
+    def _rounds(self, paths: Sequence[Path], items: AnyItems) -> Answers:
+        found: dict[type[Any], tuple[Path, list[Any]]] = {}
+        for k, path in enumerate(paths):
+            if path.resolve() in [other.resolve() for other in paths[:k]]:
+                raise InputError(
+                    f"{path} is given twice, so its answers would be too. Give it once."
+                )
+            try:
+                pairs = self.pairs(path, items)
+            except UnansweredError:
+                if not found and k == len(paths) - 1:
+                    raise
+                warn(f"{name_of(path)} has no answer yet, so it is left out.")
+                continue
+            if isinstance(pairs, OneSided):
+                raise InputError(f"{path} has one side of each pair, so it must be the only PAIRS.")
+            found.setdefault(type(pairs), (path, []))[1].append(pairs)
+            for title in ("Pairs", "Example"):
+                self.account[f"{title} {k + 1}"] = self.account.pop(title)
+        if len(found) > 1:
+            raise InputError(
+                f"{found[Comparisons][0]} holds comparisons, and {found[Similarities][0]} "
+                "similarities. Give files that answer one question."
+            )
+        ((kind, (_, parts)),) = found.items()
+        return kind.concatenate(parts)
 
     def _answers(self, table: Table, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
@@ -140,7 +187,7 @@ class Inputs(ExitStack):
         categorical: Sequence[str] = (),
     ) -> tuple[Answers, Items]:
         """Take the items from the table of answers, with any features that it holds."""
-        table = self._pairs_table(path)
+        table = self.pairs_table(path)
         # Columns such as id_a go before the layout is found; features such as age, after.
         columns = {name: found for name in ignore if (found := table.find(name))}
         pairs, items = self._pairs(table.without(columns.values()), None)
@@ -203,7 +250,7 @@ class Inputs(ExitStack):
             f"{listing(table.columns) or 'none'}. Name the labels' with --column label=NAME."
         )
 
-    def _pairs_table(self, path: Path) -> Table:
+    def pairs_table(self, path: Path) -> Table:
         table = self._table(path, "pairs", ["winner", *self._choices.columns.values()])
         return table if INDEX in self._choices.columns.values() else table.without([INDEX])
 
@@ -258,12 +305,12 @@ class Inputs(ExitStack):
 
 
 @contextmanager
-def blaming(pairs_path: Path) -> Iterator[None]:
+def blaming(*paths: Path) -> Iterator[None]:
     """Add the file's name to an error about the answers as a whole."""
     try:
         yield
     except PairsError as error:
-        raise InputError(f"{name_of(pairs_path)}: {error}") from error
+        raise InputError(f"{', '.join(map(name_of, paths))}: {error}") from error
 
 
 def _doubt_unused(table: Table, columns: list[str]) -> None:

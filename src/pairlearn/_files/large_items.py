@@ -64,6 +64,10 @@ class _Reader:
         ids = replace(table, columns={name: table.columns[name]}).take(np.flatnonzero(found))
         return [(table.n_rows, np.flatnonzero(found), replace(ids, whole=None))]
 
+    def ids(self, k: int, marked: Ints) -> list[pl.Series]:
+        assert self.id_column is not None
+        return [Ids(self.read(k), self.id_column).text.gather(marked)]
+
     def apply(self, work: Callable[[Table], dict[str, Any]], k: int) -> dict[str, Any]:
         table = self.read(k)
         ids = {} if self.id_column is None else {"id": Ids(table, self.id_column).text}
@@ -96,12 +100,23 @@ class LargeItems(Rows):
 
     def _numbered_in(self, table: Table) -> tuple[Ids, Ints]:
         """Rows with no ids are numbered from 1."""
-        read = self._reader.read
-        self._lengths = tuple(self._add_up(lambda k: [read(k).n_rows], self._numbers))
-        self.n_rows = sum(self._lengths)
+        self.count()
         numbers = np.append(_mentions(table).cast(pl.Int64, strict=False).drop_nulls(), 1)
         numbers = np.unique(numbers[(numbers > 0) & (numbers <= self.n_rows)])
         return Ids(Table({"id": numbers}, len(numbers), self.source), "id"), numbers - 1
+
+    def count(self) -> None:
+        read = self._reader.read
+        self._lengths = tuple(self._add_up(lambda k: [read(k).n_rows], self._numbers))
+        self.n_rows = sum(self._lengths)
+
+    def ids_of(self, rows: Ints) -> pl.Series:
+        """Return the ids of some rows, in any order, once the rows have been counted."""
+        if self.numbered:
+            return pl.Series(rows + 1).cast(pl.String)
+        wanted, place = np.unique(rows, return_inverse=True)
+        marks = shared_out(wanted, self._lengths)
+        return pl.concat(self._add_up(self._reader.ids, self._numbers, marks)).gather(place)
 
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
         marks = shared_out(marked, self._lengths)

@@ -51,6 +51,7 @@ def model_bytes(model: Model) -> bytes:
         "estimator": kind.estimator.__name__,
         "parameters": _write_parameters(model, kind),
         "summary": model.summary_,
+        "warnings": model._warnings,
         "columns": parts.write_encoder(model._encoder, file),
         "terms": parts.write_score(model._score, file, model._encoder),
     }
@@ -102,6 +103,9 @@ def _read_model(file: Reader) -> Model:
     encoder = parts.read_encoder(field(manifest, "columns", dict), file)
     score = parts.read_score(field(manifest, "terms", list), file, encoder, n_outputs)
     model._keep(encoder, score, _read_summary(field(manifest, "summary", dict), kind))
+    if manifest.get("warnings") is not None:
+        model._warnings = field(manifest, "warnings", list)
+        require(all(isinstance(each, str) for each in manifest["warnings"]), "a warning is no text")
     return model
 
 

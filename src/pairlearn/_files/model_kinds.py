@@ -20,6 +20,7 @@ from pairlearn._estimators.two_classes import TwoClassClassifier
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files import model_parts as parts
 from pairlearn._files.archive import Reader, Writer, field, require
+from pairlearn._files.model_diagnostics import read_diagnostics, write_diagnostics
 from pairlearn._files.model_parts import Record
 from pairlearn._losses.links import Logistic
 
@@ -38,7 +39,7 @@ class Kind:
     summary: dict[str, type]
     parts: tuple[Part, ...]
     optional: tuple[str, ...] = ()
-    """Keys of the summary that some fits, or format 1, lack."""
+    """Keys of the summary that some fits, or older formats, lack."""
 
 
 def _write_link(model: PairRegressor, file: Writer) -> Record:
@@ -57,6 +58,19 @@ def _write_judges(model: DefaultEstimator, file: Writer) -> Record:
 def _read_judges(model: DefaultEstimator, file: Reader) -> None:
     if "judges" in file.manifest:  # Format 1 has none.
         model.judges_ = parts.read_judges(field(file.manifest, "judges", dict))
+
+
+def _write_diagnostics(model: DefaultEstimator, file: Writer) -> Record:
+    found = model._diagnostics
+    return {"diagnostics": write_diagnostics(found)} if found else {}
+
+
+def _read_diagnostics(model: DefaultEstimator, file: Reader) -> None:
+    if "diagnostics" in file.manifest:  # From format 4
+        n_outputs = len(model.classes_) if isinstance(model, Classifier) else 1
+        model._diagnostics = read_diagnostics(field(file.manifest, "diagnostics", dict), n_outputs)
+        summary = field(file.manifest, "summary", dict)
+        require(n_outputs > 1 or "estimated_rmse" in summary, "its summary is not whole")
 
 
 def _write_quantiles(model: UncoupledRegressor, file: Writer) -> Record:
@@ -134,7 +148,7 @@ def _read_sign(model: CIPSClassifier, file: Reader) -> None:
 
 _QUANTILES = Part(_write_quantiles, _read_quantiles)
 _BOUNDED = (_QUANTILES, Part(_write_bounds, _read_bounds))
-_JUDGES = Part(_write_judges, _read_judges)
+_FINDINGS = (Part(_write_judges, _read_judges), Part(_write_diagnostics, _read_diagnostics))
 _CLASSES = Part(_write_classes, _read_classes)
 _TWO_CLASSES = (_CLASSES, Part(_write_confidence, _read_confidence))
 
@@ -158,14 +172,14 @@ KINDS = {
     for kind in (
         Kind(
             PairRegressor,
-            _DEFAULT | {"n_ties": int, "judge_noise": float},
-            (Part(_write_link, _read_link), _JUDGES),
-            ("n_labels",),
+            _DEFAULT | {"n_ties": int, "judge_noise": float, "estimated_rmse": float},
+            (Part(_write_link, _read_link), *_FINDINGS),
+            ("n_labels", "estimated_rmse"),
         ),
         Kind(
             PairClassifier,
             _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES,
-            (_CLASSES, _JUDGES),
+            (_CLASSES, *_FINDINGS),
             ("n_labels", *_RATES),
         ),
         Kind(

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,6 +30,14 @@ def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
                 raise InputError(
                     f"{path} is also an input, and would be lost. Choose another output."
                 )
+
+
+def check_destinations(paths: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    outputs = [path for path in paths if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two of the outputs have the same path. Give each its own.")
+    for path in outputs:
+        check_destination(path, inputs)
 
 
 def write_whole(path: Path, content: bytes) -> None:

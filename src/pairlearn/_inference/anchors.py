@@ -36,7 +36,8 @@ def recalibrated(latent: Latent, hearing: Hearing, implied: Tally, scores: Float
     """
     if not len(implied.first):
         return latent
-    of_labels, of_pairs = implied.weight.sum(), hearing.tally.as_evidence().weight.sum()
+    of_labels, of_pairs = implied.weight.sum(), hearing.evidence.weight.sum()
+    of_pairs *= (1 - 2 * hearing.flip) ** 2
     ratios = scale_for(implied, scores), latent.factor / np.sqrt(latent.share)
     # Answers that can't split the noise only give a lower bound.
     weights = of_labels, of_pairs / (4 if latent.share == 1 else 1)

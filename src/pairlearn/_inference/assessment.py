@@ -4,39 +4,38 @@ import numpy as np
 from scipy.stats import fisher_exact, rankdata
 
 from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.pairs import Pairs
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
 from pairlearn._errors import PairsError, warn
 from pairlearn._inference.naming import Names
-from pairlearn._inference.shares import class_error, mistakes, variance_of_sum
+from pairlearn._inference.shares import class_error, mistakes, unflipped, variance_of_sum
 from pairlearn._types import Floats, Ints
 
 
 def order_accuracy(pairs: Comparisons, scores: Floats) -> float:
     """The share of untied comparisons that the scores get right. Equal scores count half."""
     guess = np.sign(scores[pairs.first] - scores[pairs.second])
-    return _accuracy(guess, pairs.outcome, pairs.weight)
+    return accuracy(guess, pairs.outcome, pairs.weight)
 
 
 def match_accuracy(pairs: Similarities, classes: Ints) -> float:
     """The share of untied similarities that the predicted classes get right."""
     guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-    return _accuracy(guess, pairs.same, pairs.weight)
+    return accuracy(guess, pairs.same, pairs.weight)
 
 
 def commoner_answer_accuracy(pairs: Similarities) -> float:
     """The accuracy of always giving the commoner answer."""
-    always_same = _accuracy(np.ones(pairs.n_pairs), pairs.same, pairs.weight)
+    always_same = accuracy(np.ones(pairs.n_pairs), pairs.same, pairs.weight)
     return max(always_same, 1 - always_same)
 
 
-def two_class_error(tally: Tally, classes: Ints) -> float:
+def two_class_error(tally: Tally, classes: Ints, flip: float = 0.0) -> float:
     """Bao et al.'s theorem: the class error is ½ − √(1 − 2R)/2, for the error R on pairs.
 
     It needs independently drawn pairs, and mistaken answers make it too high.
     """
-    return float(class_error(mistakes(tally, classes).sum() / tally.weight.sum()))
+    return float(class_error(unflipped(mistakes(tally, classes).sum() / tally.weight.sum(), flip)))
 
 
 def order_beats_chance(tally: Tally, scores: Floats) -> bool:
@@ -58,7 +57,7 @@ def _positive(tally: Tally, terms: Floats) -> bool:
     return bool(terms.sum() > needed * np.sqrt(variance))
 
 
-def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
+def accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
     side = np.sign(answer - 0.5)
     counted = weight * np.abs(side)
     if not counted.any():
@@ -67,12 +66,6 @@ def _accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
             "or PairKFold: a pair counts only if both of its items are in the test fold."
         )
     return float(np.average((1 + guess * side) / 2, weights=counted))
-
-
-def forecast_accuracy(pairs: Pairs, tally: Tally, yes: Floats) -> float:
-    """The share of untied answers that are predicted by the chance of a yes for each pair."""
-    untied = pairs.weight[pairs._answer != 0.5].sum()
-    return float(0.5 + np.sign(yes - 0.5) @ (tally.yes - tally.no) / (2 * untied))
 
 
 def doubt_likeness(tally: Tally, items: Ints, labels: Names) -> None:

@@ -29,7 +29,7 @@ def chance_loss(tally: Tally) -> float:
 
 
 def quick_loss(
-    columns: Columns, features: Singles, tally: Tally, rng: np.random.Generator
+    columns: Columns, features: Singles, tally: Tally, rng: np.random.Generator, flip: float
 ) -> Callable[[int], float]:
     """Return the held-out loss of the smooth model alone, on the same folds for any count."""
     design = (Design.smooth if can_rotate(columns, features) else Design.linear)(
@@ -38,7 +38,7 @@ def quick_loss(
     seed, n_folds = rng.integers(2**31), count_folds(tally, columns.width)
 
     def loss(count: int) -> float:
-        cross = CrossFit(Grouping(count), tally, np.random.default_rng(seed), n_folds)
+        cross = CrossFit(Grouping(count, flip), tally, np.random.default_rng(seed), n_folds)
         return search_penalty("smooth", design, cross, None, lambda _: None).calibration.loss
 
     return loss

@@ -1,7 +1,8 @@
 """Models fitted side by side: one for each fold of the items, and one on every answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -56,6 +57,18 @@ class CrossFit:
         self.seen = [fold != member for member in range(n_folds + 1)]
         self.training = [*(tally.within(items) for items in self.seen[:-1]), tally]
 
+    def with_less(self, share: float) -> "CrossFit":
+        """Return the folds' members alone, each with a share of its answers."""
+        n_pairs, n_items = len(self.training[-1].first), self.tally.n_items
+        n_pairs_worth = n_pairs * (1 - 2 * self.task.flip) ** 2
+        # Fewer answers repeat each other less, so each is more evidence.
+        factor = evidence(share * n_pairs_worth, n_items) / evidence(n_pairs_worth, n_items) / share
+        less = copy(self)
+        less.rng, less._share, less.seen = np.random.default_rng(0), None, self.seen[:-1]
+        parts = (tally.where(tally.drawn(share)) for tally in self.training[:-1])
+        less.training = [replace(t, yes=t.yes * factor, no=t.no * factor) for t in parts]
+        return less
+
     @staticmethod
     def run(function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
         """Call the function for each member. The last has the most to do, so it starts first."""
@@ -94,4 +107,10 @@ class Candidate:
     score: Score
     """The last member, for any rows."""
     converged: bool
+    again: Callable[[CrossFit], "Candidate"] | None = None
+    """Fits the same kind of model, quickly, to what `CrossFit.with_less` returns."""
     rounds: int = 0
+
+    def refitted(self, less: CrossFit) -> "Candidate":
+        assert self.again is not None
+        return self.again(less)

@@ -30,6 +30,7 @@ class Grouping:
     """The loss is not convex, and each fold numbers the classes in its own way."""
 
     n_classes: int
+    flip: float = 0.0
     convex = False
 
     @property
@@ -42,7 +43,8 @@ class Grouping:
     def start(
         self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
-        return best_start(design, tally, self.n_classes, penalty, hint, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        return best_start(design, tally, self.n_classes, penalty, hint, rng, self.flip)
 
     def imitation(self, scores: Floats, items: Bools) -> LabelLoss:
         return LabelLoss(probabilities(scores) * items[:, None])
@@ -84,11 +86,15 @@ class Grouping:
             )
             return Calibration(result.x[:n], float(result.fun * total), _rates(*result.x[n:]))
 
-        least, most = LEAST_RATE, 1 - LEAST_RATE
+        least = max(LEAST_RATE, self.flip)
+        most = 1 - max(LEAST_RATE, self.flip / (1 - self.flip))
         factors = np.maximum(near.factors, 0.05) if near else np.full(n, 1 / n)
         careful = solve(np.append(factors, [least, most]), [(least, least), (most, most)])
-        guess = [0.1 * tally.yes.sum() / total, 0.9]
-        careless = solve(np.append(factors, guess), [(least, 0.9), (0.1, most)])
+        guess = [
+            self.flip + 0.1 * (tally.yes.sum() / total - self.flip),
+            0.9 * (1 - self.flip / (1 - self.flip)),
+        ]
+        careless = solve(np.append(factors, guess), [(least, 0.9), (min(0.1, most), most)])
         careless = replace(careless, loss=careless.loss + _EVIDENCE_FOR_MISTAKES)
         return min(careful, careless, key=lambda calibration: calibration.loss)
 

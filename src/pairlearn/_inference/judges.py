@@ -52,10 +52,16 @@ class Hearing:
     """The pairs that are still worth about an answer."""
     listed: Tally | None = None
     """The same answers with their sides as the judges saw them, if they were weighed."""
+    flip: float = 0.0
+    """The chance that an answer was turned round on purpose."""
 
     @classmethod
-    def as_given(cls, tally: Tally) -> "Hearing":
-        return cls({}, tally, np.ones(len(tally.first), dtype=bool))
+    def as_given(cls, tally: Tally, flip: float = 0.0) -> "Hearing":
+        return cls({}, tally, np.ones(len(tally.first), dtype=bool), flip=flip)
+
+    @property
+    def evidence(self) -> Tally:
+        return self.tally.as_evidence(self.flip)
 
     @property
     def weighed(self) -> bool:
@@ -65,8 +71,8 @@ class Hearing:
 class Panel:
     """The answers by judge, pair and side. `tally` is theirs, with its items in their order."""
 
-    def __init__(self, pairs: Pairs, tally: Tally) -> None:
-        self.tally, self._sided = tally, isinstance(pairs, Comparisons)
+    def __init__(self, pairs: Pairs, tally: Tally, flip: float = 0.0) -> None:
+        self.tally, self._sided, self._flip = tally, isinstance(pairs, Comparisons), flip
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
         used = slice(None) if pairs.weight.all() else pairs.weight > 0
@@ -108,9 +114,10 @@ class Panel:
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
         if evidence <= _EVIDENCE:
-            return replace(Hearing.as_given(self.tally), table=table)
+            return replace(Hearing.as_given(self.tally, self._flip), table=table)
         cells = np.stack([level, level + len(_CHANCES)])
-        return Hearing(table, *self._corrected(self._worth(types, cells, usual, sideless)))
+        worth = self._worth(types, cells, usual, sideless)
+        return Hearing(table, *self._corrected(worth), self._flip)
 
     def sides_differ(self, scores: Floats) -> bool:
         """Whether the items on one side score higher, so that a bias could pass for an effect."""
@@ -175,7 +182,7 @@ class Panel:
             "judge": self._names.astype(object),
             "verdict": np.select(found, VERDICTS[:0:-1], VERDICTS[0]).astype(object),
             "answers": self._n_answers.astype(float),
-            "reliability": reliability,
+            "reliability": np.clip(reliability / (1 - 2 * self._flip), -1, 1),
             "bias": np.where(sideless, np.nan, bias),
         }
 

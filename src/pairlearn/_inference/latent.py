@@ -13,9 +13,9 @@ from pairlearn._inference.judges import Hearing
 from pairlearn._inference.noise import MOST_SHARE, item_share
 from pairlearn._inference.propagation import Propagation
 from pairlearn._inference.ranking import Ranking
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
-from pairlearn._types import Floats, Ints
+from pairlearn._types import Bools, Floats, Ints
 
 _EVIDENCE = 10.0
 """In nats."""
@@ -37,19 +37,27 @@ class Latent:
     """For each pair, the chance that a sound judge picks its first item, by all other pairs."""
 
 
-def infer(hearing: Hearing, scores: Floats, calibrated: bool) -> Latent:
-    """`scores` are held out. Only the trusted pairs inform the items."""
-    tally, lapse = hearing.tally, 0.0
+def infer(hearing: Hearing, scores: Floats, calibrated: bool, random: Bools) -> Latent:
+    """`scores` are held out. Only the trusted pairs inform the items.
+
+    Only the `random` pairs set the factor. Others were chosen because an earlier score found
+    them close, so any lead that this score sees in them is mostly its own error.
+    """
+    tally, flip, lapse = hearing.tally, hearing.flip, 0.0
     trusted = tally.where(hearing.trusted)
     if len(hubs := np.flatnonzero(find_hubs(tally))) and scores.std() > 0:
-        factor, prior = _with_hubs(tally.as_evidence(), scores, hubs)
+        factor, prior = _with_hubs(hearing.evidence, scores, hubs, flip)
     else:
-        factor = 1.0 if calibrated else scale_for(tally.as_evidence().thinned(JUDGED), scores)
-        if hearing.weighed and factor * scores.std() > 0:
-            more, lapse = _with_lapses(trusted.as_evidence().thinned(JUDGED), factor * scores)
+        factor = 1.0
+        if not (calibrated and random.all()):
+            some = tally.where(random).as_evidence(flip).thinned(JUDGED)
+            factor = scale_for(some, scores, flip)
+        if hearing.weighed and factor * scores.std() > 0 and (hearing.trusted & random).any():
+            some = tally.where(hearing.trusted & random).as_evidence(flip).thinned(JUDGED)
+            more, lapse = _with_lapses(some, factor * scores, flip)
             factor *= more
         prior = factor * scores
-    share = item_share(trusted, prior, lapse)
+    share = item_share(trusted, prior, lapse, flip)
     return Latent(factor, share, lapse, prior, *posterior(hearing, prior, share, lapse))
 
 
@@ -58,7 +66,8 @@ def posterior(
 ) -> tuple[Floats, Floats, Floats]:
     """Return the items' means and variances, and `Latent.match`. `variance` is ρ by default."""
     tally, trusted, share = hearing.tally, hearing.trusted, min(share, MOST_SHARE)
-    mean, spread, gaps = Propagation(tally.where(trusted), prior, variance, lapse).settle(share)
+    propagation = Propagation(tally.where(trusted), prior, variance, lapse, hearing.flip)
+    mean, spread, gaps = propagation.settle(share)
     gap = gaps
     if not trusted.all():
         first, second = tally.first, tally.second
@@ -67,12 +76,12 @@ def posterior(
     return mean, spread, ndtr(gap[0] / np.sqrt(gap[1] + 2 * (1 - share)))
 
 
-def scale_for(tally: Tally, scores: Floats) -> float:
+def scale_for(tally: Tally, scores: Floats, flip: float = 0.0) -> float:
     """Return the factor of the scores that suits the answers, whose weights are evidence."""
-    return float(Ranking().calibrate(tally, [scores[:, None]]).factors[0])
+    return float(Ranking(flip).calibrate(tally, [scores[:, None]]).factors[0])
 
 
-def _with_lapses(tally: Tally, scores: Floats) -> tuple[float, float]:
+def _with_lapses(tally: Tally, scores: Floats, flip: float) -> tuple[float, float]:
     """Return a factor for the scores, and the share of answers that are coin tosses.
 
     Careless judges with a few answers each can't be picked out, but they err even on easy pairs.
@@ -81,14 +90,15 @@ def _with_lapses(tally: Tally, scores: Floats) -> tuple[float, float]:
     margins, weight = loss.margins(scores[:, None])[:, 0], loss.wins.yes
 
     def objective(x: Floats) -> float:
-        return float(-weight @ np.log(x[1] / 2 + (1 - x[1]) * ndtr(x[0] * margins)))
+        meant = x[1] / 2 + (1 - x[1]) * ndtr(x[0] * margins)
+        return float(-weight @ np.log(flip + (1 - 2 * flip) * meant))
 
     plain = minimize(objective, [1, 1e-6], bounds=[(0.5, 5), (1e-6, 1e-6)]).fun
     best = minimize(objective, [1.2, 0.1], bounds=[(0.5, 5), (1e-6, 0.7)])
     return (float(best.x[0]), float(best.x[1])) if plain - best.fun > _EVIDENCE else (1.0, 0.0)
 
 
-def _with_hubs(tally: Tally, scores: Floats, hubs: Ints) -> tuple[float, Floats]:
+def _with_hubs(tally: Tally, scores: Floats, hubs: Ints, flip: float) -> tuple[float, Floats]:
     """Give each hub a value of its own, since its ε is no fresh noise in each of its pairs."""
     wins, unit = ProbitLoss(tally).wins, scores / scores.std()
     free = np.zeros(len(scores))
@@ -102,7 +112,7 @@ def _with_hubs(tally: Tally, scores: Floats, hubs: Ints) -> tuple[float, Floats]
 
     def objective(x: Floats) -> tuple[float, Floats]:
         z = values(x)
-        log_cdf, slope = log_cdf_and_slope((z[wins.first] - z[wins.second]) / noise)
+        log_cdf, slope = log_chance_and_slope((z[wins.first] - z[wins.second]) / noise, flip)
         pull = wins.per_item(-wins.yes * slope / noise, wins.yes * slope / noise)
         gradient = np.append(pull @ (unit * (1 - free)), pull[hubs])
         return float(x @ x / 20 - wins.yes @ log_cdf), gradient + x / 10

@@ -1,5 +1,6 @@
 """From a score to the target's units: y = g(s + ε), with g = F⁻¹∘G."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,11 +54,8 @@ class Link:
         step = max(spread / _STEPS_PER_SPREAD, span / _MOST_STEPS)
         grid = start + step * np.arange(int(span / step) + 2)
 
-        def blur(table: Floats) -> Floats:
-            return gaussian_filter1d(table, spread / step, mode="nearest", truncate=_REACH)
-
         counts = np.bincount(np.rint((scores - start) / step).astype(np.intp), times, len(grid))
-        below = blur(np.cumsum(counts) - counts / 2)
+        below = _blurred(np.cumsum(counts) - counts / 2, spread / step)
         levels = (below + ndtr((grid - centre) / wide)) / (n + 1)
         levels = np.maximum.accumulate(np.clip(levels, _FARTHEST_LEVEL, 1 - _FARTHEST_LEVEL))
         values = levels if target is None else np.asarray(target.ppf(levels), dtype=float)
@@ -66,7 +64,9 @@ class Link:
                 f"The target is all but constant: nearly all of it is {values[0]:.15g}, and "
                 f"{n:,} rows are too few to place the rest. Give a target whose values differ."
             )
-        means = np.maximum.accumulate(np.clip(blur(values), values[0], values[-1]))
+        means = np.maximum.accumulate(
+            np.clip(_blurred(values, spread / step), values[0], values[-1])
+        )
         return cls(float(start), float(step), spread, levels, values, means)
 
     def mean(self, scores: Floats) -> Floats:
@@ -76,15 +76,49 @@ class Link:
 
     def mean_given(self, centres: Floats, spreads: Floats) -> Floats:
         """Return E[g(z)] for latent values that are known better than by their scores."""
+        return self._over_nodes(np.mean, self.values, centres, spreads)
+
+    def unexplained_given(self, centres: Floats, spreads: Floats) -> Floats:
+        """Return Var[g(z)] for such latent values, as a share of the target's variance."""
+        return self._over_nodes(np.var, self.standardised(), centres, spreads)
+
+    def error_given(self, centres: Floats, spreads: Floats) -> float:
+        """Return the root mean squared error to expect of `mean_given`."""
+        return self.deviation * float(np.sqrt(self.unexplained_given(centres, spreads).mean()))
+
+    def unexplained(self, scores: Floats) -> Floats:
+        """Return Var[g(s + ε)] for each score, as a share of the target's variance."""
+        first, second = (
+            _blurred(self.standardised() ** k, self.spread / self.step) for k in (1, 2)
+        )
+        return np.interp(scores, self.grid, np.maximum(second - first**2, 0))
+
+    def error(self, scores: Floats, times: Floats) -> float:
+        """Return the root mean squared error to expect of `mean`, for scores that recur."""
+        return self.deviation * float(np.average(self.unexplained(scores), weights=times)) ** 0.5
+
+    @property
+    def deviation(self) -> float:
+        """The target's standard deviation."""
+        unit = np.abs(self.values).max()  # Squares of extreme values overflow.
+        centred = self.values / unit - self.masses() @ (self.values / unit)
+        return float(unit * np.sqrt(self.masses() @ centred**2))
+
+    def standardised(self) -> Floats:
+        return (self.values - self.masses() @ self.values) / self.deviation
+
+    def _over_nodes(
+        self, statistic: Callable[..., Floats], table: Floats, centres: Floats, spreads: Floats
+    ) -> Floats:
         nodes = (np.arange(_N_NODES) + 0.5) / _N_NODES
         basis = np.stack([np.ones(_N_NODES), ndtri(nodes)])
         steps = np.column_stack([centres - self.start + self.step / 2, spreads]) / self.step
 
-        def means(rows: slice) -> Floats:
+        def summarise(rows: slice) -> Floats:
             entries = (steps[rows] @ basis).astype(np.intp)
-            return self.values.take(entries, mode="clip").mean(axis=1)
+            return statistic(table.take(entries, mode="clip"), axis=1)
 
-        return np.concatenate(each(means, blocks(len(centres), 512)))
+        return np.concatenate(each(summarise, blocks(len(centres), 512)))
 
     def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
@@ -101,7 +135,7 @@ class Link:
         outside = 1 - coverage
         best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]), spreads)
         _, value = np.unique(self.values, return_inverse=True)
-        mass = np.bincount(value, self._masses())
+        mass = np.bincount(value, self.masses())
         if mass @ mass > 1 / _FEW_VALUES:
             for below in outside * _SHIFTS:
                 shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
@@ -128,7 +162,11 @@ class Link:
 
     def target(self) -> Target | None:
         """Return the target, as far as the table of its quantiles tells it."""
-        return None if self.in_percentiles else Target.from_sample(self.values, self._masses())
+        return None if self.in_percentiles else Target.from_sample(self.values, self.masses())
 
-    def _masses(self) -> Floats:
+    def masses(self) -> Floats:
         return np.diff((self.levels[1:] + self.levels[:-1]) / 2, prepend=0, append=1)
+
+
+def _blurred(table: Floats, steps: float) -> Floats:
+    return gaussian_filter1d(table, steps, mode="nearest", truncate=_REACH)

@@ -1,6 +1,6 @@
 """Gaussian classes on an embedding's leading axes, which judges' shared mistakes can't bend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -65,7 +65,17 @@ def search_mixture(
     members = [points @ each for each in fitted]
     weights = scales[:, None] * (axes @ fitted[-1][:-1])
     score = Score(fitted[-1][-1] - means @ weights, {columns: weights})
-    return Candidate("mixture", members, cross.calibrate(members, None), score, True)
+
+    def again(less: CrossFit) -> Candidate:
+        def refit(tally: Tally, start: Floats) -> Floats:
+            classes = np.eye(n_classes)[logits(start).argmax(axis=1)]
+            scores = points @ scores_of(_refined(points, tally, classes).weights)
+            return scores * 3 / (reference.std() or 1.0)
+
+        return replace(found, members=less.run(refit, less.training, members[:-1]))
+
+    found = Candidate("mixture", members, cross.calibrate(members, None), score, True, again)
+    return found
 
 
 def _gaussians(points: Floats, classes: Floats) -> _Fit:
@@ -106,6 +116,6 @@ def explains_enough(mixture: Candidate, tally: Tally, loss: float) -> bool:
     return nothing - mixture.calibration.loss >= _ENOUGH * (nothing - loss)
 
 
-def err_often(tally: Tally, scores: Floats) -> bool:
+def err_often(tally: Tally, scores: Floats, flip: float) -> bool:
     rates = propagate(tally.summing_to(len(tally.first)), logits(scores)).rates
-    return rates.if_same - rates.if_different < _CAREFUL
+    return rates.if_same - rates.if_different < _CAREFUL * (1 - 2 * flip)

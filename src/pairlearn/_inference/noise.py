@@ -20,12 +20,12 @@ _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
-def item_share(tally: Tally, scores: Floats, lapse: float = 0.0) -> float:
+def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0.0) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
     if len(tally.first) > _ENOUGH_PAIRS:
         items, tally = _some_items(tally).compact()
         scores = scores[items]
-    propagation = Propagation(tally, scores, lapse=lapse)
+    propagation = Propagation(tally, scores, lapse=lapse, flip=flip)
     losses: dict[float, float] = {}
 
     # ρ = sin²(angle) spreads out both ends, where the loss changes fastest.

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
+from pairlearn._data.tally import Tally
 from pairlearn._inference.cross_fit import Candidate, CrossFit
-from pairlearn._inference.task import Calibration
+from pairlearn._inference.task import Calibration, Task
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._types import Floats
@@ -82,7 +84,26 @@ def search_penalty(
         if best.penalty != _FIRST:
             break
     score = design.as_score(best.coefficients[-1])
-    return Candidate(kind, best.members, best.calibration, score, best.converged)
+
+    @lru_cache(maxsize=1)
+    def again(less: CrossFit) -> Candidate:
+        members = less.run(
+            partial(_refit, design, task, best), less.training, best.coefficients[:-1]
+        )
+        calibration = less.calibrate(members, best.calibration)
+        return Candidate(kind, members, calibration, score, True)
+
+    return Candidate(kind, best.members, best.calibration, score, best.converged, again)
+
+
+def _refit(design: Design, task: Task, trial: _Trial, tally: Tally, start: Floats) -> Floats:
+    """Return the scores of a fit to other answers, at the trial's penalty."""
+    part = design
+    if 0 < 2 * len(tally.first) < design.n_rows:
+        rows, tally = tally.compact()
+        part = design.of_rows(rows)
+    loss = task.loss(tally, trial.calibration)
+    return design.scores(fit_linear(part, loss, trial.penalty, start).coefficients)
 
 
 def _aligned(

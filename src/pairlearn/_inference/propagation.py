@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtri, ndtri_exp
+from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 from scipy.stats import norm
 
 from pairlearn._data.tally import MANY_PAIRS, Tally
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._types import Complex, Floats, Ints
 
 _SWEEPS = 40
@@ -42,12 +42,14 @@ class _Factors:
     undecided: Ints
     centre: Floats
     variance: Floats
-    lapse: float
+    wrong: Floats | float
+    """The chance that a unanimous pair says the opposite of what a sound judge would. With
+    flips, each pair has its own."""
     precision: Floats
     shift: Floats
 
     @classmethod
-    def of(cls, tally: Tally, part: slice, lapse: float, kind: type) -> "_Factors":
+    def of(cls, tally: Tally, part: slice, lapse: float, flip: float, kind: type) -> "_Factors":
         first, second, yes, no = (
             each[part].copy() for each in (tally.first, tally.second, tally.yes, tally.no)
         )
@@ -56,6 +58,12 @@ class _Factors:
         # A weight below 1 is still one answer's worth of knowledge about the two items.
         total, lead = np.maximum(yes + no, 1), np.maximum(yes, no) / (yes + no)
         is_split = (1 - lead) * total >= _LEAST_DISSENT
+        wrong: Any = lapse / 2
+        if flip:
+            # Answers that differ may only have been flipped, so they cancel. One tie is a tie.
+            is_split &= total < 2
+            wrong = expit(np.maximum(np.abs(yes - no), total < 2) * logit(flip))
+            wrong, total = (wrong + lapse * (0.5 - wrong)).astype(kind), np.ones(len(total))
         split, several = np.flatnonzero(is_split), np.flatnonzero(~is_split & (total > 1))
         shapes: NDArray[Any] = np.broadcast_to(np.array([[0], [1]], kind), items.shape)
         if len(split) or len(several):
@@ -65,7 +73,7 @@ class _Factors:
         one, (precision, shift) = split[total[split] < 2], np.zeros((2, *items.shape), kind)
         signs = 2 * (yes >= no).astype(np.int8) - 1
         return cls(
-            items, signs, lead[one], split, one, shapes[0], shapes[1], lapse, precision, shift
+            items, signs, lead[one], split, one, shapes[0], shapes[1], wrong, precision, shift
         )
 
     def cavities(self, beliefs: Complex) -> tuple[Floats, Floats]:
@@ -79,8 +87,11 @@ class _Factors:
         margin, spread = self._margins(mean, variance, share)
         margin = np.maximum(margin, -100)
         # The first two derivatives of the factor's log-likelihood, by each item's mean.
-        slope = self._log_step(margin)[1]
+        value, slope = log_chance_and_slope(margin, self.wrong)
         bend = np.clip(slope * (slope + margin), 0, 1)
+        if np.ndim(self.wrong):
+            # A flipped answer's own bend is often negative, and to clip that would be too sure.
+            bend = slope * slope / np.expm1(-np.minimum(value, -1e-9))
         slope[self.split], bend[self.split] = -margin[self.split], 1
         bend /= spread * spread
         gain = damping / (1 - bend * variance)
@@ -95,7 +106,7 @@ class _Factors:
         """Return how badly the cavities predict the pairs."""
         margin, spread = self._margins(mean, variance, share)
         of_judge, split = 2 * (1 - share), self.split
-        losses = -self._log_step(margin)[0]
+        losses = -log_chance_and_slope(margin, self.wrong)[0]
         width = np.sqrt(of_judge * self.variance[split])
         losses[split] = margin[split] ** 2 / 2 + np.log(spread[split] / width)
         # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
@@ -110,15 +121,6 @@ class _Factors:
         spread = np.sqrt(variance[0] + variance[1] + of_judge * self.variance)
         return (mean[0] - mean[1] - of_judge**0.5 * self.centre) / spread, spread
 
-    def _log_step(self, margin: Floats) -> tuple[Floats, Floats]:
-        """Return a unanimous pair's log-likelihood and its slope."""
-        value, slope = log_cdf_and_slope(margin)
-        if not self.lapse:
-            return value, slope
-        meant = np.exp(value) * (1 - self.lapse)
-        either = meant + self.lapse / 2
-        return np.log(either), slope * meant / either
-
 
 class Propagation:
     """Updates few pairs all at once, and many in turns, which needs far fewer sweeps.
@@ -128,18 +130,26 @@ class Propagation:
     """
 
     def __init__(
-        self, tally: Tally, scores: Floats, variance: Floats | None = None, lapse: float = 0.0
+        self,
+        tally: Tally,
+        scores: Floats,
+        variance: Floats | None = None,
+        lapse: float = 0.0,
+        flip: float = 0.0,
     ) -> None:
         """`variance` is each item's about its score, where that is not ρ.
 
-        `lapse` is the share of the answers that are coin tosses.
+        `lapse` is the share of the answers that are coin tosses, and `flip` the chance that one
+        was then turned round.
         """
         self._scores, self._prior, self._n_pairs = scores, variance, len(tally.first)
         turns = 1 if self._n_pairs < MANY_PAIRS else max(_FEWEST_TURNS, self._n_pairs // _TURN)
         kind = np.float64 if turns == 1 else np.float32
         self._damping = _DAMPING if turns == 1 else _DAMPING_IN_TURNS
         # A tally keeps an item's pairs together, so a stride deals them out.
-        self._turns = [_Factors.of(tally, slice(k, None, turns), lapse, kind) for k in range(turns)]
+        self._turns = [
+            _Factors.of(tally, slice(k, None, turns), lapse, flip, kind) for k in range(turns)
+        ]
         self._heard: NDArray[Any] = np.zeros(len(scores), np.result_type(kind, 1j))
 
     def loss(self, share: float) -> float:

@@ -1,13 +1,14 @@
 """The task behind comparisons: one score that orders the items."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 
 from pairlearn._data.tally import Tally
 from pairlearn._inference.task import Calibration
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
@@ -16,14 +17,16 @@ from pairlearn._types import Bools, Floats
 _FEW_PAIRS, _PAIRS_A_COLUMN = 10_000, 100
 
 
+@dataclass(frozen=True)
 class Ranking:
-    """The loss is convex, so any start will do and all folds agree on the direction."""
+    """The loss is convex, or with flips nearly so. Any start will do, and all folds agree."""
 
+    flip: float = 0.0
     convex = True
     n_outputs = 1
 
     def loss(self, tally: Tally, calibration: Calibration) -> ProbitLoss:
-        return ProbitLoss(tally)
+        return ProbitLoss(tally, self.flip)
 
     def start(
         self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
@@ -34,7 +37,7 @@ class Ranking:
         if len(tally.first) < 8 * few:
             return zero
         rows, some = tally.thinned(few).compact()
-        loss = ProbitLoss(some.as_evidence())
+        loss = ProbitLoss(some.as_evidence(self.flip), self.flip)
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
     def imitation(self, scores: Floats, items: Bools) -> None:
@@ -64,7 +67,7 @@ class Ranking:
         total = weight.sum()
 
         def objective(factors: Floats) -> tuple[float, Floats]:
-            log_cdf, slope = log_cdf_and_slope(margins @ factors)
+            log_cdf, slope = log_chance_and_slope(margins @ factors, self.flip)
             shared = covariance @ factors
             variance = 1 + factors @ shared
             value = 1.5 * np.log(variance) - weight @ log_cdf

@@ -14,6 +14,7 @@ from pairlearn._inference.mixture import err_often, explains_enough, search_mixt
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
 from pairlearn._inference.task import Task
+from pairlearn._losses.same_class import Rates
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
@@ -41,6 +42,17 @@ class Selection:
     """Of the held-out answers."""
     shared_mistakes: bool = False
     """Whether the model was chosen in the belief that the judges err alike."""
+    rates: Rates = Rates()  # noqa: RUF009 (a named tuple is immutable)
+    _again: Callable[[float], Floats] | None = None
+
+    @property
+    def has_folds(self) -> bool:
+        return self._again is not None
+
+    def with_less(self, share: float) -> Floats:
+        """Return what `held_out` would be with a share of the answers."""
+        assert self._again is not None
+        return self._again(share)
 
 
 def select(
@@ -80,7 +92,6 @@ def select(
     report = stage("Fitting the linear model", 0.35, 0.5)
     design = Design.linear(columns, features, rng)
     linear = search_penalty("linear", design, cross, smooth, report, penalty)
-    del design
     trees = None
     if model != "linear":
         report = stage("Boosting trees", 0.5, 0.85)
@@ -100,7 +111,7 @@ def select(
     if mixture is None:
         return blend
     if explains_enough(mixture, cross.tally, blend.loss) and (
-        careless or err_often(tally, blend.held_out)
+        careless or err_often(tally, blend.held_out, task.flip)
     ):
         return replace(_blend(cross, [mixture]), shared_mistakes=True)
     return _blend(cross, [*candidates, mixture])
@@ -129,6 +140,12 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
         for each, factor in zip(parts, factors * of_folds / of_last, strict=True)
     ]
     shares = factors * of_folds / (factors @ of_folds)
+
+    def again(share: float) -> Floats:
+        less = cross.with_less(share)
+        scores = [less.held_out(each.refitted(less).members) for each in parts]
+        return np.tensordot(cross.task.calibrate(cross.tally, scores).factors, np.stack(scores), 1)
+
     return Selection(
         score=reduce(add, scores),
         held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
@@ -136,4 +153,6 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
         loss=calibration.loss,
+        rates=calibration.rates,
+        _again=again if len(cross.seen) > 1 else None,
     )

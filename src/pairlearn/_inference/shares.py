@@ -45,6 +45,11 @@ def mistakes(tally: Tally, classes: Ints) -> Floats:
     return np.where(classes[tally.first] == classes[tally.second], tally.no, tally.yes)
 
 
+def unflipped(share: Floats | float, flip: float) -> Floats:
+    """Return what a share of the answers would have been, had none been flipped."""
+    return np.clip((share - flip) / (1 - 2 * flip), 0, 1)
+
+
 def class_error(pair_error: Floats | float) -> Floats:
     """Bao et al.'s main theorem: ½ − √(1 − 2R)/2, with R cut at ½."""
     return 0.5 - np.sqrt(1 - 2 * np.minimum(pair_error, 0.5)) / 2

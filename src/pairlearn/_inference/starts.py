@@ -26,6 +26,7 @@ def best_start(
     penalty: float,
     hint: Floats | None,
     rng: np.random.Generator,
+    flip: float = 0.0,
 ) -> Floats:
     """Propose partitions of the items, refine the likeliest, and return the best coefficients."""
     zero = np.zeros((len(design.variances) + 1, output_count(n_classes)))
@@ -38,7 +39,9 @@ def best_start(
         partitions[-1] = probabilities(hint).argmax(axis=1)
     compared = tally.per_item(tally.weight, tally.weight) > 0
     # Allow for some mistakes, so that pairs which contradict a rough start don't wreck it.
-    loss = SameClassLoss(tally, Rates(0.1 * tally.yes.sum() / tally.weight.sum(), 0.95))
+    loss = SameClassLoss(
+        tally, Rates(0.1 * tally.yes.sum() / tally.weight.sum(), 0.95).flipped(flip)
+    )
     fits = []
     for labels in partitions:
         wanted = (0.9 * np.eye(n_classes)[labels] + 0.1 / n_classes) * compared[:, None]

@@ -29,6 +29,10 @@ class Task(Protocol):
     @property
     def n_outputs(self) -> int: ...
 
+    @property
+    def flip(self) -> float:
+        """The chance that an answer was turned round on purpose."""
+
     def loss(self, tally: Tally, calibration: Calibration) -> Loss:
         """Return the loss to train on, given what held-out answers have shown so far."""
 

@@ -36,6 +36,15 @@ def log_cdf_and_slope(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return value, slope
 
 
+def log_chance_and_slope(x: NDArray[Any], flip: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return log(flip + (1 − 2·flip)·Φ(x)) and its derivative. `flip` may differ by entry."""
+    value, slope = log_cdf_and_slope(x)
+    if not np.any(flip):
+        return value, slope
+    meant = np.exp(value) * (1 - 2 * flip)
+    return np.log(meant + flip), slope * meant / (meant + flip)
+
+
 def _exactly(given: NDArray[Any]) -> tuple[Floats, Floats]:
     log_cdf = log_ndtr(x := np.asarray(given, np.float64))
     return log_cdf, np.exp(-0.5 * x * x - _LOG_ROOT_TWO_PI - log_cdf)

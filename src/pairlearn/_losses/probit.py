@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._data.tally import Tally
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._threads import blocks
 from pairlearn._types import Floats
 
@@ -13,10 +13,14 @@ _BLOCK = 65_536
 
 
 class ProbitLoss:
-    """The negative log-likelihood of the answers. A tie is half a win each way."""
+    """The negative log-likelihood of the answers. A tie is half a win each way.
 
-    def __init__(self, tally: Tally) -> None:
-        self.wins = tally.wins
+    Where answers were flipped with the chance `flip`, the curvature is the Fisher information,
+    since the Hessian can be negative.
+    """
+
+    def __init__(self, tally: Tally, flip: float = 0.0) -> None:
+        self.wins, self._flip = tally.wins, flip
 
     def margins(self, scores: Floats) -> Floats:
         """Return (winner's score − loser's)/√2 for each win and each column of scores."""
@@ -24,7 +28,9 @@ class ProbitLoss:
         return (scores.take(wins.first, axis=0) - scores.take(wins.second, axis=0)) * _ROOT_HALF
 
     def value(self, scores: Floats) -> float:
-        return float(-self.wins.yes @ log_cdf_and_slope(self.margins(scores)[:, 0])[0])
+        return float(
+            -self.wins.yes @ log_chance_and_slope(self.margins(scores)[:, 0], self._flip)[0]
+        )
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         return self._sums(scores, False)[:2]
@@ -39,10 +45,12 @@ class ProbitLoss:
         value, pulls = 0.0, np.empty_like(margins)
         for part in blocks(len(margins), _BLOCK):
             margin, weight = margins[part], self.wins.yes[part]
-            log_cdf, slope = log_cdf_and_slope(margin)
+            log_cdf, slope = log_chance_and_slope(margin, self._flip)
             value -= float(weight @ log_cdf)
             pulls[part] = weight * slope
-            if curved:
+            if curved and self._flip:
+                margin[:] = pulls[part] * slope / np.expm1(-np.minimum(log_cdf, -1e-9))
+            elif curved:
                 margin[:] = pulls[part] * np.maximum(slope + margin, 0)
         gradient = -_ROOT_HALF * (differences.T @ pulls).astype(float)
         if not curved:

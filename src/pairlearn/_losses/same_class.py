@@ -24,6 +24,9 @@ class Rates(NamedTuple):
     if_same: float = 1 - LEAST_RATE
     """b, for items of one class."""
 
+    def flipped(self, flip: float) -> "Rates":
+        return Rates(*(flip + (1 - 2 * flip) * rate for rate in self))
+
     def chance_of_same(self, match: Floats) -> Floats:
         return self.if_different + (self.if_same - self.if_different) * match
 

@@ -142,7 +142,7 @@ class Design:
     def scores(self, coefficients: Floats) -> Floats:
         """Score the design's own rows. The last row of `coefficients` is the intercept."""
         slopes = coefficients[:-1].astype(self.matrix.dtype)
-        parts = each(lambda part: part[1] @ slopes, self._parts)
+        parts = each(lambda part: _product(part[1], slopes), self._parts)
         return np.concatenate(parts) + (coefficients[-1] - self.offsets @ coefficients[:-1])
 
     def pull_back(self, gradient: Floats) -> Floats:
@@ -174,6 +174,12 @@ class Design:
 
 def can_rotate(columns: Columns, features: Singles) -> bool:
     return columns.width <= WIDEST and not sparse.issparse(features)
+
+
+def _product(matrix: Any, slopes: Any) -> Singles:
+    # Now and then OpenBLAS flags a sound product of a narrow single-precision matrix as invalid.
+    with np.errstate(invalid="ignore"):
+        return matrix @ slopes
 
 
 def _side_by_side(bases: tuple[Basis, ...], features: Singles) -> Floats:

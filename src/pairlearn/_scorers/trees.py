@@ -78,9 +78,10 @@ class Bins:
 class Grower:
     """Grows trees on top of some starting scores, a few rounds at a time."""
 
-    def __init__(self, bins: Bins, start: Floats) -> None:
+    def __init__(self, bins: Bins, start: Floats, pace: float = 1.0) -> None:
         self._start = start
-        self._booster = lightgbm().Booster(bins.settings | {"num_class": start.shape[1]}, bins.data)
+        own = {"num_class": start.shape[1], "learning_rate": pace * _SETTINGS["learning_rate"]}
+        self._booster = lightgbm().Booster(bins.settings | own, bins.data)
         self.scores = start
         """The start plus the first `rounds` rounds."""
         self.rounds = 0

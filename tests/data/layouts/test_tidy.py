@@ -65,7 +65,6 @@ def test_numeric_ids_match_whatever_their_type_and_length():
         ({"first": [None, "7", "b"]}, IDS, "position 0, column 'first': the value is missing"),
         ({"second": ["7", "7", "007"]}, IDS, "position 1.*'7' is paired with itself"),
         ({"winner": ["tie", "007", "tie"]}, IDS, "position 1.*'007' names no winner"),
-        ({"winner": ["tie", "tie", None]}, IDS, "position 2.*missing"),
         ({"weight": [1, -1, 1]}, IDS, "position 1.*negative"),
         ({"weight": ["1", "two", "1"]}, IDS, "'two' is not a number"),
         ({}, [*IDS, "7"], "position 3.*'7' is a duplicate of the one in row position 1"),

@@ -14,7 +14,13 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
     search, at, given = cells.search, cells.at, cells.given()
     # A judge who has a column need not answer every row.
     skipped = cells.said("skip") | (cells.empty & (len(cells.columns) > 1))
-    if (missing := cells.empty & np.isnan(given) & ~skipped).any():
+    missing = cells.empty & np.isnan(given) & ~skipped
+    if missing.any() and _is_tidy(cells):
+        table, n_rows = search.table, count(int(missing[at].sum()), "row")
+        first = table.place(int(missing[at].argmax())).removeprefix(f"{table.source}, ")
+        search.left_out.append(f"{n_rows} with no answer yet, from {first}")
+        skipped |= missing
+    elif missing.any():
         remedy = f"Fill it in, or leave such rows out with {search.meaning(('', 'skip'))}."
         cells.fail(missing[at], "the value is missing", remedy)
     alike = _are_alike(cells, role)
@@ -39,6 +45,13 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
     if n_skipped := int(cells.said("skip")[at].sum()):
         search.left_out.append(f"{count(n_skipped, 'answer')} that you said to skip")
     return bool(alike), np.where(skipped[at], np.nan, shares)
+
+
+def _is_tidy(cells: AnswerCells) -> bool:
+    """Such a table may be a list of questions. In an export, an empty cell may be a tie."""
+    taken = cells.search.taken
+    used = [name.casefold() for role in ("first", "second") for name in taken.get(role, ())]
+    return used == ["first", "second"] and cells.columns[0].casefold() in ("winner", "same")
 
 
 def _are_alike(cells: AnswerCells, role: str) -> bool | None:

@@ -11,7 +11,7 @@ from pairlearn._data.layouts.inline import Items, items_within
 from pairlearn._data.layouts.search import Choices, Layout, Search
 from pairlearn._data.table import Table
 from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._types import Floats, Ints
+from pairlearn._types import Bools, Floats, Ints
 
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (
@@ -24,6 +24,14 @@ _LAYOUTS = (
 )
 
 
+SAMPLING, RANDOM, TARGETED = "sampling", "random", "targeted"
+"""The column in which `suggest` says how it came by each pair, and its two values."""
+
+
+class UnansweredError(InputError):
+    """The table has pairs, but no answer to any."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """A table of answers, as arrays."""
@@ -33,6 +41,7 @@ class Reading:
     """The first rows, the second rows and the answers."""
     weight: Floats | None
     judge: NDArray[np.object_] | None
+    targeted: Bools | None
     items: Items | None
     """The items that the table holds, if no ids were given."""
     unused: list[str]
@@ -47,7 +56,7 @@ def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
     table = search.table
     if not len(layout.answer):
         cause = " and ".join(search.left_out) or "no answer"
-        raise InputError(f"{table.source} has no pair, only {cause}. Add some answers.")
+        raise UnansweredError(f"{table.source} has no pair, only {cause}. Add some answers.")
     cells = np.stack([layout.first, layout.second])
     place, row = np.divmod(cells, table.n_rows)
     used = [row[place == k] for k in range(len(layout.places))]
@@ -67,6 +76,7 @@ def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
     weight = layout.weight if weight is None else weight[row[0]] * _or_ones(layout)
     if judge is None and (name := search.take("judge")):
         judge = table.text(name).to_numpy()[row[0]]
+    targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
     if search.left_out:
         warn(f"{table.source}: left out {', and '.join(search.left_out)}.")
@@ -75,6 +85,7 @@ def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
         (first[kept], second[kept], answer[kept]),
         None if weight is None else weight[kept],
         None if judge is None else judge[kept],
+        None if targeted is None else targeted[row[0]][kept],
         items,
         search.free,
         _account(search, layout),
@@ -104,6 +115,17 @@ def weights(search: Search) -> Floats | None:
 
     name = search.take("weight", fits)
     return table.counts(name, "weight") if name else None
+
+
+def _targeted(search: Search) -> Bools | None:
+    name = search.table.find(SAMPLING)
+    if name is None or name not in search.free:
+        return None
+    text = search.table.text(name).str.to_lowercase().fill_null(RANDOM)
+    if not text.is_in([RANDOM, TARGETED]).all():
+        return None
+    search.keep(SAMPLING, [name])
+    return (text == TARGETED).to_numpy()
 
 
 def _find(table: Table, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:

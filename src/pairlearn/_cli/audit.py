@@ -1,0 +1,138 @@
+"""`pairlearn audit`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pairlearn._cli import options, terminal
+from pairlearn._errors import InputError, count, quote
+
+if TYPE_CHECKING:
+    from pairlearn._files.inputs import Inputs
+
+
+@click.command(short_help="Estimate what the answers give away about each item.")
+@options.items_and_pairs
+@click.option(
+    "--target",
+    type=options.PATH,
+    metavar="FILE",
+    help="The distribution of the values. Without it, percentiles are what is recovered.",
+)
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="X",
+    help="The exposure to stay under.  [default: an R² of 0.8, or an accuracy of 0.95]",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    default=10,
+    metavar="N",
+    help="How many of the most exposed items to name.  [default: 10]",
+)
+@click.option(
+    "--classes",
+    callback=options.count_or_auto,
+    metavar="K|auto",
+    help="For similarities.  [default: 2]",
+)
+@options.flip_probability
+@options.features
+@options.seed
+@options.as_json
+@options.reading(answers=True)
+def audit(
+    files: "Inputs",
+    paths: tuple[Path, ...],
+    target: Path | None,
+    level: float | None,
+    top: int,
+    classes: int | str | None,
+    flip_probability: float | None,
+    seed: int,
+    as_json: bool,
+    **columns: Any,
+) -> None:
+    """Estimate how closely someone who holds these files could recover each item's value or class.
+
+    It needs no label. It names the most exposed items, and the most pairs that an item should be
+    in. It prints no estimate of any item's value.
+    """
+    from pairlearn._data.comparisons import Comparisons
+    from pairlearn._files import inputs, questions
+    from pairlearn._planning import audit as planning
+
+    items, pairs = files.items_and_pairs(paths, **columns)
+    if classes and isinstance(pairs, Comparisons):
+        raise InputError("The answers are comparisons, so --classes does not apply. Leave it out.")
+    with inputs.blaming(*(paths[1:] or paths)):
+        found = planning.audit(
+            items.features,
+            pairs,  # type: ignore[arg-type]
+            files.target(target) if target else None,
+            level=level,
+            n_classes=classes or 2,
+            flip_probability=flip_probability or 0.0,
+            random_state=seed,
+            verbose=True,
+        )
+    exposed = {name: column[:top].tolist() for name, column in found.items.items()}
+    exposed = {"id": questions.ids_of(items, exposed.pop("row")).to_list(), **exposed}
+    appearances = found.items["appearances"]
+    facts = {name: value for name, value in vars(found).items() if name != "items"} | {
+        "n_items": pairs.n_items,
+        "n_compared": len(appearances),
+        "mean_appearances": float(appearances.mean()),
+        "most_appearances": int(appearances.max()),
+        "most_exposed": [
+            dict(zip(exposed, row, strict=True)) for row in zip(*exposed.values(), strict=True)
+        ],
+    }
+    if as_json:
+        click.echo(json.dumps(facts, indent=2))
+    else:
+        terminal.say(_in_words(facts, "value" if target else "percentile"))
+
+
+def _in_words(facts: dict[str, Any], what: str) -> str:
+    from pairlearn._cli.summary import table
+
+    of_values = facts["measure"] == "r2"
+
+    def figure(value: float) -> str:
+        return f"R²\xa0{value:.2f}" if of_values else f"{value:.1%}\xa0accuracy"
+
+    scale = " An R² of 1 is exact, and 0 is a guess of the average." if of_values else ""
+    lines = {
+        "Pairs": f"{facts['n_compared']:,} of {facts['n_items']:,} items are in "
+        f"{facts['mean_appearances']:.1f} pairs on average, and {facts['most_appearances']:,} at "
+        "most.",
+        "Exposure": f"These files give away each such item's {what if of_values else 'class'} "
+        f"with {figure(facts['with_answers'])}. Its features alone give "
+        f"{figure(facts['features_alone'])}.{scale}",
+    }
+    if facts["n_compared"] < facts["n_items"]:
+        lines["All items"] = f"{figure(facts['all_items'])}, with those that are in no pair."
+    level, cap = figure(facts["level"]), facts["max_appearances"]
+    if cap is None:
+        lines["Cap"] = f"Even 128 pairs an item would stay under {level}."
+    elif cap:
+        lines["Cap"] = (
+            f"To stay under {level}, put no item in more than {count(cap, 'random pair')}. "
+            "suggest takes that as --max-appearances."
+        )
+    else:
+        cause = "the features alone pass" if facts["features_alone"] > facts["level"] else ""
+        lines["Cap"] = f"No cap is enough: {cause or 'one pair an item passes'} {level}."
+    lines["Caution"] = "These are estimates for one attack, and no guarantee."
+    rows = [
+        f"  {quote(item['id']):<24}{item['appearances']:>8,}{item['exposure']:>11.3f}"
+        f"{item['features_alone']:>17.3f}"
+        for item in facts["most_exposed"]
+    ]
+    head = f"\n{'The most exposed':<26}{'Pairs':>8}{'Exposure':>11}{'Features alone':>17}"
+    return "\n".join([table(lines), *([head] if rows else []), *rows])

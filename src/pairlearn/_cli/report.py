@@ -1,0 +1,29 @@
+"""`pairlearn report`."""
+
+from pathlib import Path
+
+import click
+
+from pairlearn._cli import options, terminal
+
+
+@click.command(short_help="Write a page that says how far to trust a model.")
+@options.model
+@click.option("--title", metavar="TEXT", help="A name for the page.")
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="FILE", help="[default: standard output]"
+)
+def report(model_path: Path, title: str | None, output: Path | None) -> None:
+    """Write one HTML file about a MODEL, which opens offline.
+
+    It gives a verdict, the error to expect, whether more answers would help, the features that
+    matter, the judges, and the fit's warnings. It needs no label, and holds no row or id.
+    """
+    from pairlearn._files.model_file import load
+    from pairlearn._files.output import check_destination
+    from pairlearn._files.sources import STANDARD
+    from pairlearn._report import page
+
+    if output:
+        check_destination(output, [model_path])
+    terminal.write({output or STANDARD: [page.encoded(page.report(load(model_path), title=title))]})

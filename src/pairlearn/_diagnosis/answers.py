@@ -1,0 +1,83 @@
+"""Held-out predictions against the answers, and the answers against each other."""
+
+import numpy as np
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.distinct import distinct
+from pairlearn._data.pairs import Pairs
+from pairlearn._data.tally import Tally, pair_keys
+from pairlearn._diagnosis.record import Agreement, Reliability
+from pairlearn._inference.shares import Estimate, share_of
+from pairlearn._types import Floats, Ints
+
+CONFIDENCE = 0.95
+_N_BINS, _FEWEST_PAIRS, _ENOUGH_ANSWERS = 10, 10, 100_000
+
+
+def accuracy_with_interval(pairs: Pairs, accuracy: float, right: Floats) -> Estimate:
+    """`right` is 1 for an answer that was predicted, 0 for one that wasn't, and ½ for no guess."""
+    weight = pairs.weight * (pairs._answer != 0.5)
+    weight = weight / weight.max()
+    counted = weight * right
+    each = Tally(pairs.first, pairs.second, counted, weight - counted, pairs.n_items)
+    value, lower, upper = share_of(each, counted, CONFIDENCE)
+    return Estimate(
+        accuracy, max(accuracy + lower - value, 0.0), min(accuracy + upper - value, 1.0)
+    )
+
+
+def reliability(tally: Tally, chance: Floats, sided: bool) -> Reliability:
+    """`chance` is that of a yes. With `sided`, each pair is seen from its favourite's side."""
+    step = 1 + len(chance) // _ENOUGH_ANSWERS
+    chance, yes, no = chance[::step], tally.yes[::step], tally.no[::step]
+    place = chance
+    if sided:
+        yes, no = np.where(chance < 0.5, (no, yes), (yes, no))
+        chance = np.maximum(chance, 1 - chance)
+        place = 2 * chance - 1
+    n_bins = int(np.clip(len(chance) // 60, 3, _N_BINS))
+    cell = np.minimum((place * n_bins).astype(np.intp), n_bins - 1)
+    sums = (np.bincount(cell, each, n_bins) for each in (None, yes + no, yes, (yes + no) * chance))
+    n_pairs, weight, observed, predicted = sums
+    kept = n_pairs >= _FEWEST_PAIRS
+    return Reliability(
+        predicted[kept] / weight[kept],
+        observed[kept] / weight[kept],
+        step * n_pairs[kept].astype(float),
+    )
+
+
+def agreement(pairs: Pairs) -> Agreement | None:
+    """Compare the answers about each pair, two at a time, unless one named judge gave both."""
+    step = 1 + pairs.n_pairs // _ENOUGH_ANSWERS
+    kept = (pairs.weight > 0) & ((pairs.first + pairs.second) % step == 0)
+    pairs = pairs._where(kept & ((pairs._answer != 0.5) | (pairs.weight >= 2)))
+    if not pairs.n_pairs:
+        return None
+    share, weight = pairs._answer, pairs.weight
+    if isinstance(pairs, Comparisons):
+        share = np.where(pairs.first < pairs.second, share, 1 - share)
+    pair = distinct(pair_keys(pairs.first, pairs.second, pairs.n_items))[1]
+    votes = weight * np.stack([share, 1 - share])
+    # Whole numbers of votes are counts if the crowd is ever split, and else survey weights.
+    split = np.bincount(pair, votes[0]) * np.bincount(pair, votes[1]) > 0
+    if not (np.allclose(votes, np.rint(votes)) and split.any()):
+        votes = np.stack([share > 0.5, share < 0.5]).astype(float)
+    alike, every = _couples(pair, votes)
+    if pairs.judge is not None:
+        named = np.flatnonzero(pairs.judge.astype(bool))
+        judge = np.unique(pairs.judge[named].astype(str), return_inverse=True)[1]
+        keys, own = distinct(judge * len(every) + pair[named])
+        alike, every = (
+            total - np.bincount(keys % len(every), part, len(every))
+            for total, part in zip((alike, every), _couples(own, votes[:, named]), strict=True)
+        )
+    if (asked := every > 0.5).sum() < _FEWEST_PAIRS:
+        return None
+    return Agreement(float(np.mean(alike[asked] / every[asked])), step * int(asked.sum()))
+
+
+def _couples(group: Ints, votes: Floats) -> tuple[Floats, Floats]:
+    """Count the ordered couples of each group's votes: those that agree, and all."""
+    yes, no = (np.bincount(group, each).astype(float) for each in votes)
+    return yes * (yes - 1) + no * (no - 1), (yes + no) * (yes + no - 1)

@@ -1,0 +1,192 @@
+"""A default fit's figures about itself: its summary, and what its report shows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.similarities import Similarities
+from pairlearn._diagnosis import answers, curve
+from pairlearn._diagnosis.effects import N_ROWS, effects
+from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
+from pairlearn._errors import warn
+from pairlearn._estimators.fit_data import Data
+from pairlearn._inference import assessment
+from pairlearn._inference.folds import count_groups
+from pairlearn._inference.histogram import Histogram
+from pairlearn._inference.judges import Hearing
+from pairlearn._inference.latent import Latent, posterior
+from pairlearn._inference.link import Link
+from pairlearn._inference.membership import Beliefs, fit_rates, propagate
+from pairlearn._inference.selection import Selection
+from pairlearn._inference.shares import unflipped
+from pairlearn._losses.same_class import Rates, match_chance
+from pairlearn._losses.softmax import probabilities
+from pairlearn._scorers.score import Score
+from pairlearn._threads import together
+from pairlearn._types import Floats
+
+Findings = tuple[dict[str, Any], Diagnostics]
+_N_BARS = 24
+
+
+def of_values(
+    data: Data,
+    hearing: Hearing,
+    selection: Selection,
+    latent: Latent,
+    link: Link,
+    score: Score,
+    population: Histogram,
+) -> Findings:
+    pairs, tally, fair = data.random_pairs, hearing.tally, data.random
+    assert isinstance(pairs, Comparisons)
+    if data.encoder.features:
+        scores = latent.prior if latent.factor else selection.held_out[:, 0]
+        guess = np.sign(scores[pairs.first] - scores[pairs.second])
+        beats = assessment.order_beats_chance(tally, selection.held_out[:, 0])
+        chance = ndtr((latent.prior[tally.first] - latent.prior[tally.second]) / np.sqrt(2))
+        error = link.error(population.scores, population.counts)
+
+        def error_at(share: float) -> float:
+            # The part of the latent variance that is unexplained, as a multiple of the fit's.
+            left = (1 + selection.held_out.var()) / (1 + selection.with_less(share).var())
+            return min(error * max(1 + (left - 1) / latent.share, 0.5) ** 0.5, link.deviation)
+
+    else:
+        chance = latent.match
+        guess = np.sign((chance[data.places] - 0.5) * (pairs.second - pairs.first))
+        beats = assessment.match_beats_chance(tally, chance)
+        estimates = link.mean_given(latent.mean, spreads := np.sqrt(latent.variance))
+        error = link.error_given(latent.mean, spreads)
+        if (n_groups := count_groups(data.tally)) > 1:
+            warn(
+                f"The items fall into {n_groups:,} groups with no pair between them. With no "
+                "features, the groups are taken to be alike. Add pairs across them."
+            )
+
+        def error_at(share: float) -> float:
+            fewer = replace(hearing, trusted=hearing.trusted & tally.drawn(share))
+            mean, variance, _ = posterior(fewer, latent.prior, latent.share, latent.lapse)
+            return link.error_given(mean, np.sqrt(variance))
+
+    slips = Rates(latent.lapse / 2, 1 - latent.lapse / 2).flipped(hearing.flip)
+    found = _diagnostics(
+        data,
+        guess,
+        answers.reliability(tally.where(fair), slips.chance_of_same(chance[fair]), True),
+        _curve(data, selection, error, error_at),
+        score,
+        link.mean,
+    )
+    summary = data.summary(selection, found.accuracy.value, 0.5, beats) | {
+        "n_ties": int((data.pairs._answer == 0.5).sum()),
+        "judge_noise": 1 - latent.share,
+        "estimated_rmse": error,
+    }
+    if not data.encoder.features:
+        return summary, replace(found, spread=_spread(link, estimates, None))
+    predictions = link.mean(population.scores)
+    return summary, replace(found, spread=_spread(link, predictions, population.counts))
+
+
+def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beliefs) -> Findings:
+    pairs, tally, fair, flip = data.random_pairs, hearing.tally, data.random, hearing.flip
+    assert isinstance(pairs, Similarities)
+    judged = tally.where(fair)
+    items = (judged.degrees > 0) | (tally.degrees == 0)
+
+    def error_of(p: Floats) -> float:
+        if p.shape[1] == 2 and data.encoder.features:
+            return assessment.two_class_error(judged, p.argmax(axis=1), flip)
+        return float(1 - p[items].max(axis=1).mean())
+
+    if data.encoder.features:
+        p, rates = probabilities(selection.held_out), selection.rates
+        match, classes = match_chance(data.tally, p), p.argmax(axis=1)
+        guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
+
+        def error_at(share: float) -> float:
+            return error_of(probabilities(selection.with_less(share)))
+
+    else:
+        p, match, rates = beliefs.classes, beliefs.match, beliefs.rates
+        guess = np.sign(match[data.places] - 0.5)
+
+        def error_at(share: float) -> float:
+            fewer = tally.summing_to(hearing.trusted.sum()).where(tally.drawn(share))
+            sizes = np.tile(np.log(p.sum(axis=0) + 1), (len(p), 1))
+            return error_of(propagate(fewer, sizes, p, rates=rates).classes)
+
+    error = error_of(p)
+    found = _diagnostics(
+        data,
+        guess,
+        answers.reliability(judged, rates.chance_of_same(match[fair]), False),
+        _curve(data, selection, error, error_at),
+        selection.score,
+        probabilities,
+    )
+    chance = assessment.commoner_answer_accuracy(pairs)
+    beats = assessment.match_beats_chance(tally, match)
+    low, high = fit_rates(data.tally, beliefs.match, beliefs.rates, steps=30)
+    return data.summary(selection, found.accuracy.value, chance, beats) | {
+        "n_same": int((data.pairs._answer > 0.5).sum()),
+        "estimated_error": error,
+        "false_same_rate": float(unflipped(low, flip)),
+        "false_different_rate": float(unflipped(1 - high, flip)),
+    }, found
+
+
+def _curve(
+    data: Data, selection: Selection, error: float, error_at: Callable[[float], float]
+) -> Curve | None:
+    if data.encoder.features and not selection.has_folds:
+        return None
+    return curve.measure(len(data.tally.first), error, error_at, bool(data.encoder.features))
+
+
+def _diagnostics(
+    data: Data,
+    guess: Floats,
+    reliability: Reliability,
+    learning: Curve | None,
+    score: Score,
+    output: Callable[[Floats], Floats],
+) -> Diagnostics:
+    """`guess` is 1 for each random answer that is predicted to be a yes, and −1 for a no."""
+    pairs = data.random_pairs
+
+    def judge() -> tuple[Any, Any]:
+        right = (1 + guess * np.sign(pairs._answer - 0.5)) / 2
+        accuracy = assessment.accuracy(guess, pairs._answer, pairs.weight)
+        return answers.accuracy_with_interval(pairs, accuracy, right), answers.agreement(pairs)
+
+    fair = np.flatnonzero(data.sample.fair)
+    rows = data.features[np.random.default_rng(0).choice(fair, min(N_ROWS, len(fair)), False)]
+    strongest, (accuracy, agreement) = together(
+        lambda: effects(data.encoder, rows, score, output), judge
+    )
+    return Diagnostics(accuracy, data.n_targeted, agreement, reliability, learning, strongest)
+
+
+def _spread(link: Link, predictions: Floats, times: Floats | None) -> Spread:
+    """The outer bars also hold all that lies beyond them."""
+    values, masses = link.values, link.masses()
+    low, high = values[np.searchsorted(link.levels, [0.005, 0.99]).clip(max=len(values) - 1)]
+    if low == high or link.in_percentiles:
+        low, high = values[0], values[-1]
+    steps = np.diff(distinct := np.unique(values[(low <= values) & (values <= high)]))
+    if len(distinct) <= _N_BARS and np.allclose(steps, steps[0], atol=0):  # A bar for each rating
+        edges = np.append(distinct, high + steps[0]) - steps[0] / 2
+    else:
+        edges = np.linspace(low, high, _N_BARS + 1)
+
+    def shares(found: Floats, weights: Floats | None) -> Floats:
+        counts = np.bincount(np.searchsorted(edges[1:-1], found), weights, len(edges) - 1)
+        return counts / counts.sum()
+
+    return Spread(edges, shares(predictions, times), shares(values, masses))

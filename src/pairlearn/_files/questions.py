@@ -1,0 +1,58 @@
+"""Tables of pairs that are still to be answered."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
+from pairlearn._files.inputs import AnyItems, Inputs
+from pairlearn._files.large_items import LargeItems
+from pairlearn._planning.questions import Questions
+
+ANSWER_COLUMNS = {"larger": "winner", "same": "same"}
+
+
+def as_table(questions: Questions, ids: pl.Series) -> dict[str, Any]:
+    """`ids` begins with those of the first items, and then of the second."""
+    n = questions.n_pairs
+    return {
+        "first": ids[:n],
+        "second": ids[n : 2 * n],
+        ANSWER_COLUMNS[questions.question]: blanks(n),
+        SAMPLING: np.where(questions.targeted, TARGETED, RANDOM),
+    }
+
+
+def blanks(n_rows: int) -> pl.Series:
+    return pl.Series([None] * n_rows, dtype=pl.String)
+
+
+def ids_of(items: AnyItems, rows: Any) -> pl.Series:
+    rows = np.asarray(rows, np.intp)
+    return items.ids_of(rows) if isinstance(items, LargeItems) else items.ids.text.gather(rows)
+
+
+def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[Any]:
+    """Return the answers in these files, and the rows of any tidy one that have none yet."""
+    if isinstance(items, LargeItems) and not paths:
+        items.count()
+    found: list[Any] = []
+    for path in paths:
+        table = files.pairs_table(path)
+        sides = [name for role in ("first", "second") if (name := table.find(role))]
+        answer = {word: name for word, own in ANSWER_COLUMNS.items() if (name := table.find(own))}
+        empty = np.zeros(table.n_rows, bool)
+        if len(sides) == 2 and len(answer) == 1:
+            ((question, column),) = answer.items()
+            empty = table.text(column).is_null().to_numpy()
+        if empty.any():
+            pending = table.take(np.flatnonzero(empty))
+            ids, rows, n_items = files.lookup(pending, items)
+            first, second = (rows[ids.rows(pending, side)] for side in sides)
+            found.append(Questions(first, second, np.zeros(len(first), bool), n_items, question))
+        if not (table.n_rows and empty.all()):
+            found.append(files.answers(table.take(np.flatnonzero(~empty)), items))
+    return found

@@ -1,0 +1,181 @@
+"""Belief propagation for the compared items, over cells of the target.
+
+`Propagation` takes each latent value to be normal, and a tie to be a judge's doubt. This is slower,
+but sees that a long tail stays uncertain, and that a tie between ratings tells much.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtr, softmax
+
+from pairlearn._data.pairs import Pairs
+from pairlearn._data.tally import Tally
+from pairlearn._inference.judges import Hearing
+from pairlearn._inference.link import Link
+from pairlearn._types import Floats, Ints
+
+MOST_PAIRS = 250_000
+"""With more, the messages take too much memory."""
+_MOST_CELLS, _REACH, _FEW_TIES = 48, 3.5, 0.01
+_EXACT = 0.97
+_SWEEPS, _DAMPING, _TOLERANCE = 30, 0.7, 0.002
+_MOST_ANSWERS, _FAR, _LEAST_CHANCE = 8, 3, 1e-3
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Ranges of the latent value, with the target's mean and variance in each, standardised."""
+
+    edges: Floats
+    centres: Floats
+    means: Floats
+    variances: Floats
+    spread: float
+    exact: bool
+    """Whether each cell is one value of the target, so that its items tie."""
+
+    @classmethod
+    def of(cls, link: Link, ties: bool) -> "Cells":
+        values, masses = link.standardised(), link.masses() + 1e-300
+        cell = np.unique(values, return_inverse=True)[1]
+        if not (exact := ties and cell.max() < _MOST_CELLS):
+            levels = ndtr(np.linspace(-_REACH, _REACH, _MOST_CELLS - 1))
+            cell = np.unique(np.searchsorted(levels, link.levels), return_inverse=True)[1]
+        centres, means, squares = (
+            np.bincount(cell, masses * each) / np.bincount(cell, masses)
+            for each in (link.grid, values, values**2)
+        )
+        edges = link.grid[1:][np.diff(cell) > 0] - link.step / 2
+        return cls(edges, centres, means, np.maximum(squares - means**2, 0), link.spread, exact)
+
+    def given(self, scores: Floats) -> Floats:
+        """Return each item's chance of each cell, by its score alone."""
+        below = ndtr((self.edges - scores[:, None]) / self.spread)
+        chances = np.diff(below, prepend=0, append=1) + 1e-9
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def recovered(self, chances: Floats) -> Floats:
+        """Return 1 less each item's variance."""
+        return 1 - chances @ (self.variances + self.means**2) + (chances @ self.means) ** 2
+
+
+@dataclass(frozen=True)
+class Reasoner:
+    cells: Cells
+    answers: Floats
+    """The chance of a win, a tie and a loss, by the first item's cell and the second's."""
+
+    @classmethod
+    def of(cls, cells: Cells, wrong: float) -> "Reasoner":
+        """Judges have the noise that the link leaves to them, and slip with the chance `wrong`."""
+        noise = np.sqrt(2 * (1 - cells.spread**2) + 1e-12)
+        wrong = max(wrong, _LEAST_CHANCE)
+        wins = wrong + (1 - 2 * wrong) * ndtr((cells.centres[:, None] - cells.centres) / noise)
+        ties = 0.8 * np.eye(len(wins)) + 0.05 if cells.exact else 0 * wins
+        return cls(cells, np.stack([wins * (1 - ties), ties, wins.T * (1 - ties)]))
+
+    def run(
+        self, prior: Floats, first: Ints, second: Ints, counts: Floats, learn: bool = False
+    ) -> tuple[Floats, "Reasoner"]:
+        """Return each item's chance of each cell. `counts` has each pair's wins, ties and losses.
+
+        With `learn`, exact cells get the chances of each answer that the counts show.
+        """
+        if not self.cells.exact:
+            counts = counts + np.outer([0.5, -1, 0.5], counts[1])
+        counts = counts * np.minimum(_MOST_ANSWERS / counts.sum(axis=0), 1)
+        kinds, kind = np.unique(np.rint(2 * counts) / 2, axis=1, return_inverse=True)
+        order, n = np.argsort(kind, kind="stable"), len(first)
+        ends = np.append(first[order], second[order])
+        groups = list(
+            map(
+                slice,
+                *(
+                    np.searchsorted(kind[order], range(kinds.shape[1]), side)
+                    for side in ("left", "right")
+                ),
+            )
+        )
+        collect = sparse.csr_array(
+            (np.ones(2 * n, np.float32), (ends, np.arange(2 * n))), (len(prior), 2 * n)
+        )
+        total = start = np.log(prior, dtype=np.float32)
+        messages = np.zeros((2, n, prior.shape[1]), np.float32)
+        learned, chances = self, prior
+        for _ in range(_SWEEPS):
+            seen, logs = np.zeros_like(self.answers), np.log(learned.answers + 1e-12)
+            for group, times in zip(groups, kinds.T, strict=True):
+                table = np.exp(np.tensordot(times, logs, 1))
+                table = (table / table.max() + 1e-9).astype(np.float32)
+                own, other = softmax(
+                    total[ends.reshape(2, n)[:, group]] - messages[:, group], axis=2
+                )
+                own, other = own + np.float32(1e-20), other + np.float32(1e-20)  # No subnormals
+                fresh = np.stack([other @ table.T, own @ table])
+                if learn and self.cells.exact:
+                    own /= np.einsum("ij,ij->i", own, fresh[0])[:, None]
+                    seen += times[:, None, None] * table * (own.T.astype(float) @ other)
+                messages[:, group] += _DAMPING * (np.log(fresh) - messages[:, group])
+            total = start + collect @ messages.reshape(2 * n, -1)
+            learned = replace(self, answers=_by_distance(seen)) if seen.any() else self
+            before, chances = chances, softmax(total.astype(float), axis=1)
+            if np.abs(chances - before).sum(axis=1).mean() < _TOLERANCE:
+                break
+        return chances, learned
+
+
+def answer_counts(pairs: Pairs, plain: Tally, weighed: Tally) -> Floats:
+    """Return each pair's wins, ties and losses. Both tallies are of these `pairs`."""
+    tied = (pairs._answer == 0.5) & (pairs.weight < 2)  # More weight is a split vote.
+    ties = Tally.merge(
+        pairs.first, pairs.second, tied.astype(float), pairs.weight, pairs.n_items
+    ).yes
+    yes, no = weighed.yes, weighed.no
+    ties = np.minimum(ties * weighed.weight / plain.weight, 2 * np.minimum(yes, no))
+    counts = np.stack([yes - ties / 2, ties, no - ties / 2])
+    # Where no pair is split, large weights are a survey's, and count no votes.
+    return counts / (1 if (counts[0] * counts[2]).any() else np.median(weighed.weight))
+
+
+def has_ties(counts: Floats) -> bool:
+    return bool(counts[1].sum() > _FEW_TIES * counts.sum())
+
+
+def as_ratings(
+    pairs: Pairs,
+    plain: Tally,
+    hearing: Hearing,
+    prior: Floats,
+    link: Link,
+    labelled: Ints,
+    labels: Floats,
+) -> Floats | None:
+    """Return each item's chance of each of the target's values, if equal values and no others tie.
+
+    Ties that are only close calls don't chain as equal values do, and the answers show that.
+    """
+    if len(plain.first) > MOST_PAIRS or not (pairs._answer == 0.5).any():
+        return None
+    if not (cells := Cells.of(link, True)).exact:
+        return None
+    counts, tally = answer_counts(pairs, plain, hearing.tally), hearing.tally
+    if not has_ties(counts):
+        return None
+    start, chances = Reasoner.of(cells, hearing.flip), cells.given(prior)
+    nearest = np.abs(labels[:, None] - np.unique(link.values)).argmin(axis=1)
+    chances[labelled] = np.eye(chances.shape[1])[nearest] + 1e-9
+    chances, learned = start.run(chances, tally.first, tally.second, counts, True)
+    ties = learned.answers[1, 0]
+    return chances if ties[0] > _EXACT and ties[1] < 1 - _EXACT else None
+
+
+def _by_distance(seen: Floats) -> Floats:
+    """Turn expected counts of each answer into chances that depend on the gap between the cells."""
+    places = np.arange(seen.shape[1])
+    gap = np.clip(places[:, None] - places, -_FAR, _FAR) + _FAR
+    counts = np.array([np.bincount(gap.ravel(), each.ravel(), 2 * _FAR + 1) for each in seen])
+    counts = counts + counts[::-1, ::-1] + 1e-9
+    chances = np.maximum(counts / counts.sum(axis=0), _LEAST_CHANCE)
+    return (chances / chances.sum(axis=0))[:, gap]

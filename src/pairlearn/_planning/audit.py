@@ -1,0 +1,123 @@
+"""`audit`: how closely the features, the answers and the target give away each item's value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._data import checks
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.similarities import Similarities
+from pairlearn._errors import InputError
+from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._planning import exposure
+from pairlearn._types import Seed
+
+_MOST_APPEARANCES = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """What `audit` returns. Each figure is estimated with no label.
+
+    Attributes
+    ----------
+    measure : {"r2", "accuracy"}
+        R² for values, and the share of items whose class is right for classes.
+    with_answers : float
+        How well the compared items can be recovered, from their features and the answers.
+    features_alone : float
+        How well the same items can be, by a model that saw no answer about them.
+    all_items : float
+        As `with_answers`, but also over the items that are in no pair.
+    level : float
+    max_appearances : int or None
+        The most pairs that every item could be in, with `with_answers` still at or under `level`.
+        It is 0 if one is too many, and None if 128 are not.
+    items : dict of arrays
+        The compared items, from the most exposed down: `row`, `appearances`, `exposure` and
+        `features_alone`. For values these two are 1 less the item's own squared error over the
+        target's variance.
+    """
+
+    measure: str
+    with_answers: float
+    features_alone: float
+    all_items: float
+    level: float
+    max_appearances: int | None
+    items: dict[str, NDArray[Any]]
+
+
+def audit(
+    X: Any,
+    pairs: Comparisons | Similarities,
+    target: Any = None,
+    *,
+    level: float | None = None,
+    n_classes: int | str = 2,
+    flip_probability: float = 0.0,
+    random_state: Seed = None,
+    n_jobs: int | None = -1,
+    verbose: bool = False,
+) -> Audit:
+    """Estimate how closely someone who holds these data could recover the items' values.
+
+    It fits the default model, as such a person could. A cleverer one may do better.
+
+    Parameters
+    ----------
+    X : table or None
+    pairs : Comparisons or Similarities
+    target : Target, array or frozen SciPy distribution, optional
+        For comparisons. Without it, what is recovered is the percentile.
+    level : float, optional
+        The exposure to stay under. By default, an R² of 0.8 or an accuracy of 0.95.
+    n_classes : int or "auto"
+        For similarities.
+    flip_probability, random_state, n_jobs, verbose
+        As for the default estimators.
+    """
+    alike = isinstance(pairs, Similarities)
+    level = (0.95 if alike else 0.8) if level is None else checks.fraction(level, "level", "0.8")
+    settings: dict[str, Any] = {"flip_probability": flip_probability, "random_state": random_state}
+    settings |= {"n_jobs": n_jobs, "verbose": verbose}
+    rng = checks.generator(random_state)
+    if isinstance(pairs, Similarities):
+        if target is not None:
+            raise InputError("The answers are similarities, so a target does not apply.")
+        found = exposure.of_classes(PairClassifier(n_classes, **settings), X, pairs, rng)
+    elif isinstance(pairs, Comparisons):
+        found = exposure.of_values(PairRegressor(target, **settings), X, pairs, rng)
+    else:
+        raise InputError(f"audit takes Comparisons or Similarities, not {type(pairs).__name__}.")
+    data = found.data
+    appearances, share = data.tally.degrees, len(data.rows) / data.sample.source.n_rows
+    order = np.lexsort((-appearances, -found.with_answers.round(4)))
+    items: dict[str, Any] = {"row": data.sample.rows[data.rows], "appearances": appearances}
+    items |= {"exposure": found.with_answers, "features_alone": found.features_alone}
+    with_answers, alone = (max(float(items[k].mean()), 0.0) for k in list(items)[2:])
+    return Audit(
+        "accuracy" if alike else "r2",
+        with_answers,
+        alone,
+        share * with_answers + (1 - share) * alone,
+        level,
+        0 if alone > level else _largest(lambda cap: found.at_cap(cap) <= level),
+        {name: column[order] for name, column in items.items()},
+    )
+
+
+def _largest(is_safe: Callable[[int], bool]) -> int | None:
+    safe, unsafe = 0, 1
+    while is_safe(unsafe):
+        if unsafe >= _MOST_APPEARANCES:
+            return None
+        safe, unsafe = unsafe, 2 * unsafe
+    while unsafe - safe > 1:
+        middle = (safe + unsafe) // 2
+        safe, unsafe = (middle, unsafe) if is_safe(middle) else (safe, middle)
+    return safe

@@ -1,0 +1,59 @@
+"""Pairs that have not been answered yet."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.frames import as_column_table
+from pairlearn._data.similarities import Similarities
+from pairlearn._errors import InputError
+from pairlearn._types import Bools, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """What `suggest` returns.
+
+    Attributes
+    ----------
+    first, second : array of int
+        Row positions in `X`.
+    targeted : array of bool
+        Whether the model chose the pair. The others are random.
+    n_items : int
+    question : {"larger", "same"}
+    to_label : dict
+        For a classifier: each class, and a few rows whose labels would name it.
+    """
+
+    first: Ints
+    second: Ints
+    targeted: Bools
+    n_items: int
+    question: str
+    to_label: dict[Any, Ints] = field(default_factory=dict)
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.first)
+
+    def answered(self, answers: ArrayLike, judge: ArrayLike | None = None) -> Any:
+        """Return `Comparisons` or `Similarities`. An answer of NaN leaves its pair out."""
+        given = as_column_table(answers, "answers").numbers("answers")
+        if len(given) != self.n_pairs:
+            raise InputError(f"answers has {len(given):,} entries, but it needs {self.n_pairs:,}.")
+        if not (known := ~np.isnan(given)).any():
+            raise InputError("Every one of the answers is NaN. Give 1 or 0 for some pairs.")
+        kind = Similarities if self.question == "same" else Comparisons
+        pairs = kind(
+            self.first,
+            self.second,
+            np.where(known, given, 0),
+            n_items=self.n_items,
+            judge=judge,
+            targeted=self.targeted,
+        )
+        return pairs._where(known)

@@ -1,0 +1,184 @@
+"""`suggest`: the pairs most worth asking about."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pairlearn._data import checks
+from pairlearn._data.distinct import distinct
+from pairlearn._data.pairs import Pairs
+from pairlearn._data.rows import Rows
+from pairlearn._data.sample import Sample
+from pairlearn._data.table import Table
+from pairlearn._data.tally import pair_keys
+from pairlearn._distributed.collections import as_rows
+from pairlearn._errors import InputError, count, warn
+from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._planning import beliefs
+from pairlearn._planning.information import Likeness
+from pairlearn._planning.ledger import Ledger
+from pairlearn._planning.questions import Questions
+from pairlearn._planning.targeting import fill_by_gain
+from pairlearn._types import Ints, Seed
+
+_FEWEST_ROWS, _MOST_ROWS, _N_TO_LABEL = 20_000, 200_000, 3
+
+
+def suggest(
+    X: Any,
+    n_pairs: int,
+    *,
+    model: PairRegressor | PairClassifier | None = None,
+    asked: Any = None,
+    max_appearances: int | None = None,
+    random_share: float = 0.25,
+    question: str | None = None,
+    random_state: Seed = None,
+) -> Questions:
+    """Choose new pairs of rows to ask about, with their sides and their order shuffled.
+
+    Parameters
+    ----------
+    X : table or int
+        All the rows, with those that were already asked about. With no features, their number.
+    n_pairs : int
+        There are fewer, with a warning, only if no more are allowed.
+    model : PairRegressor or PairClassifier, optional
+        Without one, pairs are random, and spread evenly over the rows.
+    asked : Comparisons, Similarities, Questions or a list of them, optional
+        These pairs are not repeated, and count towards `max_appearances`.
+    max_appearances : int, optional
+        The most distinct pairs that any row may be in.
+    random_share : float
+        The share of the pairs that the model doesn't choose. A fit judges itself on these.
+    question : {"larger", "same"}, optional
+        By default that of `model` or `asked`, or else "larger".
+    random_state : int, RandomState or Generator, optional
+    """
+    if isinstance(X, Integral):
+        X = Table({}, checks.whole_number(X, "X", 2), "X")
+    source, n_pairs = as_rows(X, "X"), checks.whole_number(n_pairs, "n_pairs", 1)
+    if max_appearances is not None:
+        max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
+    n_random = int(np.ceil(n_pairs * checks.number(random_share, "random_share", 0, 1)))
+    parts = _parts(asked, source)
+    question = _question(question, _usable(model), parts)
+    ends = np.hstack([np.empty((2, 0), np.intp), *([part.first, part.second] for part in parts)])
+    # One seed must not draw the same rows in every round.
+    rng = np.random.default_rng([checks.generator(random_state).integers(2**63), ends.shape[1]])
+    wanted = 2 * n_pairs if model is None or max_appearances else min(2 * n_pairs, _MOST_ROWS)
+    sample = _pool(source, ends.ravel(), max(_FEWEST_ROWS, wanted + _FEWEST_ROWS // 2), rng)
+    n_rows, ends = len(sample.rows), np.searchsorted(sample.rows, ends)
+    ends = np.array(np.divmod(distinct(pair_keys(ends[0], ends[1], n_rows))[0], n_rows))
+    ledger, to_label = Ledger(n_rows, ends[0], ends[1], max_appearances), {}
+    n_targeted, even = 0, not any(part.targeted.any() for part in parts)
+    if model is not None:
+        answered = [part for part in parts if isinstance(part, Pairs)]
+        with model._threads():
+            if model._encoder.features:
+                belief, uncertainty = beliefs.from_features(model, sample.table(), rng)
+            elif answered:
+                answers = sample.narrowed(type(answered[0]).concatenate(answered))
+                belief, uncertainty = beliefs.from_answers(model, answers), None
+            else:
+                raise InputError(
+                    "The model has no features, so all that is known of the items is in the "
+                    "answers. Give them too, as the pairs that were asked."
+                )
+            ledger.fill_at_random(n_random, sample.fair, rng, even=False)
+            n_random = ledger.n_added
+            fill_by_gain(ledger, n_pairs, belief, uncertainty, ends, rng)
+        n_targeted, even = ledger.n_added - n_random, False
+        if isinstance(belief, Likeness):
+            to_label = _to_label(model, belief, sample.rows, rng)
+    for among in (sample.fair, np.ones(n_rows, bool)):
+        ledger.fill_at_random(n_pairs, among, rng, even)
+    _doubt_shortfall(ledger.n_added, n_pairs, max_appearances)
+    order = rng.permutation(ledger.n_added)
+    first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
+    targeted = (n_random <= order) & (order < n_random + n_targeted)
+    return Questions(first, second, targeted, source.n_rows, question, to_label)
+
+
+def _usable(model: Any) -> PairRegressor | PairClassifier | None:
+    if not isinstance(model, PairRegressor | PairClassifier | None):
+        raise InputError(
+            f"A {type(model).__name__} can't say which answers are in doubt. Give a model of the "
+            "default method: a PairRegressor or a PairClassifier."
+        )
+    if model is not None:
+        check_is_fitted(model)
+    return model
+
+
+def _parts(asked: Any, source: Rows) -> list[Pairs | Questions]:
+    if source.n_rows < 2:
+        raise InputError(
+            f"{source.source} has {count(source.n_rows, 'row')}, but a pair needs two."
+        )
+    parts = [] if asked is None else list(asked) if isinstance(asked, list | tuple) else [asked]
+    for part in parts:
+        if not isinstance(part, Pairs | Questions):
+            raise InputError(
+                "The pairs that were asked need both of their items. Give Comparisons, "
+                f"Similarities or Questions, not {type(part).__name__}."
+            )
+        if part.n_items != source.n_rows:
+            raise InputError(
+                f"X has {source.n_rows:,} rows, but the asked pairs are about {part.n_items:,} "
+                "items. Give the table that they point into."
+            )
+    return parts
+
+
+def _question(given: str | None, model: Any, parts: list[Pairs | Questions]) -> str:
+    words = "larger", "same"
+    asked = (each.question if isinstance(each, Questions) else words[each._alike] for each in parts)
+    owners = dict.fromkeys(asked, "some of the asked pairs")
+    if model is not None:
+        owners[words[isinstance(model, PairClassifier)]] = "the model"
+    if given is not None:
+        owners[checks.choice(given, "question", words)] = "the option question"
+    if len(owners) > 1:
+        raise InputError(
+            f"Which is larger is the question of {owners['larger']}, and whether two are the same "
+            f"that of {owners['same']}. Give them for one question."
+        )
+    return next(iter(owners), "larger")
+
+
+def _pool(source: Rows, needed: Ints, size: int, rng: np.random.Generator) -> Sample:
+    """Return the rows that were asked about, and a random `size` of all."""
+    drawn = rng.choice(source.n_rows, min(size, source.n_rows), replace=False)
+    rows, place = distinct(np.append(drawn, needed))
+    return Sample(source, rows, np.bincount(place[: len(drawn)], minlength=len(rows)) > 0)
+
+
+def _to_label(
+    model: Any, belief: Likeness, rows: Ints, rng: np.random.Generator
+) -> dict[Any, Ints]:
+    """Draw from the surer half of each class. Its very surest rows may be outliers."""
+    p, found = belief.classes, {}
+    if not model._encoder.features:  # This fit has its own order of the classes.
+        p = p[:, np.argsort(-p.sum(axis=0))][:, np.argsort(np.argsort(-model.class_shares_))]
+    for k, name in enumerate(model.classes_.tolist()):
+        if n_members := int((member := p.argmax(axis=1) == k).sum()):
+            n_wanted = min(_N_TO_LABEL, n_members)
+            surest = np.argsort(-p[:, k] * member, kind="stable")[: max(n_members // 2, n_wanted)]
+            found[name] = rows[np.sort(rng.choice(surest, n_wanted, replace=False))]
+    return found
+
+
+def _doubt_shortfall(n_found: int, n_wanted: int, cap: int | None) -> None:
+    cause, remedy = "every pair has been asked", "Add items"
+    if cap:
+        cause = f"any other would be a repeat, or put an item in more than {count(cap, 'pair')}"
+        remedy = "Raise the cap, or add items"
+    if not n_found:
+        raise InputError(f"There is no pair left to suggest: {cause}. {remedy}.")
+    if n_found < n_wanted:
+        cause = cause if cap else "there are no more that have not been asked"
+        warn(f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.")

@@ -1,0 +1,37 @@
+"""A plot as inline SVG, whose text stays text."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+_WIDTH = 4.4
+"""In inches. At this size the type is still legible on a phone."""
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 10,
+    "axes.edgecolor": "#6b7480",
+    "xtick.color": "#3d4650",
+    "ytick.color": "#3d4650",
+}
+
+
+def svg(plot: Callable[..., Any], height: float, name: str) -> str:
+    """`name` keeps this picture's ids apart from the others' on the page."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
+        # The reader's browser draws the letters, so Matplotlib's fonts need not have them.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((_WIDTH, height), layout="constrained")
+        plot(ax=figure.add_subplot())
+        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(file := io.StringIO(), format="svg", transparent=True, metadata=blank)
+    text = file.getvalue()
+    size = re.search(r'viewBox="[^"]*"', text)
+    assert size is not None
+    body = re.sub(r'<g id="[^"]*"', "<g", text[text.index(">", size.end()) + 1 :])
+    # Its style sheet would apply to the whole page.
+    return f"<svg {size[0]}>" + re.sub(r"<style[^>]*>[^<]*</style>", "", body)

@@ -1,0 +1,110 @@
+"""The few sentences that lead the report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pairlearn._diagnosis.curve import forecast
+from pairlearn._diagnosis.figures import rounded
+from pairlearn._errors import count
+from pairlearn._estimators.classes import Classifier
+from pairlearn._estimators.default import DefaultEstimator
+
+_WORTH_IT, _NOTICEABLE = 0.05, 0.02
+"""Shares of the error that twice the answers would remove."""
+_GRADES = {
+    "good": "This model predicts well.",
+    "fair": "This model is useful, but its single predictions are rough.",
+    "weak": "This model has found a pattern, but a weak one.",
+    "poor": "Don't rely on this model.",
+    "unknown": "This model has not been checked on items that it never saw.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: str
+    headline: str
+    reasons: list[str]
+
+
+def verdict(model: Any) -> Verdict:
+    summary = model.summary_
+    if not isinstance(model, DefaultEstimator):
+        grade, reasons = "unknown", ["The published methods hold no answers out."]
+        reasons[0] += " Run pairlearn evaluate on other items, or fit by the default method."
+    elif not summary["better_than_chance"]:
+        grade = "poor"
+        reasons = [
+            f"It predicts {summary['held_out_accuracy']:.0%} of the answers, and chance gives "
+            f"{summary['chance_accuracy']:.0%}. The gap, if any, could be luck.",
+            "Check that the pairs point at the right rows. If they do, it needs more answers, or "
+            "features that bear on the question.",
+        ]
+    else:
+        grade, reasons = _graded(model)
+    if model._warnings:
+        reasons.append(f"The fit gave {count(len(model._warnings), 'warning')}, listed below.")
+    headline = _GRADES[grade]
+    if grade == "unknown" and isinstance(model, DefaultEstimator) and model.n_folds != 0:
+        headline = "This model predicts answers better than chance."
+    return Verdict(grade, headline, reasons)
+
+
+def errors(model: Any) -> tuple[float, float] | None:
+    """Return the error to expect, and that of always guessing the mean or the largest class."""
+    if isinstance(model, Classifier):
+        own = model.summary_.get("estimated_error")
+        return None if own is None else (own, float(1 - model.class_shares_.max()))
+    own = model.summary_.get("estimated_rmse")
+    return None if own is None else (own, model._link.deviation)
+
+
+def amount(model: Any, error: float) -> str:
+    if isinstance(model, Classifier):
+        return f"{error:.1%}" if error < 0.095 else f"{error:.0%}"
+    if model._link.in_percentiles:
+        return f"{rounded(100 * error, 2)} percentile points"
+    return rounded(error, 2)
+
+
+def advice(model: Any) -> str | None:
+    """Say whether twice the answers would help."""
+    if not (curve := model._diagnostics and model._diagnostics.curve):
+        return None
+    if not model.summary_["better_than_chance"]:
+        return "Until the model beats chance, the curve can't say whether more answers would help."
+    gain = 1 - float(forecast(curve)) / curve.errors[-1] if curve.errors[-1] else 0.0
+    if gain < _NOTICEABLE:
+        more = "Better features, or answers about more items, may." if model.n_features_in_ else ""
+        return f"Twice the answers about these items would hardly help. {more}".strip()
+    how = "help" if gain >= _WORTH_IT else "help a little"
+    return f"Twice the answers would {how}, and cut the error by about {gain:.0%} of itself."
+
+
+def _graded(model: Any) -> tuple[str, list[str]]:
+    summary = model.summary_
+    which = "about items that it never saw" if model.n_features_in_ else "when each is left out"
+    reasons = [
+        f"It predicts {summary['held_out_accuracy']:.0%} of the answers "
+        f"{'that it was fitted to' if model.n_folds == 0 else which}, where chance gives "
+        f"{summary['chance_accuracy']:.0%}."
+    ]
+    if (found := errors(model)) is None or model.n_folds == 0:
+        return "unknown", reasons
+    own, blind = (amount(model, each) for each in found)
+    items = "new items" if model.n_features_in_ else "the compared items"
+    if isinstance(model, Classifier):
+        good, fair = 0.3, 0.7
+        reasons.append(
+            f"Expect the wrong class for about {own} of {items}. Always guessing the largest "
+            f"class would be wrong for {blind}."
+        )
+    else:
+        good, fair = 0.55, 0.87  # An R² of 0.7, and of 0.25
+        reasons.append(
+            f"For {items}, expect to be off by about {own}. Always guessing the average would be "
+            f"off by {blind}."
+        )
+    reasons += filter(None, [advice(model)])
+    error, unit = found
+    return "good" if error <= good * unit else "fair" if error <= fair * unit else "weak", reasons

@@ -1,0 +1,243 @@
+"""The report's plots. Each takes a fitted default estimator, draws on `ax`, and returns that."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pairlearn._diagnosis.curve import forecast
+from pairlearn._diagnosis.figures import label, short
+from pairlearn._diagnosis.record import Diagnostics
+from pairlearn._errors import InputError, listing, quote
+from pairlearn._estimators.base import Estimator
+from pairlearn._estimators.classes import Classifier
+from pairlearn._estimators.default import DefaultEstimator
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = [
+    "accuracy",
+    "calibration",
+    "distribution",
+    "importance",
+    "judges",
+    "learning_curve",
+    "shape",
+]
+
+_BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
+_OTHERS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0")
+_MOST_BARS = 30
+_PERCENT = "{x:.0%}"
+
+
+def accuracy(model: Any, ax: Axes | None = None) -> Axes:
+    """The share of held-out answers that is predicted, beside chance and the judges' agreement."""
+    found = _diagnostics(model)
+    value, lower, upper = found.accuracy
+    bars = {"This model": value, "Chance": model.summary_["chance_accuracy"]}
+    if found.agreement:
+        bars["Judges with\neach other"] = found.agreement.share
+    ax = _bars(ax, list(bars), list(bars.values()), [_BLUE, _GREY, _GREY][: len(bars)])
+    ax.errorbar(value, 0, xerr=[[value - lower], [upper - value]], color="black", capsize=4)
+    for row, share in enumerate(bars.values()):
+        ax.text(0.02, row, f"{share:.0%}", va="center", color="black" if row else "white")
+    ax.set(xlim=(0, 1), xlabel="Answers predicted correctly")
+    ax.xaxis.set_major_formatter(_PERCENT)
+    return ax
+
+
+def calibration(model: Any, ax: Axes | None = None) -> Axes:
+    """How often held-out answers came out as predicted, by the chance that they were given."""
+    predicted, observed, n_pairs = _diagnostics(model).reliability
+    _require(len(n_pairs), "calibration plot", "It needs more answers.")
+    ax, alike = _axes(ax), isinstance(model, Classifier)
+    low = 0.0 if alike else 0.5
+    ax.plot([low, 1], [low, 1], color=_GREY, linestyle="--", linewidth=1)
+    ax.plot(predicted, observed, color=_BLUE, linewidth=1)
+    sizes = 15 + 110 * n_pairs / n_pairs.max()
+    ax.scatter(predicted, observed, sizes, color=_BLUE, zorder=3, clip_on=False)
+    if alike:
+        ax.set(xlabel='The model\'s chance of "same"', ylabel='Answered "same"')
+    else:
+        ax.set(xlabel="The model's chance for its favourite", ylabel="The favourite won")
+    ax.set(xlim=(low, 1.01), ylim=(max(min(low, observed.min() - 0.03), 0), 1.01))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(_PERCENT)
+    return ax
+
+
+def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
+    """The error to expect from fewer answers, and a forecast for twice as many."""
+    curve = _diagnostics(model).curve
+    _require(curve, "learning curve", "It needs folds, and 45 distinct pairs.")
+    assert curve is not None
+    ax, n_answers, times = _axes(ax), model.summary_["n_pairs"], np.linspace(1, 2, 12)
+    ax.plot(n_answers * curve.shares, curve.errors, "o-", color=_BLUE, label="Measured")
+    ahead = n_answers * times, forecast(curve, times)
+    ax.plot(*ahead, "o--", markevery=[-1], color=_ORANGE, label="Forecast")
+    ax.set(xlabel="Answers", ylabel="Expected error", xlim=(0, 2.1 * n_answers))
+    ax.set_ylim(0, 1.15 * curve.errors.max() or 0.01)
+    _numbers(ax.xaxis, False)
+    _numbers(ax.yaxis, _in_shares(model))
+    ax.legend(frameon=False, loc="best", ncols=2)
+    return ax
+
+
+def importance(model: Any, ax: Axes | None = None) -> Axes:
+    """How far a prediction moves, on average, when a feature is shuffled among the rows."""
+    effects = _diagnostics(model).effects
+    _require(effects, "features", "It was fitted to the answers alone.")
+    ax = _bars(ax, [label(each.name) for each in effects], [each.change for each in effects])
+    moved = "the classes' chances" if isinstance(model, Classifier) else "a prediction"
+    ax.set_xlabel(f"How far it moves {moved}")
+    _numbers(ax.xaxis, _in_shares(model))
+    return ax
+
+
+def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axes:
+    """The mean prediction across one of the four strongest features; by default, the strongest."""
+    shapes = {each.name: each.shape for each in _diagnostics(model).effects if each.shape}
+    name = next(iter(shapes), "") if feature is None else str(feature)
+    kept = f"It keeps those of {listing(shapes) or 'no feature'}."
+    _require(name in shapes, "shape" + f" of {quote(name)}" * (feature is not None), kept)
+    (kind, values, predictions), ax = shapes[name], _axes(ax)
+    across: Any
+    along: Any
+    shown, what = [0], "Mean prediction"
+    if alike := isinstance(model, Classifier):
+        shown = np.sort(np.argsort(-np.ptp(predictions, axis=0))[: len(_OTHERS)]).tolist()
+        what = "Mean chance"
+        if predictions.shape[1] == 2:
+            shown, what = [1], f"Chance of {label(model.classes_[1])}"
+    if kind in ("number", "date"):
+        x = (
+            np.array(values)
+            if kind == "number"
+            else np.array(values, float).astype("datetime64[s]")
+        )
+        lines = [
+            ax.plot(x, predictions[:, k], color=colour, marker="o" if len(x) < 9 else "")[0]
+            for k, colour in zip(shown, _OTHERS, strict=False)
+        ]
+        across, along = ax.xaxis, ax.yaxis
+        _numbers(across, False) if kind == "number" else _dates(across)
+    else:
+        lines = [
+            ax.plot(predictions[:, k], range(len(values)), "o", color=colour)[0]
+            for k, colour in zip(shown, _OTHERS, strict=False)
+        ]
+        _name_rows(ax, [label(value) for value in values])
+        ax.grid(axis="y", color="#e4e8ec")
+        across, along = ax.yaxis, ax.xaxis
+    across.set_label_text(label(name) + ": with the word" * (kind == "words"), parse_math=False)
+    along.set_label_text(what, parse_math=False)
+    _numbers(along, _in_shares(model))
+    if alike and len(shown) > 1:
+        # A legend hides a name that begins with an underscore.
+        names = [f" {label(model.classes_[k], 12)}" for k in shown]
+        above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "handlelength": 1}
+        n_columns = 4 if max(map(len, names)) < 8 else 2
+        legend = ax.legend(lines, names, frameon=False, ncols=n_columns, handletextpad=0, **above)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return ax
+
+
+def distribution(model: Any, ax: Axes | None = None) -> Axes:
+    """The predictions beside the target's distribution or, for any classifier, the class sizes."""
+    if isinstance(model, Classifier) and hasattr(model, "classes_"):
+        order = np.argsort(-model.class_shares_, kind="stable")[:_MOST_BARS]
+        ax = _bars(ax, [label(name) for name in model.classes_[order]], model.class_shares_[order])
+        ax.set_xlabel("Share of the items")
+        _numbers(ax.xaxis, True)
+        return ax
+    spread = _diagnostics(model).spread
+    _require(spread, "distribution", "Fit it again.")
+    assert spread is not None
+    ax = _axes(ax)
+    ax.stairs(spread.target, spread.edges, fill=True, color="#cfd5db", label="The target")
+    ax.stairs(spread.predicted, spread.edges, color=_BLUE, linewidth=2, label="Predictions")
+    ax.set(xlabel="Percentile" if _in_shares(model) else "Value", ylabel="Share of the items")
+    _numbers(ax.xaxis, _in_shares(model))
+    _numbers(ax.yaxis, True)
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
+
+
+def judges(model: Any, ax: Axes | None = None) -> Axes:
+    """Each judge's reliability, by the number of their answers."""
+    _require(hasattr(model, "judges_"), "judges", "Fit a PairRegressor or a PairClassifier.")
+    table, ax = model.judges_, _axes(ax)
+    ax.axhline(0, color=_GREY, linewidth=1)
+    for verdict, colour, marker in zip(
+        ("sound", "reversed", "careless", "one-sided"), _OTHERS, "ovXs", strict=True
+    ):
+        if len(own := np.flatnonzero(table["verdict"] == verdict)):
+            own = own[:: 1 + len(own) // 500]
+            place = table["answers"][own], table["reliability"][own]
+            ax.scatter(*place, 22, color=colour, marker=marker, alpha=0.8, label=verdict.title())
+    ax.set(xlabel="Answers", ylabel="Reliability", xlim=(0, 1.08 * table["answers"].max()))
+    ax.set_ylim(min(table["reliability"].min(), 0) - 0.08, 1.08)
+    _numbers(ax.xaxis, False)
+    above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 0.4}
+    ax.legend(frameon=False, ncols=4, handletextpad=0, **above)
+    return ax
+
+
+def _diagnostics(model: Any) -> Diagnostics:
+    if not isinstance(model, DefaultEstimator) or not hasattr(model, "summary_"):
+        what = "an unfitted" if isinstance(model, DefaultEstimator) else "a"
+        raise InputError(
+            f"This plot needs a fitted PairRegressor or PairClassifier, not {what} "
+            f"{type(model).__name__}."
+        )
+    _require(model._diagnostics, "summaries to plot", "Its file is of an older format. Fit again.")
+    assert model._diagnostics is not None
+    return model._diagnostics
+
+
+def _require(present: object, what: str, why: str) -> None:
+    if not present:
+        raise InputError(f"The model has no {what}. {why}")
+
+
+def _in_shares(model: Estimator) -> bool:
+    return isinstance(model, Classifier) or model._link.in_percentiles
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _bars(ax: Axes | None, names: list[str], lengths: Any, colours: Any = _BLUE) -> Axes:
+    ax = _axes(ax)
+    ax.barh(range(len(names)), lengths, 0.65, color=colours)
+    _name_rows(ax, names)
+    return ax
+
+
+def _name_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _numbers(axis: Any, shares: bool) -> None:
+    axis.get_major_locator().set_params(nbins=5, steps=[1, 2, 5, 10])
+    axis.set_major_formatter(lambda x, _: f"{round(100 * x, 6):g}%" if shares else short(x))
+
+
+def _dates(axis: Any) -> None:
+    from matplotlib import dates
+
+    library: Any = dates
+    axis.set_major_locator(locator := library.AutoDateLocator(minticks=2, maxticks=6))
+    axis.set_major_formatter(library.ConciseDateFormatter(locator))

@@ -1,0 +1,181 @@
+from copy import deepcopy
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import spearmanr
+
+from pairlearn import (
+    Comparisons,
+    InputError,
+    PairClassifier,
+    PairlearnWarning,
+    PairRegressor,
+    RiskApproximationRegressor,
+    Similarities,
+    suggest,
+)
+from pairlearn._losses.same_class import Rates
+from pairlearn._losses.softmax import probabilities
+from pairlearn._planning.information import Likeness, Order
+from pairlearn._planning.targeting import Uncertainty
+from tests.synthetic import bands, make_linear
+
+
+def unordered(*parts):
+    return [frozenset(pair) for each in parts for pair in zip(each.first, each.second, strict=True)]
+
+
+def appearances(n_items, *parts):
+    return np.bincount([item for pair in set(unordered(*parts)) for item in pair], None, n_items)
+
+
+@pytest.mark.filterwarnings("ignore:Only .* pairs are suggested")
+@given(st.integers(3, 14), st.integers(1, 100), st.none() | st.integers(2, 9), st.integers(0, 99))
+def test_no_pair_is_repeated_no_cap_passed_and_none_left_unused(n_items, n_pairs, cap, seed):
+    asked = suggest(n_items, n_items // 2, random_state=seed)
+    new = suggest(n_items, n_pairs, asked=asked, max_appearances=cap, random_state=seed)
+    taken, times = unordered(asked, new), appearances(n_items, asked, new)
+    assert len(set(taken)) == len(taken)
+    assert {len(pair) for pair in taken} == {2}
+    assert times.max() <= (cap or n_items)
+    left = {frozenset(pair) for pair in combinations(np.flatnonzero(times < (cap or 99)), 2)}
+    assert new.n_pairs == n_pairs or (new.n_pairs < n_pairs and left <= set(taken))
+
+
+@pytest.mark.parametrize("n_pairs", [30, 101, 450])
+def test_a_first_design_is_even_connected_and_shuffled(n_pairs):
+    found = suggest(101, n_pairs, random_state=0)
+    assert np.ptp(appearances(101, found)) <= 2
+    assert not found.targeted.any()
+    links = sparse.coo_array((np.ones(n_pairs), (found.first, found.second)), (101, 101))
+    assert connected_components(links, directed=False)[0] == max(101 - n_pairs, 1)
+    assert 0.3 < np.mean(found.first < found.second) < 0.7
+
+
+def test_the_same_seed_asks_about_other_rows_in_the_next_round():
+    one = suggest(10**9, 500, random_state=0)
+    other = suggest(10**9, 500, asked=one, random_state=0)
+    assert len({item for pair in unordered(one, other) for item in pair}) == 2_000
+    assert unordered(one) == unordered(suggest(10**9, 500, random_state=0))
+
+
+def test_a_model_asks_about_close_pairs_within_the_rules(regressor, people):
+    X, y = people
+    asked = Comparisons.simulate(y, 200, random_state=0)
+    found = suggest(X, 300, model=regressor, asked=asked, max_appearances=3, random_state=0)
+    assert (found.n_pairs, found.targeted.sum()) == (300, 225)
+    assert len(set(unordered(found)) - set(unordered(asked))) == 300
+    assert appearances(400, asked, found)[np.append(found.first, found.second)].max() == 3
+    lead = np.subtract(*regressor.decision_function(X)[[found.first, found.second],])
+    assert np.abs(lead[found.targeted]).mean() < np.abs(lead[~found.targeted]).mean() / 2
+    assert 0.1 < np.mean(~found.targeted[:100]) < 0.4
+
+
+def test_fewer_chosen_answers_do_as_well_as_random_ones_and_the_estimates_stay_honest():
+    (X, y), (new, _) = make_linear(3_000, 0, noise=0.2), make_linear(3_000, 1)
+    X, new = (np.hstack([each, np.cos(40 * each), np.sin(70 * each)]) for each in (X, new))
+    signal, errors, gaps = new[:, :4] @ [1, -0.5, 0.5, 0], [], []
+    for seed in range(4):
+        model, parts = PairRegressor(y, model="linear", random_state=0), []
+        for _ in range(3):
+            found = suggest(X, 200, model=model if parts else None, asked=parts, random_state=seed)
+            parts.append(found.answered(y[found.first] > y[found.second]))
+            model.fit(X, Comparisons.concatenate(parts))
+        unseen = Comparisons.simulate(y, 20_000, random_state=9)
+        gaps.append(model.summary_["held_out_accuracy"] - model.score(X, unseen))
+        chosen = np.mean((model.predict(new) - signal) ** 2)
+        model.fit(X, Comparisons.simulate(y, 1_000, random_state=seed))
+        errors.append([chosen, np.mean((model.predict(new) - signal) ** 2)])
+    assert np.less(*np.mean(errors, axis=0))
+    assert abs(np.mean(gaps)) < 0.02
+
+
+def test_with_no_features_the_answers_direct_the_next_ones():
+    y = np.random.default_rng(0).standard_normal(150)
+    model, parts = PairRegressor(random_state=0), []
+    for n_pairs in (300, 150, 150):
+        found = suggest(150, n_pairs, model=model if parts else None, asked=parts, random_state=0)
+        parts.append(found.answered(y[found.first] > y[found.second]))
+        model.fit(None, Comparisons.concatenate(parts))
+    random = PairRegressor(random_state=0).fit(None, Comparisons.simulate(y, 800, random_state=0))
+    chosen, usual = (spearmanr(each.item_estimates_["estimate"], y)[0] for each in (model, random))
+    assert chosen > usual
+    with pytest.raises(InputError, match="no features"):
+        suggest(150, 10, model=model)
+
+
+def test_a_classifier_asks_about_its_doubts_and_names_rows_to_label(classifier, people):
+    X, y = people
+    found = suggest(X, 200, model=classifier, random_state=0)
+    sure = classifier.predict_proba(X).max(axis=1)[[found.first, found.second],].min(axis=0)
+    assert sure[found.targeted].mean() < sure[~found.targeted].mean()
+    rows = np.concatenate(list(found.to_label.values()))
+    assert classifier.predict(X)[rows].tolist() == np.repeat(list(found.to_label), 3).tolist()
+    renamed = deepcopy(classifier).name_classes(X.iloc[rows], bands(y)[rows])
+    assert (renamed.predict(X) == classifier.predict(X)).all()
+    answers = found.answered([None] * 50 + [True] * 150, judge=["a"] * 200)
+    assert isinstance(answers, Similarities)
+    assert answers.first.tolist() == found.first[50:].tolist()
+    assert answers.targeted.tolist() == found.targeted[50:].tolist()
+
+
+def test_a_gain_is_the_fall_in_the_predictions_variance():
+    rng = np.random.default_rng(0)
+    basis, stakes, (first, second) = (
+        rng.normal(size=(9, 4)),
+        rng.random(9),
+        np.arange(8).reshape(2, 4),
+    )
+    uncertainty = Uncertainty(Order(np.zeros(9), np.ones(9), 0.0, 0.0), basis, stakes)
+    uncertainty.learn(first[:3], second[:3], np.full(3, 0.3))
+
+    def variance(n_pairs):
+        rows = (basis[first] - basis[second])[:n_pairs]
+        covariance = np.linalg.inv(np.eye(4) + 0.3 * rows.T @ rows)
+        return np.average(np.diag(basis @ covariance @ basis.T), weights=stakes)
+
+    gain = uncertainty.gains(first[3:], second[3:], np.array([0.3]))
+    assert gain == pytest.approx(variance(3) - variance(4))
+
+
+def test_the_information_of_an_answer_about_likeness_is_fishers():
+    scores, rates, ends = np.array([[0.4], [-1.5]]), Rates(0.1, 0.8), np.array([[0], [1]])
+
+    def same(step):
+        return rates.chance_of_same(np.dot(*probabilities(np.add(scores, [[step], [0]]))))
+
+    fisher = ((same(1e-5) - same(-1e-5)) / 2e-5) ** 2 / (same(0) * (1 - same(0)))
+    assert Likeness(probabilities(scores), rates).information(*ends) == pytest.approx(fisher)
+
+
+def test_what_cannot_be_done_is_said(regressor, people):
+    X, y = people
+    with pytest.warns(PairlearnWarning, match="Only 6 of the 9 pairs"):
+        everything = suggest(4, 9)
+    published = RiskApproximationRegressor(y).fit(X, Comparisons.simulate(y, 99, random_state=0))
+    for arguments, message in (
+        ({"X": 4, "asked": everything}, "every pair has been asked"),
+        ({"asked": everything}, "400 rows, but the asked pairs are about 4"),
+        ({"asked": y}, "not ndarray"),
+        ({"model": published}, "default method"),
+        ({"model": regressor, "question": "same"}, "one question"),
+        ({"random_share": 2}, "random_share"),
+        ({"X": X[:1]}, "a pair needs two"),
+    ):
+        with pytest.raises(InputError, match=message):
+            suggest(**{"X": X, "n_pairs": 5} | arguments)
+    with pytest.raises(InputError, match="needs 6"):
+        everything.answered([1, 0])
+
+
+def test_a_fit_warns_when_it_has_no_random_pairs_to_judge_itself_on():
+    X, y = make_linear(300, 0)
+    pairs = Similarities.simulate(y > 0, 600, random_state=0)
+    pairs = Similarities(pairs.first, pairs.second, pairs.same, n_items=300, targeted=[1] * 600)
+    with pytest.warns(PairlearnWarning, match="chosen by a model"):
+        PairClassifier(model="linear", random_state=0).fit(X, pairs)

@@ -1,0 +1,65 @@
+"""The page in headless Chromium. Set CHROMIUM to its path, if it is not on PATH."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import escape, unescape
+
+import pytest
+
+from pairlearn import report
+from tests.synthetic import ODD_NAMES
+
+NAMES = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --dump-dom"
+)
+# The page allows no script, so frames of both widths hold it, and the script is outside them.
+SCRIPT = """onload = () => {
+  const found = [...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, all = name => [...page.querySelectorAll(name)];
+    const box = element => element.getBoundingClientRect();
+    const outside = text => {
+      const own = box(text), picture = box(text.ownerSVGElement);
+      return own.left < picture.left - 2 || own.right > picture.right + 2;
+    };
+    return {
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      pictures: all("svg").map(each => box(each).width),
+      smallest: Math.min(...all("text").map(t => parseFloat(t.style.fontSize)
+        * t.getScreenCTM().a || Infinity).filter(size => size > 1)),
+      clipped: all("text").filter(outside).map(each => each.textContent),
+      labels: all("text").map(each => each.textContent),
+      cells: all("td").map(each => each.textContent),
+      title: page.title,
+      foreign: all("script, img, i").length,
+      loads: frame.contentWindow.performance.getEntriesByType("resource").length,
+    };
+  });
+  document.body.textContent = JSON.stringify(found);
+};"""
+
+
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
+def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_path):
+    page = escape(report(awkward, title="</title><i>Pay"))
+    frames = "".join(f'<iframe width="{width}" srcdoc="{page}"></iframe>' for width in (360, 1280))
+    (path := tmp_path / "frames.html").write_text(
+        f'<meta charset="utf-8"><script>{SCRIPT}</script><body>{frames}', "utf-8"
+    )
+    command = [BROWSER, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    phone, desktop = json.loads(unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
+    for found in (phone, desktop):
+        assert (found["overflow"], found["foreign"], found["loads"]) == (0, 0, 0)
+        assert len(found["pictures"]) >= 8
+        assert min(found["pictures"]) > 270
+        assert 8.5 < found["smallest"] < 16
+        assert found["clipped"] == []
+        assert set(ODD_NAMES) <= set(found["labels"]) & set(found["cells"])
+        assert found["title"] == "</title><i>Pay"

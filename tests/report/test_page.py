@@ -1,0 +1,135 @@
+import json
+import re
+import zipfile
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from pairlearn import (
+    CIPSClassifier,
+    Comparisons,
+    InputError,
+    PairClassifier,
+    PairlearnWarning,
+    PairRegressor,
+    Similarities,
+    load,
+    plots,
+    report,
+    save,
+)
+from tests.synthetic import make_linear
+
+X, y = make_linear(300, seed=0)
+ORDER = Comparisons.simulate(y, 900, random_state=0)
+ALIKE = Similarities.simulate(y > 0, 1_500, random_state=0)
+ALL = ["accuracy", "calibration", "error", "curve", "features", "distribution", "judges"]
+
+
+def sections(page):
+    return re.findall(r'<section id="(\w+)"', page)
+
+
+def words(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", "", page)).split())
+
+
+@pytest.mark.parametrize("name", ["regressor", "classifier"])
+def test_a_saved_model_gives_the_same_whole_page(name, request, tmp_path):
+    model = request.getfixturevalue(name)
+    save(model, tmp_path / "m")
+    page = report(model, tmp_path / "page.html")
+    assert report(load(tmp_path / "m")) == page == (tmp_path / "page.html").read_text("utf-8")
+    assert sections(page) == ALL
+    assert f"It got {model.summary_['held_out_accuracy']:.1%} right" in words(page)
+    assert not re.search(r'https?:|src=|href="[^#]|url\([^#]', page)
+    assert len(ids := re.findall(r' id="([^"]*)"', page)) == len(set(ids))
+
+
+def test_neither_the_file_nor_the_page_holds_an_id_or_a_cell(awkward, people, tmp_path):
+    save(awkward, tmp_path / "m")
+    manifest, page = zipfile.ZipFile(tmp_path / "m").read("manifest.json").decode(), report(awkward)
+    assert sections(page) == ["warnings", *ALL]
+    for text in (json.dumps(json.loads(manifest)["warnings"]), words(page)):
+        assert "is not a number" in text
+        assert "looks like an id" in text
+        assert "ask-Ann" not in text
+        assert "row position" not in text
+    assert not any(f'"{name}"' in manifest for name in people[0].index)
+
+
+def test_answers_that_are_noise_get_a_plain_no():
+    with pytest.warns(PairlearnWarning, match="no better than by chance"):
+        model = PairRegressor(y, model="linear", random_state=0).fit(X[::-1], ORDER)
+    assert "<h1>Don't rely on this model.</h1>" in unescape(report(model))
+
+
+@pytest.mark.parametrize(
+    ("model", "features", "pairs", "lacking", "said"),
+    [
+        (PairRegressor(), None, ORDER, {"features"}, "percentile points"),
+        (PairClassifier(), None, ALIKE, {"features"}, "of the compared items"),
+        (
+            PairRegressor(y, model="linear", penalty=1, n_folds=0),
+            X,
+            ORDER,
+            set(),
+            "not been checked",
+        ),
+        (
+            CIPSClassifier(),
+            X,
+            ALIKE,
+            set(ALL) - {"accuracy", "distribution"},
+            "hold no answers out",
+        ),
+    ],
+    ids=["values alone", "classes alone", "no folds", "published"],
+)
+def test_other_fits_show_what_they_have(model, features, pairs, lacking, said):
+    page = report(model.set_params(random_state=0).fit(features, pairs))
+    assert sections(page) == [name for name in ALL if name not in lacking]
+    assert said in words(page)
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(Path(__file__).parents[1].glob("files/format[123]/*.model")),
+    ids=lambda path: f"{path.parent.name} {path.stem}",
+)
+def test_an_older_file_gets_a_page_that_says_what_it_lacks(path):
+    assert "Fit it again for a full report" in report(load(path))
+
+
+def test_dates_and_words_have_shapes_in_their_own_terms():
+    rng = np.random.default_rng(0)
+    notes = [
+        " ".join(each)
+        for each in rng.choice(["superb", *(f"word{k}" for k in range(20))], (300, 5))
+    ]
+    days = pd.Timestamp("2010-01-01") + pd.to_timedelta((400 * X[:, 0]).round(), "D")
+    table = pd.DataFrame({"hired": days, "notes": notes})
+    value = X[:, 0] + 2 * table.notes.str.contains("superb") + rng.normal(0, 0.5, 300)
+    model = PairRegressor(value, model="linear", random_state=0)
+    page = report(model.fit(table, Comparisons.simulate(value, 1_500, random_state=0)))
+    assert ">superb</text>" in page
+    assert ">2010</text>" in page
+
+
+def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, classifier):
+    for name in plots.__all__:
+        for model in (awkward, classifier):
+            ax = Figure().add_subplot()
+            assert getattr(plots, name)(model, ax=ax) is ax
+            assert ax.has_data()
+    bars = plots.accuracy(awkward, Figure().add_subplot()).patches
+    assert [bar.get_width() for bar in bars[:2]] == [awkward.summary_["held_out_accuracy"], 0.5]
+    with pytest.raises(InputError, match=r"no shape of 'height'\. It keeps those of 'age'"):
+        plots.shape(classifier, "height")
+    for function in (plots.accuracy, report):
+        with pytest.raises(InputError, match="an unfitted PairRegressor"):
+            function(PairRegressor())
