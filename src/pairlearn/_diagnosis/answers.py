@@ -1,5 +1,7 @@
 """Held-out predictions against the answers, and the answers against each other."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pairlearn._data.comparisons import Comparisons
@@ -7,29 +9,37 @@ from pairlearn._data.distinct import distinct
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.tally import Tally, pair_keys
 from pairlearn._diagnosis.record import Agreement, Reliability
+from pairlearn._inference.assessment import accuracy
 from pairlearn._inference.shares import Estimate, share_of
-from pairlearn._types import Floats, Ints
+from pairlearn._types import Bools, Floats, Ints
 
 CONFIDENCE = 0.95
 _N_BINS, _FEWEST_PAIRS, _ENOUGH_ANSWERS = 10, 10, 100_000
 
 
-def accuracy_with_interval(pairs: Pairs, accuracy: float, right: Floats) -> Estimate:
-    """`right` is 1 for an answer that was predicted, 0 for one that wasn't, and ½ for no guess."""
-    weight = pairs.weight * (pairs._answer != 0.5)
-    weight = weight / weight.max()
-    counted = weight * right
-    each = Tally(pairs.first, pairs.second, counted, weight - counted, pairs.n_items)
-    value, lower, upper = share_of(each, counted, CONFIDENCE)
-    return Estimate(
-        accuracy, max(accuracy + lower - value, 0.0), min(accuracy + upper - value, 1.0)
-    )
+def stride(n_answers: int) -> int:
+    """Of very many answers, every so many are enough for a plot or an interval."""
+    return 1 + n_answers // _ENOUGH_ANSWERS
 
 
-def reliability(tally: Tally, chance: Floats, sided: bool) -> Reliability:
-    """`chance` is that of a yes. With `sided`, each pair is seen from its favourite's side."""
-    step = 1 + len(chance) // _ENOUGH_ANSWERS
-    chance, yes, no = chance[::step], tally.yes[::step], tally.no[::step]
+def accuracy_with_interval(pairs: Pairs, guess: Floats) -> Estimate:
+    """`guess` is 1 for an answer that is predicted to be a yes, and −1 for a no."""
+    value = accuracy(guess, pairs._answer, pairs.weight)
+    untied = np.flatnonzero(pairs._answer != 0.5)
+    some = untied[:: stride(len(untied))]
+    weight = pairs.weight[some] / pairs.weight[some].max()
+    right = weight * (1 + guess[some] * np.sign(pairs._answer[some] - 0.5)) / 2
+    each = Tally(pairs.first[some], pairs.second[some], right, weight - right, pairs.n_items)
+    centre, lower, upper = share_of(each, right, CONFIDENCE)
+    return Estimate(value, max(value + (lower - centre), 0.0), min(value + (upper - centre), 1.0))
+
+
+def reliability(
+    tally: Tally, among: Bools, chance_of: Callable[[Ints], Floats], sided: bool
+) -> Reliability:
+    """`chance_of` gives some pairs' chance of a yes. With `sided`, see each from its favourite."""
+    some = np.flatnonzero(among)[:: (step := stride(int(among.sum())))]
+    chance, yes, no = chance_of(some), tally.yes[some], tally.no[some]
     place = chance
     if sided:
         yes, no = np.where(chance < 0.5, (no, yes), (yes, no))
@@ -49,7 +59,7 @@ def reliability(tally: Tally, chance: Floats, sided: bool) -> Reliability:
 
 def agreement(pairs: Pairs) -> Agreement | None:
     """Compare the answers about each pair, two at a time, unless one named judge gave both."""
-    step = 1 + pairs.n_pairs // _ENOUGH_ANSWERS
+    step = stride(pairs.n_pairs)
     kept = (pairs.weight > 0) & ((pairs.first + pairs.second) % step == 0)
     pairs = pairs._where(kept & ((pairs._answer != 0.5) | (pairs.weight >= 2)))
     if not pairs.n_pairs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from scipy.special import ndtr
 
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
-from pairlearn._diagnosis import answers, curve
+from pairlearn._data.tally import Tally
+from pairlearn._diagnosis import answers
+from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._errors import warn
 from pairlearn._estimators.fit_data import Data
 from pairlearn._inference import assessment
+from pairlearn._inference.cross_fit import smaller_shares
 from pairlearn._inference.folds import count_groups
 from pairlearn._inference.histogram import Histogram
 from pairlearn._inference.judges import Hearing
@@ -26,8 +30,8 @@ from pairlearn._inference.shares import unflipped
 from pairlearn._losses.same_class import Rates, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score
-from pairlearn._threads import together
-from pairlearn._types import Floats
+from pairlearn._threads import each, together
+from pairlearn._types import Floats, Ints
 
 Findings = tuple[dict[str, Any], Diagnostics]
 _N_BARS = 24
@@ -48,19 +52,20 @@ def of_values(
         scores = latent.prior if latent.factor else selection.held_out[:, 0]
         guess = np.sign(scores[pairs.first] - scores[pairs.second])
         beats = assessment.order_beats_chance(tally, selection.held_out[:, 0])
-        chance = ndtr((latent.prior[tally.first] - latent.prior[tally.second]) / np.sqrt(2))
+        predictions, times = link.mean(population.scores), population.counts
         error = link.error(population.scores, population.counts)
 
-        def error_at(share: float) -> float:
+        def error_of(held_out: Floats) -> float:
             # The part of the latent variance that is unexplained, as a multiple of the fit's.
-            left = (1 + selection.held_out.var()) / (1 + selection.with_less(share).var())
+            left = (1 + selection.held_out.var()) / (1 + held_out.var())
             return min(error * max(1 + (left - 1) / latent.share, 0.5) ** 0.5, link.deviation)
 
+        smaller = {share: error_of(own) for share, own in selection.with_less().items()}
     else:
-        chance = latent.match
-        guess = np.sign((chance[data.places] - 0.5) * (pairs.second - pairs.first))
-        beats = assessment.match_beats_chance(tally, chance)
-        estimates = link.mean_given(latent.mean, spreads := np.sqrt(latent.variance))
+        guess = np.sign((latent.match[data.places] - 0.5) * (pairs.second - pairs.first))
+        beats = assessment.match_beats_chance(tally, latent.match)
+        spreads = np.sqrt(latent.variance)
+        predictions, times = link.mean_given(latent.mean, spreads), np.ones(len(spreads))
         error = link.error_given(latent.mean, spreads)
         if (n_groups := count_groups(data.tally)) > 1:
             warn(
@@ -69,16 +74,25 @@ def of_values(
             )
 
         def error_at(share: float) -> float:
-            fewer = replace(hearing, trusted=hearing.trusted & tally.drawn(share))
+            fewer = Hearing.as_given(
+                tally.where(hearing.trusted & tally.drawn(share)), hearing.flip
+            )
             mean, variance, _ = posterior(fewer, latent.prior, latent.share, latent.lapse)
             return link.error_given(mean, np.sqrt(variance))
 
-    slips = Rates(latent.lapse / 2, 1 - latent.lapse / 2).flipped(hearing.flip)
+        smaller = _by_share(tally, error_at)
+
+    def chance_of(some: Ints) -> Floats:
+        lead = latent.prior[tally.first[some]] - latent.prior[tally.second[some]]
+        meant = ndtr(lead / np.sqrt(2)) if data.encoder.features else latent.match[some]
+        slips = Rates(latent.lapse / 2, 1 - latent.lapse / 2).flipped(hearing.flip)
+        return slips.chance_of_same(meant)
+
     found = _diagnostics(
         data,
         guess,
-        answers.reliability(tally.where(fair), slips.chance_of_same(chance[fair]), True),
-        _curve(data, selection, error, error_at),
+        answers.reliability(tally, fair, chance_of, True),
+        curve_of(smaller, error),
         score,
         link.mean,
     )
@@ -87,10 +101,7 @@ def of_values(
         "judge_noise": 1 - latent.share,
         "estimated_rmse": error,
     }
-    if not data.encoder.features:
-        return summary, replace(found, spread=_spread(link, estimates, None))
-    predictions = link.mean(population.scores)
-    return summary, replace(found, spread=_spread(link, predictions, population.counts))
+    return summary, replace(found, spread=_spread(link, predictions, times))
 
 
 def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beliefs) -> Findings:
@@ -108,10 +119,7 @@ def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beli
         p, rates = probabilities(selection.held_out), selection.rates
         match, classes = match_chance(data.tally, p), p.argmax(axis=1)
         guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-
-        def error_at(share: float) -> float:
-            return error_of(probabilities(selection.with_less(share)))
-
+        smaller = {k: error_of(probabilities(own)) for k, own in selection.with_less().items()}
     else:
         p, match, rates = beliefs.classes, beliefs.match, beliefs.rates
         guess = np.sign(match[data.places] - 0.5)
@@ -121,12 +129,13 @@ def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beli
             sizes = np.tile(np.log(p.sum(axis=0) + 1), (len(p), 1))
             return error_of(propagate(fewer, sizes, p, rates=rates).classes)
 
+        smaller = _by_share(tally, error_at)
     error = error_of(p)
     found = _diagnostics(
         data,
         guess,
-        answers.reliability(judged, rates.chance_of_same(match[fair]), False),
-        _curve(data, selection, error, error_at),
+        answers.reliability(tally, fair, rates.chance_of_same(match).take, False),
+        curve_of(smaller, error),
         selection.score,
         probabilities,
     )
@@ -141,39 +150,30 @@ def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beli
     }, found
 
 
-def _curve(
-    data: Data, selection: Selection, error: float, error_at: Callable[[float], float]
-) -> Curve | None:
-    if data.encoder.features and not selection.has_folds:
-        return None
-    return curve.measure(len(data.tally.first), error, error_at, bool(data.encoder.features))
+def _by_share(tally: Tally, error_at: Callable[[float], float]) -> dict[float, float]:
+    shares = smaller_shares(len(tally.first))
+    return dict(zip(shares, each(error_at, shares), strict=True))
 
 
 def _diagnostics(
     data: Data,
     guess: Floats,
     reliability: Reliability,
-    learning: Curve | None,
+    curve: Curve | None,
     score: Score,
     output: Callable[[Floats], Floats],
 ) -> Diagnostics:
     """`guess` is 1 for each random answer that is predicted to be a yes, and −1 for a no."""
-    pairs = data.random_pairs
-
-    def judge() -> tuple[Any, Any]:
-        right = (1 + guess * np.sign(pairs._answer - 0.5)) / 2
-        accuracy = assessment.accuracy(guess, pairs._answer, pairs.weight)
-        return answers.accuracy_with_interval(pairs, accuracy, right), answers.agreement(pairs)
-
-    fair = np.flatnonzero(data.sample.fair)
+    fair, pairs = np.flatnonzero(data.sample.fair), data.random_pairs
     rows = data.features[np.random.default_rng(0).choice(fair, min(N_ROWS, len(fair)), False)]
-    strongest, (accuracy, agreement) = together(
-        lambda: effects(data.encoder, rows, score, output), judge
+    agreement, accuracy = together(
+        partial(answers.agreement, pairs), partial(answers.accuracy_with_interval, pairs, guess)
     )
-    return Diagnostics(accuracy, data.n_targeted, agreement, reliability, learning, strongest)
+    strongest = effects(data.encoder, rows, score, output)
+    return Diagnostics(accuracy, data.n_targeted, agreement, reliability, curve, strongest)
 
 
-def _spread(link: Link, predictions: Floats, times: Floats | None) -> Spread:
+def _spread(link: Link, predictions: Floats, times: Floats) -> Spread:
     """The outer bars also hold all that lies beyond them."""
     values, masses = link.values, link.masses()
     low, high = values[np.searchsorted(link.levels, [0.005, 0.99]).clip(max=len(values) - 1)]
@@ -185,7 +185,7 @@ def _spread(link: Link, predictions: Floats, times: Floats | None) -> Spread:
     else:
         edges = np.linspace(low, high, _N_BARS + 1)
 
-    def shares(found: Floats, weights: Floats | None) -> Floats:
+    def shares(found: Floats, weights: Floats) -> Floats:
         counts = np.bincount(np.searchsorted(edges[1:-1], found), weights, len(edges) - 1)
         return counts / counts.sum()
 

@@ -25,13 +25,19 @@ JUDGED = 100_000
 """So many pairs are enough to weigh one score against another."""
 _ABUNDANT = {2: 120_000, 3: 50_000}
 """The evidence past which fewer folds do, since their members lose little by the pairs left out."""
-_FOLDS, _FACTS_A_COLUMN = 5, 100
+_FOLDS, _FACTS_A_COLUMN, _FEWEST_FOR_A_CURVE = 5, 100, 45
 
 
 def count_folds(tally: Tally, width: int) -> int:
     facts = evidence(len(tally.first), tally.n_items)
     enough = (k for k, least in _ABUNDANT.items() if facts >= max(least, _FACTS_A_COLUMN * width))
     return next(enough, _FOLDS)
+
+
+def smaller_shares(n_pairs: int, most: float = np.inf) -> list[float]:
+    """Return the shares of the pairs for a learning curve. Neither has more than `most` pairs."""
+    share = min(1 / 3, most / n_pairs)
+    return [share / 3, share] if n_pairs >= _FEWEST_FOR_A_CURVE else []
 
 
 class CrossFit:

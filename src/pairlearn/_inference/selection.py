@@ -9,7 +9,14 @@ import numpy as np
 
 from pairlearn._data.tally import Tally
 from pairlearn._errors import warn
-from pairlearn._inference.cross_fit import Candidate, CrossFit, Share, count_folds
+from pairlearn._inference.cross_fit import (
+    JUDGED,
+    Candidate,
+    CrossFit,
+    Share,
+    count_folds,
+    smaller_shares,
+)
 from pairlearn._inference.mixture import err_often, explains_enough, search_mixture
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
@@ -27,6 +34,7 @@ MODELS = ("auto", "linear", "trees")
 _PRICES = {"trees": 1.0, "smooth": 0.5, "mixture": 0.5, "linear": 0.1}
 """What a kind of model must add to the blend, in nats, to stay in it."""
 _LEAST_SPREAD = 1e-3
+_MOST_REFITTED = 40_000
 
 
 @dataclass(frozen=True)
@@ -43,16 +51,8 @@ class Selection:
     shared_mistakes: bool = False
     """Whether the model was chosen in the belief that the judges err alike."""
     rates: Rates = Rates()  # noqa: RUF009 (a named tuple is immutable)
-    _again: Callable[[float], Floats] | None = None
-
-    @property
-    def has_folds(self) -> bool:
-        return self._again is not None
-
-    def with_less(self, share: float) -> Floats:
-        """Return what `held_out` would be with a share of the answers."""
-        assert self._again is not None
-        return self._again(share)
+    with_less: Callable[[], dict[float, Floats]] = dict
+    """Returns smaller shares of the answers, if any, and what `held_out` would be with each."""
 
 
 def select(
@@ -141,11 +141,6 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
     ]
     shares = factors * of_folds / (factors @ of_folds)
 
-    def again(share: float) -> Floats:
-        less = cross.with_less(share)
-        scores = [less.held_out(each.refitted(less).members) for each in parts]
-        return np.tensordot(cross.task.calibrate(cross.tally, scores).factors, np.stack(scores), 1)
-
     return Selection(
         score=reduce(add, scores),
         held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
@@ -154,5 +149,21 @@ def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
         converged=all(each.converged for each in parts),
         loss=calibration.loss,
         rates=calibration.rates,
-        _again=again if len(cross.seen) > 1 else None,
+        with_less=_with_less(cross, parts),
     )
+
+
+def _with_less(cross: CrossFit, parts: list[Candidate]) -> Callable[[], dict[float, Floats]]:
+    """Only a fit's last selection needs this, so it waits, unless that would hold much memory."""
+    n_pairs = len(cross.training[-1].first)
+
+    def held_out(share: float) -> Floats:
+        less = cross.with_less(share)
+        scores = [less.held_out(each.refitted(less).members) for each in parts]
+        return np.tensordot(cross.task.calibrate(cross.tally, scores).factors, np.stack(scores), 1)
+
+    def run() -> dict[float, Floats]:
+        shares = smaller_shares(n_pairs, _MOST_REFITTED) if len(cross.seen) > 1 else []
+        return {share: held_out(share) for share in shares}
+
+    return run if n_pairs <= JUDGED else run().copy
