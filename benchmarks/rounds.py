@@ -63,7 +63,7 @@ def needed(means: pd.Series) -> float:
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=8, tables=VALUES | CLASSES)
+    given = arguments(__doc__, repeats=6, tables=VALUES | CLASSES)
     print_machine()
     for tables, alike in ((VALUES, False), (CLASSES, True)):
         rows, counts = [], []

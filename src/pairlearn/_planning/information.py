@@ -17,6 +17,10 @@ class Belief(Protocol):
     is_symmetric: ClassVar[bool]
     """Whether `information` is about both items, and not about the first alone."""
 
+    @property
+    def share_to_check(self) -> float:
+        """The share of the pairs that test what the model is sure of."""
+
     def partners(self, subjects: Ints, among: Ints, rng: np.random.Generator) -> Ints:
         """Draw a promising partner for each subject."""
 
@@ -32,6 +36,7 @@ class Order:
     """An answer is about the difference of two scores, and tells most where they are close."""
 
     is_symmetric: ClassVar[bool] = True
+    share_to_check: ClassVar[float] = 0.0
     scores: Floats
     variances: Floats
     """Of the items' latent values about their scores."""
@@ -65,6 +70,11 @@ class Likeness:
     is_symmetric: ClassVar[bool] = False
     classes: Floats
     rates: Rates
+
+    @property
+    def share_to_check(self) -> float:
+        """Of two classes, random pairs check enough. Of many, they are nearly all different."""
+        return 0.5 - 1 / self.classes.shape[1]
 
     def partners(self, subjects: Ints, among: Ints, rng: np.random.Generator) -> Ints:
         p = self.classes[among]

@@ -53,6 +53,8 @@ def fill_by_gain(
             first, second = np.append(first, second), np.append(second, first)
         # On average, half of an item's other pairs came before this one.
         uncertainty.learn(first, second, information(first, second, _REPEAT / 2))
+    # A model that has merged two classes is sure of both, so no gain would lead to their pairs.
+    checked = ledger.n_added + int(belief.share_to_check * (total - ledger.n_added))
     batch = -(-(total - ledger.n_added) // _MOST_STEPS)
     while ledger.n_added < total and len(among := np.flatnonzero(ledger.open())) > 1:
         first = rng.choice(among, max(_FEWEST_TRIED, _TRIED_A_PAIR * batch))
@@ -61,7 +63,9 @@ def fill_by_gain(
             return
         first, second = first[allowed], second[allowed]
         gains = worth = information(first, second)
-        if uncertainty:
+        if ledger.n_added < checked:
+            gains = np.zeros(len(first))
+        elif uncertainty:
             gains = uncertainty.gains(first, second, worth)
         best = np.argsort(-gains, kind="stable")
         best = best[ledger.add(first[best], second[best], min(batch, total - ledger.n_added))]
