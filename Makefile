@@ -23,6 +23,9 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.classification $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
 	$(BIN)/python -m benchmarks.rough $(DATA)
+	$(BIN)/python -m benchmarks.trust $(DATA)
+	$(BIN)/python -m benchmarks.rounds $(DATA)
+	$(BIN)/python -m benchmarks.privacy $(DATA)
 
 speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.speed $(DATA)

@@ -37,6 +37,14 @@ def test_the_example_of_a_layout():
     assert (age[pairs.first] > age[pairs.second]).tolist() == pairs.outcome.tolist()
 
 
+def test_the_examples_of_the_report_rounds_and_privacy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for page in ("report", "privacy", "rounds"):
+        exec(code(f"docs/{page}.md", "python"), names := {})
+    assert "Diabetes" in Path("report.html").read_text("utf-8")
+    assert names["model"].summary_["n_pairs"] == 500
+
+
 def test_the_example_of_dask():
     exec(code("docs/scale.md", "python"), names := {})
     assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99
@@ -59,6 +67,7 @@ def test_the_tutorial_on_the_command_line_and_the_readme_on_its_files(tmp_path, 
             .startswith(f"id,prediction,{header}\n")
         )
     monkeypatch.chdir("demo/diabetes")
+    assert Path("report.html").is_file()
     exec(code("README.md", "python"), names := {})
     assert names["bounds"].shape == (89, 2)
 

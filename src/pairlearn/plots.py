@@ -31,6 +31,8 @@ _BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
 _OTHERS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0")
 _MOST_BARS = 30
 _PERCENT = "{x:.0%}"
+_ABOVE: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+_ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
 
 
 def accuracy(model: Any, ax: Axes | None = None) -> Axes:
@@ -75,14 +77,14 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
     _require(curve, "learning curve", "It needs folds, and 45 distinct pairs.")
     assert curve is not None
     ax, n_answers, times = _axes(ax), model.summary_["n_pairs"], np.linspace(1, 2, 12)
-    ax.plot(n_answers * curve.shares, curve.errors, "o-", color=_BLUE, label="Measured")
+    ax.plot(n_answers * curve.shares, curve.errors, "o-", color=_BLUE, label="Refitted")
     ahead = n_answers * times, forecast(curve, times)
     ax.plot(*ahead, "o--", markevery=[-1], color=_ORANGE, label="Forecast")
     ax.set(xlabel="Answers", ylabel="Expected error", xlim=(0, 2.1 * n_answers))
     ax.set_ylim(0, 1.15 * curve.errors.max() or 0.01)
     _numbers(ax.xaxis, False)
     _numbers(ax.yaxis, _in_shares(model))
-    ax.legend(frameon=False, loc="best", ncols=2)
+    ax.legend(ncols=2, **_ABOVE)
     return ax
 
 
@@ -125,11 +127,12 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
         across, along = ax.xaxis, ax.yaxis
         _numbers(across, False) if kind == "number" else _dates(across)
     else:
+        order = np.argsort(-predictions[:, shown[0]], kind="stable")
         lines = [
-            ax.plot(predictions[:, k], range(len(values)), "o", color=colour)[0]
+            ax.plot(predictions[order, k], range(len(values)), "o", color=colour)[0]
             for k, colour in zip(shown, _OTHERS, strict=False)
         ]
-        _name_rows(ax, [label(value) for value in values])
+        _name_rows(ax, [label(values[row]) for row in order])
         ax.grid(axis="y", color="#e4e8ec")
         across, along = ax.yaxis, ax.xaxis
     across.set_label_text(label(name) + ": with the word" * (kind == "words"), parse_math=False)
@@ -138,9 +141,7 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
     if alike and len(shown) > 1:
         # A legend hides a name that begins with an underscore.
         names = [f" {label(model.classes_[k], 12)}" for k in shown]
-        above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "handlelength": 1}
-        n_columns = 4 if max(map(len, names)) < 8 else 2
-        legend = ax.legend(lines, names, frameon=False, ncols=n_columns, handletextpad=0, **above)
+        legend = ax.legend(lines, names, ncols=4 if max(map(len, names)) < 8 else 2, **_ABOVE)
         for text in legend.get_texts():
             text.set_parse_math(False)
     return ax
@@ -163,27 +164,27 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Percentile" if _in_shares(model) else "Value", ylabel="Share of the items")
     _numbers(ax.xaxis, _in_shares(model))
     _numbers(ax.yaxis, True)
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    ax.legend(ncols=2, **_ABOVE)
     return ax
 
 
 def judges(model: Any, ax: Axes | None = None) -> Axes:
-    """Each judge's reliability, by the number of their answers."""
+    """The number of judges at each reliability, by their verdict."""
     _require(hasattr(model, "judges_"), "judges", "Fit a PairRegressor or a PairClassifier.")
     table, ax = model.judges_, _axes(ax)
-    ax.axhline(0, color=_GREY, linewidth=1)
-    for verdict, colour, marker in zip(
-        ("sound", "reversed", "careless", "one-sided"), _OTHERS, "ovXs", strict=True
-    ):
-        if len(own := np.flatnonzero(table["verdict"] == verdict)):
-            own = own[:: 1 + len(own) // 500]
-            place = table["answers"][own], table["reliability"][own]
-            ax.scatter(*place, 22, color=colour, marker=marker, alpha=0.8, label=verdict.title())
-    ax.set(xlabel="Answers", ylabel="Reliability", xlim=(0, 1.08 * table["answers"].max()))
-    ax.set_ylim(min(table["reliability"].min(), 0) - 0.08, 1.08)
-    _numbers(ax.xaxis, False)
-    above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 0.4}
-    ax.legend(frameon=False, ncols=4, handletextpad=0, **above)
+    colours = dict(zip(("sound", "reversed", "careless", "one-sided"), _OTHERS, strict=True))
+    found = [verdict for verdict in colours if (table["verdict"] == verdict).any()]
+    ax.hist(
+        [table["reliability"][table["verdict"] == verdict].clip(-1, 1) for verdict in found],
+        np.linspace(-1, 1, 21).tolist(),
+        stacked=True,
+        rwidth=0.9,
+        color=[colours[verdict] for verdict in found],
+        label=[verdict.capitalize() for verdict in found],
+    )
+    ax.set(xlabel="Reliability", ylabel="Judges", xlim=(-1, 1), xticks=np.linspace(-1, 1, 5))
+    ax.locator_params("y", integer=True, nbins=5)
+    ax.legend(ncols=4, columnspacing=0.8, **_ABOVE)
     return ax
 
 

@@ -6,6 +6,7 @@ predicted then. Never write them again: a new format gets a new folder.
 
 import json
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,10 @@ def test_a_released_file_predicts_what_it_did(path, tmp_path):
     items = pd.read_csv(path.with_name("items.csv"), keep_default_na=False, na_values=[""])
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     save(load(path), tmp_path / "again")
+    before, after = (
+        json.loads(ZipFile(each).read("manifest.json")) for each in (path, tmp_path / "again")
+    )
+    assert all(after.get(key) == before.get(key) for key in ("warnings", "diagnostics"))
     for model in (load(path), load(tmp_path / "again")):
         assert model.summary_.items() >= expected["summary"].items()
         for method, results in expected["results"].items():

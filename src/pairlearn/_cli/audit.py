@@ -122,8 +122,8 @@ def _in_words(facts: dict[str, Any], what: str) -> str:
         lines["Cap"] = f"Even 128 pairs an item would stay under {level}."
     elif cap:
         lines["Cap"] = (
-            f"To stay under {level}, put no item in more than {count(cap, 'random pair')}. "
-            "suggest takes that as --max-appearances."
+            f"To stay under {level}, put no item in more than {count(cap, 'pair')}: see "
+            "suggest --max-appearances. Pairs that a model chose can tell more than random ones."
         )
     else:
         cause = "the features alone pass" if facts["features_alone"] > facts["level"] else ""

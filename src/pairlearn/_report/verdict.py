@@ -75,10 +75,10 @@ def advice(model: Any) -> str | None:
         return "Until the model beats chance, the curve can't say whether more answers would help."
     gain = 1 - float(forecast(curve)) / curve.errors[-1] if curve.errors[-1] else 0.0
     if gain < _NOTICEABLE:
-        more = "Better features, or answers about more items, may." if model.n_features_in_ else ""
+        more = "Try better features, or more items." if model.n_features_in_ else ""
         return f"Twice the answers about these items would hardly help. {more}".strip()
     how = "help" if gain >= _WORTH_IT else "help a little"
-    return f"Twice the answers would {how}, and cut the error by about {gain:.0%} of itself."
+    return f"Twice the answers would {how}, and make the error about {gain:.0%} smaller."
 
 
 def _graded(model: Any) -> tuple[str, list[str]]:
