@@ -127,7 +127,7 @@ def _in_words(facts: dict[str, Any], what: str) -> str:
         )
     else:
         cause = "the features alone pass" if facts["features_alone"] > facts["level"] else ""
-        lines["Cap"] = f"No cap is enough: {cause or 'one pair an item passes'} {level}."
+        lines["Cap"] = f"No cap is enough: {cause or 'one pair passes'} {level}. See --level."
     lines["Caution"] = "These are estimates for one attack, and no guarantee."
     rows = [
         f"  {quote(item['id']):<24}{item['appearances']:>8,}{item['exposure']:>11.3f}"
