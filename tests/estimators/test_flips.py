@@ -59,6 +59,14 @@ def test_a_regressor_that_is_told_predicts_and_covers_as_on_clean_answers():
     assert told.summary_["estimated_rmse"] == pytest.approx(mse[1] ** 0.5, rel=0.15)
 
 
+def test_ties_which_are_never_flipped_do_not_narrow_the_intervals():
+    ratings, truth = (2 * y).round(), (2 * TRUTH).round()
+    pairs = Comparisons.simulate(ratings, 6_000, random_state=0).flipped(0.25, random_state=1)
+    model = PairRegressor(ratings, flip_probability=0.25, **QUICK).fit(X, pairs)
+    error = np.mean((model.predict(NEW) - truth) ** 2) ** 0.5
+    assert model.summary_["estimated_rmse"] == pytest.approx(error, rel=0.12)
+
+
 def test_flips_beside_labels_and_a_reversed_judge():
     pairs = Comparisons.simulate(y, 6_000, random_state=0).flipped(0.2, random_state=1)
     judge = np.arange(6_000) % 5

@@ -5,6 +5,8 @@ variance 1 − ρ. The item's part recurs in all of its pairs and the judge's do
 how well an item's answers agree beyond what its score explains.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import minimize_scalar
@@ -25,7 +27,7 @@ def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0
     if len(tally.first) > _ENOUGH_PAIRS:
         items, tally = _some_items(tally).compact()
         scores = scores[items]
-    propagation = Propagation(tally, scores, lapse=lapse, flip=flip)
+    propagation = Propagation(_tossed(tally) if flip else tally, scores, lapse=lapse, flip=flip)
     losses: dict[float, float] = {}
 
     # ρ = sin²(angle) spreads out both ends, where the loss changes fastest.
@@ -44,6 +46,14 @@ def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0
         return 1.0
     # The mean, since on few answers the best single ρ is often near 0 by luck.
     return float(softmax(log_odds) @ np.sin(angles) ** 2)
+
+
+def _tossed(tally: Tally) -> Tally:
+    """Settle each tie by a coin. Flips don't weaken a tie, so ties alone would decide ρ."""
+    tied = (tally.weight < 2) & (np.minimum(tally.yes, tally.no) > 0.15 * tally.weight)
+    heads = np.random.default_rng(0).random(len(tied)) * tally.weight < tally.yes
+    yes = np.where(tied, heads * tally.weight, tally.yes)
+    return replace(tally, yes=yes, no=tally.weight - yes)
 
 
 def _some_items(tally: Tally) -> Tally:
