@@ -63,10 +63,10 @@ def audit(
     in. It prints no estimate of any item's value.
     """
     from pairlearn._data.comparisons import Comparisons
-    from pairlearn._files import inputs, questions
+    from pairlearn._files import inputs, questions, rounds
     from pairlearn._planning import audit as planning
 
-    items, pairs = files.items_and_pairs(paths, **columns)
+    items, pairs = rounds.items_and_pairs(files, paths, **columns)
     if classes and isinstance(pairs, Comparisons):
         raise InputError("The answers are comparisons, so --classes does not apply. Leave it out.")
     with inputs.blaming(*(paths[1:] or paths)):

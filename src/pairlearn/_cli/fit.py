@@ -110,6 +110,7 @@ def fit(
     from pairlearn._cli.summary import describe
     from pairlearn._files.model_file import model_bytes
     from pairlearn._files.output import check_destinations
+    from pairlearn._files.rounds import items_and_pairs
     from pairlearn._files.writers import table_stream
     from pairlearn._report import page
 
@@ -117,7 +118,7 @@ def fit(
     outputs = output, request.judges, request.item_estimates, report
     check_destinations(outputs, [*paths, request.target, request.labels])
     with recording():  # The model keeps the warnings about the files too.
-        items, pairs = files.items_and_pairs(paths, id_column, ignore, categorical)
+        items, pairs = items_and_pairs(files, paths, id_column, ignore, categorical)
         fitted: Any = request.fit(items, pairs)
     contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(fitted)]}
     if request.judges:

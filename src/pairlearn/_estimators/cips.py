@@ -157,6 +157,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
             two_classes.doubt_prior(self.prior, tally)
         return self
 
+    @noting
     def partial_fit(self, X: Any, pairs: Similarities) -> Self:
         """Make one pass of SGD over a batch of pairs. Each batch may have its own rows.
 

@@ -14,7 +14,7 @@ from pairlearn._data.features import Encoder
 from pairlearn._data.ids import Ids
 from pairlearn._data.layouts import lone, names
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.reader import UnansweredError, read_pairs
+from pairlearn._data.layouts.reader import read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.notation import read_numbers
 from pairlearn._data.one_sided import Losers, OneSided, Winners
@@ -116,19 +116,6 @@ class Inputs(ExitStack):
         items = items_of(replace(table, columns=table.columns | {name: numbers}), name)
         return self._with_rest(replace(items, numbered=True), table, parts)
 
-    def items_and_pairs(
-        self,
-        paths: Sequence[Path],
-        id_column: str | None,
-        ignore: Sequence[str],
-        categorical: Sequence[str],
-    ) -> tuple[AnyItems, Answers]:
-        """Read ITEMS and then PAIRS of one or more files, or one file that holds both."""
-        if len(paths) == 1:
-            return self.pairs_with_items(paths[0], id_column, ignore, categorical)[::-1]
-        items = self.items(paths[0], id_column, ignore, categorical)
-        return items, self._rounds(paths[1:], items) if paths[2:] else self.pairs(paths[1], items)
-
     def pairs(self, path: Path, items: AnyItems) -> Answers:
         return self.answers(self.pairs_table(path), items)
 
@@ -142,33 +129,6 @@ class Inputs(ExitStack):
         if isinstance(items, Items):
             return items.ids, np.arange(len(items.ids)), len(items.ids)
         return *items.named_in(table), items.n_rows
-
-    def _rounds(self, paths: Sequence[Path], items: AnyItems) -> Answers:
-        found: dict[type[Any], tuple[Path, list[Any]]] = {}
-        for k, path in enumerate(paths):
-            if path.resolve() in [other.resolve() for other in paths[:k]]:
-                raise InputError(
-                    f"{path} is given twice, so its answers would be too. Give it once."
-                )
-            try:
-                pairs = self.pairs(path, items)
-            except UnansweredError:
-                if not found and k == len(paths) - 1:
-                    raise
-                warn(f"{name_of(path)} has no answer yet, so it is left out.")
-                continue
-            if isinstance(pairs, OneSided):
-                raise InputError(f"{path} has one side of each pair, so it must be the only PAIRS.")
-            found.setdefault(type(pairs), (path, []))[1].append(pairs)
-            for title in ("Pairs", "Example"):
-                self.account[f"{title} {k + 1}"] = self.account.pop(title)
-        if len(found) > 1:
-            raise InputError(
-                f"{found[Comparisons][0]} holds comparisons, and {found[Similarities][0]} "
-                "similarities. Give files that answer one question."
-            )
-        ((kind, (_, parts)),) = found.items()
-        return kind.concatenate(parts)
 
     def _answers(self, table: Table, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
