@@ -39,7 +39,7 @@ class Cells:
     @classmethod
     def of(cls, link: Link, ties: bool) -> "Cells":
         values, masses = link.standardised(), link.masses() + 1e-300
-        cell = np.unique(values, return_inverse=True)[1]
+        cell = np.unique(link.values, return_inverse=True)[1]
         if not (exact := ties and cell.max() < _MOST_CELLS):
             levels = ndtr(np.linspace(-_REACH, _REACH, _MOST_CELLS - 1))
             cell = np.unique(np.searchsorted(levels, link.levels), return_inverse=True)[1]
@@ -86,18 +86,12 @@ class Reasoner:
         if not self.cells.exact:
             counts = counts + np.outer([0.5, -1, 0.5], counts[1])
         counts = counts * np.minimum(_MOST_ANSWERS / counts.sum(axis=0), 1)
+        # Pairs with the same counts share one table of likelihoods.
         kinds, kind = np.unique(np.rint(2 * counts) / 2, axis=1, return_inverse=True)
         order, n = np.argsort(kind, kind="stable"), len(first)
         ends = np.append(first[order], second[order])
-        groups = list(
-            map(
-                slice,
-                *(
-                    np.searchsorted(kind[order], range(kinds.shape[1]), side)
-                    for side in ("left", "right")
-                ),
-            )
-        )
+        stops = np.cumsum(np.bincount(kind)).tolist()
+        groups = list(map(slice, [0, *stops], stops))
         collect = sparse.csr_array(
             (np.ones(2 * n, np.float32), (ends, np.arange(2 * n))), (len(prior), 2 * n)
         )
