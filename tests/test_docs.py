@@ -45,6 +45,13 @@ def test_the_examples_of_the_report_rounds_and_privacy(tmp_path, monkeypatch):
     assert names["model"].summary_["n_pairs"] == 500
 
 
+def test_the_examples_of_a_convolutional_network_and_of_calibration():
+    pytest.importorskip("torch", reason="needs the extra torch")
+    exec(code("docs/networks.md", "python"), names := {})
+    assert np.mean(names["digits"] == names["y"][600:]) > 0.9
+    assert names["values"] == pytest.approx(np.exp(10.5 + np.arctanh([-0.3, 0.4]) * 0.86), rel=0.06)
+
+
 def test_the_example_of_dask():
     exec(code("docs/scale.md", "python"), names := {})
     assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pairlearn._data.one_sided import Losers, Winners
     from pairlearn._data.similarities import Similarities
     from pairlearn._data.target import Target
+    from pairlearn._estimators.calibration import calibrate
     from pairlearn._estimators.cips import CIPSClassifier
     from pairlearn._estimators.classifier import PairClassifier
     from pairlearn._estimators.rank_match import RankMatchRegressor
@@ -52,6 +53,7 @@ __all__ = [
     "Winners",
     "__version__",
     "audit",
+    "calibrate",
     "load",
     "metrics",
     "model_selection",
@@ -80,6 +82,7 @@ _HOMES = {
     "TargetTransformRegressor": "_estimators.target_transform",
     "Winners": "_data.one_sided",
     "audit": "_planning.audit",
+    "calibrate": "_estimators.calibration",
     "load": "_files.model_file",
     "report": "_report.page",
     "save": "_files.model_file",

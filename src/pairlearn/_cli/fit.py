@@ -55,7 +55,17 @@ if TYPE_CHECKING:
     help="The share of class 1 among the items. sd needs it, and cips takes its sign from it.",
 )
 @click.option(
-    "--model", type=click.Choice(["auto", "linear", "trees"]), default="auto", show_default=True
+    "--model",
+    type=click.Choice(["auto", "linear", "trees", "neural", "scores"]),
+    default="auto",
+    show_default=True,
+    help="neural needs the extra torch. With scores, ITEMS holds the scores of another model, "
+    "which are only calibrated.",
+)
+@click.option(
+    "--device",
+    metavar="NAME",
+    help="Where a network trains: cpu, cuda, mps or auto.  [default: cpu]",
 )
 @click.option(
     "--embeddings",

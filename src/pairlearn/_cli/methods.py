@@ -42,6 +42,7 @@ class Request:
     paths: tuple[Path, ...]
     method: str
     model: str
+    device: str | None
     seed: int
     target: Path | None
     labels: Path | None
@@ -130,7 +131,10 @@ class Request:
 
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
+        if self.model != "neural":
+            self._refuse("--model is not neural", "device")
         if self.method == "auto":
+            settings["device"] = self.device or "cpu"
             settings["flip_probability"] = self.flip_probability or 0.0
             return settings | {"model": self.model, "embeddings": self.embeddings}
         self._refuse(

@@ -82,6 +82,9 @@ def _choice(summary: dict[str, Any]) -> str:
     words = {
         "linear": "a linear model",
         "mixture": "a mixture of clusters",
+        "neural": f"a neural network, trained for {count(summary['rounds'], 'epoch')}",
+        "ranks": "the given scores' ranks",
+        "scores": "the given scores",
         "smooth": "a smooth nonlinear model",
         "trees": f"{count(summary['rounds'], 'round')} of boosted trees",
     }

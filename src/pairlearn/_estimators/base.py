@@ -24,7 +24,7 @@ from pairlearn._data.table import Table
 from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
 from pairlearn._errors import InputError, PairsError, quote, recording
-from pairlearn._estimators.population import every_score
+from pairlearn._estimators.population import Encode, every_score
 from pairlearn._scorers.score import Score
 from pairlearn._threads import using
 from pairlearn._types import Floats, Seed
@@ -74,9 +74,15 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         if X is _BLANK:
             return self._score.intercept[None]
-        encode = partial(self._encoder.encode_new, user=type(self).__name__)
         with self._threads():
-            return every_score(as_rows(X, source), encode, self._score)
+            return every_score(as_rows(self._as_given(X), source), self._encoding(), self._score)
+
+    def _as_given(self, X: Any) -> Any:
+        """Return `X` as something that has rows and columns."""
+        return X
+
+    def _encoding(self) -> Encode:
+        return partial(self._encoder.encode_new, user=type(self).__name__)
 
     def _for_workers(self) -> Self:
         """Return a copy that holds only what predicting needs, and keeps to one thread."""
@@ -127,7 +133,9 @@ class Estimator(BaseEstimator):
 
     def _gathered(self, X: Any, pairs: _Pairs) -> tuple[Table, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
-        sample = Sample.of(self._rows_for(X, pairs), pairs._mentioned(), spare=False)
+        sample = Sample.of(
+            self._rows_for(self._as_given(X), pairs), pairs._mentioned(), spare=False
+        )
         return sample.table(), sample.narrowed(pairs)
 
 
@@ -152,6 +160,7 @@ def rowwise(method: _Method) -> _Method:
     def predict(self: Estimator, X: Any, *more: Any, **options: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *more, **options)
+        X = self._as_given(X)
         # Mistakes in the arguments and the columns show now, and not when it is computed.
         example = method(self, _BLANK, *more, **options)
         if X.ndim == 2:

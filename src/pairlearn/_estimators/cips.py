@@ -21,6 +21,7 @@ from pairlearn._inference.folds import assign_folds
 from pairlearn._inference.naming import Names
 from pairlearn._inference.products import descend, product_ridge, unhinged_score
 from pairlearn._inference.ridge import N_FOLDS
+from pairlearn._inference.unbiased import NEAR_HALF
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import MARGINS
 from pairlearn._losses.same_class import Rates, SameClassLoss
@@ -251,7 +252,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         """Take the sign s = sign(2p − 1)·sign(1 − 2Q)."""
         names, (lean, variance) = self._names(), self._lean
         unclear = abs(lean) <= _CLEAR_SIGN * np.sqrt(variance)
-        if names is not None and (unclear or abs((self.prior or 0) - 0.5) < two_classes.NEAR_HALF):
+        if names is not None and (unclear or abs((self.prior or 0) - 0.5) < NEAR_HALF):
             warn(
                 "The two classes are too even for these pairs to tell which is the larger, so "
                 "their names may be swapped. Name them from a few labelled rows instead."

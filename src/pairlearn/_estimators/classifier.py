@@ -1,5 +1,6 @@
 """The default classifier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -40,9 +41,10 @@ class PairClassifier(Classifier, DefaultEstimator):
     ----------
     n_classes : int or "auto"
         "auto" adds classes, up to 30, while held-out answers gain by them.
-    model : {"auto", "linear", "trees"}
+    model : {"auto", "linear", "trees", "neural", "scores"}
         "trees" boosts from the linear scores. "auto" blends these two with a smooth model, as
-        answers about held-out items direct.
+        answers about held-out items direct. "neural" is a multilayer perceptron, which needs the
+        extra `torch`. With "scores", `X` holds another model's scores: see `calibrate`.
     majority, minority : str or number, optional
         With two classes, the names of the larger and of the smaller one.
     penalty : float or "auto"
@@ -54,6 +56,11 @@ class PairClassifier(Classifier, DefaultEstimator):
         The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
+    hidden_layers : list of int or "auto"
+        The widths of a network's hidden layers. "auto" is (128, 128), or (256, 128) for over 64
+        inputs.
+    device : str
+        Where a network trains: "cpu", "cuda", "mps" and so on, or "auto" for CUDA if there is any.
     random_state : int, RandomState or Generator, optional
         With a number, the same data give the same model again, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -95,6 +102,8 @@ class PairClassifier(Classifier, DefaultEstimator):
         n_folds: int | str = "auto",
         flip_probability: float = 0.0,
         embeddings: str | None = None,
+        hidden_layers: Sequence[int] | str = "auto",
+        device: Any = "cpu",
         majority: Any = None,
         minority: Any = None,
         random_state: Seed = None,
@@ -107,6 +116,8 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.n_folds = n_folds
         self.flip_probability = flip_probability
         self.embeddings = embeddings
+        self.hidden_layers = hidden_layers
+        self.device = device
         self.majority = majority
         self.minority = minority
         self.random_state = random_state

@@ -8,19 +8,23 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from pairlearn._data import checks
+from pairlearn._data.columns import Scaling
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
 from pairlearn._data.labels import Known
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.rows import NO_ROWS
 from pairlearn._data.sample import Sample
+from pairlearn._data.scores import as_columns, check_scores, encode_scores
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._distributed.gradients import SharedPairs
-from pairlearn._errors import InputError
+from pairlearn._errors import InputError, warn
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import Data
+from pairlearn._estimators.population import Encode
+from pairlearn._extras import require_torch
 from pairlearn._inference.doubts import doubt_design
 from pairlearn._inference.judges import Hearing, JudgeTable, Panel
 from pairlearn._inference.selection import MODELS, Selection, select
@@ -29,6 +33,7 @@ from pairlearn._inference.task import Task
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
+from pairlearn._scorers.network import Shape
 from pairlearn._scorers.score import Score
 from pairlearn._threads import together
 from pairlearn._types import Floats
@@ -52,6 +57,8 @@ class DefaultEstimator(Estimator):
     embeddings: str | None
     n_folds: int | str
     flip_probability: float
+    hidden_layers: Any
+    device: Any
 
     judges_: JudgeTable
     _diagnostics: Diagnostics | None = None
@@ -61,18 +68,45 @@ class DefaultEstimator(Estimator):
         checks.choice(self.model, "model", MODELS)
         self._given_penalty()
         self._given_folds()
+        self._network()
+        if self.model in ("neural", "scores") and self._given_penalty() is not None:
+            warn(f"The penalty is that of a linear model, so model={self.model!r} does not use it.")
         if not isinstance(self.embeddings, str | None):
             raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
-        source = self._rows_for(Table({}, pairs.n_items, "X") if X is None else X, pairs)
+        X = Table({}, pairs.n_items, "X") if X is None else self._as_given(X)
+        source = self._rows_for(X, pairs)
         sample = Sample.of(source, np.append(pairs._mentioned(), known.rows if known else NO_ROWS))
         table, pairs = sample.table(), sample.narrowed(pairs)
         known = known and replace(known, rows=sample.places(known.rows))
-        fit = partial(Encoder.fit, embeddings=self.embeddings) if table.width else Encoder.empty
-        encoder, tally = together(partial(fit, table), pairs._tally)
+        ordered, given = isinstance(pairs, Comparisons), self.model == "scores"
+        scaling: Scaling = "none" if given and not ordered else "tamed"  # Logits keep their zero.
+        fit = partial(Encoder.fit, table, scaling, self.embeddings)
+        encoder, tally = together(
+            fit if table.width else partial(Encoder.empty, table), pairs._tally
+        )
         features = encoder.encode(table)
-        doubt_design(table, encoder, features, tally, isinstance(pairs, Comparisons))
+        if given:
+            check_scores(table, encoder, features)
+        else:
+            doubt_design(table, encoder, features, tally, ordered)
         rows, tally = tally.compact(known.rows if known else None)
         return Data(sample, pairs, known, encoder, features, rows, tally)
+
+    def _as_given(self, X: Any) -> Any:
+        return as_columns(X) if self.model == "scores" else X
+
+    def _encoding(self) -> Encode:
+        if self.model == "scores":
+            return partial(encode_scores, self._encoder, type(self).__name__)
+        return super()._encoding()
+
+    def _network(self) -> Shape | None:
+        if self.model != "neural":
+            return None
+        require_torch()
+        from pairlearn._scorers.trainer import find_device
+
+        return Shape.checked(self.hidden_layers, find_device(self.device))
 
     @property
     def _flip(self) -> float:
@@ -121,6 +155,7 @@ class DefaultEstimator(Estimator):
             n_folds=self._given_folds(),
             progress=progress,
             share=shared.objective if shared else None,
+            network=self._network(),
         )
 
     def _hear(

@@ -1,5 +1,6 @@
 """The default regressor."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -42,9 +43,10 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     target : Target, array or frozen SciPy distribution, optional
         The distribution of the values among the rows of `X`. Without it, labels give the scale,
         and with neither, predictions are percentiles from 0 to 1.
-    model : {"auto", "linear", "trees"}
+    model : {"auto", "linear", "trees", "neural", "scores"}
         "trees" boosts from the linear score. "auto" blends these two with a smooth model, as
-        answers about held-out items direct.
+        answers about held-out items direct. "neural" is a multilayer perceptron, which needs the
+        extra `torch`. With "scores", `X` holds another model's scores: see `calibrate`.
     penalty : float or "auto"
         The ridge penalty: 1 over the prior variance of the score. "auto" searches from 0.1.
     n_folds : int or "auto"
@@ -54,6 +56,11 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
         The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
+    hidden_layers : list of int or "auto"
+        The widths of a network's hidden layers. "auto" is (128, 128), or (256, 128) for over 64
+        inputs.
+    device : str
+        Where a network trains: "cpu", "cuda", "mps" and so on, or "auto" for CUDA if there is any.
     random_state : int, RandomState or Generator, optional
         With a number, the same data give the same model again, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -89,6 +96,8 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         n_folds: int | str = "auto",
         flip_probability: float = 0.0,
         embeddings: str | None = None,
+        hidden_layers: Sequence[int] | str = "auto",
+        device: Any = "cpu",
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -99,6 +108,8 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         self.n_folds = n_folds
         self.flip_probability = flip_probability
         self.embeddings = embeddings
+        self.hidden_layers = hidden_layers
+        self.device = device
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logit
 
-from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, Winners
 from pairlearn._data.quantiles import Atoms, Quantiles
@@ -15,7 +14,7 @@ from pairlearn._errors import InputError
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Risk, UncoupledRegressor
-from pairlearn._inference.approximation import ERRORS, Points, Weights, best_weights, err
+from pairlearn._inference.approximation import Points, chosen_weights, err
 from pairlearn._inference.ridge import random_folds
 from pairlearn._inference.sides import first_balance
 from pairlearn._losses.bregman import BUILT_IN, BregmanGenerator, as_generator, bounded_link
@@ -100,7 +99,7 @@ class RiskApproximationRegressor(UncoupledRegressor):
         target = self._target()
         quantiles, atoms = Quantiles.of(target), Atoms.of(target)
         generator = as_generator(self.generator, *atoms.values[[0, -1]])
-        weights, given = self._weights(atoms), self._given_penalty()
+        weights, given = chosen_weights(self.weights, atoms, self.grid), self._given_penalty()
         link, start = _link(generator, atoms)
         # The score is fitted in standard deviations of the target, and kept in its units.
         unit = link.spread if isinstance(link, Straight) else 1.0
@@ -132,12 +131,6 @@ class RiskApproximationRegressor(UncoupledRegressor):
 
     def _values(self, scores: Floats) -> Floats:
         return scores if self._bounds is None else self._bounds(scores)[0]
-
-    def _weights(self, target: Atoms) -> Weights:
-        if not isinstance(self.weights, str):
-            return Weights(*checks.vector(self.weights, "weights", 2).tolist())
-        error = checks.choice(self.weights, "weights", ERRORS, "or two numbers")
-        return best_weights((Points.on_grid if self.grid else Points.everywhere)(target), error)
 
 
 def _link(generator: BregmanGenerator, target: Atoms) -> tuple[Straight | Logistic, float]:

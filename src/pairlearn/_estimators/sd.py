@@ -8,13 +8,13 @@ import numpy as np
 from pairlearn._data import checks
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally, evidence
-from pairlearn._errors import InputError, PairsError
+from pairlearn._errors import PairsError
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._inference.ridge import Ridge, constant, random_folds
-from pairlearn._inference.unbiased import RISKS, label_weights
+from pairlearn._inference.unbiased import RISKS, checked_prior, label_weights, risk_shares
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import MARGINS, logistic
 from pairlearn._types import Floats, Seed
@@ -91,7 +91,7 @@ class SDClassifier(two_classes.TwoClassClassifier):
         they are in a pair, `population` must be False for those and True for the others.
         """
         self._expect(Similarities, pairs)._refuse_unlearnable()
-        prior, given = self._prior(), self._given_penalty()
+        prior, given = checked_prior(self.prior), self._given_penalty()
         margin = MARGINS[checks.choice(self.loss, "loss", ("squared", "logistic"))]
         sample = self._sample(X, pairs, population)
         tally, unlabelled = (pairs := sample.narrowed(pairs))._tally(), sample.fair
@@ -131,26 +131,12 @@ class SDClassifier(two_classes.TwoClassClassifier):
             two_classes.doubt_prior(prior, tally)
         return self
 
-    def _prior(self) -> float:
-        prior = checks.fraction(self.prior, "prior", "0.7")
-        if abs(prior - 0.5) < two_classes.NEAR_HALF:
-            raise InputError(
-                f"The prior is {prior:g}, but SD divides by its distance from 0.5, and is useless "
-                "this near. Use CIPSClassifier (--method cips), which works at any prior."
-            )
-        return prior
-
     def _mix(self, tally: Tally) -> Floats:
         """Return the shares of SD, SU and DU."""
         similar, dissimilar = tally.yes.any(), tally.no.any()
         possible = np.array([similar and dissimilar, similar, dissimilar])
-        if isinstance(self.risk, str):
-            name = checks.choice(self.risk, "risk", ("auto", *RISKS), "or three shares")
-            mix = np.eye(3)[possible.argmax() if name == "auto" else RISKS.index(name)]
-        else:
-            mix = checks.vector(self.risk, "risk", 3)
-            if mix.min() < 0 or not np.isclose(mix.sum(), 1):
-                raise InputError(f"risk is {self.risk!r}. Give three shares that sum to 1.")
+        auto = isinstance(self.risk, str) and self.risk == "auto"
+        mix = risk_shares(RISKS[possible.argmax()] if auto else self.risk)
         if mix[~possible].any():
             raise PairsError(
                 f'Every answer is "{"same" if similar else "different"}", but risk={self.risk!r} '

@@ -13,12 +13,11 @@ from pairlearn._data.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor
-from pairlearn._inference.approximation import Weights
+from pairlearn._inference.approximation import UNIFORM
 from pairlearn._losses.bregman import BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Curve, Link, Logistic, Straight
 from pairlearn._types import Floats, Seed
 
-_UNIFORM = Weights(0.5, 0.0)
 _PRIOR_VARIANCE = 4.0
 """Of the score. A perfect one has the logistic distribution's 3.3."""
 _KNOTS = ndtr(np.linspace(-5, 5, 81))
@@ -99,7 +98,7 @@ class TargetTransformRegressor(UncoupledRegressor):
         link: Link = _distribution_function(atoms, units, bounds) if exact else bounds
         with self._threads():
             problem = self._problem(X, pairs, population)
-            risk = Risk(problem, generator, link, _UNIFORM, 0.0)
+            risk = Risk(problem, generator, link, UNIFORM, 0.0)
             strength = _steadying_penalty(problem, generator) if penalty is None else penalty
             balance, fit = risk.minimise(self.balance, lambda at: risk.ridge(at).solve(strength))
         score = problem.design.as_score(fit.coefficients)

@@ -21,8 +21,6 @@ from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score, root_mean_square
 from pairlearn._types import Bools, Floats
 
-NEAR_HALF = 0.02 - 1e-12
-"""A prior that is closer than this to ½ says nothing about the sign."""
 _PRIOR_SLACK = 0.05
 
 

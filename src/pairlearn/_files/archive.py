@@ -15,7 +15,7 @@ from pairlearn._files.records import nesting
 from pairlearn._files.sources import open_zip, read_member
 from pairlearn._version import __version__
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _FORMAT = "pairlearn-model"
 _MANIFEST = "manifest.json"
 

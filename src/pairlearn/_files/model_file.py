@@ -22,6 +22,7 @@ from pairlearn._files.archive import (
     require,
 )
 from pairlearn._files.model_kinds import KINDS, Kind
+from pairlearn._files.model_score import read_score, write_score
 from pairlearn._files.output import write_whole
 from pairlearn._files.sources import read_bytes
 from pairlearn._losses.bregman import BregmanGenerator
@@ -53,7 +54,7 @@ def model_bytes(model: Model) -> bytes:
         "summary": model.summary_,
         "warnings": model._warnings,
         "columns": parts.write_encoder(model._encoder, file),
-        "terms": parts.write_score(model._score, file, model._encoder),
+        "terms": write_score(model._score, file, model._encoder),
     }
     for part in kind.parts:
         manifest |= part.write(model, file)
@@ -85,6 +86,8 @@ def _write_parameters(model: Model, kind: Kind) -> dict[str, Any]:
     parameters = {name: getattr(model, name) for name in names}
     if not isinstance(model.random_state, Integral):
         parameters["random_state"] = None
+    if "device" in parameters:
+        parameters["device"] = str(parameters["device"])
     if isinstance(parameters.get("generator"), BregmanGenerator):
         parameters["generator"] = "custom"  # It is code, and predicting does not need it.
     return {name: np.asarray(value).tolist() for name, value in parameters.items()}
@@ -101,7 +104,7 @@ def _read_model(file: Reader) -> Model:
         part.read(model, file)
     n_outputs = output_count(len(model.classes_)) if isinstance(model, Classifier) else 1
     encoder = parts.read_encoder(field(manifest, "columns", dict), file)
-    score = parts.read_score(field(manifest, "terms", list), file, encoder, n_outputs)
+    score = read_score(field(manifest, "terms", list), file, encoder, n_outputs)
     model._keep(encoder, score, _read_summary(field(manifest, "summary", dict), kind))
     if manifest.get("warnings") is not None:
         model._warnings = field(manifest, "warnings", list)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data import limits
 from pairlearn._data.columns import Category, Feature, Number
 from pairlearn._data.features import Encoder
 from pairlearn._data.notation import MARKS, ORDERS, Notation
@@ -12,13 +11,9 @@ from pairlearn._data.quantiles import Quantiles
 from pairlearn._data.sparse_columns import SparseColumns
 from pairlearn._data.text import Embedded, Words
 from pairlearn._files.archive import Reader, Writer, field, require
-from pairlearn._files.tree_text import checked_trees
 from pairlearn._inference.judges import VERDICTS, JudgeTable
 from pairlearn._inference.link import Link
 from pairlearn._inference.naming import Names
-from pairlearn._scorers.bases import Columns, Waves
-from pairlearn._scorers.score import Basis, Score
-from pairlearn._scorers.trees import Trees
 from pairlearn._types import Floats
 
 Record = dict[str, Any]
@@ -44,48 +39,6 @@ def read_encoder(record: Record, file: Reader) -> Encoder:
         require([each.width for each in features] == [len(names)], "its columns disagree")
     id_column = None if record.get("id_column") is None else field(record, "id_column", str)
     return Encoder(features, names, field(record, "named", bool), id_column)
-
-
-def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
-    file.array("intercept", score.intercept)
-    kinds = []
-    for basis, weights in score.terms.items():
-        if isinstance(basis, Waves):
-            kinds.append("smooth")
-            file.array("smooth/frequencies", basis.frequencies)
-            file.array("smooth/phases", basis.phases)
-        elif isinstance(basis, Trees):
-            kinds.append("trees")
-            file.text("trees/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
-        else:
-            kinds.append("linear")
-        file.array(f"{kinds[-1]}/weights", weights)
-    return kinds
-
-
-def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int) -> Score:
-    require(
-        bool(kinds) == bool(encoder.features) and len(set(kinds)) == len(kinds),
-        "its list of terms is wrong",
-    )
-    require(set(kinds) <= {"linear", "smooth", "trees"}, "its list of terms is wrong")
-    require(
-        encoder.width <= limits.MODEL_WIDTH, f"it has more than {limits.MODEL_WIDTH:,} features"
-    )
-    columns = Columns.of(encoder.features)
-    terms = {}
-    for kind in kinds:
-        basis: Basis = columns
-        if kind == "smooth":
-            require(not encoder.is_sparse, "its list of terms is wrong")
-            frequencies = file.array("smooth/frequencies", (columns.width, None), np.float32)
-            phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
-            basis = Waves(columns, frequencies, phases)
-        elif kind == "trees":
-            text = checked_trees(file.text("trees/lightgbm"), encoder.width, n_outputs)
-            basis = Trees(text, n_outputs)
-        terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
-    return Score(file.array("intercept", (n_outputs,)), terms)
 
 
 def write_link(link: Link, file: Writer) -> Record:

@@ -1,10 +1,11 @@
 """Xu et al.'s weights (w₁, w₂), with which 2w₁·F(y) + 2w₂·(1 − F(y)) stands in for y."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from pairlearn._data import checks
 from pairlearn._data.quantiles import Atoms
 from pairlearn._errors import InputError
 from pairlearn._types import Floats
@@ -18,6 +19,10 @@ class Weights(NamedTuple):
 
     winner: float
     loser: float
+
+
+UNIFORM = Weights(0.5, 0.0)
+"""Exact for levels, which TT predicts."""
 
 
 class Points(NamedTuple):
@@ -48,6 +53,14 @@ def err(points: Points, weights: Weights) -> float:
     """Eq. 8. The risk's bias is at most M·Err, where M bounds |φ′(h)|."""
     line = 2 * weights.winner * points.levels + 2 * weights.loser * (1 - points.levels)
     return float(points.mass @ np.abs(points.values - line))
+
+
+def chosen_weights(given: Any, target: Atoms, grid: bool = False) -> Weights:
+    """`given` is the two weights, or the name of the error that they should minimise."""
+    if not isinstance(given, str):
+        return Weights(*checks.vector(given, "weights", 2).tolist())
+    error = checks.choice(given, "weights", ERRORS, "or two numbers")
+    return best_weights((Points.on_grid if grid else Points.everywhere)(target), error)
 
 
 def best_weights(points: Points, error: str) -> Weights:

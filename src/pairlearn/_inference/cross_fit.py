@@ -28,8 +28,8 @@ _ABUNDANT = {2: 120_000, 3: 50_000}
 _FOLDS, _FACTS_A_COLUMN, _FEWEST_FOR_A_CURVE = 5, 100, 45
 
 
-def count_folds(tally: Tally, width: int) -> int:
-    facts = evidence(len(tally.first), tally.n_items)
+def count_folds(tally: Tally, width: int, thrift: float = 1.0) -> int:
+    facts = thrift * evidence(len(tally.first), tally.n_items)
     enough = (k for k, least in _ABUNDANT.items() if facts >= max(least, _FACTS_A_COLUMN * width))
     return next(enough, _FOLDS)
 

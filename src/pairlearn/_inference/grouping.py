@@ -46,8 +46,8 @@ class Grouping:
         rng = np.random.default_rng(seed)
         return best_start(design, tally, self.n_classes, penalty, hint, rng, self.flip)
 
-    def imitation(self, scores: Floats, items: Bools) -> LabelLoss:
-        return LabelLoss(probabilities(scores) * items[:, None])
+    def imitation(self, scores: Floats, weights: Bools | Floats) -> LabelLoss:
+        return LabelLoss(probabilities(scores) * weights[:, None])
 
     def alignment(self, scores: Floats, reference: Floats) -> Floats:
         own, other = probabilities(scores), probabilities(reference)

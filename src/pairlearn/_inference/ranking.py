@@ -40,7 +40,7 @@ class Ranking:
         loss = ProbitLoss(some.as_evidence(self.flip), self.flip)
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
-    def imitation(self, scores: Floats, items: Bools) -> None:
+    def imitation(self, scores: Floats, weights: Bools | Floats) -> None:
         return None
 
     def alignment(self, scores: Floats, reference: Floats) -> Floats:

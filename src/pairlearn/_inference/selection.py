@@ -17,6 +17,7 @@ from pairlearn._inference.cross_fit import (
     count_folds,
     smaller_shares,
 )
+from pairlearn._inference.given import given_scores
 from pairlearn._inference.mixture import err_often, explains_enough, search_mixture
 from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
@@ -25,16 +26,20 @@ from pairlearn._losses.same_class import Rates
 from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
+from pairlearn._scorers.network import Shape
 from pairlearn._scorers.score import Score
 from pairlearn._scorers.trees import Bins
 from pairlearn._types import Floats, Singles
 
-MODELS = ("auto", "linear", "trees")
+MODELS = ("auto", "linear", "trees", "neural", "scores")
 
 _PRICES = {"trees": 1.0, "smooth": 0.5, "mixture": 0.5, "linear": 0.1}
+_PRICES |= {"ranks": 1.0, "scores": 0.1}
 """What a kind of model must add to the blend, in nats, to stay in it."""
 _LEAST_SPREAD = 1e-3
 _MOST_REFITTED = 40_000
+_NETWORK_THRIFT = 4
+"""A network costs more than the other models, so it takes fewer folds this many times sooner."""
 
 
 @dataclass(frozen=True)
@@ -69,18 +74,29 @@ def select(
     n_folds: int | None,
     progress: Progress,
     share: Share | None = None,
+    network: Shape | None = None,
 ) -> Selection:
     """Fit the score on the compared rows. `progress` goes from 0 to 0.9.
 
     `embedding` has the scales of the columns that are one space, if there are such. `careless`
     says that the judges are known to err often, though weighing them has since hidden that.
-    `penalty` and `n_folds` are chosen here if they are None.
+    `penalty` and `n_folds` are chosen here if they are None. `network` is for the model "neural".
     """
 
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
         progress(name, start)
         return lambda done: progress(name, start + done * (end - start))
 
+    if model == "scores":
+        cross = CrossFit(task, tally, rng, 0)
+        return _blend(cross, given_scores(cross, columns, features))
+    if network:
+        # Only this branch may import PyTorch.
+        from pairlearn._inference.epoch_search import fit_network
+
+        cross = CrossFit(task, tally, rng, n_folds or count_folds(tally, 0, _NETWORK_THRIFT))
+        report = stage("Training the network", 0.0, 0.85)
+        return _blend(cross, [fit_network(network, columns, features, cross, report)])
     n_folds = count_folds(tally, columns.width) if n_folds is None else n_folds
     cross = CrossFit(task, tally, rng, n_folds, share)
     smooth = None

@@ -14,7 +14,8 @@ from pairlearn._inference.approximation import Weights
 from pairlearn._types import Bools, Floats
 
 FROM_PILOT = ("least_variance", "theorem_1")
-_BALANCES = ("auto", "even", "winners", "losers", *FROM_PILOT)
+_FIXED = ("even", "winners", "losers")
+_BALANCES = ("auto", *_FIXED, *FROM_PILOT)
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,28 @@ class Sides:
         return winner * self.winners + loser * self.losers
 
 
+def fixed_balance(given: object, weights: Weights, names: tuple[str, ...] = _FIXED) -> float:
+    """Return the λ that a number or a name stands for. Names with no rule of their own are even."""
+    if isinstance(given, Real) and not isinstance(given, bool) and np.isfinite(float(given)):
+        return float(given)
+    name = checks.choice(given, "balance", names, "or a number")
+    rules = {"winners": 2 * weights.loser, "losers": 2 * weights.winner}
+    return rules.get(name, weights.winner + weights.loser)
+
+
 def first_balance(given: object, answers: Comparisons | OneSided, weights: Weights) -> float:
     """Return λ or, where it needs a pilot fit, the λ of that fit."""
-    rules = {"winners": 2 * weights.loser, "losers": 2 * weights.winner}
-    if isinstance(given, Real) and not isinstance(given, bool) and np.isfinite(float(given)):
-        balance = float(given)
-    else:
-        name = checks.choice(given, "balance", _BALANCES, "or a number")
-        balance = rules.get(name, weights.winner + weights.loser)
+    balance = fixed_balance(given, weights, _BALANCES)
     if isinstance(answers, Comparisons):
         return balance
     side = "losers" if isinstance(answers, Losers) else "winners"
-    if given != "auto" and balance != rules[side]:
+    alone = fixed_balance(side, weights)
+    if given != "auto" and balance != alone:
         raise InputError(
             f"balance={given!r} needs more than the {side}, which are all that was given. "
             "Leave it at 'auto'."
         )
-    return rules[side]
+    return alone
 
 
 def least_variance(pairs: Comparisons, slopes: Floats, weights: Weights, paired: bool) -> float:

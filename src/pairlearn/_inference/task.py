@@ -41,7 +41,7 @@ class Task(Protocol):
     ) -> Floats:
         """Return coefficients to start from. `hint` is an earlier model of the same answers."""
 
-    def imitation(self, scores: Floats, items: Bools) -> Loss | None:
+    def imitation(self, scores: Floats, weights: Bools | Floats) -> Loss | None:
         """Return a loss that leads towards these scores, if the task's own can get stuck."""
 
     def alignment(self, scores: Floats, reference: Floats) -> Floats:

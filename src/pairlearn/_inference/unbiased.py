@@ -1,11 +1,37 @@
 """Shimada et al.'s rewritings of the labelled risk, as weights on each row's two losses."""
 
+from typing import Any
+
 import numpy as np
 
+from pairlearn._data import checks
 from pairlearn._data.tally import Tally
+from pairlearn._errors import InputError
 from pairlearn._types import Bools, Floats
 
 RISKS = ("sd", "su", "du")
+NEAR_HALF = 0.02 - 1e-12
+"""A prior that is closer than this to ½ says nothing about the sign."""
+
+
+def checked_prior(given: object) -> float:
+    prior = checks.fraction(given, "prior", "0.7")
+    if abs(prior - 0.5) < NEAR_HALF:
+        raise InputError(
+            f"The prior is {prior:g}, but SD divides by its distance from 0.5, and is useless "
+            "this near. Use CIPSClassifier (--method cips) or CIPSLoss, which work at any prior."
+        )
+    return prior
+
+
+def risk_shares(risk: Any) -> Floats:
+    """Return the shares of SD, SU and DU, from a name or from three numbers."""
+    if isinstance(risk, str):
+        return np.eye(3)[RISKS.index(checks.choice(risk, "risk", RISKS, "or three shares"))]
+    mix = checks.vector(risk, "risk", 3)
+    if mix.min() < 0 or not np.isclose(mix.sum(), 1):
+        raise InputError(f"risk is {risk!r}. Give three shares that sum to 1.")
+    return mix
 
 
 def label_weights(

@@ -110,3 +110,19 @@ class Waves:
     @cached_property
     def _with_phases(self) -> Floats:
         return np.vstack([self.frequencies, self.phases], dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Bent:
+    """The columns, each put through one rising curve, which is level beyond its knots."""
+
+    columns: Columns
+    knots: Floats
+    values: Floats
+
+    @property
+    def width(self) -> int:
+        return self.columns.width
+
+    def __call__(self, features: Singles) -> Floats:
+        return np.interp(self.columns(features), self.knots, self.values)

@@ -1,0 +1,44 @@
+"""Another model's scores, as a table of features."""
+
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.columns import Number
+from pairlearn._data.features import Encoder
+from pairlearn._data.table import Table
+from pairlearn._errors import InputError, quote
+from pairlearn._types import Singles
+
+
+def as_columns(scores: Any) -> Any:
+    """Make one list of scores a column, and a PyTorch tensor an array. A table stays as it is."""
+    if hasattr(scores, "detach"):
+        scores = scores.detach().cpu().double().numpy()
+    if isinstance(scores, list | tuple):
+        scores = np.array(scores, dtype=object)
+    if len(getattr(scores, "shape", ())) != 1:
+        return scores
+    # A lazy series has to stay lazy. Any other loses its name, which new scores may not share.
+    if hasattr(scores, "compute"):
+        return scores.to_frame(0) if hasattr(scores, "to_frame") else scores[:, None]
+    return np.asarray(scores)[:, None]
+
+
+def encode_scores(encoder: Encoder, user: str, table: Table) -> Singles:
+    check_scores(table, encoder, features := encoder.encode_new(table, user))
+    return features
+
+
+def check_scores(table: Table, encoder: Encoder, features: Singles) -> None:
+    """Refuse encoded scores that are not all numbers."""
+    for feature in encoder.features:
+        if not isinstance(feature, Number):
+            raise InputError(
+                f"{table.source}, column {quote(feature.name)} does not hold scores. Give only the "
+                "other model's outputs, as a dense table of numbers."
+            )
+    if (empty := np.isnan(features)).any():
+        row, column = np.argwhere(empty)[0].tolist()
+        place = table.place(row, encoder.features[column].name)
+        raise InputError(f"{place}: the score is missing. Score that item, or leave it out.")

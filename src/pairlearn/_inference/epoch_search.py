@@ -1,0 +1,150 @@
+"""Training a network for each member, and stopping on held-out answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.batches import gathered, shuffled
+from pairlearn._data.tally import Tally
+from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.task import Calibration, Task
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.design import Design, can_rotate
+from pairlearn._scorers.network import Inputs, Shape
+from pairlearn._scorers.trainer import Batch, Trainer, threads_restored
+from pairlearn._types import Floats, Singles
+
+_BATCH = 256
+_FIRST_STEPS, _IMITATION_STEPS = 10, 100
+_MOST_STEPS, _MOST_EPOCHS = 4_000, 15
+"""Training ends when it is past both."""
+_GROWTH, _PATIENCE = 0.35, 3
+"""Each check comes after this share more steps. So many with no real gain end the training."""
+_REAL_GAIN, _REAL_SHARE = 0.5, 0.002
+"""A real gain is this many nats, plus this share of the loss."""
+_START_PENALTY = 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: Inputs
+    hidden: tuple[int, ...]
+    device: Any
+
+
+def fit_network(
+    shape: Shape,
+    columns: Columns,
+    features: Singles,
+    cross: CrossFit,
+    report: Callable[[float], None],
+) -> Candidate:
+    inputs, guides = Inputs.of(columns, features), None
+    if not cross.task.convex:
+        build = Design.smooth if can_rotate(columns, features) else Design.linear
+        guides = _guides(build(columns, features, cross.rng), cross)
+    plan = Plan(inputs, shape.widths(len(inputs.used)), shape.device)
+    return search_epochs(plan, cross, guides, report)
+
+
+def _guides(design: Design, cross: CrossFit) -> list[Floats]:
+    """Return each member's scores from a rough linear fit, which keeps it from a poor minimum."""
+    return cross.run(
+        lambda tally, seed: design.scores(
+            cross.task.start(design, tally, _START_PENALTY, None, seed)
+        ),
+        cross.training,
+        cross.rng.integers(2**31, size=len(cross.training)).tolist(),
+    )
+
+
+def search_epochs(
+    plan: Plan,
+    cross: CrossFit,
+    guides: list[Floats] | None,
+    report: Callable[[float], None],
+    hurry: int = 0,
+) -> Candidate:
+    """Train all members in step, until held-out answers stop gaining.
+
+    With `hurry`, there are at most that many steps, and the first check with no gain is the last.
+    """
+    task, n_pairs = cross.task, len(cross.training[-1].first)
+    rngs = list(map(np.random.default_rng, cross.rng.integers(2**63, size=len(cross.training))))
+    most = hurry or max(_MOST_STEPS, _MOST_EPOCHS * n_pairs // _BATCH)
+    known = Calibration(np.ones(1), np.inf)
+    with threads_restored():
+        trainers = [
+            Trainer(plan.inputs, (*plan.hidden, task.n_outputs), plan.device, r) for r in rngs
+        ]
+        streams = list(map(_pairs, cross.training, rngs))
+        if guides:
+            lessons = [
+                _lessons(task, *each) for each in zip(guides, cross.training, rngs, strict=False)
+            ]
+            cross.run(Trainer.train, trainers, lessons)
+        if not task.convex:
+            known = cross.calibrate(_aligned(cross, trainers), None)
+        history: list[float] = []
+        done = 0
+        while done < most:
+            report((done / most) ** 0.5)
+            steps = min(max(_FIRST_STEPS, int(done * _GROWTH)), most - done)
+            batches = [_batches(task, known, islice(stream, steps)) for stream in streams]
+            cross.run(Trainer.train, trainers, batches)
+            done += steps
+            members = _aligned(cross, trainers)
+            known = cross.calibrate(members, known)
+            if known.loss < min(history, default=np.inf):
+                best = known, members, trainers[-1].layers(), done
+            history.append(known.loss)
+            earlier = min(history[: -(1 if hurry else _PATIENCE)], default=np.inf)
+            if earlier < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
+                break
+    calibration, members, layers, steps = best
+
+    def again(less: CrossFit) -> Candidate:
+        share = len(less.training[0].first) / max(len(cross.training[0].first), 1)
+        as_many_epochs = max(int(share * steps), _FIRST_STEPS)
+        return search_epochs(plan, less, guides and guides[:-1], lambda _: None, as_many_epochs)
+
+    epochs = -(-steps * min(_BATCH, n_pairs) // max(n_pairs, 1))
+    return Candidate(
+        "neural", members, calibration, plan.inputs.as_score(layers), True, again, epochs
+    )
+
+
+def _aligned(cross: CrossFit, trainers: list[Trainer]) -> list[Floats]:
+    """Return the members' scores, with their outputs in the order of the last one's."""
+    *others, last = cross.run(Trainer.scores, trainers)
+    return [*(own @ cross.task.alignment(own, last) for own in others), last]
+
+
+def _pairs(tally: Tally, rng: np.random.Generator) -> Iterator[Tally]:
+    """Yield batches of the answers, epoch after epoch, with a mean weight of 1 in all."""
+    if not (n_pairs := len(tally.first)):
+        return
+    n_batches = -(-n_pairs // _BATCH)
+    tally = tally.summing_to(n_batches)
+    while True:
+        for at in map(np.sort, np.array_split(shuffled(tally.first, tally.second, rng), n_batches)):
+            yield Tally(
+                tally.first[at], tally.second[at], tally.yes[at], tally.no[at], tally.n_items
+            )
+
+
+def _batches(task: Task, known: Calibration, tallies: Iterator[Tally]) -> Iterator[Batch]:
+    for tally in tallies:
+        rows, first, second = gathered(tally.first, tally.second)
+        yield rows, task.loss(Tally(first, second, tally.yes, tally.no, len(rows)), known)
+
+
+def _lessons(task: Task, guide: Floats, tally: Tally, rng: np.random.Generator) -> Iterator[Batch]:
+    items = np.flatnonzero(tally.degrees)
+    for _ in range(_IMITATION_STEPS if len(items) else 0):
+        rows = rng.choice(items, min(_BATCH, len(items)), replace=False)
+        if loss := task.imitation(guide[rows], np.full(len(rows), 1 / len(rows))):
+            yield rows, loss

@@ -1,0 +1,23 @@
+"""Losses and batches for training your own PyTorch network on pairs. It needs the extra `torch`."""
+
+from pairlearn._extras import require_torch as _require_torch
+
+_require_torch()
+
+from pairlearn.torch._batches import PairBatch, PairDataset, PairSampler
+from pairlearn.torch._probit import ProbitLoss
+from pairlearn.torch._same_class import SameClassLoss
+from pairlearn.torch._two_classes import CIPSLoss, SDLoss
+from pairlearn.torch._uncoupled import RiskApproximationLoss, TargetTransformLoss
+
+__all__ = [
+    "CIPSLoss",
+    "PairBatch",
+    "PairDataset",
+    "PairSampler",
+    "ProbitLoss",
+    "RiskApproximationLoss",
+    "SDLoss",
+    "SameClassLoss",
+    "TargetTransformLoss",
+]

@@ -1,0 +1,136 @@
+"""From a pairs object to batches in which each item appears once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, Sampler, default_collate
+
+from pairlearn._data import checks
+from pairlearn._data.batches import gathered, shuffled
+from pairlearn._data.pairs import Pairs
+from pairlearn._errors import InputError
+from pairlearn._threads import blocks
+from pairlearn._types import Seed
+
+
+class PairBatch(NamedTuple):
+    """Some pairs, and each of their items once."""
+
+    items: Any
+    """The network's input."""
+    first: Tensor
+    """The place in `items` of each pair's first item."""
+    second: Tensor
+    answer: Tensor
+    """The pairs' `outcome`, or `same`."""
+    weight: Tensor
+    rows: Tensor
+    """The row that each of `items` came from."""
+
+    def to(self, device: str | torch.device, non_blocking: bool = False) -> "PairBatch":
+        """Move every tensor to a device."""
+        return PairBatch(*_moved(list(self), torch.device(device), non_blocking))
+
+    def pair_up(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return a loss's arguments, from the network's scores for `items`."""
+        if len(scores) != len(self.rows):
+            raise InputError(
+                f"There are {len(scores):,} scores for the batch's {len(self.rows):,} items."
+            )
+        return scores[self.first], scores[self.second], self.answer, self.weight
+
+
+class PairDataset(Dataset[PairBatch]):
+    """Gives a `PairBatch` for a list of pairs' positions.
+
+    Use it as `DataLoader(dataset, sampler=PairSampler(pairs), batch_size=None)`.
+
+    Parameters
+    ----------
+    items : tensor, array, list or map-style Dataset
+        One entry for each row that the pairs number. A data set's entries are collated as usual.
+    pairs : Comparisons or Similarities
+    """
+
+    def __init__(self, items: Any, pairs: Pairs) -> None:
+        self.items, self.pairs = items, _checked(pairs)
+        if hasattr(items, "columns"):
+            raise InputError("items is a data frame. Give its numbers as an array or a tensor.")
+        if len(items) != pairs.n_items:
+            raise InputError(
+                f"items has {len(items):,} entries, but the pairs are about {pairs.n_items:,}. "
+                "For a subset, pass items[rows] and pairs[rows]."
+            )
+
+    def __len__(self) -> int:
+        return self.pairs.n_pairs
+
+    def __getitem__(self, index: Sequence[int] | slice) -> PairBatch:
+        if not isinstance(index, slice) and not np.ndim(index):
+            raise InputError(
+                "A PairDataset gives whole batches. Use DataLoader(dataset, "
+                "sampler=PairSampler(pairs), batch_size=None)."
+            )
+        pairs, at = self.pairs, index if isinstance(index, slice) else np.asarray(index)
+        rows, first, second = gathered(pairs.first[at], pairs.second[at])
+        if isinstance(self.items, Tensor | np.ndarray):
+            items = torch.as_tensor(self.items[rows])
+        else:
+            items = default_collate([self.items[row] for row in rows.tolist()])
+        return PairBatch(
+            items,
+            torch.tensor(first),
+            torch.tensor(second),
+            torch.tensor(pairs._answer[at], dtype=torch.get_default_dtype()),
+            torch.tensor(pairs.weight[at], dtype=torch.get_default_dtype()),
+            torch.tensor(rows),
+        )
+
+
+class PairSampler(Sampler[list[int]]):
+    """Yields every pair's position once an epoch, in batches.
+
+    The order is random, but pairs that share an item tend to share a batch, which leaves the
+    network fewer items to score.
+
+    Parameters
+    ----------
+    pairs : Comparisons or Similarities
+    batch_size : int
+        The pairs in a batch. It has at most twice as many items.
+    random_state : int, RandomState or Generator, optional
+        Each epoch has a new order. By default the seed comes from PyTorch's generator, so
+        `torch.manual_seed` fixes it.
+    """
+
+    def __init__(self, pairs: Pairs, batch_size: int = 128, *, random_state: Seed = None) -> None:
+        self.pairs = _checked(pairs)
+        self.batch_size = checks.whole_number(batch_size, "batch_size", 1)
+        self._rng = None if random_state is None else checks.generator(random_state)
+
+    def __len__(self) -> int:
+        return -(-self.pairs.n_pairs // self.batch_size)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        rng = self._rng or np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
+        order = shuffled(self.pairs.first, self.pairs.second, rng)
+        for part in blocks(len(order), self.batch_size):
+            yield order[part].tolist()
+
+
+def _checked(pairs: object) -> Pairs:
+    if not isinstance(pairs, Pairs):
+        raise InputError(f"pairs must be Comparisons or Similarities, not {type(pairs).__name__}.")
+    pairs._refuse_empty()
+    return pairs
+
+
+def _moved(value: Any, device: torch.device, non_blocking: bool) -> Any:
+    if isinstance(value, dict):
+        return {key: _moved(each, device, non_blocking) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_moved(each, device, non_blocking) for each in value]
+    return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value

@@ -1,0 +1,121 @@
+"""Another model's scores, calibrated on held-out pairs."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import stats
+from scipy.special import expit, softmax
+
+from pairlearn import (
+    Comparisons,
+    InputError,
+    PairlearnWarning,
+    Similarities,
+    calibrate,
+    load,
+    report,
+    save,
+)
+
+SCALES = {
+    "plain": lambda s: s,
+    "shifted": lambda s: 1e9 + 1e3 * s,
+    "probability": lambda s: expit(3 * s),
+    "skewed": lambda s: np.exp(2 * s),
+}
+TARGET = stats.lognorm(0.5)
+
+
+def values(n, seed):
+    """The score explains 64% of log y, so E[y | s] is known."""
+    s, noise = np.random.default_rng(seed).standard_normal((2, n))
+    return s, np.exp(0.4 * s + 0.3 * noise), np.exp(0.4 * s + 0.045)
+
+
+def classes(n, k, seed):
+    logits = 3 * np.random.default_rng(seed).standard_normal((n, k))
+    return logits, (logits + np.random.default_rng(seed + 9).gumbel(size=(n, k))).argmax(axis=1)
+
+
+S, Y, _ = values(2_000, 0)
+PAIRS = Comparisons.simulate(Y, 2_000, random_state=0)
+
+
+@pytest.mark.parametrize("scale", SCALES.values(), ids=SCALES)
+def test_scores_on_any_scale_give_the_expected_value_and_honest_intervals(scale, tmp_path):
+    model = calibrate(scale(S), PAIRS, TARGET)
+    s, y, expected = values(5_000, 1)
+    predicted = model.predict(scale(s))
+    assert np.mean((predicted - y) ** 2) < 1.03 * np.mean((expected - y) ** 2)
+    assert (np.diff(predicted[np.argsort(s)]) >= 0).all()
+    lower, upper = model.predict_interval(scale(s), 0.8).T
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.8, abs=0.04)
+    save(model, tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict(scale(s)), predicted)
+
+
+def test_scores_come_in_any_container():
+    model = calibrate(S, PAIRS, TARGET)
+    expected = model.predict(S)
+    for form in (list, pd.Series, pl.Series, lambda s: s[:, None], da.from_array):
+        np.testing.assert_allclose(calibrate(form(S), PAIRS, TARGET).predict(S), expected)
+        np.testing.assert_allclose(model.predict(form(S)), expected)
+    assert model.score(S, PAIRS) == pytest.approx(model.summary_["held_out_accuracy"])
+    assert model.compare([1.0], [0.0, 1.0]) == pytest.approx([stats.norm.cdf(0.94), 0.5], abs=0.04)
+    assert "<svg" in report(model)
+
+
+def test_scores_that_run_backwards_are_turned_round_with_a_warning():
+    with pytest.warns(PairlearnWarning, match="lower score is taken as a larger value"):
+        model = calibrate(-S, PAIRS, TARGET)
+    expected = calibrate(S, PAIRS, TARGET).predict(S)
+    np.testing.assert_allclose(model.predict(-S), expected, rtol=1e-3)
+
+
+def test_useless_scores_predict_the_mean():
+    with pytest.warns(PairlearnWarning, match="no better than by chance"):
+        model = calibrate(S[::-1], PAIRS, TARGET)
+    np.testing.assert_allclose(model.predict([-1, 0, 1]), TARGET.mean(), rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("k", "form"),
+    [
+        (4, lambda z: 5 * z),
+        (4, lambda z: softmax(z / 2, axis=1)),
+        (4, lambda z: z - z[:, :1]),
+        (2, lambda z: z / 4),
+        (2, lambda z: z[:, 1] - z[:, 0]),
+        (2, lambda z: softmax(z / 2, axis=1)[:, 1]),
+    ],
+)
+def test_logits_or_probabilities_give_named_classes_with_true_probabilities(k, form, tmp_path):
+    names, (logits, y) = np.array(list("dcba"))[:k], classes(3_000, k, 0)
+    pairs = Similarities.simulate(y, 6_000, random_state=0)
+    save(calibrate(form(logits), pairs, labels=dict(enumerate(names[y[:30]]))), tmp_path / "model")
+    model, new = load(tmp_path / "model"), classes(500, k, 1)[0]
+    assert model.predict(form(new)).tolist() == names[new.argmax(axis=1)].tolist()
+    np.testing.assert_allclose(model.predict_proba(form(new)), softmax(new, 1)[:, ::-1], atol=0.05)
+
+
+ALIKE = Similarities.simulate(Y > 1, 500, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: calibrate(np.c_[S, Y], PAIRS), "2 columns of scores, but comparisons need one"),
+        (lambda: calibrate(np.append(S[1:], np.nan), PAIRS), "position 1999.*score is missing"),
+        (lambda: calibrate(S, PAIRS).predict([0, np.nan]), "position 1,.*score is missing"),
+        (lambda: calibrate(np.where(S > 0, "hi", "lo"), PAIRS), "does not hold scores"),
+        (lambda: calibrate(S[:5], PAIRS), "5 rows, but the pairs are about 2,000"),
+        (lambda: calibrate(0 * S, PAIRS), "constant"),
+        (lambda: calibrate(S, Y), "takes Comparisons"),
+        (lambda: calibrate(S, ALIKE, Y), "give labels= instead"),
+    ],
+)
+def test_bad_input_names_the_cause(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
