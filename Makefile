@@ -26,6 +26,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.trust $(DATA)
 	$(BIN)/python -m benchmarks.rounds $(DATA)
 	$(BIN)/python -m benchmarks.privacy $(DATA)
+	$(BIN)/python -m benchmarks.networks $(DATA)
 
 speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.speed $(DATA)
