@@ -17,6 +17,7 @@ from pairlearn import (
     load,
     report,
     save,
+    suggest,
 )
 
 SCALES = {
@@ -65,6 +66,7 @@ def test_scores_come_in_any_container():
     assert model.score(S, PAIRS) == pytest.approx(model.summary_["held_out_accuracy"])
     assert model.compare([1.0], [0.0, 1.0]) == pytest.approx([stats.norm.cdf(0.94), 0.5], abs=0.04)
     assert "<svg" in report(model)
+    assert len(suggest(S, 5, model=model).first) == 5
 
 
 def test_scores_that_run_backwards_are_turned_round_with_a_warning():
@@ -111,6 +113,7 @@ ALIKE = Similarities.simulate(Y > 1, 500, random_state=0)
         (lambda: calibrate(S, PAIRS).predict([0, np.nan]), "position 1,.*score is missing"),
         (lambda: calibrate(np.where(S > 0, "hi", "lo"), PAIRS), "does not hold scores"),
         (lambda: calibrate(S[:5], PAIRS), "5 rows, but the pairs are about 2,000"),
+        (lambda: calibrate(None, PAIRS), "scores are None"),
         (lambda: calibrate(0 * S, PAIRS), "constant"),
         (lambda: calibrate(S, Y), "takes Comparisons"),
         (lambda: calibrate(S, ALIKE, Y), "give labels= instead"),

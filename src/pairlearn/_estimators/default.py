@@ -73,6 +73,8 @@ class DefaultEstimator(Estimator):
             warn(f"The penalty is that of a linear model, so model={self.model!r} does not use it.")
         if not isinstance(self.embeddings, str | None):
             raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
+        if X is None and self.model == "scores":
+            raise InputError("The scores are None. Give the other model's score for each item.")
         X = Table({}, pairs.n_items, "X") if X is None else self._as_given(X)
         source = self._rows_for(X, pairs)
         sample = Sample.of(source, np.append(pairs._mentioned(), known.rows if known else NO_ROWS))

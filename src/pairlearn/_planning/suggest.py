@@ -60,6 +60,8 @@ def suggest(
     """
     if isinstance(X, Integral):
         X = Table({}, checks.whole_number(X, "X", 2), "X")
+    elif usable := _usable(model):
+        X = usable._as_given(X)
     source, n_pairs = as_rows(X, "X"), checks.whole_number(n_pairs, "n_pairs", 1)
     if max_appearances is not None:
         max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
