@@ -51,9 +51,9 @@ def digits(path: Path, n_classes: int, n_pairs: int, device: str, seed: int) -> 
     y, truth = file["y_train"] % n_classes, file["y_test"] % n_classes
     pairs, rng = Similarities.simulate(y, n_pairs, random_state=seed), np.random.default_rng(seed)
     model = PairClassifier(n_classes, model="neural", device=device, random_state=seed, n_jobs=1)
-    start = time.perf_counter()
+    start = time.process_time()
     model.fit(X, pairs)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     examples = [np.flatnonzero(y == k) for k in range(n_classes)]
     named = np.concatenate([rng.choice(rows, N_NAMING // n_classes, False) for rows in examples])
     right = model.name_classes(X[named], y[named]).predict(new) == truth
@@ -128,7 +128,7 @@ def main() -> None:
     given = parser.parse_args()
     print_machine()
     if given.only != "tables":
-        header = "Classes|Pairs|Error, by seed|Own estimate|Worst class|Fit|Network on labels"
+        header = "Classes|Pairs|Error, by seed|Own estimate|Worst class|CPU time|Network on labels"
         print_table(header.split("|"), digit_rows(given.data, given.repeats, given.device))
     if given.only != "mnist":
         header = "Table|Network|Trees|The default|Network on labels|Covered"
