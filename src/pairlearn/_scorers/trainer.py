@@ -41,9 +41,14 @@ def find_device(name: object) -> torch.device:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Networks train side by side, as the other models do, with one thread each."""
+    """Networks train side by side, as the other models do, with one thread each.
+
+    The backward pass stays on it too. On PyTorch's own thread for a GPU, cuBLAS would warn that it
+    has no context.
+    """
     torch.set_num_threads(1)
-    with torch.inference_mode(False), torch.enable_grad():
+    in_this_thread = torch.autograd.set_multithreading_enabled
+    with torch.inference_mode(False), torch.enable_grad(), in_this_thread(False):
         yield
 
 
