@@ -62,11 +62,26 @@ def test_the_example_of_the_papers_methods():
     assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95
 
 
+def shell(script):
+    return subprocess.check_output(["sh", "-e", "-c", script], text=True).splitlines()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-def test_the_tutorial_on_the_command_line_and_the_readme_on_its_files(tmp_path, monkeypatch):
+def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch):
+    """These are one test because the demo is slow."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    subprocess.run(["sh", "-e", "-c", code("docs/tutorial.md", "sh")], check=True)
+    lines = shell(code("docs/tutorial.md", "sh"))
+    hint = next(k for k, line in enumerate(lines) if line.startswith("  pairlearn predict"))
+    figures = [float(line.split()[-1].rstrip("%")) for line in lines[:hint] if ", from " in line]
+    rmse, rmse_with_labels, error, error_with_labels = figures
+    assert rmse < 1.05 * rmse_with_labels
+    assert error < error_with_labels + 1.5
+    assert len(shell(lines[hint])) == 1 + 89
+    measured = shell(
+        "cd demo/digits; pairlearn evaluate digits.model new_items.csv --truth truth.csv"
+    )
+    assert f"Error {error}%" in " ".join(" ".join(measured).split())
     for folder, header in (("diabetes", "lower,upper"), ("digits", "probability")):
         assert (
             Path("demo", folder, "predictions.csv")

@@ -127,19 +127,6 @@ def test_a_long_fit_shows_progress(run, monkeypatch):
     assert "━" in run("fit items.csv pairs.csv --model linear -o m").stderr
 
 
-def test_the_demo_rivals_the_labels_and_leaves_usable_files(run):
-    lines = run("demo --out here").stdout.splitlines()
-    figures = [float(line.split()[-1].rstrip("%")) for line in lines if ", from " in line]
-    rmse, rmse_with_labels, error, error_with_labels = figures
-    assert rmse < 1.05 * rmse_with_labels
-    assert error < error_with_labels + 1.5
-    assert len(table(run(lines[-1].removeprefix("  pairlearn")).stdout)) == 89
-    measured = run(
-        "evaluate here/digits/digits.model here/digits/new_items.csv --truth here/digits/truth.csv"
-    )
-    assert f"Error {error}%" in words(measured.stdout)
-
-
 def test_the_demo_spares_files_that_are_not_its_own(run):
     Path("digits").mkdir()
     assert "not the demo's own" in run("demo --out .", status=2).stderr

@@ -88,7 +88,8 @@ def departures(estimator):
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @parametrize_with_checks(
     [
-        *(from_labels(kind)(random_state=0) for kind in FROM_PAIRS),
+        *(from_labels(kind)(random_state=0, n_folds=2) for kind in FROM_PAIRS[:2]),
+        *(from_labels(kind)(random_state=0) for kind in FROM_PAIRS[2:]),
         SLLCClassifier(random_state=0),
     ],
     expected_failed_checks=departures,
