@@ -149,7 +149,8 @@ def featureless(peer: str | None) -> Cost:
         winners, losers = ends.T.tolist()
         with Meter() as meter:
             # Its bradley_terry gives every item one score here, where a few never lose.
-            found = evalica.newman(winners, losers, [evalica.Winner.X] * len(ends))
+            # Each step of newman works on dense matrices of all items, so the steps are limited.
+            found = evalica.newman(winners, losers, [evalica.Winner.X] * len(ends), limit=10)
         scores = found.scores.sort_index()
     else:
         with Meter() as meter:
@@ -201,7 +202,7 @@ def cells(work: str, name: str, own: Cost, peer: Cost) -> list[str]:
         work,
         name,
         f"{own.seconds:.2f} s, {peer.seconds:.2f} s",
-        f"{own.seconds / peer.seconds:.2f}",
+        f"{(ratio := own.seconds / peer.seconds):.{2 if ratio >= 0.01 else 3}f}",
         f"{own.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
         ", ".join(accuracies),
     ]
