@@ -146,12 +146,13 @@ def featureless(peer: str | None) -> Cost:
     elif peer == "evalica":
         import evalica
 
-        winners, losers = ends.T.tolist()
+        # It has no penalty, and gives all items one score if any never wins or never loses.
+        # So each item also wins once and loses once against a dummy.
+        dummy = np.column_stack([np.arange(len(y)), np.full(len(y), len(y))])
+        winners, losers = np.vstack([ends, dummy, dummy[:, ::-1]]).T.tolist()
         with Meter() as meter:
-            # Its bradley_terry gives every item one score here, where a few never lose.
-            # Each step of newman works on dense matrices of all items, so the steps are limited.
-            found = evalica.newman(winners, losers, [evalica.Winner.X] * len(ends), limit=10)
-        scores = found.scores.sort_index()
+            found = evalica.bradley_terry(winners, losers, [evalica.Winner.X] * len(winners))
+        scores = found.scores.sort_index().iloc[:-1]
     else:
         with Meter() as meter:
             scores = PairRegressor(random_state=0).fit(None, pairs).item_estimates_["estimate"]
