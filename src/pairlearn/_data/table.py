@@ -89,10 +89,8 @@ class Table:
 
     def require(self, names: Iterable[str], remedy: str) -> None:
         if missing := [name for name in names if name not in self.columns]:
-            raise InputError(
-                f"{self.source} has no column {listing(missing)}. "
-                f"Its columns are {listing(self.columns) or 'none'}. {remedy}"
-            )
+            found = f"Its columns are {listing(self.columns)}. " if self.columns else ""
+            raise InputError(f"{self.source} has no column {listing(missing)}. {found}{remedy}")
 
     def find(self, name: str) -> str | None:
         """Return the column with this name, in any letter case and spacing, if there is one."""
