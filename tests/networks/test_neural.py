@@ -57,6 +57,20 @@ def test_two_rings(device):
     assert model.summary_["false_same_rate"] == pytest.approx(0.1, abs=0.04)
 
 
+def test_the_learning_curve_agrees_with_a_fit_to_fewer_pairs():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 3))
+    y = X[:, 0] + X[:, 1] ** 2 / 2 + 0.2 * rng.standard_normal(300)
+    whole, third = (
+        PairRegressor(y, model="neural", n_folds=3, random_state=0).fit(
+            X, Comparisons.simulate(y, n_pairs, random_state=0)
+        )
+        for n_pairs in (1_500, 500)
+    )
+    expected = third.summary_["estimated_rmse"]
+    assert whole._diagnostics.curve.errors[1] == pytest.approx(expected, rel=0.25)
+
+
 def test_no_two_digits_merge():
     X, y = load_digits(return_X_y=True)
     X, new, y, truth = X[::2], X[1::2], y[::2], y[1::2]

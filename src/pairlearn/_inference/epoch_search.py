@@ -21,6 +21,8 @@ _BATCH = 256
 _FIRST_STEPS, _IMITATION_STEPS = 10, 100
 _MOST_STEPS, _MOST_EPOCHS = 4_000, 15
 """Training ends when it is past both."""
+_REFIT_STEPS = 300
+"""A refit to fewer pairs may take as many epochs, or this many steps: few pairs need more."""
 _GROWTH, _PATIENCE = 0.35, 3
 """Each check comes after this share more steps. So many with no real gain end the training."""
 _REAL_GAIN, _REAL_SHARE = 0.5, 0.002
@@ -108,8 +110,8 @@ def search_epochs(
 
     def again(less: CrossFit) -> Candidate:
         share = len(less.training[0].first) / max(len(cross.training[0].first), 1)
-        as_many_epochs = max(int(share * steps), _FIRST_STEPS)
-        return search_epochs(plan, less, guides and guides[:-1], lambda _: None, as_many_epochs)
+        allowed = max(int(share * steps), _REFIT_STEPS)
+        return search_epochs(plan, less, guides and guides[:-1], lambda _: None, allowed)
 
     epochs = -(-steps * min(_BATCH, n_pairs) // max(n_pairs, 1))
     return Candidate(
