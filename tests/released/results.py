@@ -1,0 +1,61 @@
+"""What an object says of itself through its public interface, as JSON values."""
+
+import numpy as np
+
+METHODS = ("predict", "decision_function", "predict_proba", "predict_interval")
+ATTRIBUTES = [
+    "summary_",
+    "judges_",
+    "item_estimates_",
+    "classes_",
+    "class_shares_",
+    "n_features_in_",
+    "feature_names_in_",
+    "first",
+    "second",
+    "outcome",
+    "same",
+    "weight",
+    "judge",
+    "targeted",
+    "reading",
+    "rows",
+    "n_items",
+    "n_pairs",
+    "question",
+    "measure",
+    "with_answers",
+    "max_appearances",
+    "items",
+    "value",
+    "lower",
+    "upper",
+    "model",
+    "batch_size",
+]
+
+
+def results(value, X):
+    if hasattr(value, "steps"):
+        return results(value[-1], X) | {"pipeline": plain(value.predict(X))}
+    found = {name: getattr(value, name) for name in ATTRIBUTES if hasattr(value, name)}
+    if hasattr(value, "summary_"):
+        found |= {name: getattr(value, name)(X) for name in METHODS if hasattr(value, name)}
+    if hasattr(target := getattr(value, "target", value), "ppf"):
+        found["quantiles"] = target.ppf([0.1, 0.5, 0.9])
+    if hasattr(value, "forward"):
+        import torch
+
+        scores = torch.linspace(-1, 2, 4, dtype=torch.float64)
+        found |= {"loss": value(scores[:2], scores[2:]), "values": value.predict(scores)}
+    elif hasattr(value, "batch_size") and hasattr(value, "pairs"):
+        found["first_pairs"] = value.pairs.first
+    return plain(found)
+
+
+def plain(value):
+    """Keep the first entries of a long array."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    array = np.asarray(value)
+    return (array[:12] if array.ndim else array).tolist()

@@ -1,0 +1,65 @@
+"""Pickles that a release wrote must open in every later one, and say what they said then."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pairlearn import load
+from tests.released.results import results
+
+HERE = Path(__file__).parent
+PICKLES = sorted(HERE.glob("*/*.pickle"))
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.filterwarnings("ignore:The model has no features"),
+]
+
+
+def items_for(path):
+    if path.with_suffix(".txt").exists():
+        return np.loadtxt(path.with_suffix(".txt"), ndmin=2)
+    items = pd.read_csv(path.with_name("items.csv"), keep_default_na=False, na_values=[""])
+    return np.empty((2, 0)) if path.stem == "no_features" else items
+
+
+def assert_holds(found, expected):
+    """A later release may add entries."""
+    if isinstance(expected, dict):
+        for key, each in expected.items():
+            assert_holds(found[key], each)
+    elif np.asarray(expected).dtype.kind == "f":
+        # Processors differ in the last digit of a single-precision cosine.
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+    else:
+        assert found == expected
+
+
+def unpickled(path):
+    if path.stem.startswith("torch"):
+        pytest.importorskip("torch", reason="needs the extra torch")
+    return pickle.loads(path.read_bytes())
+
+
+def expected_of(path):
+    return json.loads(path.with_name("expected.json").read_text())[path.stem]
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
+def test_a_released_pickle_opens_whole_and_can_be_pickled_again(path):
+    value = unpickled(path)
+    for each in (value, pickle.loads(pickle.dumps(value))):
+        assert_holds(results(each, items_for(path)), expected_of(path))
+
+
+@pytest.mark.parametrize(
+    "path", [each for each in PICKLES if each.with_suffix(".model").exists()], ids=lambda p: p.stem
+)
+def test_the_model_file_of_each_estimator_says_what_its_pickle_did(path):
+    # A model file has no item's estimate, and only a table of the target's quantiles.
+    lost = "item_estimates_", "quantiles"
+    expected = {key: each for key, each in expected_of(path).items() if key not in lost}
+    assert_holds(results(load(path.with_suffix(".model")), items_for(path)), expected)
