@@ -34,8 +34,6 @@ def works() -> Iterator[tuple[str, Callable[[], object]]]:
         yield f"Linear fit, {n_rows:,} rows", lambda X=X, pairs=pairs: model.fit(X, pairs)
     yield f"RA, {n_rows:,} rows", lambda: RiskApproximationRegressor().fit(X, pairs)
     yield f"`predict`, {n_rows:,} rows", lambda: model.predict(X).mean().compute()
-    many = answers(few := population(N_PAIRED), 10_000_000)
-    yield f"Linear fit, {many.n_pairs:,} pairs", lambda: model.fit(few, many)
 
 
 def seconds(n_workers: int) -> dict[str, float]:

@@ -16,7 +16,6 @@ from sklearn.base import clone
 import pairlearn
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities
 from pairlearn._cli.main import main
-from pairlearn._distributed import gradients
 from tests.synthetic import bands, make_linear, make_people
 
 pytestmark = [pytest.mark.usefixtures("small_samples", "client"), pytest.mark.xdist_group("dask")]
@@ -130,27 +129,6 @@ def test_a_worker_killed_during_a_pass_changes_nothing(client, tmp_path):
     remote, local = fitted_both_ways(PairRegressor(Y, model="linear"), lazy, X, ORDER)
     assert (tmp_path / "killed").exists()
     assert_alike(remote.predict(X), local.predict(X))
-    client.wait_for_workers(2)
-
-
-@pytest.mark.parametrize("classes", [False, True])
-def test_gradients_summed_across_workers_one_of_which_is_killed(client, classes, monkeypatch):
-    monkeypatch.setattr(gradients, "FEWEST_PAIRS", 100)
-    calls, sums = [], gradients.SharedPairs._sums
-
-    def counted(*given):
-        calls.append(None)
-        if len(calls) == 12 and not classes:
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-        return sums(*given)
-
-    monkeypatch.setattr(gradients.SharedPairs, "_sums", counted)
-    model = (PairClassifier if classes else PairRegressor)(model="linear", n_folds=2, n_jobs=1)
-    remote, local = fitted_both_ways(model, da.from_array(X, 1_000), X, ALIKE if classes else ORDER)
-    assert len(calls) > 12
-    expected = local.decision_function(X)
-    # The sums are rounded to single precision in another order.
-    np.testing.assert_allclose(remote.decision_function(X), expected, atol=1e-3 * expected.std())
     client.wait_for_workers(2)
 
 

@@ -51,8 +51,6 @@ class Rows(ABC):
     n_rows: int
     width: int
     source: str
-    remote = False
-    """Whether Dask makes the passes."""
 
     @abstractmethod
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:

@@ -30,8 +30,6 @@ def as_rows(data: Any, source: str) -> Rows:
 class _Collection(Rows):
     """Row positions count through the partitions in order."""
 
-    remote = True
-
     def __init__(self, data: Any, source: str) -> None:
         data = _whole_rows(data, source)
         self.source, self.width = source, len(data.columns) if _is_frame(data) else data.shape[1]

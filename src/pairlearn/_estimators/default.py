@@ -19,7 +19,6 @@ from pairlearn._data.scores import as_columns, check_scores, encode_scores
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._diagnosis.record import Diagnostics
-from pairlearn._distributed.gradients import SharedPairs
 from pairlearn._errors import InputError, warn
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import Data
@@ -142,8 +141,6 @@ class DefaultEstimator(Estimator):
             zeros = np.zeros((len(data.rows), task.n_outputs))
             return Selection(Score(zeros[0], {}), zeros, {}, 0, True)
         evidence = answers.as_evidence(task.flip)
-        remote = data.sample.source.remote and self.model == "linear"
-        shared = SharedPairs.if_worthwhile(evidence) if remote else None
         return select(
             task,
             Columns.of(data.encoder.features),
@@ -156,7 +153,6 @@ class DefaultEstimator(Estimator):
             penalty=self._given_penalty(),
             n_folds=self._given_folds(),
             progress=progress,
-            share=shared.objective if shared else None,
             network=self._network(),
         )
 

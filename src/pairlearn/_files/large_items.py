@@ -82,7 +82,7 @@ class LargeItems(Rows):
         self.source, self.width, self.numbered = table.source, self.like.width, first.numbered
         id_column = None if first.numbered else first.features.id_column
         self._reader = _Reader(parts, frozenset(table.columns), id_column, self.like)
-        self.remote, self._numbers = remote, range(len(parts))
+        self._remote, self._numbers = remote, range(len(parts))
 
     @property
     def features(self) -> Rows:
@@ -126,7 +126,7 @@ class LargeItems(Rows):
         """Yield each part's ids, and the columns that `work` makes of its features, in order."""
         apply, doubts, done = partial(self._reader.apply, work), Doubts(), 0
         with _few_threads():
-            if self.remote:
+            if self._remote:
                 results = graph.in_order(apply, self._numbers)
             else:
                 results = side_by_side(partial(Result.of, apply), self._numbers)
@@ -141,7 +141,7 @@ class LargeItems(Rows):
         doubts.issue()
 
     def _add_up(self, work: Callable[..., _T], *arguments: Sequence[Any]) -> _T:
-        if self.remote:
+        if self._remote:
             return graph.add_up(work, *arguments)
         with _few_threads():
             return added(side_by_side(partial(Result.of, work), *arguments))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,15 +11,11 @@ from pairlearn._data.tally import Tally, evidence
 from pairlearn._inference.folds import assign_folds, find_hubs
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._losses.base import Loss
-from pairlearn._scorers.design import Design
-from pairlearn._scorers.linear import Objective
 from pairlearn._scorers.score import Score
 from pairlearn._threads import each
 from pairlearn._types import Floats
 
 _T = TypeVar("_T")
-Share = Callable[[Design, Tally, Callable[[Tally], Loss]], Objective]
-"""Has other machines evaluate a linear model's loss."""
 JUDGED = 100_000
 """So many pairs are enough to weigh one score against another."""
 _ABUNDANT = {2: 120_000, 3: 50_000}
@@ -46,15 +41,8 @@ class CrossFit:
     The last member sees every pair, and is the one that predicts. The others only judge.
     """
 
-    def __init__(
-        self,
-        task: Task,
-        tally: Tally,
-        rng: np.random.Generator,
-        n_folds: int,
-        share: Share | None = None,
-    ) -> None:
-        self.task, self.rng, self._share = task, rng, share
+    def __init__(self, task: Task, tally: Tally, rng: np.random.Generator, n_folds: int) -> None:
+        self.task, self.rng = task, rng
         self.tally = tally.thinned(JUDGED)
         """The answers that judge the held-out scores."""
         fold = assign_folds(tally, n_folds, rng) if n_folds else np.full(tally.n_items, -1)
@@ -70,7 +58,7 @@ class CrossFit:
         # Fewer answers repeat each other less, so each is more evidence.
         factor = evidence(share * n_pairs_worth, n_items) / evidence(n_pairs_worth, n_items) / share
         less = copy(self)
-        less.rng, less._share, less.seen = np.random.default_rng(0), None, self.seen[:-1]
+        less.rng, less.seen = np.random.default_rng(0), self.seen[:-1]
         parts = (tally.where(tally.drawn(share)) for tally in self.training[:-1])
         less.training = [replace(t, yes=t.yes * factor, no=t.no * factor) for t in parts]
         return less
@@ -83,10 +71,6 @@ class CrossFit:
     def has_plenty(self, width: int) -> bool:
         """Return whether the answers are so many that no linear model this wide can overfit."""
         return count_folds(self.training[-1], 5 * width) < _FOLDS
-
-    def objective(self, design: Design, tally: Tally, calibration: Calibration) -> Loss | Objective:
-        loss = partial(self.task.loss, calibration=calibration)
-        return loss(tally) if self._share is None else self._share(design, tally, loss)
 
     def losses(self, calibration: Calibration) -> list[Loss]:
         return [self.task.loss(tally, calibration) for tally in self.training]

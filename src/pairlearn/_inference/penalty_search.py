@@ -48,9 +48,7 @@ def search_penalty(
         n_trials += 1
         report(1 - 0.75**n_trials)
         fits = cross.run(
-            lambda tally, start: fit_linear(
-                design, cross.objective(design, tally, known), penalty, start
-            ),
+            lambda tally, start: fit_linear(design, task.loss(tally, known), penalty, start),
             cross.training,
             starts,
         )

@@ -13,7 +13,6 @@ from pairlearn._inference.cross_fit import (
     JUDGED,
     Candidate,
     CrossFit,
-    Share,
     count_folds,
     smaller_shares,
 )
@@ -73,7 +72,6 @@ def select(
     penalty: float | None,
     n_folds: int | None,
     progress: Progress,
-    share: Share | None = None,
     network: Shape | None = None,
 ) -> Selection:
     """Fit the score on the compared rows. `progress` goes from 0 to 0.9.
@@ -98,7 +96,7 @@ def select(
         report = stage("Training the network", 0.0, 0.85)
         return _blend(cross, [fit_network(network, columns, features, cross, report)])
     n_folds = count_folds(tally, columns.width) if n_folds is None else n_folds
-    cross = CrossFit(task, tally, rng, n_folds, share)
+    cross = CrossFit(task, tally, rng, n_folds)
     smooth = None
     wanted = model == "auto" or (model == "trees" and not task.convex)
     if wanted and can_rotate(columns, features):

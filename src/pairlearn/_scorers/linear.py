@@ -1,9 +1,6 @@
 """Minimise any loss, plus a ridge penalty, over scores that are linear in a design."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -33,30 +30,9 @@ class LinearFit:
     """About the largest share by which the penalty shrinks a coefficient."""
 
 
-class Sums(NamedTuple):
-    """What a pass over some answers gives. It has the value, or else the curvature."""
-
-    value: float
-    gradient: Floats
-    """By the coefficients."""
-    curvature: float
-
-
-Objective = Callable[[Floats, bool], Sums]
-"""Takes coefficients, and whether the curvature is wanted."""
-
-
-def sums_of(design: Design, loss: Loss, coefficients: Floats, curved: bool) -> Sums:
-    if curved:
-        gradient, curvatures = loss.gradient_and_curvature(design.scores(coefficients))
-        return Sums(np.nan, design.pull_back(gradient), curvatures.sum(axis=0).mean())
-    value, gradient = loss.value_and_gradient(design.scores(coefficients))
-    return Sums(value, design.pull_back(gradient), np.nan)
-
-
 def fit_linear(
     design: Design,
-    loss: Loss | Objective,
+    loss: Loss,
     penalty: float,
     start: Floats,
     iterations: int | None = None,
@@ -67,8 +43,8 @@ def fit_linear(
     """Minimise loss + ½·penalty·‖coefficients‖² by L-BFGS."""
     penalties = np.append(np.full(len(design.variances), penalty), intercept_penalty)[:, None]
     # The columns are uncorrelated, so the Hessian is close to this diagonal.
-    sums = loss if callable(loss) else partial(sums_of, design, loss)
-    _, gradient, curvature = sums(start, True)
+    gradient, curvatures = loss.gradient_and_curvature(design.scores(start))
+    gradient, curvature = design.pull_back(gradient), curvatures.sum(axis=0).mean()
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
     shrinkage = float(penalty * step[:-1].max() ** 2)
     # The solver's first step has the length 1. In these units, that is Newton's.
@@ -78,10 +54,10 @@ def fit_linear(
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         coefficients = flat.reshape(start.shape) * step
-        value, gradient, _ = sums(coefficients, False)
+        value, gradient = loss.value_and_gradient(design.scores(coefficients))
         shrink = penalties * coefficients
         value += 0.5 * float(np.vdot(shrink, coefficients))
-        return value, ((gradient + shrink) * step).ravel()
+        return value, ((design.pull_back(gradient) + shrink) * step).ravel()
 
     least_gain = _LEAST_GAIN * (tolerance / _TOLERANCE) ** 2
     limits = {"maxiter": iterations or MAX_ITERATIONS, "gtol": tolerance * unit, "ftol": least_gain}
