@@ -7,7 +7,7 @@ private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from pairlearn._errors import InputError, PairlearnWarning
+from pairlearn._utils.errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
 
 if TYPE_CHECKING:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError, count
 from pairlearn._inference import shares
 from pairlearn._inference.naming import as_names
 from pairlearn._inference.shares import Estimate
 from pairlearn._inference.truth import best_naming_accuracy
-from pairlearn._types import Floats, Ints
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.types import Floats, Ints
 
 __all__ = [
     "Estimate",

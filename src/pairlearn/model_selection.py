@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from pairlearn._data import checks
 from pairlearn._data.pairs import Pairs
-from pairlearn._errors import InputError
 from pairlearn._inference.folds import assign_folds
-from pairlearn._types import Ints, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Ints, Seed
 
 __all__ = ["PairKFold"]
 

@@ -9,10 +9,10 @@ import numpy as np
 from pairlearn._diagnosis.curve import forecast
 from pairlearn._diagnosis.figures import label, short
 from pairlearn._diagnosis.record import Diagnostics
-from pairlearn._errors import InputError, listing, quote
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._utils.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from pairlearn import InputError, load
-from pairlearn._data import limits
+from pairlearn._utils import limits
 from tests.files.forms import repacked, workbook
 
 MODEL = (Path(__file__).parent / "format2" / "ra.model").read_bytes()

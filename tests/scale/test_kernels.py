@@ -10,8 +10,6 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pairlearn import Comparisons, PairRegressor, _threads
-from pairlearn._data.distinct import distinct
-from pairlearn._errors import Doubts, PairlearnWarning
 from pairlearn._inference import propagation
 from pairlearn._inference.histogram import Histogram
 from pairlearn._inference.link import Link
@@ -19,6 +17,8 @@ from pairlearn._inference.noise import item_share
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import Doubts, PairlearnWarning
 from tests.synthetic import make_linear, make_tally
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._errors import InputError, count, quote
+from pairlearn._utils.errors import InputError, count, quote
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs import Inputs

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options
-from pairlearn._errors import InputError, listing, warn
+from pairlearn._utils.errors import InputError, listing, warn
 
 if TYPE_CHECKING:
     from pairlearn._data.rows import Rows

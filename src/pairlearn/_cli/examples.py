@@ -14,12 +14,12 @@ from sklearn.model_selection import train_test_split
 from pairlearn._cli.fit import fit
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError
 from pairlearn._files.inputs import Inputs
 from pairlearn._files.model_file import load
 from pairlearn._files.output import write_whole
 from pairlearn._files.writers import table_bytes
 from pairlearn._inference.truth import coverage, value_errors
+from pairlearn._utils.errors import InputError
 
 _MARK = "README.txt"
 _NOTE = b"""Written by `pairlearn demo`, which replaces these files when it runs again.

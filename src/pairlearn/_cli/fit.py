@@ -8,7 +8,7 @@ import click
 
 from pairlearn._cli import options, terminal
 from pairlearn._cli.options import PATH, reading
-from pairlearn._errors import recording
+from pairlearn._utils.errors import recording
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs import Inputs

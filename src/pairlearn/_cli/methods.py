@@ -8,7 +8,6 @@ from typing import Any
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError, count
 from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.rank_match import RankMatchRegressor
@@ -18,6 +17,7 @@ from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files import inputs
 from pairlearn._files.model_file import Model
+from pairlearn._utils.errors import InputError, count
 from pairlearn.metrics import estimate_prior
 
 _FOR_VALUES: dict[str, type[Any]] = {

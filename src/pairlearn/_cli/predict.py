@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._errors import InputError
+from pairlearn._utils.errors import InputError
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs import Inputs

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._errors import InputError, count, listing, quote
+from pairlearn._utils.errors import InputError, count, listing, quote
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs import Inputs

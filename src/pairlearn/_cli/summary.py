@@ -9,13 +9,13 @@ import numpy as np
 from pairlearn._data.columns import Category, Number
 from pairlearn._data.target import Target
 from pairlearn._diagnosis.figures import rounded
-from pairlearn._errors import count, listing, quote
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.model_file import Model
 from pairlearn._inference.judges import VERDICTS
+from pairlearn._utils.errors import count, listing, quote
 
 _QUARTILES = (0.25, 0.5, 0.75)
 _KINDS = {Number: "number", Category: "category"}

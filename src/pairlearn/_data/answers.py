@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError, PairsError
-from pairlearn._types import Floats, Ints
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.types import Floats, Ints
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pairlearn._data.distinct import distinct
-from pairlearn._types import Ints
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Ints
 
 _LONGEST_RUN = 4
 """More pairs of one item in a row would save little, and make a batch's gradient noisier."""

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._errors import InputError
+from pairlearn._utils.errors import InputError
 
 Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""

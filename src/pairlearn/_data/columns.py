@@ -15,8 +15,8 @@ from pairlearn._data.notation import DATE, Notation, Numbers
 from pairlearn._data.sparse_columns import SparseColumns
 from pairlearn._data.table import Table
 from pairlearn._data.text import Embedded, Words, is_free_text
-from pairlearn._errors import InputError, count, quote, warn
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.types import Floats, Ints
 
 MAX_LEVELS = 10_000
 NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]

@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks
 from pairlearn._data.answers import read_only
 from pairlearn._data.pairs import Pairs, draw_pairs
 from pairlearn._data.tally import Tally
-from pairlearn._errors import PairsError
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import PairsError
+from pairlearn._utils.types import Floats, Seed
 
 
 class Comparisons(Pairs):

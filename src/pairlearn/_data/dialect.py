@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pairlearn._data.notation import MARKS, ORDERS
-from pairlearn._errors import quote
+from pairlearn._utils.errors import quote
 
 Habit = Literal["frame", "typed", "commas", "semicolons", "unknown"]
 """Workbooks, JSON and Parquet are typed: a number in them comes to us with a decimal point."""

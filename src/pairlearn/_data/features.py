@@ -23,9 +23,9 @@ from pairlearn._data.columns import (
 from pairlearn._data.sparse_columns import NARROW, SparseColumns
 from pairlearn._data.table import Table
 from pairlearn._data.text import Embedded
-from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._threads import blocks, each
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.types import Floats, Singles
 
 _LEAST_EMBEDDING = 48
 _CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16

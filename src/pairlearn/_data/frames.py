@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pairlearn._data import cells, limits
+from pairlearn._data import cells
 from pairlearn._data.cells import Column
 from pairlearn._data.nested import spread
 from pairlearn._data.table import Table, numbered_columns, refuse_repeated_names
-from pairlearn._errors import InputError, quote
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, quote
 
 
 def as_table(data: Any, source: str, nested: bool = False) -> Table:

@@ -10,8 +10,8 @@ import polars as pl
 from pairlearn._data.cells import bare_numbers
 from pairlearn._data.frames import as_column_table
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._types import Ints
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.types import Ints
 
 _PADDED = r"^-?0[0-9]+$"
 _SEVERAL = -2

@@ -5,7 +5,7 @@ from scipy.signal import oaconvolve
 from scipy.spatial.distance import pdist
 from scipy.special import ndtr
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _MOST_ROWS = 3_000
 _N_BINS = 2_000

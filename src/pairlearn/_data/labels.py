@@ -11,8 +11,8 @@ from pairlearn._data.answers import positions
 from pairlearn._data.cells import spell
 from pairlearn._data.frames import as_column_table
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError
-from pairlearn._types import Ints
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Ints
 
 _PARTNERS = 40
 _WORTH = 2.0

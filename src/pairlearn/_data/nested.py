@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data import limits
-from pairlearn._errors import InputError, quote
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, quote
 
 _LISTS = (list, tuple, np.ndarray)
 

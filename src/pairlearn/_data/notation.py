@@ -13,7 +13,7 @@ import polars as pl
 from pairlearn._data.cells import Column
 from pairlearn._data.dates import DAY_FIRST, MONTH_FIRST, read_dates
 from pairlearn._data.numerals import TWO_WAYS, read_numerals
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 
 DATE = "date"
 MARKS, ORDERS = (".", ","), (DAY_FIRST, MONTH_FIRST)

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
-from pairlearn._types import Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 _NORMAL_GRID = np.linspace(-5, 5, 4_001)
 _TAIL_BASE = 0.4

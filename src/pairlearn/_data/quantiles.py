@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from pairlearn._data.target import Target, _Sample
-from pairlearn._errors import InputError
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 # The cells narrow towards both ends, where quantiles change fastest.
 _EDGES = np.concatenate([[0.0], ndtr(np.linspace(-4.6, 4.6, 3_999)), [1.0]])

@@ -13,9 +13,9 @@ from scipy import sparse
 
 from pairlearn._data import cells
 from pairlearn._data.table import Table
-from pairlearn._errors import Doubts, InputError, collecting, listing
-from pairlearn._threads import blocks, side_by_side
-from pairlearn._types import Ints
+from pairlearn._utils.errors import Doubts, InputError, collecting, listing
+from pairlearn._utils.threads import blocks, side_by_side
+from pairlearn._utils.types import Ints
 
 _T = TypeVar("_T")
 

@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from pairlearn._data.answers import Answers
-from pairlearn._data.distinct import distinct
 from pairlearn._data.rows import InMemory, Rows
 from pairlearn._data.table import Table
-from pairlearn._types import Bools, Ints
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Bools, Ints
 
 _Answers = TypeVar("_Answers", bound=Answers)
 

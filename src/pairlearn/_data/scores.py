@@ -7,8 +7,8 @@ import numpy as np
 from pairlearn._data.columns import Number
 from pairlearn._data.features import Encoder
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, quote
-from pairlearn._types import Singles
+from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.types import Singles
 
 
 def as_columns(scores: Any) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 NARROW = 256
 """A matrix with no more columns than this is read as ordinary numbers, in blocks of rows."""

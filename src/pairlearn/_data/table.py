@@ -14,12 +14,13 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pairlearn._data import cells, limits
+from pairlearn._data import cells
 from pairlearn._data.cells import Column
 from pairlearn._data.dialect import Dialect
 from pairlearn._data.notation import DATE, Notation, Numbers, read_numbers
-from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.types import Bools, Floats, Ints
 
 _GLANCE = 1_000
 

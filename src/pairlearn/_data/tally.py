@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.distinct import distinct
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Bools, Floats, Ints
 
 MANY_PAIRS = 50_000
 """From here on, work on pairs is done in single precision."""

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data import checks, published
-from pairlearn._errors import InputError
-from pairlearn._types import Floats
+from pairlearn._data import published
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 
 class Target(ABC):

@@ -12,9 +12,9 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, quote
-from pairlearn._threads import BUDGET
-from pairlearn._types import Singles
+from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.threads import BUDGET
+from pairlearn._utils.types import Singles
 
 _LENGTH = 4.0
 """Of each text's vector. A text thus weighs about as much as 16 numeric columns."""

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.distinct import distinct
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.tally import Tally, pair_keys
 from pairlearn._diagnosis.record import Agreement, Reliability
 from pairlearn._inference.assessment import accuracy
 from pairlearn._inference.shares import Estimate, share_of
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Bools, Floats, Ints
 
 CONFIDENCE = 0.95
 _N_BINS, _FEWEST_PAIRS, _ENOUGH_ANSWERS = 10, 10, 100_000

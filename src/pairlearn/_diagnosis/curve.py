@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairlearn._diagnosis.record import Curve
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _POWERS = np.linspace(0.4, 1, 13)
 """The excess error falls as one of these powers of the answers. 1 is a parametric model's."""

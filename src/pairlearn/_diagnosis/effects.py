@@ -14,8 +14,8 @@ from pairlearn._data.text import Words
 from pairlearn._diagnosis.record import Effect, Shape
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
-from pairlearn._threads import each
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils.threads import each
+from pairlearn._utils.types import Floats, Ints, Singles
 
 N_ROWS, MOST_TRIED = 200, 30
 _MOST_KEPT, _N_SHAPES, _ROWS_A_SHAPE = 12, 4, 60

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pairlearn._inference.shares import Estimate
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 SHAPES = ("number", "date", "category", "words")
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pairlearn._data.frames import as_table
 from pairlearn._data.rows import NO_ROWS, InMemory, Rows, Visit, shared_out
 from pairlearn._distributed.graph import Sealed, add_up
-from pairlearn._errors import InputError
-from pairlearn._types import Ints
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Ints
 
 _T = TypeVar("_T")
 

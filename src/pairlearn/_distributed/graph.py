@@ -8,8 +8,8 @@ from operator import add
 from typing import Any, TypeVar
 
 from pairlearn._data.rows import Result
-from pairlearn._errors import InputError
-from pairlearn._threads import blocks, using
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.threads import blocks, using
 
 _T = TypeVar("_T")
 _FAN_IN = 16

@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pairlearn._data import checks
 from pairlearn._data.answers import Answers
 from pairlearn._data.features import Encoder
 from pairlearn._data.one_sided import OneSided
@@ -23,11 +22,12 @@ from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
-from pairlearn._errors import InputError, PairsError, quote, recording
 from pairlearn._estimators.population import Encode, every_score
 from pairlearn._scorers.score import Score
-from pairlearn._threads import using
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, PairsError, quote, recording
+from pairlearn._utils.threads import using
+from pairlearn._utils.types import Floats, Seed
 
 _Pairs = TypeVar("_Pairs", bound=Pairs)
 _Method = TypeVar("_Method", bound=Callable[..., Any])

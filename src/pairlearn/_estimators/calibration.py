@@ -6,9 +6,9 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.scores import as_columns
 from pairlearn._data.similarities import Similarities
 from pairlearn._distributed.collections import as_rows
-from pairlearn._errors import InputError
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._utils.errors import InputError
 
 
 def calibrate(

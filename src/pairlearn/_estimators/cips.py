@@ -6,12 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.features import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import warn
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer
@@ -25,11 +23,13 @@ from pairlearn._inference.unbiased import NEAR_HALF
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import MARGINS
 from pairlearn._losses.same_class import Rates, SameClassLoss
-from pairlearn._progress import progress_display
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
 from pairlearn._scorers.sgd import Descent
-from pairlearn._types import Bools, Floats, Seed, Singles
+from pairlearn._utils import checks
+from pairlearn._utils.errors import warn
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.types import Bools, Floats, Seed, Singles
 
 _SGD_PENALTY = 1e-4
 _LEAST_EPOCHS, _LEAST_STEPS = 50, 10_000

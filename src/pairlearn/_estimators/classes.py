@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError, PairsError
 from pairlearn._estimators.base import Estimator, rowwise
 from pairlearn._inference import assessment
 from pairlearn._inference.grouping import reordering
 from pairlearn._inference.naming import Names, as_names, match_names, with_spare_names
 from pairlearn._losses.softmax import probabilities
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.types import Floats
 
 
 class Classifier(ClassifierMixin, Estimator):

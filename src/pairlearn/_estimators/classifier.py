@@ -7,11 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data import checks
-from pairlearn._data.distinct import distinct
 from pairlearn._data.labels import Known
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError, PairsError, listing, warn
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
@@ -25,10 +22,13 @@ from pairlearn._inference.membership import Beliefs, propagate, without_features
 from pairlearn._inference.naming import Names, as_names, match_names
 from pairlearn._inference.selection import Selection
 from pairlearn._losses.softmax import logits, probabilities, scores_of
-from pairlearn._progress import Progress, progress_display
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import InputError, PairsError, listing, warn
+from pairlearn._utils.progress import Progress, progress_display
+from pairlearn._utils.types import Floats, Seed
 
 
 class PairClassifier(Classifier, DefaultEstimator):

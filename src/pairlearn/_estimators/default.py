@@ -7,7 +7,6 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.columns import Scaling
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.features import Encoder
@@ -19,23 +18,24 @@ from pairlearn._data.scores import as_columns, check_scores, encode_scores
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
 from pairlearn._diagnosis.record import Diagnostics
-from pairlearn._errors import InputError, warn
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import Data
 from pairlearn._estimators.population import Encode
-from pairlearn._extras import require_torch
 from pairlearn._inference.doubts import doubt_design
 from pairlearn._inference.judges import Hearing, JudgeTable, Panel
 from pairlearn._inference.selection import MODELS, Selection, select
 from pairlearn._inference.side_bias import without_side_bias
 from pairlearn._inference.task import Task
-from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.network import Shape
 from pairlearn._scorers.score import Score
-from pairlearn._threads import together
-from pairlearn._types import Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, warn
+from pairlearn._utils.extras import require_torch
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.threads import together
+from pairlearn._utils.types import Floats
 
 _MOST_REFITS, _MOST_HEARINGS = 2, 5
 _SETTLED, _WORTH_A_REFIT = 0.03, 0.1

@@ -15,7 +15,6 @@ from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
-from pairlearn._errors import warn
 from pairlearn._estimators.fit_data import Data
 from pairlearn._inference import assessment
 from pairlearn._inference.cross_fit import smaller_shares
@@ -30,8 +29,9 @@ from pairlearn._inference.shares import unflipped
 from pairlearn._losses.same_class import Rates, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score
-from pairlearn._threads import each, together
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import warn
+from pairlearn._utils.threads import each, together
+from pairlearn._utils.types import Floats, Ints
 
 Findings = tuple[dict[str, Any], Diagnostics]
 _N_BARS = 24

@@ -8,18 +8,18 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.distinct import distinct
 from pairlearn._data.features import Encoder
 from pairlearn._data.labels import Known
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.rows import InMemory
 from pairlearn._data.sample import Sample
 from pairlearn._data.tally import Tally, pair_keys
-from pairlearn._errors import warn
 from pairlearn._estimators.population import every_score, survey
 from pairlearn._inference.selection import Selection
 from pairlearn._scorers.score import Score
-from pairlearn._types import Bools, Floats, Ints, Singles
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import warn
+from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 _T = TypeVar("_T")
 _FEWEST_RANDOM = 20

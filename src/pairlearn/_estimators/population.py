@@ -9,7 +9,7 @@ import numpy as np
 from pairlearn._data.rows import NO_ROWS, Rows
 from pairlearn._data.table import Table
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils.types import Floats, Ints, Singles
 
 _T = TypeVar("_T")
 Encode = Callable[[Table], Singles]

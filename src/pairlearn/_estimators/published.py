@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.answers import Answers
 from pairlearn._data.columns import Scaling
 from pairlearn._data.features import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, PairsError, warn
 from pairlearn._estimators.base import Estimator
 from pairlearn._inference.ridge import Choice, Ridge
-from pairlearn._progress import progress_display
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit
 from pairlearn._scorers.moments import Moments
-from pairlearn._types import Bools, Ints, Singles
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, PairsError, warn
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.types import Bools, Ints, Singles
 
 
 class PublishedEstimator(Estimator):

@@ -13,7 +13,7 @@ from pairlearn._inference.folds import assign_folds
 from pairlearn._inference.ridge import N_FOLDS, Ridge, constant
 from pairlearn._losses.margin_losses import DifferenceLoss
 from pairlearn._losses.margins import hinge
-from pairlearn._types import Floats, Seed
+from pairlearn._utils.types import Floats, Seed
 
 _N_RANKS = 2_000
 

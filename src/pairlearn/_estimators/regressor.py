@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.base import RegressorMixin
 
-from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.labels import Known
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
@@ -27,9 +25,11 @@ from pairlearn._inference.latent import Latent, infer
 from pairlearn._inference.link import Link
 from pairlearn._inference.ranking import Ranking
 from pairlearn._inference.selection import Selection
-from pairlearn._progress import progress_display
 from pairlearn._scorers.score import Score
-from pairlearn._types import Bools, Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.types import Bools, Floats, Seed
 
 _LEAST_FACTOR = 1e-3
 """A score that shows no skill becomes tiny but not zero, so that it still orders the items."""

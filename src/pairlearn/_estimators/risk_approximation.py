@@ -10,7 +10,6 @@ from scipy.special import logit
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, Winners
 from pairlearn._data.quantiles import Atoms, Quantiles
-from pairlearn._errors import InputError
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Risk, UncoupledRegressor
@@ -20,7 +19,8 @@ from pairlearn._inference.sides import first_balance
 from pairlearn._losses.bregman import BUILT_IN, BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Logistic, Straight
 from pairlearn._scorers.linear import LinearFit
-from pairlearn._types import Floats, Seed
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats, Seed
 
 
 class RiskApproximationRegressor(UncoupledRegressor):

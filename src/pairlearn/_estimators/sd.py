@@ -5,10 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally, evidence
-from pairlearn._errors import PairsError
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size
@@ -17,7 +15,9 @@ from pairlearn._inference.ridge import Ridge, constant, random_folds
 from pairlearn._inference.unbiased import RISKS, checked_prior, label_weights, risk_shares
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import MARGINS, logistic
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import PairsError
+from pairlearn._utils.types import Floats, Seed
 
 
 class SDClassifier(two_classes.TwoClassClassifier):

@@ -8,12 +8,10 @@ from scipy.optimize import minimize
 from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 
-from pairlearn._data import checks
 from pairlearn._data.answers import Answers
 from pairlearn._data.sample import Sample
 from pairlearn._data.similarities import Similarities
 from pairlearn._distributed.collections import as_rows
-from pairlearn._errors import InputError, count, listing
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._estimators.two_classes import TwoClassClassifier
@@ -22,7 +20,9 @@ from pairlearn._inference.ridge import Ridge, constant, random_folds
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import hinge, logistic
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError, count, listing
+from pairlearn._utils.types import Floats, Seed
 
 
 class SLLCClassifier(TwoClassClassifier):

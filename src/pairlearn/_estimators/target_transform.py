@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, Winners
 from pairlearn._data.quantiles import Atoms, Quantiles
@@ -16,7 +15,8 @@ from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor
 from pairlearn._inference.approximation import UNIFORM
 from pairlearn._losses.bregman import BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Curve, Link, Logistic, Straight
-from pairlearn._types import Floats, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.types import Floats, Seed
 
 _PRIOR_VARIANCE = 4.0
 """Of the score. A perfect one has the logistic distribution's 3.3."""

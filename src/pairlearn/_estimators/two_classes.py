@@ -10,7 +10,6 @@ from sklearn.utils import Tags
 from pairlearn._data.features import Encoder
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import warn
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.published import PublishedEstimator, counts
@@ -19,7 +18,8 @@ from pairlearn._inference.naming import Names
 from pairlearn._losses.base import Loss
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score, root_mean_square
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.errors import warn
+from pairlearn._utils.types import Bools, Floats
 
 _PRIOR_SLACK = 0.05
 

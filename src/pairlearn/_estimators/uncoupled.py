@@ -31,7 +31,7 @@ from pairlearn._losses.links import Link
 from pairlearn._scorers.design import WIDEST, Design, can_rotate
 from pairlearn._scorers.linear import LinearFit
 from pairlearn._scorers.moments import Moments, moments_of_block
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats
 
 
 class UncoupledRegressor(RegressorMixin, PublishedEstimator):

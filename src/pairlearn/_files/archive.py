@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data import limits
 from pairlearn._files.records import nesting
 from pairlearn._files.sources import open_zip, read_member
+from pairlearn._utils import limits
 from pairlearn._version import __version__
 
 FORMAT_VERSION = 5

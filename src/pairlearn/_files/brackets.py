@@ -9,8 +9,8 @@ import polars as pl
 from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError, count, quote, warn
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.types import Floats
 
 _AMOUNT = re.compile(
     r"((?:(?<![\w%])(?<![\w%] )(?<![€$£] )(?<!\d[€$£])|(?<=to ))[-\u2212])?[^\w\s\-\u2212]?"

@@ -11,11 +11,11 @@ from itertools import zip_longest
 import numpy as np
 import polars as pl
 
-from pairlearn._data import limits
 from pairlearn._data.dialect import Habit
 from pairlearn._data.numerals import read_numerals
-from pairlearn._errors import InputError
 from pairlearn._files.grid import Grid
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError
 
 # A comma comes last, since it is the likeliest to stand inside cells.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pairlearn._data import limits
 from pairlearn._data.notation import NO_NUMBER, read_numbers
 from pairlearn._data.table import Table, refuse_repeated_names
-from pairlearn._errors import InputError, count, quote, warn
-from pairlearn._types import Bools, Ints
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.types import Bools, Ints
 
 INDEX = "Unnamed: 0"
 """What pandas calls a first column that has no name."""

@@ -22,7 +22,6 @@ from pairlearn._data.similarities import Similarities
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
 from pairlearn._distributed.graph import connected
-from pairlearn._errors import InputError, PairsError, collecting, count, listing, quote, warn
 from pairlearn._files import native, targets
 from pairlearn._files.grid import INDEX
 from pairlearn._files.item_columns import declared, find_id_column, items_of
@@ -31,7 +30,8 @@ from pairlearn._files.parts import Part, find_parts
 from pairlearn._files.sources import STANDARD, name_of, read_bytes
 from pairlearn._files.spool import spooled
 from pairlearn._files.tables import NO_HINTS, Hints, parse_table, read_table
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError, PairsError, collecting, count, listing, quote, warn
+from pairlearn._utils.types import Floats, Ints
 
 Answers = Comparisons | Similarities | OneSided
 AnyItems = Items | LargeItems

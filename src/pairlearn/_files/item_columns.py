@@ -7,8 +7,8 @@ from pairlearn._data.ids import Ids
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, quote, warn
 from pairlearn._files.grid import INDEX
+from pairlearn._utils.errors import InputError, quote, warn
 
 
 def find_id_column(table: Table, wanted: str, sure: bool) -> str:

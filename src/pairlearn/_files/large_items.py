@@ -14,11 +14,11 @@ from pairlearn._data.layouts.inline import Items
 from pairlearn._data.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
 from pairlearn._data.table import Table
 from pairlearn._distributed import graph
-from pairlearn._errors import Doubts, InputError, listing
 from pairlearn._files.item_columns import doubt_total
 from pairlearn._files.parts import Part
-from pairlearn._threads import side_by_side, using
-from pairlearn._types import Ints
+from pairlearn._utils.errors import Doubts, InputError, listing
+from pairlearn._utils.threads import side_by_side, using
+from pairlearn._utils.types import Ints
 
 _T = TypeVar("_T")
 _MOST_THREADS = 4

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._errors import InputError
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
@@ -27,6 +26,7 @@ from pairlearn._files.output import write_whole
 from pairlearn._files.sources import read_bytes
 from pairlearn._losses.bregman import BregmanGenerator
 from pairlearn._losses.softmax import output_count
+from pairlearn._utils.errors import InputError
 
 Model = PairRegressor | UncoupledRegressor | Classifier
 

@@ -14,7 +14,7 @@ from pairlearn._files.archive import Reader, Writer, field, require
 from pairlearn._inference.judges import VERDICTS, JudgeTable
 from pairlearn._inference.link import Link
 from pairlearn._inference.naming import Names
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 Record = dict[str, Any]
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data import limits
 from pairlearn._data.features import Encoder
 from pairlearn._files.archive import Reader, Writer, require
 from pairlearn._files.model_parts import read_rising
@@ -14,6 +13,7 @@ from pairlearn._scorers.bases import Bent, Columns, Waves
 from pairlearn._scorers.network import MOST_LAYERS, Network
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._scorers.trees import Trees
+from pairlearn._utils import limits
 
 _KINDS = {Columns: "linear", Waves: "smooth", Trees: "trees", Network: "neural", Bent: "bent"}
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pairlearn._errors import InputError
+from pairlearn._utils.errors import InputError
 
 _KINDS = {"workbook": "a workbook", "parquet": "a Parquet file", "parts": "a Parquet file"}
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pairlearn._errors import InputError
 from pairlearn._files.sources import STANDARD
+from pairlearn._utils.errors import InputError
 
 
 def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:

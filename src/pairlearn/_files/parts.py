@@ -13,13 +13,13 @@ import polars as pl
 
 from pairlearn._data.dialect import Dialect
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, collecting, listing, warn
 from pairlearn._files import native, sources
 from pairlearn._files.delimited import header_line, quoted_spans, read_delimited, separator_of
 from pairlearn._files.grid import find_table, header_cells
 from pairlearn._files.records import JSON_START, check_parquet, parquet_table
 from pairlearn._files.tables import Hints
-from pairlearn._threads import blocks
+from pairlearn._utils.errors import InputError, collecting, listing, warn
+from pairlearn._utils.threads import blocks
 
 PART_BYTES, _PART_CELLS = 2**23, 2**21
 _FEWEST_PARTS = 4

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data import limits
 from pairlearn._data.cells import from_objects
 from pairlearn._data.frames import as_table
 from pairlearn._data.nested import spread
 from pairlearn._data.table import Table, refuse_repeated_names
-from pairlearn._errors import InputError
 from pairlearn._files import native
 from pairlearn._files.grid import INDEX
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError
 
 JSON_START = re.compile(r'\s*(```\w*\s*|//.*\s*)?(\[\s*)?\{\s*["}]')
 

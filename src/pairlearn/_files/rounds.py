@@ -8,9 +8,9 @@ from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.layouts.reader import UnansweredError
 from pairlearn._data.one_sided import OneSided
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError, warn
 from pairlearn._files.inputs import Answers, AnyItems, Inputs
 from pairlearn._files.sources import name_of
+from pairlearn._utils.errors import InputError, warn
 
 
 def items_and_pairs(

@@ -9,8 +9,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from pairlearn._data import limits
-from pairlearn._errors import InputError, quote, warn
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, quote, warn
 
 STANDARD = Path("-")
 """Stands for standard input, or for standard output."""

@@ -7,9 +7,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from pairlearn._data import limits
-from pairlearn._errors import InputError
 from pairlearn._files import parts, sources
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError
 
 
 def spooled(path: Path, cleanup: ExitStack) -> Path | bytes:

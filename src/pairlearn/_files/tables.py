@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pairlearn._data.dialect import Dialect, Habit
 from pairlearn._data.table import Table
-from pairlearn._errors import quote
 from pairlearn._files import sources
 from pairlearn._files.delimited import read_delimited
 from pairlearn._files.grid import find_table
 from pairlearn._files.records import JSON_START, read_json, read_parquet
 from pairlearn._files.workbook import read_sheet
+from pairlearn._utils.errors import quote
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pairlearn._data.layouts.names import names_items, standing, tokens
 from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._files import brackets
 from pairlearn._files.grid import INDEX
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
 
 _LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")
 _UPPER = ("upper", "high", "to", "max", "maximum", "upper bound", "upper edge", "upper limit")

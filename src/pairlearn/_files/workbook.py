@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pairlearn._data import limits
-from pairlearn._errors import InputError, count, listing, quote, warn
 from pairlearn._files import native
 from pairlearn._files.grid import Grid
 from pairlearn._files.sources import open_zip, read_member
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
 
 _FOR_A_ROLE = re.compile("(items|pairs|target|labels|truth)=")
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*+)?(?<!/)>")

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._errors import InputError
 from pairlearn._files.grid import FORMULA
+from pairlearn._utils.errors import InputError
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1
 _KEPT_NUMBER = r"^-(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?$"

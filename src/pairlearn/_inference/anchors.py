@@ -8,11 +8,11 @@ from scipy.stats import kendalltau
 
 from pairlearn._data.tally import Tally
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError, warn
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.latent import Latent, posterior, scale_for
 from pairlearn._inference.link import Link
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError, warn
+from pairlearn._utils.types import Floats, Ints
 
 _FEW = 10
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from pairlearn._data import checks
 from pairlearn._data.quantiles import Atoms
-from pairlearn._errors import InputError
-from pairlearn._types import Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 ERRORS = ("squared", "absolute")
 _N_SPLITS = 1_000

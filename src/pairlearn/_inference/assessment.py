@@ -6,10 +6,10 @@ from scipy.stats import fisher_exact, rankdata
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
 from pairlearn._data.tally import Tally
-from pairlearn._errors import PairsError, warn
 from pairlearn._inference.naming import Names
 from pairlearn._inference.shares import class_error, mistakes, unflipped, variance_of_sum
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import PairsError, warn
+from pairlearn._utils.types import Floats, Ints
 
 
 def order_accuracy(pairs: Comparisons, scores: Floats) -> float:

@@ -14,7 +14,7 @@ from pairlearn._data.pairs import Pairs
 from pairlearn._data.tally import Tally
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.link import Link
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 MOST_PAIRS = 250_000
 """With more, the messages take too much memory."""

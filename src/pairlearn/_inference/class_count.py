@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from pairlearn._data.tally import Tally
-from pairlearn._errors import warn
 from pairlearn._inference.cross_fit import CrossFit, count_folds
 from pairlearn._inference.grouping import Grouping
 from pairlearn._inference.penalty_search import search_penalty
-from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
-from pairlearn._types import Singles
+from pairlearn._utils.errors import warn
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.types import Singles
 
 MOST_CLASSES = 30
 _PATIENCE = 3

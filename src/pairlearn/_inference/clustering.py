@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.vq import vq
 from sklearn.cluster import kmeans_plusplus
 
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 _CLUSTER_ROWS = 2_000
 

@@ -12,8 +12,8 @@ from pairlearn._inference.folds import assign_folds, find_hubs
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import Score
-from pairlearn._threads import each
-from pairlearn._types import Floats
+from pairlearn._utils.threads import each
+from pairlearn._utils.types import Floats
 
 _T = TypeVar("_T")
 JUDGED = 100_000

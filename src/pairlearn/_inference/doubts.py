@@ -9,8 +9,8 @@ from pairlearn._data.features import Encoder
 from pairlearn._data.notation import read_numbers
 from pairlearn._data.table import Table
 from pairlearn._data.tally import Tally
-from pairlearn._errors import listing, warn
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.errors import listing, warn
+from pairlearn._utils.types import Floats, Singles
 
 _ENOUGH_PAIRS = 30
 _MOST_CHECKED = 5_000

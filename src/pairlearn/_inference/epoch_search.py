@@ -15,7 +15,7 @@ from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.network import Inputs, Shape
 from pairlearn._scorers.trainer import Batch, Trainer, threads_restored
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.types import Floats, Singles
 
 _BATCH = 256
 _FIRST_STEPS, _IMITATION_STEPS = 10, 100

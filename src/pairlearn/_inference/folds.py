@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from pairlearn._data.tally import Tally
-from pairlearn._types import Bools, Ints
+from pairlearn._utils.types import Bools, Ints
 
 
 def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:

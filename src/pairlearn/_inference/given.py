@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError, count, warn
 from pairlearn._inference.assessment import order_beats_chance
 from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._losses.softmax import scores_of
 from pairlearn._scorers.bases import Bent, Columns
 from pairlearn._scorers.score import Basis, Score
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.errors import InputError, count, warn
+from pairlearn._utils.types import Floats, Singles
 
 _LEVELS = ndtr(np.linspace(-3.5, 3.5, 29))
 _BEYOND = 40.0

@@ -19,7 +19,7 @@ from pairlearn._losses.same_class import (
 )
 from pairlearn._losses.softmax import logits, output_count, probabilities, scores_of
 from pairlearn._scorers.design import Design
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 
 # In nats. An unsure model and careless judges look much alike, so judges get the benefit of doubt.
 _EVIDENCE_FOR_MISTAKES = 4.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _CELLS_PER_SPREAD = 251
 """A prime, so that the cells' centres don't fall on the edges of the link's own cells."""

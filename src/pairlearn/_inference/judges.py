@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.distinct import distinct
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.tally import Tally, pair_keys
 from pairlearn._inference.folds import find_hubs
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Bools, Floats, Ints
 
 JudgeTable = dict[str, NDArray[Any]]
 VERDICTS = ("sound", "careless", "one-sided", "reversed")

@@ -15,7 +15,7 @@ from pairlearn._inference.propagation import Propagation
 from pairlearn._inference.ranking import Ranking
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 
 _EVIDENCE = 10.0
 """In nats."""

@@ -8,10 +8,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr, ndtri
 
 from pairlearn._data.target import Target
-from pairlearn._errors import InputError
 from pairlearn._inference.histogram import Histogram
-from pairlearn._threads import blocks, each
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.types import Floats
 
 _STEPS_PER_SPREAD = 64
 _MOST_STEPS = 20_000

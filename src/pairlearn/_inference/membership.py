@@ -10,7 +10,7 @@ from scipy.special import softmax
 from pairlearn._data.tally import Tally
 from pairlearn._inference.clustering import k_means
 from pairlearn._losses.same_class import Rates, answer_loss
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _DAMPING = 0.5
 _TOLERANCE = 1e-3

@@ -14,7 +14,7 @@ from pairlearn._inference.membership import propagate
 from pairlearn._losses.softmax import logits, scores_of
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.types import Floats, Singles
 
 _N_AXES = 32
 _SHRINKAGE = 0.9

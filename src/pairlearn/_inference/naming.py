@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from pairlearn._errors import InputError, listing, warn
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError, listing, warn
+from pairlearn._utils.types import Floats
 
 Names = NDArray[Any]
 

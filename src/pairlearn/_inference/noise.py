@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 
 from pairlearn._data.tally import Tally
 from pairlearn._inference.propagation import Propagation
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _LEAST, MOST_SHARE = 0.002, 0.9999
 _ENOUGH_PAIRS = 60_000

@@ -9,7 +9,7 @@ from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 # The design's variances sum to 1, so a penalty is the reciprocal of the score's prior variance.
 _WEAKEST, _FIRST, _STRONGEST = 1e-7, 0.1, 100.0

@@ -6,13 +6,13 @@ from pairlearn._data.tally import Tally, evidence
 from pairlearn._inference.ridge import Ridge
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import Margin
-from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.eigen import top_eigenvector
 from pairlearn._scorers.score import Score, root_mean_square
 from pairlearn._scorers.sgd import Descent
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.types import Floats, Singles
 
 
 def unhinged_score(columns: Columns, features: Singles, tally: Tally) -> Score:

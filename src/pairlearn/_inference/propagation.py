@@ -16,7 +16,7 @@ from scipy.stats import norm
 
 from pairlearn._data.tally import MANY_PAIRS, Tally
 from pairlearn._losses.normal import log_chance_and_slope
-from pairlearn._types import Complex, Floats, Ints
+from pairlearn._utils.types import Complex, Floats, Ints
 
 _SWEEPS = 40
 _TURN, _FEWEST_TURNS = 16_384, 8

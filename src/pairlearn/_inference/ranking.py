@@ -12,7 +12,7 @@ from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats
 
 _FEW_PAIRS, _PAIRS_A_COLUMN = 10_000, 100
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairlearn._losses.base import Loss
-from pairlearn._progress import Progress
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit, fit_linear
-from pairlearn._threads import one_blas_thread
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.threads import one_blas_thread
+from pairlearn._utils.types import Bools, Floats, Ints
 
 N_FOLDS = 5
 # In the solver's units, where a penalty of 1 weighs about as much as one answer.

@@ -8,7 +8,6 @@ from operator import add
 import numpy as np
 
 from pairlearn._data.tally import Tally
-from pairlearn._errors import warn
 from pairlearn._inference.cross_fit import (
     JUDGED,
     Candidate,
@@ -22,13 +21,14 @@ from pairlearn._inference.penalty_search import search_penalty
 from pairlearn._inference.round_search import search_rounds
 from pairlearn._inference.task import Task
 from pairlearn._losses.same_class import Rates
-from pairlearn._progress import Progress
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.network import Shape
 from pairlearn._scorers.score import Score
 from pairlearn._scorers.trees import Bins
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.errors import warn
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.types import Floats, Singles
 
 MODELS = ("auto", "linear", "trees", "neural", "scores")
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pairlearn._data.tally import Tally
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 
 class Estimate(NamedTuple):

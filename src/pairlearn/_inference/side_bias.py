@@ -8,8 +8,8 @@ from pairlearn._data.tally import Tally
 from pairlearn._inference.judges import Hearing, Panel
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._scorers.design import Design
-from pairlearn._threads import one_blas_thread
-from pairlearn._types import Floats
+from pairlearn._utils.threads import one_blas_thread
+from pairlearn._utils.types import Floats
 
 _STEPS = 5
 

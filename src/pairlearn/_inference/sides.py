@@ -5,13 +5,13 @@ from numbers import Real
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.one_sided import Losers, OneSided, Winners
 from pairlearn._data.tally import evidence
-from pairlearn._errors import InputError
 from pairlearn._inference.approximation import Weights
-from pairlearn._types import Bools, Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Bools, Floats
 
 FROM_PILOT = ("least_variance", "theorem_1")
 _FIXED = ("even", "winners", "losers")

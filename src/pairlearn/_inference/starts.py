@@ -13,7 +13,7 @@ from pairlearn._losses.same_class import Rates, SameClassLoss
 from pairlearn._losses.softmax import output_count, probabilities
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 _RIDGES = (1e-2, 1e-3)
 _N_REFINED = 3

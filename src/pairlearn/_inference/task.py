@@ -8,7 +8,7 @@ from pairlearn._data.tally import Tally
 from pairlearn._losses.base import Loss
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.design import Design
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import spearmanr
 from sklearn.metrics.cluster import contingency_matrix
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 def value_errors(truth: Floats, predicted: Floats) -> dict[str, float | None]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data import checks
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError
-from pairlearn._types import Bools, Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Bools, Floats
 
 RISKS = ("sd", "su", "du")
 NEAR_HALF = 0.02 - 1e-12

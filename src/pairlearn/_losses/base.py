@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 class Loss(Protocol):

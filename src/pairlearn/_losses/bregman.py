@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit, xlogy
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
 from pairlearn._losses.links import Link, Logistic
-from pairlearn._types import Floats
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 _MARGINS = np.geomspace(1e-6, 0.5, 60)
 _STEEPEST = 20.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairlearn._losses.softmax import outputs, probabilities
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 class LabelLoss:

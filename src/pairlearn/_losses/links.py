@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import expit
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 class Link(Protocol):

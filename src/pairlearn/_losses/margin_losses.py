@@ -6,7 +6,7 @@ import numpy as np
 
 from pairlearn._data.tally import Tally
 from pairlearn._losses.margins import Margin, TwoSided
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 class _MarginLoss(ABC):

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 Margin: TypeAlias = Callable[[Floats], tuple[Floats, Floats, Floats]]
 """Returns the loss, its derivative, and its second derivative or a positive stand-in for it."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 _LOWEST, _HIGHEST, _PER_UNIT = -12, 8, 1_024
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)

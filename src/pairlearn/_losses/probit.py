@@ -5,8 +5,8 @@ from scipy import sparse
 
 from pairlearn._data.tally import Tally
 from pairlearn._losses.normal import log_chance_and_slope
-from pairlearn._threads import blocks
-from pairlearn._types import Floats
+from pairlearn._utils.threads import blocks
+from pairlearn._utils.types import Floats
 
 _ROOT_HALF = np.sqrt(0.5)
 _BLOCK = 65_536

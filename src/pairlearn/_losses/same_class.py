@@ -10,7 +10,7 @@ import numpy as np
 
 from pairlearn._data.tally import Tally
 from pairlearn._losses.softmax import outputs, probabilities
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 LEAST_RATE = 1e-4
 """No answer is taken as impossible, so the loss stays finite."""

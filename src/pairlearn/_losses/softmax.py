@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 
 def output_count(n_classes: int) -> int:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data import checks
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._planning import exposure
-from pairlearn._types import Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Seed
 
 _MOST_APPEARANCES = 128
 

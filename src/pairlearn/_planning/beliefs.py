@@ -7,7 +7,6 @@ from sklearn.base import clone
 
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.table import Table
-from pairlearn._errors import collecting
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._losses.same_class import Rates
@@ -16,7 +15,8 @@ from pairlearn._planning.information import Belief, Likeness, Order
 from pairlearn._planning.targeting import Uncertainty
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
-from pairlearn._types import Floats
+from pairlearn._utils.errors import collecting
+from pairlearn._utils.types import Floats
 
 _LEAST_RATE, _LEAST_VARIANCE = 0.01, 0.3
 

@@ -15,7 +15,7 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._inference.cells import MOST_PAIRS, Cells, Reasoner, answer_counts, has_ties
 from pairlearn._inference.membership import propagate
 from pairlearn._losses.softmax import probabilities
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 _N_SIMULATED = 1_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from pairlearn._losses.same_class import Rates
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 _SUREST = 0.5
 """The share of a class's items that serve as its examples."""

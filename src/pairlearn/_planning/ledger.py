@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairlearn._data.tally import pair_keys
-from pairlearn._types import Bools, Ints
+from pairlearn._utils.types import Bools, Ints
 
 _RETRIES = 4
 _STALLED = 0.05

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from pairlearn._data.comparisons import Comparisons
 from pairlearn._data.frames import as_column_table
 from pairlearn._data.similarities import Similarities
-from pairlearn._errors import InputError
-from pairlearn._types import Bools, Ints
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Bools, Ints
 
 
 @dataclass(frozen=True, eq=False)

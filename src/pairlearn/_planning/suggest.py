@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from pairlearn._data import checks
-from pairlearn._data.distinct import distinct
 from pairlearn._data.pairs import Pairs
 from pairlearn._data.rows import Rows
 from pairlearn._data.sample import Sample
 from pairlearn._data.table import Table
 from pairlearn._data.tally import pair_keys
 from pairlearn._distributed.collections import as_rows
-from pairlearn._errors import InputError, count, warn
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._planning import beliefs
@@ -22,7 +19,10 @@ from pairlearn._planning.information import Likeness
 from pairlearn._planning.ledger import Ledger
 from pairlearn._planning.questions import Questions
 from pairlearn._planning.targeting import fill_by_gain
-from pairlearn._types import Ints, Seed
+from pairlearn._utils import checks
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import InputError, count, warn
+from pairlearn._utils.types import Ints, Seed
 
 _FEWEST_ROWS, _MOST_ROWS, _N_TO_LABEL = 20_000, 200_000, 3
 

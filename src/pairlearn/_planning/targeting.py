@@ -4,8 +4,8 @@ import numpy as np
 
 from pairlearn._planning.information import Belief
 from pairlearn._planning.ledger import Ledger
-from pairlearn._threads import blocks
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.threads import blocks
+from pairlearn._utils.types import Floats, Ints
 
 _MOST_STEPS, _FEWEST_TRIED, _TRIED_A_PAIR = 60, 2_000, 12
 _REPEAT = 0.3

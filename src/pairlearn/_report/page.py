@@ -13,7 +13,6 @@ import numpy as np
 from pairlearn import plots
 from pairlearn._diagnosis.effects import MOST_TRIED
 from pairlearn._diagnosis.figures import label
-from pairlearn._errors import InputError, count
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
@@ -21,6 +20,7 @@ from pairlearn._files.output import write_whole
 from pairlearn._inference.shares import unflipped
 from pairlearn._report import verdict
 from pairlearn._report.drawing import svg
+from pairlearn._utils.errors import InputError, count
 from pairlearn._version import __version__
 
 _MOST_JUDGES = 15

@@ -5,9 +5,9 @@ from typing import Any
 
 from pairlearn._diagnosis.curve import forecast
 from pairlearn._diagnosis.figures import rounded
-from pairlearn._errors import count
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._utils.errors import count
 
 _WORTH_IT, _NOTICEABLE = 0.05, 0.02
 """Shares of the error that twice the answers would remove."""

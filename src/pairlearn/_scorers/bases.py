@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._data.columns import Category, Feature, Number
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256
 """A category's commonest levels get a column each. Trees still tell all of its levels apart."""

@@ -11,8 +11,8 @@ from sklearn.utils.extmath import randomized_svd
 from pairlearn._scorers.bases import Columns, Waves
 from pairlearn._scorers.moments import Moments
 from pairlearn._scorers.score import Basis, Score
-from pairlearn._threads import blocks, each
-from pairlearn._types import Bools, Floats, Ints, Singles
+from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 WIDEST = 3_000
 """Past this many columns, finding the axes would cost more than it saves."""

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from pairlearn._data.tally import Tally
-from pairlearn._threads import one_blas_thread
-from pairlearn._types import Floats
+from pairlearn._utils.threads import one_blas_thread
+from pairlearn._utils.types import Floats
 
 
 @one_blas_thread()

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.design import Design
-from pairlearn._types import Floats
+from pairlearn._utils.types import Floats
 
 MAX_ITERATIONS = 1_000
 _INTERCEPT_PENALTY = 0.05

@@ -10,8 +10,8 @@ import numpy as np
 from pairlearn._data.features import Encoder
 from pairlearn._data.table import Table
 from pairlearn._scorers.bases import Columns
-from pairlearn._threads import blocks, side_by_side
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils.threads import blocks, side_by_side
+from pairlearn._utils.types import Floats, Ints, Singles
 
 _ROWS = 2_048
 _NEAR_ZERO = 5.0

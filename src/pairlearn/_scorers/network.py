@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
-from pairlearn._threads import blocks
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.threads import blocks
+from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_LAYERS = 16
 _MOST_INPUTS, _BLOCK_ROWS = 2_500, 1_024

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from pairlearn._threads import blocks, each
-from pairlearn._types import Floats, Singles
+from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.types import Floats, Singles
 
 _BLOCK_ROWS, _FEWEST_ROWS, _CACHE_CELLS = 4_096, 64, 2**17
 

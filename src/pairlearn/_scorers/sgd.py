@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairlearn._data.tally import Tally
-from pairlearn._errors import InputError
 from pairlearn._losses.base import Loss
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 
 _LARGEST = 1e8
 

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pairlearn._errors import InputError
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.network import Inputs, Layer
-from pairlearn._threads import blocks
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.threads import blocks
+from pairlearn._utils.types import Floats, Ints
 
 _RATE, _DECAY, _DROPPED = 3e-3, 0.1, 0.2
 _MEMORY = 0.2

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._losses.base import Loss
-from pairlearn._types import Floats, Ints, Singles
+from pairlearn._utils.types import Floats, Ints, Singles
 
 _SETTINGS = {
     "learning_rate": 0.1,

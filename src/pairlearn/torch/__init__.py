@@ -1,6 +1,6 @@
 """Losses and batches for training your own PyTorch network on pairs. It needs the extra `torch`."""
 
-from pairlearn._extras import require_torch as _require_torch
+from pairlearn._utils.extras import require_torch as _require_torch
 
 _require_torch()
 

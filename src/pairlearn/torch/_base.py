@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
 
 
 class PairLoss(nn.Module):

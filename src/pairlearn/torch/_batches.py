@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler, default_collate
 
-from pairlearn._data import checks
 from pairlearn._data.batches import gathered, shuffled
 from pairlearn._data.pairs import Pairs
-from pairlearn._errors import InputError
-from pairlearn._threads import blocks
-from pairlearn._types import Seed
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.threads import blocks
+from pairlearn._utils.types import Seed
 
 
 class PairBatch(NamedTuple):

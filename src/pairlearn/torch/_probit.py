@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from pairlearn._data import checks
+from pairlearn._utils import checks
 from pairlearn.torch._base import PairLoss, both, shares, weights
 
 _ROOT_HALF, _FAR = math.sqrt(0.5), 10.0

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
 from pairlearn._losses.same_class import LEAST_RATE
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
 from pairlearn.torch._base import PairLoss, matching, shares, single, weights, widened
 
 _LEAST_START = 0.02

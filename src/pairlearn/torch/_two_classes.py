@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pairlearn._data import checks
-from pairlearn._errors import InputError
 from pairlearn._inference.unbiased import checked_prior, risk_shares
 from pairlearn._losses.margins import ROUNDING
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
 from pairlearn.torch._base import PairLoss, both, nonzero, shares, single, weights
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pairlearn._data import checks
 from pairlearn._data.quantiles import Atoms, Quantiles
 from pairlearn._data.target import as_target
-from pairlearn._errors import InputError
 from pairlearn._inference.approximation import UNIFORM, Weights, chosen_weights
 from pairlearn._inference.sides import fixed_balance
 from pairlearn._losses.bregman import BUILT_IN, as_generator, bounded_link
 from pairlearn._losses.links import Logistic
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
 from pairlearn.torch._base import PairLoss, both, shares, single, weights
 
 _GENERATORS: dict[str, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]] = {

@@ -9,8 +9,8 @@ import polars as pl
 from pairlearn._data.ids import loosely
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.search import SHARES, Search, as_number, key
-from pairlearn._errors import listing
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.errors import listing
+from pairlearn._utils.types import Bools, Floats
 
 _MOST_WORDS = 2_000
 _FEW_CODES = 11

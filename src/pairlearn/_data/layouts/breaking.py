@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from pairlearn._data.layouts.search import Layout, Place, Search
-from pairlearn._errors import count
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import count
+from pairlearn._utils.types import Floats, Ints
 
 Kind = Literal["ranks", "choices", "piles"]
 

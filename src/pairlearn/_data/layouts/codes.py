@@ -7,8 +7,8 @@ import numpy as np
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.search import SHARES, as_number, key
-from pairlearn._errors import InputError, listing
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.types import Bools, Floats
 
 _SAYS_YES, _SAYS_NO = ("outcome", "first_wins", "same"), ("second_wins", "different")
 

@@ -12,8 +12,8 @@ from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.search import SHARES, Layout, Place, Search, as_number, key
-from pairlearn._errors import InputError, listing
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.types import Floats, Ints
 
 _FEW_MARKS = 200
 

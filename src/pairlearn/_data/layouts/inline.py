@@ -10,8 +10,8 @@ from pairlearn._data.cells import Column, as_text
 from pairlearn._data.ids import Ids
 from pairlearn._data.layouts.search import Place
 from pairlearn._data.table import Table
-from pairlearn._errors import listing, warn
-from pairlearn._types import Ints
+from pairlearn._utils.errors import listing, warn
+from pairlearn._utils.types import Ints
 
 
 @dataclass(frozen=True)

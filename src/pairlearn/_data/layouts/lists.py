@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data import limits
 from pairlearn._data.cells import tidy_text
 from pairlearn._data.ids import loosely
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.search import Layout, Place, Search
-from pairlearn._errors import InputError, listing
-from pairlearn._types import Floats
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.types import Floats
 
 _SEPARATORS = ">|;,"
 _RANKED = "A ranked list in each row, from the winner down"

@@ -4,7 +4,7 @@ from pairlearn._data.ids import Ids
 from pairlearn._data.layouts.reader import start, weights
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.table import Table
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 
 
 def lone_side(table: Table, ids: Ids, choices: Choices) -> str | None:

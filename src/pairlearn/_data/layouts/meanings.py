@@ -5,8 +5,8 @@ import numpy as np
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.codes import read_codes
-from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._types import Bools, Floats
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.types import Bools, Floats
 
 
 def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:

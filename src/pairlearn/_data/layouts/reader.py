@@ -10,8 +10,8 @@ from pairlearn._data.layouts import groups, lists, rows
 from pairlearn._data.layouts.inline import Items, items_within
 from pairlearn._data.layouts.search import Choices, Layout, Search
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, count, listing, quote, warn
-from pairlearn._types import Bools, Floats, Ints
+from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.types import Bools, Floats, Ints
 
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (

@@ -10,8 +10,8 @@ from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.names import SIDES, WINNER_FIRST
 from pairlearn._data.layouts.search import Layout, Search, key
-from pairlearn._errors import InputError, count, listing
-from pairlearn._types import Floats
+from pairlearn._utils.errors import InputError, count, listing
+from pairlearn._utils.types import Floats
 
 _BY_PLACE, _BY_RESULT = ("first", "second"), ("winner", "loser")
 _ANSWERS = ("winner", "outcome", "same", "different", "answer")

@@ -11,8 +11,8 @@ from pairlearn._data.cells import spell
 from pairlearn._data.ids import Ids
 from pairlearn._data.layouts import names
 from pairlearn._data.table import Table
-from pairlearn._errors import InputError, listing, quote
-from pairlearn._types import Floats, Ints
+from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.types import Floats, Ints
 
 SHARES = {
     "first": 1.0,

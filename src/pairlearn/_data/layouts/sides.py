@@ -7,7 +7,7 @@ import polars as pl
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.names import Family, Twins, find_twins
 from pairlearn._data.layouts.search import Place, Search
-from pairlearn._errors import InputError, listing
+from pairlearn._utils.errors import InputError, listing
 
 TALLIES = ("win", "wins", "won", "winner", "votes", "vote", "count", "n", "chosen", "preferred")
 SCORES = ("score", "scores", "goals", "points", "rating")

@@ -6,8 +6,8 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._errors import InputError, listing
-from pairlearn._types import Bools, Floats, Seed
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.types import Bools, Floats, Seed
 
 
 def vector(values: ArrayLike, name: str, length: int | None = None, finite: bool = True) -> Floats:

@@ -1,6 +1,6 @@
 """The sizes past which an input is refused. docs/files.md states them."""
 
-from pairlearn._errors import InputError
+from pairlearn._utils.errors import InputError
 
 COLUMNS = 50_000
 CELL_LENGTH = 1_000_000

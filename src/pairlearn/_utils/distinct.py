@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairlearn._types import Ints
+from pairlearn._utils.types import Ints
 
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:
