@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks.common import NINE, VALUES, figure, print_machine, print_table, repeat, split
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.links import Straight

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 
 
 def make_people(n, seed):

@@ -7,15 +7,16 @@ private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
+from pairlearn import _moved
 from pairlearn._utils.errors import InputError, PairlearnWarning
 from pairlearn._version import __version__
 
 if TYPE_CHECKING:
     from pairlearn import metrics, model_selection, plots
-    from pairlearn._data.comparisons import Comparisons
-    from pairlearn._data.one_sided import Losers, Winners
-    from pairlearn._data.similarities import Similarities
-    from pairlearn._data.target import Target
+    from pairlearn._data.answers.comparisons import Comparisons
+    from pairlearn._data.answers.one_sided import Losers, Winners
+    from pairlearn._data.answers.similarities import Similarities
+    from pairlearn._data.targets.target import Target
     from pairlearn._estimators.calibration import calibrate
     from pairlearn._estimators.cips import CIPSClassifier
     from pairlearn._estimators.classifier import PairClassifier
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from pairlearn._planning.questions import Questions
     from pairlearn._planning.suggest import suggest
     from pairlearn._report.page import report
+
+_moved.install()
 
 __all__ = [
     "Audit",
@@ -68,8 +71,8 @@ _HOMES = {
     "Audit": "_planning.audit",
     "BregmanGenerator": "_losses.bregman",
     "CIPSClassifier": "_estimators.cips",
-    "Comparisons": "_data.comparisons",
-    "Losers": "_data.one_sided",
+    "Comparisons": "_data.answers.comparisons",
+    "Losers": "_data.answers.one_sided",
     "PairClassifier": "_estimators.classifier",
     "PairRegressor": "_estimators.regressor",
     "Questions": "_planning.questions",
@@ -77,10 +80,10 @@ _HOMES = {
     "RiskApproximationRegressor": "_estimators.risk_approximation",
     "SDClassifier": "_estimators.sd",
     "SLLCClassifier": "_estimators.sllc",
-    "Similarities": "_data.similarities",
-    "Target": "_data.target",
+    "Similarities": "_data.answers.similarities",
+    "Target": "_data.targets.target",
     "TargetTransformRegressor": "_estimators.target_transform",
-    "Winners": "_data.one_sided",
+    "Winners": "_data.answers.one_sided",
     "audit": "_planning.audit",
     "calibrate": "_estimators.calibration",
     "load": "_files.model_file",

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._inference import shares
 from pairlearn._inference.naming import as_names
 from pairlearn._inference.shares import Estimate

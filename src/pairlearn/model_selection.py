@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from pairlearn._data.pairs import Pairs
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._inference.folds import assign_folds
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

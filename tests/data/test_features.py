@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._data.columns import Category
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.columns import Category
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
 
 MIXED = {
     "size": [1.5, None, 3.0, 8.0, 2.0],

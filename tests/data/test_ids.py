@@ -3,8 +3,8 @@
 import pytest
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._data.frames import as_column_table
-from pairlearn._data.ids import Ids
+from pairlearn._data.tables.frames import as_column_table
+from pairlearn._data.tables.ids import Ids
 
 
 def rows(wanted, ids):

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import ndtr
 
 from pairlearn import InputError, Target
-from pairlearn._data.kde import _leave_one_out_errors
+from pairlearn._data.targets.kde import _leave_one_out_errors
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.001, 0.1, 5.0]), st.booleans())

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._data.dialect import Dialect
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
+from pairlearn._data.tables.parsing.dialect import Dialect
 
 
 def table(cells, habit="commas", other=None, **hints):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pairlearn import InputError, Target
-from pairlearn._data.target import as_target
+from pairlearn._data.targets.target import as_target
 
 
 @given(st.dictionaries(st.integers(-50, 50), st.integers(1, 5), min_size=2))

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities, metrics
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.propagation import Propagation
 from pairlearn._losses.probit import ProbitLoss
 from tests.synthetic import make_linear

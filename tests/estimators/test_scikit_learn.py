@@ -23,7 +23,7 @@ from pairlearn import (
     SLLCClassifier,
     TargetTransformRegressor,
 )
-from pairlearn._data.frames import as_table
+from pairlearn._data.tables.frames import as_table
 from pairlearn.model_selection import PairKFold
 from tests.synthetic import make_linear
 

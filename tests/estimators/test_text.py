@@ -6,8 +6,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, load, save
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FILLER = "the film was and plot acting music rather quite ending story scenes cast overall".split()  # noqa: SIM905

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import ndtr
 
 from pairlearn import Comparisons, Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference import assessment
 from pairlearn._inference.cross_fit import CrossFit
 from pairlearn._inference.grouping import Grouping, reordering

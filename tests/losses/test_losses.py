@@ -9,7 +9,7 @@ from scipy.special import expit, kl_div, rel_entr, softmax
 from scipy.stats import norm
 from sklearn.metrics import log_loss
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.links import Curve, Logistic, Straight

@@ -17,8 +17,8 @@ from pairlearn import (
     report,
     save,
 )
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.network import Inputs
 from pairlearn.metrics import clustering_error

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import erfcx, log_ndtr
 
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
-from pairlearn._data.quantiles import Atoms
+from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._inference.approximation import UNIFORM, chosen_weights
 from pairlearn._inference.sides import Sides, first_balance
 from pairlearn._inference.unbiased import label_weights, risk_shares

@@ -1,6 +1,7 @@
 import pytest
 
-from pairlearn._data import rows, sample
+from pairlearn._data import sample
+from pairlearn._data.tables import rows
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import pairlearn
 from pairlearn import Comparisons, InputError, PairRegressor, Similarities, load, save
-from pairlearn._data.features import Encoder
-from pairlearn._data.frames import as_table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.frames import as_table
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from tests.synthetic import make_linear

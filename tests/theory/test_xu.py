@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, stats
 
 from pairlearn import BregmanGenerator, Comparisons, RiskApproximationRegressor, Target
-from pairlearn._data.quantiles import Atoms
+from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._inference.approximation import Points, Weights, best_weights, err
 from pairlearn._inference.sides import Sides, least_variance
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss

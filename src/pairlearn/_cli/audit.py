@@ -62,7 +62,7 @@ def audit(
     It needs no label. It names the most exposed items, and the most pairs that an item should be
     in. It prints no estimate of any item's value.
     """
-    from pairlearn._data.comparisons import Comparisons
+    from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._files import inputs, questions, rounds
     from pairlearn._planning import audit as planning
 

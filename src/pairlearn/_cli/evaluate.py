@@ -12,8 +12,8 @@ from pairlearn._cli import options
 from pairlearn._utils.errors import InputError, listing, warn
 
 if TYPE_CHECKING:
-    from pairlearn._data.rows import Rows
-    from pairlearn._data.table import Table
+    from pairlearn._data.tables.rows import Rows
+    from pairlearn._data.tables.source_table import Table
     from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
@@ -99,7 +99,7 @@ def evaluate(
 
 
 def _against_pairs(model: Model, features: Table | Rows, pairs: Answers) -> dict[str, Any]:
-    from pairlearn._data.similarities import Similarities
+    from pairlearn._data.answers.similarities import Similarities
     from pairlearn._inference.assessment import commoner_answer_accuracy
 
     return {
@@ -130,7 +130,7 @@ def _against_values(
 
 
 def _against_classes(model: Classifier, features: Table, truth: Labels) -> dict[str, Any]:
-    from pairlearn._data.cells import spell
+    from pairlearn._data.tables.cells import spell
     from pairlearn._inference.truth import best_naming_accuracy
 
     # A spreadsheet or a data frame may write the class 1 as 1.0.

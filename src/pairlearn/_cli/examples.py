@@ -12,8 +12,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
 from pairlearn._cli.fit import fit
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._files.inputs import Inputs
 from pairlearn._files.model_file import load
 from pairlearn._files.output import write_whole

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.one_sided import OneSided
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import OneSided
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.rank_match import RankMatchRegressor

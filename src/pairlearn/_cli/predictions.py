@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.table import Table
+from pairlearn._data.tables.source_table import Table
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.large_items import LargeItems

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.columns import Category, Number
-from pairlearn._data.target import Target
+from pairlearn._data.encoders.columns import Category, Number
+from pairlearn._data.targets.target import Target
 from pairlearn._diagnosis.figures import rounded
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from pairlearn._data.answers import Answers
-from pairlearn._data.rows import InMemory, Rows
-from pairlearn._data.table import Table
+from pairlearn._data.answers.base import Answers
+from pairlearn._data.tables.rows import InMemory, Rows
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Ints
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.tally import Tally, pair_keys
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import Tally, pair_keys
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._diagnosis.record import Agreement, Reliability
 from pairlearn._inference.assessment import accuracy
 from pairlearn._inference.shares import Estimate, share_of

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.columns import Category, Feature, Number, standardised
-from pairlearn._data.features import Encoder
-from pairlearn._data.notation import DATE
-from pairlearn._data.text import Words
+from pairlearn._data.encoders.columns import Category, Feature, Number, standardised
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.text import Words
+from pairlearn._data.tables.parsing.notation import DATE
 from pairlearn._diagnosis.record import Effect, Shape
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.frames import as_table
-from pairlearn._data.rows import NO_ROWS, InMemory, Rows, Visit, shared_out
+from pairlearn._data.tables.frames import as_table
+from pairlearn._data.tables.rows import NO_ROWS, InMemory, Rows, Visit, shared_out
 from pairlearn._distributed.graph import Sealed, add_up
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints

@@ -7,7 +7,7 @@ from functools import reduce
 from operator import add
 from typing import Any, TypeVar
 
-from pairlearn._data.rows import Result
+from pairlearn._data.tables.rows import Result
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks, using
 

@@ -13,13 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pairlearn._data.answers import Answers
-from pairlearn._data.features import Encoder
-from pairlearn._data.one_sided import OneSided
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.rows import Rows
+from pairlearn._data.answers.base import Answers
+from pairlearn._data.answers.one_sided import OneSided
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
-from pairlearn._data.table import Table
+from pairlearn._data.tables.rows import Rows
+from pairlearn._data.tables.source_table import Table
 from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
 from pairlearn._estimators.population import Encode, every_score

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.scores import as_columns
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.encoders.scores import as_columns
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.features import Encoder
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer

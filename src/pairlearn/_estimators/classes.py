@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.base import Estimator, rowwise
 from pairlearn._inference import assessment
 from pairlearn._inference.grouping import reordering

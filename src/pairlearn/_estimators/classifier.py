@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.labels import Known
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.labels import Known
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer

@@ -7,16 +7,16 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from pairlearn._data.columns import Scaling
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.features import Encoder
-from pairlearn._data.labels import Known
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.rows import NO_ROWS
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.labels import Known
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.encoders.columns import Scaling
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.scores import as_columns, check_scores, encode_scores
 from pairlearn._data.sample import Sample
-from pairlearn._data.scores import as_columns, check_scores, encode_scores
-from pairlearn._data.table import Table
-from pairlearn._data.tally import Tally
+from pairlearn._data.tables.rows import NO_ROWS
+from pairlearn._data.tables.source_table import Table
 from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import Data

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.features import Encoder
-from pairlearn._data.labels import Known
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.rows import InMemory
+from pairlearn._data.answers.labels import Known
+from pairlearn._data.answers.pair_counts import Tally, pair_keys
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
-from pairlearn._data.tally import Tally, pair_keys
+from pairlearn._data.tables.rows import InMemory
 from pairlearn._estimators.population import every_score, survey
 from pairlearn._inference.selection import Selection
 from pairlearn._scorers.score import Score

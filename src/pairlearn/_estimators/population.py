@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from pairlearn._data.rows import NO_ROWS, Rows
-from pairlearn._data.table import Table
+from pairlearn._data.tables.rows import NO_ROWS, Rows
+from pairlearn._data.tables.source_table import Table
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats, Ints, Singles
 

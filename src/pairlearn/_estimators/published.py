@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers import Answers
-from pairlearn._data.columns import Scaling
-from pairlearn._data.features import Encoder
+from pairlearn._data.answers.base import Answers
+from pairlearn._data.encoders.columns import Scaling
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
-from pairlearn._data.table import Table
+from pairlearn._data.tables.source_table import Table
 from pairlearn._estimators.base import Estimator
 from pairlearn._inference.ridge import Choice, Ridge
 from pairlearn._scorers.bases import Columns

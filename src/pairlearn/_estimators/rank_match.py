@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.quantiles import Quantiles
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import UncoupledRegressor

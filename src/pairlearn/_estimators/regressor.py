@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from sklearn.base import RegressorMixin
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.labels import Known
-from pairlearn._data.target import as_target
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.labels import Known
+from pairlearn._data.targets.target import as_target
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator

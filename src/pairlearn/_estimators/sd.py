@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally, evidence
+from pairlearn._data.answers.pair_counts import Tally, evidence
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size

@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 
-from pairlearn._data.answers import Answers
+from pairlearn._data.answers.base import Answers
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.sample import Sample
-from pairlearn._data.similarities import Similarities
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged, design_of, encode

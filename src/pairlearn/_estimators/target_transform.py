@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.one_sided import Losers, Winners
-from pairlearn._data.quantiles import Atoms, Quantiles
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import Losers, Winners
+from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor

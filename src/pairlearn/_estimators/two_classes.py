@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from sklearn.utils import Tags
 
-from pairlearn._data.features import Encoder
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.published import PublishedEstimator, counts

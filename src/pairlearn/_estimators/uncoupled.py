@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.features import Encoder
-from pairlearn._data.one_sided import OneSided
-from pairlearn._data.quantiles import Quantiles
-from pairlearn._data.rows import NO_ROWS
-from pairlearn._data.target import Target, as_target
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import OneSided
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.rows import NO_ROWS
+from pairlearn._data.targets.quantiles import Quantiles
+from pairlearn._data.targets.target import Target, as_target
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.published import (
     PublishedEstimator,

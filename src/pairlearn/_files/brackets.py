@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.notation import read_numbers
-from pairlearn._data.table import Table
-from pairlearn._data.target import Target
+from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.source_table import Table
+from pairlearn._data.targets.target import Target
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Floats
 

@@ -11,8 +11,8 @@ from itertools import zip_longest
 import numpy as np
 import polars as pl
 
-from pairlearn._data.dialect import Habit
-from pairlearn._data.numerals import read_numerals
+from pairlearn._data.tables.parsing.dialect import Habit
+from pairlearn._data.tables.parsing.numerals import read_numerals
 from pairlearn._files.grid import Grid
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError

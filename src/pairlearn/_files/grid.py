@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pairlearn._data.notation import NO_NUMBER, read_numbers
-from pairlearn._data.table import Table, refuse_repeated_names
+from pairlearn._data.tables.parsing.notation import NO_NUMBER, read_numbers
+from pairlearn._data.tables.source_table import Table, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Bools, Ints

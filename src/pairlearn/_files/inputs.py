@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.columns import NO_CATEGORY
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.features import Encoder
-from pairlearn._data.ids import Ids
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.encoders.columns import NO_CATEGORY
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.layouts import lone, names
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.layouts.reader import read_pairs
 from pairlearn._data.layouts.search import Choices
-from pairlearn._data.notation import read_numbers
-from pairlearn._data.one_sided import Losers, OneSided, Winners
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.table import Table
-from pairlearn._data.target import Target
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.source_table import Table
+from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
 from pairlearn._files import native, targets
 from pairlearn._files.grid import INDEX

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from joblib import cpu_count
 
-from pairlearn._data.ids import Ids, loosely
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
-from pairlearn._data.table import Table
+from pairlearn._data.tables.ids import Ids, loosely
+from pairlearn._data.tables.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
+from pairlearn._data.tables.source_table import Table
 from pairlearn._distributed import graph
 from pairlearn._files.item_columns import doubt_total
 from pairlearn._files.parts import Part

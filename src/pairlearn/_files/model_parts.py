@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.columns import Category, Feature, Number
-from pairlearn._data.features import Encoder
-from pairlearn._data.notation import MARKS, ORDERS, Notation
-from pairlearn._data.quantiles import Quantiles
-from pairlearn._data.sparse_columns import SparseColumns
-from pairlearn._data.text import Embedded, Words
+from pairlearn._data.encoders.columns import Category, Feature, Number
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.sparse_columns import SparseColumns
+from pairlearn._data.encoders.text import Embedded, Words
+from pairlearn._data.tables.parsing.notation import MARKS, ORDERS, Notation
+from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._files.archive import Reader, Writer, field, require
 from pairlearn._inference.judges import VERDICTS, JudgeTable
 from pairlearn._inference.link import Link

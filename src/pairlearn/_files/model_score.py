@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.features import Encoder
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._files.archive import Reader, Writer, require
 from pairlearn._files.model_parts import read_rising
 from pairlearn._files.tree_text import checked_trees

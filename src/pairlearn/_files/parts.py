@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from pairlearn._data.dialect import Dialect
-from pairlearn._data.table import Table
+from pairlearn._data.tables.parsing.dialect import Dialect
+from pairlearn._data.tables.source_table import Table
 from pairlearn._files import native, sources
 from pairlearn._files.delimited import header_line, quoted_spans, read_delimited, separator_of
 from pairlearn._files.grid import find_table, header_cells

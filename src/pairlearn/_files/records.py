@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data.cells import from_objects
-from pairlearn._data.frames import as_table
-from pairlearn._data.nested import spread
-from pairlearn._data.table import Table, refuse_repeated_names
+from pairlearn._data.tables.cells import from_objects
+from pairlearn._data.tables.frames import as_table
+from pairlearn._data.tables.nested import spread
+from pairlearn._data.tables.source_table import Table, refuse_repeated_names
 from pairlearn._files import native
 from pairlearn._files.grid import INDEX
 from pairlearn._utils import limits

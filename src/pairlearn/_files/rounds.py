@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pairlearn._data.comparisons import Comparisons
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import OneSided
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.layouts.reader import UnansweredError
-from pairlearn._data.one_sided import OneSided
-from pairlearn._data.similarities import Similarities
 from pairlearn._files.inputs import Answers, AnyItems, Inputs
 from pairlearn._files.sources import name_of
 from pairlearn._utils.errors import InputError, warn

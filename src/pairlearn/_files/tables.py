@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pairlearn._data.dialect import Dialect, Habit
-from pairlearn._data.table import Table
+from pairlearn._data.tables.parsing.dialect import Dialect, Habit
+from pairlearn._data.tables.source_table import Table
 from pairlearn._files import sources
 from pairlearn._files.delimited import read_delimited
 from pairlearn._files.grid import find_table

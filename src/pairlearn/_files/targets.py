@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.layouts.names import names_items, standing, tokens
-from pairlearn._data.notation import read_numbers
-from pairlearn._data.table import Table
-from pairlearn._data.target import Target
+from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.source_table import Table
+from pairlearn._data.targets.target import Target
 from pairlearn._files import brackets
 from pairlearn._files.grid import INDEX
 from pairlearn._utils.errors import InputError, count, listing, quote, warn

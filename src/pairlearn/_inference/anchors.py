@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import kendalltau
 
-from pairlearn._data.tally import Tally
-from pairlearn._data.target import Target
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.targets.target import Target
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.latent import Latent, posterior, scale_for
 from pairlearn._inference.link import Link

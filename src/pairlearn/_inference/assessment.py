@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.stats import fisher_exact, rankdata
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._inference.naming import Names
 from pairlearn._inference.shares import class_error, mistakes, unflipped, variance_of_sum
 from pairlearn._utils.errors import PairsError, warn

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, softmax
 
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._inference.judges import Hearing
 from pairlearn._inference.link import Link
 from pairlearn._utils.types import Floats, Ints

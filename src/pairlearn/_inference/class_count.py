@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.cross_fit import CrossFit, count_folds
 from pairlearn._inference.grouping import Grouping
 from pairlearn._inference.penalty_search import search_penalty

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pairlearn._data.tally import Tally, evidence
+from pairlearn._data.answers.pair_counts import Tally, evidence
 from pairlearn._inference.folds import assign_folds, find_hubs
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._losses.base import Loss

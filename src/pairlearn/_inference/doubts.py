@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from pairlearn._data.columns import Category, Number
-from pairlearn._data.features import Encoder
-from pairlearn._data.notation import read_numbers
-from pairlearn._data.table import Table
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.encoders.columns import Category, Number
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import listing, warn
 from pairlearn._utils.types import Floats, Singles
 

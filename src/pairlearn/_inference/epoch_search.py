@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.batches import gathered, shuffled
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.batches import gathered, shuffled
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._scorers.bases import Columns

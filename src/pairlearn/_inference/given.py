@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.assessment import order_beats_chance
 from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._losses.softmax import scores_of

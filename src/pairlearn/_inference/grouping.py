@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.starts import best_start
 from pairlearn._inference.task import Calibration
 from pairlearn._losses.label import LabelLoss

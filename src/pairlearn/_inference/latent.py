@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.cross_fit import JUDGED
 from pairlearn._inference.folds import find_hubs
 from pairlearn._inference.judges import Hearing

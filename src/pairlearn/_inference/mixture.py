@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.utils.extmath import randomized_svd
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.class_count import chance_loss
 from pairlearn._inference.clustering import k_means
 from pairlearn._inference.cross_fit import Candidate, CrossFit

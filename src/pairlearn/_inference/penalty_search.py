@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.cross_fit import Candidate, CrossFit
 from pairlearn._inference.task import Calibration, Task
 from pairlearn._scorers.design import Design

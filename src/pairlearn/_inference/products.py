@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairlearn._data.tally import Tally, evidence
+from pairlearn._data.answers.pair_counts import Tally, evidence
 from pairlearn._inference.ridge import Ridge
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import Margin

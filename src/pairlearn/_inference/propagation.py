@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 from scipy.stats import norm
 
-from pairlearn._data.tally import MANY_PAIRS, Tally
+from pairlearn._data.answers.pair_counts import MANY_PAIRS, Tally
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._utils.types import Complex, Floats, Ints
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.task import Calibration
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss

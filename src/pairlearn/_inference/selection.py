@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.cross_fit import (
     JUDGED,
     Candidate,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.judges import Hearing, Panel
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._scorers.design import Design

@@ -5,9 +5,9 @@ from numbers import Real
 
 import numpy as np
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.one_sided import Losers, OneSided, Winners
-from pairlearn._data.tally import evidence
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
+from pairlearn._data.answers.pair_counts import evidence
 from pairlearn._inference.approximation import Weights
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import xlogy
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._inference.clustering import k_means
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._losses.base import Loss
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.design import Design

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Floats

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats

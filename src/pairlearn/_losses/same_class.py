@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._losses.softmax import outputs, probabilities
 from pairlearn._utils.types import Floats
 

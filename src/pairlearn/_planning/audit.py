@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._planning import exposure

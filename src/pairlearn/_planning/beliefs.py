@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.table import Table
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.tables.source_table import Table
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._losses.same_class import Rates

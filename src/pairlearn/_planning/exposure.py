@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.similarities import Similarities
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.fit_data import Data
 from pairlearn._estimators.regressor import PairRegressor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairlearn._data.tally import pair_keys
+from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._utils.types import Bools, Ints
 
 _RETRIES = 4

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.comparisons import Comparisons
-from pairlearn._data.frames import as_column_table
-from pairlearn._data.similarities import Similarities
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Ints
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from pairlearn._data.pairs import Pairs
-from pairlearn._data.rows import Rows
+from pairlearn._data.answers.pair_counts import pair_keys
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.sample import Sample
-from pairlearn._data.table import Table
-from pairlearn._data.tally import pair_keys
+from pairlearn._data.tables.rows import Rows
+from pairlearn._data.tables.source_table import Table
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor

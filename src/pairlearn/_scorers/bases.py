@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.columns import Category, Feature, Number
+from pairlearn._data.encoders.columns import Category, Feature, Number
 from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256

@@ -7,8 +7,8 @@ from operator import add
 
 import numpy as np
 
-from pairlearn._data.features import Encoder
-from pairlearn._data.table import Table
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.source_table import Table
 from pairlearn._scorers.bases import Columns
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.types import Floats, Ints, Singles

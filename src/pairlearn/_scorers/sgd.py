@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._losses.base import Loss
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats

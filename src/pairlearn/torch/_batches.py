@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler, default_collate
 
-from pairlearn._data.batches import gathered, shuffled
-from pairlearn._data.pairs import Pairs
+from pairlearn._data.answers.batches import gathered, shuffled
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pairlearn._data.quantiles import Atoms, Quantiles
-from pairlearn._data.target import as_target
+from pairlearn._data.targets.quantiles import Atoms, Quantiles
+from pairlearn._data.targets.target import as_target
 from pairlearn._inference.approximation import UNIFORM, Weights, chosen_weights
 from pairlearn._inference.sides import fixed_balance
 from pairlearn._losses.bregman import BUILT_IN, as_generator, bounded_link

@@ -6,9 +6,9 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from pairlearn._data.ids import loosely
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.search import SHARES, Search, as_number, key
+from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Bools, Floats
 

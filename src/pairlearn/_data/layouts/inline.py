@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.cells import Column, as_text
-from pairlearn._data.ids import Ids
 from pairlearn._data.layouts.search import Place
-from pairlearn._data.table import Table
+from pairlearn._data.tables.cells import Column, as_text
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import listing, warn
 from pairlearn._utils.types import Ints
 

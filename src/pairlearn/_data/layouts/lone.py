@@ -1,9 +1,9 @@
 """The layout that holds only the winner, or only the loser, of each comparison."""
 
-from pairlearn._data.ids import Ids
 from pairlearn._data.layouts.reader import start, weights
 from pairlearn._data.layouts.search import Choices
-from pairlearn._data.table import Table
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.types import Floats, Ints
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.ids import Ids
-from pairlearn._data.layouts import groups, lists, rows
 from pairlearn._data.layouts.inline import Items, items_within
+from pairlearn._data.layouts.readers import groups, lists, rows
 from pairlearn._data.layouts.search import Choices, Layout, Search
-from pairlearn._data.table import Table
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.types import Bools, Floats, Ints
 

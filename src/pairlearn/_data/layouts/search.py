@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.cells import spell
-from pairlearn._data.ids import Ids
 from pairlearn._data.layouts import names
-from pairlearn._data.table import Table
+from pairlearn._data.tables.cells import spell
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Floats, Ints
 

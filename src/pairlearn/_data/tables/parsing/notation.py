@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.cells import Column
-from pairlearn._data.dates import DAY_FIRST, MONTH_FIRST, read_dates
-from pairlearn._data.numerals import TWO_WAYS, read_numerals
+from pairlearn._data.tables.cells import Column
+from pairlearn._data.tables.parsing.dates import DAY_FIRST, MONTH_FIRST, read_dates
+from pairlearn._data.tables.parsing.numerals import TWO_WAYS, read_numerals
 from pairlearn._utils.types import Bools, Floats, Ints
 
 DATE = "date"

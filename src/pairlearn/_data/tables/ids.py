@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data.cells import bare_numbers
-from pairlearn._data.frames import as_column_table
-from pairlearn._data.table import Table
+from pairlearn._data.tables.cells import bare_numbers
+from pairlearn._data.tables.frames import as_column_table
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.types import Ints
 

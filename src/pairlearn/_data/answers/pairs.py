@@ -8,12 +8,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pairlearn._data.answers import Answers, positions, read_only
-from pairlearn._data.frames import as_column_table, as_table
-from pairlearn._data.ids import Ids
+from pairlearn._data.answers.base import Answers, positions, read_only
+from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.search import Choices
-from pairlearn._data.tally import Tally
+from pairlearn._data.tables.frames import as_column_table, as_table
+from pairlearn._data.tables.ids import Ids
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Ints, Seed

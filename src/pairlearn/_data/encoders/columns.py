@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.cells import bare_numbers
-from pairlearn._data.notation import DATE, Notation, Numbers
-from pairlearn._data.sparse_columns import SparseColumns
-from pairlearn._data.table import Table
-from pairlearn._data.text import Embedded, Words, is_free_text
+from pairlearn._data.encoders.sparse_columns import SparseColumns
+from pairlearn._data.encoders.text import Embedded, Words, is_free_text
+from pairlearn._data.tables.cells import bare_numbers
+from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Floats, Ints
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.ids import loosely
 from pairlearn._data.layouts import names, sides, words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.search import SHARES, Layout, Place, Search, as_number, key
+from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Ints
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pairlearn._data.notation import MARKS, ORDERS
+from pairlearn._data.tables.parsing.notation import MARKS, ORDERS
 from pairlearn._utils.errors import quote
 
 Habit = Literal["frame", "typed", "commas", "semicolons", "unknown"]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.columns import Number
-from pairlearn._data.features import Encoder
-from pairlearn._data.table import Table
+from pairlearn._data.encoders.columns import Number
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.types import Singles
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.answers import positions
-from pairlearn._data.cells import spell
-from pairlearn._data.frames import as_column_table
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.base import positions
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.tables.cells import spell
+from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
 

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.answers import read_only
-from pairlearn._data.pairs import Pairs, draw_pairs
-from pairlearn._data.tally import Tally
+from pairlearn._data.answers.base import read_only
+from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._utils import checks
 from pairlearn._utils.errors import PairsError
 from pairlearn._utils.types import Floats, Seed

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.cells import tidy_text
-from pairlearn._data.ids import loosely
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.search import Layout, Place, Search
+from pairlearn._data.tables.cells import tidy_text
+from pairlearn._data.tables.ids import loosely
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from pairlearn._data.target import Target, _Sample
+from pairlearn._data.targets.target import Target, _Sample
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
 

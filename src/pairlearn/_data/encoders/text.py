@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from pairlearn._data.table import Table
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.threads import BUDGET
 from pairlearn._utils.types import Singles

@@ -14,10 +14,10 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pairlearn._data import cells
-from pairlearn._data.cells import Column
-from pairlearn._data.dialect import Dialect
-from pairlearn._data.notation import DATE, Notation, Numbers, read_numbers
+from pairlearn._data.tables import cells
+from pairlearn._data.tables.cells import Column
+from pairlearn._data.tables.parsing.dialect import Dialect
+from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers, read_numbers
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.types import Bools, Floats, Ints

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.table import Table
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
 

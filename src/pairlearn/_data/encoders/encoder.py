@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data import cells
-from pairlearn._data.columns import (
+from pairlearn._data.encoders.columns import (
     NO_CATEGORY,
     Category,
     Feature,
@@ -20,9 +19,10 @@ from pairlearn._data.columns import (
     fit_column,
     standardised,
 )
-from pairlearn._data.sparse_columns import NARROW, SparseColumns
-from pairlearn._data.table import Table
-from pairlearn._data.text import Embedded
+from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
+from pairlearn._data.encoders.text import Embedded
+from pairlearn._data.tables import cells
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats, Singles

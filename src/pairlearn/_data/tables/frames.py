@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pairlearn._data import cells
-from pairlearn._data.cells import Column
-from pairlearn._data.nested import spread
-from pairlearn._data.table import Table, numbered_columns, refuse_repeated_names
+from pairlearn._data.tables import cells
+from pairlearn._data.tables.cells import Column
+from pairlearn._data.tables.nested import spread
+from pairlearn._data.tables.source_table import Table, numbered_columns, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from pairlearn._data import cells
-from pairlearn._data.table import Table
+from pairlearn._data.tables import cells
+from pairlearn._data.tables.source_table import Table
 from pairlearn._utils.errors import Doubts, InputError, collecting, listing
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.types import Ints

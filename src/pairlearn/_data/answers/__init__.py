@@ -1,0 +1,1 @@
+"""Answers about pairs, as given and merged, and labels."""

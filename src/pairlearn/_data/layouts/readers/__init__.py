@@ -1,0 +1,1 @@
+"""One family of layouts a file."""

@@ -1,0 +1,1 @@
+"""The distribution of the values to predict."""

@@ -1,0 +1,40 @@
+"""Where the classes are now that the pickles of release ed34fe9 name by private paths.
+
+Later pickles name public classes alone, so this table changes only when a class in it moves again.
+Those old pickles also hold these classes' field names, which must therefore stay.
+"""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+
+_MODULES = {
+    "_data.columns": "_data.encoders.columns",
+    "_data.comparisons": "_data.answers.comparisons",
+    "_data.features": "_data.encoders.encoder",
+    "_data.notation": "_data.tables.parsing.notation",
+    "_data.one_sided": "_data.answers.one_sided",
+    "_data.quantiles": "_data.targets.quantiles",
+    "_data.similarities": "_data.answers.similarities",
+    "_data.sparse_columns": "_data.encoders.sparse_columns",
+    "_data.target": "_data.targets.target",
+    "_data.text": "_data.encoders.text",
+}
+"""Each module that is gone, and the one that has its classes."""
+_CLASSES: dict[str, str] = {}
+"""The classes that were renamed, or went elsewhere."""
+
+
+class _StandIn(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        old = self.__name__.removeprefix("pairlearn.")
+        if name.startswith("__"):  # Tools that look through `sys.modules` must import nothing.
+            raise AttributeError(name)
+        home, _, new = _CLASSES.get(f"{old}:{name}", f"{_MODULES[old]}:{name}").partition(":")
+        return getattr(import_module(f"pairlearn.{home}"), new)
+
+
+def install() -> None:
+    """`pickle` reads no table, but it finds a module in `sys.modules`."""
+    for old in _MODULES:
+        sys.modules[f"pairlearn.{old}"] = _StandIn(f"pairlearn.{old}")
