@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from pairlearn import Comparisons, Similarities
 from pairlearn._cli.main import main
-from pairlearn._files.inputs import Inputs
+from pairlearn._files.inputs.files import Inputs
 from tests.files.forms import FORMS, text
 from tests.synthetic import make_people
 

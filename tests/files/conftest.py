@@ -1,6 +1,6 @@
 import pytest
 
-from pairlearn._files.tables import Hints, read_table
+from pairlearn._files.formats.tables import Hints, read_table
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pairlearn import InputError, load
 from pairlearn._cli.summary import describe
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._files.inputs import Inputs
+from pairlearn._files.inputs.files import Inputs
 from tests.files import forms
 from tests.files.test_model_file import members, rewrite
 

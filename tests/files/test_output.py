@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlearn import InputError
-from pairlearn._files.output import write_together, write_whole
-from pairlearn._files.writers import table_bytes
+from pairlearn._files.formats.output import write_together, write_whole
+from pairlearn._files.formats.writers import table_bytes
 from tests.files.forms import cells
 
 RUNS = ["=1+1", "+49 30", "-x", "@SUM(A1)", "'=quoted", "+7", "-007", "-1", "http://a.b", "007"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pairlearn import InputError, Target
-from pairlearn._files.inputs import Inputs
+from pairlearn._files.inputs.files import Inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 

@@ -10,7 +10,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count, quote
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs import Inputs
+    from pairlearn._files.inputs.files import Inputs
 
 
 @click.command(short_help="Estimate what the answers give away about each item.")
@@ -62,8 +62,10 @@ def audit(
     It needs no label. It names the most exposed items, and the most pairs that an item should be
     in. It prints no estimate of any item's value.
     """
+    from pairlearn._cli import questions
     from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._files import inputs, questions, rounds
+    from pairlearn._files.inputs import files as inputs
+    from pairlearn._files.inputs import rounds
     from pairlearn._planning import audit as planning
 
     items, pairs = rounds.items_and_pairs(files, paths, **columns)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
-    from pairlearn._files.inputs import Answers, Inputs, Labels
+    from pairlearn._files.inputs.files import Answers, Inputs, Labels
     from pairlearn._files.model_file import Model
 
 _LINES = {
@@ -68,7 +68,7 @@ def evaluate(
     if not (items_path or pairs_path):
         raise click.UsageError("--truth needs ITEMS, after MODEL.")
     from pairlearn._estimators.classes import Classifier
-    from pairlearn._files import inputs
+    from pairlearn._files.inputs import files as inputs
     from pairlearn._files.model_file import load
 
     model: Model = load(model_path)

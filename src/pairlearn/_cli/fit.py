@@ -11,7 +11,7 @@ from pairlearn._cli.options import PATH, reading
 from pairlearn._utils.errors import recording
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs import Inputs
+    from pairlearn._files.inputs.files import Inputs
 
 
 @click.command(short_help="Learn a model from items and answers about pairs.")
@@ -118,10 +118,10 @@ def fit(
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates
     from pairlearn._cli.summary import describe
+    from pairlearn._files.formats.output import check_destinations
+    from pairlearn._files.formats.writers import table_stream
+    from pairlearn._files.inputs.rounds import items_and_pairs
     from pairlearn._files.model_file import model_bytes
-    from pairlearn._files.output import check_destinations
-    from pairlearn._files.rounds import items_and_pairs
-    from pairlearn._files.writers import table_stream
     from pairlearn._report import page
 
     request = Request(files, paths[1:] or paths, **choices)

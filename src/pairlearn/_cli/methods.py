@@ -15,7 +15,7 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
 from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
-from pairlearn._files import inputs
+from pairlearn._files.inputs import files as inputs
 from pairlearn._files.model_file import Model
 from pairlearn._utils.errors import InputError, count
 from pairlearn.metrics import estimate_prior

@@ -143,8 +143,8 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(**given: Any) -> None:
-            from pairlearn._files.inputs import Inputs
-            from pairlearn._files.tables import Hints
+            from pairlearn._files.formats.tables import Hints
+            from pairlearn._files.inputs.files import Inputs
 
             hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
             choices = (given.pop(name) for name in ("column", "means", "reverse") if answers)

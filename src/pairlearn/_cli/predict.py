@@ -9,7 +9,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs import Inputs
+    from pairlearn._files.inputs.files import Inputs
 
 
 @click.command(short_help="Predict a value or a class for each item.")
@@ -39,10 +39,10 @@ def predict(
     from pairlearn._cli.predictions import predictions
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
+    from pairlearn._files.formats.output import check_destination
+    from pairlearn._files.formats.sources import STANDARD
+    from pairlearn._files.formats.writers import table_stream
     from pairlearn._files.model_file import Model, load
-    from pairlearn._files.output import check_destination
-    from pairlearn._files.sources import STANDARD
-    from pairlearn._files.writers import table_stream
 
     if output:
         check_destination(output, [model_path, items_path])

@@ -10,7 +10,7 @@ from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.source_table import Table
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
-from pairlearn._files.large_items import LargeItems
+from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._files.model_file import Model
 
 Columns = dict[str, Any]

@@ -9,7 +9,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count, listing, quote
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs import Inputs
+    from pairlearn._files.inputs.files import Inputs
 
 
 @click.command(short_help="Write the pairs most worth asking about next.")
@@ -77,12 +77,12 @@ def suggest(
     """
     import numpy as np
 
+    from pairlearn._cli import questions
     from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._files import questions
+    from pairlearn._files.formats.output import check_destinations
+    from pairlearn._files.formats.sources import STANDARD
+    from pairlearn._files.formats.writers import table_stream
     from pairlearn._files.model_file import load
-    from pairlearn._files.output import check_destinations
-    from pairlearn._files.sources import STANDARD
-    from pairlearn._files.writers import table_stream
     from pairlearn._planning import suggest as planning
 
     output = output or STANDARD

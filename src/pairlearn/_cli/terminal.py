@@ -23,8 +23,8 @@ def say(text: str, err: bool = False) -> None:
 
 def write(contents: Mapping[Path, Iterable[bytes]]) -> None:
     """Write files, and standard output for the path "-". Only a terminal gets escapes."""
-    from pairlearn._files.output import write_together
-    from pairlearn._files.sources import STANDARD
+    from pairlearn._files.formats.output import write_together
+    from pairlearn._files.formats.sources import STANDARD
 
     write_together({path: content for path, content in contents.items() if path != STANDARD})
     for block in contents.get(STANDARD, ()):

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._files.records import nesting
-from pairlearn._files.sources import open_zip, read_member
+from pairlearn._files.formats.records import nesting
+from pairlearn._files.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
 from pairlearn._version import __version__
 

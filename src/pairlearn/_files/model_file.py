@@ -20,10 +20,10 @@ from pairlearn._files.archive import (
     field,
     require,
 )
+from pairlearn._files.formats.output import write_whole
+from pairlearn._files.formats.sources import read_bytes
 from pairlearn._files.model_kinds import KINDS, Kind
 from pairlearn._files.model_score import read_score, write_score
-from pairlearn._files.output import write_whole
-from pairlearn._files.sources import read_bytes
 from pairlearn._losses.bregman import BregmanGenerator
 from pairlearn._losses.softmax import output_count
 from pairlearn._utils.errors import InputError

@@ -16,7 +16,7 @@ from pairlearn._diagnosis.figures import label
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._files.output import write_whole
+from pairlearn._files.formats.output import write_whole
 from pairlearn._inference.shares import unflipped
 from pairlearn._report import verdict
 from pairlearn._report.drawing import svg

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, Similarities
-from pairlearn._files.inputs import Inputs
+from pairlearn._files.inputs.files import Inputs
 
 IDS = [f"{k:03d}" for k in range(1, 13)]
 RNG = np.random.default_rng(0)

@@ -10,8 +10,8 @@ from pairlearn._data.layouts.names import names_items, standing, tokens
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import Table
 from pairlearn._data.targets.target import Target
-from pairlearn._files import brackets
-from pairlearn._files.grid import INDEX
+from pairlearn._files.formats.grid import INDEX
+from pairlearn._files.inputs import brackets
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 
 _LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")

@@ -14,8 +14,8 @@ from pairlearn._data.tables.ids import Ids, loosely
 from pairlearn._data.tables.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
 from pairlearn._data.tables.source_table import Table
 from pairlearn._distributed import graph
-from pairlearn._files.item_columns import doubt_total
-from pairlearn._files.parts import Part
+from pairlearn._files.inputs.item_columns import doubt_total
+from pairlearn._files.inputs.parts import Part
 from pairlearn._utils.errors import Doubts, InputError, listing
 from pairlearn._utils.threads import side_by_side, using
 from pairlearn._utils.types import Ints

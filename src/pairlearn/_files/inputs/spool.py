@@ -7,7 +7,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from pairlearn._files import parts, sources
+from pairlearn._files.formats import sources
+from pairlearn._files.inputs import parts
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
 

@@ -13,8 +13,8 @@ from pairlearn._data.tables.cells import from_objects
 from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.nested import spread
 from pairlearn._data.tables.source_table import Table, refuse_repeated_names
-from pairlearn._files import native
-from pairlearn._files.grid import INDEX
+from pairlearn._files.formats import native
+from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
 

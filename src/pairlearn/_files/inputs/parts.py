@@ -13,11 +13,16 @@ import polars as pl
 
 from pairlearn._data.tables.parsing.dialect import Dialect
 from pairlearn._data.tables.source_table import Table
-from pairlearn._files import native, sources
-from pairlearn._files.delimited import header_line, quoted_spans, read_delimited, separator_of
-from pairlearn._files.grid import find_table, header_cells
-from pairlearn._files.records import JSON_START, check_parquet, parquet_table
-from pairlearn._files.tables import Hints
+from pairlearn._files.formats import native, sources
+from pairlearn._files.formats.delimited import (
+    header_line,
+    quoted_spans,
+    read_delimited,
+    separator_of,
+)
+from pairlearn._files.formats.grid import find_table, header_cells
+from pairlearn._files.formats.records import JSON_START, check_parquet, parquet_table
+from pairlearn._files.formats.tables import Hints
 from pairlearn._utils.errors import InputError, collecting, listing, warn
 from pairlearn._utils.threads import blocks
 

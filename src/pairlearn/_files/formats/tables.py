@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pairlearn._data.tables.parsing.dialect import Dialect, Habit
 from pairlearn._data.tables.source_table import Table
-from pairlearn._files import sources
-from pairlearn._files.delimited import read_delimited
-from pairlearn._files.grid import find_table
-from pairlearn._files.records import JSON_START, read_json, read_parquet
-from pairlearn._files.workbook import read_sheet
+from pairlearn._files.formats import sources
+from pairlearn._files.formats.delimited import read_delimited
+from pairlearn._files.formats.grid import find_table
+from pairlearn._files.formats.records import JSON_START, read_json, read_parquet
+from pairlearn._files.formats.workbook import read_sheet
 from pairlearn._utils.errors import quote
 
 

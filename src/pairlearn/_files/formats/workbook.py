@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pairlearn._files import native
-from pairlearn._files.grid import Grid
-from pairlearn._files.sources import open_zip, read_member
+from pairlearn._files.formats import native
+from pairlearn._files.formats.grid import Grid
+from pairlearn._files.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 

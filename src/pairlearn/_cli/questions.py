@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
-from pairlearn._files.inputs import AnyItems, Inputs
-from pairlearn._files.large_items import LargeItems
+from pairlearn._files.inputs.files import AnyItems, Inputs
+from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._planning.questions import Questions
 
 ANSWER_COLUMNS = {"larger": "winner", "same": "same"}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pairlearn._files.sources import STANDARD
+from pairlearn._files.formats.sources import STANDARD
 from pairlearn._utils.errors import InputError
 
 

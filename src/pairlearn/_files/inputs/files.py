@@ -22,14 +22,15 @@ from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import Table
 from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
-from pairlearn._files import native, targets
-from pairlearn._files.grid import INDEX
-from pairlearn._files.item_columns import declared, find_id_column, items_of
-from pairlearn._files.large_items import LargeItems
-from pairlearn._files.parts import Part, find_parts
-from pairlearn._files.sources import STANDARD, name_of, read_bytes
-from pairlearn._files.spool import spooled
-from pairlearn._files.tables import NO_HINTS, Hints, parse_table, read_table
+from pairlearn._files.formats import native
+from pairlearn._files.formats.grid import INDEX
+from pairlearn._files.formats.sources import STANDARD, name_of, read_bytes
+from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table, read_table
+from pairlearn._files.inputs import targets
+from pairlearn._files.inputs.item_columns import declared, find_id_column, items_of
+from pairlearn._files.inputs.large_items import LargeItems
+from pairlearn._files.inputs.parts import Part, find_parts
+from pairlearn._files.inputs.spool import spooled
 from pairlearn._utils.errors import InputError, PairsError, collecting, count, listing, quote, warn
 from pairlearn._utils.types import Floats, Ints
 

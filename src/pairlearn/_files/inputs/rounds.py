@@ -8,8 +8,8 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.layouts.reader import UnansweredError
-from pairlearn._files.inputs import Answers, AnyItems, Inputs
-from pairlearn._files.sources import name_of
+from pairlearn._files.formats.sources import name_of
+from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
 from pairlearn._utils.errors import InputError, warn
 
 

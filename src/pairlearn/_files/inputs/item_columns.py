@@ -7,7 +7,7 @@ from pairlearn._data.layouts import names
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import Table
-from pairlearn._files.grid import INDEX
+from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils.errors import InputError, quote, warn
 
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from pairlearn._data.tables.parsing.dialect import Habit
 from pairlearn._data.tables.parsing.numerals import read_numerals
-from pairlearn._files.grid import Grid
+from pairlearn._files.formats.grid import Grid
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._files.grid import FORMULA
+from pairlearn._files.formats.grid import FORMULA
 from pairlearn._utils.errors import InputError
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1

@@ -1,0 +1,1 @@
+"""Bytes to a table and back: CSV, xlsx, Parquet and JSON."""
