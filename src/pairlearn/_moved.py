@@ -19,6 +19,8 @@ _MODULES = {
     "_data.sparse_columns": "_data.encoders.sparse_columns",
     "_data.target": "_data.targets.target",
     "_data.text": "_data.encoders.text",
+    "_inference.link": "_inference.values.link",
+    "_inference.shares": "_inference.evaluation.proportions",
 }
 """Each module that is gone, and the one that has its classes."""
 _CLASSES: dict[str, str] = {}

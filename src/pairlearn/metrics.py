@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._inference import shares
-from pairlearn._inference.naming import as_names
-from pairlearn._inference.shares import Estimate
-from pairlearn._inference.truth import best_naming_accuracy
+from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._inference.evaluation.naming import as_names
+from pairlearn._inference.evaluation.proportions import Estimate
+from pairlearn._inference.evaluation.truth import best_naming_accuracy
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats, Ints

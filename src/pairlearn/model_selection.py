@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._inference.folds import assign_folds
+from pairlearn._inference.crossfit.folds import assign_folds
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints, Seed

@@ -5,7 +5,7 @@ import pytest
 
 from pairlearn import PairClassifier, Similarities, load, save
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.class_count import chance_loss, choose_count
+from pairlearn._inference.learners.class_count import chance_loss, choose_count
 from pairlearn.metrics import clustering_error
 
 

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities, metrics
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.propagation import Propagation
+from pairlearn._inference.values.expectation_propagation import Propagation
 from pairlearn._losses.probit import ProbitLoss
 from tests.synthetic import make_linear
 

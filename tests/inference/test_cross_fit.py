@@ -4,10 +4,10 @@ from scipy.special import ndtr
 
 from pairlearn import Comparisons, Similarities
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference import assessment
-from pairlearn._inference.cross_fit import CrossFit
-from pairlearn._inference.grouping import Grouping, reordering
-from pairlearn._inference.ranking import Ranking
+from pairlearn._inference.crossfit.cross_fit import CrossFit
+from pairlearn._inference.crossfit.grouping import Grouping, reordering
+from pairlearn._inference.crossfit.ranking import Ranking
+from pairlearn._inference.evaluation import assessment
 from pairlearn._losses.softmax import probabilities
 from tests.synthetic import make_tally
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from pairlearn import InputError, Target
-from pairlearn._inference.link import Link
+from pairlearn._inference.values.link import Link
 
 # The latent value s + ε is then N(0, 1.5² + 0.8²) = N(0, 1.7²).
 POPULATION = stats.norm(0, 1.5).ppf((np.arange(50_000) + 0.5) / 50_000)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference import membership
+from pairlearn._inference.classes import belief_propagation as membership
 from pairlearn._losses.same_class import Rates
 
 

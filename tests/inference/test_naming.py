@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._inference.naming import as_names, match_names
+from pairlearn._inference.evaluation.naming import as_names, match_names
 
 
 def name(classes, labels, k, current=None):

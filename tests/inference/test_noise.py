@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from pairlearn import Comparisons
-from pairlearn._inference.noise import item_share
-from pairlearn._inference.propagation import Propagation
+from pairlearn._inference.values.expectation_propagation import Propagation
+from pairlearn._inference.values.noise import item_share
 
 
 def answers(share, first, second, n, seed):

@@ -11,9 +11,9 @@ from scipy.special import erfcx, log_ndtr
 
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
 from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._inference.approximation import UNIFORM, chosen_weights
-from pairlearn._inference.sides import Sides, first_balance
-from pairlearn._inference.unbiased import label_weights, risk_shares
+from pairlearn._inference.papers.approximation import UNIFORM, chosen_weights
+from pairlearn._inference.papers.risk_weights import Sides, first_balance
+from pairlearn._inference.papers.unbiased import label_weights, risk_shares
 from pairlearn._losses import probit, same_class
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss, bounded_link
 from pairlearn._losses.links import Straight

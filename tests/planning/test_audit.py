@@ -13,8 +13,8 @@ from pairlearn import (
     metrics,
     suggest,
 )
-from pairlearn._inference.cells import Cells, Reasoner
-from pairlearn._inference.link import Link
+from pairlearn._inference.values.grid_propagation import Cells, Reasoner
+from pairlearn._inference.values.link import Link
 from tests.synthetic import make_linear
 
 X, latent = make_linear(800, seed=0, noise=1.2)

@@ -14,7 +14,7 @@ from pairlearn._diagnosis.answers import agreement
 from pairlearn._diagnosis.curve import forecast
 from pairlearn._diagnosis.record import Curve
 from pairlearn._diagnosis.redaction import redacted
-from pairlearn._inference.link import Link
+from pairlearn._inference.values.link import Link
 from tests.synthetic import make_linear
 
 QUICK = {"model": "linear", "random_state": 0}

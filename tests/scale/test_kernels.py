@@ -10,10 +10,10 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pairlearn import Comparisons, PairRegressor, _threads
-from pairlearn._inference import propagation
-from pairlearn._inference.histogram import Histogram
-from pairlearn._inference.link import Link
-from pairlearn._inference.noise import item_share
+from pairlearn._inference.values import expectation_propagation as propagation
+from pairlearn._inference.values.histogram import Histogram
+from pairlearn._inference.values.link import Link
+from pairlearn._inference.values.noise import item_share
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments

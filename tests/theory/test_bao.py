@@ -6,8 +6,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pairlearn import Similarities, metrics
-from pairlearn._inference.shares import lean
-from pairlearn._inference.unbiased import label_weights
+from pairlearn._inference.evaluation.proportions import lean
+from pairlearn._inference.papers.unbiased import label_weights
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import MARGINS
 

@@ -8,8 +8,8 @@ from scipy import optimize, stats
 
 from pairlearn import BregmanGenerator, Comparisons, RiskApproximationRegressor, Target
 from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._inference.approximation import Points, Weights, best_weights, err
-from pairlearn._inference.sides import Sides, least_variance
+from pairlearn._inference.papers.approximation import Points, Weights, best_weights, err
+from pairlearn._inference.papers.risk_weights import Sides, least_variance
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.links import Straight
 from tests.synthetic import make_linear

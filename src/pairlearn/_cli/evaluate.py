@@ -100,7 +100,7 @@ def evaluate(
 
 def _against_pairs(model: Model, features: Table | Rows, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.answers.similarities import Similarities
-    from pairlearn._inference.assessment import commoner_answer_accuracy
+    from pairlearn._inference.evaluation.assessment import commoner_answer_accuracy
 
     return {
         "n_pairs": pairs.n_pairs,
@@ -116,7 +116,7 @@ def _against_values(
     model: PairRegressor | UncoupledRegressor, features: Table, truth: Labels
 ) -> dict[str, Any]:
     from pairlearn._estimators.regressor import PairRegressor
-    from pairlearn._inference.truth import coverage, rank_correlation, value_errors
+    from pairlearn._inference.evaluation.truth import coverage, rank_correlation, value_errors
 
     values, scores = truth.values(), model.decision_function(features)
     order = {"rank_correlation": rank_correlation(values, scores)}
@@ -131,7 +131,7 @@ def _against_values(
 
 def _against_classes(model: Classifier, features: Table, truth: Labels) -> dict[str, Any]:
     from pairlearn._data.tables.cells import spell
-    from pairlearn._inference.truth import best_naming_accuracy
+    from pairlearn._inference.evaluation.truth import best_naming_accuracy
 
     # A spreadsheet or a data frame may write the class 1 as 1.0.
     known = [name.removesuffix(".0") for name in truth.classes()]

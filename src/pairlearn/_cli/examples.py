@@ -18,7 +18,7 @@ from pairlearn._files.formats.output import write_whole
 from pairlearn._files.formats.writers import table_bytes
 from pairlearn._files.inputs.files import Inputs
 from pairlearn._files.model_file import load
-from pairlearn._inference.truth import coverage, value_errors
+from pairlearn._inference.evaluation.truth import coverage, value_errors
 from pairlearn._utils.errors import InputError
 
 _MARK = "README.txt"

@@ -14,7 +14,7 @@ from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.model_file import Model
-from pairlearn._inference.judges import VERDICTS
+from pairlearn._inference.judges.dawid_skene import VERDICTS
 from pairlearn._utils.errors import count, listing, quote
 
 _QUARTILES = (0.25, 0.5, 0.75)

@@ -8,8 +8,8 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import Tally, pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._diagnosis.record import Agreement, Reliability
-from pairlearn._inference.assessment import accuracy
-from pairlearn._inference.shares import Estimate, share_of
+from pairlearn._inference.evaluation.assessment import accuracy
+from pairlearn._inference.evaluation.proportions import Estimate, share_of
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pairlearn._inference.shares import Estimate
+from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._utils.types import Floats, Ints
 
 SHAPES = ("number", "date", "category", "words")

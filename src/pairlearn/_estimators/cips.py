@@ -14,12 +14,12 @@ from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer
 from pairlearn._estimators.published import converged, design_of, encode
-from pairlearn._inference import shares
-from pairlearn._inference.folds import assign_folds
-from pairlearn._inference.naming import Names
-from pairlearn._inference.products import descend, product_ridge, unhinged_score
-from pairlearn._inference.ridge import N_FOLDS
-from pairlearn._inference.unbiased import NEAR_HALF
+from pairlearn._inference.crossfit.folds import assign_folds
+from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._inference.papers.products import descend, product_ridge, unhinged_score
+from pairlearn._inference.papers.ridge import N_FOLDS
+from pairlearn._inference.papers.unbiased import NEAR_HALF
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import MARGINS
 from pairlearn._losses.same_class import Rates, SameClassLoss

@@ -7,9 +7,9 @@ from sklearn.base import ClassifierMixin
 
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.base import Estimator, rowwise
-from pairlearn._inference import assessment
-from pairlearn._inference.grouping import reordering
-from pairlearn._inference.naming import Names, as_names, match_names, with_spare_names
+from pairlearn._inference.crossfit.grouping import reordering
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.evaluation.naming import Names, as_names, match_names, with_spare_names
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.types import Floats

@@ -14,13 +14,13 @@ from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.fit_data import Data
-from pairlearn._inference import assessment
-from pairlearn._inference.class_count import choose_count, quick_loss
-from pairlearn._inference.grouping import Grouping
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.membership import Beliefs, propagate, without_features
-from pairlearn._inference.naming import Names, as_names, match_names
-from pairlearn._inference.selection import Selection
+from pairlearn._inference.classes.belief_propagation import Beliefs, propagate, without_features
+from pairlearn._inference.crossfit.grouping import Grouping
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.evaluation.naming import Names, as_names, match_names
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.learners.class_count import choose_count, quick_loss
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score

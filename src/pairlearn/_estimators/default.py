@@ -21,11 +21,11 @@ from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import Data
 from pairlearn._estimators.population import Encode
-from pairlearn._inference.doubts import doubt_design
-from pairlearn._inference.judges import Hearing, JudgeTable, Panel
-from pairlearn._inference.selection import MODELS, Selection, select
-from pairlearn._inference.side_bias import without_side_bias
-from pairlearn._inference.task import Task
+from pairlearn._inference.crossfit.task import Task
+from pairlearn._inference.evaluation.design_warnings import doubt_design
+from pairlearn._inference.judges.dawid_skene import Hearing, JudgeTable, Panel
+from pairlearn._inference.judges.side_bias import without_side_bias
+from pairlearn._inference.learners.blend import MODELS, Selection, select
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.network import Shape

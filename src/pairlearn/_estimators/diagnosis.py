@@ -16,16 +16,16 @@ from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._estimators.fit_data import Data
-from pairlearn._inference import assessment
-from pairlearn._inference.cross_fit import smaller_shares
-from pairlearn._inference.folds import count_groups
-from pairlearn._inference.histogram import Histogram
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.latent import Latent, posterior
-from pairlearn._inference.link import Link
-from pairlearn._inference.membership import Beliefs, fit_rates, propagate
-from pairlearn._inference.selection import Selection
-from pairlearn._inference.shares import unflipped
+from pairlearn._inference.classes.belief_propagation import Beliefs, fit_rates, propagate
+from pairlearn._inference.crossfit.cross_fit import smaller_shares
+from pairlearn._inference.crossfit.folds import count_groups
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.evaluation.proportions import unflipped
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.values.histogram import Histogram
+from pairlearn._inference.values.link import Link
+from pairlearn._inference.values.posterior import Latent, posterior
 from pairlearn._losses.same_class import Rates, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score

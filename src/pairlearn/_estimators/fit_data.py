@@ -15,7 +15,7 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import InMemory
 from pairlearn._estimators.population import every_score, survey
-from pairlearn._inference.selection import Selection
+from pairlearn._inference.learners.blend import Selection
 from pairlearn._scorers.score import Score
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import warn

@@ -11,7 +11,7 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.source_table import Table
 from pairlearn._estimators.base import Estimator
-from pairlearn._inference.ridge import Choice, Ridge
+from pairlearn._inference.papers.ridge import Choice, Ridge
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit

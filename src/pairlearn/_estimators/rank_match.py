@@ -9,8 +9,8 @@ from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import UncoupledRegressor
-from pairlearn._inference.folds import assign_folds
-from pairlearn._inference.ridge import N_FOLDS, Ridge, constant
+from pairlearn._inference.crossfit.folds import assign_folds
+from pairlearn._inference.papers.ridge import N_FOLDS, Ridge, constant
 from pairlearn._losses.margin_losses import DifferenceLoss
 from pairlearn._losses.margins import hinge
 from pairlearn._utils.types import Floats, Seed

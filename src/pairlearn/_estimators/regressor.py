@@ -17,14 +17,15 @@ from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.fit_data import Data
-from pairlearn._inference import anchors, assessment
-from pairlearn._inference.cells import as_ratings
-from pairlearn._inference.histogram import Histogram
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.latent import Latent, infer
-from pairlearn._inference.link import Link
-from pairlearn._inference.ranking import Ranking
-from pairlearn._inference.selection import Selection
+from pairlearn._inference.crossfit.ranking import Ranking
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.labels import known_values as anchors
+from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.values.grid_propagation import as_ratings
+from pairlearn._inference.values.histogram import Histogram
+from pairlearn._inference.values.link import Link
+from pairlearn._inference.values.posterior import Latent, infer
 from pairlearn._scorers.score import Score
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

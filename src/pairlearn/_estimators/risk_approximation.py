@@ -13,9 +13,9 @@ from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Risk, UncoupledRegressor
-from pairlearn._inference.approximation import Points, chosen_weights, err
-from pairlearn._inference.ridge import random_folds
-from pairlearn._inference.sides import first_balance
+from pairlearn._inference.papers.approximation import Points, chosen_weights, err
+from pairlearn._inference.papers.ridge import random_folds
+from pairlearn._inference.papers.risk_weights import first_balance
 from pairlearn._losses.bregman import BUILT_IN, BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Logistic, Straight
 from pairlearn._scorers.linear import LinearFit

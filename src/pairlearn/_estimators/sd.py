@@ -11,8 +11,8 @@ from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size
 from pairlearn._estimators.published import converged, design_of, encode
-from pairlearn._inference.ridge import Ridge, constant, random_folds
-from pairlearn._inference.unbiased import RISKS, checked_prior, label_weights, risk_shares
+from pairlearn._inference.papers.ridge import Ridge, constant, random_folds
+from pairlearn._inference.papers.unbiased import RISKS, checked_prior, label_weights, risk_shares
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import MARGINS, logistic
 from pairlearn._utils import checks

@@ -15,8 +15,8 @@ from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._estimators.two_classes import TwoClassClassifier
-from pairlearn._inference.naming import Names, as_names
-from pairlearn._inference.ridge import Ridge, constant, random_folds
+from pairlearn._inference.evaluation.naming import Names, as_names
+from pairlearn._inference.papers.ridge import Ridge, constant, random_folds
 from pairlearn._losses.margin_losses import ItemLoss
 from pairlearn._losses.margins import hinge, logistic
 from pairlearn._scorers.score import Score

@@ -12,7 +12,7 @@ from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor
-from pairlearn._inference.approximation import UNIFORM
+from pairlearn._inference.papers.approximation import UNIFORM
 from pairlearn._losses.bregman import BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Curve, Link, Logistic, Straight
 from pairlearn._utils import checks

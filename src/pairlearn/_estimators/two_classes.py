@@ -13,8 +13,9 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.published import PublishedEstimator, counts
-from pairlearn._inference import assessment, shares
-from pairlearn._inference.naming import Names
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._inference.evaluation.naming import Names
 from pairlearn._losses.base import Loss
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score, root_mean_square

@@ -22,10 +22,15 @@ from pairlearn._estimators.published import (
     design_of,
     encode,
 )
-from pairlearn._inference import assessment
-from pairlearn._inference.approximation import Weights
-from pairlearn._inference.ridge import Ridge, constant
-from pairlearn._inference.sides import FROM_PILOT, Sides, first_balance, least_variance
+from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.papers.approximation import Weights
+from pairlearn._inference.papers.ridge import Ridge, constant
+from pairlearn._inference.papers.risk_weights import (
+    FROM_PILOT,
+    Sides,
+    first_balance,
+    least_variance,
+)
 from pairlearn._losses.bregman import BregmanGenerator, BregmanLoss
 from pairlearn._losses.links import Link
 from pairlearn._scorers.design import WIDEST, Design, can_rotate

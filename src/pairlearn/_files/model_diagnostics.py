@@ -16,7 +16,7 @@ from pairlearn._diagnosis.record import (
 )
 from pairlearn._files.archive import field, require
 from pairlearn._files.model_parts import Record
-from pairlearn._inference.shares import Estimate
+from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._utils.types import Floats
 
 _LONGEST = 100

@@ -11,9 +11,9 @@ from pairlearn._data.encoders.text import Embedded, Words
 from pairlearn._data.tables.parsing.notation import MARKS, ORDERS, Notation
 from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._files.archive import Reader, Writer, field, require
-from pairlearn._inference.judges import VERDICTS, JudgeTable
-from pairlearn._inference.link import Link
-from pairlearn._inference.naming import Names
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._inference.judges.dawid_skene import VERDICTS, JudgeTable
+from pairlearn._inference.values.link import Link
 from pairlearn._utils.types import Floats
 
 Record = dict[str, Any]

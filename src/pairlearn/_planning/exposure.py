@@ -12,8 +12,14 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.fit_data import Data
 from pairlearn._estimators.regressor import PairRegressor
-from pairlearn._inference.cells import MOST_PAIRS, Cells, Reasoner, answer_counts, has_ties
-from pairlearn._inference.membership import propagate
+from pairlearn._inference.classes.belief_propagation import propagate
+from pairlearn._inference.values.grid_propagation import (
+    MOST_PAIRS,
+    Cells,
+    Reasoner,
+    answer_counts,
+    has_ties,
+)
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.types import Floats, Ints
 

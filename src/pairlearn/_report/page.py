@@ -17,7 +17,7 @@ from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._files.formats.output import write_whole
-from pairlearn._inference.shares import unflipped
+from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._report import verdict
 from pairlearn._report.drawing import svg
 from pairlearn._utils.errors import InputError, count

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pairlearn._inference.unbiased import checked_prior, risk_shares
+from pairlearn._inference.papers.unbiased import checked_prior, risk_shares
 from pairlearn._losses.margins import ROUNDING
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

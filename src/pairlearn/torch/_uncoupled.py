@@ -9,8 +9,8 @@ from torch import Tensor
 
 from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._data.targets.target import as_target
-from pairlearn._inference.approximation import UNIFORM, Weights, chosen_weights
-from pairlearn._inference.sides import fixed_balance
+from pairlearn._inference.papers.approximation import UNIFORM, Weights, chosen_weights
+from pairlearn._inference.papers.risk_weights import fixed_balance
 from pairlearn._losses.bregman import BUILT_IN, as_generator, bounded_link
 from pairlearn._losses.links import Logistic
 from pairlearn._utils import checks

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import eigsh
 from scipy.special import softmax
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.clustering import k_means
+from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._losses.same_class import Rates, answer_loss
 from pairlearn._utils.types import Floats
 

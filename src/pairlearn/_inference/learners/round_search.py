@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._scorers.score import Score
 from pairlearn._scorers.trees import Bins, Grower
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.cross_fit import Candidate, CrossFit
-from pairlearn._inference.task import Calibration, Task
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._utils.types import Floats

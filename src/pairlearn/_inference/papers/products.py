@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import Tally, evidence
-from pairlearn._inference.ridge import Ridge
+from pairlearn._inference.papers.ridge import Ridge
 from pairlearn._losses.margin_losses import ProductLoss
 from pairlearn._losses.margins import Margin
 from pairlearn._scorers.bases import Columns

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.task import Calibration
+from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.design import Design

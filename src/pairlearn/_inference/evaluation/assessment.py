@@ -6,8 +6,13 @@ from scipy.stats import fisher_exact, rankdata
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._inference.naming import Names
-from pairlearn._inference.shares import class_error, mistakes, unflipped, variance_of_sum
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._inference.evaluation.proportions import (
+    class_error,
+    mistakes,
+    unflipped,
+    variance_of_sum,
+)
 from pairlearn._utils.errors import PairsError, warn
 from pairlearn._utils.types import Floats, Ints
 

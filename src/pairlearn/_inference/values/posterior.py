@@ -7,12 +7,12 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.cross_fit import JUDGED
-from pairlearn._inference.folds import find_hubs
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.noise import MOST_SHARE, item_share
-from pairlearn._inference.propagation import Propagation
-from pairlearn._inference.ranking import Ranking
+from pairlearn._inference.crossfit.cross_fit import JUDGED
+from pairlearn._inference.crossfit.folds import find_hubs
+from pairlearn._inference.crossfit.ranking import Ranking
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.values.expectation_propagation import Propagation
+from pairlearn._inference.values.noise import MOST_SHARE, item_share
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._utils.types import Bools, Floats, Ints

@@ -8,7 +8,7 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
 from pairlearn._data.answers.pair_counts import evidence
-from pairlearn._inference.approximation import Weights
+from pairlearn._inference.papers.approximation import Weights
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Floats

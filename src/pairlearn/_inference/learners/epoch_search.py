@@ -9,8 +9,8 @@ import numpy as np
 
 from pairlearn._data.answers.batches import gathered, shuffled
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.cross_fit import Candidate, CrossFit
-from pairlearn._inference.task import Calibration, Task
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.network import Inputs, Shape

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.judges import Hearing, Panel
+from pairlearn._inference.judges.dawid_skene import Hearing, Panel
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._scorers.design import Design
 from pairlearn._utils.threads import one_blas_thread

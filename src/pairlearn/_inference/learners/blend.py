@@ -8,18 +8,18 @@ from operator import add
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.cross_fit import (
+from pairlearn._inference.crossfit.cross_fit import (
     JUDGED,
     Candidate,
     CrossFit,
     count_folds,
     smaller_shares,
 )
-from pairlearn._inference.given import given_scores
-from pairlearn._inference.mixture import err_often, explains_enough, search_mixture
-from pairlearn._inference.penalty_search import search_penalty
-from pairlearn._inference.round_search import search_rounds
-from pairlearn._inference.task import Task
+from pairlearn._inference.crossfit.task import Task
+from pairlearn._inference.learners.given import given_scores
+from pairlearn._inference.learners.mixture import err_often, explains_enough, search_mixture
+from pairlearn._inference.learners.penalty_search import search_penalty
+from pairlearn._inference.learners.round_search import search_rounds
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
@@ -90,7 +90,7 @@ def select(
         return _blend(cross, given_scores(cross, columns, features))
     if network:
         # Only this branch may import PyTorch.
-        from pairlearn._inference.epoch_search import fit_network
+        from pairlearn._inference.learners.epoch_search import fit_network
 
         cross = CrossFit(task, tally, rng, n_folds or count_folds(tally, 0, _NETWORK_THRIFT))
         report = stage("Training the network", 0.0, 0.85)

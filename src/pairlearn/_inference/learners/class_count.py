@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.cross_fit import CrossFit, count_folds
-from pairlearn._inference.grouping import Grouping
-from pairlearn._inference.penalty_search import search_penalty
+from pairlearn._inference.crossfit.cross_fit import CrossFit, count_folds
+from pairlearn._inference.crossfit.grouping import Grouping
+from pairlearn._inference.learners.penalty_search import search_penalty
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._utils.errors import warn

@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.propagation import Propagation
+from pairlearn._inference.values.expectation_propagation import Propagation
 from pairlearn._utils.types import Floats
 
 _LEAST, MOST_SHARE = 0.002, 0.9999

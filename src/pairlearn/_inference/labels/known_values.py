@@ -8,9 +8,9 @@ from scipy.stats import kendalltau
 
 from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._data.targets.target import Target
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.latent import Latent, posterior, scale_for
-from pairlearn._inference.link import Link
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.values.link import Link
+from pairlearn._inference.values.posterior import Latent, posterior, scale_for
 from pairlearn._utils.errors import InputError, warn
 from pairlearn._utils.types import Floats, Ints
 

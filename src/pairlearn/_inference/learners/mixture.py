@@ -7,10 +7,10 @@ from scipy.special import logsumexp
 from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.class_count import chance_loss
-from pairlearn._inference.clustering import k_means
-from pairlearn._inference.cross_fit import Candidate, CrossFit
-from pairlearn._inference.membership import propagate
+from pairlearn._inference.classes.belief_propagation import propagate
+from pairlearn._inference.crossfit.clustering import k_means
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.learners.class_count import chance_loss
 from pairlearn._losses.softmax import logits, scores_of
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.assessment import order_beats_chance
-from pairlearn._inference.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.evaluation.assessment import order_beats_chance
 from pairlearn._losses.softmax import scores_of
 from pairlearn._scorers.bases import Bent, Columns
 from pairlearn._scorers.score import Basis, Score

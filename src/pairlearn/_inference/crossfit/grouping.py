@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.starts import best_start
-from pairlearn._inference.task import Calibration
+from pairlearn._inference.crossfit.starts import best_start
+from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import (
     LEAST_RATE,

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr, ndtri
 
 from pairlearn._data.targets.target import Target
-from pairlearn._inference.histogram import Histogram
+from pairlearn._inference.values.histogram import Histogram
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats

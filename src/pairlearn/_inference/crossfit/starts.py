@@ -7,7 +7,7 @@ from scipy import linalg
 from scipy.special import xlogy
 
 from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.clustering import k_means
+from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
 from pairlearn._losses.softmax import output_count, probabilities

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import Tally, evidence
-from pairlearn._inference.folds import assign_folds, find_hubs
-from pairlearn._inference.task import Calibration, Task
+from pairlearn._inference.crossfit.folds import assign_folds, find_hubs
+from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import each

@@ -12,8 +12,8 @@ from scipy.special import ndtr, softmax
 
 from pairlearn._data.answers.pair_counts import Tally
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._inference.judges import Hearing
-from pairlearn._inference.link import Link
+from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.values.link import Link
 from pairlearn._utils.types import Floats, Ints
 
 MOST_PAIRS = 250_000

@@ -16,7 +16,7 @@ from scipy.special import logsumexp, softmax
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import Tally, pair_keys
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._inference.folds import find_hubs
+from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 

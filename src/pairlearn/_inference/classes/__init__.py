@@ -1,0 +1,1 @@
+"""The compared items' classes."""

@@ -1,0 +1,1 @@
+"""Folds of items, and what the two tasks do differently on them."""

@@ -1,0 +1,1 @@
+"""How well scores predict answers or the truth, and the naming of classes."""

@@ -1,0 +1,1 @@
+"""Each judge's reliability and bias."""

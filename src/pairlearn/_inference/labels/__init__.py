@@ -1,0 +1,1 @@
+"""What a few true labels add to the answers."""

@@ -1,0 +1,1 @@
+"""Each kind of model, tuned on held-out answers, and their blend."""

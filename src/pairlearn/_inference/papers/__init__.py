@@ -1,0 +1,1 @@
+"""The papers' risks and their search for a penalty."""

@@ -1,0 +1,1 @@
+"""The compared items' values, the split of the noise, and the link to the target."""
