@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 
 
 def make_people(n, seed):
@@ -28,13 +28,13 @@ def make_linear(n, seed, noise=0.7):
     return X, X @ [1.0, -0.5, 0.5, 0.0] + noise * rng.standard_normal(n)
 
 
-def make_tally(n_items, n_pairs, seed):
+def make_counts(n_items, n_pairs, seed):
     """Return wins, losses, ties and shares, with uneven weights."""
     rng = np.random.default_rng(seed)
     first = rng.integers(n_items, size=n_pairs)
     second = (first + rng.integers(1, n_items, size=n_pairs)) % n_items
     share = rng.choice([0, 1, 0.5, 0.2], n_pairs)
-    return Tally.merge(first, second, share, rng.uniform(0.2, 3, n_pairs), n_items)
+    return PairCounts.merge(first, second, share, rng.uniform(0.2, 3, n_pairs), n_items)
 
 
 ODD_NAMES = ["<script>a()</script>", "$x^$ & _<i>y", '"><img src=x>', "{{ 1 }} 東京"]

@@ -23,7 +23,10 @@ _MODULES = {
     "_inference.shares": "_inference.evaluation.proportions",
 }
 """Each module that is gone, and the one that has its classes."""
-_CLASSES: dict[str, str] = {}
+_CLASSES = {
+    "_data.text:Words": "_data.encoders.text:Tfidf",
+    "_data.text:Embedded": "_data.encoders.text:Embedding",
+}
 """The classes that were renamed, or went elsewhere."""
 
 

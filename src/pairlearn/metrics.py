@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._inference.evaluation import proportions
 from pairlearn._inference.evaluation.naming import as_names
 from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._inference.evaluation.truth import best_naming_accuracy
@@ -35,8 +35,10 @@ def pairwise_error(pairs: Similarities, predicted: ArrayLike) -> float:
 
     An answer that is a share of votes counts as that much "same" and the rest "different".
     """
-    tally = _tally(pairs)
-    return float(shares.mistakes(tally, _classes(predicted, pairs)).sum() / tally.weight.sum())
+    counts = _counts(pairs)
+    return float(
+        proportions.mistakes(counts, _classes(predicted, pairs)).sum() / counts.weight.sum()
+    )
 
 
 def clustering_error(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -55,7 +57,7 @@ def to_clustering_error(pairwise: ArrayLike) -> Floats:
 
     No two-class predictor has R above ½, except by luck in a sample. Such an R counts as ½.
     """
-    return shares.class_error(_errors(pairwise, "pairwise"))
+    return proportions.class_error(_errors(pairwise, "pairwise"))
 
 
 def to_pairwise_error(clustering: ArrayLike) -> Floats:
@@ -71,26 +73,28 @@ def estimate_clustering_error(
 
     The interval allows for pairs that share an item. Mistaken answers make all of it too high.
     """
-    tally, classes = _tally(pairs), _classes(predicted, pairs)
+    counts, classes = _counts(pairs), _classes(predicted, pairs)
     if classes.max() > 1:
         raise InputError(
             f"predicted has {classes.max() + 1:,} classes, but the theorem holds for two. "
             "For more, use pairwise_error."
         )
-    on_pairs = shares.share_of(tally, shares.mistakes(tally, classes), _confidence(confidence))
-    return Estimate(*shares.class_error(np.array(on_pairs)).tolist())
+    on_pairs = proportions.proportion(
+        counts, proportions.mistakes(counts, classes), _confidence(confidence)
+    )
+    return Estimate(*proportions.class_error(np.array(on_pairs)).tolist())
 
 
 def estimate_prior(pairs: Similarities, *, confidence: float = 0.95) -> Estimate:
     """Estimate the share of the larger of two classes. Pairs can't say which class that is."""
-    return shares.larger_class(_tally(pairs), _confidence(confidence))
+    return proportions.larger_class(_counts(pairs), _confidence(confidence))
 
 
-def _tally(pairs: Any) -> Tally:
+def _counts(pairs: Any) -> PairCounts:
     if not isinstance(pairs, Similarities):
         raise InputError(f"pairs must be Similarities, but it is a {type(pairs).__name__}.")
     pairs._refuse_empty()
-    return pairs._tally()
+    return pairs._counts()
 
 
 def _classes(predicted: ArrayLike, pairs: Similarities) -> Ints:

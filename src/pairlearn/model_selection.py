@@ -45,6 +45,6 @@ class PairKFold(BaseCrossValidator):
             raise InputError(f"X has {n_rows:,} rows, but the pairs are about {len(y):,} items.")
         if self.n_splits > len(y):
             raise InputError(f"{len(y)} items can't fill {self.n_splits} folds. Lower n_splits.")
-        fold = assign_folds(y._tally(), self.n_splits, checks.generator(self.random_state))
+        fold = assign_folds(y._counts(), self.n_splits, checks.generator(self.random_state))
         for k in range(self.n_splits):
             yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)

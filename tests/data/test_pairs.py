@@ -80,10 +80,10 @@ def test_masks_and_slices_index_but_repeats_and_scalars_do_not():
 
 def test_a_tally_merges_repeats_whichever_side_they_are_on():
     pairs = Comparisons([0, 1, 1, 2], [1, 0, 0, 0], [1, 1, 0.5, 1], n_items=3, weight=[2, 3, 1, 0])
-    tally = pairs._tally()
-    assert [*tally.first, *tally.second, *tally.yes, *tally.no] == [0, 1, 2.5, 3.5]
-    tally = Similarities([0, 1], [1, 0], [1, 1], n_items=2)._tally()
-    assert [*tally.yes, *tally.no] == [2, 0]
+    found = pairs._counts()
+    assert [*found.first, *found.second, *found.yes, *found.no] == [0, 1, 2.5, 3.5]
+    found = Similarities([0, 1], [1, 0], [1, 1], n_items=2)._counts()
+    assert [*found.yes, *found.no] == [2, 0]
 
 
 def test_simulated_pairs_are_uniform_and_true():

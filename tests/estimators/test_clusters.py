@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pairlearn import PairClassifier, Similarities, load, save
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.learners.class_count import chance_loss, choose_count
 from pairlearn.metrics import clustering_error
 
@@ -48,7 +48,7 @@ def test_the_number_of_classes_is_chosen(n_classes, width, noise):
 @pytest.mark.parametrize("share_of_same", [0.1, 0.3])
 def test_the_search_goes_on_where_too_few_classes_explain_nothing(share_of_same):
     weight = np.full(300, 10.0)
-    tally = Tally(
+    counts = PairCounts(
         np.arange(300),
         np.arange(300, 600),
         share_of_same * weight,
@@ -57,6 +57,6 @@ def test_the_search_goes_on_where_too_few_classes_explain_nothing(share_of_same)
     )
 
     def loss(count):
-        return chance_loss(tally) - np.interp(count, [7, 10], [0, 500])
+        return chance_loss(counts) - np.interp(count, [7, 10], [0, 500])
 
-    assert choose_count(tally, loss, 2, lambda *_: None) == 10
+    assert choose_count(counts, loss, 2, lambda *_: None) == 10

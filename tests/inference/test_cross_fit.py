@@ -3,40 +3,40 @@ import pytest
 from scipy.special import ndtr
 
 from pairlearn import Comparisons, Similarities
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import CrossFit
 from pairlearn._inference.crossfit.grouping import Grouping, reordering
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.evaluation import assessment
 from pairlearn._losses.softmax import probabilities
-from tests.synthetic import make_tally
+from tests.synthetic import make_counts
 
 
 def test_an_item_is_scored_by_a_member_that_saw_none_of_its_pairs():
-    cross = CrossFit(Grouping(2), make_tally(100, 500, seed=0), np.random.default_rng(0), 5)
+    cross = CrossFit(Grouping(2), make_counts(100, 500, seed=0), np.random.default_rng(0), 5)
     pairs_seen = [each.per_item(each.weight, each.weight)[:, None] for each in cross.training]
     assert not cross.held_out(pairs_seen).any()
     assert all(seen.any() for seen in pairs_seen)
-    assert len(cross.training[-1].first) == len(cross.tally.first)
+    assert len(cross.training[-1].first) == len(cross.counts.first)
 
 
 def test_the_ranking_blend_finds_the_true_factors():
     rng = np.random.default_rng(0)
     a, b, c = rng.standard_normal((3, 500, 1))
-    drawn = make_tally(500, 20_000, seed=0)
+    drawn = make_counts(500, 20_000, seed=0)
     true = (3 * a + 0.5 * b - c * 0)[:, 0]
     wins = ndtr((true[drawn.first] - true[drawn.second]) / np.sqrt(2))
-    tally = Tally(drawn.first, drawn.second, wins, 1 - wins, 500)
-    factors = Ranking().calibrate(tally, [a, b / 100, c, 0 * c]).factors
+    counts = PairCounts(drawn.first, drawn.second, wins, 1 - wins, 500)
+    factors = Ranking().calibrate(counts, [a, b / 100, c, 0 * c]).factors
     np.testing.assert_allclose(factors, [3, 50, 0, 0], rtol=0.01, atol=0.01)
-    assert Ranking().calibrate(tally, [-a]).factors == 0
+    assert Ranking().calibrate(counts, [-a]).factors == 0
 
 
 @pytest.mark.parametrize("noise", [0, 0.15])
 def test_the_judges_rates_are_learned(noise):
     y = np.arange(600) % 3
-    tally = Similarities.simulate(y, 8_000, noise=noise, random_state=0)._tally()
-    rates = Grouping(3).calibrate(tally, [8 * np.eye(3)[y]]).rates
+    counts = Similarities.simulate(y, 8_000, noise=noise, random_state=0)._counts()
+    rates = Grouping(3).calibrate(counts, [8 * np.eye(3)[y]]).rates
     np.testing.assert_allclose(rates, [noise, 1 - noise], atol=0.02)
 
 
@@ -53,16 +53,16 @@ def test_the_theorem_gives_the_class_error_from_pairs_alone():
     rng = np.random.default_rng(0)
     y = rng.random(2_000) < 0.3
     predicted = y ^ (np.arange(2_000) < 240)
-    tally = Similarities.simulate(y, 100_000, random_state=0)._tally()
+    counts = Similarities.simulate(y, 100_000, random_state=0)._counts()
     for classes in (predicted, ~predicted):
-        assert assessment.two_class_error(tally, classes) == pytest.approx(0.12, abs=0.003)
+        assert assessment.two_class_error(counts, classes) == pytest.approx(0.12, abs=0.003)
 
 
 def test_many_pairs_among_few_items_do_not_pass_for_skill():
     passed = 0
     for seed in range(100):
         y, scores = np.random.default_rng(seed).standard_normal((2, 40))
-        tally = Comparisons.simulate(y, 3_000, random_state=seed)._tally()
-        passed += assessment.order_beats_chance(tally, scores)
-        assert assessment.order_beats_chance(tally, y + 0.2 * scores)
+        counts = Comparisons.simulate(y, 3_000, random_state=seed)._counts()
+        passed += assessment.order_beats_chance(counts, scores)
+        assert assessment.order_beats_chance(counts, y + 0.2 * scores)
     assert passed <= 2

@@ -9,7 +9,7 @@ from scipy.special import expit, kl_div, rel_entr, softmax
 from scipy.stats import norm
 from sklearn.metrics import log_loss
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.links import Curve, Logistic, Straight
@@ -17,16 +17,16 @@ from pairlearn._losses.margin_losses import DifferenceLoss, ItemLoss, ProductLos
 from pairlearn._losses.margins import MARGINS
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
-from tests.synthetic import make_tally
+from tests.synthetic import make_counts
 
 N = 6
 RATES = Rates(0.2, 0.7)
 seeds = st.integers(0, 10_000)
 LOSSES = {
-    "probit": (lambda seed: ProbitLoss(make_tally(N, 15, seed)), 1),
-    "flipped": (lambda seed: ProbitLoss(make_tally(N, 15, seed), 0.2), 1),
-    "same of 2": (lambda seed: SameClassLoss(make_tally(N, 15, seed), RATES), 1),
-    "same of 3": (lambda seed: SameClassLoss(make_tally(N, 15, seed), Rates()), 3),
+    "probit": (lambda seed: ProbitLoss(make_counts(N, 15, seed)), 1),
+    "flipped": (lambda seed: ProbitLoss(make_counts(N, 15, seed), 0.2), 1),
+    "same of 2": (lambda seed: SameClassLoss(make_counts(N, 15, seed), RATES), 1),
+    "same of 3": (lambda seed: SameClassLoss(make_counts(N, 15, seed), Rates()), 3),
     "label of 2": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 2))), 1),
     "label of 3": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 3))), 3),
 }
@@ -49,7 +49,7 @@ def on_items(margin, seed):
 
 
 def on_pairs(kind, margin, seed):
-    return kind(margin, make_tally(N, 15, seed))
+    return kind(margin, make_counts(N, 15, seed))
 
 
 LOSSES["bregman"] = (partial(bregman, "squared", Straight(3, 2)), 1)
@@ -81,10 +81,10 @@ def class_probabilities(scores):
     )
 
 
-def chances_of_same(tally, scores):
+def chances_of_same(counts, scores):
     p = class_probabilities(scores)
     return np.array(
-        [0.2 + 0.5 * p[i] @ p[j] for i, j in zip(tally.first, tally.second, strict=True)]
+        [0.2 + 0.5 * p[i] @ p[j] for i, j in zip(counts.first, counts.second, strict=True)]
     )
 
 
@@ -105,24 +105,26 @@ def test_derivatives_match_numerical_ones(name, seed):
 
 @given(seeds, st.sampled_from([1, 4]))
 def test_the_fisher_information_is_the_hessian_where_answers_follow_the_model(seed, k):
-    tally, scores = make_tally(N, 15, seed), draw_scores(seed, k)
-    yes = tally.weight * chances_of_same(tally, scores)
-    loss = SameClassLoss(Tally(tally.first, tally.second, yes, tally.weight - yes, N), RATES)
+    counts, scores = make_counts(N, 15, seed), draw_scores(seed, k)
+    yes = counts.weight * chances_of_same(counts, scores)
+    loss = SameClassLoss(
+        PairCounts(counts.first, counts.second, yes, counts.weight - yes, N), RATES
+    )
     curvature = loss.gradient_and_curvature(scores)[1]
     np.testing.assert_allclose(curvature, differences(loss, scores)[1], atol=1e-5)
 
 
 @given(seeds, st.sampled_from([1, 4]))
 def test_values_match_the_formulas(seed, k):
-    tally, scores = make_tally(N, 15, seed), draw_scores(seed, k)
+    counts, scores = make_counts(N, 15, seed), draw_scores(seed, k)
 
     def expected(chance):
-        return -np.sum(tally.yes * np.log(chance) + tally.no * np.log(1 - chance))
+        return -np.sum(counts.yes * np.log(chance) + counts.no * np.log(1 - chance))
 
-    wins = norm.cdf(scores[tally.first, 0] - scores[tally.second, 0], scale=np.sqrt(2))
-    assert ProbitLoss(tally).value(scores[:, :1]) == pytest.approx(expected(wins))
-    same = chances_of_same(tally, scores)
-    assert SameClassLoss(tally, RATES).value(scores) == pytest.approx(expected(same))
+    wins = norm.cdf(scores[counts.first, 0] - scores[counts.second, 0], scale=np.sqrt(2))
+    assert ProbitLoss(counts).value(scores[:, :1]) == pytest.approx(expected(wins))
+    same = chances_of_same(counts, scores)
+    assert SameClassLoss(counts, RATES).value(scores) == pytest.approx(expected(same))
     p = class_probabilities(scores)
     labels = np.arange(N) % p.shape[1]
     cross_entropy = log_loss(labels, p, normalize=False)

@@ -12,7 +12,7 @@ from scipy.special import erfcx, log_ndtr
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
 from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._inference.papers.approximation import UNIFORM, chosen_weights
-from pairlearn._inference.papers.risk_weights import Sides, first_balance
+from pairlearn._inference.papers.risk_weights import RiskWeights, first_balance
 from pairlearn._inference.papers.unbiased import label_weights, risk_shares
 from pairlearn._losses import probit, same_class
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss, bounded_link
@@ -73,7 +73,7 @@ def test_probit(flip, size, seed):
     pairs, scores = draw(Comparisons, seed)
     assert_same(
         evaluate(pt.ProbitLoss(flip_probability=flip, reduction="sum"), pairs, size * scores),
-        probit.ProbitLoss(pairs._tally(), flip).value_and_gradient(size * scores),
+        probit.ProbitLoss(pairs._counts(), flip).value_and_gradient(size * scores),
     )
 
 
@@ -86,7 +86,7 @@ def test_same_class(k, rates, seed):
     own = same_class.Rates(rates[0], 1 - rates[1]) if any(rates) else same_class.Rates()
     assert_same(
         evaluate(pt.SameClassLoss(*rates, reduction="sum"), pairs, scores),
-        same_class.SameClassLoss(pairs._tally(), own).value_and_gradient(scores),
+        same_class.SameClassLoss(pairs._counts(), own).value_and_gradient(scores),
     )
 
 
@@ -97,7 +97,7 @@ def test_cips(name, seed):
     pairs, scores = draw(Similarities, seed)
     assert_same(
         evaluate(pt.CIPSLoss(name, reduction="sum"), pairs, scores),
-        ProductLoss(MARGINS[name], pairs._tally()).value_and_gradient(scores),
+        ProductLoss(MARGINS[name], pairs._counts()).value_and_gradient(scores),
     )
 
 
@@ -107,7 +107,7 @@ def test_cips(name, seed):
 @seeded
 def test_sd(risk, name, prior, seed):
     pairs, scores = draw(Similarities, seed)
-    weights = label_weights(pairs._tally(), np.ones(N, bool), prior, risk_shares(risk))
+    weights = label_weights(pairs._counts(), np.ones(N, bool), prior, risk_shares(risk))
     expected = ItemLoss(MARGINS[name], *weights).value_and_gradient(scores)
     for share in (None, np.average(pairs.same, weights=pairs.weight)):
         loss = pt.SDLoss(prior, risk=risk, loss=name, same_share=share)
@@ -115,9 +115,9 @@ def test_sd(risk, name, prior, seed):
 
 
 def bregman(pairs, generator, link, weights, balance):
-    sides = Sides.of(pairs, np.ones(N, bool))
-    pull = sides.pull(weights, first_balance(balance, pairs, weights))
-    return BregmanLoss(BUILT_IN[generator], link, sides.population, pull)
+    risk_weights = RiskWeights.of(pairs, np.ones(N, bool))
+    pull = risk_weights.pull(weights, first_balance(balance, pairs, weights))
+    return BregmanLoss(BUILT_IN[generator], link, risk_weights.population, pull)
 
 
 @pytest.mark.parametrize("generator", BUILT_IN)

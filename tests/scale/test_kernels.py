@@ -13,13 +13,13 @@ from pairlearn import Comparisons, PairRegressor, _threads
 from pairlearn._inference.values import expectation_propagation as propagation
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.noise import item_share
+from pairlearn._inference.values.noise import fit_item_variance
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import Doubts, PairlearnWarning
-from tests.synthetic import make_linear, make_tally
+from tests.synthetic import make_counts, make_linear
 
 
 @given(st.sampled_from([3, 1_000, 2**62]).flatmap(lambda top: st.lists(st.integers(0, top))))
@@ -39,16 +39,16 @@ def test_the_table_of_the_normal_cdf(kind, error):
 
 
 def test_the_loss_on_many_pairs():
-    tally, s = make_tally(2_000, 150_000, seed=0), np.random.default_rng(0).normal(0, 2, 2_000)
-    gap = (s[tally.first] - s[tally.second]) / np.sqrt(2)
+    counts, s = make_counts(2_000, 150_000, seed=0), np.random.default_rng(0).normal(0, 2, 2_000)
+    gap = (s[counts.first] - s[counts.second]) / np.sqrt(2)
     up, down = (norm.pdf(gap) / norm.cdf(sign * gap) for sign in (1, -1))
-    pull = (tally.no * down - tally.yes * up) / np.sqrt(2)
-    bend = (tally.yes * up * (up + gap) + tally.no * down * (down - gap)) / 2
-    value, gradient = ProbitLoss(tally).value_and_gradient(s[:, None])
-    assert value == pytest.approx(-tally.yes @ norm.logcdf(gap) - tally.no @ norm.logcdf(-gap))
-    np.testing.assert_allclose(gradient[:, 0], tally.per_item(pull, -pull), atol=1e-3)
-    curvature = ProbitLoss(tally).gradient_and_curvature(s[:, None])[1]
-    np.testing.assert_allclose(curvature[:, 0], tally.per_item(bend, bend), rtol=1e-4)
+    pull = (counts.no * down - counts.yes * up) / np.sqrt(2)
+    bend = (counts.yes * up * (up + gap) + counts.no * down * (down - gap)) / 2
+    value, gradient = ProbitLoss(counts).value_and_gradient(s[:, None])
+    assert value == pytest.approx(-counts.yes @ norm.logcdf(gap) - counts.no @ norm.logcdf(-gap))
+    np.testing.assert_allclose(gradient[:, 0], counts.per_item(pull, -pull), atol=1e-3)
+    curvature = ProbitLoss(counts).gradient_and_curvature(s[:, None])[1]
+    np.testing.assert_allclose(curvature[:, 0], counts.per_item(bend, bend), rtol=1e-4)
 
 
 def answers(n_items, n_pairs, share):
@@ -57,7 +57,7 @@ def answers(n_items, n_pairs, share):
     values = scores + np.sqrt(share) * rng.standard_normal(n_items)
     noise = np.sqrt(2 * (1 - share)) / values.std()
     return (
-        Comparisons.simulate(values, n_pairs, noise=noise, random_state=0)._tally(),
+        Comparisons.simulate(values, n_pairs, noise=noise, random_state=0)._counts(),
         scores,
         values,
     )
@@ -65,10 +65,10 @@ def answers(n_items, n_pairs, share):
 
 @pytest.mark.parametrize(("n_items", "share"), [(20_000, 0.9999), (2_000, 0.9999), (2_000, 0.4)])
 def test_propagation_in_turns_knows_the_items_as_well(n_items, share, monkeypatch):
-    tally, scores, values = answers(n_items, 60_000, share)
-    mean, variance, gaps = propagation.Propagation(tally, scores).settle(share)
+    counts, scores, values = answers(n_items, 60_000, share)
+    mean, variance, gaps = propagation.ExpectationPropagation(counts, scores).settle(share)
     monkeypatch.setattr(propagation, "MANY_PAIRS", 10**9)
-    expected = propagation.Propagation(tally, scores).settle(share)
+    expected = propagation.ExpectationPropagation(counts, scores).settle(share)
     assert np.std(mean - values) < 1.01 * np.std(expected[0] - values)
     assert np.std(np.log(variance / expected[1])) < 0.1
     assert np.corrcoef(gaps[0], expected[2][0])[0, 1] > 0.999
@@ -78,7 +78,9 @@ def test_propagation_in_turns_knows_the_items_as_well(n_items, share, monkeypatc
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.97])
 def test_the_noise_is_split_from_some_of_many_pairs(n_items, share):
     error = 0.02 if n_items < 10_000 else 0.05
-    assert item_share(*answers(n_items, 300_000, share)[:2]) == pytest.approx(share, abs=error)
+    assert fit_item_variance(*answers(n_items, 300_000, share)[:2]) == pytest.approx(
+        share, abs=error
+    )
 
 
 def test_a_link_from_the_histograms_of_blocks():

@@ -45,7 +45,7 @@ def test_the_sign_and_the_prior_from_pairs_alone(drawn):
     h, prior = np.sign(score), chance @ (y > 0)
     t = 2 * pairs.same - 1
     q = pairs.weight @ (((h[pairs.first] != t) * 1.0 + (h[pairs.second] != t)) / 2)
-    assert lean(pairs._tally(), score)[0] == pytest.approx(1 - 2 * q)
+    assert lean(pairs._counts(), score)[0] == pytest.approx(1 - 2 * q)
     sign = np.sign(2 * prior - 1) * np.sign(1 - 2 * q)
     assert chance @ (sign * h != y) <= 0.5
     assert metrics.estimate_prior(pairs).value == pytest.approx(max(prior, 1 - prior))
@@ -59,6 +59,6 @@ def test_sd_su_and_du_are_unbiased(mix, loss, drawn):
     chance, y, score, pairs = population(*drawn)
     prior = chance @ (y > 0)
     assume(abs(prior - 0.5) > 0.01)
-    weights = label_weights(pairs._tally(), chance, prior, np.array(mix))
+    weights = label_weights(pairs._counts(), chance, prior, np.array(mix))
     labelled = chance @ MARGINS[loss](y * score)[0]
     assert ItemLoss(MARGINS[loss], *weights).value(score[:, None]) == pytest.approx(labelled)

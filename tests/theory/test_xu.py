@@ -9,7 +9,7 @@ from scipy import optimize, stats
 from pairlearn import BregmanGenerator, Comparisons, RiskApproximationRegressor, Target
 from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._inference.papers.approximation import Points, Weights, best_weights, err
-from pairlearn._inference.papers.risk_weights import Sides, least_variance
+from pairlearn._inference.papers.risk_weights import RiskWeights, least_variance
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.links import Straight
 from tests.synthetic import make_linear
@@ -18,12 +18,12 @@ UNIFORM = Atoms.of(Target.from_distribution(stats.uniform(0.2, 0.7)))
 
 
 def sides_of(pairs, population=None):
-    return Sides.of(pairs, np.ones(len(pairs), bool) if population is None else population)
+    return RiskWeights.of(pairs, np.ones(len(pairs), bool) if population is None else population)
 
 
-def risk(generator, h, sides, weights, balance):
-    pull = sides.pull(weights, balance)
-    return BregmanLoss(generator, Straight(0, 1), sides.population, pull).value(h[:, None])
+def risk(generator, h, risk_weights, weights, balance):
+    pull = risk_weights.pull(weights, balance)
+    return BregmanLoss(generator, Straight(0, 1), risk_weights.population, pull).value(h[:, None])
 
 
 def labelled_risk(generator, h, y):
@@ -37,10 +37,10 @@ def test_lemma_1(rounded):
     y = np.round(y) if rounded else y
     g = np.exp(X[:, 0] / 2)
     level = (stats.rankdata(y) - 0.5) / len(y)
-    sides = sides_of(Comparisons.simulate(y, 400_000, random_state=0))
-    assert sides.winners @ g == pytest.approx(2 * np.mean(level * g), abs=0.004)
-    assert sides.losers @ g == pytest.approx(2 * np.mean((1 - level) * g), abs=0.004)
-    assert sides.winners @ g - sides.losers @ g > 0.3
+    risk_weights = sides_of(Comparisons.simulate(y, 400_000, random_state=0))
+    assert risk_weights.winners @ g == pytest.approx(2 * np.mean(level * g), abs=0.004)
+    assert risk_weights.losers @ g == pytest.approx(2 * np.mean((1 - level) * g), abs=0.004)
+    assert risk_weights.winners @ g - risk_weights.losers @ g > 0.3
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -78,9 +78,9 @@ def test_lemma_2_bounds_the_bias_by_err():
     weights = best_weights(points, "absolute")
     # The exact distribution of the winner of two independent draws.
     wins = np.mean((y[:, None] > y) + (y[:, None] == y) / 2, axis=1) * 2 / 60
-    sides = Sides(np.full(60, 1 / 60), wins, 2 / 60 - wins, 1)
+    risk_weights = RiskWeights(np.full(60, 1 / 60), wins, 2 / 60 - wins, 1)
     squared = BUILT_IN["squared"]
-    bias = abs(risk(squared, h, sides, weights, 0.3) - labelled_risk(squared, h, y))
+    bias = abs(risk(squared, h, risk_weights, weights, 0.3) - labelled_risk(squared, h, y))
     assert 0.01 < bias <= np.abs(2 * h).max() * err(points, weights)
 
 

@@ -13,7 +13,7 @@ from pairlearn._utils.errors import InputError, listing, warn
 
 if TYPE_CHECKING:
     from pairlearn._data.tables.rows import Rows
-    from pairlearn._data.tables.source_table import Table
+    from pairlearn._data.tables.source_table import SourceTable
     from pairlearn._estimators.classes import Classifier
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.uncoupled import UncoupledRegressor
@@ -98,7 +98,7 @@ def evaluate(
         click.echo(f"{title:<36}{'undefined' if value is None else format(value, style)}")
 
 
-def _against_pairs(model: Model, features: Table | Rows, pairs: Answers) -> dict[str, Any]:
+def _against_pairs(model: Model, features: SourceTable | Rows, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.answers.similarities import Similarities
     from pairlearn._inference.evaluation.assessment import commoner_answer_accuracy
 
@@ -113,7 +113,7 @@ def _against_pairs(model: Model, features: Table | Rows, pairs: Answers) -> dict
 
 
 def _against_values(
-    model: PairRegressor | UncoupledRegressor, features: Table, truth: Labels
+    model: PairRegressor | UncoupledRegressor, features: SourceTable, truth: Labels
 ) -> dict[str, Any]:
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._inference.evaluation.truth import coverage, rank_correlation, value_errors
@@ -129,7 +129,7 @@ def _against_values(
     return value_errors(values, model._link.mean(scores)) | covered | order
 
 
-def _against_classes(model: Classifier, features: Table, truth: Labels) -> dict[str, Any]:
+def _against_classes(model: Classifier, features: SourceTable, truth: Labels) -> dict[str, Any]:
     from pairlearn._data.tables.cells import spell
     from pairlearn._inference.evaluation.truth import best_naming_accuracy
 

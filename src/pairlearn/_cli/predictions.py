@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._estimators.uncoupled import UncoupledRegressor
 from pairlearn._files.inputs.large_items import LargeItems
@@ -45,7 +45,7 @@ def estimates(model: Any, items: Items | LargeItems) -> Iterator[Columns]:
         start += n_rows
 
 
-def _predict(model: Model, interval: float | None, features: Table) -> Columns:
+def _predict(model: Model, interval: float | None, features: SourceTable) -> Columns:
     if isinstance(model, PairRegressor):
         scores = model.decision_function(features)
         columns = {"prediction": model._link.mean(scores)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairlearn._data.answers.base import Answers
 from pairlearn._data.tables.rows import InMemory, Rows
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Ints
 
@@ -47,7 +47,7 @@ class Sample:
     def is_whole(self) -> bool:
         return len(self.rows) == self.source.n_rows
 
-    def table(self) -> Table:
+    def table(self) -> SourceTable:
         if self.is_whole and isinstance(self.source, InMemory):
             return self.source.table
         return self.source.take(self.rows)

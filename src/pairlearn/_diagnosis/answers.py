@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import Tally, pair_keys
+from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._diagnosis.record import Agreement, Reliability
 from pairlearn._inference.evaluation.assessment import accuracy
-from pairlearn._inference.evaluation.proportions import Estimate, share_of
+from pairlearn._inference.evaluation.proportions import Estimate, proportion
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 
@@ -29,17 +29,17 @@ def accuracy_with_interval(pairs: Pairs, guess: Floats) -> Estimate:
     some = untied[:: stride(len(untied))]
     weight = pairs.weight[some] / pairs.weight[some].max()
     right = weight * (1 + guess[some] * np.sign(pairs._answer[some] - 0.5)) / 2
-    each = Tally(pairs.first[some], pairs.second[some], right, weight - right, pairs.n_items)
-    centre, lower, upper = share_of(each, right, CONFIDENCE)
+    each = PairCounts(pairs.first[some], pairs.second[some], right, weight - right, pairs.n_items)
+    centre, lower, upper = proportion(each, right, CONFIDENCE)
     return Estimate(value, max(value + (lower - centre), 0.0), min(value + (upper - centre), 1.0))
 
 
 def reliability(
-    tally: Tally, among: Bools, chance_of: Callable[[Ints], Floats], sided: bool
+    counts: PairCounts, among: Bools, chance_of: Callable[[Ints], Floats], sided: bool
 ) -> Reliability:
     """`chance_of` gives some pairs' chance of a yes. With `sided`, see each from its favourite."""
     some = np.flatnonzero(among)[:: (step := stride(int(among.sum())))]
-    chance, yes, no = chance_of(some), tally.yes[some], tally.no[some]
+    chance, yes, no = chance_of(some), counts.yes[some], counts.no[some]
     place = chance
     if sided:
         yes, no = np.where(chance < 0.5, (no, yes), (yes, no))

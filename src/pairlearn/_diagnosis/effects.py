@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pairlearn._data.encoders.columns import Category, Feature, Number, standardised
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.text import Words
+from pairlearn._data.encoders.text import Tfidf
 from pairlearn._data.tables.parsing.notation import DATE
 from pairlearn._diagnosis.record import Effect, Shape
 from pairlearn._scorers.bases import Columns
@@ -98,7 +98,7 @@ class _Probe:
         elif isinstance(feature, Category):
             kind, values = "category", list(feature.levels[:_N_LEVELS])
             codes = np.arange(len(values), dtype=float)
-        elif isinstance(feature, Words):
+        elif isinstance(feature, Tfidf):
             terms = np.argsort(-strength[place], kind="stable")[:_N_LEVELS]
             kind, values, columns = "words", [feature.terms[k] for k in terms], place.start + terms
             used = self.rows[:, place][self.rows[:, place] > 0]

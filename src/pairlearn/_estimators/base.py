@@ -19,7 +19,7 @@ from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import Rows
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
 from pairlearn._estimators.population import Encode, every_score
@@ -131,7 +131,7 @@ class Estimator(BaseEstimator):
             )
         return rows
 
-    def _gathered(self, X: Any, pairs: _Pairs) -> tuple[Table, _Pairs]:
+    def _gathered(self, X: Any, pairs: _Pairs) -> tuple[SourceTable, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
         sample = Sample.of(
             self._rows_for(self._as_given(X), pairs), pairs._mentioned(), spare=False

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
@@ -15,7 +15,7 @@ from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._inference.crossfit.folds import assign_folds
-from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._inference.evaluation import proportions
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._inference.papers.products import descend, product_ridge, unhinged_score
 from pairlearn._inference.papers.ridge import N_FOLDS
@@ -122,11 +122,11 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
     @noting
     def fit(self, X: Any, pairs: Similarities) -> Self:
         """Learn from the pairs, which must have both kinds of answer."""
-        sample, pairs, tally = self._checked(X, pairs)
+        sample, pairs, counts = self._checked(X, pairs)
         refuse_one_answer(pairs, ", or use the method SD, which needs the prior")
         sgd = checks.choice(self.solver, "solver", ("lbfgs", "sgd")) == "sgd"
         encoder, columns, features = self._encode(sample)
-        compared, compact = tally.summing_to(1).compact()
+        compared, compact = counts.summing_to(1).compact()
         held_out: list[tuple[Bools, Floats]] = []
         status: dict[str, Any] = {}
         with self._threads():
@@ -145,17 +145,17 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
                 score, status["converged"] = design.as_score(fit.coefficients), converged(fit)
                 penalty, held_out = choice.penalty, choice.held_out
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows)
+        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
         summary |= {"penalty": penalty, **status}
         self._confidence = two_classes.confidence(
             partial(_likelihood, compact), scores[compared], held_out
         )
-        self._lean, self._labelled = shares.lean(tally, scores[:, 0]), False
+        self._lean, self._labelled = proportions.lean(counts, scores[:, 0]), False
         self._keep_classes(encoder, score, summary, scores[sample.fair])
         self._name_by_size()
-        self._doubt_classes()
+        self._warn_if_one_class()
         if self.prior is not None:
-            two_classes.doubt_prior(self.prior, tally)
+            two_classes.warn_if_prior_is_off(self.prior, counts)
         return self
 
     @noting
@@ -164,7 +164,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
 
         The first batch fixes how the columns are read. Names from `name_classes` are kept.
         """
-        sample, pairs, tally = self._checked(X, pairs)
+        sample, pairs, counts = self._checked(X, pairs)
         earlier = getattr(self, "summary_", None)
         start: Score | Columns
         if earlier is None:
@@ -172,22 +172,22 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         else:
             encoder, start, table = self._encoder, self._score, sample.table()
             features = encoder.encode_new(table, type(self).__name__)
-            encoder.doubt_unused(table)
-        compared, compact = tally.summing_to(1).compact()
+            encoder.warn_if_unused(table)
+        compared, compact = counts.summing_to(1).compact()
         # With a number as the seed, each batch still gets an order of its own.
         seed = int(checks.generator(self.random_state).integers(2**31))
         rng = np.random.default_rng([seed, earlier["n_pairs"] if earlier else 0])
         with self._threads():
             score, penalty = self._descend(start, features[compared], compact, 1, rng)
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows)
+        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
         summary["penalty"] = penalty
         self._confidence = two_classes.confidence(partial(_likelihood, compact), scores[compared])
         if earlier is None:
             self._lean, self._labelled = np.zeros(2), False
         else:
             summary |= {key: summary[key] + earlier[key] for key in _SUMMED}
-        self._lean = self._lean + shares.lean(tally, scores[:, 0])
+        self._lean = self._lean + proportions.lean(counts, scores[:, 0])
         names = self.classes_ if self._labelled else None
         self._keep_classes(encoder, score, summary, scores[sample.fair])
         if names is None:
@@ -202,13 +202,13 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         self._labelled = True
         return self
 
-    def _checked(self, X: Any, pairs: Similarities) -> tuple[Sample, Similarities, Tally]:
+    def _checked(self, X: Any, pairs: Similarities) -> tuple[Sample, Similarities, PairCounts]:
         self._expect(Similarities, pairs)._refuse_unlearnable()
         checks.choice(self.loss, "loss", MARGINS)
         self._given_penalty()
         self._names()
         pairs = (sample := self._sample(X, pairs)).narrowed(pairs)
-        return sample, pairs, pairs._tally()
+        return sample, pairs, pairs._counts()
 
     def _encode(self, sample: Sample) -> tuple[Encoder, Columns, Singles]:
         with self._threads():
@@ -218,7 +218,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         self,
         start: Score | Columns,
         features: Singles,
-        tally: Tally,
+        counts: PairCounts,
         epochs: int,
         rng: np.random.Generator,
     ) -> tuple[Score, float]:
@@ -232,7 +232,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
             on_sphere,
         )
         with progress_display(self.verbose) as progress:
-            return descend(descent, start, features, tally, epochs, rng, progress), descent.penalty
+            return descend(descent, start, features, counts, epochs, rng, progress), descent.penalty
 
     def _epochs(self, n_pairs: int) -> int:
         if self.epochs != "auto":
@@ -267,5 +267,5 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         super()._rename(names)
 
 
-def _likelihood(tally: Tally, rows: Bools) -> SameClassLoss:
-    return SameClassLoss(tally.touching(rows), Rates())
+def _likelihood(counts: PairCounts, rows: Bools) -> SameClassLoss:
+    return SameClassLoss(counts.touching(rows), Rates())

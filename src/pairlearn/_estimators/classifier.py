@@ -7,19 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.answers.labels import Known
+from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.fit_data import Data
-from pairlearn._inference.classes.belief_propagation import Beliefs, propagate, without_features
+from pairlearn._estimators.fit_data import FitData
+from pairlearn._inference.classes.belief_propagation import (
+    ClassPosterior,
+    propagate,
+    without_features,
+)
 from pairlearn._inference.crossfit.grouping import Grouping
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.naming import Names, as_names, match_names
-from pairlearn._inference.judges.dawid_skene import Hearing
-from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
+from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.learners.class_count import choose_count, quick_loss
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.bases import Columns
@@ -134,9 +138,11 @@ class PairClassifier(Classifier, DefaultEstimator):
         self._fit(X, pairs, labels)
         return self
 
-    def _fit(self, X: Any, pairs: Similarities, labels: Any) -> tuple[Data, Selection, Beliefs]:
+    def _fit(
+        self, X: Any, pairs: Similarities, labels: Any
+    ) -> tuple[FitData, Blend, ClassPosterior]:
         pairs = self._expect(Similarities, pairs)
-        known = Known.classes(labels, pairs.n_items)
+        known = KnownLabels.classes(labels, pairs.n_items)
         if known:
             known = replace(known, labels=as_names(known.labels, "labels"))
         n_classes = self._fewest_classes(known)
@@ -150,32 +156,32 @@ class PairClassifier(Classifier, DefaultEstimator):
                 n_classes = self._count_classes(data, n_classes, progress)
             task = Grouping(n_classes, self._flip)
             look = partial(self._look, task)
-            hearing, selection, beliefs = self._hear(data, task, look, progress)
+            weighted, blend, posterior = self._hear(data, task, look, progress)
             if known and data.encoder.features:
                 # Warns where the labels and the answers alone disagree.
                 match_names(
-                    beliefs.classes[data.labelled], known.labels, np.arange(n_classes), False
+                    posterior.classes[data.labelled], known.labels, np.arange(n_classes), False
                 )
                 implied = known.implied(data.rows, False, checks.generator(self.random_state))
-                selection = self._select(data, task, hearing.tally, progress, implied, selection)
-                beliefs = look(hearing, selection, True)
+                blend = self._select(data, task, weighted.counts, progress, implied, blend)
+                posterior = look(weighted, blend, True)
             if known:
-                assessment.doubt_likeness(data.tally, data.labelled, known.labels)
+                assessment.warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)
             progress("Sizing the classes", 0.9)
             if not data.encoder.features:
-                prior = scores_of(np.log(beliefs.classes.sum(axis=0, keepdims=True) + 0.5))
-                selection = replace(selection, score=Score(prior[0], {}))
-            own = probabilities(scores := selection.score(data.features))
-            everyone = data.all_scores(selection.score, scores)
+                prior = scores_of(np.log(posterior.classes.sum(axis=0, keepdims=True) + 0.5))
+                blend = replace(blend, score=Score(prior[0], {}))
+            own = probabilities(scores := blend.score(data.features))
+            everyone = data.all_scores(blend.score, scores)
             if everyone is None:
-                sizes = _sizes(scores) + data.survey(selection.score, _sizes)
+                sizes = _sizes(scores) + data.survey(blend.score, _sizes)
             else:
                 sizes = _sizes(everyone)
             progress("Checking the fit", 0.95)
-            summary, found = diagnosis.of_classes(data, hearing, selection, beliefs)
+            summary, found = diagnosis.of_classes(data, weighted, blend, posterior)
         if not data.encoder.features:
-            sizes += _sizes_of(beliefs.classes) - _sizes(scores[data.rows])
-            own[data.rows] = beliefs.classes
+            sizes += _sizes_of(posterior.classes) - _sizes(scores[data.rows])
+            own[data.rows] = posterior.classes
         shares, mean_chances = sizes / summary["n_items"]
         rank = np.argsort(np.lexsort((-mean_chances, -shares)))
         if not shares.all():
@@ -183,20 +189,20 @@ class PairClassifier(Classifier, DefaultEstimator):
                 f"No row falls in {(shares == 0).sum()} of the {n_classes} classes. Ask for fewer "
                 "classes, or add answers or features."
             )
-        classes = beliefs.classes.copy()
+        classes = posterior.classes.copy()
         if known:
             names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
             classes[data.labelled] = names == known.labels[:, None]
         elif names is not None:
-            _doubt_majority(shares[0], mean_chances[0], summary["n_compared"])
+            _warn_if_even(shares[0], mean_chances[0], summary["n_compared"])
             names = names[rank]
-        self._keep(data.encoder, selection.score, summary)
-        self.class_shares_, self._named, self.judges_ = shares, names is not None, hearing.table
+        self._keep(data.encoder, blend.score, summary)
+        self.class_shares_, self._named, self.judges_ = shares, names is not None, weighted.table
         others = None if everyone is None else _likeliest(probabilities(everyone))
         self._items = data.estimates(_likeliest(classes), others)
         self._diagnostics = found
         self._rename(rank if names is None else names)
-        return data, selection, beliefs
+        return data, blend, posterior
 
     @property
     def item_estimates_(self) -> dict[str, Any]:
@@ -211,7 +217,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         self._diagnostics = self._diagnostics and self._diagnostics.reordered(np.argsort(names))
         super()._rename(names)
 
-    def _fewest_classes(self, known: Known | None) -> int:
+    def _fewest_classes(self, known: KnownLabels | None) -> int:
         named = np.unique(known.labels if known else [])
         if known and (self.majority is not None or self.minority is not None):
             raise InputError("labels name the classes, so majority and minority don't apply.")
@@ -225,31 +231,34 @@ class PairClassifier(Classifier, DefaultEstimator):
             )
         return n_classes
 
-    def _count_classes(self, data: Data, least: int, progress: Progress) -> int:
+    def _count_classes(self, data: FitData, least: int, progress: Progress) -> int:
         rng = checks.generator(self.random_state)
         if data.encoder.features:
-            tally, columns = data.tally.as_evidence(self._flip), Columns.of(data.encoder.features)
-            loss = quick_loss(columns, data.compared, tally, rng, self._flip)
+            counts, columns = (
+                data.counts.to_effective_size(self._flip),
+                Columns.of(data.encoder.features),
+            )
+            loss = quick_loss(columns, data.compared, counts, rng, self._flip)
         else:
-            tally = data.tally.summing_to(len(data.tally.first))
+            counts = data.counts.summing_to(len(data.counts.first))
 
             def loss(count: int) -> float:
-                return without_features(tally, count, rng).loss
+                return without_features(counts, count, rng).loss
 
-        return choose_count(tally, loss, least, progress)
+        return choose_count(counts, loss, least, progress)
 
     def _look(
-        self, task: Grouping, hearing: Hearing, selection: Selection, fitted: bool
-    ) -> Beliefs:
-        answers = hearing.tally
-        unit = answers.summing_to(hearing.trusted.sum())
-        if not selection.shares:
+        self, task: Grouping, weighted: WeightedAnswers, blend: Blend, fitted: bool
+    ) -> ClassPosterior:
+        answers = weighted.counts
+        unit = answers.summing_to(weighted.trusted.sum())
+        if not blend.blend_weights:
             return without_features(unit, task.n_classes, checks.generator(self.random_state))
-        scores = selection.held_out
+        scores = blend.held_out
         if not fitted:
-            scores = scores * task.calibrate(hearing.evidence, [scores]).factors[0]
+            scores = scores * task.calibrate(weighted.evidence, [scores]).factors[0]
         # Where judges share their mistakes, an item's many answers are few facts.
-        return propagate(hearing.evidence if selection.shared_mistakes else unit, logits(scores))
+        return propagate(weighted.evidence if blend.shared_mistakes else unit, logits(scores))
 
 
 def _likeliest(p: Floats) -> dict[str, Any]:
@@ -276,7 +285,7 @@ def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
         )
 
 
-def _doubt_majority(share: float, mean_probability: float, n_compared: int) -> None:
+def _warn_if_even(share: float, mean_probability: float, n_compared: int) -> None:
     """Warn unless two estimates of one class's size lie clearly on the same side of a half."""
     margin = max(0.02, 1 / np.sqrt(n_compared))  # Two standard errors of a share near a half.
     estimates = (share, mean_probability)

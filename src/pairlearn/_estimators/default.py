@@ -8,24 +8,24 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.labels import Known
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.columns import Scaling
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.scores import as_columns, check_scores, encode_scores
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import NO_ROWS
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.fit_data import Data
+from pairlearn._estimators.fit_data import FitData
 from pairlearn._estimators.population import Encode
 from pairlearn._inference.crossfit.task import Task
-from pairlearn._inference.evaluation.design_warnings import doubt_design
-from pairlearn._inference.judges.dawid_skene import Hearing, JudgeTable, Panel
+from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_poor
+from pairlearn._inference.judges.dawid_skene import DawidSkene, JudgeTable, WeightedAnswers
 from pairlearn._inference.judges.side_bias import without_side_bias
-from pairlearn._inference.learners.blend import MODELS, Selection, select
+from pairlearn._inference.learners.blend import MODELS, Blend, select
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.network import Shape
@@ -63,7 +63,7 @@ class DefaultEstimator(Estimator):
     _diagnostics: Diagnostics | None = None
     """A file from before format 4 has none."""
 
-    def _prepare(self, X: Any, pairs: Pairs, known: Known | None) -> Data:
+    def _prepare(self, X: Any, pairs: Pairs, known: KnownLabels | None) -> FitData:
         checks.choice(self.model, "model", MODELS)
         self._given_penalty()
         self._given_folds()
@@ -74,7 +74,7 @@ class DefaultEstimator(Estimator):
             raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
         if X is None and self.model == "scores":
             raise InputError("The scores are None. Give the other model's score for each item.")
-        X = Table({}, pairs.n_items, "X") if X is None else self._as_given(X)
+        X = SourceTable({}, pairs.n_items, "X") if X is None else self._as_given(X)
         source = self._rows_for(X, pairs)
         sample = Sample.of(source, np.append(pairs._mentioned(), known.rows if known else NO_ROWS))
         table, pairs = sample.table(), sample.narrowed(pairs)
@@ -82,16 +82,16 @@ class DefaultEstimator(Estimator):
         ordered, given = isinstance(pairs, Comparisons), self.model == "scores"
         scaling: Scaling = "none" if given and not ordered else "tamed"  # Logits keep their zero.
         fit = partial(Encoder.fit, table, scaling, self.embeddings)
-        encoder, tally = together(
-            fit if table.width else partial(Encoder.empty, table), pairs._tally
+        encoder, counts = together(
+            fit if table.width else partial(Encoder.empty, table), pairs._counts
         )
         features = encoder.encode(table)
         if given:
             check_scores(table, encoder, features)
         else:
-            doubt_design(table, encoder, features, tally, ordered)
-        rows, tally = tally.compact(known.rows if known else None)
-        return Data(sample, pairs, known, encoder, features, rows, tally)
+            warn_if_design_is_poor(table, encoder, features, counts, ordered)
+        rows, counts = counts.compact(known.rows if known else None)
+        return FitData(sample, pairs, known, encoder, features, rows, counts)
 
     def _as_given(self, X: Any) -> Any:
         return as_columns(X) if self.model == "scores" else X
@@ -129,18 +129,18 @@ class DefaultEstimator(Estimator):
 
     def _select(
         self,
-        data: Data,
+        data: FitData,
         task: Task,
-        answers: Tally,
+        answers: PairCounts,
         progress: Progress,
-        implied: Tally | None = None,
-        earlier: Selection | None = None,
-    ) -> Selection:
+        implied: PairCounts | None = None,
+        earlier: Blend | None = None,
+    ) -> Blend:
         """Fit the score to the answers, and to those that the labels imply."""
         if not data.encoder.features:
             zeros = np.zeros((len(data.rows), task.n_outputs))
-            return Selection(Score(zeros[0], {}), zeros, {}, 0, True)
-        evidence = answers.as_evidence(task.flip)
+            return Blend(Score(zeros[0], {}), zeros, {}, 0, True)
+        evidence = answers.to_effective_size(task.flip)
         return select(
             task,
             Columns.of(data.encoder.features),
@@ -158,44 +158,44 @@ class DefaultEstimator(Estimator):
 
     def _hear(
         self,
-        data: Data,
+        data: FitData,
         task: Task,
-        look: Callable[[Hearing, Selection, bool], _V],
+        look: Callable[[WeightedAnswers, Blend, bool], _V],
         progress: Progress,
-    ) -> tuple[Hearing, Selection, _V]:
+    ) -> tuple[WeightedAnswers, Blend, _V]:
         """Fit the answers alone, and again for as long as weighing the judges changes them much.
 
         `look(hearing, selection, fitted)` infers the items. Its last argument says whether
         the selection was fitted to those very answers. The results are all of the last fit.
         """
-        make_panel = cache(partial(Panel, data.pairs, data.tally, task.flip))
-        used = Hearing.as_given(data.tally, task.flip)
-        selection: Selection | None = None
+        make_panel = cache(partial(DawidSkene, data.pairs, data.counts, task.flip))
+        used = WeightedAnswers.as_given(data.counts, task.flip)
+        blend: Blend | None = None
         for refit in range(_MOST_REFITS + 1):
-            selection = self._select(data, task, used.tally, progress, earlier=selection)
+            blend = self._select(data, task, used.counts, progress, earlier=blend)
             progress("Weighing the judges", 0.9)
-            view, panel = together(partial(look, used, selection, True), make_panel)
-            earlier, hearing = used, panel.hear(view.match, selection.held_out)
+            view, judges = together(partial(look, used, blend, True), make_panel)
+            earlier, weighted = used, judges.reweight(view.match, blend.held_out)
             if refit == _MOST_REFITS:
                 break
             for _ in range(_MOST_HEARINGS):
-                if hearing.tally.distance(earlier.tally) < _SETTLED:
+                if weighted.counts.distance(earlier.counts) < _SETTLED:
                     break
-                match = look(hearing, selection, False).match
-                earlier, hearing = hearing, panel.hear(match, selection.held_out)
-            if not refit and hearing.weighed and panel.sides_differ(selection.held_out):
+                match = look(weighted, blend, False).match
+                earlier, weighted = weighted, judges.reweight(match, blend.held_out)
+            if not refit and weighted.weighed and judges.sides_differ(blend.held_out):
                 # The score has taken up part of the bias, so the two must be fitted together.
                 columns, rng = (
                     Columns.of(data.encoder.features),
                     checks.generator(self.random_state),
                 )
                 design = Design.linear(columns, data.compared, rng)
-                used = without_side_bias(panel, hearing, design, selection.held_out)
-                selection = self._select(data, task, used.tally, progress)
-                view, hearing = look(used, selection, True), used
+                used = without_side_bias(judges, weighted, design, blend.held_out)
+                blend = self._select(data, task, used.counts, progress)
+                view, weighted = look(used, blend, True), used
                 break
-            if hearing.tally.distance(used.tally) < _WORTH_A_REFIT:
+            if weighted.counts.distance(used.counts) < _WORTH_A_REFIT:
                 break
-            used = hearing
-        assert selection is not None
-        return replace(used, table=hearing.table), selection, view
+            used = weighted
+        assert blend is not None
+        return replace(used, table=weighted.table), blend, view

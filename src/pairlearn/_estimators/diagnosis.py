@@ -9,23 +9,23 @@ import numpy as np
 from scipy.special import ndtr
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
-from pairlearn._estimators.fit_data import Data
-from pairlearn._inference.classes.belief_propagation import Beliefs, fit_rates, propagate
-from pairlearn._inference.crossfit.cross_fit import smaller_shares
+from pairlearn._estimators.fit_data import FitData
+from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
+from pairlearn._inference.crossfit.cross_fit import smaller_fractions
 from pairlearn._inference.crossfit.folds import count_groups
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.proportions import unflipped
-from pairlearn._inference.judges.dawid_skene import Hearing
-from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
+from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.posterior import Latent, posterior
+from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.same_class import Rates, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score
@@ -38,77 +38,83 @@ _N_BARS = 24
 
 
 def of_values(
-    data: Data,
-    hearing: Hearing,
-    selection: Selection,
-    latent: Latent,
+    data: FitData,
+    weighted: WeightedAnswers,
+    blend: Blend,
+    posterior: ValuePosterior,
     link: Link,
     score: Score,
     population: Histogram,
 ) -> Findings:
-    pairs, tally, fair = data.random_pairs, hearing.tally, data.random
+    pairs, counts, fair = data.random_pairs, weighted.counts, data.random
     assert isinstance(pairs, Comparisons)
     if data.encoder.features:
-        scores = latent.prior if latent.factor else selection.held_out[:, 0]
+        scores = posterior.prior if posterior.factor else blend.held_out[:, 0]
         guess = np.sign(scores[pairs.first] - scores[pairs.second])
-        beats = assessment.order_beats_chance(tally, selection.held_out[:, 0])
+        beats = assessment.order_beats_chance(counts, blend.held_out[:, 0])
         predictions, times = link.mean(population.scores), population.counts
         error = link.error(population.scores, population.counts)
 
         def error_of(held_out: Floats) -> float:
             # The part of the latent variance that is unexplained, as a multiple of the fit's.
-            left = (1 + selection.held_out.var()) / (1 + held_out.var())
-            return min(error * max(1 + (left - 1) / latent.share, 0.5) ** 0.5, link.deviation)
+            left = (1 + blend.held_out.var()) / (1 + held_out.var())
+            return min(
+                error * max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5, link.deviation
+            )
 
-        smaller = {share: error_of(own) for share, own in selection.with_less().items()}
+        smaller = {share: error_of(own) for share, own in blend.with_less().items()}
     else:
-        guess = np.sign((latent.match[data.places] - 0.5) * (pairs.second - pairs.first))
-        beats = assessment.match_beats_chance(tally, latent.match)
-        spreads = np.sqrt(latent.variance)
-        predictions, times = link.mean_given(latent.mean, spreads), np.ones(len(spreads))
-        error = link.error_given(latent.mean, spreads)
-        if (n_groups := count_groups(data.tally)) > 1:
+        guess = np.sign((posterior.match[data.places] - 0.5) * (pairs.second - pairs.first))
+        beats = assessment.match_beats_chance(counts, posterior.match)
+        spreads = np.sqrt(posterior.variance)
+        predictions, times = link.mean_given(posterior.mean, spreads), np.ones(len(spreads))
+        error = link.error_given(posterior.mean, spreads)
+        if (n_groups := count_groups(data.counts)) > 1:
             warn(
                 f"The items fall into {n_groups:,} groups with no pair between them. With no "
                 "features, the groups are taken to be alike. Add pairs across them."
             )
 
         def error_at(share: float) -> float:
-            fewer = Hearing.as_given(
-                tally.where(hearing.trusted & tally.drawn(share)), hearing.flip
+            fewer = WeightedAnswers.as_given(
+                counts.where(weighted.trusted & counts.drawn(share)), weighted.flip
             )
-            mean, variance, _ = posterior(fewer, latent.prior, latent.share, latent.lapse)
+            mean, variance, _ = item_moments(
+                fewer, posterior.prior, posterior.item_variance, posterior.lapse
+            )
             return link.error_given(mean, np.sqrt(variance))
 
-        smaller = _by_share(tally, error_at)
+        smaller = _by_share(counts, error_at)
 
     def chance_of(some: Ints) -> Floats:
-        lead = latent.prior[tally.first[some]] - latent.prior[tally.second[some]]
-        meant = ndtr(lead / np.sqrt(2)) if data.encoder.features else latent.match[some]
-        slips = Rates(latent.lapse / 2, 1 - latent.lapse / 2).flipped(hearing.flip)
+        lead = posterior.prior[counts.first[some]] - posterior.prior[counts.second[some]]
+        meant = ndtr(lead / np.sqrt(2)) if data.encoder.features else posterior.match[some]
+        slips = Rates(posterior.lapse / 2, 1 - posterior.lapse / 2).flipped(weighted.flip)
         return slips.chance_of_same(meant)
 
     found = _diagnostics(
         data,
         guess,
-        answers.reliability(tally, fair, chance_of, True),
+        answers.reliability(counts, fair, chance_of, True),
         curve_of(smaller, error),
         score,
         link.mean,
     )
-    summary = data.summary(selection, found.accuracy.value, 0.5, beats) | {
+    summary = data.summary(blend, found.accuracy.value, 0.5, beats) | {
         "n_ties": int((data.pairs._answer == 0.5).sum()),
-        "judge_noise": 1 - latent.share,
+        "judge_noise": 1 - posterior.item_variance,
         "estimated_rmse": error,
     }
     return summary, replace(found, spread=_spread(link, predictions, times))
 
 
-def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beliefs) -> Findings:
-    pairs, tally, fair, flip = data.random_pairs, hearing.tally, data.random, hearing.flip
+def of_classes(
+    data: FitData, weighted: WeightedAnswers, blend: Blend, posterior: ClassPosterior
+) -> Findings:
+    pairs, counts, fair, flip = data.random_pairs, weighted.counts, data.random, weighted.flip
     assert isinstance(pairs, Similarities)
-    judged = tally.where(fair)
-    items = (judged.degrees > 0) | (tally.degrees == 0)
+    judged = counts.where(fair)
+    items = (judged.degrees > 0) | (counts.degrees == 0)
 
     def error_of(p: Floats) -> float:
         if p.shape[1] == 2 and data.encoder.features:
@@ -116,33 +122,33 @@ def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beli
         return float(1 - p[items].max(axis=1).mean())
 
     if data.encoder.features:
-        p, rates = probabilities(selection.held_out), selection.rates
-        match, classes = match_chance(data.tally, p), p.argmax(axis=1)
+        p, rates = probabilities(blend.held_out), blend.rates
+        match, classes = match_chance(data.counts, p), p.argmax(axis=1)
         guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-        smaller = {k: error_of(probabilities(own)) for k, own in selection.with_less().items()}
+        smaller = {k: error_of(probabilities(own)) for k, own in blend.with_less().items()}
     else:
-        p, match, rates = beliefs.classes, beliefs.match, beliefs.rates
+        p, match, rates = posterior.classes, posterior.match, posterior.rates
         guess = np.sign(match[data.places] - 0.5)
 
         def error_at(share: float) -> float:
-            fewer = tally.summing_to(hearing.trusted.sum()).where(tally.drawn(share))
+            fewer = counts.summing_to(weighted.trusted.sum()).where(counts.drawn(share))
             sizes = np.tile(np.log(p.sum(axis=0) + 1), (len(p), 1))
             return error_of(propagate(fewer, sizes, p, rates=rates).classes)
 
-        smaller = _by_share(tally, error_at)
+        smaller = _by_share(counts, error_at)
     error = error_of(p)
     found = _diagnostics(
         data,
         guess,
-        answers.reliability(tally, fair, rates.chance_of_same(match).take, False),
+        answers.reliability(counts, fair, rates.chance_of_same(match).take, False),
         curve_of(smaller, error),
-        selection.score,
+        blend.score,
         probabilities,
     )
     chance = assessment.commoner_answer_accuracy(pairs)
-    beats = assessment.match_beats_chance(tally, match)
-    low, high = fit_rates(data.tally, beliefs.match, beliefs.rates, steps=30)
-    return data.summary(selection, found.accuracy.value, chance, beats) | {
+    beats = assessment.match_beats_chance(counts, match)
+    low, high = fit_rates(data.counts, posterior.match, posterior.rates, steps=30)
+    return data.summary(blend, found.accuracy.value, chance, beats) | {
         "n_same": int((data.pairs._answer > 0.5).sum()),
         "estimated_error": error,
         "false_same_rate": float(unflipped(low, flip)),
@@ -150,13 +156,13 @@ def of_classes(data: Data, hearing: Hearing, selection: Selection, beliefs: Beli
     }, found
 
 
-def _by_share(tally: Tally, error_at: Callable[[float], float]) -> dict[float, float]:
-    shares = smaller_shares(len(tally.first))
+def _by_share(counts: PairCounts, error_at: Callable[[float], float]) -> dict[float, float]:
+    shares = smaller_fractions(len(counts.first))
     return dict(zip(shares, each(error_at, shares), strict=True))
 
 
 def _diagnostics(
-    data: Data,
+    data: FitData,
     guess: Floats,
     reliability: Reliability,
     curve: Curve | None,

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.answers.labels import Known
-from pairlearn._data.answers.pair_counts import Tally, pair_keys
+from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import InMemory
 from pairlearn._estimators.population import every_score, survey
-from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.learners.blend import Blend
 from pairlearn._scorers.score import Score
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import warn
@@ -27,17 +27,17 @@ _Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Data:
+class FitData:
     """A fit's input, checked and encoded. Positions are those in the sample."""
 
     sample: Sample
     pairs: Pairs
-    known: Known | None
+    known: KnownLabels | None
     encoder: Encoder
     features: Singles
     rows: Ints
-    """The rows that are in a pair or have a label. Tallies and held-out scores number these."""
-    tally: Tally
+    """The rows that are in a pair or have a label. Counts and held-out scores number these."""
+    counts: PairCounts
 
     @property
     def labelled(self) -> Ints:
@@ -50,7 +50,7 @@ class Data:
 
     @cached_property
     def random_pairs(self) -> Pairs:
-        """The answers that no model chose, as the tally numbers their items."""
+        """The answers that no model chose, as the counts numbers their items."""
         pairs = self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
         pairs = pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
         if not pairs.targeted.any():
@@ -65,17 +65,17 @@ class Data:
 
     @cached_property
     def places(self) -> Ints:
-        """The place in the tally of each of `random_pairs`."""
-        pairs, tally = self.random_pairs, self.tally
-        keys, key = distinct(pair_keys(pairs.first, pairs.second, tally.n_items))
-        return np.searchsorted(pair_keys(tally.first, tally.second, tally.n_items), keys)[key]
+        """The place in the counts of each of `random_pairs`."""
+        pairs, counts = self.random_pairs, self.counts
+        keys, key = distinct(pair_keys(pairs.first, pairs.second, counts.n_items))
+        return np.searchsorted(pair_keys(counts.first, counts.second, counts.n_items), keys)[key]
 
     @cached_property
     def random(self) -> Bools:
-        """Which of the tally's pairs are among `random_pairs`."""
+        """Which of the counts' pairs are among `random_pairs`."""
         if not self.pairs.targeted.any():
-            return np.ones(len(self.tally.first), bool)
-        return np.bincount(self.places, minlength=len(self.tally.first)) > 0
+            return np.ones(len(self.counts.first), bool)
+        return np.bincount(self.places, minlength=len(self.counts.first)) > 0
 
     @property
     def n_targeted(self) -> int:
@@ -98,7 +98,7 @@ class Data:
 
     def estimates(self, own: _Columns, others: _Columns | None) -> _Columns:
         """Put the estimates for `rows` among those for all rows or, with none, name the rows."""
-        answers = self.tally.per_item(self.tally.weight, self.tally.weight)
+        answers = self.counts.per_item(self.counts.weight, self.counts.weight)
         rows, own = self.sample.rows[self.rows], own | {"answers": answers}
         if others is None:
             return {"row": rows, **own}
@@ -107,11 +107,9 @@ class Data:
             column[rows] = own[name]
         return others
 
-    def summary(
-        self, selection: Selection, accuracy: float, chance: float, beats: bool
-    ) -> dict[str, Any]:
+    def summary(self, blend: Blend, accuracy: float, chance: float, beats: bool) -> dict[str, Any]:
         """Return the part of `summary_` that both tasks have, and warn of what is doubtful."""
-        if not selection.converged:
+        if not blend.converged:
             warn(
                 "The solver did not converge, so the model may be less accurate than it could be. "
                 "Remove columns that are nearly copies of each other, or add answers."
@@ -125,11 +123,11 @@ class Data:
             )
         return {
             "n_items": self.sample.source.n_rows,
-            "n_compared": int(np.count_nonzero(self.tally.degrees)),
+            "n_compared": int(np.count_nonzero(self.counts.degrees)),
             "n_pairs": self.pairs.n_pairs,
-            "parts": selection.shares,
-            "rounds": selection.rounds,
-            "converged": selection.converged,
+            "parts": blend.blend_weights,
+            "rounds": blend.rounds,
+            "converged": blend.converged,
             "held_out_accuracy": accuracy,
             "chance_accuracy": chance,
             "better_than_chance": beats,

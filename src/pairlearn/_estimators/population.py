@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from pairlearn._data.tables.rows import NO_ROWS, Rows
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats, Ints, Singles
 
 _T = TypeVar("_T")
-Encode = Callable[[Table], Singles]
+Encode = Callable[[SourceTable], Singles]
 
 
 def survey(
@@ -27,7 +27,11 @@ def every_score(rows: Rows, encode: Encode, score: Score) -> Floats:
 
 
 def _visit(
-    encode: Encode, score: Score, summarise: Callable[[Floats], _T], block: Table, left_out: Ints
+    encode: Encode,
+    score: Score,
+    summarise: Callable[[Floats], _T],
+    block: SourceTable,
+    left_out: Ints,
 ) -> _T:
     scores = score(encode(block))
     return summarise(np.delete(scores, left_out, axis=0) if len(left_out) else scores)

@@ -9,7 +9,7 @@ from pairlearn._data.answers.base import Answers
 from pairlearn._data.encoders.columns import Scaling
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.sample import Sample
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.base import Estimator
 from pairlearn._inference.papers.ridge import Choice, Ridge
 from pairlearn._scorers.bases import Columns
@@ -38,7 +38,7 @@ class PublishedEstimator(Estimator):
             return ridge.choose(folds(checks.generator(self.random_state)), progress)
 
 
-def encode(table: Table, scaling: Scaling = "straight") -> tuple[Encoder, Columns, Singles]:
+def encode(table: SourceTable, scaling: Scaling = "straight") -> tuple[Encoder, Columns, Singles]:
     encoder = Encoder.fit(table, scaling)
     return encoder, Columns.of(encoder.features), encoder.encode(table)
 
@@ -72,7 +72,7 @@ def as_population(population: Any, n_rows: int) -> Bools | None:
     return mask
 
 
-def counts(answers: Answers, n_compared: int, n_items: int) -> dict[str, Any]:
+def count_summary(answers: Answers, n_compared: int, n_items: int) -> dict[str, Any]:
     return {"n_items": n_items, "n_compared": n_compared, "n_pairs": answers.n_pairs}
 
 

@@ -75,17 +75,17 @@ class RankMatchRegressor(UncoupledRegressor):
         with self._threads():
             problem = self._problem(X, pairs, population)
             assert isinstance(problem.answers, Comparisons)
-            compared, tally = problem.answers._tally().summing_to(1).compact()
+            compared, counts = problem.answers._counts().summing_to(1).compact()
             design = problem.design.of_rows(compared)
             ridge = Ridge(
                 design,
-                lambda rows: DifferenceLoss(hinge, tally.within(rows)),
-                problem.sides.n_answers,
+                lambda rows: DifferenceLoss(hinge, counts.within(rows)),
+                problem.risk_weights.n_answers,
                 constant(design),
             )
-            choice = self._choose(ridge, given, lambda rng: assign_folds(tally, N_FOLDS, rng))
+            choice = self._choose(ridge, given, lambda rng: assign_folds(counts, N_FOLDS, rng))
             fit = ridge.solve(choice.penalty, choice.start)
-            scores = problem.design.scores(fit.coefficients)[problem.sides.population > 0, 0]
+            scores = problem.design.scores(fit.coefficients)[problem.risk_weights.population > 0, 0]
         summary = {"penalty": choice.penalty, "converged": converged(fit)}
         self._quantiles = quantiles
         self._rank_scores, self._rank_levels = _ranks(scores)

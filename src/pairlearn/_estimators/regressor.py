@@ -11,21 +11,21 @@ from scipy.special import ndtr
 from sklearn.base import RegressorMixin
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.labels import Known
+from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.targets.target import as_target
 from pairlearn._estimators import diagnosis
 from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.fit_data import Data
+from pairlearn._estimators.fit_data import FitData
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.evaluation import assessment
-from pairlearn._inference.judges.dawid_skene import Hearing
-from pairlearn._inference.labels import known_values as anchors
-from pairlearn._inference.learners.blend import Selection
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
+from pairlearn._inference.labels import known_values
+from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.grid_propagation import as_ratings
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.posterior import Latent, infer
+from pairlearn._inference.values.posterior import ValuePosterior, infer
 from pairlearn._scorers.score import Score
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
@@ -125,44 +125,52 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         self._fit(X, pairs, labels)
         return self
 
-    def _fit(self, X: Any, pairs: Comparisons, labels: Any) -> tuple[Data, Hearing, Latent]:
+    def _fit(
+        self, X: Any, pairs: Comparisons, labels: Any
+    ) -> tuple[FitData, WeightedAnswers, ValuePosterior]:
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target = None if self.target is None else as_target(self.target)
-        known, task = Known.values(labels, pairs.n_items), Ranking(self._flip)
+        known, task = KnownLabels.values(labels, pairs.n_items), Ranking(self._flip)
         with self._threads(), progress_display(self.verbose) as progress:
             data = self._prepare(X, pairs, known)
             look = partial(_look, data.random)
-            hearing, selection, latent = self._hear(data, task, look, progress)
+            weighted, blend, posterior = self._hear(data, task, look, progress)
             if known := data.known:
-                anchors.doubt_direction(latent.mean[data.labelled], known.labels)
+                known_values.warn_if_order_is_reversed(posterior.mean[data.labelled], known.labels)
                 implied = known.implied(data.rows, True, checks.generator(self.random_state))
-                selection = self._select(data, task, hearing.tally, progress, implied)
-                latent = look(hearing, selection, False)
-                latent = anchors.recalibrated(latent, hearing, implied, selection.held_out[:, 0])
+                blend = self._select(data, task, weighted.counts, progress, implied)
+                posterior = look(weighted, blend, False)
+                posterior = known_values.recalibrated(
+                    posterior, weighted, implied, blend.held_out[:, 0]
+                )
             progress("Scoring the population", 0.95)
-            score, own = _centred(data, selection, latent.factor)
-            spread, scores = np.sqrt(latent.share), data.all_scores(score, own)
+            score, own = _centred(data, blend, posterior.factor)
+            spread, scores = np.sqrt(posterior.item_variance), data.all_scores(score, own)
             population = _population(data, score, own, scores, spread)
             link = Link.fit(population, spread, target)
             if known:
                 items = data.labelled
                 if target is None:
-                    moments = latent.mean[items], latent.variance[items]
+                    moments = posterior.mean[items], posterior.variance[items]
                     link = Link.fit(
-                        population, spread, anchors.target_from(known.labels, *moments, link)
+                        population, spread, known_values.target_from(known.labels, *moments, link)
                     )
                 else:
-                    anchors.doubt_target(target, known.labels, own[known.rows, 0], link)
-                latent = anchors.anchored(latent, hearing, items, known.labels, link)
+                    known_values.warn_if_target_is_off(
+                        target, known.labels, own[known.rows, 0], link
+                    )
+                posterior = known_values.held_at_labels(
+                    posterior, weighted, items, known.labels, link
+                )
             progress("Checking the fit", 0.97)
             summary, found = diagnosis.of_values(
-                data, hearing, selection, latent, link, score, population
+                data, weighted, blend, posterior, link, score, population
             )
-            self.item_estimates_ = _estimates(data, hearing, scores, latent, link)
-        self._link, self.judges_, self._diagnostics = link, hearing.table, found
+            self.item_estimates_ = _estimates(data, weighted, scores, posterior, link)
+        self._link, self.judges_, self._diagnostics = link, weighted.table, found
         self._keep(data.encoder, score, summary)
-        return data, hearing, latent
+        return data, weighted, posterior
 
     @rowwise
     def predict(self, X: Any) -> Floats:
@@ -210,19 +218,19 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
         return assessment.order_accuracy(pairs, self.decision_function(table))
 
 
-def _centred(data: Data, selection: Selection, factor: float) -> tuple[Score, Floats]:
+def _centred(data: FitData, blend: Blend, factor: float) -> tuple[Score, Floats]:
     """Return the score, centred, and the scores that the sample's rows would get as new rows."""
     factor = max(factor, _LEAST_FACTOR)
-    score = selection.score * factor
+    score = blend.score * factor
     scores = score(data.features)
     offset = scores[data.rows].mean()
     scores -= offset
-    scores[data.rows] = factor * selection.held_out
+    scores[data.rows] = factor * blend.held_out
     return replace(score, intercept=score.intercept - offset), scores
 
 
 def _population(
-    data: Data, score: Score, own: Floats, scores: Floats | None, spread: float
+    data: FitData, score: Score, own: Floats, scores: Floats | None, spread: float
 ) -> Histogram:
     """Return the scores of all rows. `own` are the sample's."""
     if data.sample.is_whole:
@@ -231,21 +239,27 @@ def _population(
     return count(own) + data.survey(score, count) if scores is None else count(scores)
 
 
-def _look(random: Bools, hearing: Hearing, selection: Selection, fitted: bool) -> Latent:
-    return infer(hearing, selection.held_out[:, 0], fitted, random)
+def _look(random: Bools, weighted: WeightedAnswers, blend: Blend, fitted: bool) -> ValuePosterior:
+    return infer(weighted, blend.held_out[:, 0], fitted, random)
 
 
 def _estimates(
-    data: Data, hearing: Hearing, scores: Floats | None, latent: Latent, link: Link
+    data: FitData,
+    weighted: WeightedAnswers,
+    scores: Floats | None,
+    posterior: ValuePosterior,
+    link: Link,
 ) -> dict[str, Any]:
     def named(estimates: Floats, bounds: Floats) -> dict[str, Any]:
         return {"estimate": estimates, "lower": bounds[:, 0].copy(), "upper": bounds[:, 1].copy()}
 
-    spreads = np.sqrt(latent.variance)
+    spreads = np.sqrt(posterior.variance)
     known = data.labelled, data.known.labels if data.known else np.empty(0)
-    chances = as_ratings(data.pairs, data.tally, hearing, latent.prior, link, *known)
+    chances = as_ratings(data.pairs, data.counts, weighted, posterior.prior, link, *known)
     if chances is None:
-        own = named(link.mean_given(latent.mean, spreads), link.interval(latent.mean, 0.9, spreads))
+        own = named(
+            link.mean_given(posterior.mean, spreads), link.interval(posterior.mean, 0.9, spreads)
+        )
     else:
         values, below = np.unique(link.values), chances.cumsum(axis=1)[:, :-1, None]
         own = named(chances @ values, values[(below < [0.05, 0.95]).sum(axis=1)])

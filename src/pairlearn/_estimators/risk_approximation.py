@@ -151,8 +151,8 @@ def _solve(risk: Risk, penalty: float, balance: float) -> LinearFit:
     # θ = (ZᵀZ/n)⁻¹·Zᵀc, where the design has made ZᵀZ diagonal.
     assert isinstance(link, Straight)
     # The design is centred on the population, whose part of c thus moves only the intercept.
-    sides = risk.problem.sides
-    pull = design.pull_back(sides.pull_of_answers(risk.weights, balance)[:, None])
+    risk_weights = risk.problem.risk_weights
+    pull = design.pull_back(risk_weights.pull_of_answers(risk.weights, balance)[:, None])
     pull[-1] += balance - link.centre
     shrink = penalty * (design.scales[0] / link.spread) ** 2 / 2
     diagonal = np.append(design.variances + shrink, 1.0)[:, None]

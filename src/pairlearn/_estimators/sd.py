@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally, evidence
+from pairlearn._data.answers.pair_counts import PairCounts, effective_size
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
@@ -94,9 +94,9 @@ class SDClassifier(two_classes.TwoClassClassifier):
         prior, given = checked_prior(self.prior), self._given_penalty()
         margin = MARGINS[checks.choice(self.loss, "loss", ("squared", "logistic"))]
         sample = self._sample(X, pairs, population)
-        tally, unlabelled = (pairs := sample.narrowed(pairs))._tally(), sample.fair
-        names, mix = names_by_size(self.majority, self.minority, 2), self._mix(tally)
-        weights = np.array(label_weights(tally, unlabelled, prior, mix))
+        counts, unlabelled = (pairs := sample.narrowed(pairs))._counts(), sample.fair
+        names, mix = names_by_size(self.majority, self.minority, 2), self._mix(counts)
+        weights = np.array(label_weights(counts, unlabelled, prior, mix))
         used = weights.any(axis=0)
         weights = weights[:, used]
         with self._threads():
@@ -107,14 +107,14 @@ class SDClassifier(two_classes.TwoClassClassifier):
             ridge = Ridge(
                 design,
                 lambda rows: ItemLoss(margin, *(weights * rows)),
-                evidence(len(tally.first), int(np.count_nonzero(tally.degrees))),
+                effective_size(len(counts.first), int(np.count_nonzero(counts.degrees))),
                 constant(design),
             )
             choice = self._choose(ridge, given, partial(random_folds, design.n_rows))
             fit = ridge.solve(choice.penalty, choice.start)
             score = design.as_score(fit.coefficients)
             scores = score(features)
-        summary = two_classes.pairs_summary(pairs, tally, scores, sample.source.n_rows) | {
+        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows) | {
             "penalty": choice.penalty,
             "converged": converged(fit),
             "risk": RISKS[mix.argmax()] if mix.max() == 1 else "mix",
@@ -126,14 +126,14 @@ class SDClassifier(two_classes.TwoClassClassifier):
         if names is not None:
             self._rename(names[::-1] if prior > 0.5 else names)
             self._named = True
-        self._doubt_classes()
-        if tally.yes.any() and tally.no.any():
-            two_classes.doubt_prior(prior, tally)
+        self._warn_if_one_class()
+        if counts.yes.any() and counts.no.any():
+            two_classes.warn_if_prior_is_off(prior, counts)
         return self
 
-    def _mix(self, tally: Tally) -> Floats:
+    def _mix(self, counts: PairCounts) -> Floats:
         """Return the shares of SD, SU and DU."""
-        similar, dissimilar = tally.yes.any(), tally.no.any()
+        similar, dissimilar = counts.yes.any(), counts.no.any()
         possible = np.array([similar and dissimilar, similar, dissimilar])
         auto = isinstance(self.risk, str) and self.risk == "auto"
         mix = risk_shares(RISKS[possible.argmax()] if auto else self.risk)

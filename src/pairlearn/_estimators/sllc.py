@@ -117,7 +117,7 @@ class SLLCClassifier(TwoClassClassifier):
         }
         self._keep_classes(encoder, score, summary, scores)
         self.classes_, self._named, self._confidence = names, True, 1.0
-        self._doubt_classes()
+        self._warn_if_one_class()
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

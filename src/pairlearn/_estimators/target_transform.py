@@ -131,6 +131,8 @@ def _steadying_penalty(problem: Problem, generator: BregmanGenerator) -> float:
     for ever as θ grows, and predictions go to the target's two ends. Near its minimum, the squared
     risk times 4·answers behaves as a negative log-likelihood, which sets the scale of a prior.
     """
-    likelihood = 4 * problem.sides.n_answers * 2 / float(generator.curvature(np.array([0.5]))[0])
+    likelihood = (
+        4 * problem.risk_weights.n_answers * 2 / float(generator.curvature(np.array([0.5]))[0])
+    )
     total_variance = float(problem.design.scales[0]) ** -2
     return total_variance / (_PRIOR_VARIANCE * likelihood)

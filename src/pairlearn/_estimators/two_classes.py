@@ -7,14 +7,13 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from sklearn.utils import Tags
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
-from pairlearn._estimators.published import PublishedEstimator, counts
-from pairlearn._inference.evaluation import assessment
-from pairlearn._inference.evaluation import proportions as shares
+from pairlearn._estimators.published import PublishedEstimator, count_summary
+from pairlearn._inference.evaluation import assessment, proportions
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._losses.base import Loss
 from pairlearn._losses.softmax import probabilities
@@ -64,7 +63,7 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
         self.classes_, self.class_shares_ = np.arange(2), np.array([1 - positive, positive])
         self._named = False
 
-    def _doubt_classes(self) -> None:
+    def _warn_if_one_class(self) -> None:
         if not self.class_shares_.all():
             warn(
                 "Every row falls in one class, so the model tells nothing apart. Lower the "
@@ -73,9 +72,9 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
 
 
 def pairs_summary(
-    pairs: Similarities, tally: Tally, scores: Floats, n_items: int
+    pairs: Similarities, counts: PairCounts, scores: Floats, n_items: int
 ) -> dict[str, Any]:
-    return counts(pairs, int(np.count_nonzero(tally.degrees)), n_items) | {
+    return count_summary(pairs, int(np.count_nonzero(counts.degrees)), n_items) | {
         "n_same": int((pairs.same > 0.5).sum()),
         "training_accuracy": assessment.match_accuracy(pairs, (scores[:, 0] > 0).astype(np.intp)),
     }
@@ -99,9 +98,9 @@ def confidence(
     return float(np.exp(best.x) / size)
 
 
-def doubt_prior(prior: float, tally: Tally) -> None:
+def warn_if_prior_is_off(prior: float, counts: PairCounts) -> None:
     """Warn where the share of "same" is far from what the prior implies."""
-    estimate = shares.larger_class(tally, 0.999)
+    estimate = proportions.larger_class(counts, 0.999)
     if not estimate.lower - _PRIOR_SLACK <= max(prior, 1 - prior) <= estimate.upper + _PRIOR_SLACK:
         warn(
             f"The prior is {prior:g}, but the answers put {estimate.value:.0%} of the items in the "

@@ -18,7 +18,7 @@ from pairlearn._data.targets.target import Target, as_target
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.published import (
     PublishedEstimator,
-    counts,
+    count_summary,
     design_of,
     encode,
 )
@@ -27,7 +27,7 @@ from pairlearn._inference.papers.approximation import Weights
 from pairlearn._inference.papers.ridge import Ridge, constant
 from pairlearn._inference.papers.risk_weights import (
     FROM_PILOT,
-    Sides,
+    RiskWeights,
     first_balance,
     least_variance,
 )
@@ -79,7 +79,7 @@ class UncoupledRegressor(RegressorMixin, PublishedEstimator):
             left_out = NO_ROWS if population is None else np.flatnonzero(~np.asarray(population))
             fair = rows.total(partial(moments_of_block, encoder), left_out)
         answers, design = sample.narrowed(answers), design_of(columns, features, fair)
-        return Problem(answers, encoder, design, Sides.of(answers, sample.fair), rows.n_rows)
+        return Problem(answers, encoder, design, RiskWeights.of(answers, sample.fair), rows.n_rows)
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,15 @@ class Problem:
     answers: Comparisons | OneSided
     encoder: Encoder
     design: Design
-    sides: Sides
+    risk_weights: RiskWeights
     n_items: int
 
     def summary(self, coefficients: Floats) -> dict[str, Any]:
         answers = self.answers
-        summary = counts(
-            answers, int(np.count_nonzero(self.sides.winners + self.sides.losers)), self.n_items
+        summary = count_summary(
+            answers,
+            int(np.count_nonzero(self.risk_weights.winners + self.risk_weights.losers)),
+            self.n_items,
         )
         if isinstance(answers, OneSided):
             return summary | {"seen": f"{answers._role}s", "n_ties": 0}
@@ -119,13 +121,15 @@ class Risk:
     """The score of a row about which nothing is known."""
 
     def ridge(self, balance: float) -> Ridge:
-        sides, design = self.problem.sides, self.problem.design
-        pull = sides.pull(self.weights, balance)
+        risk_weights, design = self.problem.risk_weights, self.problem.design
+        pull = risk_weights.pull(self.weights, balance)
 
         def within(rows: Bools) -> BregmanLoss:
-            return BregmanLoss(self.generator, self.link, sides.population * rows, pull * rows)
+            return BregmanLoss(
+                self.generator, self.link, risk_weights.population * rows, pull * rows
+            )
 
-        return Ridge(design, within, sides.n_answers, constant(design, self.start))
+        return Ridge(design, within, risk_weights.n_answers, constant(design, self.start))
 
     def minimise(
         self, given: object, solve: Callable[[float], LinearFit]

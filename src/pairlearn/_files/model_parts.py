@@ -7,7 +7,7 @@ import numpy as np
 from pairlearn._data.encoders.columns import Category, Feature, Number
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.sparse_columns import SparseColumns
-from pairlearn._data.encoders.text import Embedded, Words
+from pairlearn._data.encoders.text import Embedding, Tfidf
 from pairlearn._data.tables.parsing.notation import MARKS, ORDERS, Notation
 from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._files.archive import Reader, Writer, field, require
@@ -106,9 +106,9 @@ def read_names(record: Record) -> Names:
 def _write_feature(feature: Feature, file: Writer) -> Record:
     if isinstance(feature, Category):
         own: Record = {"kind": "category", "levels": list(feature.levels)}
-    elif isinstance(feature, Words):
+    elif isinstance(feature, Tfidf):
         own = {"kind": "words", "terms": list(feature.terms), "rarities": list(feature.rarities)}
-    elif isinstance(feature, Embedded):
+    elif isinstance(feature, Embedding):
         own = {"kind": "embedded", "model": feature.model, "width": feature.width}
     elif isinstance(feature, SparseColumns):
         file.array("sparse/scales", feature.scales)
@@ -126,10 +126,10 @@ def _read_feature(record: Record, file: Reader) -> Feature:
         return Category(name, _strings(record, "levels"))
     if kind == "words":
         terms = _strings(record, "terms")
-        return Words(name, terms, tuple(_numbers(record, "rarities", len(terms)).tolist()))
+        return Tfidf(name, terms, tuple(_numbers(record, "rarities", len(terms)).tolist()))
     if kind == "embedded":
         require(0 < field(record, "width", int) <= 2**16, f"the column {name!r} is impossible")
-        return Embedded(name, field(record, "model", str), record["width"])
+        return Embedding(name, field(record, "model", str), record["width"])
     if kind == "sparse":
         scales = file.array("sparse/scales", (None,))
         require((scales > 0).all(), "the scales of its columns are impossible")

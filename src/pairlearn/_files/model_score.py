@@ -9,26 +9,32 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._files.archive import Reader, Writer, require
 from pairlearn._files.model_parts import read_rising
 from pairlearn._files.tree_text import checked_trees
-from pairlearn._scorers.bases import Bent, Columns, Waves
+from pairlearn._scorers.bases import Columns, FourierFeatures, PiecewiseLinear
 from pairlearn._scorers.network import MOST_LAYERS, Network
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._scorers.trees import Trees
 from pairlearn._utils import limits
 
-_KINDS = {Columns: "linear", Waves: "smooth", Trees: "trees", Network: "neural", Bent: "bent"}
+_KINDS = {
+    Columns: "linear",
+    FourierFeatures: "smooth",
+    Trees: "trees",
+    Network: "neural",
+    PiecewiseLinear: "bent",
+}
 
 
 def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
     file.array("intercept", score.intercept)
     for basis, weights in score.terms.items():
-        if isinstance(basis, Waves):
+        if isinstance(basis, FourierFeatures):
             file.array("smooth/frequencies", basis.frequencies)
             file.array("smooth/phases", basis.phases)
         elif isinstance(basis, Trees):
             file.text("trees/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
         elif isinstance(basis, Network):
             _write_network(basis, file)
-        elif isinstance(basis, Bent):
+        elif isinstance(basis, PiecewiseLinear):
             file.array("bent/knots", basis.knots)
             file.array("bent/values", basis.values)
         file.array(f"{_KINDS[type(basis)]}/weights", weights)
@@ -52,7 +58,7 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
         if kind == "smooth":
             frequencies = file.array("smooth/frequencies", (columns.width, None), np.float32)
             phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
-            basis = Waves(columns, frequencies, phases)
+            basis = FourierFeatures(columns, frequencies, phases)
         elif kind == "trees":
             text = checked_trees(file.text("trees/lightgbm"), encoder.width, n_outputs)
             basis = Trees(text, n_outputs)
@@ -60,7 +66,7 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
             basis = _read_network(file, columns)
         elif kind == "bent":
             knots = read_rising(file, "bent/knots", None)
-            basis = Bent(columns, knots, read_rising(file, "bent/values", len(knots)))
+            basis = PiecewiseLinear(columns, knots, read_rising(file, "bent/values", len(knots)))
         terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
     return Score(file.array("intercept", (n_outputs,)), terms)
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.margins import Margin, TwoSided
 from pairlearn._utils.types import Floats
 
@@ -37,25 +37,25 @@ class ItemLoss(_MarginLoss):
 
 
 class _PairLoss(_MarginLoss):
-    def __init__(self, margin: Margin, tally: Tally) -> None:
-        self._tally, self._sum = tally, TwoSided(margin, tally.yes, tally.no)
+    def __init__(self, margin: Margin, counts: PairCounts) -> None:
+        self._counts, self._sum = counts, TwoSided(margin, counts.yes, counts.no)
 
 
 class DifferenceLoss(_PairLoss):
     """Σ ℓ(winner's score − loser's). With the hinge, this is RankSVM's."""
 
     def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
-        tally = self._tally
-        value, slope, bend = self._sum(scores[tally.first] - scores[tally.second])
-        return value, tally.per_item(slope, -slope), tally.per_item(bend, bend)
+        counts = self._counts
+        value, slope, bend = self._sum(scores[counts.first] - scores[counts.second])
+        return value, counts.per_item(slope, -slope), counts.per_item(bend, bend)
 
 
 class ProductLoss(_PairLoss):
     """Σ ℓ(t·f(x)·f(x′)), with t = 1 for "same" and −1 for "different": CIPS. It is not convex."""
 
     def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
-        tally = self._tally
-        first, second = scores[tally.first], scores[tally.second]
+        counts = self._counts
+        first, second = scores[counts.first], scores[counts.second]
         value, slope, bend = self._sum(first * second)
-        gradient = tally.per_item(slope * second, slope * first)
-        return value, gradient, tally.per_item(bend * second**2, bend * first**2)
+        gradient = counts.per_item(slope * second, slope * first)
+        return value, gradient, counts.per_item(bend * second**2, bend * first**2)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats
@@ -19,8 +19,8 @@ class ProbitLoss:
     since the Hessian can be negative.
     """
 
-    def __init__(self, tally: Tally, flip: float = 0.0) -> None:
-        self.wins, self._flip = tally.wins, flip
+    def __init__(self, counts: PairCounts, flip: float = 0.0) -> None:
+        self.wins, self._flip = counts.wins, flip
 
     def margins(self, scores: Floats) -> Floats:
         """Return (winner's score − loser's)/√2 for each win and each column of scores."""

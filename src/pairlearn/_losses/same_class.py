@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.softmax import outputs, probabilities
 from pairlearn._utils.types import Floats
 
@@ -31,56 +31,56 @@ class Rates(NamedTuple):
         return self.if_different + (self.if_same - self.if_different) * match
 
 
-def match_chance(tally: Tally, p: Floats) -> Floats:
+def match_chance(counts: PairCounts, p: Floats) -> Floats:
     """Return the chance that each pair's items are of one class, given their probabilities."""
-    return np.einsum("ij,ij->i", p.take(tally.first, axis=0), p.take(tally.second, axis=0))
+    return np.einsum("ij,ij->i", p.take(counts.first, axis=0), p.take(counts.second, axis=0))
 
 
-def answer_loss(tally: Tally, said_same: Floats) -> tuple[float, Floats]:
+def answer_loss(counts: PairCounts, said_same: Floats) -> tuple[float, Floats]:
     """Return the answers' negative log-likelihood, and its derivative by each chance of "same"."""
-    value = -tally.yes @ np.log(said_same) - tally.no @ np.log1p(-said_same)
-    return float(value), tally.no / (1 - said_same) - tally.yes / said_same
+    value = -counts.yes @ np.log(said_same) - counts.no @ np.log1p(-said_same)
+    return float(value), counts.no / (1 - said_same) - counts.yes / said_same
 
 
 class SameClassLoss:
     """The negative log-likelihood of the answers. It is not convex."""
 
-    def __init__(self, tally: Tally, rates: Rates) -> None:
-        self._tally = tally
+    def __init__(self, counts: PairCounts, rates: Rates) -> None:
+        self._counts = counts
         self._rates = rates
         self._gap = rates.if_same - rates.if_different
 
     def value(self, scores: Floats) -> float:
-        match = match_chance(self._tally, probabilities(scores))
-        return answer_loss(self._tally, self._rates.chance_of_same(match))[0]
+        match = match_chance(self._counts, probabilities(scores))
+        return answer_loss(self._counts, self._rates.chance_of_same(match))[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         p = probabilities(scores)
-        return self.given_match(p, match_chance(self._tally, p))
+        return self.given_match(p, match_chance(self._counts, p))
 
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         """The curvature is the Fisher information, since the Hessian can be negative."""
         p = probabilities(scores)
-        match = match_chance(self._tally, p)
+        match = match_chance(self._counts, p)
         said_same = self._rates.chance_of_same(match)
-        information = self._tally.weight * self._gap**2 / (said_same * (1 - said_same))
+        information = self._counts.weight * self._gap**2 / (said_same * (1 - said_same))
         # Σ information·(partner's Pₖ − match)², expanded so that no pairs × classes array is kept.
         constant = information * match**2
         squares = (
             self._from_partners(information, p * p)
             - 2 * self._from_partners(information * match, p)
-            + self._tally.per_item(constant, constant)[:, None]
+            + self._counts.per_item(constant, constant)[:, None]
         )
         return self.given_match(p, match)[1], outputs(p * p * np.maximum(squares, 0))
 
     def given_match(self, p: Floats, match: Floats) -> tuple[float, Floats]:
         """Return the value and gradient, from the items' probabilities and `match_chance`."""
-        value, slope = answer_loss(self._tally, self._rates.chance_of_same(match))
+        value, slope = answer_loss(self._counts, self._rates.chance_of_same(match))
         by_p = self._from_partners(self._gap * slope, p)
         by_p -= np.einsum("ij,ij->i", by_p, p)[:, None]
         return value, outputs(p * by_p)
 
     def _from_partners(self, factor: Floats, values: Floats) -> Floats:
         """For each item, sum its partners' rows of `values`, each times its pair's factor."""
-        matrix = self._tally.as_matrix(factor)
+        matrix = self._counts.as_matrix(factor)
         return matrix @ values + matrix.T @ values

@@ -95,7 +95,7 @@ def audit(
     else:
         raise InputError(f"audit takes Comparisons or Similarities, not {type(pairs).__name__}.")
     data = found.data
-    appearances, share = data.tally.degrees, len(data.rows) / data.sample.source.n_rows
+    appearances, share = data.counts.degrees, len(data.rows) / data.sample.source.n_rows
     order = np.lexsort((-appearances, -found.with_answers.round(4)))
     items: dict[str, Any] = {"row": data.sample.rows[data.rows], "appearances": appearances}
     items |= {"exposure": found.with_answers, "features_alone": found.features_alone}

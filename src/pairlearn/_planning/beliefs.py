@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._losses.same_class import Rates
@@ -22,7 +22,7 @@ _LEAST_RATE, _LEAST_VARIANCE = 0.01, 0.3
 
 
 def from_features(
-    model: PairRegressor | PairClassifier, table: Table, rng: np.random.Generator
+    model: PairRegressor | PairClassifier, table: SourceTable, rng: np.random.Generator
 ) -> tuple[Belief, Uncertainty]:
     features = model._encoder.encode_new(table, type(model).__name__)
     scores, columns = model._score(features), Columns.of(model._encoder.features)
@@ -56,8 +56,8 @@ def from_answers(model: PairRegressor | PairClassifier, answers: Pairs) -> Belie
 
     if isinstance(model, PairClassifier):
         return Likeness(for_all(found.classes, found.classes.mean(axis=0)), _rates(model))
-    variances = for_all(found.variance, found.share)
-    return Order(for_all(found.mean, 0.0), variances, 1 - found.share, model._flip)
+    variances = for_all(found.variance, found.item_variance)
+    return Order(for_all(found.mean, 0.0), variances, 1 - found.item_variance, model._flip)
 
 
 def _rates(model: PairClassifier) -> Rates:

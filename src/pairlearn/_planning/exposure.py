@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.classifier import PairClassifier
-from pairlearn._estimators.fit_data import Data
+from pairlearn._estimators.fit_data import FitData
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._inference.classes.belief_propagation import propagate
 from pairlearn._inference.values.grid_propagation import (
     MOST_PAIRS,
-    Cells,
-    Reasoner,
+    GridPropagation,
+    TargetGrid,
     answer_counts,
     has_ties,
 )
@@ -28,7 +28,7 @@ _N_SIMULATED = 1_000
 
 @dataclass(frozen=True)
 class Exposure:
-    data: Data
+    data: FitData
     with_answers: Floats
     features_alone: Floats
     at_cap: Callable[[int], float]
@@ -38,64 +38,64 @@ class Exposure:
 def of_values(
     model: PairRegressor, X: Any, pairs: Comparisons, rng: np.random.Generator
 ) -> Exposure:
-    data, hearing, latent = model._fit(X, pairs, None)
-    link, tally = model._link, hearing.tally
-    counts = answer_counts(data.pairs, data.tally, tally)
-    cells = Cells.of(link, has_ties(counts))
-    attack = Reasoner.of(cells, model._flip + latent.lapse * (0.5 - model._flip))
-    if len(tally.first) > MOST_PAIRS:
-        recovered = 1 - link.unexplained_given(latent.mean, np.sqrt(latent.variance))
+    data, weighted, posterior = model._fit(X, pairs, None)
+    link, counts = model._link, weighted.counts
+    results = answer_counts(data.pairs, data.counts, counts)
+    grid = TargetGrid.of(link, has_ties(results))
+    attack = GridPropagation.of(grid, model._flip + posterior.lapse * (0.5 - model._flip))
+    if len(counts.first) > MOST_PAIRS:
+        recovered = 1 - link.unexplained_given(posterior.mean, np.sqrt(posterior.variance))
     else:
         chances, attack = attack.run(
-            cells.given(latent.prior), tally.first, tally.second, counts, True
+            grid.given(posterior.prior), counts.first, counts.second, results, True
         )
-        recovered = cells.recovered(chances)
-    prior = cells.given(np.quantile(latent.prior, (np.arange(_N_SIMULATED) + 0.5) / _N_SIMULATED))
+        recovered = grid.recovered(chances)
+    prior = grid.given(np.quantile(posterior.prior, (np.arange(_N_SIMULATED) + 0.5) / _N_SIMULATED))
     truth = _drawn(prior, rng)
 
     def at_cap(cap: int) -> float:
-        first, second, counts = _simulated(cap, attack.answers, truth, data)
-        return float(cells.recovered(attack.run(prior, first, second, counts)[0]).mean())
+        first, second, results = _simulated(cap, attack.answers, truth, data)
+        return float(grid.recovered(attack.run(prior, first, second, results)[0]).mean())
 
-    return Exposure(data, recovered, 1 - link.unexplained(latent.prior), at_cap)
+    return Exposure(data, recovered, 1 - link.unexplained(posterior.prior), at_cap)
 
 
 def of_classes(
     model: PairClassifier, X: Any, pairs: Similarities, rng: np.random.Generator
 ) -> Exposure:
-    data, selection, beliefs = model._fit(X, pairs, None)
-    alone = probabilities(selection.held_out)
+    data, blend, posterior = model._fit(X, pairs, None)
+    alone = probabilities(blend.held_out)
     if not data.encoder.features:
-        alone[:] = beliefs.classes.mean(axis=0)
+        alone[:] = posterior.classes.mean(axis=0)
     prior = rng.choice(alone, _N_SIMULATED)
     truth = _drawn(prior, rng)
-    same = beliefs.rates.chance_of_same(np.eye(prior.shape[1]))
+    same = posterior.rates.chance_of_same(np.eye(prior.shape[1]))
     # With no features, only a hint of the truth breaks the symmetry of the classes.
     start = None if data.encoder.features else 0.8 * prior + 0.2 * np.eye(prior.shape[1])[truth]
 
     def at_cap(cap: int) -> float:
         first, second, (yes, no) = _simulated(cap, np.stack([same, 1 - same]), truth, data)
-        tally = Tally(first, second, yes, no, _N_SIMULATED)
-        found = propagate(tally, np.log(prior + 1e-12), start, rates=beliefs.rates).classes
+        counts = PairCounts(first, second, yes, no, _N_SIMULATED)
+        found = propagate(counts, np.log(prior + 1e-12), start, rates=posterior.rates).classes
         return float(np.mean(found.argmax(axis=1) == truth))
 
-    return Exposure(data, beliefs.classes.max(axis=1), alone.max(axis=1), at_cap)
+    return Exposure(data, posterior.classes.max(axis=1), alone.max(axis=1), at_cap)
 
 
 def _drawn(chances: Floats, rng: np.random.Generator) -> Ints:
     return (chances.cumsum(axis=1)[:, :-1] < rng.random((len(chances), 1))).sum(axis=1)
 
 
-def _simulated(cap: int, chances: Floats, truth: Ints, data: Data) -> tuple[Ints, Ints, Floats]:
+def _simulated(cap: int, chances: Floats, truth: Ints, data: FitData) -> tuple[Ints, Ints, Floats]:
     """Pair all the items off `cap` times, and count each answer, by its chance for their truths.
 
     Each pair is asked as often as the real ones were.
     """
-    repeats, rounds = max(round(data.pairs.n_pairs / len(data.tally.first)), 1), []
+    repeats, rounds = max(round(data.pairs.n_pairs / len(data.counts.first)), 1), []
     for seed in range(cap):  # A larger cap includes the answers of a smaller.
         rng = np.random.default_rng(seed)
         first, second = rng.permutation(_N_SIMULATED).reshape(2, -1)
-        counts = rng.multinomial(repeats, chances[:, truth[first], truth[second]].T)
-        rounds.append((first, second, counts.T.astype(float)))
+        results = rng.multinomial(repeats, chances[:, truth[first], truth[second]].T)
+        rounds.append((first, second, results.T.astype(float)))
     first, second, answers = zip(*rounds, strict=True)
     return np.hstack(first), np.hstack(second), np.hstack(answers)

@@ -10,7 +10,7 @@ from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import Rows
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
@@ -59,7 +59,7 @@ def suggest(
     random_state : int, RandomState or Generator, optional
     """
     if isinstance(X, Integral):
-        X = Table({}, checks.whole_number(X, "X", 2), "X")
+        X = SourceTable({}, checks.whole_number(X, "X", 2), "X")
     elif usable := _usable(model):
         X = usable._as_given(X)
     source, n_pairs = as_rows(X, "X"), checks.whole_number(n_pairs, "n_pairs", 1)
@@ -98,7 +98,7 @@ def suggest(
             to_label = _to_label(model, belief, sample.rows, rng)
     for among in (sample.fair, np.ones(n_rows, bool)):
         ledger.fill_at_random(n_pairs, among, rng, even)
-    _doubt_shortfall(ledger.n_added, n_pairs, max_appearances)
+    _warn_if_short(ledger.n_added, n_pairs, max_appearances)
     order = rng.permutation(ledger.n_added)
     first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
     targeted = (n_random <= order) & (order < n_random + n_targeted)
@@ -174,7 +174,7 @@ def _to_label(
     return found
 
 
-def _doubt_shortfall(n_found: int, n_wanted: int, cap: int | None) -> None:
+def _warn_if_short(n_found: int, n_wanted: int, cap: int | None) -> None:
     cause, remedy = "every pair has been asked", "Add items"
     if cap:
         cause = f"any other would be a repeat, or put an item in more than {count(cap, 'pair')}"

@@ -67,7 +67,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Waves:
+class FourierFeatures:
     """Random Fourier features (Rahimi and Recht, 2007), which stand in for a Gaussian kernel.
 
     They are drawn at random, so unlike a kernel's landmarks they hold no row of the data.
@@ -80,7 +80,7 @@ class Waves:
     @classmethod
     def draw(
         cls, columns: Columns, variances: Floats, n_waves: int, rng: np.random.Generator
-    ) -> "Waves":
+    ) -> "FourierFeatures":
         """Draw a mixture of kernels, so that there is no bandwidth to tune.
 
         Waves differ in length, and half of them look at about two features only, which suits
@@ -113,7 +113,7 @@ class Waves:
 
 
 @dataclass(frozen=True, eq=False)
-class Bent:
+class PiecewiseLinear:
     """The columns, each put through one rising curve, which is level beyond its knots."""
 
     columns: Columns
@@ -126,3 +126,7 @@ class Bent:
 
     def __call__(self, features: Singles) -> Floats:
         return np.interp(self.columns(features), self.knots, self.values)
+
+
+Waves, Bent = FourierFeatures, PiecewiseLinear
+"""The names in the pickles of release ed34fe9."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
-from pairlearn._scorers.bases import Columns, Waves
+from pairlearn._scorers.bases import Columns, FourierFeatures
 from pairlearn._scorers.moments import Moments
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._utils.threads import blocks, each
@@ -69,7 +69,7 @@ class Design:
         sample = _sample(features, rng)
         n_axes = int(np.clip(_SMOOTH_CELLS // len(features), _FEWEST_AXES, _MOST_AXES))
         n_waves = min(_MOST_WAVES, 4 * n_axes, 8 * len(features))
-        waves = Waves.draw(columns, columns(sample).var(axis=0), n_waves, rng)
+        waves = FourierFeatures.draw(columns, columns(sample).var(axis=0), n_waves, rng)
         return cls._build((columns, waves), features, sample, n_axes)
 
     @classmethod

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._utils.threads import one_blas_thread
 from pairlearn._utils.types import Floats
 
 
 @one_blas_thread()
-def top_eigenvector(matrix: Any, tally: Tally, constant: float = 1.0) -> Floats:
+def top_eigenvector(matrix: Any, counts: PairCounts, constant: float = 1.0) -> Floats:
     """Return the top eigenvector of Σ t·(xx′ᵀ + x′xᵀ), where x is a row with `constant` appended.
 
     It minimises the unhinged loss of the products among vectors of length 1.
     """
-    t = (tally.yes - tally.no) / tally.weight.sum()
+    t = (counts.yes - counts.no) / counts.weight.sum()
 
     def product(vector: Floats) -> Floats:
         scores = matrix @ vector[:-1].astype(matrix.dtype) + constant * vector[-1]
-        pull = tally.per_item(t * scores[tally.second], t * scores[tally.first])
+        pull = counts.per_item(t * scores[counts.second], t * scores[counts.first])
         return np.append(pull.astype(matrix.dtype) @ matrix, constant * pull.sum())
 
     size = matrix.shape[1] + 1

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._scorers.bases import Columns
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.types import Floats, Ints, Singles
@@ -43,7 +43,7 @@ class Moments:
         return Moments(n_rows, self.means + share * gap, scatter)
 
 
-def moments_of_block(encoder: Encoder, block: Table, left_out: Ints) -> Moments:
+def moments_of_block(encoder: Encoder, block: SourceTable, left_out: Ints) -> Moments:
     """Return the moments of a block's encoded columns, whose numbers must not be tamed."""
     if len(left_out):
         block = block.take(np.delete(np.arange(block.n_rows), left_out))
@@ -52,7 +52,7 @@ def moments_of_block(encoder: Encoder, block: Table, left_out: Ints) -> Moments:
     return quick or Moments.of(columns, encoder.encode(block))
 
 
-def _of_numbers(encoder: Encoder, block: Table) -> Moments | None:
+def _of_numbers(encoder: Encoder, block: SourceTable) -> Moments | None:
     """Multiply plain numbers where they lie, and standardise the products instead of the rows."""
     if (numbers := encoder.plain_numbers(block)) is None:
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.base import Loss
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
@@ -15,7 +15,7 @@ _LARGEST = 1e8
 
 @dataclass(frozen=True)
 class Descent:
-    loss: Callable[[Tally], Loss]
+    loss: Callable[[PairCounts], Loss]
     rate: float
     batch_size: int
     penalty: float
@@ -23,18 +23,20 @@ class Descent:
     """Whether to hold the coefficients to length 1, for a loss that has no minimum otherwise."""
 
     def epoch(
-        self, matrix: Floats, tally: Tally, start: Floats, rng: np.random.Generator
+        self, matrix: Floats, counts: PairCounts, start: Floats, rng: np.random.Generator
     ) -> Floats:
         """Pass once over the pairs, shuffled. The last row of `start` is the intercept."""
         coefficients = start.copy()
-        order = rng.permutation(len(tally.first))
+        order = rng.permutation(len(counts.first))
         # Every pair gets the same step, so a short last batch takes a shorter one.
-        unit = tally.weight.mean() * min(self.batch_size, len(order))
+        unit = counts.weight.mean() * min(self.batch_size, len(order))
         for at in range(0, len(order), self.batch_size):
             part = order[at : at + self.batch_size]
-            rows = matrix[np.concatenate([tally.first[part], tally.second[part]])]
+            rows = matrix[np.concatenate([counts.first[part], counts.second[part]])]
             first, second = np.arange(n_rows := 2 * len(part)).reshape(2, -1)
-            batch = Tally(first, second, tally.yes[part] / unit, tally.no[part] / unit, n_rows)
+            batch = PairCounts(
+                first, second, counts.yes[part] / unit, counts.no[part] / unit, n_rows
+            )
             scores = rows @ coefficients[:-1] + coefficients[-1]
             gradient = self.loss(batch).value_and_gradient(scores)[1]
             coefficients[:-1] -= self.rate * (rows.T @ gradient + self.penalty * coefficients[:-1])

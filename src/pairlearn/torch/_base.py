@@ -51,7 +51,7 @@ def matching(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     return first, second
 
 
-def shares(values: Tensor | None, name: str, scores: Tensor) -> Tensor:
+def outcomes(values: Tensor | None, name: str, scores: Tensor) -> Tensor:
     """Return each pair's share of yes, 1 where none are given."""
     return _per_pair(values, name, scores, 1, "Give 0, 1 or a share between them, and not -1.")
 

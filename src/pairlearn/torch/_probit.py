@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pairlearn._utils import checks
-from pairlearn.torch._base import PairLoss, both, shares, weights
+from pairlearn.torch._base import PairLoss, both, outcomes, weights
 
 _ROOT_HALF, _FAR = math.sqrt(0.5), 10.0
 
@@ -34,7 +34,7 @@ class ProbitLoss(PairLoss):
     ) -> Tensor:
         """`outcome` is 1 if the first is larger, 0 if the second is, or a share. None is all 1."""
         first, second = both(first, second)
-        margin, won = (first - second) * _ROOT_HALF, shares(outcome, "outcome", first)
+        margin, won = (first - second) * _ROOT_HALF, outcomes(outcome, "outcome", first)
         # A side with no share must not count, even where its loss overflows.
         if_won, if_lost = margin * (won > 0), -margin * (won < 1)
         losses = -won * self._log_chance(if_won) - (1 - won) * self._log_chance(if_lost)

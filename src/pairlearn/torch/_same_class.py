@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from pairlearn._losses.same_class import LEAST_RATE
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn.torch._base import PairLoss, matching, shares, single, weights, widened
+from pairlearn.torch._base import PairLoss, matching, outcomes, single, weights, widened
 
 _LEAST_START = 0.02
 """A learned rate would hardly move from nearer to 0."""
@@ -63,7 +63,7 @@ class SameClassLoss(PairLoss):
     ) -> Tensor:
         """`same` is 1 for one class, 0 for two, or a share."""
         p, q = matching(_chances(first, "first"), _chances(second, "second"))
-        match, same = (p * q).sum(dim=1), shares(same, "same", p)
+        match, same = (p * q).sum(dim=1), outcomes(same, "same", p)
         a, miss = self._rates()
         gap = 1 - a - miss
         yes, no = a + gap * match, miss + gap * (1 - match)

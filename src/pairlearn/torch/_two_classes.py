@@ -10,7 +10,7 @@ from pairlearn._inference.papers.unbiased import checked_prior, risk_shares
 from pairlearn._losses.margins import ROUNDING
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn.torch._base import PairLoss, both, nonzero, shares, single, weights
+from pairlearn.torch._base import PairLoss, both, nonzero, outcomes, single, weights
 
 
 def _hinge(m: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ class CIPSLoss(PairLoss):
     ) -> Tensor:
         """`same` is 1 for one class, 0 for two, or a share."""
         first, second = both(first, second)
-        product, same, margin = first * second, shares(same, "same", first), _MARGINS[self.loss]
+        product, same, margin = first * second, outcomes(same, "same", first), _MARGINS[self.loss]
         losses = same * margin(product * (same > 0)) + (1 - same) * margin(-product * (same < 1))
         return self._reduced(losses, weights(weight, first))
 
@@ -97,7 +97,7 @@ class SDLoss(PairLoss):
     ) -> Tensor:
         """`unlabelled` has the scores of rows drawn from the population, which SU and DU need."""
         first, second = both(first, second)
-        same, weight = shares(same, "same", first), weights(weight, first)
+        same, weight = outcomes(same, "same", first), weights(weight, first)
         (sd, su, du), p, n = self._mix, self.prior, 1 - self.prior
         if self.same_share is None:
             seen = [(weight * part).sum() / nonzero(weight.sum()) for part in (same, 1 - same)]

@@ -15,7 +15,7 @@ from pairlearn._losses.bregman import BUILT_IN, as_generator, bounded_link
 from pairlearn._losses.links import Logistic
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn.torch._base import PairLoss, both, shares, single, weights
+from pairlearn.torch._base import PairLoss, both, outcomes, single, weights
 
 _GENERATORS: dict[str, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]] = {
     "squared": lambda h, _: (h * h, 2 * h),
@@ -49,7 +49,7 @@ class _BregmanRisk(PairLoss):
         items stand in for those, which is right if the pairs were drawn at random.
         """
         first, second = both(first, second)
-        won, ends = shares(outcome, "outcome", first), self._terms(torch.stack([first, second]))
+        won, ends = outcomes(outcome, "outcome", first), self._terms(torch.stack([first, second]))
         rows = ends if unlabelled is None else self._terms(single(unlabelled, "unlabelled"))
         wins = torch.stack([won, 1 - won])
         of_answers = ((self._winner * wins + self._loser * (1 - wins)) * ends[1]).sum(dim=0)

@@ -42,7 +42,7 @@ def long(**columns):
     return pd.DataFrame({name: np.stack(two, axis=1).ravel() for name, two in columns.items()})
 
 
-def panel(cells):
+def judges(cells):
     judges = {name: cells[k::3] for k, name in enumerate(JUDGE[:3])}
     return pd.DataFrame({"item_a": ONE[::3], "item_b": OTHER[::3], **judges})
 
@@ -103,8 +103,8 @@ def test_the_words_for_alike(name, yes, no, tmp_path):
         long(item=(ONE, OTHER), rank=(said(1, 2, 1), said(2, 1, 1))),
         long(item=(ONE, OTHER), choice=(said(ONE, OTHER),) * 2),
         long(wine=(ONE, OTHER), selected=(said("x", "", ""), said("", "x", ""))),
-        panel(said("A", "B", "=")),
-        panel(said(ONE, OTHER)),
+        judges(said("A", "B", "=")),
+        judges(said(ONE, OTHER)),
     ],
 )
 def test_two_rows_for_each_answer_or_a_column_for_each_judge(frame):
@@ -113,9 +113,9 @@ def test_two_rows_for_each_answer_or_a_column_for_each_judge(frame):
 
 def test_their_like_for_similarities():
     words = np.where(YES, "same", "different")
-    for frame in (long(item=(ONE, OTHER), same=(YES, YES)), panel(words)):
+    for frame in (long(item=(ONE, OTHER), same=(YES, YES)), judges(words)):
         assert answers(Similarities.from_frame(frame, IDS)) == expected(YES)
-    pairs = Similarities.from_frame(panel(YES * 1), IDS, means={1: "same"})
+    pairs = Similarities.from_frame(judges(YES * 1), IDS, means={1: "same"})
     assert answers(pairs) == expected(YES)
     n = YES.reshape(-1, 3).sum(axis=1)
     counts = pd.DataFrame({"a": ONE[::3], "b": OTHER[::3], "n_same": n, "n_different": 3 - n})
@@ -123,7 +123,7 @@ def test_their_like_for_similarities():
 
 
 def test_a_judge_need_not_fill_their_column():
-    frame = panel(said("A", "B")).assign(majority="A")
+    frame = judges(said("A", "B")).assign(majority="A")
     frame.loc[1:, "bo"] = None
     assert Counter(Comparisons.from_frame(frame, IDS).judge) == {"ann": 10, "bo": 1, "cy": 10}
     frame.loc[4, "cy"] = "Bb"
@@ -174,7 +174,7 @@ def coded(cells, name="label", sides=("id_i", "id_j")):
         coded(said(1, -1, 0), "y"),
         coded(YES * 1, "outcome"),
         coded(YES * 1, "judgement", ("left", "right")),
-        panel(YES * 1),
+        judges(YES * 1),
     ],
 )
 def test_a_bare_code_is_never_guessed(kind, frame):

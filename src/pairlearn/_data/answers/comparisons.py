@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairlearn._data.answers.base import read_only
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._utils import checks
 from pairlearn._utils.errors import PairsError
@@ -80,6 +80,6 @@ class Comparisons(Pairs):
         if not self._weight[self._answer != 0.5].any():
             raise PairsError("Every answer is a tie, so there is no order to learn. Add some wins.")
 
-    def _tally(self) -> Tally:
-        share = np.where(self._first < self._second, self._answer, 1 - self._answer)
-        return Tally.merge(self._first, self._second, share, self._weight, self._n_items)
+    def _counts(self) -> PairCounts:
+        outcome = np.where(self._first < self._second, self._answer, 1 - self._answer)
+        return PairCounts.merge(self._first, self._second, outcome, self._weight, self._n_items)

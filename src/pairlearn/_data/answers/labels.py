@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairlearn._data.answers.base import positions
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils.errors import InputError
@@ -20,12 +20,12 @@ _WORTH = 2.0
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownLabels:
     rows: Ints
     labels: NDArray[Any]
 
     @classmethod
-    def values(cls, labels: Any, n_rows: int) -> "Known | None":
+    def values(cls, labels: Any, n_rows: int) -> "KnownLabels | None":
         """Read one number a row, with NaN or None where it is unknown."""
         if labels is None:
             return None
@@ -35,7 +35,7 @@ class Known:
         return cls._of(values, ~np.isnan(values), n_rows)
 
     @classmethod
-    def classes(cls, labels: Any, n_rows: int) -> "Known | None":
+    def classes(cls, labels: Any, n_rows: int) -> "KnownLabels | None":
         """Read one class a row, with NaN, None or empty text where it is unknown."""
         if labels is None:
             return None
@@ -48,14 +48,17 @@ class Known:
 
     @classmethod
     def _by_row(
-        cls, labels: Mapping[int, Any], n_rows: int, read: Callable[[Any, int], "Known | None"]
-    ) -> "Known | None":
+        cls,
+        labels: Mapping[int, Any],
+        n_rows: int,
+        read: Callable[[Any, int], "KnownLabels | None"],
+    ) -> "KnownLabels | None":
         rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
         known = read([labels[row] for row in rows.tolist()], len(rows))
         return known and cls(rows[known.rows], known.labels)
 
     @classmethod
-    def _of(cls, labels: NDArray[Any], known: Any, n_rows: int) -> "Known | None":
+    def _of(cls, labels: NDArray[Any], known: Any, n_rows: int) -> "KnownLabels | None":
         if len(labels) != n_rows:
             raise InputError(
                 f"labels has {len(labels):,} entries, but there are {n_rows:,} rows. Give one for "
@@ -63,7 +66,7 @@ class Known:
             )
         return cls(np.flatnonzero(known), labels[known]) if known.any() else None
 
-    def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> Tally:
+    def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> PairCounts:
         """Answer pairs of the labelled rows from their labels. `rows` numbers the items.
 
         With many partners each, these pairs hold all that the labels say of order, or of likeness.
@@ -74,7 +77,7 @@ class Known:
         ends = np.tile(shuffled, len(steps)), shuffled[(np.arange(n) + steps).ravel() % n]
         low, high = np.sort(ends, axis=0)
         same = rank[low] == rank[high]
-        share = np.where(same, 0.5, rank[low] > rank[high]) if ordered else same.astype(float)
+        outcome = np.where(same, 0.5, rank[low] > rank[high]) if ordered else same.astype(float)
         item = np.searchsorted(rows, self.rows)
         weight = np.full(len(low), _WORTH * (n - 1) / max(len(low), 1))
-        return Tally.merge(item[low], item[high], share, weight, len(rows))
+        return PairCounts.merge(item[low], item[high], outcome, weight, len(rows))

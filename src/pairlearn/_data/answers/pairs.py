@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pairlearn._data.answers.base import Answers, positions, read_only
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.frames import as_column_table, as_table
@@ -212,8 +212,10 @@ class Pairs(Answers):
                 setattr(part, name, column[kept])
         return part
 
-    def _tally(self) -> Tally:
-        return Tally.merge(self._first, self._second, self._answer, self._weight, self._n_items)
+    def _counts(self) -> PairCounts:
+        return PairCounts.merge(
+            self._first, self._second, self._answer, self._weight, self._n_items
+        )
 
 
 def draw_pairs(n_items: int, n_pairs: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

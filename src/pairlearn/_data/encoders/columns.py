@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pairlearn._data.encoders.sparse_columns import SparseColumns
-from pairlearn._data.encoders.text import Embedded, Words, is_free_text
+from pairlearn._data.encoders.text import Embedding, Tfidf, is_free_text
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Floats, Ints
 
@@ -70,10 +70,10 @@ class Number:
     def as_given(cls, name: str, values: Floats) -> "Number":
         return cls(name, 0.0, 1.0, bool(np.isnan(values).any()), False)
 
-    def encode(self, table: Table) -> Floats:
+    def encode(self, table: SourceTable) -> Floats:
         return standardised(self._read(table), self.centre, self.spread, self.tamed)
 
-    def _read(self, table: Table) -> Floats:
+    def _read(self, table: SourceTable) -> Floats:
         read = table.read_numbers(self.name, self.notation)
         lenient = self.strays and read.words.sum() <= max(1, table.n_rows / 5)
         values = table.checked(
@@ -84,7 +84,7 @@ class Number:
             self._refuse_another_unit(table, float(np.median(known[known != 0])), then, now or "")
         return values
 
-    def _refuse_another_unit(self, table: Table, typical: float, then: str, now: str) -> None:
+    def _refuse_another_unit(self, table: SourceTable, typical: float, then: str, now: str) -> None:
         """Bare numbers pass for dates, percentages or amounts, if they are of the fitted size."""
         if then and now:
             wrong = True
@@ -116,13 +116,13 @@ class Category:
 
     @classmethod
     def fit(cls, name: str, text: pl.Series) -> "Category":
-        tally = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
-        tally = tally.sort("count", "level", descending=[True, False])
+        found = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
+        found = found.sort("count", "level", descending=[True, False])
         # A level that one row has teaches nothing about new rows, and may be that row's id.
-        levels = tally.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
+        levels = found.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
         return cls(name, tuple(levels))
 
-    def encode(self, table: Table) -> Floats:
+    def encode(self, table: SourceTable) -> Floats:
         text = table.text(self.name).str.normalize("NFC")
         codes = _positions(text, self.levels)
         if codes.null_count() > text.null_count():
@@ -134,11 +134,13 @@ class Category:
         return codes.to_numpy()
 
 
-Feature = Number | Category | Words | Embedded | SparseColumns
+Feature = Number | Category | Tfidf | Embedding | SparseColumns
 Scaling = Literal["tamed", "straight", "none"]
 
 
-def fit_column(table: Table, name: str, scaling: Scaling, embeddings: str | None) -> Feature | None:
+def fit_column(
+    table: SourceTable, name: str, scaling: Scaling, embeddings: str | None
+) -> Feature | None:
     """Return the column's feature, or None where it can't tell rows apart."""
     if name not in table.categorical and (read := _as_numbers(table, name)):
         values = table.checked(name, _without_strays(table, name, read))
@@ -155,8 +157,8 @@ def fit_column(table: Table, name: str, scaling: Scaling, embeddings: str | None
         return None
     if name not in table.categorical and is_free_text(text):
         if embeddings:
-            return Embedded.fit(name, embeddings)
-        if (words := Words.fit(name, text)).terms:
+            return Embedding.fit(name, embeddings)
+        if (words := Tfidf.fit(name, text)).terms:
             return words
     feature = Category.fit(name, text)
     if not feature.levels:
@@ -203,7 +205,7 @@ def _standard(values: Floats) -> tuple[float, float]:
     return float(mean * size), float(np.sqrt(scaled @ scaled / len(scaled)) * size or 1.0)
 
 
-def _as_numbers(table: Table, name: str) -> Numbers | None:
+def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
     """Return the column's numbers, or None if it holds categories or text."""
     read = table.read_numbers(name)
     if not (read.words.any() or read.unclear.any()):
@@ -241,7 +243,7 @@ def _as_numbers(table: Table, name: str) -> Numbers | None:
     return None
 
 
-def _without_strays(table: Table, name: str, read: Numbers) -> Numbers:
+def _without_strays(table: SourceTable, name: str, read: Numbers) -> Numbers:
     if read.words.any():
         row, others = int(read.words.argmax()), int(read.words.sum()) - 1
         more = f" (as in {count(others, 'more row')})" if others else ""

@@ -20,9 +20,9 @@ from pairlearn._data.encoders.columns import (
     standardised,
 )
 from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
-from pairlearn._data.encoders.text import Embedded
+from pairlearn._data.encoders.text import Embedding
 from pairlearn._data.tables import cells
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats, Singles
@@ -43,7 +43,7 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, table: Table, scaling: Scaling = "tamed", embeddings: str | None = None
+        cls, table: SourceTable, scaling: Scaling = "tamed", embeddings: str | None = None
     ) -> "Encoder":
         if not table.width:
             raise InputError(
@@ -64,12 +64,12 @@ class Encoder:
                 f"{table.source} has no feature to learn from: every column is empty, constant or "
                 "different text in each row. Add a column that describes the items."
             )
-        if embeddings and not any(isinstance(feature, Embedded) for feature in features):
+        if embeddings and not any(isinstance(feature, Embedding) for feature in features):
             warn(f"{table.source} has no column of free text, so no embeddings are used.")
         return cls(features, names, table.named, table.id_column)
 
     @classmethod
-    def empty(cls, table: Table) -> "Encoder":
+    def empty(cls, table: SourceTable) -> "Encoder":
         """For items that have no features."""
         return cls((), (), False, table.id_column)
 
@@ -101,7 +101,7 @@ class Encoder:
             return None
         return np.where(ratios < 10, ratios, 0)
 
-    def encode(self, table: Table) -> Singles:
+    def encode(self, table: SourceTable) -> Singles:
         """Encode a table that has the fitted columns under their own names."""
         if self.features and isinstance(whole := self.features[0], SparseColumns):
             return whole.encode(table)
@@ -114,7 +114,7 @@ class Encoder:
             matrix[:, j : j + feature.width] = feature.encode(table).reshape(-1, feature.width)
         return matrix
 
-    def plain_numbers(self, table: Table) -> NDArray[Any] | None:
+    def plain_numbers(self, table: SourceTable) -> NDArray[Any] | None:
         """Return the features' columns as they are, if all are numbers that need no reading."""
         if not self._plain or table.is_sparse:
             return None
@@ -136,7 +136,7 @@ class Encoder:
             isinstance(one, Number) and not one.notation.unit for one in self.features
         )
 
-    def _encode_plain(self, table: Table, matrix: Singles) -> bool:
+    def _encode_plain(self, table: SourceTable, matrix: Singles) -> bool:
         """Encode all columns at once, in blocks that stay in the cache. Return whether it could."""
         if (numbers := self.plain_numbers(table)) is None:
             return False
@@ -148,7 +148,7 @@ class Encoder:
 
         return all(each(fill, blocks(table.n_rows, max(1, _CACHE_CELLS // self.width))))
 
-    def encode_new(self, table: Table, user: str) -> Singles:
+    def encode_new(self, table: SourceTable, user: str) -> Singles:
         """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
         if not self.features:
             warn(
@@ -170,7 +170,7 @@ class Encoder:
                     )
         return matrix
 
-    def doubt_unused(self, table: Table) -> None:
+    def warn_if_unused(self, table: SourceTable) -> None:
         """Warn of columns that vary in a later batch, though the first showed nothing in them."""
         used = {feature.name for feature in self.features}
         if self.is_sparse:
@@ -186,7 +186,7 @@ class Encoder:
                 "set standardize=False."
             )
 
-    def matched(self, table: Table, user: str) -> Table:
+    def matched(self, table: SourceTable, user: str) -> SourceTable:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
             needed = [feature.name for feature in self.features]
@@ -209,7 +209,7 @@ class Encoder:
         return table.renamed(dict(zip(table.columns, self.names, strict=True)))
 
 
-def _by_columns(table: Table) -> Iterator[Table]:
+def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
     """Yield a few columns at a time, each copied to lie together, as a row-major array's don't."""
     if table.matrix is None:
         yield table
@@ -225,4 +225,4 @@ def _by_columns(table: Table) -> Iterator[Table]:
 def _axis_spread(feature: Feature) -> float:
     if isinstance(feature, Number) and not feature.has_gaps:
         return feature.spread
-    return float(isinstance(feature, Embedded))
+    return float(isinstance(feature, Embedding))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pairlearn._data.encoders.columns import Number
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.types import Singles
 
@@ -25,12 +25,12 @@ def as_columns(scores: Any) -> Any:
     return np.asarray(scores)[:, None]
 
 
-def encode_scores(encoder: Encoder, user: str, table: Table) -> Singles:
+def encode_scores(encoder: Encoder, user: str, table: SourceTable) -> Singles:
     check_scores(table, encoder, features := encoder.encode_new(table, user))
     return features
 
 
-def check_scores(table: Table, encoder: Encoder, features: Singles) -> None:
+def check_scores(table: SourceTable, encoder: Encoder, features: Singles) -> None:
     """Refuse encoded scores that are not all numbers."""
     for feature in encoder.features:
         if not isinstance(feature, Number):

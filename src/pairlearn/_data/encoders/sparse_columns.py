@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
 
@@ -21,7 +21,7 @@ class SparseColumns:
     name = "0"
 
     @classmethod
-    def fit(cls, table: Table, scaled: bool) -> "SparseColumns | None":
+    def fit(cls, table: SourceTable, scaled: bool) -> "SparseColumns | None":
         """Columns share one scale, as TF-IDF's should, unless one is in quite another unit."""
         matrix = _checked(table)
         largest = np.zeros(table.width)
@@ -37,7 +37,7 @@ class SparseColumns:
     def width(self) -> int:
         return len(self.scales)
 
-    def encode(self, table: Table) -> Any:
+    def encode(self, table: SourceTable) -> Any:
         """An entry that is NaN counts as 0."""
         matrix = _checked(table)
         with np.errstate(over="ignore"):
@@ -47,7 +47,7 @@ class SparseColumns:
         )
 
 
-def _checked(table: Table) -> Any:
+def _checked(table: SourceTable) -> Any:
     matrix = table.matrix
     if matrix is None:
         matrix = np.column_stack([table.numbers(name) for name in table.columns])

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.threads import BUDGET
 from pairlearn._utils.types import Singles
@@ -35,7 +35,7 @@ def is_free_text(text: pl.Series) -> bool:
 
 
 @dataclass(frozen=True)
-class Words:
+class Tfidf:
     """One column a word: (1 + log count)·rarity, with each row scaled to one length."""
 
     name: str
@@ -43,7 +43,7 @@ class Words:
     rarities: tuple[float, ...]
 
     @classmethod
-    def fit(cls, name: str, text: pl.Series) -> "Words":
+    def fit(cls, name: str, text: pl.Series) -> "Tfidf":
         """Keep the words that most texts use. One that a single text has may identify it."""
         counter = CountVectorizer(token_pattern=_WORD, binary=True)
         n_texts = np.asarray(counter.fit_transform(_cells(text.unique())).sum(axis=0)).ravel()
@@ -56,7 +56,7 @@ class Words:
     def width(self) -> int:
         return len(self.terms)
 
-    def encode(self, table: Table) -> Singles:
+    def encode(self, table: SourceTable) -> Singles:
         if not table.n_rows:
             return np.empty((0, self.width), dtype=np.float32)
         counter = CountVectorizer(token_pattern=_WORD, vocabulary=self.terms, dtype=np.float64)
@@ -66,7 +66,7 @@ class Words:
 
 
 @dataclass(frozen=True)
-class Embedded:
+class Embedding:
     """A text's embedding. An empty cell is the embedding of no text."""
 
     name: str
@@ -74,10 +74,10 @@ class Embedded:
     width: int
 
     @classmethod
-    def fit(cls, name: str, model: str) -> "Embedded":
+    def fit(cls, name: str, model: str) -> "Embedding":
         return cls(name, model, _embed(model, [""]).shape[1])
 
-    def encode(self, table: Table) -> Singles:
+    def encode(self, table: SourceTable) -> Singles:
         distinct, row = np.unique(_cells(table.text(self.name)), return_inverse=True)
         vectors = _embed(self.model, [*distinct] or [""])
         if vectors.shape[1] != self.width:

@@ -59,8 +59,8 @@ class AnswerCells:
     def given(self) -> Floats:
         """Return the shares that the user gave to cells."""
         means = self.search.choices.means
-        shares = {cell: SHARES.get(word, as_number(word)) for cell, word in means.items()}
-        return self.each(lambda cell: shares.get(key(cell)))
+        outcomes = {cell: SHARES.get(word, as_number(word)) for cell, word in means.items()}
+        return self.each(lambda cell: outcomes.get(key(cell)))
 
     def said(self, *meanings: str) -> Bools:
         """Find the cells to which the user gave one of these meanings."""
@@ -68,7 +68,7 @@ class AnswerCells:
 
     def are_answers(self, codes: bool) -> bool:
         """Return whether most filled cells could be answers. With `codes`, bare numbers count."""
-        readings = self.each(self.sides.share), self.each(words.likeness), self.given()
+        readings = self.each(self.sides.outcome), self.each(words.likeness), self.given()
         known = ~np.isnan(readings).all(axis=0) | self.said("skip")
         seen = self.codes[~np.isnan(self.codes)]
         few = len(seen) <= _FEW_CODES or ((seen >= 0) & (seen <= 1)).all()

@@ -39,16 +39,16 @@ def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
         if SHARES.get(word) in (0, 1)
         and not np.isnan(code := words.YES_NO.get(cell, as_number(cell)))
     }
-    are_shares = seen[0] >= 0 and seen[-1] <= 1 and set(ends) <= {0, 1}
+    are_outcomes = seen[0] >= 0 and seen[-1] <= 1 and set(ends) <= {0, 1}
     if len(ends) == 1:
         ((code, share),) = ends.items()
-        others = [1 - code] if are_shares else seen[seen != code].tolist()
+        others = [1 - code] if are_outcomes else seen[seen != code].tolist()
         ends |= {others[0]: 1 - share} if len(others) == 1 else {}
     if len(set(ends.values())) < 2:
         return None
     points = sorted(ends)
     along = np.interp(cells.codes, points, [ends[code] for code in points], np.nan, np.nan)
-    if are_shares:
+    if are_outcomes:
         return along
     worth = np.interp(np.abs(along - 0.5), np.arange(4) / 6, [0.5, words.SLIGHT, words.PLAIN, 1])
     return np.where(along < 0.5, 1 - worth, worth)

@@ -9,7 +9,7 @@ import polars as pl
 from pairlearn._data.layouts.search import Place
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import listing, warn
 from pairlearn._utils.types import Ints
 
@@ -17,12 +17,12 @@ from pairlearn._utils.types import Ints
 @dataclass(frozen=True)
 class Items:
     ids: Ids
-    features: Table
+    features: SourceTable
     numbered: bool = False
     """Whether the ids are made up, as the table has none."""
 
 
-def items_within(table: Table, places: list[Place], cells: Ints) -> tuple[Items, Ints]:
+def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[Items, Ints]:
     """Return the items in the order of their first mention, and the item of each cell.
 
     A cell is place · n_rows + row. Without ids, items whose features are equal are one.

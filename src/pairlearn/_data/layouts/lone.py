@@ -3,11 +3,11 @@
 from pairlearn._data.layouts.reader import start, weights
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.types import Floats, Ints
 
 
-def lone_side(table: Table, ids: Ids, choices: Choices) -> str | None:
+def lone_side(table: SourceTable, ids: Ids, choices: Choices) -> str | None:
     """Return "winner" or "loser" if no other column could hold the other item of each pair."""
     search = start(table, ids, choices)
     found = {
@@ -27,7 +27,7 @@ def lone_side(table: Table, ids: Ids, choices: Choices) -> str | None:
 
 
 def read_side(
-    table: Table, ids: Ids, role: str, choices: Choices
+    table: SourceTable, ids: Ids, role: str, choices: Choices
 ) -> tuple[Ints, Floats | None, list[str]]:
     """Return the rows of the winners or of the losers, their weights, and the unused columns."""
     search = start(table, ids, choices)

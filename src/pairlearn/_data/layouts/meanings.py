@@ -25,16 +25,16 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
         cells.fail(missing[at], "the value is missing", remedy)
     alike = _are_alike(cells, role)
     if not alike and _are_ids(cells, role, skipped | ~np.isnan(given)):
-        shares = _from_ids(cells, given)
+        outcomes = _from_ids(cells, given)
     else:
         found = cells.each(words.likeness) if alike else _from_words(cells, given, skipped)
         coded = ~np.isnan(cells.codes) & ~skipped
         if (coded & np.isnan(given)).any():
             found = np.where(coded, read_codes(cells, role, alike, coded), found)
-        shares = np.where(np.isnan(given), found, given)[at]
+        outcomes = np.where(np.isnan(given), found, given)[at]
         if not alike and (np.isnan(cells.each(cells.sides.by_name)) & ~skipped).any():
             _require_places(cells)
-    if (unknown := np.isnan(shares) & ~skipped[at]).any():
+    if (unknown := np.isnan(outcomes) & ~skipped[at]).any():
         usual = "first, second, tie or one of the row's two ids"
         if role in ("outcome", "first_wins", "second_wins") or alike:
             usual = "1 or 0, yes or no, true or false, or a share from 0 to 1"
@@ -44,7 +44,7 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
         cells.fail(unknown, problem, f"Write {usual}; or say what it means, as in {option}.")
     if n_skipped := int(cells.said("skip")[at].sum()):
         search.left_out.append(f"{count(n_skipped, 'answer')} that you said to skip")
-    return bool(alike), np.where(skipped[at], np.nan, shares)
+    return bool(alike), np.where(skipped[at], np.nan, outcomes)
 
 
 def _is_tidy(cells: AnswerCells) -> bool:
@@ -61,7 +61,9 @@ def _are_alike(cells: AnswerCells, role: str) -> bool | None:
         return role in ("same", "different") if told is None else told
     if meanings & {"same", "different", "first", "second"}:
         return not meanings & {"first", "second"}
-    of_likeness, of_order = (~np.isnan(cells.each(f)) for f in (words.likeness, cells.sides.share))
+    of_likeness, of_order = (
+        ~np.isnan(cells.each(f)) for f in (words.likeness, cells.sides.outcome)
+    )
     ordered = (of_order & ~of_likeness)[cells.at].sum()
     ordered += (~np.isnan(cells.by_id) & np.isnan(cells.codes)[cells.at]).sum()
     alike = (of_likeness & ~of_order)[cells.at].sum()
@@ -106,11 +108,13 @@ def _from_words(cells: AnswerCells, given: Floats, skipped: Bools) -> Floats:
         if (given != side)[told].any():
             side = np.where(bare, 1 - side, side)
         elif not told.any() and not cells.search.choices.reverse:
-            _doubt_direction(cells, int(np.where(bare, worth + side, 0).argmax()), side)
+            _warn_if_direction_is_guessed(
+                cells, int(np.where(bare, worth + side, 0).argmax()), side
+            )
     return np.where(graded, np.select([side == 1, side == 0], [worth, 1 - worth], 0.5), named)
 
 
-def _doubt_direction(cells: AnswerCells, k: int, side: Floats) -> None:
+def _warn_if_direction_is_guessed(cells: AnswerCells, k: int, side: Floats) -> None:
     cell, meaning = cells.distinct[k], cells.search.meaning
     this, other = ("first", "second") if side[k] else ("second", "first")
     warn(

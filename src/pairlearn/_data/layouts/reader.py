@@ -9,7 +9,7 @@ from pairlearn._data.layouts.inline import Items, items_within
 from pairlearn._data.layouts.readers import groups, lists, rows
 from pairlearn._data.layouts.search import Choices, Layout, Search
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.types import Bools, Floats, Ints
 
@@ -51,7 +51,7 @@ class Reading:
     example: str
 
 
-def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
+def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading:
     search, layout = _find(table, ids, choices)
     table = search.table
     if not len(layout.answer):
@@ -93,7 +93,7 @@ def read_pairs(table: Table, ids: Ids | None, choices: Choices) -> Reading:
     )
 
 
-def start(table: Table, ids: Ids | None, choices: Choices) -> Search:
+def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:
     search = Search(table, ids, choices)
     table.require(search.named.values(), "Correct the option or the keyword that names it.")
     if len(set(search.named.values())) < len(search.named):
@@ -128,7 +128,7 @@ def _targeted(search: Search) -> Bools | None:
     return (text == TARGETED).to_numpy()
 
 
-def _find(table: Table, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
+def _find(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
     for find in _LAYOUTS:
         search = start(table, ids, choices)
         if (layout := find(search)) is None:
@@ -197,16 +197,16 @@ def _account(search: Search, layout: Layout) -> str:
     return f"{layout.title} ({roles}).{turned}"
 
 
-def _traits(features: Table, row: int) -> str:
+def _traits(features: SourceTable, row: int) -> str:
     shown = list(features.columns)[:3]
     return ", ".join(f"{name} {quote(features.text(name)[row] or '')}" for name in shown)
 
 
-def _example(table: Table, layout: Layout, item: Ints, ids: Ids, items: Items | None) -> str:
+def _example(table: SourceTable, layout: Layout, item: Ints, ids: Ids, items: Items | None) -> str:
     """Spell out the first clear answer, together with the others in its row about that pair."""
     k = int((np.abs(layout.answer - 0.5) > 0.25).argmax())
     together = (layout.first == layout.first[k]) & (layout.second == layout.second[k])
-    share = float(np.average(layout.answer[together], weights=_or_ones(layout)[together]))
+    outcome = float(np.average(layout.answer[together], weights=_or_ones(layout)[together]))
     one, other = (
         f"the item with {_traits(items.features, row)}"
         if items and items.numbered
@@ -214,13 +214,13 @@ def _example(table: Table, layout: Layout, item: Ints, ids: Ids, items: Items | 
         for row in item.ravel()[[layout.first[k], layout.second[k]]].tolist()
     )
     if layout.alike:
-        statement = f"{one} and {other} are {'alike' if share >= 0.5 else 'different'}"
-    elif share == 0.5:
+        statement = f"{one} and {other} are {'alike' if outcome >= 0.5 else 'different'}"
+    elif outcome == 0.5:
         statement = f"{one} ties with {other}"
     else:
         statement = (
-            f"{one} is larger than {other}" if share > 0.5 else f"{other} is larger than {one}"
+            f"{one} is larger than {other}" if outcome > 0.5 else f"{other} is larger than {one}"
         )
-    partly = "" if share in (0, 0.5, 1) else f", with {max(share, 1 - share):.0%} of the vote"
+    partly = "" if outcome in (0, 0.5, 1) else f", with {max(outcome, 1 - outcome):.0%} of the vote"
     where = table.place(int(layout.first[k] % table.n_rows)).removeprefix(f"{table.source}, ")
     return f"{where.capitalize()} says that {statement}{partly}."

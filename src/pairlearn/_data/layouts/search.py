@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pairlearn._data.layouts import names
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Floats, Ints
 
@@ -105,7 +105,7 @@ class Layout:
 class Search:
     """One attempt to fit a layout to the table, which keeps track of the columns that it takes."""
 
-    def __init__(self, table: Table, ids: Ids | None, choices: Choices) -> None:
+    def __init__(self, table: SourceTable, ids: Ids | None, choices: Choices) -> None:
         self.table, self.ids, self.choices = table, ids, choices
         self.named = {role: table.find(name) or name for role, name in choices.columns.items()}
         self.taken: dict[str, list[str]] = {}

@@ -16,13 +16,13 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(phrase.replace("_", " ") for phrase in text.split())
 
 
-def _shares(yes: str, no: str) -> dict[str, float]:
+def _outcomes(yes: str, no: str) -> dict[str, float]:
     return dict.fromkeys(_set(yes), 1.0) | dict.fromkeys(_set(no), 0.0)
 
 
 TIDY = {"first": 1.0, "second": 0.0, "tie": 0.5}
-YES_NO = _shares("yes y true t", "no n false f")
-ALIKE = _shares(
+YES_NO = _outcomes("yes y true t", "no n false f")
+ALIKE = _outcomes(
     "same the_same same_class similar alike identical equal must_link mustlink ml duplicate "
     "duplicates dup match matched matching",
     "different not_same not_the_same different_class diff dissimilar not_similar unlike not_alike "
@@ -34,7 +34,7 @@ EVEN = _set(
     "both_bad both_good bothbad tie_bothbad tie_both_bad tie_both_good both_are_bad neutral "
     "equally_good equally_bad no_preference no_difference indifferent 1_2_1_2"
 )
-CHOSEN = YES_NO | _shares(
+CHOSEN = YES_NO | _outcomes(
     "x chosen selected picked won win winner w best most preferred",
     "not_chosen not_selected rejected lost loss lose loser l",
 )
@@ -57,8 +57,10 @@ def phrase(cell: str) -> str:
 def likeness(cell: str) -> float | None:
     """Read "same", "cannot-link" or "somewhat similar"."""
     words = phrase(cell[:100]).split()
-    share = ALIKE.get(" ".join(word for word in words if word not in _MILD | _STRONG))
-    return share if share is None or not _MILD & set(words) else SLIGHT if share else 1 - SLIGHT
+    outcome = ALIKE.get(" ".join(word for word in words if word not in _MILD | _STRONG))
+    return (
+        outcome if outcome is None or not _MILD & set(words) else SLIGHT if outcome else 1 - SLIGHT
+    )
 
 
 def among_ids(cell: str) -> float | None:
@@ -82,7 +84,7 @@ class Sides:
     """The words for the two items of a pair, given the names of their columns."""
 
     def __init__(self, columns: Sequence[str]) -> None:
-        self.markers = _shares("a left 1 l", "b right 2 r")
+        self.markers = _outcomes("a left 1 l", "b right 2 r")
         self._fillers = _FILLERS
         self._names = {phrase(name): 1.0 - k for k, name in enumerate(columns)}
         self.placed = not columns
@@ -92,16 +94,16 @@ class Sides:
             if one == "0":
                 del self.markers["2"]
             if one == "home":  # Here A is the away side.
-                self.markers = _shares("h 1", "a 2")
+                self.markers = _outcomes("h 1", "a 2")
                 self._names["d"] = 0.5
             self.markers |= {one: 1.0, other: 0.0}
             if twins.columns[0] != columns[0]:
-                self.markers = {word: 1 - share for word, share in self.markers.items()}
+                self.markers = {word: 1 - outcome for word, outcome in self.markers.items()}
             self._fillers |= set(tokens(twins.stem))
             self.placed = True
         self.markers |= {"first": 1.0, "second": 0.0}
 
-    def share(self, cell: str) -> float | None:
+    def outcome(self, cell: str) -> float | None:
         """Return which side a word favours, whatever its strength."""
         named = self.by_name(cell)
         return getattr(self.graded(cell), "side", None) if named is None else named

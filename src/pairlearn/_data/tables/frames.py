@@ -10,17 +10,17 @@ from scipy import sparse
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.cells import Column
 from pairlearn._data.tables.nested import spread
-from pairlearn._data.tables.source_table import Table, numbered_columns, refuse_repeated_names
+from pairlearn._data.tables.source_table import SourceTable, numbered_columns, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 
 
-def as_table(data: Any, source: str, nested: bool = False) -> Table:
+def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
     """View a data frame, a 2-D array or a list of rows as a table.
 
     With `nested`, a frame's lists and records are spread over columns, and not refused.
     """
-    if isinstance(data, Table):
+    if isinstance(data, SourceTable):
         return data
     if sparse.issparse(data):
         return _from_sparse(data, source)
@@ -46,7 +46,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> Table:
             (name, cells.from_series(frame[name], f"{source}, column {quote(name)}"))
             for name in schema
         ]
-    return Table(
+    return SourceTable(
         dict(columns),
         len(frame),
         source,
@@ -55,7 +55,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> Table:
     )
 
 
-def as_column_table(values: Any, source: str) -> Table:
+def as_column_table(values: Any, source: str) -> SourceTable:
     """View one list of values as a table with one column, which is also called `source`."""
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
@@ -67,7 +67,7 @@ def as_column_table(values: Any, source: str) -> Table:
         if array.ndim != 1:
             raise InputError(f"{source} must be one list of values; its shape is {array.shape}.")
         column = cells.from_array(array, source)
-    return Table({source: column}, len(column), source, named=False)
+    return SourceTable({source: column}, len(column), source, named=False)
 
 
 def _spread(series: nw.Series[Any], source: str) -> list[tuple[str, Column]]:
@@ -88,25 +88,25 @@ def _spread(series: nw.Series[Any], source: str) -> list[tuple[str, Column]]:
     return [(series.name, cells.from_series(series, place))]
 
 
-def _from_array(data: Any, source: str) -> Table:
+def _from_array(data: Any, source: str) -> SourceTable:
     if isinstance(data, np.ma.MaskedArray):
         data = data.tolist()  # A masked cell becomes None.
     # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     _check_shape(array, source)
     if array.dtype.kind in "biuf":
-        return Table(numbered_columns(array), len(array), source, named=False, matrix=array)
+        return SourceTable(numbered_columns(array), len(array), source, named=False, matrix=array)
     columns = {
         str(j): cells.from_array(array[:, j], f"{source}, column {j}")
         for j in range(array.shape[1])
     }
-    return Table(columns, len(array), source, named=False)
+    return SourceTable(columns, len(array), source, named=False)
 
 
-def _from_sparse(data: Any, source: str) -> Table:
+def _from_sparse(data: Any, source: str) -> SourceTable:
     _check_shape(data, source)
     cells.from_array(np.empty(0, data.dtype), source)  # Refuses complex numbers.
-    return Table({}, data.shape[0], source, named=False, matrix=sparse.csr_array(data))
+    return SourceTable({}, data.shape[0], source, named=False, matrix=sparse.csr_array(data))
 
 
 def _check_shape(array: Any, source: str) -> None:

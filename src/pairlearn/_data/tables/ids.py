@@ -9,7 +9,7 @@ import polars as pl
 
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.frames import as_column_table
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote, warn
 from pairlearn._utils.types import Ints
 
@@ -21,7 +21,7 @@ _GLANCE = 1_000
 class Ids:
     """One distinct id an item. Ids are text, so 007 is not 7."""
 
-    def __init__(self, table: Table, column: str) -> None:
+    def __init__(self, table: SourceTable, column: str) -> None:
         self.source = table.source
         self.text = table.filled_text(column)
         if (repeated := ~self.text.is_first_distinct().to_numpy()).any():
@@ -37,7 +37,7 @@ class Ids:
     def __len__(self) -> int:
         return len(self.text)
 
-    def rows(self, table: Table, column: str) -> Ints:
+    def rows(self, table: SourceTable, column: str) -> Ints:
         """Return the item's row for each id in the column."""
         if not len(self):
             raise InputError(f"{self.source} is empty. Give one id for each item.")
@@ -52,7 +52,7 @@ class Ids:
             table.fail(unknown, column, f"the id {{}} is unknown: {self.source} lacks it", remedy)
         return rows.astype(np.intp)
 
-    def fill(self, table: Table, column: str) -> bool:
+    def fill(self, table: SourceTable, column: str) -> bool:
         """Return whether most filled cells of the column are ids, or may stand for them."""
         text = table.text(column).drop_nulls().head(_GLANCE)
         return bool(2 * self.knows(text).sum() > len(text))
@@ -66,7 +66,7 @@ class Ids:
     def _loose(self) -> pl.Series:
         return loosely(self.text)
 
-    def _as_numbers(self, table: Table, column: str, exact: Ints) -> Ints:
+    def _as_numbers(self, table: SourceTable, column: str, exact: Ints) -> Ints:
         """Match ids that a spreadsheet has turned into numbers, here or among the items."""
         wanted = table.text(column)
         found = _look_up(loosely(wanted), self._loose)

@@ -12,14 +12,14 @@ import polars as pl
 from scipy import sparse
 
 from pairlearn._data.tables import cells
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import Doubts, InputError, collecting, listing
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.types import Ints
 
 _T = TypeVar("_T")
 
-Visit = Callable[[Table, Ints], _T]
+Visit = Callable[[SourceTable, Ints], _T]
 """Takes a block, and the positions in it of any marked rows. Its results can be added."""
 
 NO_ROWS: Ints = np.empty(0, np.intp)
@@ -56,13 +56,13 @@ class Rows(ABC):
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
         """Add up what the visits return, in order. `marked` is sorted."""
 
-    def take(self, rows: Ints) -> Table:
+    def take(self, rows: Ints) -> SourceTable:
         """Bring some rows, which are sorted, into memory."""
         return replace(joined(self.total(_taken, rows)), origin=rows)
 
 
 class InMemory(Rows):
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: SourceTable) -> None:
         self.table, self.n_rows, self.width = table, table.n_rows, table.width
         self.source = table.source
 
@@ -78,7 +78,7 @@ class InMemory(Rows):
         run = side_by_side if numeric else map
         return added(run(partial(Result.of, visit), tables, marks))
 
-    def take(self, rows: Ints) -> Table:
+    def take(self, rows: Ints) -> SourceTable:
         return self.table.take(rows)
 
 
@@ -93,7 +93,7 @@ def shared_out(rows: Ints, lengths: Sequence[int]) -> list[Ints]:
     return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
 
 
-def joined(tables: Sequence[Table]) -> Table:
+def joined(tables: Sequence[SourceTable]) -> SourceTable:
     """Put tables end to end. A column that holds text in any of them becomes text."""
     first, n_rows = tables[0], sum(table.n_rows for table in tables)
     for table in tables:
@@ -116,5 +116,5 @@ def joined(tables: Sequence[Table]) -> Table:
     return replace(first, columns=columns, n_rows=n_rows, lines=lines, matrix=None, origin=None)
 
 
-def _taken(block: Table, rows: Ints) -> list[Table]:
+def _taken(block: SourceTable, rows: Ints) -> list[SourceTable]:
     return [replace(block.take(rows), whole=None)]

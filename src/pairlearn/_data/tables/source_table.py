@@ -26,7 +26,7 @@ _GLANCE = 1_000
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     """Named columns of equal length, each holding numbers or text."""
 
     columns: dict[str, Column]
@@ -42,7 +42,7 @@ class Table:
     id_column: str | None = None
     """The name of the column of ids that was taken out of these features."""
     dialect: Dialect = field(default_factory=Dialect)
-    whole: "Table | None" = None
+    whole: "SourceTable | None" = None
     """The table that these rows were taken from, which may show more of its notation."""
     origin: Ints | range | None = None
     """These rows' positions, if they were taken from a larger table."""
@@ -61,7 +61,7 @@ class Table:
     def width(self) -> int:
         return self.matrix.shape[1] if self.is_sparse else len(self.columns)
 
-    def dense(self) -> "Table":
+    def dense(self) -> "SourceTable":
         if not self.is_sparse:
             return self
         matrix = self.matrix.toarray()
@@ -109,16 +109,16 @@ class Table:
             names.setdefault(_folded(name), []).append(name)
         return names
 
-    def without(self, names: Iterable[str]) -> "Table":
+    def without(self, names: Iterable[str]) -> "SourceTable":
         gone = set(names)
         columns = {k: v for k, v in self.columns.items() if k not in gone}
         return replace(self, columns=columns, matrix=None)
 
-    def renamed(self, names: Mapping[str, str]) -> "Table":
+    def renamed(self, names: Mapping[str, str]) -> "SourceTable":
         columns = {names.get(name, name): column for name, column in self.columns.items()}
         return replace(self, columns=columns, whole=self.whole and self.whole.renamed(names))
 
-    def take(self, rows: Ints | slice) -> "Table":
+    def take(self, rows: Ints | slice) -> "SourceTable":
         origin: Any = range(self.n_rows) if self.origin is None else self.origin
         ranged = isinstance(origin, range) and not isinstance(rows, slice)
         origin = origin.start + rows if ranged else origin[rows]

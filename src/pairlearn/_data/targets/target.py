@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.targets import brackets as published
+from pairlearn._data.targets import brackets
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
@@ -56,7 +56,7 @@ class Target(ABC):
         than half the usual gap between distinct values. The result keeps it as `.bandwidth`.
         Like any such estimate, it puts some mass beyond the sample's range, even below 0.
         """
-        from pairlearn._data import kde  # SciPy's signal processing is slow to import.
+        from pairlearn._data.targets import kde  # SciPy's signal processing is slow to import.
 
         sample = checks.vector(values, "target")
         steps = Target.from_sample(sample)
@@ -73,7 +73,7 @@ class Target(ABC):
         Inside a bracket the values are log-normal, or normal if they can be below 0. An open
         bracket goes on as the ones next to it fall off.
         """
-        return _Table(*published.tabulate(*published.bracket_points(edges, counts)))
+        return _Table(*brackets.tabulate(*brackets.bracket_points(edges, counts)))
 
     @staticmethod
     def from_quantiles(levels: ArrayLike, values: ArrayLike) -> "Target":
@@ -81,7 +81,7 @@ class Target(ABC):
 
         If all the values are above 0, so is the whole distribution.
         """
-        return _Table(*published.tabulate(*published.quantile_points(levels, values)))
+        return _Table(*brackets.tabulate(*brackets.quantile_points(levels, values)))
 
     @abstractmethod
     def cdf(self, values: ArrayLike) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.tables.parsing.notation import NO_NUMBER, read_numbers
-from pairlearn._data.tables.source_table import Table, refuse_repeated_names
+from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Bools, Ints
@@ -38,7 +38,7 @@ class Grid:
 
 def find_table(
     grid: Grid, source: str, expected: Collection[str], first: bool = True, last: bool = True
-) -> Table:
+) -> SourceTable:
     """Say what is left out. The names in `expected`, in lower case, mark a row as the header.
 
     A part of a file that is not the `first` begins with a copy of the header, and no titles.
@@ -144,7 +144,7 @@ class _Sheet:
                 return rows[0]
         return end
 
-    def table(self, top: int, start: int, end: int) -> Table:
+    def table(self, top: int, start: int, end: int) -> SourceTable:
         header, used = self.row(top), self._filled[start:end].sum(axis=0)
         self._refuse_ragged(top, start, end)
         names: list[str] = []
@@ -164,7 +164,7 @@ class _Sheet:
                 columns.append(column)
         refuse_repeated_names(names, self._source)
         lines = self.lines[start:end]
-        return Table(dict(zip(names, columns, strict=True)), len(lines), self._source, lines)
+        return SourceTable(dict(zip(names, columns, strict=True)), len(lines), self._source, lines)
 
     def _refuse_ragged(self, top: int, start: int, end: int) -> None:
         """A row with other cells than the header has a comma too many, or was cut short."""

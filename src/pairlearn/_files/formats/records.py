@@ -12,7 +12,7 @@ import polars as pl
 from pairlearn._data.tables.cells import from_objects
 from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.nested import spread
-from pairlearn._data.tables.source_table import Table, refuse_repeated_names
+from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils import limits
@@ -28,7 +28,7 @@ def nesting(text: str) -> int:
     return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
-def read_json(text: str, source: str) -> Table:
+def read_json(text: str, source: str) -> SourceTable:
     """Read one object a line, or one list of them. Numbers keep their text, as ids must."""
     if text.lstrip().startswith("["):
         records = _parse(text, source, 1)
@@ -53,10 +53,10 @@ def read_json(text: str, source: str) -> Table:
         raise InputError(
             f"{source} has half of a surrogate pair, which is no character. Correct it."
         ) from None
-    return _checked(Table(columns, len(records), source, lines))
+    return _checked(SourceTable(columns, len(records), source, lines))
 
 
-def read_parquet(content: bytes, source: str) -> Table:
+def read_parquet(content: bytes, source: str) -> SourceTable:
     with closing(native.frames("parquet", content, [str(_room(len(content)))], source)) as frames:
         n_rows, n_columns = next(frames)["shape"]
         check_parquet(n_rows, n_columns, len(content), source)
@@ -73,7 +73,7 @@ def check_parquet(n_rows: int, n_columns: int, size: int, source: str) -> None:
         )
 
 
-def parquet_table(frame: pl.DataFrame, source: str, rows_before: int = 0) -> Table:
+def parquet_table(frame: pl.DataFrame, source: str, rows_before: int = 0) -> SourceTable:
     for index in ("__index_level_0__", "__null_dask_index__"):
         if index in frame.columns:
             frame = frame.drop(index) if INDEX in frame.columns else frame.rename({index: INDEX})
@@ -101,7 +101,7 @@ def _parse(text: str, source: str, line: int) -> Any:
         ) from None
 
 
-def _checked(table: Table) -> Table:
+def _checked(table: SourceTable) -> SourceTable:
     for name, column in table.columns.items():
         if isinstance(column, pl.Series):
             long = column.str.len_chars() > limits.CELL_LENGTH

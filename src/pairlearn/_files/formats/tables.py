@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pairlearn._data.tables.parsing.dialect import Dialect, Habit
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats import sources
 from pairlearn._files.formats.delimited import read_delimited
 from pairlearn._files.formats.grid import find_table
@@ -29,7 +29,7 @@ NO_HINTS = Hints()
 
 def read_table(
     path: Path, hints: Hints = NO_HINTS, role: str = "items", expected: Collection[str] = ()
-) -> Table:
+) -> SourceTable:
     """Read text as it is written. What a column means is decided by whoever uses it.
 
     `role` picks a workbook's sheet, and the names in `expected` help to find the header.
@@ -39,7 +39,7 @@ def read_table(
 
 def parse_table(
     content: bytes, source: str, hints: Hints, role: str, expected: Collection[str]
-) -> Table:
+) -> SourceTable:
     packed = content.startswith(sources.GZIP)
     content = sources.gunzip(content, source) if packed else content
     habit: Habit = "typed"

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.tables.parsing.notation import read_numbers
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._utils.errors import InputError, count, quote, warn
 from pairlearn._utils.types import Floats
@@ -33,7 +33,7 @@ def are_labels(text: pl.Series) -> bool:
     return 2 * len(ranges) > len(cells)
 
 
-def from_labels(table: Table, label: str, counts: str) -> Target:
+def from_labels(table: SourceTable, label: str, counts: str) -> Target:
     table = _without_other_rows(table, label)
     found = [_ends(cell) for cell in table.filled_text(label)]
     if (strange := np.array([each is None for each in found])).any():
@@ -59,7 +59,7 @@ def from_labels(table: Table, label: str, counts: str) -> Target:
     return _joined(table, label, label, low, high, counts, float(scales.max()))
 
 
-def from_edges(table: Table, lower: str, upper: str, counts: str) -> Target:
+def from_edges(table: SourceTable, lower: str, upper: str, counts: str) -> Target:
     table = _without_other_rows(table, lower)
     low, high = _edges(table, lower, -np.inf), _edges(table, upper, np.inf)
     return _joined(table, lower, upper, low, high, counts, 1.0)
@@ -80,7 +80,7 @@ def _ends(label: str) -> list[tuple[str | None, float]] | None:
     return [ends[0], (None, 1.0)] if len(ends) == 1 and _ABOVE.search(label) else None
 
 
-def _without_other_rows(table: Table, name: str) -> Table:
+def _without_other_rows(table: SourceTable, name: str) -> SourceTable:
     text = table.text(name)
     other = (text.str.contains(_TOTAL) | text.str.contains(_NO_AMOUNT)).fill_null(False).to_numpy()
     if not other.any():
@@ -93,14 +93,14 @@ def _without_other_rows(table: Table, name: str) -> Table:
     return table.take(np.flatnonzero(~other))
 
 
-def _edges(table: Table, name: str, open_end: float) -> Floats:
+def _edges(table: SourceTable, name: str, open_end: float) -> Floats:
     read = table.read_numbers(name)
     finite = replace(read, values=np.where(read.values == open_end, np.nan, read.values))
     return table.checked(name, finite, "Correct it, or leave it empty for an open end.")
 
 
 def _joined(
-    table: Table, lower: str, upper: str, low: Floats, high: Floats, counts: str, unit: float
+    table: SourceTable, lower: str, upper: str, low: Floats, high: Floats, counts: str, unit: float
 ) -> Target:
     mass = table.counts(counts)
     if not table.n_rows:

@@ -19,7 +19,7 @@ from pairlearn._data.layouts.reader import read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.parsing.notation import read_numbers
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
 from pairlearn._files.formats import native
@@ -49,7 +49,7 @@ class Labels:
     """One known value or class for each of some items."""
 
     rows: Ints
-    table: Table
+    table: SourceTable
     column: str
 
     def classes(self) -> list[str]:
@@ -120,21 +120,21 @@ class Inputs(ExitStack):
     def pairs(self, path: Path, items: AnyItems) -> Answers:
         return self.answers(self.pairs_table(path), items)
 
-    def answers(self, table: Table, items: AnyItems) -> Answers:
+    def answers(self, table: SourceTable, items: AnyItems) -> Answers:
         ids, rows, n_items = self.lookup(table, items)
         return self._answers(table, ids)._moved(rows.take, n_items)
 
     @staticmethod
-    def lookup(table: Table, items: AnyItems) -> tuple[Ids, Ints, int]:
+    def lookup(table: SourceTable, items: AnyItems) -> tuple[Ids, Ints, int]:
         """Return the ids that the table may mention, their rows, and the number of all items."""
         if isinstance(items, Items):
             return items.ids, np.arange(len(items.ids)), len(items.ids)
         return *items.named_in(table), items.n_rows
 
-    def _answers(self, table: Table, ids: Ids) -> Answers:
+    def _answers(self, table: SourceTable, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
             rows, weight, unused = lone.read_side(table, ids, role, self._choices)
-            _doubt_unused(table, unused)
+            _warn_if_unused(table, unused)
             self._tell("Pairs", table, f"Only the {role} of each comparison.")
             kind = Winners if (role == "winner") != self._choices.reverse else Losers
             return kind(rows, n_items=len(ids), weight=weight)
@@ -172,7 +172,7 @@ class Inputs(ExitStack):
         id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
         column = self._label_column(table.without([id_column, INDEX]), features, numeric)
-        _doubt_unused(table, list(table.without([id_column, column, INDEX]).columns))
+        _warn_if_unused(table, list(table.without([id_column, column, INDEX]).columns))
         Ids(table, id_column)  # Refuses an id that is given twice.
         text = table.text(column).replace(NO_CATEGORY, None)
         empty = np.isnan(table.numbers(column)) if numeric else text.is_null().to_numpy()
@@ -191,7 +191,7 @@ class Inputs(ExitStack):
         order = np.argsort(rows := places[ids.rows(table, id_column)])
         return Labels(rows[order], table.take(order), column)
 
-    def _label_column(self, table: Table, features: Table, numeric: bool) -> str:
+    def _label_column(self, table: SourceTable, features: SourceTable, numeric: bool) -> str:
         if named := self._named.get("label"):
             table.require([table.find(named) or named], "Correct --column.")
             return table.find(named) or named
@@ -211,23 +211,25 @@ class Inputs(ExitStack):
             f"{listing(table.columns) or 'none'}. Name the labels' with --column label=NAME."
         )
 
-    def pairs_table(self, path: Path) -> Table:
+    def pairs_table(self, path: Path) -> SourceTable:
         table = self._table(path, "pairs", ["winner", *self._choices.columns.values()])
         return table if INDEX in self._choices.columns.values() else table.without([INDEX])
 
-    def _pairs(self, table: Table, ids: Ids | None) -> tuple[Answers, Items | None]:
+    def _pairs(self, table: SourceTable, ids: Ids | None) -> tuple[Answers, Items | None]:
         read = read_pairs(table, ids, self._choices)
-        _doubt_unused(table, read.unused)
+        _warn_if_unused(table, read.unused)
         self._tell("Pairs", table, read.account)
         self.account["Example"] = read.example
         n_items = len(read.items.ids if read.items else ids or ())
         return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
 
-    def _table(self, path: Path, role: str, expected: Sequence[str]) -> Table:
+    def _table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
         self._claim(path)
         return read_table(path, self._hints, role, {name.casefold() for name in expected})
 
-    def _first_part(self, path: Path, names: Sequence[str]) -> tuple[Table, list[Part] | None]:
+    def _first_part(
+        self, path: Path, names: Sequence[str]
+    ) -> tuple[SourceTable, list[Part] | None]:
         """Return all the items or, if they are many, the first few and the parts of the whole."""
         self._claim(path)
         source, expected = name_of(path), {name.casefold() for name in names}
@@ -247,7 +249,7 @@ class Inputs(ExitStack):
         content = plain if isinstance(plain, bytes) else read_bytes(plain)
         return parse_table(content, source, self._hints, "items", expected), None
 
-    def _with_rest(self, first: Items, table: Table, parts: list[Part] | None) -> AnyItems:
+    def _with_rest(self, first: Items, table: SourceTable, parts: list[Part] | None) -> AnyItems:
         if not parts:
             return first
         self.callback(native.close_idle)
@@ -261,7 +263,7 @@ class Inputs(ExitStack):
                 raise InputError("Standard input can be read only once. Give files for the rest.")
             self._read_standard = True
 
-    def _tell(self, title: str, table: Table, account: str) -> None:
+    def _tell(self, title: str, table: SourceTable, account: str) -> None:
         self.account[title] = f"{table.source} ({table.dialect.description}). {account}"
 
 
@@ -274,6 +276,6 @@ def blaming(*paths: Path) -> Iterator[None]:
         raise InputError(f"{', '.join(map(name_of, paths))}: {error}") from error
 
 
-def _doubt_unused(table: Table, columns: list[str]) -> None:
+def _warn_if_unused(table: SourceTable, columns: list[str]) -> None:
     if columns:
         warn(f"{table.source}: these columns are not used: {listing(columns)}.")

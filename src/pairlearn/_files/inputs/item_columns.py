@@ -6,12 +6,12 @@ from dataclasses import replace
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils.errors import InputError, quote, warn
 
 
-def find_id_column(table: Table, wanted: str, sure: bool) -> str:
+def find_id_column(table: SourceTable, wanted: str, sure: bool) -> str:
     """Without the wanted column, take the one that is called like item_id, or else the index."""
     if (found := table.find(wanted)) or sure:
         return found or wanted
@@ -25,15 +25,15 @@ def find_id_column(table: Table, wanted: str, sure: bool) -> str:
     )
 
 
-def items_of(table: Table, id_column: str) -> Items:
+def items_of(table: SourceTable, id_column: str) -> Items:
     if not table.n_rows:
         raise InputError(f"{table.source} has no item. Add a row for each one.")
     ids = Ids(table, id_column)
-    doubt_total(table, id_column)
+    warn_if_total(table, id_column)
     return Items(ids, replace(table.without([id_column]), id_column=id_column))
 
 
-def doubt_total(table: Table, id_column: str) -> None:
+def warn_if_total(table: SourceTable, id_column: str) -> None:
     last = str(table.columns[id_column][-1])
     if last.lower() in ("total", "totals", "grand total", "sum"):
         warn(
@@ -42,7 +42,9 @@ def doubt_total(table: Table, id_column: str) -> None:
         )
 
 
-def declared(features: Table, ignore: Sequence[str], categorical: Sequence[str]) -> Table:
+def declared(
+    features: SourceTable, ignore: Sequence[str], categorical: Sequence[str]
+) -> SourceTable:
     gone, levels = (
         [features.find(name) or name for name in each] for each in (ignore, categorical)
     )

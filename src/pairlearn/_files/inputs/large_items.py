@@ -12,9 +12,9 @@ from joblib import cpu_count
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.ids import Ids, loosely
 from pairlearn._data.tables.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed import graph
-from pairlearn._files.inputs.item_columns import doubt_total
+from pairlearn._files.inputs.item_columns import warn_if_total
 from pairlearn._files.inputs.parts import Part
 from pairlearn._utils.errors import Doubts, InputError, listing
 from pairlearn._utils.threads import side_by_side, using
@@ -33,10 +33,10 @@ class _Reader:
     parts: Sequence[Part]
     names: frozenset[str]
     id_column: str | None
-    like: Table
+    like: SourceTable
     """The features, with no rows."""
 
-    def read(self, k: int) -> Table:
+    def read(self, k: int) -> SourceTable:
         table = self.parts[k]()
         if differing := self.names ^ set(table.columns):
             raise InputError(
@@ -44,10 +44,10 @@ class _Reader:
                 "Give every part of the table the same ones."
             )
         if self.id_column and k == len(self.parts) - 1 > 0 and table.n_rows:
-            doubt_total(table, self.id_column)
+            warn_if_total(table, self.id_column)
         return table
 
-    def features(self, table: Table) -> Table:
+    def features(self, table: SourceTable) -> SourceTable:
         columns = {name: table.columns[name] for name in self.like.columns}
         categorical, id_column = self.like.categorical, self.like.id_column
         return replace(table, columns=columns, categorical=categorical, id_column=id_column)
@@ -55,7 +55,7 @@ class _Reader:
     def visit(self, visit: Visit[_T], k: int, marked: Ints) -> _T:
         return visit(self.features(self.read(k)), marked)
 
-    def search(self, wanted: pl.Series, k: int) -> list[tuple[int, Ints, Table]]:
+    def search(self, wanted: pl.Series, k: int) -> list[tuple[int, Ints, SourceTable]]:
         """Return the part's length, and those of its ids that are wanted, with their positions."""
         table, name = self.read(k), self.id_column
         assert name is not None
@@ -68,7 +68,7 @@ class _Reader:
         assert self.id_column is not None
         return [Ids(self.read(k), self.id_column).text.gather(marked)]
 
-    def apply(self, work: Callable[[Table], dict[str, Any]], k: int) -> dict[str, Any]:
+    def apply(self, work: Callable[[SourceTable], dict[str, Any]], k: int) -> dict[str, Any]:
         table = self.read(k)
         ids = {} if self.id_column is None else {"id": Ids(table, self.id_column).text}
         return ids | work(self.features(table))
@@ -77,7 +77,9 @@ class _Reader:
 class LargeItems(Rows):
     """`first` is how the first part was read, whose whole table is `table`."""
 
-    def __init__(self, parts: Sequence[Part], table: Table, first: Items, remote: bool) -> None:
+    def __init__(
+        self, parts: Sequence[Part], table: SourceTable, first: Items, remote: bool
+    ) -> None:
         self.like = replace(first.features.take(NO_ROWS), whole=None)
         self.source, self.width, self.numbered = table.source, self.like.width, first.numbered
         id_column = None if first.numbered else first.features.id_column
@@ -88,7 +90,7 @@ class LargeItems(Rows):
     def features(self) -> Rows:
         return self
 
-    def named_in(self, table: Table) -> tuple[Ids, Ints]:
+    def named_in(self, table: SourceTable) -> tuple[Ids, Ints]:
         """Return the ids that another table may mention, and their rows. This counts the rows."""
         if self._reader.id_column is None:
             return self._numbered_in(table)
@@ -98,12 +100,12 @@ class LargeItems(Rows):
         rows = np.concatenate([each + start for each, start in zip(found, starts, strict=True)])
         return Ids(joined(tables), self._reader.id_column), rows
 
-    def _numbered_in(self, table: Table) -> tuple[Ids, Ints]:
+    def _numbered_in(self, table: SourceTable) -> tuple[Ids, Ints]:
         """Rows with no ids are numbered from 1."""
         self.count()
         numbers = np.append(_mentions(table).cast(pl.Int64, strict=False).drop_nulls(), 1)
         numbers = np.unique(numbers[(numbers > 0) & (numbers <= self.n_rows)])
-        return Ids(Table({"id": numbers}, len(numbers), self.source), "id"), numbers - 1
+        return Ids(SourceTable({"id": numbers}, len(numbers), self.source), "id"), numbers - 1
 
     def count(self) -> None:
         read = self._reader.read
@@ -122,7 +124,7 @@ class LargeItems(Rows):
         marks = shared_out(marked, self._lengths)
         return self._add_up(partial(self._reader.visit, visit), self._numbers, marks)
 
-    def stream(self, work: Callable[[Table], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    def stream(self, work: Callable[[SourceTable], dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Yield each part's ids, and the columns that `work` makes of its features, in order."""
         apply, doubts, done = partial(self._reader.apply, work), Doubts(), 0
         with _few_threads():
@@ -151,7 +153,7 @@ def _few_threads() -> Any:
     return using(min(cpu_count(), _MOST_THREADS))
 
 
-def _mentions(table: Table) -> pl.Series:
+def _mentions(table: SourceTable) -> pl.Series:
     """Return all that could be an id: the cells, the entries of lists in them, and the names."""
     texts = [pl.Series(list(table.columns)), *(table.text(name).unique() for name in table.columns)]
     cells = pl.concat([text.rename("") for text in texts]).drop_nulls()

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.tables.parsing.dialect import Dialect
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats import native, sources
 from pairlearn._files.formats.delimited import (
     header_line,
@@ -30,7 +30,7 @@ PART_BYTES, _PART_CELLS = 2**23, 2**21
 _FEWEST_PARTS = 4
 """A file that would make fewer is read whole."""
 
-Part = Callable[[], Table]
+Part = Callable[[], SourceTable]
 
 
 def find_parts(
@@ -66,7 +66,7 @@ class _Text:
     header: str
     dialect: Dialect
 
-    def read(self, span: slice, lines_before: int, last: bool) -> Table:
+    def read(self, span: slice, lines_before: int, last: bool) -> SourceTable:
         content = sources.read_span(self.path, span)
         text = sources.decode(content, self.source, self.encoding, lines_before)[0]
         del content
@@ -166,7 +166,7 @@ def _read_parquet(
     dialect: Dialect,
     before: int,
     rows: slice,
-) -> Table:
+) -> SourceTable:
     frame = native.ask(path, rows, name)
     frame = frame.with_columns(
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)

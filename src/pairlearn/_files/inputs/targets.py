@@ -8,7 +8,7 @@ import polars as pl
 
 from pairlearn._data.layouts.names import names_items, standing, tokens
 from pairlearn._data.tables.parsing.notation import read_numbers
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.inputs import brackets
@@ -28,7 +28,7 @@ _LAYOUTS = (
 )
 
 
-def read_target(table: Table, named: Mapping[str, str]) -> tuple[Target, str]:
+def read_target(table: SourceTable, named: Mapping[str, str]) -> tuple[Target, str]:
     """Return the target, and how it was read. `named` may give the columns "value" and "count"."""
     named = {role: table.find(name) or name for role, name in named.items()}
     table.require(named.values(), "Correct --column.")
@@ -77,7 +77,7 @@ def _is_id(name: str) -> bool:
     return bool(tokens(name)) and names_items(name) is not None
 
 
-def _numeric(table: Table, used: Sequence[str]) -> list[str]:
+def _numeric(table: SourceTable, used: Sequence[str]) -> list[str]:
     readings = {name: read_numbers(table.columns[name]) for name in table.without(used).columns}
     return [
         name
@@ -86,7 +86,7 @@ def _numeric(table: Table, used: Sequence[str]) -> list[str]:
     ]
 
 
-def _values(table: Table, used: Sequence[str]) -> str:
+def _values(table: SourceTable, used: Sequence[str]) -> str:
     rest = [name for name in table.without(used).columns if not _is_id(name)]
     if len(table.columns) == 1 and not used:
         return next(iter(table.columns))
@@ -104,7 +104,7 @@ def _values(table: Table, used: Sequence[str]) -> str:
     )
 
 
-def _counts(table: Table, named: Mapping[str, str], used: Sequence[str]) -> str:
+def _counts(table: SourceTable, named: Mapping[str, str], used: Sequence[str]) -> str:
     """Of a number and a percentage, either will do."""
     if "count" in named:
         return named["count"]
@@ -119,7 +119,7 @@ def _counts(table: Table, named: Mapping[str, str], used: Sequence[str]) -> str:
     )
 
 
-def _sample(table: Table, name: str) -> Target:
+def _sample(table: SourceTable, name: str) -> Target:
     assert table.lines is not None
     first = read_numbers(pl.Series([name]))
     if len(table.columns) == 1 and not first.words[0]:
@@ -136,7 +136,7 @@ def _sample(table: Table, name: str) -> Target:
         return Target.from_sample(values)
 
 
-def _weighted(table: Table, value: str, weight: str, sure: bool) -> Target:
+def _weighted(table: SourceTable, value: str, weight: str, sure: bool) -> Target:
     # A weight or a count could itself be what is to be predicted.
     if value.casefold() != "value" and not sure:
         warn(
@@ -148,7 +148,7 @@ def _weighted(table: Table, value: str, weight: str, sure: bool) -> Target:
         return Target.from_sample(values, weights)
 
 
-def _quantiles(table: Table, level: str, value: str) -> Target:
+def _quantiles(table: SourceTable, level: str, value: str) -> Target:
     text = table.text(level).str.replace(r"(?i)^median$", "50%")
     text = text.str.replace(
         r"(?i)^p([\d.]+)$|^([\d.]+)(?:st|nd|rd|th)(?: percentile)?$", "${1}${2}%"

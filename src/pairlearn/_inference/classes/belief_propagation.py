@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh
 from scipy.special import softmax
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._losses.same_class import Rates, answer_loss
 from pairlearn._utils.types import Floats
@@ -21,7 +21,7 @@ _MOST_EVIDENCE = 12.0
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class ClassPosterior:
     classes: Floats
     """The probability of each class for each item."""
     match: Floats
@@ -32,29 +32,29 @@ class Beliefs:
 
 
 def propagate(
-    tally: Tally,
+    counts: PairCounts,
     log_prior: Floats,
     start: Floats | None = None,
     sweeps: int = 30,
     rates: Rates | None = None,
-) -> Beliefs:
+) -> ClassPosterior:
     """Pass messages along the pairs, and learn the judges' rates on the way unless they are given.
 
     `start` has class probabilities that break the symmetry where the prior does not.
     """
-    ends = np.concatenate([tally.first, tally.second])
-    n = len(tally.first)
-    collect = sparse.csr_array((np.ones(2 * n), (ends, np.arange(2 * n))), (tally.n_items, 2 * n))
+    ends = np.concatenate([counts.first, counts.second])
+    n = len(counts.first)
+    collect = sparse.csr_array((np.ones(2 * n), (ends, np.arange(2 * n))), (counts.n_items, 2 * n))
     messages = np.zeros((2 * n, log_prior.shape[1]))
     classes = softmax(log_prior, axis=1) if start is None else start
     cavities = classes[ends]
     steps = 0 if rates else 3
-    rates = rates or Rates(0.5 * tally.yes.sum() / tally.weight.sum(), 0.8)
+    rates = rates or Rates(0.5 * counts.yes.sum() / counts.weight.sum(), 0.8)
     for sweep in range(sweeps):
         match = np.einsum("ij,ij->i", cavities[:n], cavities[n:])
-        rates = fit_rates(tally, match, rates, steps)
+        rates = fit_rates(counts, match, rates, steps)
         low, high = rates
-        evidence = tally.yes * np.log(high / low) + tally.no * np.log((1 - high) / (1 - low))
+        evidence = counts.yes * np.log(high / low) + counts.no * np.log((1 - high) / (1 - low))
         gain = np.expm1(np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE))
         fresh = np.log1p(np.tile(gain, 2)[:, None] * np.roll(cavities, n, axis=0))
         messages += (_DAMPING if sweep else 1.0) * (fresh - messages)
@@ -64,28 +64,32 @@ def propagate(
         if np.abs(classes - previous).mean() < _TOLERANCE / classes.shape[1]:
             break
     match = np.einsum("ij,ij->i", cavities[:n], cavities[n:])
-    return Beliefs(classes, match, rates, answer_loss(tally, rates.chance_of_same(match))[0])
+    return ClassPosterior(
+        classes, match, rates, answer_loss(counts, rates.chance_of_same(match))[0]
+    )
 
 
-def fit_rates(tally: Tally, match: Floats, rates: Rates, steps: int) -> Rates:
+def fit_rates(counts: PairCounts, match: Floats, rates: Rates, steps: int) -> Rates:
     """Take steps of EM towards the likeliest rates, given each pair's chance of a match."""
     for _ in range(steps):
         said_same = rates.chance_of_same(match)
-        yes = tally.yes @ (match * rates.if_same / said_same)
-        no = tally.no @ (match * (1 - rates.if_same) / (1 - said_same))
-        other_yes, other_no = tally.yes.sum() - yes, tally.no.sum() - no
+        yes = counts.yes @ (match * rates.if_same / said_same)
+        no = counts.no @ (match * (1 - rates.if_same) / (1 - said_same))
+        other_yes, other_no = counts.yes.sum() - yes, counts.no.sum() - no
         low, high = other_yes / (other_yes + other_no + 1e-9), yes / (yes + no + 1e-9)
         low = float(np.clip(low, _LEAST_RATE, 1 - 2 * _LEAST_RATE))
         rates = Rates(low, float(np.clip(high, low + _LEAST_RATE, 1 - _LEAST_RATE)))
     return rates
 
 
-def without_features(tally: Tally, n_classes: int, rng: np.random.Generator) -> Beliefs:
+def without_features(
+    counts: PairCounts, n_classes: int, rng: np.random.Generator
+) -> ClassPosterior:
     """Find the classes from the answers alone, starting from the pair matrix's top eigenvectors."""
-    n, degree = tally.n_items, tally.per_item(tally.weight, tally.weight)
+    n, degree = counts.n_items, counts.per_item(counts.weight, counts.weight)
     scale = (degree + degree.mean()) ** -0.5
-    entries = tally.surprise * scale[tally.first] * scale[tally.second]
-    matrix = sparse.coo_array((entries, (tally.first, tally.second)), (n, n)).tocsr()
+    entries = counts.surprise * scale[counts.first] * scale[counts.second]
+    matrix = sparse.coo_array((entries, (counts.first, counts.second)), (n, n)).tocsr()
     vectors = eigsh(
         matrix + matrix.T + sparse.diags_array(1e-6 * rng.random(n)),
         n_classes - 1,
@@ -96,7 +100,7 @@ def without_features(tally: Tally, n_classes: int, rng: np.random.Generator) -> 
     fits = []
     for _ in range(4):
         start = 0.8 * np.eye(n_classes)[k_means(vectors, n_classes, rng)] + 0.2 / n_classes
-        beliefs = propagate(tally, np.zeros((n, n_classes)), start)
-        sizes = np.tile(np.log(beliefs.classes.sum(axis=0) + 1), (n, 1))
-        fits.append(propagate(tally, sizes, beliefs.classes))
+        posterior = propagate(counts, np.zeros((n, n_classes)), start)
+        sizes = np.tile(np.log(posterior.classes.sum(axis=0) + 1), (n, 1))
+        fits.append(propagate(counts, sizes, posterior.classes))
     return min(fits, key=lambda each: each.loss)

@@ -16,7 +16,7 @@ def k_means(points: Floats, n_clusters: int, rng: np.random.Generator) -> Ints:
     # Lloyd's steps are spelt out, as SciPy's and scikit-learn's warn about empty clusters, and a
     # warning can't be silenced safely on a thread.
     for _ in range(10):
-        members = np.eye(len(centres))[vq(sample, centres)[0]]
-        members = members[:, members.any(axis=0)]
-        centres = members.T @ sample / members.sum(axis=0)[:, None]
+        membership = np.eye(len(centres))[vq(sample, centres)[0]]
+        membership = membership[:, membership.any(axis=0)]
+        centres = membership.T @ sample / membership.sum(axis=0)[:, None]
     return vq(points, centres)[0].astype(np.intp)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally, evidence
+from pairlearn._data.answers.pair_counts import PairCounts, effective_size
 from pairlearn._inference.crossfit.folds import assign_folds, find_hubs
 from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._losses.base import Loss
@@ -19,53 +19,59 @@ _T = TypeVar("_T")
 JUDGED = 100_000
 """So many pairs are enough to weigh one score against another."""
 _ABUNDANT = {2: 120_000, 3: 50_000}
-"""The evidence past which fewer folds do, since their members lose little by the pairs left out."""
+"""The evidence past which fewer folds do, since the pairs left out cost little."""
 _FOLDS, _FACTS_A_COLUMN, _FEWEST_FOR_A_CURVE = 5, 100, 45
 
 
-def count_folds(tally: Tally, width: int, thrift: float = 1.0) -> int:
-    facts = thrift * evidence(len(tally.first), tally.n_items)
+def count_folds(counts: PairCounts, width: int, thrift: float = 1.0) -> int:
+    facts = thrift * effective_size(len(counts.first), counts.n_items)
     enough = (k for k, least in _ABUNDANT.items() if facts >= max(least, _FACTS_A_COLUMN * width))
     return next(enough, _FOLDS)
 
 
-def smaller_shares(n_pairs: int, most: float = np.inf) -> list[float]:
+def smaller_fractions(n_pairs: int, most: float = np.inf) -> list[float]:
     """Return the shares of the pairs for a learning curve. Neither has more than `most` pairs."""
-    share = min(1 / 3, most / n_pairs)
-    return [share / 3, share] if n_pairs >= _FEWEST_FOR_A_CURVE else []
+    fraction = min(1 / 3, most / n_pairs)
+    return [fraction / 3, fraction] if n_pairs >= _FEWEST_FOR_A_CURVE else []
 
 
 class CrossFit:
-    """The answers that each member may see. A fold's member sees no pair that touches its items.
+    """The answers that each fold model may see. A fold model sees no pair that touches its items.
 
-    The last member sees every pair, and is the one that predicts. The others only judge.
+    The final model sees every pair, and is the one that predicts. The others only judge.
     """
 
-    def __init__(self, task: Task, tally: Tally, rng: np.random.Generator, n_folds: int) -> None:
+    def __init__(
+        self, task: Task, counts: PairCounts, rng: np.random.Generator, n_folds: int
+    ) -> None:
         self.task, self.rng = task, rng
-        self.tally = tally.thinned(JUDGED)
+        self.counts = counts.thinned(JUDGED)
         """The answers that judge the held-out scores."""
-        fold = assign_folds(tally, n_folds, rng) if n_folds else np.full(tally.n_items, -1)
-        # Holding a hub out would leave its fold's member next to no pair.
-        fold[find_hubs(tally)] = -1
-        self.seen = [fold != member for member in range(n_folds + 1)]
-        self.training = [*(tally.within(items) for items in self.seen[:-1]), tally]
+        fold = assign_folds(counts, n_folds, rng) if n_folds else np.full(counts.n_items, -1)
+        # Holding a hub out would leave its fold model next to no pair.
+        fold[find_hubs(counts)] = -1
+        self.seen = [fold != k for k in range(n_folds + 1)]
+        self.training = [*(counts.within(items) for items in self.seen[:-1]), counts]
 
-    def with_less(self, share: float) -> "CrossFit":
-        """Return the folds' members alone, each with a share of its answers."""
-        n_pairs, n_items = len(self.training[-1].first), self.tally.n_items
+    def with_less(self, fraction: float) -> "CrossFit":
+        """Return the fold models alone, each with a share of its answers."""
+        n_pairs, n_items = len(self.training[-1].first), self.counts.n_items
         n_pairs_worth = n_pairs * (1 - 2 * self.task.flip) ** 2
         # Fewer answers repeat each other less, so each is more evidence.
-        factor = evidence(share * n_pairs_worth, n_items) / evidence(n_pairs_worth, n_items) / share
+        factor = (
+            effective_size(fraction * n_pairs_worth, n_items)
+            / effective_size(n_pairs_worth, n_items)
+            / fraction
+        )
         less = copy(self)
         less.rng, less.seen = np.random.default_rng(0), self.seen[:-1]
-        parts = (tally.where(tally.drawn(share)) for tally in self.training[:-1])
+        parts = (counts.where(counts.drawn(fraction)) for counts in self.training[:-1])
         less.training = [replace(t, yes=t.yes * factor, no=t.no * factor) for t in parts]
         return less
 
     @staticmethod
     def run(function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
-        """Call the function for each member. The last has the most to do, so it starts first."""
+        """Call the function for each model. The final one has most to do, so it starts first."""
         return each(function, *map(reversed, arguments))[::-1]
 
     def has_plenty(self, width: int) -> bool:
@@ -73,17 +79,17 @@ class CrossFit:
         return count_folds(self.training[-1], 5 * width) < _FOLDS
 
     def losses(self, calibration: Calibration) -> list[Loss]:
-        return [self.task.loss(tally, calibration) for tally in self.training]
+        return [self.task.loss(counts, calibration) for counts in self.training]
 
-    def held_out(self, members: Sequence[Floats]) -> Floats:
-        """Give each item its score from the member that saw none of its answers, if any."""
-        scores = self.task.centre(members[-1]).copy()
-        for own, seen in zip(members[:-1], self.seen, strict=False):
+    def held_out(self, fold_scores: Sequence[Floats]) -> Floats:
+        """Give each item its score from the model that saw none of its answers, if any."""
+        scores = self.task.centre(fold_scores[-1]).copy()
+        for own, seen in zip(fold_scores[:-1], self.seen, strict=False):
             scores[~seen] = self.task.centre(own)[~seen]
         return scores
 
-    def calibrate(self, members: Sequence[Floats], near: Calibration | None) -> Calibration:
-        return self.task.calibrate(self.tally, [self.held_out(members)], near)
+    def calibrate(self, fold_scores: Sequence[Floats], near: Calibration | None) -> Calibration:
+        return self.task.calibrate(self.counts, [self.held_out(fold_scores)], near)
 
 
 @dataclass(frozen=True)
@@ -91,11 +97,11 @@ class Candidate:
     """One kind of model, at the setting that did best on held-out answers."""
 
     kind: str
-    members: list[Floats]
-    """Each member's scores for the compared items."""
+    fold_scores: list[Floats]
+    """Each fold model's scores for the compared items."""
     calibration: Calibration
     score: Score
-    """The last member, for any rows."""
+    """The final model, for any rows."""
     converged: bool
     again: Callable[[CrossFit], "Candidate"] | None = None
     """Fits the same kind of model, quickly, to what `CrossFit.with_less` returns."""

@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._utils.types import Bools, Ints
 
 
-def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
+def assign_folds(counts: PairCounts, n_folds: int, rng: np.random.Generator) -> Ints:
     """Give each item a fold. Small connected groups stay whole, and larger ones are split.
 
     The folds get about equal numbers of compared items, and about equal numbers of items.
     """
-    n = tally.n_items
-    n_groups, group = _groups(tally)
+    n = counts.n_items
+    n_groups, group = _groups(counts)
     size = np.bincount(group)[group]
     compared = size > 1
     largest_whole = max(compared.sum() // (2 * n_folds), 2 if n >= 2 * n_folds else 1)
@@ -34,19 +34,19 @@ def assign_folds(tally: Tally, n_folds: int, rng: np.random.Generator) -> Ints:
     return fold
 
 
-def find_hubs(tally: Tally) -> Bools:
+def find_hubs(counts: PairCounts) -> Bools:
     """Find the few items that very many others were set against."""
-    degree = tally.degrees
-    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(tally.first) / 50)
+    degree = counts.degrees
+    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(counts.first) / 50)
 
 
-def count_groups(tally: Tally) -> int:
+def count_groups(counts: PairCounts) -> int:
     """Count the sets of compared items that no pair joins."""
-    return len(np.unique(_groups(tally)[1][tally.first]))
+    return len(np.unique(_groups(counts)[1][counts.first]))
 
 
-def _groups(tally: Tally) -> tuple[int, Ints]:
-    links = tally.as_matrix(np.ones(len(tally.first)))
+def _groups(counts: PairCounts) -> tuple[int, Ints]:
+    links = counts.as_matrix(np.ones(len(counts.first)))
     return connected_components(links, directed=False)
 
 

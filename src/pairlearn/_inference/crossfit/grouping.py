@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.starts import best_start
 from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._losses.label import LabelLoss
@@ -37,14 +37,14 @@ class Grouping:
     def n_outputs(self) -> int:
         return output_count(self.n_classes)
 
-    def loss(self, tally: Tally, calibration: Calibration) -> SameClassLoss:
-        return SameClassLoss(tally, calibration.rates)
+    def loss(self, counts: PairCounts, calibration: Calibration) -> SameClassLoss:
+        return SameClassLoss(counts, calibration.rates)
 
     def start(
-        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+        self, design: Design, counts: PairCounts, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
         rng = np.random.default_rng(seed)
-        return best_start(design, tally, self.n_classes, penalty, hint, rng, self.flip)
+        return best_start(design, counts, self.n_classes, penalty, hint, rng, self.flip)
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> LabelLoss:
         return LabelLoss(probabilities(scores) * weights[:, None])
@@ -59,20 +59,20 @@ class Grouping:
         return scores
 
     def calibrate(
-        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
     ) -> Calibration:
         """Fit a factor for each score, and the judges' rates if the answers call for them."""
         n = len(held_out)
         stacked = np.stack(held_out)
-        total = tally.weight.sum()
+        total = counts.weight.sum()
 
         def objective(x: Floats) -> tuple[float, Floats]:
             factors, (low, reach) = x[:n], x[n:]
             scores = np.tensordot(factors, stacked, 1)
             rates = _rates(low, reach)
-            match = match_chance(tally, p := probabilities(scores))
-            value, by_scores = SameClassLoss(tally, rates).given_match(p, match)
-            slope = answer_loss(tally, rates.chance_of_same(match))[1]
+            match = match_chance(counts, p := probabilities(scores))
+            value, by_scores = SameClassLoss(counts, rates).given_match(p, match)
+            slope = answer_loss(counts, rates.chance_of_same(match))[1]
             by_rates = [slope @ (1 - reach * match), slope @ match * (1 - low)]
             # A weak prior, so that a few answers that all agree don't make the model certain.
             excess = max(factors.sum() - 1, 0)
@@ -91,7 +91,7 @@ class Grouping:
         factors = np.maximum(near.factors, 0.05) if near else np.full(n, 1 / n)
         careful = solve(np.append(factors, [least, most]), [(least, least), (most, most)])
         guess = [
-            self.flip + 0.1 * (tally.yes.sum() / total - self.flip),
+            self.flip + 0.1 * (counts.yes.sum() / total - self.flip),
             0.9 * (1 - self.flip / (1 - self.flip)),
         ]
         careless = solve(np.append(factors, guess), [(least, 0.9), (min(0.1, most), most)])

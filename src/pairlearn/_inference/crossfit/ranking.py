@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._losses.probit import ProbitLoss
@@ -25,19 +25,19 @@ class Ranking:
     convex = True
     n_outputs = 1
 
-    def loss(self, tally: Tally, calibration: Calibration) -> ProbitLoss:
-        return ProbitLoss(tally, self.flip)
+    def loss(self, counts: PairCounts, calibration: Calibration) -> ProbitLoss:
+        return ProbitLoss(counts, self.flip)
 
     def start(
-        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+        self, design: Design, counts: PairCounts, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
         """Where pairs abound, a fit to a few of them saves most of the passes over all."""
         zero = np.zeros((len(design.variances) + 1, 1))
         few = max(_FEW_PAIRS, _PAIRS_A_COLUMN * len(design.variances))
-        if len(tally.first) < 8 * few:
+        if len(counts.first) < 8 * few:
             return zero
-        rows, some = tally.thinned(few).compact()
-        loss = ProbitLoss(some.as_evidence(self.flip), self.flip)
+        rows, some = counts.thinned(few).compact()
+        loss = ProbitLoss(some.to_effective_size(self.flip), self.flip)
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> None:
@@ -50,7 +50,7 @@ class Ranking:
         return scores - scores.mean()
 
     def calibrate(
-        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
     ) -> Calibration:
         """Find the most probable factors, none negative.
 
@@ -62,7 +62,7 @@ class Ranking:
         standardise = np.where(spreads > 1e-9, 1 / np.maximum(spreads, 1e-9), 0)
         scores *= standardise
         covariance = np.atleast_2d(np.cov(scores, rowvar=False, bias=True))
-        loss = ProbitLoss(tally)
+        loss = ProbitLoss(counts)
         margins, weight = loss.margins(scores), loss.wins.yes
         total = weight.sum()
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import xlogy
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
@@ -21,7 +21,7 @@ _N_REFINED = 3
 
 def best_start(
     design: Design,
-    tally: Tally,
+    counts: PairCounts,
     n_classes: int,
     penalty: float,
     hint: Floats | None,
@@ -30,17 +30,17 @@ def best_start(
 ) -> Floats:
     """Propose partitions of the items, refine the likeliest, and return the best coefficients."""
     zero = np.zeros((len(design.variances) + 1, output_count(n_classes)))
-    if not tally.yes.any() or not tally.no.any():
+    if not counts.yes.any() or not counts.no.any():
         return zero
-    partitions = list(_partitions(design, tally, n_classes, rng))
-    partitions.sort(key=lambda labels: -_likelihood(*_counts(tally, labels)))
+    partitions = list(_partitions(design, counts, n_classes, rng))
+    partitions.sort(key=lambda labels: -_likelihood(*_totals(counts, labels)))
     partitions = partitions[:_N_REFINED]
     if hint is not None:
         partitions[-1] = probabilities(hint).argmax(axis=1)
-    compared = tally.per_item(tally.weight, tally.weight) > 0
+    compared = counts.per_item(counts.weight, counts.weight) > 0
     # Allow for some mistakes, so that pairs which contradict a rough start don't wreck it.
     loss = SameClassLoss(
-        tally, Rates(0.1 * tally.yes.sum() / tally.weight.sum(), 0.95).flipped(flip)
+        counts, Rates(0.1 * counts.yes.sum() / counts.weight.sum(), 0.95).flipped(flip)
     )
     fits = []
     for labels in partitions:
@@ -51,7 +51,7 @@ def best_start(
 
 
 def _partitions(
-    design: Design, tally: Tally, n_classes: int, rng: np.random.Generator
+    design: Design, counts: PairCounts, n_classes: int, rng: np.random.Generator
 ) -> Iterator[Ints]:
     """Cluster the items as the answers see them, and as the features alone do.
 
@@ -59,7 +59,7 @@ def _partitions(
     k-means, which splits one class and joins two others.
     """
     axes, variances = design.leading[0].astype(np.float64), design.leading[1]
-    pair_matrix = axes.T @ (tally.as_matrix(tally.surprise) @ axes)
+    pair_matrix = axes.T @ (counts.as_matrix(counts.surprise) @ axes)
     pair_matrix += pair_matrix.T
     for ridge in _RIDGES:
         # The top eigenvectors are the directions in which "same" pairs agree most.
@@ -67,39 +67,39 @@ def _partitions(
         _, vectors = linalg.eigh(pair_matrix * np.outer(whiten, whiten))
         view = axes @ (whiten[:, None] * vectors[:, ::-1][:, : n_classes - 1])
         yield k_means(view, n_classes, rng)
-        yield _merged(tally, k_means(view, 3 * n_classes, rng), n_classes)
-    yield _merged(tally, k_means(axes[:, :32], 3 * n_classes, rng), n_classes)
+        yield _merged(counts, k_means(view, 3 * n_classes, rng), n_classes)
+    yield _merged(counts, k_means(axes[:, :32], 3 * n_classes, rng), n_classes)
 
 
-def _blocks(tally: Tally, labels: Ints) -> Floats:
+def _blocks(counts: PairCounts, labels: Ints) -> Floats:
     """Return the weight of "same" and of "different" between each two clusters, both ways."""
     size = labels.max() + 1
-    cell = labels[tally.first] * size + labels[tally.second]
-    counts = np.stack([np.bincount(cell, part, size**2) for part in (tally.yes, tally.no)])
-    blocks = counts.reshape(2, size, size).astype(float)
+    cell = labels[counts.first] * size + labels[counts.second]
+    totals = np.stack([np.bincount(cell, part, size**2) for part in (counts.yes, counts.no)])
+    blocks = totals.reshape(2, size, size).astype(float)
     return blocks + blocks.transpose(0, 2, 1)
 
 
-def _counts(tally: Tally, labels: Ints) -> tuple[Floats, Floats]:
+def _totals(counts: PairCounts, labels: Ints) -> tuple[Floats, Floats]:
     """Return the weight of "same" and "different" within clusters, and in all."""
-    blocks = _blocks(tally, labels)
+    blocks = _blocks(counts, labels)
     return np.trace(blocks, axis1=1, axis2=2) / 2, blocks.sum(axis=(1, 2)) / 2
 
 
 def _likelihood(within: Floats, total: Floats) -> Floats:
     """The log-likelihood of one rate of "same" within clusters, and a lower one between them."""
 
-    def at_own_rate(counts: Floats) -> Floats:
-        counts = np.maximum(counts, 0)
-        return xlogy(counts, counts / np.maximum(counts.sum(axis=0), 1e-300)).sum(axis=0)
+    def at_own_rate(totals: Floats) -> Floats:
+        totals = np.maximum(totals, 0)
+        return xlogy(totals, totals / np.maximum(totals.sum(axis=0), 1e-300)).sum(axis=0)
 
     gain = at_own_rate(within) + at_own_rate(total - within) - at_own_rate(total)
     return np.where(within[0] * total[1] >= within[1] * total[0], gain, -gain)
 
 
-def _merged(tally: Tally, labels: Ints, n_classes: int) -> Ints:
+def _merged(counts: PairCounts, labels: Ints, n_classes: int) -> Ints:
     """Join the two clusters that the answers most favour joining, until `n_classes` are left."""
-    blocks = _blocks(tally, labels)
+    blocks = _blocks(counts, labels)
     total = blocks.sum(axis=(1, 2))[:, None] / 2
     classes = np.arange(blocks.shape[1])
     while (size := blocks.shape[1]) > n_classes:

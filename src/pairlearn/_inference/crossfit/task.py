@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.base import Loss
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.design import Design
@@ -33,11 +33,11 @@ class Task(Protocol):
     def flip(self) -> float:
         """The chance that an answer was turned round on purpose."""
 
-    def loss(self, tally: Tally, calibration: Calibration) -> Loss:
+    def loss(self, counts: PairCounts, calibration: Calibration) -> Loss:
         """Return the loss to train on, given what held-out answers have shown so far."""
 
     def start(
-        self, design: Design, tally: Tally, penalty: float, hint: Floats | None, seed: int
+        self, design: Design, counts: PairCounts, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
         """Return coefficients to start from. `hint` is an earlier model of the same answers."""
 
@@ -51,6 +51,6 @@ class Task(Protocol):
         """Remove any offset that the answers can't fix."""
 
     def calibrate(
-        self, tally: Tally, held_out: Sequence[Floats], near: Calibration | None = None
+        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
     ) -> Calibration:
         """Blend the scores. `near` is a calibration of similar ones, to start the search from."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import fisher_exact, rankdata
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._inference.evaluation.proportions import (
@@ -35,27 +35,31 @@ def commoner_answer_accuracy(pairs: Similarities) -> float:
     return max(always_same, 1 - always_same)
 
 
-def two_class_error(tally: Tally, classes: Ints, flip: float = 0.0) -> float:
+def two_class_error(counts: PairCounts, classes: Ints, flip: float = 0.0) -> float:
     """Bao et al.'s theorem: the class error is ½ − √(1 − 2R)/2, for the error R on pairs.
 
     It needs independently drawn pairs, and mistaken answers make it too high.
     """
-    return float(class_error(unflipped(mistakes(tally, classes).sum() / tally.weight.sum(), flip)))
+    return float(
+        class_error(unflipped(mistakes(counts, classes).sum() / counts.weight.sum(), flip))
+    )
 
 
-def order_beats_chance(tally: Tally, scores: Floats) -> bool:
+def order_beats_chance(counts: PairCounts, scores: Floats) -> bool:
     ranks = rankdata(scores, "min")
-    return _positive(tally, (tally.yes - tally.no) * (ranks[tally.first] - ranks[tally.second]))
+    return _positive(
+        counts, (counts.yes - counts.no) * (ranks[counts.first] - ranks[counts.second])
+    )
 
 
-def match_beats_chance(tally: Tally, match: Floats) -> bool:
+def match_beats_chance(counts: PairCounts, match: Floats) -> bool:
     """Whether "same" is more common where the chance of a match is higher."""
-    return _positive(tally, tally.surprise * (match - np.average(match, weights=tally.weight)))
+    return _positive(counts, counts.surprise * (match - np.average(match, weights=counts.weight)))
 
 
-def _positive(tally: Tally, terms: Floats) -> bool:
+def _positive(counts: PairCounts, terms: Floats) -> bool:
     """Test whether a sum over pairs is above zero. Pairs that share an item are not independent."""
-    variance = max(variance_of_sum(tally, terms), float(terms @ terms))
+    variance = max(variance_of_sum(counts, terms), float(terms @ terms))
     # More than the usual two standard errors: the folds share items, and the same answers chose
     # the model, from a choice that widens as they grow in number.
     needed = np.interp(len(terms), [50, 300], [3.0, 4.0])
@@ -73,11 +77,11 @@ def accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
     return float(np.average((1 + guess * side) / 2, weights=counted))
 
 
-def doubt_likeness(tally: Tally, items: Ints, labels: Names) -> None:
+def warn_if_likeness_is_reversed(counts: PairCounts, items: Ints, labels: Names) -> None:
     """Warn where answers about labelled items say "same" more often for different labels."""
-    classes = np.full(tally.n_items, -1)
+    classes = np.full(counts.n_items, -1)
     classes[items] = np.unique(labels, return_inverse=True)[1]
-    known = tally.within(classes >= 0)
+    known = counts.within(classes >= 0)
     cell = 2 * (classes[known.first] == classes[known.second]) + (known.yes > known.no)
     if fisher_exact(np.bincount(cell, minlength=4).reshape(2, 2), "less").pvalue < 0.01:
         warn(

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.encoders.columns import Category, Number
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.parsing.notation import read_numbers
-from pairlearn._data.tables.source_table import Table
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import listing, warn
 from pairlearn._utils.types import Floats, Singles
 
@@ -19,14 +19,14 @@ _UNLIKE = 0.5
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|row|unnamed: ?0)$)|[a-z]I[Dd]$")
 
 
-def doubt_design(
-    table: Table, encoder: Encoder, features: Singles, tally: Tally, ordered: bool
+def warn_if_design_is_poor(
+    table: SourceTable, encoder: Encoder, features: Singles, counts: PairCounts, ordered: bool
 ) -> None:
-    """`tally` numbers the rows of the table. `ordered` says that it holds comparisons."""
+    """`counts` numbers the rows of the table. `ordered` says that it holds comparisons."""
     if encoder.is_sparse:
         return
-    some = tally.thinned(_MOST_CHECKED)
-    compared, others = np.flatnonzero(tally.degrees), np.flatnonzero(tally.degrees == 0)
+    some = counts.thinned(_MOST_CHECKED)
+    compared, others = np.flatnonzero(counts.degrees), np.flatnonzero(counts.degrees == 0)
     if min(len(compared), len(others)) < _ENOUGH_PAIRS or len(others) < len(compared) / 3:
         compared = others = others[:0]
     groups = [each[:: 1 + len(each) // _MOST_CHECKED] for each in (compared, others)]
@@ -87,15 +87,15 @@ def _unlike(compared: Singles, others: Singles, categories: bool) -> bool:
     return bool((np.abs(a.mean(axis=0) - b.mean(axis=0)) > max(_UNLIKE, luck) * spread).any())
 
 
-def _foretells(tally: Tally, guess: Floats) -> bool:
+def _foretells(counts: PairCounts, guess: Floats) -> bool:
     """Whether the guesses, or their opposites, get nearly all clear answers of both kinds right."""
-    answer = np.sign(tally.yes - tally.no)
+    answer = np.sign(counts.yes - counts.no)
     if min((answer > 0).sum(), (answer < 0).sum()) < _ENOUGH_PAIRS:
         return False
     return bool(abs(guess[answer > 0].mean() - guess[answer < 0].mean()) > 1.98)
 
 
-def _is_id(table: Table, name: str) -> bool:
+def _is_id(table: SourceTable, name: str) -> bool:
     """Ids are distinct whole numbers, which either count up or have an id's name."""
     first = table.columns[name][:100]
     if table.n_rows < _ENOUGH_PAIRS or (read_numbers(first).values % 1 > 0).any():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._utils.types import Floats, Ints
 
 
@@ -17,22 +17,22 @@ class Estimate(NamedTuple):
     upper: float
 
 
-def variance_of_sum(tally: Tally, terms: Floats) -> float:
+def variance_of_sum(counts: PairCounts, terms: Floats) -> float:
     """Estimate the variance of a sum over pairs, from the products of terms that share an item."""
-    excess = terms - tally.weight * terms.sum() / tally.weight.sum()
-    by_item = tally.per_item(excess, excess)
+    excess = terms - counts.weight * terms.sum() / counts.weight.sum()
+    by_item = counts.per_item(excess, excess)
     return float(by_item @ by_item - excess @ excess)
 
 
-def share_of(tally: Tally, counted: Floats, confidence: float) -> Estimate:
+def proportion(counts: PairCounts, counted: Floats, confidence: float) -> Estimate:
     """Wilson's interval for the `counted` part of the weight, at an effective number of pairs."""
-    weight = tally.weight
-    total, degree = weight.sum(), tally.per_item(weight, weight)
+    weight = counts.weight
+    total, degree = weight.sum(), counts.per_item(weight, weight)
     share = float(np.clip(counted.sum() / total, 0, 1))
     # The effective number is least where each item decides all of its pairs, as it does when
     # mistakes are rare, and greatest where the pairs are independent.
     least, most = 2 * total**2 / (degree @ degree), total**2 / (weight @ weight)
-    variance = variance_of_sum(tally, counted) / total**2
+    variance = variance_of_sum(counts, counted) / total**2
     n = np.clip(share * (1 - share) / variance, least, most) if variance > 1e-20 else least
     reach = ndtri((1 + confidence) / 2) ** 2 / min(n, most)
     half = np.sqrt(reach * share * (1 - share) + reach**2 / 4)
@@ -40,9 +40,9 @@ def share_of(tally: Tally, counted: Floats, confidence: float) -> Estimate:
     return Estimate(share, float(np.clip(lower, 0, share)), float(np.clip(upper, share, 1)))
 
 
-def mistakes(tally: Tally, classes: Ints) -> Floats:
+def mistakes(counts: PairCounts, classes: Ints) -> Floats:
     """Return each pair's weight of answers that the classes get wrong."""
-    return np.where(classes[tally.first] == classes[tally.second], tally.no, tally.yes)
+    return np.where(classes[counts.first] == classes[counts.second], counts.no, counts.yes)
 
 
 def unflipped(share: Floats | float, flip: float) -> Floats:
@@ -55,19 +55,19 @@ def class_error(pair_error: Floats | float) -> Floats:
     return 0.5 - np.sqrt(1 - 2 * np.minimum(pair_error, 0.5)) / 2
 
 
-def larger_class(tally: Tally, confidence: float) -> Estimate:
+def larger_class(counts: PairCounts, confidence: float) -> Estimate:
     """The larger of two classes' shares, from E[t] = (2p − 1)²."""
     # "Different" is the answer that a constant classifier gets wrong, and its error is 1 − p.
-    value, upper, lower = 1 - class_error(np.array(share_of(tally, tally.no, confidence)))
+    value, upper, lower = 1 - class_error(np.array(proportion(counts, counts.no, confidence)))
     return Estimate(float(value), float(lower), float(upper))
 
 
-def lean(tally: Tally, scores: Floats) -> Floats:
+def lean(counts: PairCounts, scores: Floats) -> Floats:
     """Return Σ t·(h(x) + h(x′))/2 for h = sign(score), and that sum's variance.
 
     The mean of its terms is 1 − 2Q, in Bao et al.'s sign estimator. Since y′ is independent of x,
     E[t·h(x)] = E[y·h(x)]·E[y′]: it is above 0 where a useful h calls the larger class positive.
     """
     h = np.sign(scores)
-    terms = (tally.yes - tally.no) * (h[tally.first] + h[tally.second]) / 2
-    return np.array([terms.sum(), max(variance_of_sum(tally, terms), terms @ terms)])
+    terms = (counts.yes - counts.no) * (h[counts.first] + h[counts.second]) / 2
+    return np.array([terms.sum(), max(variance_of_sum(counts, terms), terms @ terms)])

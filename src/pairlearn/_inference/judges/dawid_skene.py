@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import Tally, pair_keys
+from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._utils.distinct import distinct
@@ -44,55 +44,57 @@ _SURE = 0.9
 
 
 @dataclass(frozen=True)
-class Hearing:
+class WeightedAnswers:
     table: JudgeTable
-    tally: Tally
+    counts: PairCounts
     """The answers, each weighted by its worth, and turned round where its judge is reversed."""
     trusted: Bools
     """The pairs that are still worth about an answer."""
-    listed: Tally | None = None
+    listed: PairCounts | None = None
     """The same answers with their sides as the judges saw them, if they were weighed."""
     flip: float = 0.0
     """The chance that an answer was turned round on purpose."""
 
     @classmethod
-    def as_given(cls, tally: Tally, flip: float = 0.0) -> "Hearing":
-        return cls({}, tally, np.ones(len(tally.first), dtype=bool), flip=flip)
+    def as_given(cls, counts: PairCounts, flip: float = 0.0) -> "WeightedAnswers":
+        return cls({}, counts, np.ones(len(counts.first), dtype=bool), flip=flip)
 
     @property
-    def evidence(self) -> Tally:
-        return self.tally.as_evidence(self.flip)
+    def evidence(self) -> PairCounts:
+        return self.counts.to_effective_size(self.flip)
 
     @property
     def weighed(self) -> bool:
         return self.listed is not None
 
 
-class Panel:
-    """The answers by judge, pair and side. `tally` is theirs, with its items in their order."""
+class DawidSkene:
+    """The answers by judge, pair and side. `counts` is theirs, with its items in their order."""
 
-    def __init__(self, pairs: Pairs, tally: Tally, flip: float = 0.0) -> None:
-        self.tally, self._sided, self._flip = tally, isinstance(pairs, Comparisons), flip
+    def __init__(self, pairs: Pairs, counts: PairCounts, flip: float = 0.0) -> None:
+        self.counts, self._sided, self._flip = counts, isinstance(pairs, Comparisons), flip
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
         used = slice(None) if pairs.weight.all() else pairs.weight > 0
         first, second = pairs.first[used], pairs.second[used]
         self._names, judge = _numbered(None if pairs.judge is None else pairs.judge[used])
         judge = np.broadcast_to(judge, first.shape)
-        n_pairs, pair = len(tally.first), distinct(pair_keys(first, second, pairs.n_items))[1]
+        n_pairs, pair = len(counts.first), distinct(pair_keys(first, second, pairs.n_items))[1]
         keys, entry = distinct((judge * n_pairs + pair) * 2 + ((first > second) & self._sided))
         self._judge = keys // (2 * n_pairs)
         self._pair, self._swapped = (keys >> 1) - self._judge * n_pairs, (keys & 1) == 1
-        weight, share = pairs.weight[used], pairs._answer[used]
-        self._said = np.stack([np.bincount(entry, weight * part) for part in (share, 1 - share)])
-        decided = np.bincount(judge, weight * (share != 0.5))
+        weight, outcome = pairs.weight[used], pairs._answer[used]
+        self._said = np.stack(
+            [np.bincount(entry, weight * part) for part in (outcome, 1 - outcome)]
+        )
+        decided = np.bincount(judge, weight * (outcome != 0.5))
         self._n_answers = np.bincount(judge, weight)
-        wins = np.bincount(judge, weight * (share > 0.5))
+        wins = np.bincount(judge, weight * (outcome > 0.5))
         self._one_side = np.abs(wins - decided / 2) >= (_ORDERED - 0.5) * decided
         self._sorted = abs(wins.sum() - decided.sum() / 2) >= (_ORDERED - 0.5) * decided.sum()
 
-    def hear(self, chance: Floats, scores: Floats) -> Hearing:
-        """`chance` is that of a yes for each pair of the tally, by all but its own answers.
+    def reweight(self, chance: Floats, scores: Floats) -> WeightedAnswers:
+        """`chance` is that of a yes for each pair of the counts, by all but its own answers.
 
         `scores` are the items' held-out ones.
         """
@@ -101,34 +103,34 @@ class Panel:
         sideless = self._sideless(chance, scores[:, 0])
         total, shape = self._said.sum(axis=0), (len(self._names), len(_CHANCES))
         places = self._judge * len(_CHANCES) + level
-        counts = np.hstack(
+        totals = np.hstack(
             [np.bincount(places, each, np.prod(shape)).reshape(shape) for each in self._said]
         )
-        counts = counts / total.mean()
+        totals = totals / total.mean()
         # Reversing the cells turns each answer round, which is the same answer from the other side.
-        counts[sideless] = (counts[sideless] + counts[sideless, ::-1]) / 2
-        types, evidence = _types(counts @ np.log(_LIKELIHOOD), self._sided)
+        totals[sideless] = (totals[sideless] + totals[sideless, ::-1]) / 2
+        types, evidence = _types(totals @ np.log(_LIKELIHOOD), self._sided)
         usual = 0.5 if self._sided else float(np.average(chance, weights=total))
         table = self._table(types, usual, sideless, evidence > _EVIDENCE)
         expected = np.sign(chance - 0.5)
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
         if evidence <= _EVIDENCE:
-            return replace(Hearing.as_given(self.tally, self._flip), table=table)
+            return replace(WeightedAnswers.as_given(self.counts, self._flip), table=table)
         cells = np.stack([level, level + len(_CHANCES)])
-        worth = self._worth(types, cells, usual, sideless)
-        return Hearing(table, *self._corrected(worth), self._flip)
+        weights = self._weights(types, cells, usual, sideless)
+        return WeightedAnswers(table, *self._corrected(weights), self._flip)
 
     def sides_differ(self, scores: Floats) -> bool:
         """Whether the items on one side score higher, so that a bias could pass for an effect."""
-        if not self._sided or self._sorted or find_hubs(self.tally).any():
+        if not self._sided or self._sorted or find_hubs(self.counts).any():
             return False
         leads = self._leads(scores[:, 0])
         enough = max(0.1, 4 / np.sqrt(len(leads))) * leads.std()
         return bool(abs(leads.mean()) > enough)
 
     def _leads(self, scores: Floats) -> Floats:
-        leads = (scores[self.tally.first] - scores[self.tally.second])[self._pair]
+        leads = (scores[self.counts.first] - scores[self.counts.second])[self._pair]
         return np.where(self._swapped, -leads, leads)
 
     def _sideless(self, chance: Floats, scores: Floats) -> Bools:
@@ -142,7 +144,7 @@ class Panel:
         total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
         return self._one_side & (total**2 > np.maximum(9, 0.2 * np.bincount(self._judge)) * square)
 
-    def _worth(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
+    def _weights(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
         """Return how far each yes and each no moves an even belief; below 0 if it is reversed.
 
         An answer's own part in its judge's type is taken out, or luck would vouch for itself.
@@ -155,19 +157,21 @@ class Panel:
         yes = np.where(sideless[self._judge], 0.5, yes / total)
         return reliability / total * np.stack([usual / yes[0], (1 - usual) / (1 - yes[1])])
 
-    def _corrected(self, worth: Floats) -> tuple[Tally, Bools, Tally]:
-        size = np.abs(worth)
+    def _corrected(self, weights: Floats) -> tuple[PairCounts, Bools, PairCounts]:
+        size = np.abs(weights)
         # The answers that count most keep a weight of about 1.
-        worth = worth * np.vdot(self._said, size) / max(np.vdot(self._said, size**2), 1e-300)
-        votes = self._said * np.maximum(worth, _FLOOR) + (self._said * np.maximum(-worth, 0))[::-1]
+        weights = weights * np.vdot(self._said, size) / max(np.vdot(self._said, size**2), 1e-300)
+        votes = (
+            self._said * np.maximum(weights, _FLOOR) + (self._said * np.maximum(-weights, 0))[::-1]
+        )
         votes *= np.exp([[self.tilt], [-self.tilt]])
-        ends = np.stack([self.tally.first, self.tally.second])[:, self._pair]
+        ends = np.stack([self.counts.first, self.counts.second])[:, self._pair]
         first, second = np.where(self._swapped, ends[::-1], ends)
-        listed = Tally(first, second, votes[0], votes[1], self.tally.n_items)
+        listed = PairCounts(first, second, votes[0], votes[1], self.counts.n_items)
         votes = np.where(self._swapped, votes[::-1], votes)
         yes, no = (np.bincount(self._pair, each).astype(float) for each in votes)
-        one = np.minimum(self.tally.weight, np.median(self._said.sum(axis=0)))
-        return replace(self.tally, yes=yes, no=no), yes + no >= 0.4 * one, listed
+        one = np.minimum(self.counts.weight, np.median(self._said.sum(axis=0)))
+        return replace(self.counts, yes=yes, no=no), yes + no >= 0.4 * one, listed
 
     def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> JudgeTable:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import ndtr
 
-from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.judges.dawid_skene import Hearing, Panel
+from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._inference.judges.dawid_skene import DawidSkene, WeightedAnswers
 from pairlearn._losses.normal import log_cdf_and_slope
 from pairlearn._scorers.design import Design
 from pairlearn._utils.threads import one_blas_thread
@@ -15,21 +15,23 @@ _STEPS = 5
 
 
 @one_blas_thread()
-def without_side_bias(panel: Panel, hearing: Hearing, design: Design, held_out: Floats) -> Hearing:
+def without_side_bias(
+    judges: DawidSkene, weighted: WeightedAnswers, design: Design, held_out: Floats
+) -> WeightedAnswers:
     """Weigh the answers so that no bias is left for the score to take up."""
     for step in range(_STEPS):
-        if hearing.listed is None:
+        if weighted.listed is None:
             break
-        scores, bias = _fit(design, hearing.listed.as_evidence())
+        scores, bias = _fit(design, weighted.listed.to_effective_size())
         if not step:
-            leads = scores[panel.tally.first] - scores[panel.tally.second]
+            leads = scores[judges.counts.first] - scores[judges.counts.second]
         else:
-            panel.tilt -= bias
-        hearing = panel.hear(ndtr(leads / np.sqrt(2)), held_out)
-    return hearing
+            judges.tilt -= bias
+        weighted = judges.reweight(ndtr(leads / np.sqrt(2)), held_out)
+    return weighted
 
 
-def _fit(design: Design, listed: Tally) -> tuple[Floats, float]:
+def _fit(design: Design, listed: PairCounts) -> tuple[Floats, float]:
     """Return the items' scores and the bias. `listed` has each pair as the judges saw it."""
     step = (listed.weight.sum() * np.append(design.variances, 1.0)[:, None] / 4 + 1) ** -0.5
 

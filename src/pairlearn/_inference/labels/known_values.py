@@ -6,18 +6,18 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import kendalltau
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.targets.target import Target
-from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.posterior import Latent, posterior, scale_for
+from pairlearn._inference.values.posterior import ValuePosterior, item_moments, scale_for
 from pairlearn._utils.errors import InputError, warn
 from pairlearn._utils.types import Floats, Ints
 
 _FEW = 10
 
 
-def doubt_direction(estimates: Floats, labels: Floats) -> None:
+def warn_if_order_is_reversed(estimates: Floats, labels: Floats) -> None:
     """`estimates` are the labelled items' values by the answers alone."""
     if len(labels) > 2 and np.ptp(labels) and np.ptp(estimates):
         test = kendalltau(estimates, labels, alternative="less")
@@ -29,25 +29,31 @@ def doubt_direction(estimates: Floats, labels: Floats) -> None:
             )
 
 
-def recalibrated(latent: Latent, hearing: Hearing, implied: Tally, scores: Floats) -> Latent:
+def recalibrated(
+    posterior: ValuePosterior, weighted: WeightedAnswers, implied: PairCounts, scores: Floats
+) -> ValuePosterior:
     """Average what the answers and the labels say of the score's size beside ε.
 
     Labels have no judge's noise, so they show that ratio even where the answers can't.
     """
     if not len(implied.first):
-        return latent
-    of_labels, of_pairs = implied.weight.sum(), hearing.evidence.weight.sum()
-    of_pairs *= (1 - 2 * hearing.flip) ** 2
-    ratios = scale_for(implied, scores), latent.factor / np.sqrt(latent.share)
+        return posterior
+    of_labels, of_pairs = implied.weight.sum(), weighted.evidence.weight.sum()
+    of_pairs *= (1 - 2 * weighted.flip) ** 2
+    ratios = scale_for(implied, scores), posterior.factor / np.sqrt(posterior.item_variance)
     # Answers that can't split the noise only give a lower bound.
-    weights = of_labels, of_pairs / (4 if latent.share == 1 else 1)
+    weights = of_labels, of_pairs / (4 if posterior.item_variance == 1 else 1)
     if not (ratio := np.average(ratios, weights=weights)):
-        return latent
-    share = float(np.clip((latent.factor / ratio) ** 2, 0.05, 1))
-    factor = float(ratio * np.sqrt(share))
-    prior = latent.prior + (factor - latent.factor) * scores
-    return Latent(
-        factor, share, latent.lapse, prior, *posterior(hearing, prior, share, latent.lapse)
+        return posterior
+    item_variance = float(np.clip((posterior.factor / ratio) ** 2, 0.05, 1))
+    factor = float(ratio * np.sqrt(item_variance))
+    prior = posterior.prior + (factor - posterior.factor) * scores
+    return ValuePosterior(
+        factor,
+        item_variance,
+        posterior.lapse,
+        prior,
+        *item_moments(weighted, prior, item_variance, posterior.lapse),
     )
 
 
@@ -79,16 +85,23 @@ def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Lin
     return Target.from_quantiles(levels, values[places])
 
 
-def anchored(latent: Latent, hearing: Hearing, items: Ints, labels: Floats, link: Link) -> Latent:
+def held_at_labels(
+    posterior: ValuePosterior, weighted: WeightedAnswers, items: Ints, labels: Floats, link: Link
+) -> ValuePosterior:
     """Hold the labelled items at their values, so that they also place the items that they met."""
     low, high = link.span(labels)
-    prior, variance = latent.prior.copy(), np.full(len(latent.prior), latent.share)
-    prior[items], variance[items] = (low + high) / 2, (high - low) ** 2 / 12 + 0.01 * latent.share
-    mean, spread, _ = posterior(hearing, prior, latent.share, latent.lapse, variance)
-    return replace(latent, mean=mean, variance=spread)
+    prior, variance = posterior.prior.copy(), np.full(len(posterior.prior), posterior.item_variance)
+    prior[items], variance[items] = (
+        (low + high) / 2,
+        (high - low) ** 2 / 12 + 0.01 * posterior.item_variance,
+    )
+    mean, spread, _ = item_moments(
+        weighted, prior, posterior.item_variance, posterior.lapse, variance
+    )
+    return replace(posterior, mean=mean, variance=spread)
 
 
-def doubt_target(target: Target, labels: Floats, scores: Floats, link: Link) -> None:
+def warn_if_target_is_off(target: Target, labels: Floats, scores: Floats, link: Link) -> None:
     """Warn where labels lie outside the target, or far from where it puts their rows."""
     low, high = target.ppf(np.array([0.001, 0.999]))
     outside = int(((labels < low - (high - low) / 10) | (labels > high + (high - low) / 10)).sum())

@@ -7,13 +7,13 @@ from operator import add
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import (
     JUDGED,
     Candidate,
     CrossFit,
     count_folds,
-    smaller_shares,
+    smaller_fractions,
 )
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.learners.given import given_scores
@@ -42,11 +42,11 @@ _NETWORK_THRIFT = 4
 
 
 @dataclass(frozen=True)
-class Selection:
+class Blend:
     score: Score
     held_out: Floats
     """For each compared item, the score from models that saw none of its answers."""
-    shares: dict[str, float]
+    blend_weights: dict[str, float]
     """Each kind of model in the blend, and its share of the score's spread."""
     rounds: int
     converged: bool
@@ -63,7 +63,7 @@ def select(
     task: Task,
     columns: Columns,
     features: Singles,
-    tally: Tally,
+    counts: PairCounts,
     *,
     embedding: Floats | None = None,
     careless: bool = False,
@@ -73,7 +73,7 @@ def select(
     n_folds: int | None,
     progress: Progress,
     network: Shape | None = None,
-) -> Selection:
+) -> Blend:
     """Fit the score on the compared rows. `progress` goes from 0 to 0.9.
 
     `embedding` has the scales of the columns that are one space, if there are such. `careless`
@@ -86,17 +86,17 @@ def select(
         return lambda done: progress(name, start + done * (end - start))
 
     if model == "scores":
-        cross = CrossFit(task, tally, rng, 0)
+        cross = CrossFit(task, counts, rng, 0)
         return _blend(cross, given_scores(cross, columns, features))
     if network:
         # Only this branch may import PyTorch.
         from pairlearn._inference.learners.epoch_search import fit_network
 
-        cross = CrossFit(task, tally, rng, n_folds or count_folds(tally, 0, _NETWORK_THRIFT))
+        cross = CrossFit(task, counts, rng, n_folds or count_folds(counts, 0, _NETWORK_THRIFT))
         report = stage("Training the network", 0.0, 0.85)
         return _blend(cross, [fit_network(network, columns, features, cross, report)])
-    n_folds = count_folds(tally, columns.width) if n_folds is None else n_folds
-    cross = CrossFit(task, tally, rng, n_folds)
+    n_folds = count_folds(counts, columns.width) if n_folds is None else n_folds
+    cross = CrossFit(task, counts, rng, n_folds)
     smooth = None
     wanted = model == "auto" or (model == "trees" and not task.convex)
     if wanted and can_rotate(columns, features):
@@ -124,41 +124,43 @@ def select(
     mixture = search_mixture(columns, features, embedding, cross, smooth or linear)
     if mixture is None:
         return blend
-    if explains_enough(mixture, cross.tally, blend.loss) and (
-        careless or err_often(tally, blend.held_out, task.flip)
+    if explains_enough(mixture, cross.counts, blend.loss) and (
+        careless or err_often(counts, blend.held_out, task.flip)
     ):
         return replace(_blend(cross, [mixture]), shared_mistakes=True)
     return _blend(cross, [*candidates, mixture])
 
 
-def _blend(cross: CrossFit, candidates: list[Candidate]) -> Selection:
+def _blend(cross: CrossFit, candidates: list[Candidate]) -> Blend:
     """Weight the candidates by held-out answers, and drop those that don't pay their way."""
-    held_out = {each.kind: cross.held_out(each.members) for each in candidates}
-    calibration = cross.task.calibrate(cross.tally, list(held_out.values()))
+    held_out = {each.kind: cross.held_out(each.fold_scores) for each in candidates}
+    calibration = cross.task.calibrate(cross.counts, list(held_out.values()))
     for kind, price in _PRICES.items():
         if kind in held_out and len(held_out) > 1:
             others = {other: scores for other, scores in held_out.items() if other != kind}
-            without = cross.task.calibrate(cross.tally, list(others.values()))
+            without = cross.task.calibrate(cross.counts, list(others.values()))
             if without.loss <= calibration.loss + price:
                 held_out, calibration = others, without
     parts = [each for each in candidates if each.kind in held_out]
 
-    spreads = np.array([[scores.std(axis=0).mean() for scores in each.members] for each in parts])
+    spreads = np.array(
+        [[scores.std(axis=0).mean() for scores in each.fold_scores] for each in parts]
+    )
     of_folds = spreads[:, : max(len(cross.seen) - 1, 1)].mean(axis=1) + 1e-9
     of_last = spreads[:, -1] + 1e-9
     # A score that shows no skill becomes tiny but not zero, so that it still orders the items.
     factors = np.maximum(calibration.factors, _LEAST_SPREAD / np.maximum(of_folds, 1))
-    # The factors suit the folds' members, so the last member is brought to their spread.
+    # The factors suit the fold models, so the final model is brought to their spread.
     scores = [
         each.score * factor
         for each, factor in zip(parts, factors * of_folds / of_last, strict=True)
     ]
     shares = factors * of_folds / (factors @ of_folds)
 
-    return Selection(
+    return Blend(
         score=reduce(add, scores),
         held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
-        shares=dict(zip(held_out, shares.tolist(), strict=True)),
+        blend_weights=dict(zip(held_out, shares.tolist(), strict=True)),
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
         loss=calibration.loss,
@@ -171,13 +173,13 @@ def _with_less(cross: CrossFit, parts: list[Candidate]) -> Callable[[], dict[flo
     """Only a fit's last selection needs this, so it waits, unless that would hold much memory."""
     n_pairs = len(cross.training[-1].first)
 
-    def held_out(share: float) -> Floats:
-        less = cross.with_less(share)
-        scores = [less.held_out(each.refitted(less).members) for each in parts]
-        return np.tensordot(cross.task.calibrate(cross.tally, scores).factors, np.stack(scores), 1)
+    def held_out(fraction: float) -> Floats:
+        less = cross.with_less(fraction)
+        scores = [less.held_out(each.refitted(less).fold_scores) for each in parts]
+        return np.tensordot(cross.task.calibrate(cross.counts, scores).factors, np.stack(scores), 1)
 
     def run() -> dict[float, Floats]:
-        shares = smaller_shares(n_pairs, _MOST_REFITTED) if len(cross.seen) > 1 else []
-        return {share: held_out(share) for share in shares}
+        shares = smaller_fractions(n_pairs, _MOST_REFITTED) if len(cross.seen) > 1 else []
+        return {fraction: held_out(fraction) for fraction in shares}
 
     return run if n_pairs <= JUDGED else run().copy

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import CrossFit, count_folds
 from pairlearn._inference.crossfit.grouping import Grouping
 from pairlearn._inference.learners.penalty_search import search_penalty
@@ -22,37 +22,39 @@ _LEAST_GAIN = 4.0
 """In nats."""
 
 
-def chance_loss(tally: Tally) -> float:
+def chance_loss(counts: PairCounts) -> float:
     """Return the loss of giving every pair the same chance of "same"."""
-    counts = np.maximum([tally.yes.sum(), tally.no.sum()], 1e-300)
-    return float(-counts @ np.log(counts / counts.sum()))
+    totals = np.maximum([counts.yes.sum(), counts.no.sum()], 1e-300)
+    return float(-totals @ np.log(totals / totals.sum()))
 
 
 def quick_loss(
-    columns: Columns, features: Singles, tally: Tally, rng: np.random.Generator, flip: float
+    columns: Columns, features: Singles, counts: PairCounts, rng: np.random.Generator, flip: float
 ) -> Callable[[int], float]:
     """Return the held-out loss of the smooth model alone, on the same folds for any count."""
     design = (Design.smooth if can_rotate(columns, features) else Design.linear)(
         columns, features, rng
     )
-    seed, n_folds = rng.integers(2**31), count_folds(tally, columns.width)
+    seed, n_folds = rng.integers(2**31), count_folds(counts, columns.width)
 
     def loss(count: int) -> float:
-        cross = CrossFit(Grouping(count, flip), tally, np.random.default_rng(seed), n_folds)
+        cross = CrossFit(Grouping(count, flip), counts, np.random.default_rng(seed), n_folds)
         return search_penalty("smooth", design, cross, None, lambda _: None).calibration.loss
 
     return loss
 
 
-def choose_count(tally: Tally, loss: Callable[[int], float], least: int, progress: Progress) -> int:
+def choose_count(
+    counts: PairCounts, loss: Callable[[int], float], least: int, progress: Progress
+) -> int:
     """Add classes while held-out answers gain by them.
 
     The K-th real class adds about 1/K of all that is explained, and it must add a fifth of that.
     """
-    nothing, most = chance_loss(tally), max(least, min(MOST_CLASSES, tally.n_items // 3))
+    nothing, most = chance_loss(counts), max(least, min(MOST_CLASSES, counts.n_items // 3))
     # Far too few classes explain next to nothing, so the search must not give up among them.
     # K classes give at least 1/K of random pairs the answer "same".
-    expected = tally.weight.sum() / tally.yes.sum()
+    expected = counts.weight.sum() / counts.yes.sum()
     best, lowest = least, loss(least)
     for count in range(least + 1, most + 1):
         progress(f"Trying {count} classes", 0.0)

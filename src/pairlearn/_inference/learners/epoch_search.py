@@ -1,4 +1,4 @@
-"""Training a network for each member, and stopping on held-out answers."""
+"""Training a network for each fold model, and stopping on held-out answers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.batches import gathered, shuffled
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._scorers.bases import Columns
@@ -53,10 +53,10 @@ def fit_network(
 
 
 def _guides(design: Design, cross: CrossFit) -> list[Floats]:
-    """Return each member's scores from a rough linear fit, which keeps it from a poor minimum."""
+    """Return the scores of rough linear fits, which keep the networks from poor minima."""
     return cross.run(
-        lambda tally, seed: design.scores(
-            cross.task.start(design, tally, _START_PENALTY, None, seed)
+        lambda counts, seed: design.scores(
+            cross.task.start(design, counts, _START_PENALTY, None, seed)
         ),
         cross.training,
         cross.rng.integers(2**31, size=len(cross.training)).tolist(),
@@ -70,7 +70,7 @@ def search_epochs(
     report: Callable[[float], None],
     hurry: int = 0,
 ) -> Candidate:
-    """Train all members in step, until held-out answers stop gaining.
+    """Train all fold models in step, until held-out answers stop gaining.
 
     With `hurry`, there are at most that many steps, and the first check with no gain is the last.
     """
@@ -98,54 +98,58 @@ def search_epochs(
             batches = [_batches(task, known, islice(stream, steps)) for stream in streams]
             cross.run(Trainer.train, trainers, batches)
             done += steps
-            members = _aligned(cross, trainers)
-            known = cross.calibrate(members, known)
+            fold_scores = _aligned(cross, trainers)
+            known = cross.calibrate(fold_scores, known)
             if known.loss < min(history, default=np.inf):
-                best = known, members, trainers[-1].layers(), done
+                best = known, fold_scores, trainers[-1].layers(), done
             history.append(known.loss)
             earlier = min(history[: -(1 if hurry else _PATIENCE)], default=np.inf)
             if earlier < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
                 break
-    calibration, members, layers, steps = best
+    calibration, fold_scores, layers, steps = best
 
     def again(less: CrossFit) -> Candidate:
-        share = len(less.training[0].first) / max(len(cross.training[0].first), 1)
-        allowed = max(int(share * steps), _REFIT_STEPS)
+        fraction = len(less.training[0].first) / max(len(cross.training[0].first), 1)
+        allowed = max(int(fraction * steps), _REFIT_STEPS)
         return search_epochs(plan, less, guides and guides[:-1], lambda _: None, allowed)
 
     epochs = -(-steps * min(_BATCH, n_pairs) // max(n_pairs, 1))
     return Candidate(
-        "neural", members, calibration, plan.inputs.as_score(layers), True, again, epochs
+        "neural", fold_scores, calibration, plan.inputs.as_score(layers), True, again, epochs
     )
 
 
 def _aligned(cross: CrossFit, trainers: list[Trainer]) -> list[Floats]:
-    """Return the members' scores, with their outputs in the order of the last one's."""
+    """Return the fold models' scores, with their outputs in the order of the last one's."""
     *others, last = cross.run(Trainer.scores, trainers)
     return [*(own @ cross.task.alignment(own, last) for own in others), last]
 
 
-def _pairs(tally: Tally, rng: np.random.Generator) -> Iterator[Tally]:
+def _pairs(counts: PairCounts, rng: np.random.Generator) -> Iterator[PairCounts]:
     """Yield batches of the answers, epoch after epoch, with a mean weight of 1 in all."""
-    if not (n_pairs := len(tally.first)):
+    if not (n_pairs := len(counts.first)):
         return
     n_batches = -(-n_pairs // _BATCH)
-    tally = tally.summing_to(n_batches)
+    counts = counts.summing_to(n_batches)
     while True:
-        for at in map(np.sort, np.array_split(shuffled(tally.first, tally.second, rng), n_batches)):
-            yield Tally(
-                tally.first[at], tally.second[at], tally.yes[at], tally.no[at], tally.n_items
+        for at in map(
+            np.sort, np.array_split(shuffled(counts.first, counts.second, rng), n_batches)
+        ):
+            yield PairCounts(
+                counts.first[at], counts.second[at], counts.yes[at], counts.no[at], counts.n_items
             )
 
 
-def _batches(task: Task, known: Calibration, tallies: Iterator[Tally]) -> Iterator[Batch]:
-    for tally in tallies:
-        rows, first, second = gathered(tally.first, tally.second)
-        yield rows, task.loss(Tally(first, second, tally.yes, tally.no, len(rows)), known)
+def _batches(task: Task, known: Calibration, batches: Iterator[PairCounts]) -> Iterator[Batch]:
+    for counts in batches:
+        rows, first, second = gathered(counts.first, counts.second)
+        yield rows, task.loss(PairCounts(first, second, counts.yes, counts.no, len(rows)), known)
 
 
-def _lessons(task: Task, guide: Floats, tally: Tally, rng: np.random.Generator) -> Iterator[Batch]:
-    items = np.flatnonzero(tally.degrees)
+def _lessons(
+    task: Task, guide: Floats, counts: PairCounts, rng: np.random.Generator
+) -> Iterator[Batch]:
+    items = np.flatnonzero(counts.degrees)
     for _ in range(_IMITATION_STEPS if len(items) else 0):
         rows = rng.choice(items, min(_BATCH, len(items)), replace=False)
         if loss := task.imitation(guide[rows], np.full(len(rows), 1 / len(rows))):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.utils.extmath import randomized_svd
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
 from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
@@ -38,7 +38,7 @@ def search_mixture(
     columns: Columns, features: Singles, scales: Floats, cross: CrossFit, guide: Candidate
 ) -> Candidate | None:
     """`scales` undo each numeric column's standardisation, and are 0 outside the embedding."""
-    n_classes = logits(guide.members[0]).shape[1]
+    n_classes = logits(guide.fold_scores[0]).shape[1]
     if not 4 * n_classes <= len(features) <= _MOST_ITEMS:
         return None
     scales = np.append(scales[columns.numbers], np.zeros(columns.width - len(columns.numbers)))
@@ -51,30 +51,32 @@ def search_mixture(
     clusterings = [k_means(points[:, :-1], n_classes, cross.rng) for _ in range(_N_CLUSTERINGS)]
     clusterings.sort(key=lambda labels: -_gaussians(points, np.eye(n_classes)[labels]).likelihood)
 
-    def fit(tally: Tally, hint: Floats) -> Floats:
+    def fit(counts: PairCounts, hint: Floats) -> Floats:
         starts = [*clusterings[:_N_STARTS], logits(hint).argmax(axis=1)]
-        fits = (_refined(points, tally, np.eye(n_classes)[labels]) for labels in starts)
+        fits = (_refined(points, counts, np.eye(n_classes)[labels]) for labels in starts)
         return scores_of(max(fits, key=lambda each: each.likelihood).weights)
 
-    fitted = cross.run(fit, cross.training, guide.members)
+    fitted = cross.run(fit, cross.training, guide.fold_scores)
     reference = points @ fitted[-1]
-    reference = reference @ cross.task.alignment(reference, guide.members[-1])
+    reference = reference @ cross.task.alignment(reference, guide.fold_scores[-1])
     fitted = [each @ cross.task.alignment(points @ each, reference) for each in fitted]
     # Gaussian odds are far too sure. At this size, calibration starts near its answer.
     fitted = [each * 3 / (reference.std() or 1.0) for each in fitted]
-    members = [points @ each for each in fitted]
+    fold_scores = [points @ each for each in fitted]
     weights = scales[:, None] * (axes @ fitted[-1][:-1])
     score = Score(fitted[-1][-1] - means @ weights, {columns: weights})
 
     def again(less: CrossFit) -> Candidate:
-        def refit(tally: Tally, start: Floats) -> Floats:
+        def refit(counts: PairCounts, start: Floats) -> Floats:
             classes = np.eye(n_classes)[logits(start).argmax(axis=1)]
-            scores = points @ scores_of(_refined(points, tally, classes).weights)
+            scores = points @ scores_of(_refined(points, counts, classes).weights)
             return scores * 3 / (reference.std() or 1.0)
 
-        return replace(found, members=less.run(refit, less.training, members[:-1]))
+        return replace(found, fold_scores=less.run(refit, less.training, fold_scores[:-1]))
 
-    found = Candidate("mixture", members, cross.calibrate(members, None), score, True, again)
+    found = Candidate(
+        "mixture", fold_scores, cross.calibrate(fold_scores, None), score, True, again
+    )
     return found
 
 
@@ -94,28 +96,28 @@ def _gaussians(points: Floats, classes: Floats) -> _Fit:
     return _Fit(weights, float(logsumexp(points @ weights, axis=1).sum() - shared / 2))
 
 
-def _refined(points: Floats, tally: Tally, classes: Floats) -> _Fit:
+def _refined(points: Floats, counts: PairCounts, classes: Floats) -> _Fit:
     """Run EM, in which a row's posterior joins its features and its pairs."""
     fit = _gaussians(points, classes)
-    if not len(tally.first):
+    if not len(counts.first):
         return fit
     for _ in range(6):
-        beliefs = propagate(tally, points @ fit.weights, sweeps=2)
-        fit = _gaussians(points, beliefs.classes)
-    return _Fit(fit.weights, fit.likelihood - beliefs.loss)
+        posterior = propagate(counts, points @ fit.weights, sweeps=2)
+        fit = _gaussians(points, posterior.classes)
+    return _Fit(fit.weights, fit.likelihood - posterior.loss)
 
 
-def explains_enough(mixture: Candidate, tally: Tally, loss: float) -> bool:
+def explains_enough(mixture: Candidate, counts: PairCounts, loss: float) -> bool:
     """Whether the clusters may be the classes, though another model has a lower held-out `loss`.
 
     Judges who err often tend to err alike, and the model that best predicts them learns those
     mistakes. Nothing in the answers tells such mistakes from the truth. So the clusters win if they
     explain most of what can be explained, and otherwise the answers are about something else.
     """
-    nothing = chance_loss(tally)
+    nothing = chance_loss(counts)
     return nothing - mixture.calibration.loss >= _ENOUGH * (nothing - loss)
 
 
-def err_often(tally: Tally, scores: Floats, flip: float) -> bool:
-    rates = propagate(tally.summing_to(len(tally.first)), logits(scores)).rates
+def err_often(counts: PairCounts, scores: Floats, flip: float) -> bool:
+    rates = propagate(counts.summing_to(len(counts.first)), logits(scores)).rates
     return rates.if_same - rates.if_different < _CAREFUL * (1 - 2 * flip)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._scorers.design import Design
@@ -22,7 +22,7 @@ _LEAST_GAIN = 0.25
 class _Trial:
     penalty: float
     coefficients: list[Floats]
-    members: list[Floats]
+    fold_scores: list[Floats]
     calibration: Calibration
     converged: bool
     shrinkage: float
@@ -48,26 +48,30 @@ def search_penalty(
         n_trials += 1
         report(1 - 0.75**n_trials)
         fits = cross.run(
-            lambda tally, start: fit_linear(design, task.loss(tally, known), penalty, start),
+            lambda counts, start: fit_linear(design, task.loss(counts, known), penalty, start),
             cross.training,
             starts,
         )
-        coefficients, members = _aligned(design, cross, [fit.coefficients for fit in fits], earlier)
+        coefficients, fold_scores = _aligned(
+            design, cross, [fit.coefficients for fit in fits], earlier
+        )
         converged = all(fit.converged for fit in fits)
-        calibration = cross.calibrate(members, known)
-        return _Trial(penalty, coefficients, members, calibration, converged, fits[-1].shrinkage)
+        calibration = cross.calibrate(fold_scores, known)
+        return _Trial(
+            penalty, coefficients, fold_scores, calibration, converged, fits[-1].shrinkage
+        )
 
     report(0.0)
-    hints = earlier.members if earlier else [None] * len(cross.training)
+    hints = earlier.fold_scores if earlier else [None] * len(cross.training)
     first = _FIRST if given is None else given
     starts = cross.run(
-        lambda tally, hint, seed: task.start(design, tally, first, hint, seed),
+        lambda counts, hint, seed: task.start(design, counts, first, hint, seed),
         cross.training,
         hints,
         cross.rng.integers(2**31, size=len(hints)).tolist(),
     )
-    starts, members = _aligned(design, cross, starts, earlier)
-    best = attempt(first, starts, cross.calibrate(members, None))
+    starts, fold_scores = _aligned(design, cross, starts, earlier)
+    best = attempt(first, starts, cross.calibrate(fold_scores, None))
     # With answers to spare, no stronger penalty can help, nor a weaker if this shrinks nothing.
     settled = given is not None or (
         cross.has_plenty(len(design.variances)) and best.shrinkage < _SLIGHT
@@ -85,36 +89,36 @@ def search_penalty(
 
     @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
-        members = less.run(
+        fold_scores = less.run(
             partial(_refit, design, task, best), less.training, best.coefficients[:-1]
         )
-        calibration = less.calibrate(members, best.calibration)
-        return Candidate(kind, members, calibration, score, True)
+        calibration = less.calibrate(fold_scores, best.calibration)
+        return Candidate(kind, fold_scores, calibration, score, True)
 
-    return Candidate(kind, best.members, best.calibration, score, best.converged, again)
+    return Candidate(kind, best.fold_scores, best.calibration, score, best.converged, again)
 
 
-def _refit(design: Design, task: Task, trial: _Trial, tally: Tally, start: Floats) -> Floats:
+def _refit(design: Design, task: Task, trial: _Trial, counts: PairCounts, start: Floats) -> Floats:
     """Return the scores of a fit to other answers, at the trial's penalty."""
     part = design
-    if 0 < 2 * len(tally.first) < design.n_rows:
-        rows, tally = tally.compact()
+    if 0 < 2 * len(counts.first) < design.n_rows:
+        rows, counts = counts.compact()
         part = design.of_rows(rows)
-    loss = task.loss(tally, trial.calibration)
+    loss = task.loss(counts, trial.calibration)
     return design.scores(fit_linear(part, loss, trial.penalty, start).coefficients)
 
 
 def _aligned(
     design: Design, cross: CrossFit, coefficients: list[Floats], earlier: Candidate | None
 ) -> tuple[list[Floats], list[Floats]]:
-    """Make all members number their outputs alike. Return their coefficients and scores."""
-    members = [design.scores(each) for each in coefficients]
+    """Make all fold models number their outputs alike. Return their coefficients and scores."""
+    fold_scores = [design.scores(each) for each in coefficients]
     task = cross.task
-    reference = members[-1]
+    reference = fold_scores[-1]
     if earlier:
-        reference = reference @ task.alignment(reference, earlier.members[-1])
-    orders = [task.alignment(scores, reference) for scores in members]
+        reference = reference @ task.alignment(reference, earlier.fold_scores[-1])
+    orders = [task.alignment(scores, reference) for scores in fold_scores]
     return (
         [each @ order for each, order in zip(coefficients, orders, strict=True)],
-        [each @ order for each, order in zip(members, orders, strict=True)],
+        [each @ order for each, order in zip(fold_scores, orders, strict=True)],
     )

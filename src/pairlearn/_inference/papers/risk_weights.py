@@ -7,7 +7,7 @@ import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
-from pairlearn._data.answers.pair_counts import evidence
+from pairlearn._data.answers.pair_counts import effective_size
 from pairlearn._inference.papers.approximation import Weights
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
@@ -19,7 +19,7 @@ _BALANCES = ("auto", *_FIXED, *FROM_PILOT)
 
 
 @dataclass(frozen=True)
-class Sides:
+class RiskWeights:
     """Three distributions over the rows. A side that was not seen is all zeros."""
 
     population: Floats
@@ -29,22 +29,22 @@ class Sides:
     """About how many independent answers there are."""
 
     @classmethod
-    def of(cls, answers: Comparisons | OneSided, population: Bools) -> "Sides":
+    def of(cls, answers: Comparisons | OneSided, population: Bools) -> "RiskWeights":
         """A tie is half a win each way."""
         winners = losers = np.zeros(answers.n_items)
         if isinstance(answers, Comparisons):
-            tally = answers._tally()
+            counts = answers._counts()
             winners, losers = (
-                tally.per_item(tally.yes, tally.no),
-                tally.per_item(tally.no, tally.yes),
+                counts.per_item(counts.yes, counts.no),
+                counts.per_item(counts.no, counts.yes),
             )
-            n_distinct = len(tally.first)
+            n_distinct = len(counts.first)
         else:
             seen = np.bincount(answers.rows, answers.weight, answers.n_items).astype(float)
             winners, losers = (seen, losers) if isinstance(answers, Winners) else (winners, seen)
             n_distinct = int(np.count_nonzero(seen))
         total = answers.weight.sum()
-        n_answers = evidence(n_distinct, int(np.count_nonzero(winners + losers)))
+        n_answers = effective_size(n_distinct, int(np.count_nonzero(winners + losers)))
         return cls(population / population.sum(), winners / total, losers / total, n_answers)
 
     def pull(self, weights: Weights, balance: float) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Floats
@@ -35,7 +35,7 @@ def risk_shares(risk: Any) -> Floats:
 
 
 def label_weights(
-    tally: Tally, population: Bools, prior: float, mix: Floats
+    counts: PairCounts, population: Bools, prior: float, mix: Floats
 ) -> tuple[Floats, Floats]:
     """Return a and b such that Σ a·ℓ(f, +1) + Σ b·ℓ(f, −1) estimates the labelled risk.
 
@@ -44,9 +44,9 @@ def label_weights(
     p, n = prior, 1 - prior
 
     def spread(weight: Floats) -> Floats:
-        return tally.per_item(weight, weight) / (2 * weight.sum() or 1.0)
+        return counts.per_item(weight, weight) / (2 * weight.sum() or 1.0)
 
-    similar, dissimilar = (p * p + n * n) * spread(tally.yes), 2 * p * n * spread(tally.no)
+    similar, dissimilar = (p * p + n * n) * spread(counts.yes), 2 * p * n * spread(counts.no)
     unlabelled = population / population.sum()
     # The factors of ℓ(z, +1) and ℓ(z, −1) in L(z, +1), L(z, −1) and L̃(z).
     as_positive, as_negative, gap = np.array([[p, -n], [-n, p], [1, -1]])[:, :, None] / (p - n)

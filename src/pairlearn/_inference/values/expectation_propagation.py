@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 from scipy.stats import norm
 
-from pairlearn._data.answers.pair_counts import MANY_PAIRS, Tally
+from pairlearn._data.answers.pair_counts import MANY_PAIRS, PairCounts
 from pairlearn._losses.normal import log_chance_and_slope
 from pairlearn._utils.types import Complex, Floats, Ints
 
@@ -49,9 +49,11 @@ class _Factors:
     shift: Floats
 
     @classmethod
-    def of(cls, tally: Tally, part: slice, lapse: float, flip: float, kind: type) -> "_Factors":
+    def of(
+        cls, counts: PairCounts, part: slice, lapse: float, flip: float, kind: type
+    ) -> "_Factors":
         first, second, yes, no = (
-            each[part].copy() for each in (tally.first, tally.second, tally.yes, tally.no)
+            each[part].copy() for each in (counts.first, counts.second, counts.yes, counts.no)
         )
         leaders = second + (yes >= no) * (first - second)
         items = np.array([leaders, first + second - leaders], np.intp)
@@ -82,9 +84,9 @@ class _Factors:
         variance = 1 / (own.real - self.precision)
         return (own.imag - self.shift) * variance, variance
 
-    def update(self, beliefs: Complex, share: float, damping: float) -> None:
+    def update(self, beliefs: Complex, item_variance: float, damping: float) -> None:
         mean, variance = self.cavities(beliefs)
-        margin, spread = self._margins(mean, variance, share)
+        margin, spread = self._margins(mean, variance, item_variance)
         margin = np.maximum(margin, -100)
         # The first two derivatives of the factor's log-likelihood, by each item's mean.
         value, slope = log_chance_and_slope(margin, self.wrong)
@@ -102,10 +104,10 @@ class _Factors:
         self.shift += change.imag
         np.add.at(beliefs, self.items.ravel(), change.ravel())
 
-    def loss(self, mean: Floats, variance: Floats, share: float) -> float:
+    def loss(self, mean: Floats, variance: Floats, item_variance: float) -> float:
         """Return how badly the cavities predict the pairs."""
-        margin, spread = self._margins(mean, variance, share)
-        of_judge, split = 2 * (1 - share), self.split
+        margin, spread = self._margins(mean, variance, item_variance)
+        of_judge, split = 2 * (1 - item_variance), self.split
         losses = -log_chance_and_slope(margin, self.wrong)[0]
         width = np.sqrt(of_judge * self.variance[split])
         losses[split] = margin[split] ** 2 / 2 + np.log(spread[split] / width)
@@ -115,14 +117,16 @@ class _Factors:
         losses[one] = -lead * log_ndtr(margin) - (1 - lead) * log_ndtr(-margin)
         return float(losses.sum())
 
-    def _margins(self, mean: Floats, variance: Floats, share: float) -> tuple[Floats, Floats]:
+    def _margins(
+        self, mean: Floats, variance: Floats, item_variance: float
+    ) -> tuple[Floats, Floats]:
         """Return how many spreads each difference lies past its factor's centre, and the spread."""
-        of_judge = float(2 * (1 - share))
+        of_judge = float(2 * (1 - item_variance))
         spread = np.sqrt(variance[0] + variance[1] + of_judge * self.variance)
         return (mean[0] - mean[1] - of_judge**0.5 * self.centre) / spread, spread
 
 
-class Propagation:
+class ExpectationPropagation:
     """Updates few pairs all at once, and many in turns, which needs far fewer sweeps.
 
     An item's belief is a complex number, so that one visit to memory gets both of its parts: the
@@ -131,7 +135,7 @@ class Propagation:
 
     def __init__(
         self,
-        tally: Tally,
+        counts: PairCounts,
         scores: Floats,
         variance: Floats | None = None,
         lapse: float = 0.0,
@@ -142,51 +146,51 @@ class Propagation:
         `lapse` is the share of the answers that are coin tosses, and `flip` the chance that one
         was then turned round.
         """
-        self._scores, self._prior, self._n_pairs = scores, variance, len(tally.first)
+        self._scores, self._prior, self._n_pairs = scores, variance, len(counts.first)
         turns = 1 if self._n_pairs < MANY_PAIRS else max(_FEWEST_TURNS, self._n_pairs // _TURN)
         kind = np.float64 if turns == 1 else np.float32
         self._damping = _DAMPING if turns == 1 else _DAMPING_IN_TURNS
-        # A tally keeps an item's pairs together, so a stride deals them out.
+        # A sorted list keeps an item's pairs together, so a stride deals them out.
         self._turns = [
-            _Factors.of(tally, slice(k, None, turns), lapse, flip, kind) for k in range(turns)
+            _Factors.of(counts, slice(k, None, turns), lapse, flip, kind) for k in range(turns)
         ]
-        self._heard: NDArray[Any] = np.zeros(len(scores), np.result_type(kind, 1j))
+        self._from_pairs: NDArray[Any] = np.zeros(len(scores), np.result_type(kind, 1j))
 
-    def loss(self, share: float) -> float:
+    def loss(self, item_variance: float) -> float:
         """Approximate the answers' negative log-likelihood for this ρ, up to a constant.
 
         It is how badly the other pairs predict each pair, corrected for using each answer both to
         predict and to be predicted. Without the correction ρ is lost where pairs are dense.
         """
-        beliefs = self._converge(share)
+        beliefs = self._converge(item_variance)
         posterior = _log_normaliser(beliefs.imag / beliefs.real, 1 / beliefs.real)
-        loss = np.sum(_log_normaliser(self._scores, share) - posterior)
+        loss = np.sum(_log_normaliser(self._scores, item_variance) - posterior)
         for turn in self._turns:
             mean, variance = turn.cavities(beliefs)
-            loss += turn.loss(mean, variance, share)
+            loss += turn.loss(mean, variance, item_variance)
             loss -= np.sum(_log_normaliser(mean, variance) - posterior[turn.items])
         return float(loss)
 
-    def settle(self, share: float) -> tuple[Floats, Floats, Floats]:
+    def settle(self, item_variance: float) -> tuple[Floats, Floats, Floats]:
         """Return the items' means and variances, and those of each pair's difference without it."""
-        beliefs, gaps = self._converge(share), np.empty((2, self._n_pairs))
+        beliefs, gaps = self._converge(item_variance), np.empty((2, self._n_pairs))
         for k, turn in enumerate(self._turns):
             mean, variance = turn.cavities(beliefs)
             gaps[:, k :: len(self._turns)] = turn.signs * (mean[0] - mean[1]), variance.sum(axis=0)
         return beliefs.imag / beliefs.real, 1 / beliefs.real, gaps
 
-    def _converge(self, share: float) -> Complex:
-        prior = (1 + 1j * self._scores) / (share if self._prior is None else self._prior)
-        beliefs = np.add(self._heard, prior, dtype=self._heard.dtype)
+    def _converge(self, item_variance: float) -> Complex:
+        prior = (1 + 1j * self._scores) / (item_variance if self._prior is None else self._prior)
+        beliefs = np.add(self._from_pairs, prior, dtype=self._from_pairs.dtype)
         tolerance = _TOLERANCE if len(self._turns) == 1 else _TOLERANCE_IN_TURNS
         for _ in range(_SWEEPS):
             old_precision, old_means = beliefs.real.copy(), beliefs.imag / beliefs.real
             for turn in self._turns:
-                turn.update(beliefs, share, self._damping)
+                turn.update(beliefs, item_variance, self._damping)
             moves = (beliefs.imag / beliefs.real - old_means) ** 2 * beliefs.real
             if np.mean(moves + np.log(beliefs.real / old_precision) ** 2) < tolerance**2:
                 break
-        self._heard[:] = beliefs - prior
+        self._from_pairs[:] = beliefs - prior
         return beliefs.astype(np.complex128)
 
 

@@ -1,7 +1,7 @@
-"""Belief propagation for the compared items, over cells of the target.
+"""Belief propagation for the compared items, over a grid of the target's values.
 
-`Propagation` takes each latent value to be normal, and a tie to be a judge's doubt. This is slower,
-but sees that a long tail stays uncertain, and that a tie between ratings tells much.
+Expectation propagation takes each latent value to be normal, and a tie to be a judge's doubt. This
+is slower, but sees that a long tail stays uncertain, and that a tie between ratings tells much.
 """
 
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, softmax
 
-from pairlearn._data.answers.pair_counts import Tally
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._inference.judges.dawid_skene import Hearing
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._utils.types import Floats, Ints
 
@@ -25,7 +25,7 @@ _MOST_ANSWERS, _FAR, _LEAST_CHANCE = 8, 3, 1e-3
 
 
 @dataclass(frozen=True)
-class Cells:
+class TargetGrid:
     """Ranges of the latent value, with the target's mean and variance in each, standardised."""
 
     edges: Floats
@@ -37,7 +37,7 @@ class Cells:
     """Whether each cell is one value of the target, so that its items tie."""
 
     @classmethod
-    def of(cls, link: Link, ties: bool) -> "Cells":
+    def of(cls, link: Link, ties: bool) -> "TargetGrid":
         values, masses = link.standardised(), link.masses() + 1e-300
         cell = np.unique(link.values, return_inverse=True)[1]
         if not (exact := ties and cell.max() < _MOST_CELLS):
@@ -62,32 +62,32 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Reasoner:
-    cells: Cells
+class GridPropagation:
+    grid: TargetGrid
     answers: Floats
     """The chance of a win, a tie and a loss, by the first item's cell and the second's."""
 
     @classmethod
-    def of(cls, cells: Cells, wrong: float) -> "Reasoner":
+    def of(cls, grid: TargetGrid, wrong: float) -> "GridPropagation":
         """Judges have the noise that the link leaves to them, and slip with the chance `wrong`."""
-        noise = np.sqrt(2 * (1 - cells.spread**2) + 1e-12)
+        noise = np.sqrt(2 * (1 - grid.spread**2) + 1e-12)
         wrong = max(wrong, _LEAST_CHANCE)
-        wins = wrong + (1 - 2 * wrong) * ndtr((cells.centres[:, None] - cells.centres) / noise)
-        ties = 0.8 * np.eye(len(wins)) + 0.05 if cells.exact else 0 * wins
-        return cls(cells, np.stack([wins * (1 - ties), ties, wins.T * (1 - ties)]))
+        wins = wrong + (1 - 2 * wrong) * ndtr((grid.centres[:, None] - grid.centres) / noise)
+        ties = 0.8 * np.eye(len(wins)) + 0.05 if grid.exact else 0 * wins
+        return cls(grid, np.stack([wins * (1 - ties), ties, wins.T * (1 - ties)]))
 
     def run(
-        self, prior: Floats, first: Ints, second: Ints, counts: Floats, learn: bool = False
-    ) -> tuple[Floats, "Reasoner"]:
-        """Return each item's chance of each cell. `counts` has each pair's wins, ties and losses.
+        self, prior: Floats, first: Ints, second: Ints, results: Floats, learn: bool = False
+    ) -> tuple[Floats, "GridPropagation"]:
+        """Return each item's chance of each cell. `results` has each pair's wins, ties and losses.
 
         With `learn`, exact cells get the chances of each answer that the counts show.
         """
-        if not self.cells.exact:
-            counts = counts + np.outer([0.5, -1, 0.5], counts[1])
-        counts = counts * np.minimum(_MOST_ANSWERS / counts.sum(axis=0), 1)
+        if not self.grid.exact:
+            results = results + np.outer([0.5, -1, 0.5], results[1])
+        results = results * np.minimum(_MOST_ANSWERS / results.sum(axis=0), 1)
         # Pairs with the same counts share one table of likelihoods.
-        kinds, kind = np.unique(np.rint(2 * counts) / 2, axis=1, return_inverse=True)
+        kinds, kind = np.unique(np.rint(2 * results) / 2, axis=1, return_inverse=True)
         order, n = np.argsort(kind, kind="stable"), len(first)
         ends = np.append(first[order], second[order])
         stops = np.cumsum(np.bincount(kind)).tolist()
@@ -108,7 +108,7 @@ class Reasoner:
                 )
                 own, other = own + np.float32(1e-20), other + np.float32(1e-20)  # No subnormals
                 fresh = np.stack([other @ table.T, own @ table])
-                if learn and self.cells.exact:
+                if learn and self.grid.exact:
                     own /= np.einsum("ij,ij->i", own, fresh[0])[:, None]
                     seen += times[:, None, None] * table * (own.T.astype(float) @ other)
                 messages[:, group] += _DAMPING * (np.log(fresh) - messages[:, group])
@@ -120,27 +120,27 @@ class Reasoner:
         return chances, learned
 
 
-def answer_counts(pairs: Pairs, plain: Tally, weighed: Tally) -> Floats:
-    """Return each pair's wins, ties and losses. Both tallies are of these `pairs`."""
+def answer_counts(pairs: Pairs, plain: PairCounts, weighed: PairCounts) -> Floats:
+    """Return each pair's wins, ties and losses. Both counts are of these `pairs`."""
     tied = (pairs._answer == 0.5) & (pairs.weight < 2)  # More weight is a split vote.
-    ties = Tally.merge(
+    ties = PairCounts.merge(
         pairs.first, pairs.second, tied.astype(float), pairs.weight, pairs.n_items
     ).yes
     yes, no = weighed.yes, weighed.no
     ties = np.minimum(ties * weighed.weight / plain.weight, 2 * np.minimum(yes, no))
-    counts = np.stack([yes - ties / 2, ties, no - ties / 2])
+    results = np.stack([yes - ties / 2, ties, no - ties / 2])
     # Where no pair is split, large weights are a survey's, and count no votes.
-    return counts / (1 if (counts[0] * counts[2]).any() else np.median(weighed.weight))
+    return results / (1 if (results[0] * results[2]).any() else np.median(weighed.weight))
 
 
-def has_ties(counts: Floats) -> bool:
-    return bool(counts[1].sum() > _FEW_TIES * counts.sum())
+def has_ties(results: Floats) -> bool:
+    return bool(results[1].sum() > _FEW_TIES * results.sum())
 
 
 def as_ratings(
     pairs: Pairs,
-    plain: Tally,
-    hearing: Hearing,
+    plain: PairCounts,
+    weighted: WeightedAnswers,
     prior: Floats,
     link: Link,
     labelled: Ints,
@@ -152,15 +152,15 @@ def as_ratings(
     """
     if len(plain.first) > MOST_PAIRS or not (pairs._answer == 0.5).any():
         return None
-    if not (cells := Cells.of(link, True)).exact:
+    if not (grid := TargetGrid.of(link, True)).exact:
         return None
-    counts, tally = answer_counts(pairs, plain, hearing.tally), hearing.tally
-    if not has_ties(counts):
+    results, counts = answer_counts(pairs, plain, weighted.counts), weighted.counts
+    if not has_ties(results):
         return None
-    start, chances = Reasoner.of(cells, hearing.flip), cells.given(prior)
+    start, chances = GridPropagation.of(grid, weighted.flip), grid.given(prior)
     nearest = np.abs(labels[:, None] - np.unique(link.values)).argmin(axis=1)
     chances[labelled] = np.eye(chances.shape[1])[nearest] + 1e-9
-    chances, learned = start.run(chances, tally.first, tally.second, counts, True)
+    chances, learned = start.run(chances, counts.first, counts.second, results, True)
     ties = learned.answers[1, 0]
     return chances if ties[0] > _EXACT and ties[1] < 1 - _EXACT else None
 
@@ -169,7 +169,7 @@ def _by_distance(seen: Floats) -> Floats:
     """Turn expected counts of each answer into chances that depend on the gap between the cells."""
     places = np.arange(seen.shape[1])
     gap = np.clip(places[:, None] - places, -_FAR, _FAR) + _FAR
-    counts = np.array([np.bincount(gap.ravel(), each.ravel(), 2 * _FAR + 1) for each in seen])
-    counts = counts + counts[::-1, ::-1] + 1e-9
-    chances = np.maximum(counts / counts.sum(axis=0), _LEAST_CHANCE)
+    results = np.array([np.bincount(gap.ravel(), each.ravel(), 2 * _FAR + 1) for each in seen])
+    results = results + results[::-1, ::-1] + 1e-9
+    chances = np.maximum(results / results.sum(axis=0), _LEAST_CHANCE)
     return (chances / chances.sum(axis=0))[:, gap]

@@ -12,22 +12,26 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
 
-from pairlearn._data.answers.pair_counts import Tally
-from pairlearn._inference.values.expectation_propagation import Propagation
+from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._inference.values.expectation_propagation import ExpectationPropagation
 from pairlearn._utils.types import Floats
 
-_LEAST, MOST_SHARE = 0.002, 0.9999
+_LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999
 _ENOUGH_PAIRS = 60_000
 _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
-def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0.0) -> float:
+def fit_item_variance(
+    counts: PairCounts, scores: Floats, lapse: float = 0.0, flip: float = 0.0
+) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
-    if len(tally.first) > _ENOUGH_PAIRS:
-        items, tally = _some_items(tally).compact()
+    if len(counts.first) > _ENOUGH_PAIRS:
+        items, counts = _some_items(counts).compact()
         scores = scores[items]
-    propagation = Propagation(_tossed(tally) if flip else tally, scores, lapse=lapse, flip=flip)
+    propagation = ExpectationPropagation(
+        _tossed(counts) if flip else counts, scores, lapse=lapse, flip=flip
+    )
     losses: dict[float, float] = {}
 
     # ρ = sin²(angle) spreads out both ends, where the loss changes fastest.
@@ -35,7 +39,7 @@ def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0
         losses[angle] = propagation.loss(np.sin(angle) ** 2)
         return losses[angle]
 
-    low, high = np.arcsin(np.sqrt([_LEAST, MOST_SHARE]))
+    low, high = np.arcsin(np.sqrt([_LEAST, MOST_ITEM_VARIANCE]))
     without_noise = loss(high)
     minimize_scalar(loss, bounds=(low, high), method="bounded", options={"xatol": 0.02})
     loss(low)
@@ -48,17 +52,23 @@ def item_share(tally: Tally, scores: Floats, lapse: float = 0.0, flip: float = 0
     return float(softmax(log_odds) @ np.sin(angles) ** 2)
 
 
-def _tossed(tally: Tally) -> Tally:
+def _tossed(counts: PairCounts) -> PairCounts:
     """Settle each tie by a coin. Flips don't weaken a tie, so ties alone would decide ρ."""
-    tied = (tally.weight < 2) & (np.minimum(tally.yes, tally.no) > 0.15 * tally.weight)
-    heads = np.random.default_rng(0).random(len(tied)) * tally.weight < tally.yes
-    yes = np.where(tied, heads * tally.weight, tally.yes)
-    return replace(tally, yes=yes, no=tally.weight - yes)
+    tied = (counts.weight < 2) & (np.minimum(counts.yes, counts.no) > 0.15 * counts.weight)
+    heads = np.random.default_rng(0).random(len(tied)) * counts.weight < counts.yes
+    yes = np.where(tied, heads * counts.weight, counts.yes)
+    return replace(counts, yes=yes, no=counts.weight - yes)
 
 
-def _some_items(tally: Tally) -> Tally:
+def _some_items(counts: PairCounts) -> PairCounts:
     """Keep about enough pairs, in a way that leaves many to each item, since those show ρ."""
-    share, lot = _ENOUGH_PAIRS / len(tally.first), np.random.default_rng(0).random(tally.n_items)
-    choices = tally.within(lot < np.sqrt(share)), tally.touching(lot < 1 - np.sqrt(1 - share))
+    fraction, lot = (
+        _ENOUGH_PAIRS / len(counts.first),
+        np.random.default_rng(0).random(counts.n_items),
+    )
+    choices = (
+        counts.within(lot < np.sqrt(fraction)),
+        counts.touching(lot < 1 - np.sqrt(1 - fraction)),
+    )
     # An item's answers show ρ two at a time, and those of a hub soon repeat each other.
     return max(choices, key=lambda each: np.sum(np.clip(each.degrees - 1, 0, 5)))

@@ -143,13 +143,13 @@ def _marks(search: Search, name: str, sure: bool) -> Floats | None:
 def _alike(search: Search, role: str, name: str, group: Ints) -> Layout | None:
     """Read pairs whose two rows both carry the answer."""
     search.keep(role, [name])
-    alike, shares = read_answers(
+    alike, outcomes = read_answers(
         AnswerCells(search, [name]), "same" if role == "same" else "answer"
     )
     if not alike:
         return None
-    layout = _broken(search, "piles", group, 0 * shares)
-    return replace(layout, title="Two rows for each answer", answer=shares[layout.first])
+    layout = _broken(search, "piles", group, 0 * outcomes)
+    return replace(layout, title="Two rows for each answer", answer=outcomes[layout.first])
 
 
 def _broken(search: Search, kind: Kind, group: Ints, level: Floats) -> Layout:
@@ -165,8 +165,8 @@ def _broken(search: Search, kind: Kind, group: Ints, level: Floats) -> Layout:
         return layout
     # Between two, 0.7 and 0.3 are shares of the votes.
     first, second = level[layout.first], level[layout.second]
-    shares = (first + second == 1) & (first * second > 0)
-    return replace(layout, answer=np.where(shares, first, layout.answer))
+    outcomes = (first + second == 1) & (first * second > 0)
+    return replace(layout, answer=np.where(outcomes, first, layout.answer))
 
 
 def _own_id(search: Search, name: str, item: str, group: Ints) -> Floats | None:

@@ -154,13 +154,13 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
             "Give each answer its own row, with a column 'judge'."
         )
     search.keep("judges", found)
-    alike, shares = read_answers(AnswerCells(search, found, ids), "answer")
+    alike, outcomes = read_answers(AnswerCells(search, found, ids), "answer")
     judges = np.array(found, dtype=object)
-    return _layout(search, "A column for each judge", alike, shares, judges=judges)
+    return _layout(search, "A column for each judge", alike, outcomes, judges=judges)
 
 
 def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
-    twins = next(filter(sides.tallies, names.find_twins(search.free, SIDES)), None)
+    twins = next(filter(sides.batches, names.find_twins(search.free, SIDES)), None)
     for alike, roles in ((False, ("first_wins", "second_wins")), (True, ("n_same", "n_different"))):
         found = [search.candidates(role)[:1] for role in roles]
         if twins and not alike and not set(roles) & set(search.named):
@@ -174,8 +174,8 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
             search.keep(role, columns)
         columns = [found[0][0], found[1][0], *filter(None, [search.take("ties")])]
         votes = np.concatenate([search.table.counts(name, filled=False) for name in columns])
-        shares = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
-        shares[votes == 0] = np.nan
+        outcomes = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
+        outcomes[votes == 0] = np.nan
         # A column called n or count is then their total, and no weight.
         search.keep(
             "total",
@@ -185,7 +185,7 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
                 if "weight" not in name.casefold() and "weight" not in search.named
             ],
         )
-        return _layout(search, "Counts of the answers in each row", alike, shares, votes)
+        return _layout(search, "Counts of the answers in each row", alike, outcomes, votes)
     return None
 
 
@@ -212,14 +212,14 @@ def _layout(
     search: Search,
     title: str,
     alike: bool,
-    shares: Floats,
+    outcomes: Floats,
     votes: Floats | None = None,
     judges: NDArray[np.object_] | None = None,
 ) -> Layout:
-    """`shares` holds one or more columns, end to end, with NaN where there is no answer."""
+    """`outcomes` holds one or more columns, end to end, with NaN where there is no answer."""
     n_rows = search.table.n_rows
-    row, column = np.nonzero(~np.isnan(shares.reshape(-1, n_rows).T))
-    if n_silent := n_rows - len(np.unique(row)) if len(shares) > n_rows else 0:
+    row, column = np.nonzero(~np.isnan(outcomes.reshape(-1, n_rows).T))
+    if n_silent := n_rows - len(np.unique(row)) if len(outcomes) > n_rows else 0:
         search.left_out.append(f"{count(n_silent, 'row')} with no answer")
     weight = None if votes is None else votes[column * n_rows + row]
     if weight is not None and not (weight % 1).any() and weight.sum() <= _MOST_COPIES:
@@ -230,4 +230,6 @@ def _layout(
             None,
         )
     judge = None if judges is None else judges[column]
-    return Layout(title, [], alike, row, row + n_rows, shares[column * n_rows + row], weight, judge)
+    return Layout(
+        title, [], alike, row, row + n_rows, outcomes[column * n_rows + row], weight, judge
+    )
