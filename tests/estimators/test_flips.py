@@ -7,6 +7,7 @@ from scipy.stats import norm
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities, metrics
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.values.expectation_propagation import ExpectationPropagation
+from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.probit import ProbitLoss
 from tests.synthetic import make_linear
 
@@ -27,7 +28,9 @@ def test_flipping_turns_that_share_round_and_keeps_ties():
 def test_the_loss_and_its_information_by_hand(gap):
     chance = 0.2 + 0.6 * norm.cdf(gap / np.sqrt(2))
     slope = 0.6 * norm.pdf(gap / np.sqrt(2)) / np.sqrt(2)
-    loss = ProbitLoss(PairCounts(*np.array([[0], [1]]), np.array([3.0]), np.array([1.0]), 2), 0.2)
+    loss = ProbitLoss(
+        PairCounts(*np.array([[0], [1]]), np.array([3.0]), np.array([1.0]), 2), AnswerModel(0.2)
+    )
     scores = np.array([[gap], [0.0]])
     assert loss.value(scores) == pytest.approx(-3 * np.log(chance) - np.log(1 - chance))
     information = 4 * slope**2 / (chance * (1 - chance))
@@ -40,7 +43,9 @@ def test_repeated_answers_move_an_item_as_bayes_rule_does(yes, no):
     chance = np.where(z[0] > z[1], 0.75, 0.25)
     expected = np.average(z, axis=1, weights=chance**yes * (1 - chance) ** no)
     counts = PairCounts(*np.array([[0], [1]]), np.array([1.0 * yes]), np.array([1.0 * no]), 2)
-    found = ExpectationPropagation(counts, np.array([0.5, 0.0]), flip=0.25).settle(0.9999)[0]
+    found = ExpectationPropagation(counts, np.array([0.5, 0.0]), model=AnswerModel(0.25)).settle(
+        0.9999
+    )[0]
     np.testing.assert_allclose(found, expected, atol=0.02)
 
 

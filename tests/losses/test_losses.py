@@ -10,6 +10,7 @@ from scipy.stats import norm
 from sklearn.metrics import log_loss
 
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.links import Curve, Logistic, Straight
@@ -22,9 +23,16 @@ from tests.synthetic import make_counts
 N = 6
 RATES = Rates(0.2, 0.7)
 seeds = st.integers(0, 10_000)
+
+
+def with_offset(counts):
+    return ProbitLoss(counts, offset=np.linspace(-1, 2, len(counts.first)))
+
+
 LOSSES = {
     "probit": (lambda seed: ProbitLoss(make_counts(N, 15, seed)), 1),
-    "flipped": (lambda seed: ProbitLoss(make_counts(N, 15, seed), 0.2), 1),
+    "flipped": (lambda seed: ProbitLoss(make_counts(N, 15, seed), AnswerModel(0.2)), 1),
+    "offset": (lambda seed: with_offset(make_counts(N, 15, seed)), 1),
     "same of 2": (lambda seed: SameClassLoss(make_counts(N, 15, seed), RATES), 1),
     "same of 3": (lambda seed: SameClassLoss(make_counts(N, 15, seed), Rates()), 3),
     "label of 2": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 2))), 1),

@@ -15,6 +15,7 @@ from pairlearn._inference.papers.approximation import UNIFORM, chosen_weights
 from pairlearn._inference.papers.risk_weights import RiskWeights, first_balance
 from pairlearn._inference.papers.unbiased import label_weights, risk_shares
 from pairlearn._losses import probit, same_class
+from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss, bounded_link
 from pairlearn._losses.links import Straight
 from pairlearn._losses.margin_losses import ItemLoss, ProductLoss
@@ -73,7 +74,7 @@ def test_probit(flip, size, seed):
     pairs, scores = draw(Comparisons, seed)
     assert_same(
         evaluate(pt.ProbitLoss(flip_probability=flip, reduction="sum"), pairs, size * scores),
-        probit.ProbitLoss(pairs._counts(), flip).value_and_gradient(size * scores),
+        probit.ProbitLoss(pairs._counts(), AnswerModel(flip)).value_and_gradient(size * scores),
     )
 
 

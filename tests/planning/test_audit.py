@@ -15,6 +15,7 @@ from pairlearn import (
 )
 from pairlearn._inference.values.grid_propagation import GridPropagation, TargetGrid
 from pairlearn._inference.values.link import Link
+from pairlearn._losses.answer_model import AnswerModel
 from tests.synthetic import make_linear
 
 X, latent = make_linear(800, seed=0, noise=1.2)
@@ -68,7 +69,7 @@ def test_ties_between_ratings_give_them_away():
 @pytest.mark.parametrize("ties", [True, False])
 def test_the_attack_is_exact_on_a_chain_of_pairs(ties):
     link = Link.fit(latent, 0.8, Target.from_sample([1, 2, 2, 5] if ties else y))
-    attack = GridPropagation.of(cells := TargetGrid.of(link, ties), wrong=0.1)
+    attack = GridPropagation.of(cells := TargetGrid.of(link, ties), AnswerModel(0.1))
     prior = cells.given(np.array([0.3, -1.0, 2.0]))
     counts = np.array([[2.0, 0], [0, ties], [1, 1 - ties]])
     found = attack.run(prior, np.array([0, 2]), np.array([1, 1]), counts)[0]

@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pairlearn import Comparisons, PairRegressor, _threads
+from pairlearn import Comparisons, PairRegressor
 from pairlearn._inference.values import expectation_propagation as propagation
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.noise import fit_item_variance
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.answer_model import log_cdf_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments
+from pairlearn._utils import threads
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import Doubts, PairlearnWarning
 from tests.synthetic import make_counts, make_linear
@@ -119,8 +120,8 @@ def test_pools_keep_to_the_budget_and_never_nest(n_threads):
 
     with threadpool_limits(2):
         before = blas_threads()
-        with _threads.using(n_threads):
-            seen = _threads.each(lambda _: _threads.each(inner, range(3)), range(6))
+        with threads.using(n_threads):
+            seen = threads.each(lambda _: threads.each(inner, range(3)), range(6))
         assert blas_threads() == before
     idents, blas = zip(*(each for part in seen for each in part), strict=True)
     assert len(set(idents)) <= n_threads

@@ -256,9 +256,9 @@ class PairClassifier(Classifier, DefaultEstimator):
             return without_features(unit, task.n_classes, checks.generator(self.random_state))
         scores = blend.held_out
         if not fitted:
-            scores = scores * task.calibrate(weighted.evidence, [scores]).factors[0]
+            scores = scores * task.calibrate(weighted.effective, [scores]).factors[0]
         # Where judges share their mistakes, an item's many answers are few facts.
-        return propagate(weighted.evidence if blend.shared_mistakes else unit, logits(scores))
+        return propagate(weighted.effective if blend.shared_mistakes else unit, logits(scores))
 
 
 def _likeliest(p: Floats) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
@@ -26,7 +25,7 @@ from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
-from pairlearn._losses.same_class import Rates, match_chance
+from pairlearn._losses.same_class import match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score
 from pairlearn._utils.errors import warn
@@ -80,17 +79,17 @@ def of_values(
                 counts.where(weighted.trusted & counts.drawn(share)), weighted.flip
             )
             mean, variance, _ = item_moments(
-                fewer, posterior.prior, posterior.item_variance, posterior.lapse
+                fewer, posterior.prior, posterior.item_variance, posterior.model
             )
             return link.error_given(mean, np.sqrt(variance))
 
         smaller = _by_share(counts, error_at)
 
     def chance_of(some: Ints) -> Floats:
-        lead = posterior.prior[counts.first[some]] - posterior.prior[counts.second[some]]
-        meant = ndtr(lead / np.sqrt(2)) if data.encoder.features else posterior.match[some]
-        slips = Rates(posterior.lapse / 2, 1 - posterior.lapse / 2).flipped(weighted.flip)
-        return slips.chance_of_same(meant)
+        if data.encoder.features:
+            gaps = posterior.prior[counts.first[some]] - posterior.prior[counts.second[some]]
+            return posterior.model.chance(gaps)
+        return posterior.model.wrong + (1 - 2 * posterior.model.wrong) * posterior.match[some]
 
     found = _diagnostics(
         data,

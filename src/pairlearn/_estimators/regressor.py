@@ -255,7 +255,7 @@ def _estimates(
 
     spreads = np.sqrt(posterior.variance)
     known = data.labelled, data.known.labels if data.known else np.empty(0)
-    chances = as_ratings(data.pairs, data.counts, weighted, posterior.prior, link, *known)
+    chances = as_ratings(weighted.counts, weighted.flip, posterior.prior, link, *known)
     if chances is None:
         own = named(
             link.mean_given(posterior.mean, spreads), link.interval(posterior.mean, 0.9, spreads)

@@ -1,36 +1,37 @@
-"""The probit loss for comparisons: P(first wins) = Φ((s − s′)/√2)."""
+"""The loss for comparisons, by the items' scores or by effects that are linear in each pair."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._losses.normal import log_chance_and_slope
+from pairlearn._losses.answer_model import SCALE, SOUND, AnswerModel
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats
 
-_ROOT_HALF = np.sqrt(0.5)
 _BLOCK = 65_536
+
+Prior = Callable[[Floats], tuple[float, Floats]]
+"""Returns a negative log-density, and its gradient."""
 
 
 class ProbitLoss:
     """The negative log-likelihood of the answers. A tie is half a win each way.
 
-    Where answers were flipped with the chance `flip`, the curvature is the Fisher information,
-    since the Hessian can be negative.
+    `offset` has one number a pair, which adds to its first item's lead: covariates @ effects.
     """
 
-    def __init__(self, counts: PairCounts, flip: float = 0.0) -> None:
-        self.wins, self._flip = counts.wins, flip
-
-    def margins(self, scores: Floats) -> Floats:
-        """Return (winner's score − loser's)/√2 for each win and each column of scores."""
-        wins = self.wins
-        return (scores.take(wins.first, axis=0) - scores.take(wins.second, axis=0)) * _ROOT_HALF
+    def __init__(
+        self, counts: PairCounts, model: AnswerModel = SOUND, offset: Floats | None = None
+    ) -> None:
+        self._wins, self._model = counts.wins, model
+        self._offset = None if offset is None else counts.to_wins @ offset / SCALE
 
     def value(self, scores: Floats) -> float:
-        return float(
-            -self.wins.yes @ log_chance_and_slope(self.margins(scores)[:, 0], self._flip)[0]
-        )
+        return self._sums(scores, False)[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         return self._sums(scores, False)[:2]
@@ -40,21 +41,63 @@ class ProbitLoss:
 
     def _sums(self, scores: Floats, curved: bool) -> tuple[float, Floats, Floats]:
         """Work through the pairs in blocks that stay in the processor's cache."""
-        differences = self.wins.incidence
-        margins = differences @ (scores[:, 0] * _ROOT_HALF).astype(differences.dtype)
+        differences = self._wins.incidence
+        margins = differences @ (scores[:, 0] / SCALE).astype(differences.dtype)
+        if self._offset is not None:
+            margins += self._offset
         value, pulls = 0.0, np.empty_like(margins)
         for part in blocks(len(margins), _BLOCK):
-            margin, weight = margins[part], self.wins.yes[part]
-            log_cdf, slope = log_chance_and_slope(margin, self._flip)
-            value -= float(weight @ log_cdf)
+            margin, weight = margins[part], self._wins.yes[part]
+            log_chance, slope = self._model.at_margin(margin)
+            value -= float(weight @ log_chance)
             pulls[part] = weight * slope
-            if curved and self._flip:
-                margin[:] = pulls[part] * slope / np.expm1(-np.minimum(log_cdf, -1e-9))
-            elif curved:
-                margin[:] = pulls[part] * np.maximum(slope + margin, 0)
-        gradient = -_ROOT_HALF * (differences.T @ pulls).astype(float)
+            if curved:
+                margin[:] = weight * self._model.curvature(margin, log_chance, slope)
+        gradient = (self._to_items @ pulls).astype(float)[:, None] / -SCALE
         if not curved:
-            return value, gradient[:, None], gradient[:0]
-        layout = np.abs(differences.data), differences.indices, differences.indptr
-        curvature = sparse.csc_array(layout, differences.shape[::-1]) @ margins
-        return value, gradient[:, None], 0.5 * curvature.astype(float)[:, None]
+            return value, gradient, gradient[:0]
+        return value, gradient, (self._to_both_items @ margins).astype(float)[:, None] / SCALE**2
+
+    @cached_property
+    def _to_items(self) -> Any:
+        return self._wins.incidence.T
+
+    @cached_property
+    def _to_both_items(self) -> Any:
+        signed = self._to_items
+        return type(signed)((np.abs(signed.data), signed.indices, signed.indptr), signed.shape)
+
+
+class Effects(NamedTuple):
+    values: Floats
+    loss: float
+    """The negative log-posterior."""
+
+
+def fit_effects(
+    counts: PairCounts,
+    columns: Any,
+    model: AnswerModel,
+    prior: Prior,
+    start: Floats,
+    bounds: list[tuple[float | None, float | None]] | None = None,
+) -> Effects:
+    """Find the most probable effects, where each first item's lead is `columns @ effects`.
+
+    `columns` has a row for each pair, and is an array, a sparse matrix or a linear operator.
+    """
+    to_wins, weight = counts.to_wins, counts.wins.yes
+    to_pairs, total = to_wins.T, weight.sum()
+
+    def objective(effects: Floats) -> tuple[float, Floats]:
+        log_chance, slope = model.log_chance_and_slope(to_wins @ (columns @ effects))
+        value, gradient = prior(effects)
+        gradient = gradient - columns.T @ (to_pairs @ (weight * slope))
+        return float(value - weight @ log_chance) / total, gradient / total
+
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    return Effects(best.x, float(best.fun * total))
+
+
+def normal_prior(precision: Floats | float) -> Prior:
+    return lambda effects: (float(effects @ (precision * effects)) / 2, precision * effects)

@@ -40,9 +40,9 @@ def of_values(
 ) -> Exposure:
     data, weighted, posterior = model._fit(X, pairs, None)
     link, counts = model._link, weighted.counts
-    results = answer_counts(data.pairs, data.counts, counts)
+    results = answer_counts(counts)
     grid = TargetGrid.of(link, has_ties(results))
-    attack = GridPropagation.of(grid, model._flip + posterior.lapse * (0.5 - model._flip))
+    attack = GridPropagation.of(grid, posterior.model)
     if len(counts.first) > MOST_PAIRS:
         recovered = 1 - link.unexplained_given(posterior.mean, np.sqrt(posterior.variance))
     else:

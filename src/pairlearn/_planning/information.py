@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import ndtr
 
+from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.same_class import Rates
 from pairlearn._utils.types import Floats, Ints
 
@@ -55,9 +55,8 @@ class Order:
         of_items = self.variances[first] + self.variances[second]
         variance = of_items + 2 * self.judge_noise
         margin = np.minimum(np.abs(self.scores[first] - self.scores[second]) / np.sqrt(variance), 6)
-        upset = self.flip + (1 - 2 * self.flip) * ndtr(-margin)
-        slope = (1 - 2 * self.flip) * np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi)
-        return slope**2 / (upset * (1 - upset)) * of_items / variance / 2
+        log_upset, slope = AnswerModel(self.flip).at_margin(-margin)
+        return slope**2 / np.expm1(-log_upset) * of_items / variance / 2
 
     def directions(self, basis: Floats, first: Ints, second: Ints) -> Floats:
         return basis[first] - basis[second]

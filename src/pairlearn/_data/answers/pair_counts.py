@@ -12,6 +12,7 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 MANY_PAIRS = 50_000
 """From here on, work on pairs is done in single precision."""
+_BY_PAIR = ("first", "second", "yes", "no", "ties", "covariates")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class PairCounts:
 
     For comparisons, `yes` says that the first item is larger; for similarities, that the two are
     alike. Since a fit sees only this, a weight of k equals k copies exactly, and the order of
-    the answers does not matter. Judges and sides matter only through the weights.
+    the answers does not matter. Merging loses the judge, and the side unless it is a covariate.
     """
 
     first: Ints
@@ -28,30 +29,76 @@ class PairCounts:
     yes: Floats
     no: Floats
     n_items: int
+    ties: Floats | None = None
+    """The part of each pair's weight that is ties, if any is. It is half in `yes`, half in `no`."""
+    unit: float = 1.0
+    """The weight of one answer."""
+    covariates: Floats | None = None
+    """A row for each pair, of what sways a judge towards its first item."""
 
     @classmethod
     def merge(
-        cls, first: Ints, second: Ints, outcome: Floats, weight: Floats, n_items: int
+        cls,
+        first: Ints,
+        second: Ints,
+        outcome: Floats,
+        weight: Floats,
+        n_items: int,
+        covariates: Floats | None = None,
     ) -> "PairCounts":
-        """Merge answers whose `outcome` is stated for the lower row coming first."""
+        """Merge the answers about each pair, unless their covariates differ.
+
+        `outcome` and `covariates` are stated for the lower row coming first.
+
+        A weight may count votes, or be a survey's. This is the one place that decides which:
+
+        - An outcome of ½ is a tie if its weight is under 2, and otherwise a split vote.
+        - Whole weights count votes if some pair went both ways. If none did, they may as well be a
+          survey's, and the median pair counts as one answer.
+        - Other weights are a survey's, and the median one is one answer.
+        """
         if not (used := weight > 0).all():
             first, second, outcome, weight = first[used], second[used], outcome[used], weight[used]
+            covariates = None if covariates is None else covariates[used]
         keys, group = distinct(pair_keys(first, second, n_items))
-        yes, no = (np.bincount(group, weight * part) for part in (outcome, 1 - outcome))
-        low = keys // n_items
-        high = keys - low * n_items
-        return cls(low, high, np.asarray(yes, float), np.asarray(no, float), n_items)
+        if covariates is not None:
+            kinds, kind = np.unique(covariates, axis=0, return_inverse=True)
+            both, group = distinct(group * len(kinds) + kind.ravel())
+            keys, covariates = keys[both // len(kinds)], kinds[both % len(kinds)]
+
+        def total(part: Floats | Bools) -> Floats:
+            return np.asarray(np.bincount(group, weight * part), float)
+
+        yes, no, tied = total(outcome), total(1 - outcome), (outcome == 0.5) & (weight < 2)
+        ties, low = total(tied) if tied.any() else None, keys // n_items
+        split = np.minimum(yes, no) > (0 if ties is None else ties / 2 + 1e-9)
+        if (weight != np.rint(weight)).any():
+            unit = float(np.median(weight))
+        else:
+            unit = 1.0 if split.any() or not len(yes) else float(np.median(yes + no))
+        return cls(low, keys - low * n_items, yes, no, n_items, ties, unit, covariates)
 
     @cached_property
     def wins(self) -> "PairCounts":
         """For comparisons: the winner first, always. A pair that went both ways is there twice."""
-        won = self.yes > 0
-        both = np.flatnonzero(won & (self.no > 0))
+        won, both = self._results()
         winners = self.second + won * (self.first - self.second)
         losers = np.append(self.first + self.second - winners, self.first[both])
         weight = np.append(self.yes + ~won * self.no, self.no[both])
         none = np.broadcast_to(0.0, weight.shape)
         return PairCounts(np.append(winners, self.second[both]), losers, weight, none, self.n_items)
+
+    @cached_property
+    def to_wins(self) -> Any:
+        """The sparse matrix that takes what favours each first item to what favours each winner."""
+        (won, both), n = self._results(), len(self.first)
+        signs, pairs = np.append(2.0 * won - 1, -np.ones(len(both))), np.append(np.arange(n), both)
+        return sparse.csr_array((signs, pairs, np.arange(len(pairs) + 1)), (len(pairs), n))
+
+    def _results(self) -> tuple[Bools, Ints]:
+        """Return where the first item won at all, and the pairs that went both ways."""
+        won = self.yes > 0
+        return won, np.flatnonzero(won & (self.no > 0))
 
     @cached_property
     def incidence(self) -> Any:
@@ -75,6 +122,11 @@ class PairCounts:
     @property
     def weight(self) -> Floats:
         return self.yes + self.no
+
+    @property
+    def n_answers(self) -> Floats:
+        """How many answers each pair's weight stands for."""
+        return self.weight / self.unit
 
     @property
     def surprise(self) -> Floats:
@@ -105,10 +157,13 @@ class PairCounts:
         return self.where(items[self.first] | items[self.second])
 
     def where(self, kept: Bools) -> "PairCounts":
-        if kept.all():
-            return self
-        at = np.flatnonzero(kept)
-        return PairCounts(self.first[at], self.second[at], self.yes[at], self.no[at], self.n_items)
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def take(self, at: Ints) -> "PairCounts":
+        columns = {name: getattr(self, name) for name in _BY_PAIR}
+        return replace(
+            self, **{k: column[at] for k, column in columns.items() if column is not None}
+        )
 
     def thinned(self, most: int) -> "PairCounts":
         """Keep a fixed random choice of about so many pairs, with the weight of them all."""
@@ -127,7 +182,7 @@ class PairCounts:
         ends = np.concatenate([self.first, self.second, *([] if also is None else [also])])
         rows, item = distinct(ends)
         first, second = item[: 2 * len(self.first)].reshape(2, -1)
-        return rows, PairCounts(first, second, self.yes, self.no, len(rows))
+        return rows, replace(self, first=first, second=second, n_items=len(rows))
 
     def __add__(self, other: "PairCounts") -> "PairCounts":
         weight = np.append(self.weight, other.weight)
@@ -163,8 +218,20 @@ class PairCounts:
         )
 
     def summing_to(self, total: float) -> "PairCounts":
-        factor = total / self.weight.sum()
-        return replace(self, yes=self.yes * factor, no=self.no * factor)
+        return self.scaled(total / self.weight.sum())
+
+    def scaled(self, factor: float) -> "PairCounts":
+        """Return the same answers in another unit of weight."""
+        ties = None if self.ties is None else self.ties * factor
+        yes, no, unit = self.yes * factor, self.no * factor, self.unit * factor
+        return replace(self, yes=yes, no=no, ties=ties, unit=unit)
+
+    def reweighted(self, yes: Floats, no: Floats) -> "PairCounts":
+        """Return the same pairs with other weights, of which ties keep their part."""
+        ties = self.ties
+        if ties is not None:
+            ties = np.minimum(ties * (yes + no) / self.weight, 2 * np.minimum(yes, no))
+        return replace(self, yes=yes, no=no, ties=ties)
 
 
 def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -66,7 +66,7 @@ class CrossFit:
         less = copy(self)
         less.rng, less.seen = np.random.default_rng(0), self.seen[:-1]
         parts = (counts.where(counts.drawn(fraction)) for counts in self.training[:-1])
-        less.training = [replace(t, yes=t.yes * factor, no=t.no * factor) for t in parts]
+        less.training = [part.scaled(factor) for part in parts]
         return less
 
     @staticmethod

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.task import Calibration
-from pairlearn._losses.normal import log_chance_and_slope
-from pairlearn._losses.probit import ProbitLoss
+from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._losses.probit import ProbitLoss, fit_effects
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._utils.types import Bools, Floats
@@ -26,7 +25,7 @@ class Ranking:
     n_outputs = 1
 
     def loss(self, counts: PairCounts, calibration: Calibration) -> ProbitLoss:
-        return ProbitLoss(counts, self.flip)
+        return ProbitLoss(counts, AnswerModel(self.flip))
 
     def start(
         self, design: Design, counts: PairCounts, penalty: float, hint: Floats | None, seed: int
@@ -37,7 +36,7 @@ class Ranking:
         if len(counts.first) < 8 * few:
             return zero
         rows, some = counts.thinned(few).compact()
-        loss = ProbitLoss(some.to_effective_size(self.flip), self.flip)
+        loss = ProbitLoss(some.to_effective_size(self.flip), AnswerModel(self.flip))
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> None:
@@ -62,19 +61,15 @@ class Ranking:
         standardise = np.where(spreads > 1e-9, 1 / np.maximum(spreads, 1e-9), 0)
         scores *= standardise
         covariance = np.atleast_2d(np.cov(scores, rowvar=False, bias=True))
-        loss = ProbitLoss(counts)
-        margins, weight = loss.margins(scores), loss.wins.yes
-        total = weight.sum()
 
-        def objective(factors: Floats) -> tuple[float, Floats]:
-            log_cdf, slope = log_chance_and_slope(margins @ factors, self.flip)
+        def prior(factors: Floats) -> tuple[float, Floats]:
             shared = covariance @ factors
             variance = 1 + factors @ shared
-            value = 1.5 * np.log(variance) - weight @ log_cdf
-            gradient = 3 * shared / variance - (weight * slope) @ margins
-            return float(value / total), gradient / total
+            return float(1.5 * np.log(variance)), 3 * shared / variance
 
-        n = len(held_out)
+        n, gaps = len(held_out), scores[counts.first] - scores[counts.second]
         start = near.factors * spreads if near else np.full(n, 1 / n)
-        result = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, 1e3)] * n)
-        return Calibration(result.x * standardise, float(result.fun * total))
+        factors, loss = fit_effects(
+            counts, gaps, AnswerModel(self.flip), prior, start, [(0, 1e3)] * n
+        )
+        return Calibration(factors * standardise, loss)

@@ -1,11 +1,13 @@
-"""Each judge's reliability and bias, and what each of their answers is worth.
+"""Each judge's reliability and bias, and the weight that each of their answers gets.
 
 A judge says yes ("first", or "same") at one rate where that is right and at another where it is
 wrong, as in Dawid and Skene's model. The prior of these two rates is learned from the other judges,
 so that a judge with few answers is taken to be like the crowd.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,11 +49,11 @@ _SURE = 0.9
 class WeightedAnswers:
     table: JudgeTable
     counts: PairCounts
-    """The answers, each weighted by its worth, and turned round where its judge is reversed."""
+    """Each answer is weighted by its judge's reliability, and turned round if that is negative."""
     trusted: Bools
     """The pairs that are still worth about an answer."""
-    listed: PairCounts | None = None
-    """The same answers with their sides as the judges saw them, if they were weighed."""
+    by_side: Callable[[], PairCounts] | None = None
+    """If they were weighed: returns them with their sides, 1 or -1, as a covariate."""
     flip: float = 0.0
     """The chance that an answer was turned round on purpose."""
 
@@ -60,12 +62,12 @@ class WeightedAnswers:
         return cls({}, counts, np.ones(len(counts.first), dtype=bool), flip=flip)
 
     @property
-    def evidence(self) -> PairCounts:
+    def effective(self) -> PairCounts:
         return self.counts.to_effective_size(self.flip)
 
     @property
     def weighed(self) -> bool:
-        return self.listed is not None
+        return self.by_side is not None
 
 
 class DawidSkene:
@@ -157,7 +159,7 @@ class DawidSkene:
         yes = np.where(sideless[self._judge], 0.5, yes / total)
         return reliability / total * np.stack([usual / yes[0], (1 - usual) / (1 - yes[1])])
 
-    def _corrected(self, weights: Floats) -> tuple[PairCounts, Bools, PairCounts]:
+    def _corrected(self, weights: Floats) -> tuple[PairCounts, Bools, Callable[[], PairCounts]]:
         size = np.abs(weights)
         # The answers that count most keep a weight of about 1.
         weights = weights * np.vdot(self._said, size) / max(np.vdot(self._said, size**2), 1e-300)
@@ -165,13 +167,16 @@ class DawidSkene:
             self._said * np.maximum(weights, _FLOOR) + (self._said * np.maximum(-weights, 0))[::-1]
         )
         votes *= np.exp([[self.tilt], [-self.tilt]])
-        ends = np.stack([self.counts.first, self.counts.second])[:, self._pair]
-        first, second = np.where(self._swapped, ends[::-1], ends)
-        listed = PairCounts(first, second, votes[0], votes[1], self.counts.n_items)
         votes = np.where(self._swapped, votes[::-1], votes)
         yes, no = (np.bincount(self._pair, each).astype(float) for each in votes)
-        one = np.minimum(self.counts.weight, np.median(self._said.sum(axis=0)))
-        return replace(self.counts, yes=yes, no=no), yes + no >= 0.4 * one, listed
+        # What one judge gave the pair, so that the unit of weight does not matter.
+        one = self.counts.weight / np.bincount(self._pair)
+        return self.counts.reweighted(yes, no), yes + no >= 0.4 * one, partial(self._by_side, votes)
+
+    def _by_side(self, votes: Floats) -> PairCounts:
+        first, second = self.counts.first[self._pair], self.counts.second[self._pair]
+        side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
+        return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
 
     def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> JudgeTable:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual

@@ -1,12 +1,12 @@
 """A linear score fitted together with a bias for the first place."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import ndtr
+from scipy.sparse.linalg import LinearOperator
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.judges.dawid_skene import DawidSkene, WeightedAnswers
-from pairlearn._losses.normal import log_cdf_and_slope
+from pairlearn._losses.answer_model import SCALE, SOUND
+from pairlearn._losses.probit import fit_effects, normal_prior
 from pairlearn._scorers.design import Design
 from pairlearn._utils.threads import one_blas_thread
 from pairlearn._utils.types import Floats
@@ -20,33 +20,33 @@ def without_side_bias(
 ) -> WeightedAnswers:
     """Weigh the answers so that no bias is left for the score to take up."""
     for step in range(_STEPS):
-        if weighted.listed is None:
+        if weighted.by_side is None:
             break
-        scores, bias = _fit(design, weighted.listed.to_effective_size())
+        scores, bias = _fit(design, weighted.by_side().to_effective_size())
         if not step:
             leads = scores[judges.counts.first] - scores[judges.counts.second]
         else:
             judges.tilt -= bias
-        weighted = judges.reweight(ndtr(leads / np.sqrt(2)), held_out)
+        weighted = judges.reweight(SOUND.chance(leads), held_out)
     return weighted
 
 
-def _fit(design: Design, listed: PairCounts) -> tuple[Floats, float]:
-    """Return the items' scores and the bias. `listed` has each pair as the judges saw it."""
-    step = (listed.weight.sum() * np.append(design.variances, 1.0)[:, None] / 4 + 1) ** -0.5
+def _fit(design: Design, counts: PairCounts) -> tuple[Floats, float]:
+    """Return the items' scores and the bias, in standard deviations of a judge's noise."""
+    assert counts.covariates is not None
+    side = SCALE * counts.covariates[:, 0]
+    # The solver works in these units, in which the loss curves about equally.
+    step = (np.append(design.variances, 1.0) / 4 + 1 / counts.weight.sum()) ** -0.5
 
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        coefficients = flat[:, None] * step
-        scores = design.scores(coefficients)[:, 0]
-        # The intercept cancels in a difference, so its place is free for the bias.
-        margin = (scores[listed.first] - scores[listed.second]) / np.sqrt(2) + coefficients[-1]
-        (yes, up), (no, down) = log_cdf_and_slope(margin), log_cdf_and_slope(-margin)
-        slope = listed.no * down - listed.yes * up
-        gradient = design.pull_back(listed.per_item(slope, -slope)[:, None] / np.sqrt(2))
-        gradient[-1] = slope.sum()
-        value = np.vdot(coefficients, coefficients) / 2 - listed.yes @ yes - listed.no @ no
-        return float(value), ((gradient + coefficients) * step).ravel()
+    # The intercept cancels in a difference, so its place is free for the bias.
+    def gaps(effects: Floats) -> Floats:
+        scores = design.scores((effects * step)[:, None])[:, 0]
+        return scores[counts.first] - scores[counts.second] + side * effects[-1] * step[-1]
 
-    best = minimize(objective, np.zeros(len(step)), jac=True, method="L-BFGS-B").x
-    coefficients = best[:, None] * step
-    return design.scores(coefficients)[:, 0], float(coefficients[-1, 0])
+    def pull_back(slopes: Floats) -> Floats:
+        pull = design.pull_back(counts.per_item(slopes, -slopes)[:, None])[:-1, 0]
+        return np.append(pull, side @ slopes) * step
+
+    columns = LinearOperator((len(side), len(step)), gaps, pull_back, dtype=np.float64)
+    best = fit_effects(counts, columns, SOUND, normal_prior(step**2), 0 * step).values * step
+    return design.scores(best[:, None])[:, 0], float(best[-1])

@@ -38,7 +38,7 @@ def recalibrated(
     """
     if not len(implied.first):
         return posterior
-    of_labels, of_pairs = implied.weight.sum(), weighted.evidence.weight.sum()
+    of_labels, of_pairs = implied.weight.sum(), weighted.effective.weight.sum()
     of_pairs *= (1 - 2 * weighted.flip) ** 2
     ratios = scale_for(implied, scores), posterior.factor / np.sqrt(posterior.item_variance)
     # Answers that can't split the noise only give a lower bound.
@@ -51,9 +51,9 @@ def recalibrated(
     return ValuePosterior(
         factor,
         item_variance,
-        posterior.lapse,
+        posterior.model,
         prior,
-        *item_moments(weighted, prior, item_variance, posterior.lapse),
+        *item_moments(weighted, prior, item_variance, posterior.model),
     )
 
 
@@ -96,7 +96,7 @@ def held_at_labels(
         (high - low) ** 2 / 12 + 0.01 * posterior.item_variance,
     )
     mean, spread, _ = item_moments(
-        weighted, prior, posterior.item_variance, posterior.lapse, variance
+        weighted, prior, posterior.item_variance, posterior.model, variance
     )
     return replace(posterior, mean=mean, variance=spread)
 

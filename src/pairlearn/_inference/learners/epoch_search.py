@@ -135,9 +135,7 @@ def _pairs(counts: PairCounts, rng: np.random.Generator) -> Iterator[PairCounts]
         for at in map(
             np.sort, np.array_split(shuffled(counts.first, counts.second, rng), n_batches)
         ):
-            yield PairCounts(
-                counts.first[at], counts.second[at], counts.yes[at], counts.no[at], counts.n_items
-            )
+            yield counts.take(at)
 
 
 def _batches(task: Task, known: Calibration, batches: Iterator[PairCounts]) -> Iterator[Batch]:

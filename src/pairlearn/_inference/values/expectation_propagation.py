@@ -6,7 +6,7 @@ answers would form loops, and count the same evidence twice. A unanimous pair's 
 to a step (a normal CDF) in u, and a split pair's to a bell.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 from scipy.stats import norm
 
 from pairlearn._data.answers.pair_counts import MANY_PAIRS, PairCounts
-from pairlearn._losses.normal import log_chance_and_slope
+from pairlearn._losses.answer_model import SOUND, AnswerModel
 from pairlearn._utils.types import Complex, Floats, Ints
 
 _SWEEPS = 40
@@ -23,7 +23,7 @@ _TURN, _FEWEST_TURNS = 16_384, 8
 _DAMPING, _DAMPING_IN_TURNS = 0.6, 1.0
 _TOLERANCE, _TOLERANCE_IN_TURNS = 0.01, 0.1
 """For a sweep's change to the items, in their posterior standard deviations."""
-_LEAST_DISSENT = 0.15
+LEAST_DISSENT = 0.15
 """With less weight than this on the losing side, a pair counts as unanimous."""
 _MOST_WINS = 30
 """A unanimous pair with more weight is likelier one answer with a survey weight than a crowd."""
@@ -42,16 +42,13 @@ class _Factors:
     undecided: Ints
     centre: Floats
     variance: Floats
-    wrong: Floats | float
-    """The chance that a unanimous pair says the opposite of what a sound judge would. With
-    flips, each pair has its own."""
+    model: AnswerModel
+    """Of a unanimous pair. With flips, each pair has its own chance of having been turned."""
     precision: Floats
     shift: Floats
 
     @classmethod
-    def of(
-        cls, counts: PairCounts, part: slice, lapse: float, flip: float, kind: type
-    ) -> "_Factors":
+    def of(cls, counts: PairCounts, part: slice, model: AnswerModel, kind: type) -> "_Factors":
         first, second, yes, no = (
             each[part].copy() for each in (counts.first, counts.second, counts.yes, counts.no)
         )
@@ -59,13 +56,12 @@ class _Factors:
         items = np.array([leaders, first + second - leaders], np.intp)
         # A weight below 1 is still one answer's worth of knowledge about the two items.
         total, lead = np.maximum(yes + no, 1), np.maximum(yes, no) / (yes + no)
-        is_split = (1 - lead) * total >= _LEAST_DISSENT
-        wrong: Any = lapse / 2
-        if flip:
+        is_split = (1 - lead) * total >= LEAST_DISSENT
+        if model.flip:
             # Answers that differ may only have been flipped, so they cancel. One tie is a tie.
             is_split &= total < 2
-            wrong = expit(np.maximum(np.abs(yes - no), total < 2) * logit(flip))
-            wrong, total = (wrong + lapse * (0.5 - wrong)).astype(kind), np.ones(len(total))
+            flips = expit(np.maximum(np.abs(yes - no), total < 2) * logit(model.flip))
+            model, total = replace(model, flip=flips.astype(kind)), np.ones(len(total))
         split, several = np.flatnonzero(is_split), np.flatnonzero(~is_split & (total > 1))
         shapes: NDArray[Any] = np.broadcast_to(np.array([[0], [1]], kind), items.shape)
         if len(split) or len(several):
@@ -75,7 +71,7 @@ class _Factors:
         one, (precision, shift) = split[total[split] < 2], np.zeros((2, *items.shape), kind)
         signs = 2 * (yes >= no).astype(np.int8) - 1
         return cls(
-            items, signs, lead[one], split, one, shapes[0], shapes[1], wrong, precision, shift
+            items, signs, lead[one], split, one, shapes[0], shapes[1], model, precision, shift
         )
 
     def cavities(self, beliefs: Complex) -> tuple[Floats, Floats]:
@@ -89,11 +85,8 @@ class _Factors:
         margin, spread = self._margins(mean, variance, item_variance)
         margin = np.maximum(margin, -100)
         # The first two derivatives of the factor's log-likelihood, by each item's mean.
-        value, slope = log_chance_and_slope(margin, self.wrong)
-        bend = np.clip(slope * (slope + margin), 0, 1)
-        if np.ndim(self.wrong):
-            # A flipped answer's own bend is often negative, and to clip that would be too sure.
-            bend = slope * slope / np.expm1(-np.minimum(value, -1e-9))
+        value, slope = self.model.at_margin(margin)
+        bend = self.model.curvature(margin, value, slope)
         slope[self.split], bend[self.split] = -margin[self.split], 1
         bend /= spread * spread
         gain = damping / (1 - bend * variance)
@@ -108,13 +101,14 @@ class _Factors:
         """Return how badly the cavities predict the pairs."""
         margin, spread = self._margins(mean, variance, item_variance)
         of_judge, split = 2 * (1 - item_variance), self.split
-        losses = -log_chance_and_slope(margin, self.wrong)[0]
+        losses = -self.model.at_margin(margin)[0]
         width = np.sqrt(of_judge * self.variance[split])
         losses[split] = margin[split] ** 2 / 2 + np.log(spread[split] / width)
         # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
         one, lead = self.undecided, self.lead
-        margin = (mean[0, one] - mean[1, one]) / np.sqrt(variance[:, one].sum(axis=0) + of_judge)
-        losses[one] = -lead * log_ndtr(margin) - (1 - lead) * log_ndtr(-margin)
+        gap, scale = mean[0, one] - mean[1, one], np.sqrt(variance[:, one].sum(axis=0) + of_judge)
+        won, lost = (SOUND.log_chance_and_slope(each, scale=scale)[0] for each in (gap, -gap))
+        losses[one] = -lead * won - (1 - lead) * lost
         return float(losses.sum())
 
     def _margins(
@@ -138,21 +132,16 @@ class ExpectationPropagation:
         counts: PairCounts,
         scores: Floats,
         variance: Floats | None = None,
-        lapse: float = 0.0,
-        flip: float = 0.0,
+        model: AnswerModel = SOUND,
     ) -> None:
-        """`variance` is each item's about its score, where that is not ρ.
-
-        `lapse` is the share of the answers that are coin tosses, and `flip` the chance that one
-        was then turned round.
-        """
+        """`variance` is each item's about its score, where that is not ρ."""
         self._scores, self._prior, self._n_pairs = scores, variance, len(counts.first)
         turns = 1 if self._n_pairs < MANY_PAIRS else max(_FEWEST_TURNS, self._n_pairs // _TURN)
         kind = np.float64 if turns == 1 else np.float32
         self._damping = _DAMPING if turns == 1 else _DAMPING_IN_TURNS
         # A sorted list keeps an item's pairs together, so a stride deals them out.
         self._turns = [
-            _Factors.of(counts, slice(k, None, turns), lapse, flip, kind) for k in range(turns)
+            _Factors.of(counts, slice(k, None, turns), model, kind) for k in range(turns)
         ]
         self._from_pairs: NDArray[Any] = np.zeros(len(scores), np.result_type(kind, 1j))
 

@@ -11,9 +11,8 @@ from scipy import sparse
 from scipy.special import ndtr, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._data.answers.pairs import Pairs
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
+from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._utils.types import Floats, Ints
 
 MOST_PAIRS = 250_000
@@ -68,11 +67,11 @@ class GridPropagation:
     """The chance of a win, a tie and a loss, by the first item's cell and the second's."""
 
     @classmethod
-    def of(cls, grid: TargetGrid, wrong: float) -> "GridPropagation":
-        """Judges have the noise that the link leaves to them, and slip with the chance `wrong`."""
+    def of(cls, grid: TargetGrid, model: AnswerModel) -> "GridPropagation":
+        """Judges have the noise that the link leaves to them, and slip as `model` says."""
         noise = np.sqrt(2 * (1 - grid.spread**2) + 1e-12)
-        wrong = max(wrong, _LEAST_CHANCE)
-        wins = wrong + (1 - 2 * wrong) * ndtr((grid.centres[:, None] - grid.centres) / noise)
+        model = AnswerModel(max(model.wrong, _LEAST_CHANCE))
+        wins = model.chance(grid.centres[:, None] - grid.centres, scale=noise)
         ties = 0.8 * np.eye(len(wins)) + 0.05 if grid.exact else 0 * wins
         return cls(grid, np.stack([wins * (1 - ties), ties, wins.T * (1 - ties)]))
 
@@ -120,17 +119,10 @@ class GridPropagation:
         return chances, learned
 
 
-def answer_counts(pairs: Pairs, plain: PairCounts, weighed: PairCounts) -> Floats:
-    """Return each pair's wins, ties and losses. Both counts are of these `pairs`."""
-    tied = (pairs._answer == 0.5) & (pairs.weight < 2)  # More weight is a split vote.
-    ties = PairCounts.merge(
-        pairs.first, pairs.second, tied.astype(float), pairs.weight, pairs.n_items
-    ).yes
-    yes, no = weighed.yes, weighed.no
-    ties = np.minimum(ties * weighed.weight / plain.weight, 2 * np.minimum(yes, no))
-    results = np.stack([yes - ties / 2, ties, no - ties / 2])
-    # Where no pair is split, large weights are a survey's, and count no votes.
-    return results / (1 if (results[0] * results[2]).any() else np.median(weighed.weight))
+def answer_counts(counts: PairCounts) -> Floats:
+    """Return each pair's number of wins, of ties and of losses."""
+    ties = np.zeros(len(counts.yes)) if counts.ties is None else counts.ties
+    return np.stack([counts.yes - ties / 2, ties, counts.no - ties / 2]) / counts.unit
 
 
 def has_ties(results: Floats) -> bool:
@@ -138,26 +130,19 @@ def has_ties(results: Floats) -> bool:
 
 
 def as_ratings(
-    pairs: Pairs,
-    plain: PairCounts,
-    weighted: WeightedAnswers,
-    prior: Floats,
-    link: Link,
-    labelled: Ints,
-    labels: Floats,
+    counts: PairCounts, flip: float, prior: Floats, link: Link, labelled: Ints, labels: Floats
 ) -> Floats | None:
     """Return each item's chance of each of the target's values, if equal values and no others tie.
 
     Ties that are only close calls don't chain as equal values do, and the answers show that.
     """
-    if len(plain.first) > MOST_PAIRS or not (pairs._answer == 0.5).any():
+    if len(counts.first) > MOST_PAIRS or counts.ties is None:
         return None
     if not (grid := TargetGrid.of(link, True)).exact:
         return None
-    results, counts = answer_counts(pairs, plain, weighted.counts), weighted.counts
-    if not has_ties(results):
+    if not has_ties(results := answer_counts(counts)):
         return None
-    start, chances = GridPropagation.of(grid, weighted.flip), grid.given(prior)
+    start, chances = GridPropagation.of(grid, AnswerModel(flip)), grid.given(prior)
     nearest = np.abs(labels[:, None] - np.unique(link.values)).argmin(axis=1)
     chances[labelled] = np.eye(chances.shape[1])[nearest] + 1e-9
     chances, learned = start.run(chances, counts.first, counts.second, results, True)

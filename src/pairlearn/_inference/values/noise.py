@@ -5,15 +5,17 @@ variance 1 − ρ. The item's part recurs in all of its pairs and the judge's do
 how well an item's answers agree beyond what its score explains.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.values.expectation_propagation import ExpectationPropagation
+from pairlearn._inference.values.expectation_propagation import (
+    LEAST_DISSENT,
+    ExpectationPropagation,
+)
+from pairlearn._losses.answer_model import SOUND, AnswerModel
 from pairlearn._utils.types import Floats
 
 _LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999
@@ -22,15 +24,13 @@ _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
-def fit_item_variance(
-    counts: PairCounts, scores: Floats, lapse: float = 0.0, flip: float = 0.0
-) -> float:
+def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = SOUND) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
     if len(counts.first) > _ENOUGH_PAIRS:
         items, counts = _some_items(counts).compact()
         scores = scores[items]
     propagation = ExpectationPropagation(
-        _tossed(counts) if flip else counts, scores, lapse=lapse, flip=flip
+        _tossed(counts) if model.flip else counts, scores, model=model
     )
     losses: dict[float, float] = {}
 
@@ -54,10 +54,11 @@ def fit_item_variance(
 
 def _tossed(counts: PairCounts) -> PairCounts:
     """Settle each tie by a coin. Flips don't weaken a tie, so ties alone would decide ρ."""
-    tied = (counts.weight < 2) & (np.minimum(counts.yes, counts.no) > 0.15 * counts.weight)
+    tied = np.minimum(counts.yes, counts.no) > LEAST_DISSENT * counts.weight
+    tied &= counts.n_answers < 2
     heads = np.random.default_rng(0).random(len(tied)) * counts.weight < counts.yes
     yes = np.where(tied, heads * counts.weight, counts.yes)
-    return replace(counts, yes=yes, no=counts.weight - yes)
+    return counts.reweighted(yes, counts.weight - yes)
 
 
 def _some_items(counts: PairCounts) -> PairCounts:
