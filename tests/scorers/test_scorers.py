@@ -66,7 +66,7 @@ def test_saved_trees_give_the_scores_that_were_judged(n_classes, capfd):
     labels = np.digitize(np.abs(features[:, 0]), [0.5, 1.0][: n_classes - 1])
     loss = LabelLoss(np.eye(n_classes)[labels])
     start = np.full((300, 1 if n_classes == 2 else 3), 0.3)
-    grower = Grower(Bins(features, [], seed=0), start)
+    grower = Grower(Bins(features, [], seed=0), start, 400)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(grower.grow, loss, 30).result()
     trees = grower.trees(grower.rounds)

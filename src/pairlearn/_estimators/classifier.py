@@ -26,7 +26,6 @@ from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.learners.class_count import choose_count, quick_loss
 from pairlearn._losses.softmax import logits, probabilities, scores_of
-from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
 from pairlearn._utils import checks
 from pairlearn._utils.distinct import distinct
@@ -234,11 +233,8 @@ class PairClassifier(Classifier, DefaultEstimator):
     def _count_classes(self, data: FitData, least: int, progress: Progress) -> int:
         rng = checks.generator(self.random_state)
         if data.encoder.features:
-            counts, columns = (
-                data.counts.to_effective_size(self._flip),
-                Columns.of(data.encoder.features),
-            )
-            loss = quick_loss(columns, data.compared, counts, rng, self._flip)
+            counts = data.counts.to_effective_size(self._flip)
+            loss = quick_loss(data.designs, counts, data.seed, self._flip)
         else:
             counts = data.counts.summing_to(len(data.counts.first))
 

@@ -21,13 +21,14 @@ from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.fit_data import FitData
 from pairlearn._estimators.population import Encode
+from pairlearn._inference.crossfit.cross_fit import CrossFit
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_poor
 from pairlearn._inference.judges.dawid_skene import DawidSkene, JudgeTable, WeightedAnswers
 from pairlearn._inference.judges.side_bias import without_side_bias
-from pairlearn._inference.learners.blend import MODELS, Blend, select
-from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import Design
+from pairlearn._inference.learners.base import Search
+from pairlearn._inference.learners.blend import Blend, fit_blend
+from pairlearn._inference.learners.table import LEARNERS
 from pairlearn._scorers.network import Shape
 from pairlearn._scorers.score import Score
 from pairlearn._utils import checks
@@ -64,7 +65,7 @@ class DefaultEstimator(Estimator):
     """A file from before format 4 has none."""
 
     def _prepare(self, X: Any, pairs: Pairs, known: KnownLabels | None) -> FitData:
-        checks.choice(self.model, "model", MODELS)
+        checks.choice(self.model, "model", LEARNERS)
         self._given_penalty()
         self._given_folds()
         self._network()
@@ -91,7 +92,8 @@ class DefaultEstimator(Estimator):
         else:
             warn_if_design_is_poor(table, encoder, features, counts, ordered)
         rows, counts = counts.compact(known.rows if known else None)
-        return FitData(sample, pairs, known, encoder, features, rows, counts)
+        seed = int(checks.generator(self.random_state).integers(2**31))
+        return FitData(sample, pairs, known, encoder, features, rows, counts, seed)
 
     def _as_given(self, X: Any) -> Any:
         return as_columns(X) if self.model == "scores" else X
@@ -141,20 +143,20 @@ class DefaultEstimator(Estimator):
             zeros = np.zeros((len(data.rows), task.n_outputs))
             return Blend(Score(zeros[0], {}), zeros, {}, 0, True)
         evidence = answers.to_effective_size(task.flip)
-        return select(
-            task,
-            Columns.of(data.encoder.features),
-            data.compared,
-            evidence if implied is None else evidence + implied.as_if_flipped(task.flip),
-            embedding=data.encoder.embedding(),
-            model=self.model,
-            careless=bool(earlier and earlier.shared_mistakes),
-            rng=checks.generator(self.random_state),
-            penalty=self._given_penalty(),
-            n_folds=self._given_folds(),
-            progress=progress,
-            network=self._network(),
-        )
+        if implied is not None:
+            evidence += implied.as_if_flipped(task.flip)
+        learners, n_folds = LEARNERS[self.model], self._given_folds()
+        if self.model == "scores":
+            n_folds = 0
+        elif n_folds is None:
+            n_folds = learners[-1].n_folds(evidence, data.designs.columns.width)
+        cross = CrossFit(task, evidence, data.rng(), n_folds)
+        search = Search(self._given_penalty(), self._network())
+        careless = bool(earlier and earlier.shared_mistakes)
+        blend = fit_blend(learners, data.designs, cross, search, progress, careless)
+        if self.model == "trees" and "trees" not in blend.blend_weights:
+            warn("Too few compared items differ for trees to split, so the model is linear.")
+        return blend
 
     def _hear(
         self,
@@ -185,12 +187,7 @@ class DefaultEstimator(Estimator):
                 earlier, weighted = weighted, judges.reweight(match, blend.held_out)
             if not refit and weighted.weighed and judges.sides_differ(blend.held_out):
                 # The score has taken up part of the bias, so the two must be fitted together.
-                columns, rng = (
-                    Columns.of(data.encoder.features),
-                    checks.generator(self.random_state),
-                )
-                design = Design.linear(columns, data.compared, rng)
-                used = without_side_bias(judges, weighted, design, blend.held_out)
+                used = without_side_bias(judges, weighted, data.designs.linear, blend.held_out)
                 blend = self._select(data, task, used.counts, progress)
                 view, weighted = look(used, blend, True), used
                 break

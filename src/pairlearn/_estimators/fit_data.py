@@ -16,6 +16,8 @@ from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import InMemory
 from pairlearn._estimators.population import every_score, survey
 from pairlearn._inference.learners.blend import Blend
+from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import warn
@@ -38,19 +40,25 @@ class FitData:
     rows: Ints
     """The rows that are in a pair or have a label. Counts and held-out scores number these."""
     counts: PairCounts
+    seed: int
 
     @property
     def labelled(self) -> Ints:
         return np.searchsorted(self.rows, self.known.rows if self.known else [])
 
     @cached_property
-    def compared(self) -> Singles:
-        """The features of `rows`."""
-        return self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
+    def designs(self) -> Designs:
+        """Of the features of `rows`."""
+        own = self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
+        return Designs(Columns.of(self.encoder.features), own, self.seed, self.encoder.embedding())
+
+    def rng(self) -> np.random.Generator:
+        """Return the same draws each time, so that a refit has the folds of the first fit."""
+        return np.random.default_rng([self.seed, 2])
 
     @cached_property
     def random_pairs(self) -> Pairs:
-        """The answers that no model chose, as the counts numbers their items."""
+        """The answers that no model chose, as the counts number their items."""
         pairs = self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
         pairs = pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
         if not pairs.targeted.any():

@@ -37,12 +37,13 @@ class Design:
     bases: tuple[Basis, ...]
     means: Floats
     scales: Floats
-    axes: Floats | None
+    axes: Any
+    """A row for each column of the bases, and a column for each of the matrix; or None."""
 
     @classmethod
     def linear(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
         if sparse.issparse(features):
-            return cls._sparse(columns, features, features, np.float32)
+            return cls._sparse(columns, features, features, np.float32)._narrowed()
         sample = _sample(features, rng)
         # A rare level may be missing from the sample, and then no axis may be left out.
         n_axes = columns.width if len(features) > len(sample) else None
@@ -113,6 +114,36 @@ class Design:
         matrix = (features * scales[0]).astype(dtype)
         return cls(matrix, variances * scales**2, (columns,), means, scales, None)
 
+    def _narrowed(self) -> "Design":
+        """Drop a sparse matrix's empty columns, and give those that one row has a single axis.
+
+        Under a ridge penalty that changes no fit, and most words are such columns.
+        """
+        entries = self.matrix.tocoo()
+        n_rows_with = np.bincount(entries.col, entries.data != 0, len(self.variances))
+        shared, lone = (
+            np.flatnonzero(n_rows_with > 1),
+            (n_rows_with[entries.col] == 1) & (entries.data != 0),
+        )
+        if not len(shared):
+            return self
+        row, values = (
+            np.unique(entries.row[lone], return_inverse=True)[1],
+            entries.data[lone].astype(float),
+        )
+        values /= np.sqrt(np.bincount(row, values**2))[row]
+        places = (
+            np.append(shared, entries.col[lone]),
+            np.append(np.arange(len(shared)), len(shared) + row),
+        )
+        shape = len(self.variances), places[1].max() + 1
+        axes = sparse.csr_array((np.append(np.ones(len(shared)), values), places), shape)
+        matrix = (self.matrix @ axes).astype(self.matrix.dtype)
+        # Rare columns that outnumber the rows are far from uncorrelated. Their own tiny variances
+        # would lead the solver far along directions that no row spans.
+        variances = np.maximum(self.variances @ (axes != 0), 1 / self.n_rows)
+        return replace(self, matrix=matrix, variances=variances, axes=axes)
+
     @property
     def n_rows(self) -> int:
         return int(self.matrix.shape[0])
@@ -121,7 +152,11 @@ class Design:
     def offsets(self) -> Floats:
         """The means that are still in the matrix."""
         if sparse.issparse(self.matrix):
-            return self.means * self.scales
+            return (
+                self.means * self.scales
+                if self.axes is None
+                else self.means * self.scales @ self.axes
+            )
         return np.zeros(len(self.variances))
 
     @cached_property
@@ -148,10 +183,14 @@ class Design:
     def pull_back(self, gradient: Floats) -> Floats:
         """Turn a gradient by the scores into one by the coefficients."""
         pull, total = gradient.T.astype(self.matrix.dtype), gradient.sum(axis=0)
-        product = (lambda a, b: a @ b) if sparse.issparse(self.matrix) else np.dot
-        parts = each(lambda part: product(pull[:, part[0]], part[1]), self._parts)
-        by_axis = np.sum(parts, axis=0, dtype=np.float64).T - np.outer(self.offsets, total)
-        return np.vstack([by_axis, total])
+        if sparse.issparse(self.matrix):
+            return np.vstack([self._transposed @ pull.T - self.offsets[:, None] * total, total])
+        parts = each(lambda part: np.dot(pull[:, part[0]], part[1]), self._parts)
+        return np.vstack([np.sum(parts, axis=0, dtype=np.float64).T, total])
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.matrix.T
 
     @cached_property
     def _parts(self) -> list[tuple[slice, Any]]:

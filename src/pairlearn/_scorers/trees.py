@@ -11,17 +11,22 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._losses.base import Loss
-from pairlearn._utils.types import Floats, Ints, Singles
+from pairlearn._utils.types import Floats, Singles
 
 _SETTINGS = {
-    "learning_rate": 0.1,
-    "num_leaves": 15,
     # LightGBM infers a leaf's rows from its curvature, which undercounts those it predicts well.
     "min_data_in_leaf": 5,
     "feature_fraction_bynode": 0.7,
-    "lambda_l2": 0.1,
     "max_delta_step": 4.0,
 }
+_BY_ANSWERS = {
+    "learning_rate": ((8_000, 80_000), (0.25, 0.3)),
+    "lambda_l2": ((800, 80_000), (1, 5)),
+    "num_leaves": ((100_000, 400_000), (15, 31)),
+}
+"""Settings that grow between two effective numbers of answers, and their values at those."""
+_ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 32, 127, 255
+"""On few rows, the search for a split takes its time from the bins."""
 _COLUMNS_A_TREE, _SPARSE_COLUMNS = 100, 2_500
 # Folds run side by side, each on one thread, so the result does not depend on `n_jobs`.
 _PLUMBING = {
@@ -31,6 +36,7 @@ _PLUMBING = {
     "force_col_wise": True,
     "deterministic": True,
     "feature_pre_filter": False,
+    "enable_bundle": False,  # Each fold would build the bundles of sparse columns anew.
     "verbosity": -1,
 }
 
@@ -61,35 +67,51 @@ class Trees:
 class Bins:
     """The compared rows, binned once for all folds. A row outside a fold gets no gradient."""
 
-    def __init__(self, features: Singles, categories: Sequence[int], seed: int) -> None:
-        self.settings = _SETTINGS | _PLUMBING | {"seed": seed}
-        used = np.arange(features.shape[1])
+    def __init__(self, features: Any, categories: Sequence[int], seed: int) -> None:
+        n_rows, self.width = features.shape
+        self.used = np.arange(self.width)
+        """The columns that trees may split on. The linear score still uses the others."""
         if sparse.issparse(features):
-            used, features = _commonest_columns(features)
+            commonest = np.argsort(-np.bincount(features.indices), kind="stable")
+            self.used = np.sort(commonest[:_SPARSE_COLUMNS]) if features.nnz else self.used[:1]
+            features = sparse.csr_matrix(features[:, self.used])
+        self.settings = _SETTINGS | _PLUMBING | {"seed": seed}
+        self.settings["max_bin"] = int(np.clip(n_rows // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
         # Time grows with the columns, so in a wide table each tree sees a random share of them.
-        self.settings["feature_fraction"] = float(np.clip(_COLUMNS_A_TREE / len(used), 0.1, 1))
+        self.settings["feature_fraction"] = float(np.clip(_COLUMNS_A_TREE / len(self.used), 0.1, 1))
         self.data = lightgbm().Dataset(
             features, categorical_feature=list(categories), params=self.settings
         )
         self.data.construct()
-        self.can_split = any(self.data.feature_num_bin(j) > 1 for j in used.tolist())
+        self.can_split = any(self.data.feature_num_bin(j) > 1 for j in range(len(self.used)))
 
 
 class Grower:
     """Grows trees on top of some starting scores, a few rounds at a time."""
 
-    def __init__(self, bins: Bins, start: Floats, pace: float = 1.0) -> None:
-        self._start = start
-        own = {"num_class": start.shape[1], "learning_rate": pace * _SETTINGS["learning_rate"]}
-        self._booster = lightgbm().Booster(bins.settings | own, bins.data)
-        self.scores = start
-        """The start plus the first `rounds` rounds."""
+    def __init__(self, bins: Bins, start: Floats, n_answers: float, pace: float = 1.0) -> None:
+        """`n_answers` is an effective number, and `pace` multiplies the learning rate."""
+        own = {
+            name: float(np.interp(np.log(n_answers + 1), np.log(sizes), values))
+            for name, (sizes, values) in _BY_ANSWERS.items()
+        }
+        own["learning_rate"] *= pace
+        own |= {"num_class": start.shape[1], "num_leaves": round(own["num_leaves"])}
+        self._bins, self._booster = bins, lightgbm().Booster(bins.settings | own, bins.data)
+        self.start = start
+        """It may be changed between rounds."""
+        self.grown = np.zeros_like(start)
+        """What the first `rounds` rounds add to the start."""
         self.rounds = 0
+
+    @property
+    def scores(self) -> Floats:
+        return self.start + self.grown
 
     def grow(self, loss: Loss, n_rounds: int) -> None:
         def objective(grown: Floats, _: object) -> tuple[Floats, Floats]:
             # LightGBM shows its scores only here, just before it adds a round.
-            self.scores = self._start + grown.reshape(self._start.shape)
+            self.grown = grown.reshape(self.start.shape).copy()
             self.rounds = self._booster.current_iteration()
             gradient, curvature = loss.gradient_and_curvature(self.scores)
             return gradient.reshape(grown.shape), curvature.reshape(grown.shape)
@@ -100,21 +122,23 @@ class Grower:
             self._booster.update(fobj=objective)
 
     def trees(self, rounds: int) -> Trees:
-        text = self._booster.model_to_string(num_iteration=rounds)
-        # This line lists each column's extreme values, which are single rows' own.
-        blank = " ".join(["none"] * self._booster.num_feature())
-        text = re.sub("(?m)^feature_infos=.*$", f"feature_infos={blank}", text, count=1)
-        return Trees(text, self._start.shape[1])
+        """Return the first rounds, for a matrix that has all the columns."""
+        text, width = self._booster.model_to_string(num_iteration=rounds), self._bins.width
 
+        def renumbered(line: re.Match[str]) -> str:
+            return " ".join(str(self._bins.used[int(j)]) for j in line[0].split())
 
-def _commonest_columns(features: Any) -> tuple[Ints, Any]:
-    """Empty all but the columns that most rows have. The linear score still uses the others."""
-    counts = np.bincount(features.indices, minlength=features.shape[1])
-    used = np.argsort(-counts, kind="stable")[:_SPARSE_COLUMNS]
-    kept = sparse.csr_matrix(features, copy=True)
-    kept.data *= np.isin(kept.indices, used)
-    kept.eliminate_zeros()
-    return used, kept
+        lines: dict[str, Any] = {
+            "split_feature": renumbered,
+            "max_feature_idx": str(width - 1),
+            "feature_names": " ".join(f"Column_{j}" for j in range(width)),
+            # This line lists each column's extreme values, which are single rows' own.
+            "feature_infos": " ".join(["none"] * width),
+        }
+        for key, value in lines.items():
+            text = re.sub(f"(?<=\n{key}=).*", value, text)
+        # Renumbering has changed the length of each tree's text, which LightGBM can do without.
+        return Trees(re.sub("\ntree_sizes=.*", "", text), self.start.shape[1])
 
 
 def lightgbm() -> ModuleType:

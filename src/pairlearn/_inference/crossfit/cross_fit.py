@@ -30,7 +30,7 @@ def count_folds(counts: PairCounts, width: int, thrift: float = 1.0) -> int:
 
 
 def smaller_fractions(n_pairs: int, most: float = np.inf) -> list[float]:
-    """Return the shares of the pairs for a learning curve. Neither has more than `most` pairs."""
+    """Return the fractions of the pairs for a learning curve. Neither is over `most` pairs."""
     fraction = min(1 / 3, most / n_pairs)
     return [fraction / 3, fraction] if n_pairs >= _FEWEST_FOR_A_CURVE else []
 
@@ -54,7 +54,7 @@ class CrossFit:
         self.training = [*(counts.within(items) for items in self.seen[:-1]), counts]
 
     def with_less(self, fraction: float) -> "CrossFit":
-        """Return the fold models alone, each with a share of its answers."""
+        """Return the fold models alone, each with a fraction of its answers."""
         n_pairs, n_items = len(self.training[-1].first), self.counts.n_items
         n_pairs_worth = n_pairs * (1 - 2 * self.task.flip) ** 2
         # Fewer answers repeat each other less, so each is more evidence.
@@ -96,7 +96,6 @@ class CrossFit:
 class Candidate:
     """One kind of model, at the setting that did best on held-out answers."""
 
-    kind: str
     fold_scores: list[Floats]
     """Each fold model's scores for the compared items."""
     calibration: Calibration
@@ -106,6 +105,9 @@ class Candidate:
     again: Callable[[CrossFit], "Candidate"] | None = None
     """Fits the same kind of model, quickly, to what `CrossFit.with_less` returns."""
     rounds: int = 0
+    penalty: float = 0.0
+    coefficients: Sequence[Floats] = ()
+    """If it is linear in a design: those of each fold model, and of the final one."""
 
     def refitted(self, less: CrossFit) -> "Candidate":
         assert self.again is not None

@@ -7,12 +7,11 @@ import numpy as np
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import CrossFit, count_folds
 from pairlearn._inference.crossfit.grouping import Grouping
+from pairlearn._inference.learners.base import Search
 from pairlearn._inference.learners.penalty_search import search_penalty
-from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import Design, can_rotate
+from pairlearn._scorers.designs import Designs
 from pairlearn._utils.errors import warn
 from pairlearn._utils.progress import Progress
-from pairlearn._utils.types import Singles
 
 MOST_CLASSES = 30
 _PATIENCE = 3
@@ -29,17 +28,14 @@ def chance_loss(counts: PairCounts) -> float:
 
 
 def quick_loss(
-    columns: Columns, features: Singles, counts: PairCounts, rng: np.random.Generator, flip: float
+    designs: Designs, counts: PairCounts, seed: int, flip: float
 ) -> Callable[[int], float]:
     """Return the held-out loss of the smooth model alone, on the same folds for any count."""
-    design = (Design.smooth if can_rotate(columns, features) else Design.linear)(
-        columns, features, rng
-    )
-    seed, n_folds = rng.integers(2**31), count_folds(counts, columns.width)
+    n_folds = count_folds(counts, designs.columns.width)
 
     def loss(count: int) -> float:
         cross = CrossFit(Grouping(count, flip), counts, np.random.default_rng(seed), n_folds)
-        return search_penalty("smooth", design, cross, None, lambda _: None).calibration.loss
+        return search_penalty(designs.most_flexible, cross, None, Search()).calibration.loss
 
     return loss
 

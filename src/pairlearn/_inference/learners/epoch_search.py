@@ -11,11 +11,12 @@ from pairlearn._data.answers.batches import gathered, shuffled
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
-from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import Design, can_rotate
-from pairlearn._scorers.network import Inputs, Shape
+from pairlearn._inference.learners.base import Search
+from pairlearn._scorers.design import Design
+from pairlearn._scorers.designs import Designs
+from pairlearn._scorers.network import Inputs
 from pairlearn._scorers.trainer import Batch, Trainer, threads_restored
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.types import Floats
 
 _BATCH = 256
 _FIRST_STEPS, _IMITATION_STEPS = 10, 100
@@ -37,19 +38,12 @@ class Plan:
     device: Any
 
 
-def fit_network(
-    shape: Shape,
-    columns: Columns,
-    features: Singles,
-    cross: CrossFit,
-    report: Callable[[float], None],
-) -> Candidate:
-    inputs, guides = Inputs.of(columns, features), None
-    if not cross.task.convex:
-        build = Design.smooth if can_rotate(columns, features) else Design.linear
-        guides = _guides(build(columns, features, cross.rng), cross)
+def fit_network(designs: Designs, cross: CrossFit, search: Search) -> Candidate:
+    shape, inputs = search.network, designs.inputs
+    assert shape is not None
+    guides = None if cross.task.convex else _guides(designs.most_flexible, cross)
     plan = Plan(inputs, shape.widths(len(inputs.used)), shape.device)
-    return search_epochs(plan, cross, guides, report)
+    return search_epochs(plan, cross, guides, search.report)
 
 
 def _guides(design: Design, cross: CrossFit) -> list[Floats]:
@@ -114,9 +108,7 @@ def search_epochs(
         return search_epochs(plan, less, guides and guides[:-1], lambda _: None, allowed)
 
     epochs = -(-steps * min(_BATCH, n_pairs) // max(n_pairs, 1))
-    return Candidate(
-        "neural", fold_scores, calibration, plan.inputs.as_score(layers), True, again, epochs
-    )
+    return Candidate(fold_scores, calibration, plan.inputs.as_score(layers), True, again, epochs)
 
 
 def _aligned(cross: CrossFit, trainers: list[Trainer]) -> list[Floats]:

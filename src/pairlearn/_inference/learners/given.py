@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
-from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.evaluation.assessment import order_beats_chance
+from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._losses.softmax import scores_of
 from pairlearn._scorers.bases import Columns, PiecewiseLinear
+from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._utils.errors import InputError, count, warn
 from pairlearn._utils.types import Floats, Singles
@@ -18,35 +19,30 @@ _BEYOND = 40.0
 _CHANCES = expit(np.linspace(-16, 16, 257))
 
 
-def given_scores(cross: CrossFit, columns: Columns, features: Singles) -> list[Candidate]:
-    """Return ways to read the features as scores. None of them changes their order."""
-    if cross.task.convex:
-        readings = _of_values(columns, features, cross.counts)
-    else:
-        readings = {"scores": _of_classes(columns, features, cross.task.n_outputs)}
-    return [
-        Candidate(
-            kind,
-            (fold_scores := [score(features)]),
-            cross.calibrate(fold_scores, None),
-            score,
-            True,
-        )
-        for kind, score in readings.items()
-    ]
-
-
-def _of_values(columns: Columns, features: Singles, counts: PairCounts) -> dict[str, Score]:
-    """The scores as they are, and by their ranks, which suits probabilities and skewed scales."""
+def fit_scores(designs: Designs, cross: CrossFit, earlier: Earlier, search: Search) -> Candidate:
+    """Take the features as scores, as they are. Neither learner here changes their order."""
+    columns, features = designs.columns, designs.features
+    if not cross.task.convex:
+        return _candidate(designs, cross, _of_classes(columns, features, cross.task.n_outputs))
     if columns.width != 1:
         raise InputError(
             f"There are {count(columns.width, 'column')} of scores, but comparisons need one. To "
             "learn a blend of several, fit model='linear' to them."
         )
-    scores, sign = features[:, 0].astype(float), np.ones((1, 1))
-    if order_beats_chance(counts, -scores):
+    sign = np.ones((1, 1))
+    if order_beats_chance(cross.counts, -features[:, 0]):
         warn("The answers run against the scores, so a lower score is taken as a larger value.")
         sign = -sign
+    return _candidate(designs, cross, _score(columns, sign))
+
+
+def fit_ranks(
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+) -> Candidate | None:
+    """Take scores for values by their ranks, which suits probabilities and skewed scales."""
+    if not cross.task.convex:
+        return None
+    columns, scores = designs.columns, designs.features[:, 0].astype(float)
     ordered, knots = np.sort(scores), np.unique(np.quantile(scores, _LEVELS))
     below = sum(np.searchsorted(ordered, knots, side) for side in ("left", "right"))
     values = ndtri(below / (2 * len(scores)))
@@ -54,7 +50,12 @@ def _of_values(columns: Columns, features: Singles, counts: PairCounts) -> dict[
     ranks = PiecewiseLinear(
         columns, np.pad(knots, 1, "edge") + _BEYOND * ends, np.pad(values, 1, "edge") + ends
     )
-    return {"scores": _score(columns, sign), "ranks": _score(ranks, sign)}
+    return _candidate(designs, cross, _score(ranks, earlier["scores"].score.terms[columns]))
+
+
+def _candidate(designs: Designs, cross: CrossFit, score: Score) -> Candidate:
+    scores = [score(designs.features)]
+    return Candidate(scores, cross.calibrate(scores, None), score, True)
 
 
 def _of_classes(columns: Columns, features: Singles, n_outputs: int) -> Score:

@@ -10,11 +10,12 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
 from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._inference.learners.class_count import chance_loss
 from pairlearn._losses.softmax import logits, scores_of
-from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.types import Floats
 
 _N_AXES = 32
 _SHRINKAGE = 0.9
@@ -35,9 +36,14 @@ class _Fit:
 
 
 def search_mixture(
-    columns: Columns, features: Singles, scales: Floats, cross: CrossFit, guide: Candidate
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:
-    """`scales` undo each numeric column's standardisation, and are 0 outside the embedding."""
+    """For classes, where the features are an embedding."""
+    # The scales undo each numeric column's standardisation, and are 0 outside the embedding.
+    columns, features, scales = designs.columns, designs.features, designs.embedding
+    if scales is None or cross.task.convex:
+        return None
+    guide = earlier.get("smooth") or earlier["linear"]
     n_classes = logits(guide.fold_scores[0]).shape[1]
     if not 4 * n_classes <= len(features) <= _MOST_ITEMS:
         return None
@@ -74,9 +80,7 @@ def search_mixture(
 
         return replace(found, fold_scores=less.run(refit, less.training, fold_scores[:-1]))
 
-    found = Candidate(
-        "mixture", fold_scores, cross.calibrate(fold_scores, None), score, True, again
-    )
+    found = Candidate(fold_scores, cross.calibrate(fold_scores, None), score, True, again)
     return found
 
 
@@ -107,17 +111,19 @@ def _refined(points: Floats, counts: PairCounts, classes: Floats) -> _Fit:
     return _Fit(fit.weights, fit.likelihood - posterior.loss)
 
 
-def explains_enough(mixture: Candidate, counts: PairCounts, loss: float) -> bool:
-    """Whether the clusters may be the classes, though another model has a lower held-out `loss`.
+def displaces_blend(
+    mixture: Candidate, cross: CrossFit, loss: float, held_out: Floats, careless: bool
+) -> bool:
+    """Whether the clusters are the classes, though the blend of others has a lower `loss`.
 
     Judges who err often tend to err alike, and the model that best predicts them learns those
     mistakes. Nothing in the answers tells such mistakes from the truth. So the clusters win if they
     explain most of what can be explained, and otherwise the answers are about something else.
     """
-    nothing = chance_loss(counts)
-    return nothing - mixture.calibration.loss >= _ENOUGH * (nothing - loss)
-
-
-def err_often(counts: PairCounts, scores: Floats, flip: float) -> bool:
-    rates = propagate(counts.summing_to(len(counts.first)), logits(scores)).rates
-    return rates.if_same - rates.if_different < _CAREFUL * (1 - 2 * flip)
+    nothing, counts = chance_loss(cross.counts), cross.training[-1]
+    if nothing - mixture.calibration.loss < _ENOUGH * (nothing - loss):
+        return False
+    if careless:
+        return True
+    rates = propagate(counts.summing_to(len(counts.first)), logits(held_out)).rates
+    return rates.if_same - rates.if_different < _CAREFUL * (1 - 2 * cross.task.flip)

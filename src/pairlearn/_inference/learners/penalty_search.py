@@ -1,13 +1,14 @@
 """Choosing the ridge penalty on held-out answers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
+from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._scorers.design import Design
+from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._utils.types import Floats
 
@@ -28,20 +29,29 @@ class _Trial:
     shrinkage: float
 
 
+def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: Search) -> Candidate:
+    return search_penalty(designs.linear, cross, earlier.get("smooth"), search)
+
+
+def search_smooth(
+    designs: Designs, cross: CrossFit, _: Earlier, search: Search
+) -> Candidate | None:
+    return designs.smooth and search_penalty(designs.smooth, cross, None, search)
+
+
+def search_guide(designs: Designs, cross: CrossFit, _: Earlier, search: Search) -> Candidate | None:
+    """The smooth model, where other models need it to keep from poor minima."""
+    return None if cross.task.convex else search_smooth(designs, cross, {}, search)
+
+
 def search_penalty(
-    kind: str,
-    design: Design,
-    cross: CrossFit,
-    earlier: Candidate | None,
-    report: Callable[[float], None],
-    given: float | None = None,
+    design: Design, cross: CrossFit, earlier: Candidate | None, search: Search
 ) -> Candidate:
     """Walk from a middling penalty in the direction that helps, each fit starting from the last.
 
-    With a `given` penalty there is no walk.
+    With a given penalty there is no walk.
     """
-    task = cross.task
-    n_trials = 0
+    task, given, report, n_trials = cross.task, search.penalty, search.report, 0
 
     def attempt(penalty: float, starts: list[Floats], known: Calibration) -> _Trial:
         nonlocal n_trials
@@ -89,23 +99,26 @@ def search_penalty(
 
     @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
-        fold_scores = less.run(
+        fitted = less.run(
             partial(_refit, design, task, best), less.training, best.coefficients[:-1]
         )
+        fold_scores = less.run(design.scores, fitted)
         calibration = less.calibrate(fold_scores, best.calibration)
-        return Candidate(kind, fold_scores, calibration, score, True)
+        return replace(found, fold_scores=fold_scores, calibration=calibration, coefficients=fitted)
 
-    return Candidate(kind, best.fold_scores, best.calibration, score, best.converged, again)
+    found = Candidate(best.fold_scores, best.calibration, score, best.converged, again)
+    found = replace(found, penalty=best.penalty, coefficients=best.coefficients)
+    return found
 
 
 def _refit(design: Design, task: Task, trial: _Trial, counts: PairCounts, start: Floats) -> Floats:
-    """Return the scores of a fit to other answers, at the trial's penalty."""
+    """Return the coefficients of a fit to other answers, at the trial's penalty."""
     part = design
     if 0 < 2 * len(counts.first) < design.n_rows:
         rows, counts = counts.compact()
         part = design.of_rows(rows)
     loss = task.loss(counts, trial.calibration)
-    return design.scores(fit_linear(part, loss, trial.penalty, start).coefficients)
+    return fit_linear(part, loss, trial.penalty, start).coefficients
 
 
 def _aligned(

@@ -7,22 +7,38 @@ from functools import partial
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.learners.base import Earlier, Search
+from pairlearn._losses.base import Loss
+from pairlearn._losses.shifted import Shifted
+from pairlearn._scorers.designs import Designs
+from pairlearn._scorers.linear import fit_linear
 from pairlearn._scorers.score import Score
-from pairlearn._scorers.trees import Bins, Grower
+from pairlearn._scorers.trees import Grower
+from pairlearn._utils.types import Floats
 
-_MOST_ROUNDS = 1_000
-_MOST_TREES = 2_500
-"""A round has one tree an output, so many classes get fewer rounds, but at least 100."""
-_IMITATION_ROUNDS = 20
-_PATIENCE = 3
-"""Checks in a row without a real gain, after which boosting stops."""
-_HURRIED_PACE = 2
-_REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
+_MOST_ROUNDS, _LEAST_CAP = 300, 40
+_MOST_TREES = 1_000
+"""A round has one tree an output, so many classes get fewer rounds."""
+_IMITATION_ROUNDS, _FIRST_ROUNDS = 8, 5
+_GROWTH, _PATIENCE = 0.25, 2
+"""Each check comes after this share more rounds. So many with no real gain end the boosting."""
+_HURRIED_GROWTH, _HURRIED_PACE = 0.7, 1.5
+_REAL_GAIN, _REAL_SHARE = 0.5, 0.003
 """A real gain is this many nats, plus this share of the loss."""
+_LINEAR_STEPS = 3
+
+
+def search_trees(
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+) -> Candidate | None:
+    if not designs.bins.can_split:
+        return None
+    linear, guide = earlier["linear"], earlier.get("smooth")
+    return search_rounds(designs, cross, linear, guide, search.report)
 
 
 def search_rounds(
-    bins: Bins,
+    designs: Designs,
     cross: CrossFit,
     linear: Candidate,
     guide: Candidate | None,
@@ -31,45 +47,61 @@ def search_rounds(
 ) -> Candidate:
     """Boost all fold models in step, from their linear scores, until held-out answers stop gaining.
 
+    At each check the linear part is refitted beside the trees. Their gains sharpen the whole score,
+    and without that they would spend most rounds on building the linear part up in steps.
+
     Where the loss has poor local minima and `guide` found a better one than the linear model did,
     the first rounds imitate it. `hurry` is the number of rounds that more answers called for. With
     it, steps are longer, and the first check with no gain is the last.
     """
-    pace, patience = (_HURRIED_PACE, 1) if hurry else (1, _PATIENCE)
-    growers = [Grower(bins, start, pace) for start in linear.fold_scores]
+    pace, growth, patience = (
+        (_HURRIED_PACE, _HURRIED_GROWTH, 1) if hurry else (1, _GROWTH, _PATIENCE)
+    )
+    n_answers = cross.training[-1].weight.sum() * (1 - 2 * cross.task.flip) ** 2
+    growers = [Grower(designs.bins, start, n_answers, pace) for start in linear.fold_scores]
     known, imitated = linear.calibration, None
     if guide and guide.calibration.loss < known.loss:
         known = guide.calibration
         imitations = list(map(cross.task.imitation, guide.fold_scores, cross.seen))
         if all(imitations):
-            imitate = partial(Grower.grow, n_rounds=_IMITATION_ROUNDS // pace)
+            imitate = partial(Grower.grow, n_rounds=int(_IMITATION_ROUNDS / pace))
             cross.run(imitate, growers, imitations)
             imitated = guide
-    losses = cross.losses(known)
+    losses, design, coefficients = cross.losses(known), designs.linear, linear.coefficients
+
+    def advance(n_rounds: int, grower: Grower, loss: Loss, start: Floats) -> Floats:
+        grower.grow(loss, n_rounds)
+        fit = fit_linear(design, Shifted(loss, grower.grown), linear.penalty, start, _LINEAR_STEPS)
+        grower.start = design.scores(fit.coefficients)
+        return fit.coefficients
+
     history: list[float] = []
-    done, most = 0, min(max(_MOST_TREES // linear.fold_scores[0].shape[1], 100), _MOST_ROUNDS)
-    most = max(hurry // pace, 2) if hurry else most
+    done, most = (
+        0,
+        min(max(_MOST_TREES // linear.fold_scores[0].shape[1], _LEAST_CAP), _MOST_ROUNDS),
+    )
+    most = max(hurry // 3, _FIRST_ROUNDS) if hurry else most
     while done < most:
         report((done / most) ** 0.5)
         # Gains slow down, so checks can thin out.
-        step = min(max(10 // pace, done // (2 if hurry else 8)), most - done)
-        cross.run(partial(Grower.grow, n_rounds=step), growers, losses)
+        step = min(max(_FIRST_ROUNDS, int(done * growth)), most - done)
+        coefficients = cross.run(partial(advance, step), growers, losses, coefficients)
         done += step
         fold_scores = [grower.scores for grower in growers]
         known = cross.calibrate(fold_scores, known)
         if known.loss < min(history, default=np.inf):
-            best = known, fold_scores, growers[-1].rounds
+            best = known, fold_scores, growers[-1].rounds, coefficients[-1]
         history.append(known.loss)
         if min(history[:-patience], default=np.inf) < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
             break
-    calibration, fold_scores, rounds = best
+    calibration, fold_scores, rounds, final = best
     if hurry:
-        return replace(linear, kind="trees", fold_scores=fold_scores, calibration=calibration)
+        return replace(linear, fold_scores=fold_scores, calibration=calibration)
     trees = growers[-1].trees(rounds)
-    score = linear.score + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
+    score = design.as_score(final) + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
 
     def again(less: CrossFit) -> Candidate:
         earlier = linear.refitted(less), imitated and imitated.refitted(less)
-        return search_rounds(bins, less, *earlier, lambda _: None, max(rounds, 1))
+        return search_rounds(designs, less, *earlier, lambda _: None, max(rounds, 1))
 
-    return Candidate("trees", fold_scores, calibration, score, linear.converged, again, rounds)
+    return Candidate(fold_scores, calibration, score, linear.converged, again, rounds)

@@ -1,0 +1,36 @@
+"""What the blend needs of a kind of model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit, count_folds
+from pairlearn._scorers.designs import Designs
+from pairlearn._scorers.network import Shape
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the user has fixed, and where a learner reports the share of its work that is done."""
+
+    penalty: float | None = None
+    network: Shape | None = None
+    report: Callable[[float], None] = lambda done: None
+
+
+Earlier = dict[str, Candidate]
+"""What the learners before this one found, by their names."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    """Its key in `summary_["parts"]`."""
+    price: float
+    """What it must add to the blend, in nats, to stay in it. At infinity it only starts others."""
+    fit: Callable[[Designs, CrossFit, Earlier, Search], Candidate | None]
+    """Returns None where this kind of model does not apply."""
+    title: str
+    """For the progress bar."""
+    n_folds: Callable[[PairCounts, int], int] = count_folds
+    """Takes the answers and the number of columns, where the user gave no number of folds."""
