@@ -77,13 +77,18 @@ def trees(model: str | None) -> Cost:
         with Meter() as meter:
             fitted = PairRegressor(y[N_NEW:], model=model, random_state=0).fit(X[N_NEW:], pairs)
     else:
-        from catboost import CatBoostRanker, Pool
-
-        pool = Pool(X[N_NEW:], group_id=np.zeros(pairs.n_items, int), pairs=winners_first(pairs))
-        fitted = CatBoostRanker(300, loss_function="PairLogit", allow_writing_files=False)
-        with Meter() as meter:
-            fitted.fit(pool, verbose=False)
+        fitted, meter = catboost(X[N_NEW:], pairs)
     return meter.cost(ordered(fitted.predict(X[:N_NEW]), y[:N_NEW]))
+
+
+def catboost(X: Any, pairs: Comparisons) -> tuple[Any, Meter]:
+    from catboost import CatBoostRanker, Pool
+
+    pool = Pool(X, group_id=np.zeros(pairs.n_items, int), pairs=winners_first(pairs))
+    ranker = CatBoostRanker(300, loss_function="PairLogit", allow_writing_files=False)
+    with Meter() as meter:
+        ranker.fit(pool, verbose=False)
+    return ranker, meter
 
 
 def winners_first(pairs: Comparisons) -> Any:
