@@ -108,9 +108,7 @@ def main() -> None:
             before = errors(given.data, given.repeats)
         ratios = errors(given.data, given.repeats) / before
         print_table(list(VALUES), [[f"{each:.3f}" for each in ratios]])
-        print(
-            f"The geometric mean of the MSE over {given.commit}'s: {np.exp(np.log(ratios).mean()):.3f}"
-        )
+        print(f"Their geometric mean: {np.exp(np.log(ratios).mean()):.3f}")
 
 
 if __name__ == "__main__":

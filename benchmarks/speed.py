@@ -176,7 +176,9 @@ def prediction(model: str, n_items: int) -> tuple[Cost, Cost]:
     y += 5 * (X[:, 5] > 0.5) * (X[:, 6] > 0.5)  # A step, so that the blend needs trees too.
     pairs = Comparisons.simulate(y[:n_items], 5 * n_items, random_state=0)
     fitted = PairRegressor(y, model=model, random_state=0).fit(X[:n_items], pairs)
-    (booster,) = (basis.booster for basis in fitted._score.terms if hasattr(basis, "booster"))
+    (booster,) = (
+        basis.booster for basis in fitted._result.score.terms if hasattr(basis, "booster")
+    )
     encoded, costs = (X - X.mean(axis=0)) / X.std(axis=0), []
     for _ in range(3):
         with Meter() as own:

@@ -17,7 +17,7 @@ def run(path: Path, seed: int) -> dict[str, float]:
         model = PairRegressor(np.sort(y), random_state=seed, n_jobs=1).fit(X, some)
         results[f"true {n}"] = np.mean((model.predict(X_test) - y_test) ** 2)
         results[f"own {n}"] = model.summary_["estimated_rmse"] ** 2
-        results[f"next {n}"] = float(forecast(model._diagnostics.curve)) ** 2
+        results[f"next {n}"] = float(forecast(model._result.diagnostics.curve)) ** 2
     return results
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._data.answers.one_sided import Losers, Winners
     from pairlearn._data.answers.similarities import Similarities
+    from pairlearn._data.tables.table import Table
     from pairlearn._data.targets.target import Target
     from pairlearn._estimators.calibration import calibrate
     from pairlearn._estimators.cips import CIPSClassifier
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
     from pairlearn._estimators.rank_match import RankMatchRegressor
     from pairlearn._estimators.regressor import PairRegressor
     from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
+    from pairlearn._estimators.saving import load, save
     from pairlearn._estimators.sd import SDClassifier
     from pairlearn._estimators.sllc import SLLCClassifier
     from pairlearn._estimators.target_transform import TargetTransformRegressor
-    from pairlearn._files.model_file import load, save
     from pairlearn._losses.bregman import BregmanGenerator
     from pairlearn._planning.audit import Audit, audit
     from pairlearn._planning.questions import Questions
@@ -51,6 +52,7 @@ __all__ = [
     "SDClassifier",
     "SLLCClassifier",
     "Similarities",
+    "Table",
     "Target",
     "TargetTransformRegressor",
     "Winners",
@@ -81,14 +83,15 @@ _HOMES = {
     "SDClassifier": "_estimators.sd",
     "SLLCClassifier": "_estimators.sllc",
     "Similarities": "_data.answers.similarities",
+    "Table": "_data.tables.table",
     "Target": "_data.targets.target",
     "TargetTransformRegressor": "_estimators.target_transform",
     "Winners": "_data.answers.one_sided",
     "audit": "_planning.audit",
     "calibrate": "_estimators.calibration",
-    "load": "_files.model_file",
+    "load": "_estimators.saving",
     "report": "_report.page",
-    "save": "_files.model_file",
+    "save": "_estimators.saving",
     "suggest": "_planning.suggest",
 }
 

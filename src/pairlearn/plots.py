@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pairlearn._diagnosis.curve import forecast
-from pairlearn._diagnosis.figures import label, short
 from pairlearn._diagnosis.record import Diagnostics
-from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.classes import Classifier
+from pairlearn._estimators.base import result_of
 from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult
 from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.figures import label, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,9 +38,9 @@ _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
 
 def accuracy(model: Any, ax: Axes | None = None) -> Axes:
     """The share of held-out answers that is predicted, beside chance and the judges' agreement."""
-    found = _diagnostics(model)
+    result, found = _diagnosed(model)
     value, lower, upper = found.accuracy
-    bars = {"This model": value, "Chance": model.summary_["chance_accuracy"]}
+    bars = {"This model": value, "Chance": result.summary["chance_accuracy"]}
     if found.agreement:
         bars["Judges with\neach other"] = found.agreement.share
     ax = _bars(ax, list(bars), list(bars.values()), [_BLUE, _GREY, _GREY][: len(bars)])
@@ -53,9 +54,10 @@ def accuracy(model: Any, ax: Axes | None = None) -> Axes:
 
 def calibration(model: Any, ax: Axes | None = None) -> Axes:
     """How often held-out answers came out as predicted, by the chance that they were given."""
-    predicted, observed, n_pairs = _diagnostics(model).reliability
+    result, found = _diagnosed(model)
+    predicted, observed, n_pairs = found.reliability
     _require(len(n_pairs), "calibration plot", "It needs more answers.")
-    ax, alike = _axes(ax), isinstance(model, Classifier)
+    ax, alike = _axes(ax), result.has_classes
     low = 0.0 if alike else 0.5
     ax.plot([low, 1], [low, 1], color=_GREY, linestyle="--", linewidth=1)
     ax.plot(predicted, observed, color=_BLUE, linewidth=1)
@@ -73,35 +75,36 @@ def calibration(model: Any, ax: Axes | None = None) -> Axes:
 
 def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
     """The error to expect from fewer answers, and a forecast for twice as many."""
-    curve = _diagnostics(model).curve
-    _require(curve, "learning curve", "It needs folds, and 45 distinct pairs.")
+    result, found = _diagnosed(model)
+    _require(curve := found.curve, "learning curve", "It needs folds, and 45 distinct pairs.")
     assert curve is not None
-    ax, n_answers, times = _axes(ax), model.summary_["n_pairs"], np.linspace(1, 2, 12)
-    ax.plot(n_answers * curve.shares, curve.errors, "o-", color=_BLUE, label="Refitted")
+    ax, n_answers, times = _axes(ax), result.summary["n_pairs"], np.linspace(1, 2, 12)
+    ax.plot(n_answers * curve.fractions, curve.errors, "o-", color=_BLUE, label="Refitted")
     ahead = n_answers * times, forecast(curve, times)
     ax.plot(*ahead, "o--", markevery=[-1], color=_ORANGE, label="Forecast")
     ax.set(xlabel="Answers", ylabel="Expected error", xlim=(0, 2.1 * n_answers))
     ax.set_ylim(0, 1.15 * curve.errors.max() or 0.01)
     _numbers(ax.xaxis, False)
-    _numbers(ax.yaxis, _in_shares(model))
+    _numbers(ax.yaxis, _in_shares(result))
     ax.legend(ncols=2, **_ABOVE)
     return ax
 
 
 def importance(model: Any, ax: Axes | None = None) -> Axes:
     """How far a prediction moves, on average, when a feature is shuffled among the rows."""
-    effects = _diagnostics(model).effects
-    _require(effects, "features", "It was fitted to the answers alone.")
+    result, found = _diagnosed(model)
+    _require(effects := found.effects, "features", "It was fitted to the answers alone.")
     ax = _bars(ax, [label(each.name) for each in effects], [each.change for each in effects])
-    moved = "the classes' chances" if isinstance(model, Classifier) else "a prediction"
+    moved = "the classes' chances" if result.has_classes else "a prediction"
     ax.set_xlabel(f"How far it moves {moved}")
-    _numbers(ax.xaxis, _in_shares(model))
+    _numbers(ax.xaxis, _in_shares(result))
     return ax
 
 
 def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axes:
     """The mean prediction across one of the four strongest features; by default, the strongest."""
-    shapes = {each.name: each.shape for each in _diagnostics(model).effects if each.shape}
+    result, found = _diagnosed(model)
+    shapes = {each.name: each.shape for each in found.effects if each.shape}
     name = next(iter(shapes), "") if feature is None else str(feature)
     kept = f"It keeps those of {listing(shapes) or 'no feature'}."
     _require(name in shapes, "shape" + f" of {quote(name)}" * (feature is not None), kept)
@@ -109,11 +112,11 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
     across: Any
     along: Any
     shown, what = [0], "Mean prediction"
-    if alike := isinstance(model, Classifier):
+    if alike := result.has_classes:
         shown = np.sort(np.argsort(-np.ptp(predictions, axis=0))[: len(_OTHERS)]).tolist()
         what = "Mean chance"
         if predictions.shape[1] == 2:
-            shown, what = [1], f"Chance of {label(model.classes_[1])}"
+            shown, what = [1], f"Chance of {label(result.output.names[1])}"
     if kind in ("number", "date"):
         x = (
             np.array(values)
@@ -137,10 +140,10 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
         across, along = ax.yaxis, ax.xaxis
     across.set_label_text(label(name) + ": with the word" * (kind == "words"), parse_math=False)
     along.set_label_text(what, parse_math=False)
-    _numbers(along, _in_shares(model))
+    _numbers(along, _in_shares(result))
     if alike and len(shown) > 1:
         # A legend hides a name that begins with an underscore.
-        names = [f" {label(model.classes_[k], 12)}" for k in shown]
+        names = [f" {label(result.output.names[k], 12)}" for k in shown]
         legend = ax.legend(lines, names, ncols=4 if max(map(len, names)) < 8 else 2, **_ABOVE)
         for text in legend.get_texts():
             text.set_parse_math(False)
@@ -149,20 +152,20 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
 
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
     """The predictions beside the target's distribution or, for any classifier, the class sizes."""
-    if isinstance(model, Classifier) and hasattr(model, "classes_"):
-        order = np.argsort(-model.class_shares_, kind="stable")[:_MOST_BARS]
-        ax = _bars(ax, [label(name) for name in model.classes_[order]], model.class_shares_[order])
+    if (result := result_of(model)) and isinstance(classes := result.output, Classes):
+        order = np.argsort(-classes.shares, kind="stable")[:_MOST_BARS]
+        ax = _bars(ax, [label(name) for name in classes.names[order]], classes.shares[order])
         ax.set_xlabel("Share of the items")
         _numbers(ax.xaxis, True)
         return ax
-    spread = _diagnostics(model).spread
-    _require(spread, "distribution", "Fit it again.")
+    result, found = _diagnosed(model)
+    _require(spread := found.spread, "distribution", "Fit it again.")
     assert spread is not None
     ax = _axes(ax)
     ax.stairs(spread.target, spread.edges, fill=True, color="#cfd5db", label="The target")
     ax.stairs(spread.predicted, spread.edges, color=_BLUE, linewidth=2, label="Predictions")
-    ax.set(xlabel="Percentile" if _in_shares(model) else "Value", ylabel="Share of the items")
-    _numbers(ax.xaxis, _in_shares(model))
+    ax.set(xlabel="Percentile" if _in_shares(result) else "Value", ylabel="Share of the items")
+    _numbers(ax.xaxis, _in_shares(result))
     _numbers(ax.yaxis, True)
     ax.legend(ncols=2, **_ABOVE)
     return ax
@@ -170,8 +173,9 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
 
 def judges(model: Any, ax: Axes | None = None) -> Axes:
     """The number of judges at each reliability, by their verdict."""
-    _require(hasattr(model, "judges_"), "judges", "Fit a PairRegressor or a PairClassifier.")
-    table, ax = model.judges_, _axes(ax)
+    table: Any = (result := result_of(model)) and result.judges
+    _require(table, "judges", "Fit a PairRegressor or a PairClassifier.")
+    ax = _axes(ax)
     colours = dict(zip(("sound", "reversed", "careless", "one-sided"), _OTHERS, strict=True))
     found = [verdict for verdict in colours if (table["verdict"] == verdict).any()]
     ax.hist(
@@ -188,16 +192,17 @@ def judges(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _diagnostics(model: Any) -> Diagnostics:
-    if not isinstance(model, DefaultEstimator) or not hasattr(model, "summary_"):
+def _diagnosed(model: Any) -> tuple[FitResult[Any], Diagnostics]:
+    result = result_of(model)
+    if result is None or not result.is_default:
         what = "an unfitted" if isinstance(model, DefaultEstimator) else "a"
         raise InputError(
             f"This plot needs a fitted PairRegressor or PairClassifier, not {what} "
             f"{type(model).__name__}."
         )
-    _require(model._diagnostics, "summaries to plot", "Its file is of an older format. Fit again.")
-    assert model._diagnostics is not None
-    return model._diagnostics
+    _require(result.diagnostics, "summaries to plot", "Its file is of an older format. Fit again.")
+    assert result.diagnostics is not None
+    return result, result.diagnostics
 
 
 def _require(present: object, what: str, why: str) -> None:
@@ -205,8 +210,8 @@ def _require(present: object, what: str, why: str) -> None:
         raise InputError(f"The model has no {what}. {why}")
 
 
-def _in_shares(model: Estimator) -> bool:
-    return isinstance(model, Classifier) or model._link.in_percentiles
+def _in_shares(result: FitResult[Any]) -> bool:
+    return result.has_classes or result.output.in_percentiles
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from pairlearn import save
 from pairlearn._cli.main import main
-from pairlearn._data import sample
 from pairlearn._files.inputs import parts
+from pairlearn._fit import sample
 from tests.synthetic import make_people
 
 FIT = "fit {} pairs.csv --target target.csv --model linear -o m --item-estimates e.csv"

@@ -136,7 +136,7 @@ def use(path, source):
     with suppress(InputError):
         model = load(path)
         assert len(model.predict(X)) == len(X)
-        assert describe(model)
+        assert describe(model._result)
 
 
 MODELS = sorted(HERE.glob("format*/*.model"))

@@ -68,7 +68,7 @@ def test_the_learning_curve_agrees_with_a_fit_to_fewer_pairs():
         for n_pairs in (1_500, 500)
     )
     expected = third.summary_["estimated_rmse"]
-    assert whole._diagnostics.curve.errors[1] == pytest.approx(expected, rel=0.25)
+    assert whole._result.diagnostics.curve.errors[1] == pytest.approx(expected, rel=0.25)
 
 
 def test_no_two_digits_merge():

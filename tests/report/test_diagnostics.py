@@ -31,7 +31,7 @@ def test_the_expected_error_is_that_of_a_simulation():
 
 
 def test_the_regressor_knows_its_error_and_its_accuracy(regressor, newcomers):
-    (X, y), found = newcomers, regressor._diagnostics
+    (X, y), found = newcomers, regressor._result.diagnostics
     error = np.mean((regressor.predict(X) - y) ** 2) ** 0.5
     assert regressor.summary_["estimated_rmse"] == pytest.approx(error, rel=0.15)
     accuracy = regressor.score(X, Comparisons.simulate(y, 50_000, random_state=0))
@@ -45,7 +45,7 @@ def test_with_no_features_the_error_is_of_the_compared_items():
     model = PairRegressor(y).fit(None, Comparisons.simulate(y, 3_000, noise=0.4, random_state=0))
     error = np.mean((model.item_estimates_["estimate"] - y) ** 2) ** 0.5
     assert model.summary_["estimated_rmse"] == pytest.approx(error, rel=0.15)
-    assert (np.diff(model._diagnostics.curve.errors) < 0).all()
+    assert (np.diff(model._result.diagnostics.curve.errors) < 0).all()
 
 
 @given(st.integers(0, 1_000), st.booleans())
@@ -88,12 +88,12 @@ def test_more_answers_are_foretold_to_help_only_where_they_are_few(n_pairs, leas
     X = rng.standard_normal((3_000, 30))
     y = X.sum(axis=1) + 2 * rng.standard_normal(3_000)
     model = PairRegressor(y, **QUICK).fit(X, Comparisons.simulate(y, n_pairs, random_state=0))
-    curve = model._diagnostics.curve
+    curve = model._result.diagnostics.curve
     assert least <= 1 - forecast(curve) / curve.errors[-1] <= most
 
 
 def test_effects_find_the_shapes_that_made_the_salaries(regressor):
-    shapes = {each.name: each.shape for each in regressor._diagnostics.effects}
+    shapes = {each.name: each.shape for each in regressor._result.diagnostics.effects}
     assert next(iter(shapes)) == "age"
     best = {name: each.values[each.predictions.argmax()] for name, each in shapes.items()}
     assert best["age"] == pytest.approx(50, abs=5)
@@ -106,14 +106,16 @@ def test_the_few_columns_that_matter_are_found_among_many(width):
     X = sparse.random_array((2_000, width), density=0.1, rng=rng).tocsr()
     y = X[:, [70, 7]] @ [2, 1] + 0.1 * rng.standard_normal(2_000)
     model = PairRegressor(y, **QUICK).fit(X, Comparisons.simulate(y, 6_000, random_state=0))
-    assert [each.name for each in model._diagnostics.effects[:2]] == ["70", "7"]
+    assert [each.name for each in model._result.diagnostics.effects[:2]] == ["70", "7"]
 
 
 def test_shapes_follow_the_classes_when_they_are_renamed():
     X, y = make_linear(500, seed=0)
     model = PairClassifier(**QUICK).fit(X, Similarities.simulate(y > 0, 1_000, random_state=0))
     for high, low in ("ab", "ba"):
-        shape = model.name_classes(X, np.where(y > 0, high, low))._diagnostics.effects[0].shape
+        shape = (
+            model.name_classes(X, np.where(y > 0, high, low))._result.diagnostics.effects[0].shape
+        )
         assert (np.diff(shape.predictions[:, "ab".index(high)]) > 0).all()
 
 

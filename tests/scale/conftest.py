@@ -1,7 +1,7 @@
 import pytest
 
-from pairlearn._data import sample
 from pairlearn._data.tables import rows
+from pairlearn._fit import sample
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from pairlearn import (
     load,
     save,
 )
-from pairlearn._data import sample
+from pairlearn._fit import sample
 from tests.synthetic import bands, make_linear, make_people
 
 pytestmark = pytest.mark.usefixtures("small_samples")

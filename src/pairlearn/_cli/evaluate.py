@@ -14,11 +14,9 @@ from pairlearn._utils.errors import InputError, listing, warn
 if TYPE_CHECKING:
     from pairlearn._data.tables.rows import Rows
     from pairlearn._data.tables.source_table import SourceTable
-    from pairlearn._estimators.classes import Classifier
-    from pairlearn._estimators.regressor import PairRegressor
-    from pairlearn._estimators.uncoupled import UncoupledRegressor
     from pairlearn._files.inputs.files import Answers, Inputs, Labels
-    from pairlearn._files.model_file import Model
+    from pairlearn._fit.result import FitResult
+    from pairlearn._utils.types import Floats
 
 _LINES = {
     "n_pairs": ("Answers", ","),
@@ -67,12 +65,12 @@ def evaluate(
         raise click.UsageError("Give either --pairs or --truth.")
     if not (items_path or pairs_path):
         raise click.UsageError("--truth needs ITEMS, after MODEL.")
-    from pairlearn._estimators.classes import Classifier
+    from pairlearn._estimators.saving import load
     from pairlearn._files.inputs import files as inputs
-    from pairlearn._files.model_file import load
 
-    model: Model = load(model_path)
-    items = files.new_items(items_path, model._encoder, id_column) if items_path else None
+    model = load(model_path)
+    result = model._result
+    items = files.new_items(items_path, result.encoder, id_column) if items_path else None
     if pairs_path:
         if items:
             pairs = files.pairs(pairs_path, items)
@@ -83,13 +81,13 @@ def evaluate(
     else:
         assert truth_path is not None
         assert items is not None
-        truth = files.labels(truth_path, items, not isinstance(model, Classifier), "truth")
+        truth = files.labels(truth_path, items, not result.has_classes, "truth")
         features = items.features.take(truth.rows)
         results = {"n_items": features.n_rows}
-        if isinstance(model, Classifier):
-            results |= _against_classes(model, features, truth)
+        if result.has_classes:
+            results |= _against_classes(result, model.predict_proba(features), truth)
         else:
-            results |= _against_values(model, features, truth)
+            results |= _against_values(result, model.decision_function(features), truth)
     if as_json:
         click.echo(json.dumps(results, indent=2))
         return
@@ -98,55 +96,52 @@ def evaluate(
         click.echo(f"{title:<36}{'undefined' if value is None else format(value, style)}")
 
 
-def _against_pairs(model: Model, features: SourceTable | Rows, pairs: Answers) -> dict[str, Any]:
+def _against_pairs(model: Any, features: SourceTable | Rows, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.answers.similarities import Similarities
     from pairlearn._inference.evaluation.assessment import commoner_answer_accuracy
 
     return {
         "n_pairs": pairs.n_pairs,
         # The estimator refuses the other kind of pairs.
-        "pair_accuracy": model.score(features, pairs),  # type: ignore[arg-type]
+        "pair_accuracy": model.score(features, pairs),
         "chance_accuracy": commoner_answer_accuracy(pairs)
         if isinstance(pairs, Similarities)
         else 0.5,
     }
 
 
-def _against_values(
-    model: PairRegressor | UncoupledRegressor, features: SourceTable, truth: Labels
-) -> dict[str, Any]:
-    from pairlearn._estimators.regressor import PairRegressor
+def _against_values(result: FitResult[Any], scores: Floats, truth: Labels) -> dict[str, Any]:
     from pairlearn._inference.evaluation.truth import coverage, rank_correlation, value_errors
 
-    values, scores = truth.values(), model.decision_function(features)
+    values, output = truth.values(), result.output
     order = {"rank_correlation": rank_correlation(values, scores)}
-    if model.target is None:
+    if output.target() is None:
         warn("The model has no target and predicts percentiles, so only its order is measured.")
         return order
-    if not isinstance(model, PairRegressor):
-        return value_errors(values, model._values(scores)) | order
-    covered = {"coverage_90": coverage(values, model._link.interval(scores, 0.9))}
-    return value_errors(values, model._link.mean(scores)) | covered | order
+    if not result.is_default:
+        return value_errors(values, output.mean(scores)) | order
+    covered = {"coverage_90": coverage(values, output.interval(scores, 0.9))}
+    return value_errors(values, output.mean(scores)) | covered | order
 
 
-def _against_classes(model: Classifier, features: SourceTable, truth: Labels) -> dict[str, Any]:
+def _against_classes(result: FitResult[Any], p: Floats, truth: Labels) -> dict[str, Any]:
     from pairlearn._data.tables.cells import spell
     from pairlearn._inference.evaluation.truth import best_naming_accuracy
 
     # A spreadsheet or a data frame may write the class 1 as 1.0.
     known = [name.removesuffix(".0") for name in truth.classes()]
-    names = [str(spell(name)).removesuffix(".0") for name in model.classes_]
-    predicted = [names[k] for k in model.predict_proba(features).argmax(axis=1)]
+    names = [str(spell(name)).removesuffix(".0") for name in result.output.names]
+    predicted = [names[k] for k in p.argmax(axis=1)]
     accuracy = best = best_naming_accuracy(known, predicted)
     # A prior says which class is 1, though that is no name unless the truth uses it too.
-    by_prior = getattr(model, "prior", None) is not None and set(known) <= set(names)
-    if not (model._named or by_prior):
+    by_prior = result.parameters.get("prior") is not None and set(known) <= set(names)
+    if not (result.output.named or by_prior):
         warn("The model's classes have no names, so they get the ones that suit the truth best.")
     else:
         strange = sorted(set(known) - set(names))
         problem = (
             f"{truth.table.source} has classes that the model lacks: {listing(strange)}. "
-            f"The model's are {listing(model.classes_)}."
+            f"The model's are {listing(result.output.names)}."
         )
         if not set(known) & set(names):
             raise InputError(f"{problem} Write them the same way in both.")

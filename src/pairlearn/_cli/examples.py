@@ -14,10 +14,10 @@ from sklearn.model_selection import train_test_split
 from pairlearn._cli.fit import fit
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._estimators.saving import load
 from pairlearn._files.formats.output import write_whole
 from pairlearn._files.formats.writers import table_bytes
 from pairlearn._files.inputs.files import Inputs
-from pairlearn._files.model_file import load
 from pairlearn._inference.evaluation.truth import coverage, value_errors
 from pairlearn._utils.errors import InputError
 

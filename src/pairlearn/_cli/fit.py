@@ -118,10 +118,10 @@ def fit(
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates
     from pairlearn._cli.summary import describe
+    from pairlearn._estimators.saving import model_bytes
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.writers import table_stream
     from pairlearn._files.inputs.rounds import items_and_pairs
-    from pairlearn._files.model_file import model_bytes
     from pairlearn._report import page
 
     request = Request(files, paths[1:] or paths, **choices)
@@ -134,9 +134,11 @@ def fit(
     if request.judges:
         contents[request.judges] = table_stream([fitted.judges_], request.judges)
     if request.item_estimates:
-        parts = estimates(fitted, items)
+        parts = estimates(fitted._result, fitted.item_estimates_, items)
         contents[request.item_estimates] = table_stream(parts, request.item_estimates)
     if report:
         contents[report] = [page.encoded(page.report(fitted))]
     terminal.write(contents)
-    terminal.say(f"{describe(fitted, files.account)}\nSaved the model to {output}.", err=True)
+    terminal.say(
+        f"{describe(fitted._result, files.account)}\nSaved the model to {output}.", err=True
+    )

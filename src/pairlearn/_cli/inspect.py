@@ -14,10 +14,10 @@ from pairlearn._cli import options, terminal
 def inspect(model_path: Path, as_json: bool) -> None:
     """Show what a MODEL was fitted on, what it chose, and which columns it needs."""
     from pairlearn._cli.summary import describe, facts, list_columns
-    from pairlearn._files.model_file import load
+    from pairlearn._estimators.saving import load
 
-    model = load(model_path)
+    result = load(model_path)._result
     if as_json:
-        click.echo(json.dumps(facts(model), indent=2))
+        click.echo(json.dumps(facts(result), indent=2))
     else:
-        terminal.say(f"{describe(model)}\n{list_columns(model)}")
+        terminal.say(f"{describe(result)}\n{list_columns(result)}")

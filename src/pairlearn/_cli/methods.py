@@ -8,6 +8,7 @@ from typing import Any
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.rank_match import RankMatchRegressor
@@ -16,7 +17,6 @@ from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
 from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files.inputs import files as inputs
-from pairlearn._files.model_file import Model
 from pairlearn._utils.errors import InputError, count
 from pairlearn.metrics import estimate_prior
 
@@ -60,7 +60,7 @@ class Request:
         """One of the files of answers, which are all of one kind."""
         return self.paths[0]
 
-    def fit(self, items: inputs.AnyItems, pairs: inputs.Answers) -> Model:
+    def fit(self, items: inputs.AnyItems, pairs: inputs.Answers) -> Estimator:
         with inputs.blaming(*self.paths):
             if isinstance(pairs, Similarities):
                 fitted = self._fit_classes(items, pairs)
@@ -69,7 +69,7 @@ class Request:
         fitted.verbose = False
         return fitted
 
-    def _fit_values(self, items: inputs.AnyItems, pairs: Comparisons | OneSided) -> Model:
+    def _fit_values(self, items: inputs.AnyItems, pairs: Comparisons | OneSided) -> Estimator:
         if isinstance(pairs, OneSided):
             estimator = self._estimator(
                 _FOR_ONE_SIDE, f"has only the column '{pairs._role}', and not the other item"
@@ -86,7 +86,7 @@ class Request:
         labels = self.files.labels(self.labels, items, numeric=True)
         return model.fit(items.features, pairs, labels.by_row(labels.values()))
 
-    def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Model:
+    def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Estimator:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")
         self._refuse(f"{self.pairs} holds similarities", "target")
         labels = self.files.labels(self.labels, items, numeric=False) if self.labels else None

@@ -37,25 +37,23 @@ def predict(
     A large CSV or Parquet file, or a folder of Parquet files, is read a part at a time.
     """
     from pairlearn._cli.predictions import predictions
-    from pairlearn._estimators.regressor import PairRegressor
-    from pairlearn._estimators.uncoupled import UncoupledRegressor
+    from pairlearn._estimators.saving import load
     from pairlearn._files.formats.output import check_destination
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
-    from pairlearn._files.model_file import Model, load
 
     if output:
         check_destination(output, [model_path, items_path])
-    model: Model = load(model_path)
-    if interval is not None and isinstance(model, UncoupledRegressor):
+    result = load(model_path)._result
+    if interval is not None and not (result.has_classes or result.is_default):
         raise InputError(
-            f"{model_path} holds a {type(model).__name__}, which has no intervals. Leave "
+            f"{model_path} holds a {result.estimator}, which has no intervals. Leave "
             "--interval out, or fit again without --method."
         )
-    if interval is not None and not isinstance(model, PairRegressor):
+    if interval is not None and result.has_classes:
         raise InputError(
             f"{model_path} predicts classes, so --interval does not apply. Leave it out: each "
             "class comes with its probability."
         )
-    items, output = files.new_items(items_path, model._encoder, id_column), output or STANDARD
-    terminal.write({output: table_stream(predictions(model, items, interval), output)})
+    items, output = files.new_items(items_path, result.encoder, id_column), output or STANDARD
+    terminal.write({output: table_stream(predictions(result, items, interval), output)})

@@ -19,9 +19,9 @@ def report(model_path: Path, title: str | None, output: Path | None) -> None:
     It gives a verdict, the error to expect, whether more answers would help, the features that
     matter, the judges, and the fit's warnings. It needs no label, and holds no row or id.
     """
+    from pairlearn._estimators.saving import load
     from pairlearn._files.formats.output import check_destination
     from pairlearn._files.formats.sources import STANDARD
-    from pairlearn._files.model_file import load
     from pairlearn._report import page
 
     if output:

@@ -79,10 +79,10 @@ def suggest(
 
     from pairlearn._cli import questions
     from pairlearn._estimators.classifier import PairClassifier
+    from pairlearn._estimators.saving import load
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
-    from pairlearn._files.model_file import load
     from pairlearn._planning import suggest as planning
 
     output = output or STANDARD
@@ -91,7 +91,7 @@ def suggest(
     if to_label and not isinstance(model, PairClassifier):
         raise InputError("--to-label needs a --model of classes. Give one, or leave it out.")
     if model:
-        items = files.new_items(items_path, model._encoder, id_column)
+        items = files.new_items(items_path, model._result.encoder, id_column)
     else:
         items = files.items(items_path, id_column)
     earlier = questions.read_asked(files, asked, items)

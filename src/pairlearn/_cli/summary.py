@@ -7,15 +7,10 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.encoders.columns import Category, Number
-from pairlearn._data.targets.target import Target
-from pairlearn._diagnosis.figures import rounded
-from pairlearn._estimators.classes import Classifier
-from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.regressor import PairRegressor
-from pairlearn._estimators.uncoupled import UncoupledRegressor
-from pairlearn._files.model_file import Model
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.judges.dawid_skene import VERDICTS
 from pairlearn._utils.errors import count, listing, quote
+from pairlearn._utils.figures import rounded
 
 _QUARTILES = (0.25, 0.5, 0.75)
 _KINDS = {Number: "number", Category: "category"}
@@ -29,23 +24,23 @@ _METHODS = {
 }
 
 
-def facts(model: Model) -> dict[str, Any]:
-    columns = _columns(model)
+def facts(result: FitResult[Any]) -> dict[str, Any]:
+    columns = _columns(result)
     known: dict[str, Any] = {
-        "estimator": type(model).__name__,
-        **model.summary_,
+        "estimator": result.estimator,
+        **result.summary,
         "columns": columns,
     }
-    if isinstance(model, Classifier):
-        known |= {"classes": model.classes_.tolist(), "classes_named": model._named}
-        return known | {"class_shares": model.class_shares_.tolist()}
-    target = _target(model)
+    if result.has_classes:
+        known |= {"classes": result.output.names.tolist(), "classes_named": result.output.named}
+        return known | {"class_shares": result.output.shares.tolist()}
+    target = result.output.target()
     return known | {"target_quartiles": None if target is None else target.ppf(_QUARTILES).tolist()}
 
 
-def describe(model: Model, files: Mapping[str, str] | None = None) -> str:
+def describe(result: FitResult[Any], files: Mapping[str, str] | None = None) -> str:
     """`files` says how each input of the fit was read."""
-    columns = _columns(model)
+    columns = _columns(result)
     kinds = list(columns.values())
     features = f"{kinds.count('number'):,} numeric, {kinds.count('category'):,} categorical"
     if "text" in kinds:
@@ -54,14 +49,14 @@ def describe(model: Model, files: Mapping[str, str] | None = None) -> str:
         features = "None, so only the compared items have estimates: see --item-estimates"
     if unused := [name for name, kind in columns.items() if kind == "unused"]:
         features += f"; nothing to learn from {listing(unused, 4)}"
-    fit = _default_lines(model) if isinstance(model, DefaultEstimator) else _published_lines(model)
-    output = _class_lines(model) if isinstance(model, Classifier) else _value_lines(model)
-    read = {"Read": _read(model.summary_), "Features": f"{features}."}
+    fit = _default_lines(result) if result.is_default else _published_lines(result)
+    output = _class_lines(result) if result.has_classes else _value_lines(result)
+    read = {"Read": _read(result.summary), "Features": f"{features}."}
     return table({**(files or {}), **read, **fit, **output})
 
 
-def list_columns(model: Model) -> str:
-    columns = _columns(model)
+def list_columns(result: FitResult[Any]) -> str:
+    columns = _columns(result)
     lines = {}
     for title, kind in (("Numbers", "number"), ("Categories", "category"), ("Text", "text")):
         if names := [name for name in columns if columns[name] == kind]:
@@ -69,11 +64,11 @@ def list_columns(model: Model) -> str:
     return table(lines)
 
 
-def _columns(model: Model) -> dict[str, str]:
-    if model._encoder.is_sparse:
-        return dict.fromkeys(model._encoder.names, "number")
-    kinds = dict.fromkeys(model._encoder.names, "unused")
-    for feature in model._encoder.features:
+def _columns(result: FitResult[Any]) -> dict[str, str]:
+    if result.encoder.is_sparse:
+        return dict.fromkeys(result.encoder.names, "number")
+    kinds = dict.fromkeys(result.encoder.names, "unused")
+    for feature in result.encoder.features:
         kinds[feature.name] = _KINDS.get(type(feature), "text")
     return kinds
 
@@ -111,11 +106,11 @@ def _read(summary: dict[str, Any]) -> str:
     return f"{answers} about {summary['n_compared']:,} of {summary['n_items']:,} items{labels}."
 
 
-def _default_lines(model: DefaultEstimator) -> dict[str, str]:
-    summary = model.summary_
-    chance = "always giving the commoner answer" if isinstance(model, Classifier) else "chance"
+def _default_lines(result: FitResult[Any]) -> dict[str, str]:
+    summary = result.summary
+    chance = "always giving the commoner answer" if result.has_classes else "chance"
     which = "about unseen items" if summary["parts"] else "left out one at a time"
-    which = "that the fit saw, as it had no folds," if model.n_folds == 0 else which
+    which = "that the fit saw, as it had no folds," if not result.has_folds else which
     held_out = (
         f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
         f"correctly ({chance}: {summary['chance_accuracy']:.1%})."
@@ -123,12 +118,12 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
     if not summary["better_than_chance"]:
         held_out += " That is no better than chance, allowing for luck."
     lines = {"Chose": _choice(summary)} if summary["parts"] else {}
-    if n_targeted := model._diagnostics and model._diagnostics.n_targeted:
+    if n_targeted := result.diagnostics and result.diagnostics.n_targeted:
         held_out += f" The {count(n_targeted, 'answer')} that a model asked for don't count here."
-    if flip := model._flip:
+    if flip := result.flip:
         held_out += f" With {flip:.0%} of them flipped, no model can pass {1 - flip:.0%}."
     lines["Held out"] = held_out
-    if judges := _judges(model):
+    if judges := _judges(result):
         lines["Judges"] = judges
     if (
         max(rates := [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")])
@@ -143,11 +138,11 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
             f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
             "ties. Intervals leave that part out."
         )
-    if isinstance(model, Classifier):
+    if result.has_classes:
         method = (
             "with no label. That assumes randomly drawn pairs, and is an upper bound if answers "
             "are mistaken"
-            if len(model.classes_) == 2 and summary["parts"]
+            if len(result.output.names) == 2 and summary["parts"]
             else "with no label. That allows for slips, but is too low if judges err alike"
         )
         items = "new items" if summary["parts"] else "the items"
@@ -161,11 +156,10 @@ def _default_lines(model: DefaultEstimator) -> dict[str, str]:
     return lines
 
 
-def _judges(model: DefaultEstimator) -> str:
+def _judges(result: FitResult[Any]) -> str:
     """Name the judges who stand out, and any lean of the whole crowd."""
-    if not hasattr(model, "judges_"):
+    if not (table := result.judges):
         return ""
-    table = model.judges_
     names, parts = table["judge"], []
     if len(names) > 1:
         for verdict in VERDICTS[1:]:
@@ -173,16 +167,16 @@ def _judges(model: DefaultEstimator) -> str:
                 parts.append(f"{verdict.capitalize()}: {listing(found, 5)}.")
         parts = [f"{len(names):,}." if parts else f"{len(names):,}, and none stands out.", *parts]
     sided = ~np.isnan(table["bias"])
-    if not isinstance(model, Classifier) and (n := table["answers"][sided].sum()):
+    if not result.has_classes and (n := table["answers"][sided].sum()):
         lean = table["bias"][sided] @ table["answers"][sided] / n
         if abs(lean) > 0.03 + 1.5 / np.sqrt(n):
             parts.append(f"Between equal items, the first is picked {0.5 + lean:.0%} of the time.")
     return " ".join(parts)
 
 
-def _published_lines(model: Model) -> dict[str, str]:
-    summary = model.summary_
-    method = _METHODS[type(model).__name__]
+def _published_lines(result: FitResult[Any]) -> dict[str, str]:
+    summary = result.summary
+    method = _METHODS[result.estimator]
     if "risk" in summary:
         method += f", {summary['risk'].upper()}"
     penalty = f"a penalty of {summary['penalty']:.3g}" if summary["penalty"] else "no penalty"
@@ -202,22 +196,18 @@ def _published_lines(model: Model) -> dict[str, str]:
     return lines
 
 
-def _target(model: PairRegressor | UncoupledRegressor) -> Target | None:
-    return (model._link if isinstance(model, PairRegressor) else model._quantiles).target()
-
-
-def _value_lines(model: PairRegressor | UncoupledRegressor) -> dict[str, str]:
-    if (target := _target(model)) is None:
+def _value_lines(result: FitResult[Any]) -> dict[str, str]:
+    if (target := result.output.target()) is None:
         return {"Predicts": "Percentiles from 0 to 1, as no target was given."}
     low, median, high = (rounded(value, 4) for value in target.ppf(_QUARTILES))
     return {"Predicts": f"The target's units: median {median}, quartiles {low} and {high}."}
 
 
-def _class_lines(model: Classifier) -> dict[str, str]:
-    sizes = sorted(zip(model.class_shares_, model.classes_, strict=True), key=lambda x: -x[0])
+def _class_lines(result: FitResult[Any]) -> dict[str, str]:
+    sizes = sorted(zip(result.output.shares, result.output.names, strict=True), key=lambda x: -x[0])
     classes = ", ".join(f"{quote(name)}\xa0{share:.0%}" for share, name in sizes)
-    rule = "size" if getattr(model, "prior", None) is None else "the prior"
-    advice = "" if model._named else f" They are numbered by {rule}; --labels names them."
+    rule = "size" if result.parameters.get("prior") is None else "the prior"
+    advice = "" if result.output.named else f" They are numbered by {rule}; --labels names them."
     return {"Classes": f"{classes}.{advice}"}
 
 

@@ -10,13 +10,13 @@ _POWERS = np.linspace(0.4, 1, 13)
 
 
 def curve_of(smaller: dict[float, float], error: float) -> Curve | None:
-    """`smaller` has the errors with some shares of the answers."""
+    """`smaller` has the errors with some fractions of the answers."""
     return Curve(np.array([*smaller, 1]), np.array([*smaller.values(), error])) if smaller else None
 
 
 def forecast(curve: Curve, times: Floats | float = 2.0) -> Floats:
     """Return the error with so many times the answers, by a + b·n⁻ᶜ through the last points."""
-    heights = curve.shares ** -_POWERS[:, None] - 1
+    heights = curve.fractions ** -_POWERS[:, None] - 1
     excess = curve.errors - curve.errors[-1]
     slopes = max(excess[1], 0) / heights[:, 1]
     best = np.abs(slopes * heights[:, 0] - excess[0]).argmin()

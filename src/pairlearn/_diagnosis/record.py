@@ -25,9 +25,9 @@ class Reliability(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """The error to expect from some shares of the answers. The last share is 1."""
+    """The error to expect from some fractions of the answers. The last is 1."""
 
-    shares: Floats
+    fractions: Floats
     errors: Floats
 
 

@@ -1,14 +1,16 @@
-"""What every estimator shares: its columns, its score, and the checks of its input."""
+"""What every estimator shares: its result, its pickle, and the checks of its input."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from copy import copy
-from functools import partial, wraps
+from dataclasses import replace
+from functools import wraps
+from inspect import signature
 from numbers import Integral
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
-from joblib import cpu_count
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,23 +18,48 @@ from sklearn.utils.validation import check_is_fitted
 from pairlearn._data.answers.base import Answers
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
-from pairlearn._estimators.population import Encode, every_score
-from pairlearn._scorers.score import Score
+from pairlearn._estimators.old_pickles import take_result
+from pairlearn._fit.result import FitResult
+from pairlearn._fit.sample import Sample
+from pairlearn._losses.bregman import BregmanGenerator
+from pairlearn._model_file.model_file import read_model, reading, write_model
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError, quote, recording
-from pairlearn._utils.threads import using
+from pairlearn._utils.threads import count_threads, using
 from pairlearn._utils.types import Floats, Seed
 
+_T = TypeVar("_T")
 _Pairs = TypeVar("_Pairs", bound=Pairs)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _BLANK = object()
 """Stands for one row, to learn the type and the width of a method's result."""
+
+
+_IMPLIED = ("target", "n_classes")
+"""Parameters that a model file leaves out, as the fitted state tells them."""
+
+
+class Fitted(Generic[_T]):
+    """A public attribute that reads the fit's result. It is missing where that gives None."""
+
+    def __init__(self, read: Callable[[FitResult[Any]], _T | None]) -> None:
+        self._read = read
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, owner: type) -> _T:
+        if (
+            model is None
+            or not hasattr(model, "_result")
+            or (value := self._read(model._result)) is None
+        ):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+        return value
 
 
 class Estimator(BaseEstimator):
@@ -41,11 +68,39 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     verbose: bool
 
-    summary_: dict[str, Any]
-    _encoder: Encoder
-    _score: Score
-    _warnings: list[str] | None = None
-    """The fit's, with no cell and no id. A file from before format 4 has none."""
+    _result: FitResult[Any]
+    summary_: Fitted[dict[str, Any]] = Fitted(lambda result: result.summary)
+    n_features_in_: Fitted[int] = Fitted(lambda result: len(result.encoder.names))
+    feature_names_in_: Fitted[NDArray[np.object_]] = Fitted(
+        lambda result: np.array(result.encoder.names, object) if result.encoder.named else None
+    )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_result")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model file's bytes, and so depends on no private class."""
+        state = dict(self.__dict__)
+        if result := state.pop("_result", None):
+            # The parameters are in the state already, and as they were given.
+            state["_model_file"] = write_model(replace(result, parameters={}), compressed=False)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if content := self.__dict__.pop("_model_file", None):
+            with reading("The pickled model"):
+                self._result = self._described(read_model(content))
+        elif "_encoder" in state:
+            self._result = self._described(
+                take_result(self.__dict__, self._public_class().__name__)
+            )
+
+    def __copy__(self) -> Self:
+        """Share the result, which is frozen, and don't pack it."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -62,45 +117,44 @@ class Estimator(BaseEstimator):
             return None
         return checks.number(self.penalty, "penalty", 0)
 
-    def _keep(self, encoder: Encoder, score: Score, summary: dict[str, Any]) -> None:
-        self._encoder, self._score, self.summary_ = encoder, score, summary
-        self.n_features_in_ = len(encoder.names)
-        if encoder.named:
-            self.feature_names_in_ = np.array(encoder.names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+    def _keep(self, result: FitResult[Any]) -> None:
+        self._result = self._described(result)
+
+    def _described(self, result: FitResult[Any]) -> FitResult[Any]:
+        """Add this estimator's name and parameters, less those that a model file can't hold."""
+        public = self._public_class()
+        given = {k: getattr(self, k) for k in signature(public).parameters if k not in _IMPLIED}
+        if not isinstance(self.random_state, Integral):
+            given["random_state"] = None
+        if "device" in given:
+            given["device"] = str(given["device"])
+        if isinstance(given.get("generator"), BregmanGenerator):
+            given["generator"] = "custom"  # It is code, and predicting does not need it.
+        return replace(result, estimator=public.__name__, parameters=given)
+
+    @classmethod
+    def _public_class(cls) -> type:
+        """This class or, for a user's subclass, the one of ours that it comes from."""
+        return next(each for each in cls.__mro__ if each.__module__ == "pairlearn")
 
     def _scores(self, X: Any, source: str = "X") -> Floats:
         check_is_fitted(self)
         if X is _BLANK:
-            return self._score.intercept[None]
+            return self._result.score.intercept[None]
         with self._threads():
-            return every_score(as_rows(self._as_given(X), source), self._encoding(), self._score)
-
-    def _as_given(self, X: Any) -> Any:
-        """Return `X` as something that has rows and columns."""
-        return X
-
-    def _encoding(self) -> Encode:
-        return partial(self._encoder.encode_new, user=type(self).__name__)
+            return self._result.scores(X, source)
 
     def _for_workers(self) -> Self:
         """Return a copy that holds only what predicting needs, and keeps to one thread."""
         light = copy(self)
-        for name in ("target", "item_estimates_", "_items", "judges_"):
-            light.__dict__.pop(name, None)
         light.n_jobs = None
+        light.__dict__.pop("item_estimates_", None)
+        if hasattr(light, "target"):
+            light.target = None
         return light
 
     def _threads(self) -> AbstractContextManager[Any]:
-        return using(self._n_threads())
-
-    def _n_threads(self) -> int:
-        if self.n_jobs is None:
-            return 1
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise InputError(f"n_jobs is {self.n_jobs!r}. Give a number of threads, or -1 for all.")
-        return int(self.n_jobs if self.n_jobs > 0 else max(1, cpu_count() + 1 + self.n_jobs))
+        return using(count_threads(self.n_jobs))
 
     def _expect(self, kind: type[_Pairs], pairs: object) -> _Pairs:
         if isinstance(pairs, kind):
@@ -133,10 +187,16 @@ class Estimator(BaseEstimator):
 
     def _gathered(self, X: Any, pairs: _Pairs) -> tuple[SourceTable, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
-        sample = Sample.of(
-            self._rows_for(self._as_given(X), pairs), pairs._mentioned(), spare=False
-        )
+        check_is_fitted(self)
+        rows = self._rows_for(self._result.as_given(X), pairs)
+        sample = Sample.of(rows, pairs._mentioned(), spare=False)
         return sample.table(), sample.narrowed(pairs)
+
+
+def result_of(model: object) -> FitResult[Any] | None:
+    """Return a fitted estimator's result, a result as it is, and None for anything else."""
+    result = getattr(model, "_result", model)
+    return result if isinstance(result, FitResult) else None
 
 
 def noting(fit: _Method) -> _Method:
@@ -146,8 +206,8 @@ def noting(fit: _Method) -> _Method:
     def noted(self: Estimator, *given: Any, **options: Any) -> Any:
         with recording() as messages:
             result = fit(self, *given, **options)
-        names = (*self._encoder.names, *getattr(self, "classes_", ())) if messages else ()
-        self._warnings = redacted(messages, map(quote, names))
+        names = (*self._result.encoder.names, *getattr(self, "classes_", ())) if messages else ()
+        self._result = replace(self._result, warnings=redacted(messages, map(quote, names)))
         return result
 
     return cast(_Method, noted)
@@ -160,10 +220,9 @@ def rowwise(method: _Method) -> _Method:
     def predict(self: Estimator, X: Any, *more: Any, **options: Any) -> Any:
         if not is_dask(X):
             return method(self, X, *more, **options)
-        X = self._as_given(X)
         # Mistakes in the arguments and the columns show now, and not when it is computed.
         example = method(self, _BLANK, *more, **options)
-        if X.ndim == 2:
+        if (X := self._result.as_given(X)).ndim == 2:
             empty = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
             self._scores(empty)
         bound = getattr(self._for_workers(), method.__name__)

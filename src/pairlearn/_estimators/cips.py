@@ -1,5 +1,6 @@
 """Bao et al.'s classifier with inner-product similarity."""
 
+from dataclasses import replace
 from functools import partial
 from math import ceil
 from typing import Any, Self
@@ -9,11 +10,13 @@ import numpy as np
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.sample import Sample
 from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size, refuse_one_answer
 from pairlearn._estimators.published import converged, design_of, encode
+from pairlearn._fit.outputs import Classes, Sign
+from pairlearn._fit.result import FitResult
+from pairlearn._fit.sample import Sample
 from pairlearn._inference.crossfit.folds import assign_folds
 from pairlearn._inference.evaluation import proportions
 from pairlearn._inference.evaluation.naming import Names
@@ -84,9 +87,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         Only where `X` had column names.
     """
 
-    _lean: Floats
-    """The evidence so far that `classes_[1]` is the larger class, and its variance."""
-    _labelled: bool
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -147,11 +148,11 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
             scores = score(features)
         summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
         summary |= {"penalty": penalty, **status}
-        self._confidence = two_classes.confidence(
-            partial(_likelihood, compact), scores[compared], held_out
-        )
-        self._lean, self._labelled = proportions.lean(counts, scores[:, 0]), False
-        self._keep_classes(encoder, score, summary, scores[sample.fair])
+        likelihood = partial(_likelihood, compact)
+        confidence = two_classes.confidence(likelihood, scores[compared], held_out)
+        sign = Sign(*proportions.lean(counts, scores[:, 0]).tolist())
+        output = Classes.of_two(scores[sample.fair], confidence, sign)
+        self._keep(FitResult(encoder, score, output, summary))
         self._name_by_size()
         self._warn_if_one_class()
         if self.prior is not None:
@@ -170,7 +171,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         if earlier is None:
             encoder, start, features = self._encode(sample)
         else:
-            encoder, start, table = self._encoder, self._score, sample.table()
+            encoder, start, table = self._result.encoder, self._result.score, sample.table()
             features = encoder.encode_new(table, type(self).__name__)
             encoder.warn_if_unused(table)
         compared, compact = counts.summing_to(1).compact()
@@ -182,25 +183,31 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
             scores = score(features)
         summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
         summary["penalty"] = penalty
-        self._confidence = two_classes.confidence(partial(_likelihood, compact), scores[compared])
-        if earlier is None:
-            self._lean, self._labelled = np.zeros(2), False
-        else:
+        confidence = two_classes.confidence(partial(_likelihood, compact), scores[compared])
+        before = Sign()
+        if earlier is not None:
             summary |= {key: summary[key] + earlier[key] for key in _SUMMED}
-        self._lean = self._lean + proportions.lean(counts, scores[:, 0])
-        names = self.classes_ if self._labelled else None
-        self._keep_classes(encoder, score, summary, scores[sample.fair])
-        if names is None:
+            before = self._sign
+        lean, variance = proportions.lean(counts, scores[:, 0]).tolist()
+        sign = Sign(before.lean + lean, before.variance + variance, before.labelled)
+        output = Classes.of_two(scores[sample.fair], confidence, sign)
+        if sign.labelled:
+            output = replace(output, names=self.classes_, named=True)
+        self._keep(FitResult(encoder, score, output, summary))
+        if not sign.labelled:
             self._name_by_size()
-        else:
-            self.classes_, self._named = names, True
         return self
 
     def name_classes(self, X: Any, y: Any) -> Self:
         """Take the sign that makes fewer errors on a few labelled rows. Return the estimator."""
         super().name_classes(X, y)
-        self._labelled = True
+        output = replace(self._result.output, sign=self._sign._replace(labelled=True))
+        self._result = replace(self._result, output=output)
         return self
+
+    @property
+    def _sign(self) -> Sign:
+        return self._result.output.sign or Sign()
 
     def _checked(self, X: Any, pairs: Similarities) -> tuple[Sample, Similarities, PairCounts]:
         self._expect(Similarities, pairs)._refuse_unlearnable()
@@ -250,7 +257,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
 
     def _name_by_size(self) -> None:
         """Take the sign s = sign(2p − 1)·sign(1 − 2Q)."""
-        names, (lean, variance) = self._names(), self._lean
+        names, (lean, variance, _) = self._names(), self._sign
         unclear = abs(lean) <= _CLEAR_SIGN * np.sqrt(variance)
         if names is not None and (unclear or abs((self.prior or 0) - 0.5) < NEAR_HALF):
             warn(
@@ -258,13 +265,8 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
                 "their names may be swapped. Name them from a few labelled rows instead."
             )
         rank = np.array([1, 0] if lean > 0 else [0, 1])
-        self._rename(rank if names is None else names[rank])
-        self._named = self.majority is not None or self.minority is not None
-
-    def _rename(self, names: Names) -> None:
-        if np.argsort(names)[0]:
-            self._lean = self._lean * [-1, 1]
-        super()._rename(names)
+        named = self.majority is not None or self.minority is not None
+        self._rename(rank if names is None else names[rank], named)
 
 
 def _likelihood(counts: PairCounts, rows: Bools) -> SameClassLoss:

@@ -6,19 +6,19 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._estimators.base import Estimator, rowwise
-from pairlearn._inference.crossfit.grouping import reordering
+from pairlearn._estimators.base import Estimator, Fitted, rowwise
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult, renamed
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.naming import Names, as_names, match_names, with_spare_names
-from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.types import Floats
 
 
 class Classifier(ClassifierMixin, Estimator):
-    classes_: Names
-    class_shares_: Floats
-    _named: bool
+    _result: FitResult[Classes]
+    classes_: Fitted[Names] = Fitted(lambda result: result.output.names)
+    class_shares_: Fitted[Floats] = Fitted(lambda result: result.output.shares)
 
     def name_classes(self, X: Any, y: Any) -> Self:
         """Name the classes from a few labelled rows, and return the estimator.
@@ -28,8 +28,7 @@ class Classifier(ClassifierMixin, Estimator):
         p, labels = self._votes(X), as_names(y, "y")
         if len(labels) != len(p):
             raise InputError(f"X has {len(p):,} rows and y {len(labels):,}. Give one label a row.")
-        self._rename(match_names(p, labels, self.classes_))
-        self._named = True
+        self._rename(match_names(p, labels, self.classes_), True)
         return self
 
     @rowwise
@@ -41,7 +40,8 @@ class Classifier(ClassifierMixin, Estimator):
     @rowwise
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each class, in the order of `classes_`."""
-        return probabilities(self._scores(X))
+        scores = self._scores(X)
+        return self._result.output.probabilities(scores)
 
     @rowwise
     def decision_function(self, X: Any) -> Floats:
@@ -59,11 +59,8 @@ class Classifier(ClassifierMixin, Estimator):
         """Return how strongly a label for each row speaks for each class."""
         return np.asarray(self.predict_proba(X))
 
-    def _rename(self, names: Names) -> None:
-        """Give each output its name, and sort the outputs by name as scikit-learn expects."""
-        order = np.argsort(names)
-        self._score = self._score @ reordering(order)
-        self.classes_, self.class_shares_ = names[order], self.class_shares_[order]
+    def _rename(self, names: Names, named: bool) -> None:
+        self._result = renamed(self._result, names, named)
 
 
 def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:

@@ -2,36 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._estimators import diagnosis
+from pairlearn._data.tables.table import Table
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.fit_data import FitData
+from pairlearn._fit.classes import count_classes
+from pairlearn._fit.default import fit_default
+from pairlearn._fit.state import Fit
 from pairlearn._inference.classes.belief_propagation import (
     ClassPosterior,
-    propagate,
-    without_features,
 )
 from pairlearn._inference.crossfit.grouping import Grouping
-from pairlearn._inference.evaluation import assessment
-from pairlearn._inference.evaluation.naming import Names, as_names, match_names
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
-from pairlearn._inference.learners.blend import Blend
-from pairlearn._inference.learners.class_count import choose_count, quick_loss
-from pairlearn._losses.softmax import logits, probabilities, scores_of
-from pairlearn._scorers.score import Score
+from pairlearn._inference.evaluation.naming import Names, as_names
 from pairlearn._utils import checks
 from pairlearn._utils.distinct import distinct
-from pairlearn._utils.errors import InputError, PairsError, listing, warn
-from pairlearn._utils.progress import Progress, progress_display
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.errors import InputError, PairsError, listing
+from pairlearn._utils.types import Seed
 
 
 class PairClassifier(Classifier, DefaultEstimator):
@@ -80,10 +72,10 @@ class PairClassifier(Classifier, DefaultEstimator):
     summary_ : dict
         What the fit read and chose, how well it predicts answers about held-out items, and the
         error that it estimates with no label.
-    judges_ : dict of arrays
+    judges_ : Table
         One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
         "same", and `agreement`. Answers with no judge are those of the judge "".
-    item_estimates_ : dict of arrays
+    item_estimates_ : Table
         One entry a row of `X`, from its features and its own answers: the class as `estimate`,
         its `probability`, and its number of `answers`.
         It is not saved in the model file. For a Dask collection it has only the compared and
@@ -93,8 +85,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         Only where `X` had column names.
     """
 
-    _items: dict[str, Any]
-    """`item_estimates_`, with positions in `classes_` for the classes."""
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -137,9 +128,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         self._fit(X, pairs, labels)
         return self
 
-    def _fit(
-        self, X: Any, pairs: Similarities, labels: Any
-    ) -> tuple[FitData, Blend, ClassPosterior]:
+    def _fit(self, X: Any, pairs: Similarities, labels: Any) -> Fit[ClassPosterior]:
         pairs = self._expect(Similarities, pairs)
         known = KnownLabels.classes(labels, pairs.n_items)
         if known:
@@ -147,74 +136,18 @@ class PairClassifier(Classifier, DefaultEstimator):
         n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
         pairs._refuse_unlearnable()
-        with self._threads(), progress_display(self.verbose) as progress:
-            _refuse_unlearnable(pairs, n_classes)
-            data = self._prepare(X, pairs, known)
-            known = data.known
+        _refuse_unlearnable(pairs, n_classes)
+        with self._prepared(X, pairs, known) as (data, options):
             if self.n_classes == "auto" and names is None:
-                n_classes = self._count_classes(data, n_classes, progress)
+                n_classes = count_classes(data, n_classes, self._flip, options)
             task = Grouping(n_classes, self._flip)
-            look = partial(self._look, task)
-            weighted, blend, posterior = self._hear(data, task, look, progress)
-            if known and data.encoder.features:
-                # Warns where the labels and the answers alone disagree.
-                match_names(
-                    posterior.classes[data.labelled], known.labels, np.arange(n_classes), False
-                )
-                implied = known.implied(data.rows, False, checks.generator(self.random_state))
-                blend = self._select(data, task, weighted.counts, progress, implied, blend)
-                posterior = look(weighted, blend, True)
-            if known:
-                assessment.warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)
-            progress("Sizing the classes", 0.9)
-            if not data.encoder.features:
-                prior = scores_of(np.log(posterior.classes.sum(axis=0, keepdims=True) + 0.5))
-                blend = replace(blend, score=Score(prior[0], {}))
-            own = probabilities(scores := blend.score(data.features))
-            everyone = data.all_scores(blend.score, scores)
-            if everyone is None:
-                sizes = _sizes(scores) + data.survey(blend.score, _sizes)
-            else:
-                sizes = _sizes(everyone)
-            progress("Checking the fit", 0.95)
-            summary, found = diagnosis.of_classes(data, weighted, blend, posterior)
-        if not data.encoder.features:
-            sizes += _sizes_of(posterior.classes) - _sizes(scores[data.rows])
-            own[data.rows] = posterior.classes
-        shares, mean_chances = sizes / summary["n_items"]
-        rank = np.argsort(np.lexsort((-mean_chances, -shares)))
-        if not shares.all():
-            warn(
-                f"No row falls in {(shares == 0).sum()} of the {n_classes} classes. Ask for fewer "
-                "classes, or add answers or features."
-            )
-        classes = posterior.classes.copy()
-        if known:
-            names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
-            classes[data.labelled] = names == known.labels[:, None]
-        elif names is not None:
-            _warn_if_even(shares[0], mean_chances[0], summary["n_compared"])
-            names = names[rank]
-        self._keep(data.encoder, blend.score, summary)
-        self.class_shares_, self._named, self.judges_ = shares, names is not None, weighted.table
-        others = None if everyone is None else _likeliest(probabilities(everyone))
-        self._items = data.estimates(_likeliest(classes), others)
-        self._diagnostics = found
-        self._rename(rank if names is None else names)
-        return data, blend, posterior
+            return self._keep_fit(fit_default(data, task, replace(options, names=names)))
 
-    @property
-    def item_estimates_(self) -> dict[str, Any]:
-        if not hasattr(self, "_items"):
-            raise AttributeError("item_estimates_ comes from fit, and is not in a model file.")
-        return self._items | {"estimate": self.classes_[self._items["estimate"]]}
-
-    def _rename(self, names: Names) -> None:
-        if hasattr(self, "_items"):
-            places = np.argsort(np.argsort(names))
-            self._items = self._items | {"estimate": places[self._items["estimate"]]}
-        self._diagnostics = self._diagnostics and self._diagnostics.reordered(np.argsort(names))
-        super()._rename(names)
+    def _rename(self, names: Names, named: bool) -> None:
+        if estimates := getattr(self, "item_estimates_", None):
+            places = np.searchsorted(self._result.output.names, estimates["estimate"])
+            self.item_estimates_ = Table(estimates, estimate=names[places])
+        super()._rename(names, named)
 
     def _fewest_classes(self, known: KnownLabels | None) -> int:
         named = np.unique(known.labels if known else [])
@@ -230,45 +163,6 @@ class PairClassifier(Classifier, DefaultEstimator):
             )
         return n_classes
 
-    def _count_classes(self, data: FitData, least: int, progress: Progress) -> int:
-        rng = checks.generator(self.random_state)
-        if data.encoder.features:
-            counts = data.counts.to_effective_size(self._flip)
-            loss = quick_loss(data.designs, counts, data.seed, self._flip)
-        else:
-            counts = data.counts.summing_to(len(data.counts.first))
-
-            def loss(count: int) -> float:
-                return without_features(counts, count, rng).loss
-
-        return choose_count(counts, loss, least, progress)
-
-    def _look(
-        self, task: Grouping, weighted: WeightedAnswers, blend: Blend, fitted: bool
-    ) -> ClassPosterior:
-        answers = weighted.counts
-        unit = answers.summing_to(weighted.trusted.sum())
-        if not blend.blend_weights:
-            return without_features(unit, task.n_classes, checks.generator(self.random_state))
-        scores = blend.held_out
-        if not fitted:
-            scores = scores * task.calibrate(weighted.effective, [scores]).factors[0]
-        # Where judges share their mistakes, an item's many answers are few facts.
-        return propagate(weighted.effective if blend.shared_mistakes else unit, logits(scores))
-
-
-def _likeliest(p: Floats) -> dict[str, Any]:
-    return {"estimate": p.argmax(axis=1), "probability": p.max(axis=1)}
-
-
-def _sizes(scores: Floats) -> Floats:
-    return _sizes_of(probabilities(scores))
-
-
-def _sizes_of(p: Floats) -> Floats:
-    """Return how many of the rows are predicted to be in each class, and how many are expected."""
-    return np.stack([np.bincount(p.argmax(axis=1), minlength=p.shape[1]), p.sum(axis=0)])
-
 
 def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
     refuse_one_answer(pairs)
@@ -278,16 +172,4 @@ def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
         raise PairsError(
             f"{n_classes} classes were asked for, but only {n_compared} items are in a pair. "
             "Ask for fewer classes, or add answers."
-        )
-
-
-def _warn_if_even(share: float, mean_probability: float, n_compared: int) -> None:
-    """Warn unless two estimates of one class's size lie clearly on the same side of a half."""
-    margin = max(0.02, 1 / np.sqrt(n_compared))  # Two standard errors of a share near a half.
-    estimates = (share, mean_probability)
-    if min(estimates) < 0.5 + margin and max(estimates) > 0.5 - margin:
-        warn(
-            f"The two classes are too even ({max(share, 1 - share):.0%} in the larger) to tell "
-            "which is the majority, so their names may be swapped. Name them from a few labelled "
-            "rows instead."
         )

@@ -8,9 +8,9 @@ import numpy as np
 from pairlearn._data.answers.base import Answers
 from pairlearn._data.encoders.columns import Scaling
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.sample import Sample
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.base import Estimator
+from pairlearn._fit.sample import Sample
 from pairlearn._inference.papers.ridge import Choice, Ridge
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design

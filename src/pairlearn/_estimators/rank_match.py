@@ -9,6 +9,8 @@ from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import UncoupledRegressor
+from pairlearn._fit.outputs import ByRank
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.crossfit.folds import assign_folds
 from pairlearn._inference.papers.ridge import N_FOLDS, Ridge, constant
 from pairlearn._losses.margin_losses import DifferenceLoss
@@ -46,8 +48,7 @@ class RankMatchRegressor(UncoupledRegressor):
         Only where `X` had column names.
     """
 
-    _rank_scores: Floats
-    _rank_levels: Floats
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -87,14 +88,10 @@ class RankMatchRegressor(UncoupledRegressor):
             fit = ridge.solve(choice.penalty, choice.start)
             scores = problem.design.scores(fit.coefficients)[problem.risk_weights.population > 0, 0]
         summary = {"penalty": choice.penalty, "converged": converged(fit)}
-        self._quantiles = quantiles
-        self._rank_scores, self._rank_levels = _ranks(scores)
-        score = design.as_score(fit.coefficients)
-        self._keep(problem.encoder, score, problem.summary(fit.coefficients) | summary)
+        summary = problem.summary(fit.coefficients) | summary
+        output = ByRank(quantiles, *_ranks(scores))
+        self._keep(FitResult(problem.encoder, design.as_score(fit.coefficients), output, summary))
         return self
-
-    def _values(self, scores: Floats) -> Floats:
-        return self._quantiles.ppf(np.interp(scores, self._rank_scores, self._rank_levels))
 
 
 def _ranks(scores: Floats) -> tuple[Floats, Floats]:

@@ -13,6 +13,8 @@ from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Risk, UncoupledRegressor
+from pairlearn._fit.outputs import Direct
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.papers.approximation import Points, chosen_weights, err
 from pairlearn._inference.papers.ridge import random_folds
 from pairlearn._inference.papers.risk_weights import first_balance
@@ -20,7 +22,7 @@ from pairlearn._losses.bregman import BUILT_IN, BregmanGenerator, as_generator, 
 from pairlearn._losses.links import Logistic, Straight
 from pairlearn._scorers.linear import LinearFit
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.types import Seed
 
 
 class RiskApproximationRegressor(UncoupledRegressor):
@@ -64,7 +66,7 @@ class RiskApproximationRegressor(UncoupledRegressor):
         Only where `X` had column names.
     """
 
-    _bounds: Logistic | None
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -125,12 +127,9 @@ class RiskApproximationRegressor(UncoupledRegressor):
             "loser_weight": weights.loser,
             "err": err(Points.everywhere(atoms), weights),
         }
-        self._quantiles, self._bounds = quantiles, link if isinstance(link, Logistic) else None
-        self._keep(problem.encoder, score, summary)
+        output = Direct(quantiles, link if isinstance(link, Logistic) else None)
+        self._keep(FitResult(problem.encoder, score, output, summary))
         return self
-
-    def _values(self, scores: Floats) -> Floats:
-        return scores if self._bounds is None else self._bounds(scores)[0]
 
 
 def _link(generator: BregmanGenerator, target: Atoms) -> tuple[Straight | Logistic, float]:

@@ -11,6 +11,8 @@ from pairlearn._estimators import two_classes
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.classes import names_by_size
 from pairlearn._estimators.published import converged, design_of, encode
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.papers.ridge import Ridge, constant, random_folds
 from pairlearn._inference.papers.unbiased import RISKS, checked_prior, label_weights, risk_shares
 from pairlearn._losses.margin_losses import ItemLoss
@@ -59,6 +61,8 @@ class SDClassifier(two_classes.TwoClassClassifier):
     feature_names_in_ : array of str
         Only where `X` had column names.
     """
+
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -119,13 +123,14 @@ class SDClassifier(two_classes.TwoClassClassifier):
             "converged": converged(fit),
             "risk": RISKS[mix.argmax()] if mix.max() == 1 else "mix",
         }
-        self._confidence = two_classes.confidence(
+        confidence = two_classes.confidence(
             lambda rows: ItemLoss(logistic, *(weights * rows)), scores[used], choice.held_out
         )
-        self._keep_classes(encoder, score, summary, scores[unlabelled])
+        self._keep(
+            FitResult(encoder, score, Classes.of_two(scores[unlabelled], confidence), summary)
+        )
         if names is not None:
-            self._rename(names[::-1] if prior > 0.5 else names)
-            self._named = True
+            self._rename(names[::-1] if prior > 0.5 else names, True)
         self._warn_if_one_class()
         if counts.yes.any() and counts.no.any():
             two_classes.warn_if_prior_is_off(prior, counts)

@@ -10,11 +10,13 @@ from sklearn.utils import column_or_1d
 
 from pairlearn._data.answers.base import Answers
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.sample import Sample
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged, design_of, encode
 from pairlearn._estimators.two_classes import TwoClassClassifier
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult
+from pairlearn._fit.sample import Sample
 from pairlearn._inference.evaluation.naming import Names, as_names
 from pairlearn._inference.papers.ridge import Ridge, constant, random_folds
 from pairlearn._losses.margin_losses import ItemLoss
@@ -61,6 +63,8 @@ class SLLCClassifier(TwoClassClassifier):
     feature_names_in_ : array of str
         Only where `X` had column names.
     """
+
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -115,8 +119,7 @@ class SLLCClassifier(TwoClassClassifier):
             "penalty": choice.penalty * squared_length if given is None else given,
             "converged": converged(fit),
         }
-        self._keep_classes(encoder, score, summary, scores)
-        self.classes_, self._named, self._confidence = names, True, 1.0
+        self._keep(FitResult(encoder, score, Classes.of_two(scores).renamed(names, True), summary))
         self._warn_if_one_class()
         return self
 

@@ -12,11 +12,13 @@ from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._estimators.base import noting
 from pairlearn._estimators.published import converged
 from pairlearn._estimators.uncoupled import Problem, Risk, UncoupledRegressor
+from pairlearn._fit.outputs import ByLevel
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.papers.approximation import UNIFORM
 from pairlearn._losses.bregman import BregmanGenerator, as_generator, bounded_link
 from pairlearn._losses.links import Curve, Link, Logistic, Straight
 from pairlearn._utils import checks
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.types import Seed
 
 _PRIOR_VARIANCE = 4.0
 """Of the score. A perfect one has the logistic distribution's 3.3."""
@@ -58,8 +60,7 @@ class TargetTransformRegressor(UncoupledRegressor):
         Only where `X` had column names.
     """
 
-    _bounds: Logistic | None
-    """The link of the logistic form."""
+    __module__ = "pairlearn"
 
     def __init__(
         self,
@@ -105,16 +106,10 @@ class TargetTransformRegressor(UncoupledRegressor):
         if exact:
             score = replace(score * units.spread, intercept=units(score.intercept)[0])
         summary = {"penalty": strength, "converged": converged(fit), "balance": balance}
-        self._quantiles, self._bounds = quantiles, None if exact else bounds
-        self._keep(problem.encoder, score, problem.summary(fit.coefficients) | summary)
+        summary = problem.summary(fit.coefficients) | summary
+        output = ByLevel(quantiles, None if exact else bounds)
+        self._keep(FitResult(problem.encoder, score, output, summary))
         return self
-
-    def _values(self, scores: Floats) -> Floats:
-        if (
-            self._bounds is None
-        ):  # F is level beyond the target's range, so the risk says nothing there.
-            return np.clip(scores, *self._quantiles.values[[0, -1]])
-        return self._quantiles.atoms().smooth_ppf(self._bounds(scores)[0])
 
 
 def _distribution_function(target: Atoms, units: Straight, bounds: Logistic) -> Curve:

@@ -9,15 +9,13 @@ from sklearn.utils import Tags
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.classes import Classifier
 from pairlearn._estimators.published import PublishedEstimator, count_summary
 from pairlearn._inference.evaluation import assessment, proportions
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._losses.base import Loss
-from pairlearn._losses.softmax import probabilities
-from pairlearn._scorers.score import Score, root_mean_square
+from pairlearn._scorers.score import root_mean_square
 from pairlearn._utils.errors import warn
 from pairlearn._utils.types import Bools, Floats
 
@@ -25,9 +23,6 @@ _PRIOR_SLACK = 0.05
 
 
 class TwoClassClassifier(Classifier, PublishedEstimator):
-    _confidence: float
-    """The factor that turns the score into log-odds."""
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -35,33 +30,14 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
 
     @rowwise
     def predict(self, X: Any) -> Names:
-        """Return `classes_[1]` where the score is above 0, and `classes_[0]` elsewhere."""
+        """Return `classes_[1]` where the linear score is above 0, and `classes_[0]` elsewhere."""
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
-
-    @rowwise
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class: the logistic function of the score, rescaled."""
-        return probabilities(self._scores(X) * self._confidence)
-
-    @rowwise
-    def decision_function(self, X: Any) -> Floats:
-        """Return the linear score f, which is above 0 for `classes_[1]`."""
-        return self._scores(X)[:, 0]
 
     def _votes(self, X: Any) -> Floats:
         """Bao et al.'s Step 2 counts errors, so the probabilities only break a tie."""
         p = super()._votes(X)
         return np.eye(2)[p.argmax(axis=1)] + 1e-9 * p
-
-    def _keep_classes(
-        self, encoder: Encoder, score: Score, summary: dict[str, Any], scores: Floats
-    ) -> None:
-        """Keep the fit, with the classes 0 and 1. `scores` are those of the population."""
-        positive = np.mean(scores > 0)
-        self._keep(encoder, score, summary)
-        self.classes_, self.class_shares_ = np.arange(2), np.array([1 - positive, positive])
-        self._named = False
 
     def _warn_if_one_class(self) -> None:
         if not self.class_shares_.all():

@@ -1,6 +1,5 @@
 """What Xu et al.'s three regressors share, and the fit that RA and TT share."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,6 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.rows import NO_ROWS
-from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._data.targets.target import Target, as_target
 from pairlearn._estimators.base import rowwise
 from pairlearn._estimators.published import (
@@ -41,12 +39,12 @@ from pairlearn._utils.types import Bools, Floats
 
 class UncoupledRegressor(RegressorMixin, PublishedEstimator):
     target: Any
-    _quantiles: Quantiles
 
     @rowwise
     def predict(self, X: Any) -> Floats:
         """Return each row's value, in the target's units."""
-        return self._values(self.decision_function(X))
+        scores = self.decision_function(X)
+        return self._result.output.mean(scores)
 
     @rowwise
     def decision_function(self, X: Any) -> Floats:
@@ -57,9 +55,6 @@ class UncoupledRegressor(RegressorMixin, PublishedEstimator):
         """Return the share of untied pairs that are predicted correctly."""
         table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
         return assessment.order_accuracy(pairs, self.decision_function(table))
-
-    @abstractmethod
-    def _values(self, scores: Floats) -> Floats: ...
 
     def _target(self) -> Target | None:
         return None if self.target is None else as_target(self.target)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.tables.table import Table
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._planning import exposure
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError
+from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Seed
 
 _MOST_APPEARANCES = 128
@@ -37,11 +37,13 @@ class Audit:
     max_appearances : int or None
         The most pairs that every item could be in, with `with_answers` still at or under `level`.
         It is 0 if one is too many, and None if 128 are not.
-    items : dict of arrays
+    items : Table
         The compared items, from the most exposed down: `row`, `appearances`, `exposure` and
         `features_alone`. For values these two are 1 less the item's own squared error over the
         target's variance.
     """
+
+    __module__ = "pairlearn"
 
     measure: str
     with_answers: float
@@ -49,7 +51,17 @@ class Audit:
     all_items: float
     level: float
     max_appearances: int | None
-    items: dict[str, NDArray[Any]]
+    items: Table
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, items=Table(state["items"]))  # Release ed34fe9 pickled a dict.
+
+    def __repr__(self) -> str:
+        names = "measure", "with_answers", "features_alone", "all_items", "level", "max_appearances"
+        values = (getattr(self, name) for name in names)
+        shown = (f"{each:.3g}" if isinstance(each, float) else repr(each) for each in values)
+        figures = ", ".join(map("{}={}".format, names, shown))
+        return f"Audit({figures}, items: {count(len(self.items['row']), 'row')})"
 
 
 def audit(
@@ -89,9 +101,9 @@ def audit(
     if isinstance(pairs, Similarities):
         if target is not None:
             raise InputError("The answers are similarities, so a target does not apply.")
-        found = exposure.of_classes(PairClassifier(n_classes, **settings), X, pairs, rng)
+        found = exposure.of_classes(PairClassifier(n_classes, **settings)._fit(X, pairs, None), rng)
     elif isinstance(pairs, Comparisons):
-        found = exposure.of_values(PairRegressor(target, **settings), X, pairs, rng)
+        found = exposure.of_values(PairRegressor(target, **settings)._fit(X, pairs, None), rng)
     else:
         raise InputError(f"audit takes Comparisons or Similarities, not {type(pairs).__name__}.")
     data = found.data
@@ -107,7 +119,7 @@ def audit(
         share * with_answers + (1 - share) * alone,
         level,
         0 if alone > level else _largest(lambda cap: found.at_cap(cap) <= level),
-        {name: column[order] for name, column in items.items()},
+        Table({name: column[order] for name, column in items.items()}),
     )
 
 

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._data.answers.similarities import Similarities
-from pairlearn._estimators.classifier import PairClassifier
-from pairlearn._estimators.fit_data import FitData
-from pairlearn._estimators.regressor import PairRegressor
-from pairlearn._inference.classes.belief_propagation import propagate
+from pairlearn._fit.data import FitData
+from pairlearn._fit.state import Fit
+from pairlearn._inference.classes.belief_propagation import ClassPosterior, propagate
 from pairlearn._inference.values.grid_propagation import (
     MOST_PAIRS,
     GridPropagation,
@@ -20,6 +16,7 @@ from pairlearn._inference.values.grid_propagation import (
     answer_counts,
     has_ties,
 )
+from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.types import Floats, Ints
 
@@ -35,11 +32,8 @@ class Exposure:
     """Simulates items like these, by the fitted model, each in that many random pairs."""
 
 
-def of_values(
-    model: PairRegressor, X: Any, pairs: Comparisons, rng: np.random.Generator
-) -> Exposure:
-    data, weighted, posterior = model._fit(X, pairs, None)
-    link, counts = model._link, weighted.counts
+def of_values(fit: Fit[ValuePosterior], rng: np.random.Generator) -> Exposure:
+    data, posterior, link, counts = fit.data, fit.posterior, fit.result.output, fit.answers.counts
     results = answer_counts(counts)
     grid = TargetGrid.of(link, has_ties(results))
     attack = GridPropagation.of(grid, posterior.model)
@@ -60,11 +54,8 @@ def of_values(
     return Exposure(data, recovered, 1 - link.unexplained(posterior.prior), at_cap)
 
 
-def of_classes(
-    model: PairClassifier, X: Any, pairs: Similarities, rng: np.random.Generator
-) -> Exposure:
-    data, blend, posterior = model._fit(X, pairs, None)
-    alone = probabilities(blend.held_out)
+def of_classes(fit: Fit[ClassPosterior], rng: np.random.Generator) -> Exposure:
+    data, posterior, alone = fit.data, fit.posterior, probabilities(fit.blend.held_out)
     if not data.encoder.features:
         alone[:] = posterior.classes.mean(axis=0)
     prior = rng.choice(alone, _N_SIMULATED)

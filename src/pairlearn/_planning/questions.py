@@ -29,12 +29,18 @@ class Questions:
         For a classifier: each class, and a few rows whose labels would name it.
     """
 
+    __module__ = "pairlearn"
+
     first: Ints
     second: Ints
     targeted: Bools
     n_items: int
     question: str
     to_label: dict[Any, Ints] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        sizes = f"n_pairs={self.n_pairs}, n_items={self.n_items}, n_targeted={self.targeted.sum()}"
+        return f"Questions(question={self.question!r}, {sizes})"
 
     @property
     def n_pairs(self) -> int:

@@ -8,12 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.sample import Sample
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._fit.sample import Sample
 from pairlearn._planning import beliefs
 from pairlearn._planning.information import Likeness
 from pairlearn._planning.ledger import Ledger
@@ -61,7 +61,7 @@ def suggest(
     if isinstance(X, Integral):
         X = SourceTable({}, checks.whole_number(X, "X", 2), "X")
     elif usable := _usable(model):
-        X = usable._as_given(X)
+        X = usable._result.as_given(X)
     source, n_pairs = as_rows(X, "X"), checks.whole_number(n_pairs, "n_pairs", 1)
     if max_appearances is not None:
         max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
@@ -80,8 +80,8 @@ def suggest(
     if model is not None:
         answered = [part for part in parts if isinstance(part, Pairs)]
         with model._threads():
-            if model._encoder.features:
-                belief, uncertainty = beliefs.from_features(model, sample.table(), rng)
+            if model._result.encoder.features:
+                belief, uncertainty = beliefs.from_features(model._result, sample.table(), rng)
             elif answered:
                 answers = sample.narrowed(type(answered[0]).concatenate(answered))
                 belief, uncertainty = beliefs.from_answers(model, answers), None
@@ -164,7 +164,7 @@ def _to_label(
 ) -> dict[Any, Ints]:
     """Draw from the surer half of each class. Its very surest rows may be outliers."""
     p, found = belief.classes, {}
-    if not model._encoder.features:  # This fit has its own order of the classes.
+    if not model._result.encoder.features:  # This fit has its own order of the classes.
         p = p[:, np.argsort(-p.sum(axis=0))][:, np.argsort(np.argsort(-model.class_shares_))]
     for k, name in enumerate(model.classes_.tolist()):
         if n_members := int((member := p.argmax(axis=1) == k).sum()):

@@ -12,15 +12,14 @@ import numpy as np
 
 from pairlearn import plots
 from pairlearn._diagnosis.effects import MOST_TRIED
-from pairlearn._diagnosis.figures import label
-from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.classes import Classifier
-from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._report import verdict
 from pairlearn._report.drawing import svg
 from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.figures import label
 from pairlearn._version import __version__
 
 _MOST_JUDGES = 15
@@ -34,7 +33,7 @@ def report(model: Any, path: str | PathLike[str] | None = None, *, title: str | 
     from jinja2 import Environment, StrictUndefined
     from markupsafe import Markup
 
-    if not isinstance(model, Estimator) or not hasattr(model, "summary_"):
+    if (result := result_of(model)) is None:
         what = "an unfitted" if isinstance(model, Estimator) else "a"
         raise InputError(
             f"report takes a fitted pairlearn model, not {what} {type(model).__name__}."
@@ -42,18 +41,18 @@ def report(model: Any, path: str | PathLike[str] | None = None, *, title: str | 
     numbers = counter()
 
     def picture(name: str, height: float, *given: Any) -> Markup:
-        plot: Callable[..., Any] = partial(getattr(plots, name), model, *given)
+        plot: Callable[..., Any] = partial(getattr(plots, name), result, *given)
         return Markup(svg(plot, height, str(next(numbers))))
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "count": count,
-        "amount": partial(verdict.amount, model),
+        "amount": partial(verdict.amount, result),
         "label": partial(label, most=80),
     }
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(_facts(model), title=title, picture=picture, version=__version__)
+    page = template.render(_facts(result), title=title, picture=picture, version=__version__)
     if path is not None:
         write_whole(Path(path), encoded(page))
     return page
@@ -63,28 +62,28 @@ def encoded(page: str) -> bytes:
     return page.encode(errors="backslashreplace")
 
 
-def _facts(model: Any) -> dict[str, Any]:
-    default, alike = isinstance(model, DefaultEstimator), isinstance(model, Classifier)
-    flip, summary = model._flip if default else 0.0, model.summary_
+def _facts(result: FitResult[Any]) -> dict[str, Any]:
+    default, alike = result.is_default, result.has_classes
+    flip, summary = result.flip, result.summary
     return {
-        "estimator": type(model).__name__,
+        "estimator": result.estimator,
         "summary": summary,
-        "verdict": verdict.verdict(model),
-        "warnings": model._warnings,
+        "verdict": verdict.verdict(result),
+        "warnings": result.warnings,
         "default": default,
-        "found": model._diagnostics if default else None,
-        "errors": verdict.errors(model),
-        "advice": verdict.advice(model) if default else None,
-        "n_classes": len(model.classes_) if alike else 0,
-        "named": alike and model._named,
-        "percentiles": default and not alike and model._link.in_percentiles,
-        "n_features": len(model._encoder.features),
-        "screened": model._encoder.is_sparse or len(model._encoder.features) > MOST_TRIED,
+        "found": result.diagnostics,
+        "errors": verdict.errors(result),
+        "advice": verdict.advice(result) if default else None,
+        "n_classes": len(result.output.names) if alike else 0,
+        "named": alike and result.output.named,
+        "percentiles": default and not alike and result.output.in_percentiles,
+        "n_features": len(result.encoder.features),
+        "screened": result.encoder.is_sparse or len(result.encoder.features) > MOST_TRIED,
         "most_tried": MOST_TRIED,
-        "has_folds": default and model.n_folds != 0,
+        "has_folds": result.has_folds,
         "flip": flip,
         "unflipped": float(unflipped(summary["held_out_accuracy"], flip)) if flip else None,
-        "judges": _judges(model.judges_) if hasattr(model, "judges_") else None,
+        "judges": _judges(result.judges) if result.judges else None,
     }
 
 

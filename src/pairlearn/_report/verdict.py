@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairlearn._diagnosis.curve import forecast
-from pairlearn._diagnosis.figures import rounded
-from pairlearn._estimators.classes import Classifier
-from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._fit.result import FitResult
 from pairlearn._utils.errors import count
+from pairlearn._utils.figures import rounded
 
 _WORTH_IT, _NOTICEABLE = 0.05, 0.02
 """Shares of the error that twice the answers would remove."""
@@ -27,9 +26,9 @@ class Verdict:
     reasons: list[str]
 
 
-def verdict(model: Any) -> Verdict:
-    summary = model.summary_
-    if not isinstance(model, DefaultEstimator):
+def verdict(result: FitResult[Any]) -> Verdict:
+    summary = result.summary
+    if not result.is_default:
         grade, reasons = "unknown", ["The published methods hold no answers out."]
         reasons[0] += " Run pairlearn evaluate on other items, or fit by the default method."
     elif not summary["better_than_chance"]:
@@ -41,59 +40,59 @@ def verdict(model: Any) -> Verdict:
             "features that bear on the question.",
         ]
     else:
-        grade, reasons = _graded(model)
-    if model._warnings:
-        reasons.append(f"The fit gave {count(len(model._warnings), 'warning')}, listed below.")
+        grade, reasons = _graded(result)
+    if result.warnings:
+        reasons.append(f"The fit gave {count(len(result.warnings), 'warning')}, listed below.")
     headline = _GRADES[grade]
-    if grade == "unknown" and isinstance(model, DefaultEstimator) and model.n_folds != 0:
+    if grade == "unknown" and result.has_folds:
         headline = "This model predicts answers better than chance."
     return Verdict(grade, headline, reasons)
 
 
-def errors(model: Any) -> tuple[float, float] | None:
+def errors(result: FitResult[Any]) -> tuple[float, float] | None:
     """Return the error to expect, and that of always guessing the mean or the largest class."""
-    if isinstance(model, Classifier):
-        own = model.summary_.get("estimated_error")
-        return None if own is None else (own, float(1 - model.class_shares_.max()))
-    own = model.summary_.get("estimated_rmse")
-    return None if own is None else (own, model._link.deviation)
+    if result.has_classes:
+        own = result.summary.get("estimated_error")
+        return None if own is None else (own, float(1 - result.output.shares.max()))
+    own = result.summary.get("estimated_rmse")
+    return None if own is None else (own, result.output.deviation)
 
 
-def amount(model: Any, error: float) -> str:
-    if isinstance(model, Classifier):
+def amount(result: FitResult[Any], error: float) -> str:
+    if result.has_classes:
         return f"{error:.1%}" if error < 0.095 else f"{error:.0%}"
-    if model._link.in_percentiles:
+    if result.output.in_percentiles:
         return f"{rounded(100 * error, 2)} percentile points"
     return rounded(error, 2)
 
 
-def advice(model: Any) -> str | None:
+def advice(result: FitResult[Any]) -> str | None:
     """Say whether twice the answers would help."""
-    if not (curve := model._diagnostics and model._diagnostics.curve):
+    if not (curve := result.diagnostics and result.diagnostics.curve):
         return None
-    if not model.summary_["better_than_chance"]:
+    if not result.summary["better_than_chance"]:
         return "Until the model beats chance, the curve can't say whether more answers would help."
     gain = 1 - float(forecast(curve)) / curve.errors[-1] if curve.errors[-1] else 0.0
     if gain < _NOTICEABLE:
-        more = "Try better features, or more items." if model.n_features_in_ else ""
+        more = "Try better features, or more items." if result.encoder.features else ""
         return f"Twice the answers about these items would hardly help. {more}".strip()
     how = "help" if gain >= _WORTH_IT else "help a little"
     return f"Twice the answers would {how}, and make the error about {gain:.0%} smaller."
 
 
-def _graded(model: Any) -> tuple[str, list[str]]:
-    summary = model.summary_
-    which = "about items that it never saw" if model.n_features_in_ else "when each is left out"
+def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
+    summary = result.summary
+    which = "about items that it never saw" if result.encoder.features else "when each is left out"
     reasons = [
         f"It predicts {summary['held_out_accuracy']:.0%} of the answers "
-        f"{'that it was fitted to' if model.n_folds == 0 else which}, where chance gives "
+        f"{'that it was fitted to' if not result.has_folds else which}, where chance gives "
         f"{summary['chance_accuracy']:.0%}."
     ]
-    if (found := errors(model)) is None or model.n_folds == 0:
+    if (found := errors(result)) is None or not result.has_folds:
         return "unknown", reasons
-    own, blind = (amount(model, each) for each in found)
-    items = "new items" if model.n_features_in_ else "the compared items"
-    if isinstance(model, Classifier):
+    own, blind = (amount(result, each) for each in found)
+    items = "new items" if result.encoder.features else "the compared items"
+    if result.has_classes:
         good, fair = 0.3, 0.7
         reasons.append(
             f"Expect the wrong class for about {own} of {items}. Always guessing the largest "
@@ -105,6 +104,6 @@ def _graded(model: Any) -> tuple[str, list[str]]:
             f"For {items}, expect to be off by about {own}. Always guessing the average would be "
             f"off by {blind}."
         )
-    reasons += filter(None, [advice(model)])
+    reasons += filter(None, [advice(result)])
     error, unit = found
     return "good" if error <= good * unit else "fair" if error <= fair * unit else "weak", reasons

@@ -11,14 +11,27 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
+from numbers import Integral
 from threading import Lock
 from typing import Any, TypeVar
+
+from joblib import effective_n_jobs, parallel_config
+
+from pairlearn._utils.errors import InputError
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
 
 BUDGET: ContextVar[int] = ContextVar("threads", default=1)
 """A pool's own threads see the default, so pools never nest."""
+
+
+def count_threads(n_jobs: object) -> int:
+    """None is one thread, and -1 is one a core."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+    with parallel_config("threading"):  # joblib would count processes, which a worker can't start.
+        return int(effective_n_jobs(n_jobs or 1))
 
 
 @contextmanager

@@ -21,3 +21,6 @@ __all__ = [
     "SameClassLoss",
     "TargetTransformLoss",
 ]
+
+for _name in __all__:  # So that pickles name no private module.
+    globals()[_name].__module__ = __name__

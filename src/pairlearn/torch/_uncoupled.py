@@ -1,6 +1,7 @@
 """Xu et al.'s risk approximation and target transformation."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ _GENERATORS: dict[str, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]] = {
 """φ and its slope, from h and its complement."""
 
 
+_PRIVATE = {"_link": Logistic, "_target": Atoms}
+
+
 class _BregmanRisk(PairLoss):
     """Eq. 7, for h = link(score). With no link, h is the score."""
 
@@ -34,6 +38,15 @@ class _BregmanRisk(PairLoss):
         super().__init__(reduction)
         self.generator, self._link, self._balance = generator, link, balance
         self._winner, self._loser = (float(side - balance / 2) for side in sides)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds plain numbers in place of private classes."""
+        state = dict(vars(self))
+        return state | {name: astuple(state[name]) for name in _PRIVATE if state.get(name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        plain = (name for name in _PRIVATE if isinstance(state.get(name), tuple))
+        super().__setstate__(state | {name: _PRIVATE[name](*state[name]) for name in plain})  # type: ignore[no-untyped-call]
 
     def forward(
         self,

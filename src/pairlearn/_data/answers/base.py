@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pairlearn._utils import checks
+from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.types import Floats, Ints
 
@@ -43,7 +44,14 @@ class Answers:
         return self._n_items
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(n_pairs={self.n_pairs}, n_items={self.n_items})"
+        sizes = {"n_pairs": self.n_pairs, "n_items": self.n_items}
+        sizes |= {"n_compared": len(distinct(self._mentioned())[0]), **self._sizes()}
+        shown = (f"{name}={size}" for name, size in sizes.items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _sizes(self) -> dict[str, int]:
+        """What else the `repr` counts."""
+        return {}
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """Give placeholders, never numbers, so that an ordinary estimator refuses the pairs."""

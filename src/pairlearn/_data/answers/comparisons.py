@@ -34,6 +34,8 @@ class Comparisons(Pairs):
         and judges itself on the others.
     """
 
+    __module__ = "pairlearn"
+
     _answer_name = "outcome"
     _alike = False
 

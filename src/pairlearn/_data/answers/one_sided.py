@@ -68,10 +68,13 @@ class Winners(OneSided):
         A weight of k equals k copies of the answer.
     """
 
+    __module__ = "pairlearn"
+
     _role = "winner"
 
 
 class Losers(OneSided):
     """The smaller item of each comparison. The arguments are those of `Winners`."""
 
+    __module__ = "pairlearn"
     _role = "loser"

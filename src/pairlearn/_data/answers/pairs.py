@@ -205,6 +205,15 @@ class Pairs(Answers):
         first, second = position[self._first], position[self._second]
         return self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
 
+    def _sizes(self) -> dict[str, int]:
+        sizes = {"n_same": int((self._answer > 0.5).sum())} if self._alike else {}
+        others = {
+            "n_ties": int((self._answer == 0.5).sum()),
+            "n_judges": 0 if self._judge is None else len(set(self._judge)),
+            "n_targeted": int(self.targeted.sum()),
+        }
+        return sizes | {name: size for name, size in others.items() if size}
+
     def _where(self, kept: Bools) -> Self:
         part = copy(self)
         for name in ("_first", "_second", "_answer", "_weight", "_judge", "_targeted"):

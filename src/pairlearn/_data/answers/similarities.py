@@ -33,6 +33,8 @@ class Similarities(Pairs):
         and judges itself on the others.
     """
 
+    __module__ = "pairlearn"
+
     _answer_name = "same"
     _alike = True
 

@@ -25,7 +25,7 @@ def as_columns(scores: Any) -> Any:
     return np.asarray(scores)[:, None]
 
 
-def encode_scores(encoder: Encoder, user: str, table: SourceTable) -> Singles:
+def encode_scores(encoder: Encoder, table: SourceTable, user: str) -> Singles:
     check_scores(table, encoder, features := encoder.encode_new(table, user))
     return features
 

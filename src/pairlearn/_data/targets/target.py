@@ -1,6 +1,7 @@
 """The distribution of the values to predict, linked to no row."""
 
 from abc import ABC, abstractmethod
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ from numpy.typing import ArrayLike
 from pairlearn._data.targets import brackets
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.figures import rounded
 from pairlearn._utils.types import Floats
 
 
 class Target(ABC):
     """The distribution of the values in the population. Build one with a `from_` method."""
+
+    __module__ = "pairlearn"
 
     @staticmethod
     def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> "Target":
@@ -83,6 +87,11 @@ class Target(ABC):
         """
         return _Table(*brackets.tabulate(*brackets.quantile_points(levels, values)))
 
+    @staticmethod
+    def _blank(kind: str) -> "Target":
+        """Pickles call this, and then set the attributes. So all those names must stay."""
+        return object.__new__(_KINDS[kind])
+
     @abstractmethod
     def cdf(self, values: ArrayLike) -> Floats:
         """Return the share of the population at or below each value."""
@@ -105,7 +114,21 @@ def as_target(target: Any) -> Target:
     return Target.from_sample(target)
 
 
-class _Sample(Target):
+class _BuiltIn(Target):
+    @abstractmethod
+    def _described(self) -> str: ...
+
+    def __repr__(self) -> str:
+        low, median, high = (rounded(value, 4) for value in self.ppf([0.25, 0.5, 0.75]))
+        return f"Target({self._described()}; median {median}, quartiles {low} and {high})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds a word and plain arrays, and names only the public class."""
+        kind = next(word for word, own in _KINDS.items() if type(self) is own)
+        return methodcaller("_blank", kind), (Target,), vars(self)
+
+
+class _Sample(_BuiltIn):
     def __init__(self, support: Floats, mass: Floats) -> None:
         self._support = support
         self._mass = mass / mass.sum()
@@ -125,12 +148,11 @@ class _Sample(Target):
     def mean(self) -> float:
         return float(self._support @ self._mass)
 
-    def __repr__(self) -> str:
-        low, high = self._support[[0, -1]]
-        return f"Target({len(self._support)} distinct values from {low:g} to {high:g})"
+    def _described(self) -> str:
+        return f"a sample of {len(self._support):,} distinct values"
 
 
-class _Distribution(Target):
+class _Distribution(_BuiltIn):
     def __init__(self, distribution: Any) -> None:
         self._distribution = distribution
 
@@ -143,12 +165,12 @@ class _Distribution(Target):
     def mean(self) -> float:
         return float(self._distribution.mean())
 
-    def __repr__(self) -> str:
+    def _described(self) -> str:
         family = getattr(self._distribution, "dist", self._distribution)
-        return f"Target({getattr(family, 'name', type(family).__name__)} distribution)"
+        return f"a {getattr(family, 'name', type(family).__name__)} distribution"
 
 
-class _Table(Target):
+class _Table(_BuiltIn):
     """A CDF that is straight between many points."""
 
     def __init__(self, values: Floats, levels: Floats) -> None:
@@ -164,8 +186,8 @@ class _Table(Target):
     def mean(self) -> float:
         return float(np.trapezoid(self._values, self._levels))
 
-    def __repr__(self) -> str:
-        return f"Target(interpolated, with median {self.ppf(0.5):g})"
+    def _described(self) -> str:
+        return "interpolated"
 
 
 class _Kernel(_Table):
@@ -176,5 +198,13 @@ class _Kernel(_Table):
     def mean(self) -> float:
         return self._mean
 
-    def __repr__(self) -> str:
-        return f"Target(Gaussian kernel estimate, bandwidth {self.bandwidth:g})"
+    def _described(self) -> str:
+        return f"a Gaussian kernel estimate of bandwidth {self.bandwidth:g}"
+
+
+_KINDS: dict[str, type[Target]] = {
+    "sample": _Sample,
+    "distribution": _Distribution,
+    "table": _Table,
+    "kernel": _Kernel,
+}

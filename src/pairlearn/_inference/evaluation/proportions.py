@@ -17,6 +17,9 @@ class Estimate(NamedTuple):
     upper: float
 
 
+Estimate.__module__ = "pairlearn.metrics"
+
+
 def variance_of_sum(counts: PairCounts, terms: Floats) -> float:
     """Estimate the variance of a sum over pairs, from the products of terms that share an item."""
     excess = terms - counts.weight * terms.sum() / counts.weight.sum()

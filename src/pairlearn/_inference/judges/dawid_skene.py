@@ -18,11 +18,11 @@ from scipy.special import logsumexp, softmax
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.tables.table import Table
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 
-JudgeTable = dict[str, NDArray[Any]]
 VERDICTS = ("sound", "careless", "one-sided", "reversed")
 
 _LOWER = np.array([0.002, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4])
@@ -47,7 +47,7 @@ _SURE = 0.9
 
 @dataclass(frozen=True)
 class WeightedAnswers:
-    table: JudgeTable
+    table: Table
     counts: PairCounts
     """Each answer is weighted by its judge's reliability, and turned round if that is negative."""
     trusted: Bools
@@ -59,7 +59,7 @@ class WeightedAnswers:
 
     @classmethod
     def as_given(cls, counts: PairCounts, flip: float = 0.0) -> "WeightedAnswers":
-        return cls({}, counts, np.ones(len(counts.first), dtype=bool), flip=flip)
+        return cls(Table(), counts, np.ones(len(counts.first), dtype=bool), flip=flip)
 
     @property
     def effective(self) -> PairCounts:
@@ -178,7 +178,7 @@ class DawidSkene:
         side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
         return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
 
-    def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> JudgeTable:
+    def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> Table:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual
         reliability, bias = types @ _RELIABILITY, types @ lean
         size = np.abs(reliability)
@@ -187,13 +187,15 @@ class DawidSkene:
         tests = [-good / 4 > _RELIABILITY, np.abs(lean - crowd) > 0.25, good / 2 > _RELIABILITY]
         found = [differ & (types @ test > _SURE) for test in tests]
         found[1] &= ~sideless
-        return {
-            "judge": self._names.astype(object),
-            "verdict": np.select(found, VERDICTS[:0:-1], VERDICTS[0]).astype(object),
-            "answers": self._n_answers.astype(float),
-            "reliability": np.clip(reliability / (1 - 2 * self._flip), -1, 1),
-            "bias": np.where(sideless, np.nan, bias),
-        }
+        return Table(
+            {
+                "judge": self._names.astype(object),
+                "verdict": np.select(found, VERDICTS[:0:-1], VERDICTS[0]).astype(object),
+                "answers": self._n_answers.astype(float),
+                "reliability": np.clip(reliability / (1 - 2 * self._flip), -1, 1),
+                "bias": np.where(sideless, np.nan, bias),
+            }
+        )
 
 
 def _numbered(judges: NDArray[np.object_] | None) -> tuple[NDArray[Any], Ints]:

@@ -30,7 +30,7 @@ def fit_scores(designs: Designs, cross: CrossFit, earlier: Earlier, search: Sear
             "learn a blend of several, fit model='linear' to them."
         )
     sign = np.ones((1, 1))
-    if order_beats_chance(cross.counts, -features[:, 0]):
+    if order_beats_chance(cross.counts, -features[:, 0].astype(float)):
         warn("The answers run against the scores, so a lower score is taken as a larger value.")
         sign = -sign
     return _candidate(designs, cross, _score(columns, sign))

@@ -36,7 +36,7 @@ def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: S
 def search_smooth(
     designs: Designs, cross: CrossFit, _: Earlier, search: Search
 ) -> Candidate | None:
-    return designs.smooth and search_penalty(designs.smooth, cross, None, search)
+    return search_penalty(designs.smooth, cross, None, search) if designs.smooth else None
 
 
 def search_guide(designs: Designs, cross: CrossFit, _: Earlier, search: Search) -> Candidate | None:

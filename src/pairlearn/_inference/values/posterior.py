@@ -40,7 +40,7 @@ class ValuePosterior:
     """For each pair, the chance that a sound judge picks its first item, by all other pairs."""
 
 
-def infer(
+def infer_values(
     answers: WeightedAnswers, scores: Floats, calibrated: bool, random: Bools
 ) -> ValuePosterior:
     """`scores` are held out. Only the trusted pairs inform the items.

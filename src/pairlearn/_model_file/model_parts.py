@@ -9,16 +9,12 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.sparse_columns import SparseColumns
 from pairlearn._data.encoders.text import Embedding, Tfidf
 from pairlearn._data.tables.parsing.notation import MARKS, ORDERS, Notation
-from pairlearn._data.targets.quantiles import Quantiles
-from pairlearn._files.archive import Reader, Writer, field, require
-from pairlearn._inference.evaluation.naming import Names
-from pairlearn._inference.judges.dawid_skene import VERDICTS, JudgeTable
-from pairlearn._inference.values.link import Link
+from pairlearn._data.tables.table import Table
+from pairlearn._inference.judges.dawid_skene import VERDICTS
+from pairlearn._model_file.archive import Reader, Writer, field, require
 from pairlearn._utils.types import Floats
 
 Record = dict[str, Any]
-
-_NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
 
 
 def write_encoder(encoder: Encoder, file: Writer) -> Record:
@@ -41,66 +37,22 @@ def read_encoder(record: Record, file: Reader) -> Encoder:
     return Encoder(features, names, field(record, "named", bool), id_column)
 
 
-def write_link(link: Link, file: Writer) -> Record:
-    file.array("link/levels", link.levels)
-    file.array("link/values", link.values)
-    file.array("link/means", link.means)
-    return {"start": link.start, "step": link.step, "spread": link.spread}
-
-
-def read_link(record: Record, file: Reader) -> Link:
-    start, step, spread = (field(record, key, float) for key in ("start", "step", "spread"))
-    require(step > 0 and 0 < spread <= 1, "its link is impossible")
-    levels = file.array("link/levels", (None,))
-    values, means = (file.array(f"link/{name}", levels.shape) for name in ("values", "means"))
-    require(len(levels) > 1 and 0 <= levels.min() <= levels.max() <= 1, "its link is impossible")
-    return Link(start, step, spread, levels, values, means)
-
-
-def write_quantiles(quantiles: Quantiles, file: Writer) -> None:
-    file.array("target/edges", quantiles.edges)
-    file.array("target/values", quantiles.values)
-
-
-def read_quantiles(file: Reader) -> Quantiles:
-    values = read_rising(file, "target/values", None)
-    edges = read_rising(file, "target/edges", len(values) + 1)
-    require(values[0] < values[-1] and (edges[0], edges[-1]) == (0, 1), "its target is impossible")
-    return Quantiles(edges, values)
-
-
 def read_rising(file: Reader, name: str, length: int | None) -> Floats:
     values = file.array(name, (length,))
     require((np.diff(values) >= 0).all(), f"the array {name} is out of order")
     return values
 
 
-def write_judges(judges: JudgeTable) -> Record:
+def write_judges(judges: Table) -> Record:
     return {key: [None if x != x else x for x in column.tolist()] for key, column in judges.items()}
 
 
-def read_judges(record: Record) -> JudgeTable:
+def read_judges(record: Record) -> Table:
     names, verdicts = _strings(record, "judge"), field(record, "verdict", list)
     require(len(verdicts) == len(names) and set(verdicts) <= set(VERDICTS), "its judges are wrong")
     keys = ("answers", "reliability", "bias", "agreement")
     numbers = {key: _numbers(record, key, len(names), gaps=key == "bias") for key in keys}
-    return {"judge": np.array(names, object), "verdict": np.array(verdicts, object), **numbers}
-
-
-def write_names(names: Names) -> Record:
-    kind = names.dtype.kind
-    return {
-        "names": [_NAME_TYPES[kind](name) for name in names],
-        "dtype": {"U": "str", "O": "object"}.get(kind, names.dtype.name),
-    }
-
-
-def read_names(record: Record) -> Names:
-    names, dtype = field(record, "names", list), np.dtype(field(record, "dtype", str))
-    typed = all(type(name) is _NAME_TYPES.get(dtype.kind) for name in names)
-    require(typed and not (dtype.kind == "U" and dtype.itemsize), "its class names are of no type")
-    require(len(set(names)) == len(names) > 1, "its class names are not distinct")
-    return np.array(names, dtype=dtype)
+    return Table(judge=np.array(names, object), verdict=np.array(verdicts, object), **numbers)
 
 
 def _write_feature(feature: Feature, file: Writer) -> Record:

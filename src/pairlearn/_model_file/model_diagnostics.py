@@ -14,35 +14,46 @@ from pairlearn._diagnosis.record import (
     Shape,
     Spread,
 )
-from pairlearn._files.archive import field, require
-from pairlearn._files.model_parts import Record
 from pairlearn._inference.evaluation.proportions import Estimate
+from pairlearn._model_file.archive import field, require
+from pairlearn._model_file.model_parts import Record
 from pairlearn._utils.types import Floats
 
 _LONGEST = 100
 _WRONG = "its diagnostics are impossible"
+_PARTS = ("accuracy", "n_targeted", "agreement", "reliability", "curve", "effects", "spread")
+_KEYS: dict[type, tuple[str, ...]] = {
+    Estimate: ("value", "lower", "upper"),
+    Agreement: ("share", "n_pairs"),
+    Reliability: ("predicted", "observed", "n_pairs"),
+    Curve: ("shares", "errors"),
+    Effect: ("name", "change", "shape"),
+    Shape: ("kind", "values", "predictions"),
+    Spread: ("edges", "predicted", "target"),
+}
+"""The stored names of each record's fields, which stay whatever the fields are called."""
 
 
 def write_diagnostics(found: Diagnostics) -> Record:
-    return {name: _plain(value) for name, value in vars(found).items()}
+    return {name: _plain(getattr(found, name)) for name in _PARTS}
 
 
 def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:
     accuracy = Estimate(
-        *(field(field(record, "accuracy", dict), k, float) for k in Estimate._fields)
+        *(field(field(record, "accuracy", dict), k, float) for k in _KEYS[Estimate])
     )
     require(0 <= accuracy.lower <= accuracy.value <= accuracy.upper <= 1, _WRONG)
     agreement = curve = spread = None
     if part := record["agreement"]:
         agreement = Agreement(field(part, "share", float), field(part, "n_pairs", int))
-    reliability = Reliability(*_columns(record["reliability"], Reliability._fields))
+    reliability = Reliability(*_columns(record["reliability"], _KEYS[Reliability]))
     require((reliability.n_pairs > 0).all(), _WRONG)
     if part := record["curve"]:
-        curve = Curve(*_columns(part, Curve._fields))
-        rising = len(curve.shares) == 3 and (np.diff(curve.shares, prepend=0) > 0).all()
-        require(rising and curve.shares[-1] == 1 and curve.errors.min() >= 0, _WRONG)
+        curve = Curve(*_columns(part, _KEYS[Curve]))
+        rising = len(curve.fractions) == 3 and (np.diff(curve.fractions, prepend=0) > 0).all()
+        require(rising and curve.fractions[-1] == 1 and curve.errors.min() >= 0, _WRONG)
     if part := record["spread"]:
-        spread = Spread(*_columns(part, ["edges"]), *_columns(part, Spread._fields[1:]))
+        spread = Spread(*_columns(part, ["edges"]), *_columns(part, _KEYS[Spread][1:]))
         require(len(spread.edges) == len(spread.target) + 1 > 1, _WRONG)
     effects = [_read_effect(each, n_outputs) for each in field(record, "effects", list)]
     require(len(effects) <= _LONGEST, _WRONG)
@@ -51,8 +62,8 @@ def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "_asdict"):
-        return {name: _plain(each) for name, each in value._asdict().items()}
+    if type(value) in _KEYS:
+        return dict(zip(_KEYS[type(value)], map(_plain, value), strict=True))
     if isinstance(value, list):
         return [_plain(each) for each in value]
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

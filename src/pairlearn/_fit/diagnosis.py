@@ -14,7 +14,8 @@ from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
-from pairlearn._estimators.fit_data import FitData
+from pairlearn._fit.data import FitData
+from pairlearn._fit.state import Fit
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
 from pairlearn._inference.crossfit.cross_fit import smaller_fractions
 from pairlearn._inference.crossfit.folds import count_groups
@@ -22,7 +23,6 @@ from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
-from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.same_class import match_chance
@@ -32,19 +32,13 @@ from pairlearn._utils.errors import warn
 from pairlearn._utils.threads import each, together
 from pairlearn._utils.types import Floats, Ints
 
-Findings = tuple[dict[str, Any], Diagnostics]
 _N_BARS = 24
 
 
-def of_values(
-    data: FitData,
-    weighted: WeightedAnswers,
-    blend: Blend,
-    posterior: ValuePosterior,
-    link: Link,
-    score: Score,
-    population: Histogram,
-) -> Findings:
+def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
+    data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
+    link, population = fit.result.output, fit.population
+    assert population is not None
     pairs, counts, fair = data.random_pairs, weighted.counts, data.random
     assert isinstance(pairs, Comparisons)
     if data.encoder.features:
@@ -61,7 +55,7 @@ def of_values(
                 error * max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5, link.deviation
             )
 
-        smaller = {share: error_of(own) for share, own in blend.with_less().items()}
+        smaller = {k: error_of(own) for k, own in blend.with_less().items()}
     else:
         guess = np.sign((posterior.match[data.places] - 0.5) * (pairs.second - pairs.first))
         beats = assessment.match_beats_chance(counts, posterior.match)
@@ -74,16 +68,16 @@ def of_values(
                 "features, the groups are taken to be alike. Add pairs across them."
             )
 
-        def error_at(share: float) -> float:
+        def error_at(fraction: float) -> float:
             fewer = WeightedAnswers.as_given(
-                counts.where(weighted.trusted & counts.drawn(share)), weighted.flip
+                counts.where(weighted.trusted & counts.drawn(fraction)), weighted.flip
             )
             mean, variance, _ = item_moments(
                 fewer, posterior.prior, posterior.item_variance, posterior.model
             )
             return link.error_given(mean, np.sqrt(variance))
 
-        smaller = _by_share(counts, error_at)
+        smaller = _by_fraction(counts, error_at)
 
     def chance_of(some: Ints) -> Floats:
         if data.encoder.features:
@@ -96,20 +90,20 @@ def of_values(
         guess,
         answers.reliability(counts, fair, chance_of, True),
         curve_of(smaller, error),
-        score,
+        fit.result.score,
         link.mean,
     )
-    summary = data.summary(blend, found.accuracy.value, 0.5, beats) | {
+    summary = _summary(data, blend, found.accuracy.value, 0.5, beats) | {
         "n_ties": int((data.pairs._answer == 0.5).sum()),
         "judge_noise": 1 - posterior.item_variance,
         "estimated_rmse": error,
     }
-    return summary, replace(found, spread=_spread(link, predictions, times))
+    found = replace(found, spread=_spread(link, predictions, times))
+    return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 
 
-def of_classes(
-    data: FitData, weighted: WeightedAnswers, blend: Blend, posterior: ClassPosterior
-) -> Findings:
+def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
+    data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
     pairs, counts, fair, flip = data.random_pairs, weighted.counts, data.random, weighted.flip
     assert isinstance(pairs, Similarities)
     judged = counts.where(fair)
@@ -129,35 +123,66 @@ def of_classes(
         p, match, rates = posterior.classes, posterior.match, posterior.rates
         guess = np.sign(match[data.places] - 0.5)
 
-        def error_at(share: float) -> float:
-            fewer = counts.summing_to(weighted.trusted.sum()).where(counts.drawn(share))
+        def error_at(fraction: float) -> float:
+            fewer = counts.summing_to(weighted.trusted.sum()).where(counts.drawn(fraction))
             sizes = np.tile(np.log(p.sum(axis=0) + 1), (len(p), 1))
             return error_of(propagate(fewer, sizes, p, rates=rates).classes)
 
-        smaller = _by_share(counts, error_at)
+        smaller = _by_fraction(counts, error_at)
     error = error_of(p)
     found = _diagnostics(
         data,
         guess,
         answers.reliability(counts, fair, rates.chance_of_same(match).take, False),
         curve_of(smaller, error),
-        blend.score,
+        fit.result.score,
         probabilities,
     )
     chance = assessment.commoner_answer_accuracy(pairs)
     beats = assessment.match_beats_chance(counts, match)
     low, high = fit_rates(data.counts, posterior.match, posterior.rates, steps=30)
-    return data.summary(blend, found.accuracy.value, chance, beats) | {
+    summary = _summary(data, blend, found.accuracy.value, chance, beats) | {
         "n_same": int((data.pairs._answer > 0.5).sum()),
         "estimated_error": error,
         "false_same_rate": float(unflipped(low, flip)),
         "false_different_rate": float(unflipped(1 - high, flip)),
-    }, found
+    }
+    return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 
 
-def _by_share(counts: PairCounts, error_at: Callable[[float], float]) -> dict[float, float]:
-    shares = smaller_fractions(len(counts.first))
-    return dict(zip(shares, each(error_at, shares), strict=True))
+def _summary(
+    data: FitData, blend: Blend, accuracy: float, chance: float, beats: bool
+) -> dict[str, Any]:
+    """Return the part of `summary_` that both tasks have, and warn of a poor fit."""
+    if not blend.converged:
+        warn(
+            "The solver did not converge, so the model may be less accurate than it could be. "
+            "Remove columns that are nearly copies of each other, or add answers."
+        )
+    if not beats:
+        what = "about held-out items" if data.encoder.features else "that are held out"
+        warn(
+            f"Answers {what} are predicted no better than by chance "
+            f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
+            "be luck). Check that the pairs point at the right rows, or add answers."
+        )
+    return {
+        "n_items": data.sample.source.n_rows,
+        "n_compared": int(np.count_nonzero(data.counts.degrees)),
+        "n_pairs": data.pairs.n_pairs,
+        "parts": blend.blend_weights,
+        "rounds": blend.rounds,
+        "converged": blend.converged,
+        "held_out_accuracy": accuracy,
+        "chance_accuracy": chance,
+        "better_than_chance": beats,
+        "n_labels": len(data.labelled),
+    }
+
+
+def _by_fraction(counts: PairCounts, error_at: Callable[[float], float]) -> dict[float, float]:
+    fractions = smaller_fractions(len(counts.first))
+    return dict(zip(fractions, each(error_at, fractions), strict=True))
 
 
 def _diagnostics(

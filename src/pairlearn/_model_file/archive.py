@@ -52,7 +52,7 @@ class Writer:
     def text(self, name: str, text: str) -> None:
         self._members[f"{name}.txt"] = text.encode()
 
-    def pack(self, manifest: dict[str, Any]) -> bytes:
+    def pack(self, manifest: dict[str, Any], compressed: bool) -> bytes:
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
         digests = {name: hashlib.sha256(data).hexdigest() for name, data in self._members.items()}
         text = json.dumps(head | manifest | {"sha256": digests}, indent=1, allow_nan=False)
@@ -61,7 +61,7 @@ class Writer:
             for name, data in {_MANIFEST: text.encode(), **self._members}.items():
                 entry = zipfile.ZipInfo(name)  # Undated, so that equal models give equal files.
                 entry.external_attr = 0o644 << 16
-                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+                archive.writestr(entry, data, zipfile.ZIP_DEFLATED if compressed else None)
         return buffer.getvalue()
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._files.archive import Reader, Writer, require
-from pairlearn._files.model_parts import read_rising
-from pairlearn._files.tree_text import checked_trees
+from pairlearn._model_file.archive import Reader, Writer, require
+from pairlearn._model_file.model_parts import read_rising
+from pairlearn._model_file.tree_text import checked_trees
 from pairlearn._scorers.bases import Columns, FourierFeatures, PiecewiseLinear
 from pairlearn._scorers.network import MOST_LAYERS, Network
 from pairlearn._scorers.score import Basis, Score

@@ -1,8 +1,8 @@
 """What a default fit holds in memory, and its passes over the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,16 +11,21 @@ from numpy.typing import NDArray
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.encoders.columns import Scaling
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.sample import Sample
-from pairlearn._data.tables.rows import InMemory
-from pairlearn._estimators.population import every_score, survey
-from pairlearn._inference.learners.blend import Blend
+from pairlearn._data.encoders.scores import check_scores
+from pairlearn._data.tables.rows import NO_ROWS, InMemory, Rows
+from pairlearn._data.tables.table import Table
+from pairlearn._fit.options import Options
+from pairlearn._fit.population import every_score, survey
+from pairlearn._fit.sample import Sample
+from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_poor
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import warn
+from pairlearn._utils.threads import together
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 _T = TypeVar("_T")
@@ -104,40 +109,31 @@ class FitData:
         """Summarise the scores of the rows outside the sample."""
         return survey(self.sample.source, self.encoder.encode, score, summarise, self.sample.rows)
 
-    def estimates(self, own: _Columns, others: _Columns | None) -> _Columns:
+    def estimates(self, own: _Columns, others: _Columns | None) -> Table:
         """Put the estimates for `rows` among those for all rows or, with none, name the rows."""
         answers = self.counts.per_item(self.counts.weight, self.counts.weight)
         rows, own = self.sample.rows[self.rows], own | {"answers": answers}
         if others is None:
-            return {"row": rows, **own}
+            return Table(row=rows, **own)
         others = others | {"answers": np.zeros(self.sample.source.n_rows)}
         for name, column in others.items():
             column[rows] = own[name]
-        return others
+        return Table(others)
 
-    def summary(self, blend: Blend, accuracy: float, chance: float, beats: bool) -> dict[str, Any]:
-        """Return the part of `summary_` that both tasks have, and warn of what is doubtful."""
-        if not blend.converged:
-            warn(
-                "The solver did not converge, so the model may be less accurate than it could be. "
-                "Remove columns that are nearly copies of each other, or add answers."
-            )
-        if not beats:
-            what = "about held-out items" if self.encoder.features else "that are held out"
-            warn(
-                f"Answers {what} are predicted no better than by chance "
-                f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
-                "be luck). Check that the pairs point at the right rows, or add answers."
-            )
-        return {
-            "n_items": self.sample.source.n_rows,
-            "n_compared": int(np.count_nonzero(self.counts.degrees)),
-            "n_pairs": self.pairs.n_pairs,
-            "parts": blend.blend_weights,
-            "rounds": blend.rounds,
-            "converged": blend.converged,
-            "held_out_accuracy": accuracy,
-            "chance_accuracy": chance,
-            "better_than_chance": beats,
-            "n_labels": len(self.labelled),
-        }
+
+def prepare(source: Rows, pairs: Pairs, known: KnownLabels | None, options: Options) -> FitData:
+    """Bring the rows that the fit needs into memory, encode them, and merge the answers."""
+    sample = Sample.of(source, np.append(pairs._mentioned(), known.rows if known else NO_ROWS))
+    table, pairs = sample.table(), sample.narrowed(pairs)
+    known = known and replace(known, rows=sample.places(known.rows))
+    ordered, given = not pairs._alike, options.model == "scores"
+    scaling: Scaling = "none" if given and not ordered else "tamed"  # Logits keep their zero.
+    fit = partial(Encoder.fit, table, scaling, options.embeddings)
+    encoder, counts = together(fit if table.width else partial(Encoder.empty, table), pairs._counts)
+    features = encoder.encode(table)
+    if given:
+        check_scores(table, encoder, features)
+    else:
+        warn_if_design_is_poor(table, encoder, features, counts, ordered)
+    rows, counts = counts.compact(known.rows if known else None)
+    return FitData(sample, pairs, known, encoder, features, rows, counts, options.seed)

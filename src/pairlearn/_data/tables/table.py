@@ -1,0 +1,75 @@
+"""The table in which the library gives its results."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairlearn._utils.errors import InputError, count, quote
+from pairlearn._utils.figures import label
+
+_MOST_ROWS, _LONGEST_CELL, _GAP = 20, 40, "..."
+
+
+class Table(dict[str, NDArray[Any]]):
+    """A `dict` of equally long arrays, so `pd.DataFrame(table)` and `pl.DataFrame(table)` work.
+
+    It takes the arguments of `dict`. It prints as aligned text, and as HTML in a notebook; of over
+    20 rows, both show the first and the last ten.
+    """
+
+    __module__ = "pairlearn"
+
+    def __init__(self, *given: Any, **columns: Any) -> None:
+        super().__init__({k: np.asarray(v) for k, v in dict(*given, **columns).items()})
+        for name, column in self.items():
+            if column.ndim != 1 or len(column) != self._n_rows:
+                raise InputError(
+                    f"The column {quote(name)} has the shape {column.shape}. Give each column of a "
+                    "Table one list of values, all of one length."
+                )
+
+    def __repr__(self) -> str:
+        columns = [
+            [align(cell, max(map(len, cells))) for cell in cells]
+            for cells, numeric in self._shown()
+            for align in [str.rjust if numeric else str.ljust]
+        ]
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        return "\n".join([*lines, f"[{count(self._n_rows, 'row')}]"])
+
+    def _repr_html_(self) -> str:
+        def row(cells: tuple[str, ...], tag: str) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+        head, *rows = list(zip(*(cells for cells, _ in self._shown()), strict=True)) or [()]
+        body = "".join(row(cells, "td") for cells in rows)
+        return (
+            f"<table><thead>{row(head, 'th')}</thead><tbody>{body}</tbody></table>"
+            f"<p>{count(self._n_rows, 'row')}</p>"
+        )
+
+    @property
+    def _n_rows(self) -> int:
+        return int(np.size(next(iter(self.values()), [])))
+
+    def _shown(self) -> list[tuple[list[str], bool]]:
+        """Return each column's name and cells as text, and whether they are numbers."""
+        half, shown = _MOST_ROWS // 2, []
+        for name, given in self.items():
+            column, cut = np.asarray(given), len(given) > _MOST_ROWS
+            cells = _spelled(np.append(column[:half], column[-half:]) if cut else column)
+            cells[half:half] = [_GAP] * cut
+            shown.append(([label(name, _LONGEST_CELL), *cells], column.dtype.kind in "iuf"))
+        return shown
+
+
+def _spelled(column: NDArray[Any]) -> list[str]:
+    """A column of numbers has one number of decimals, which gives its largest four digits."""
+    if column.dtype.kind != "f":
+        return [label(cell, _LONGEST_CELL) for cell in column]
+    finite = column[np.isfinite(column)]
+    size = np.floor(np.log10(np.abs(finite).max(initial=0) or 1))
+    decimals = int(max(3 - size, 0)) if (finite % 1).any() else 0
+    return [format(x, f",.{decimals}f" if -4 <= size < 15 else ".3e") for x in column.tolist()]

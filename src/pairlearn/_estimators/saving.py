@@ -1,0 +1,63 @@
+"""Saving and loading fitted estimators."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pairlearn._estimators.base import Estimator
+from pairlearn._estimators.cips import CIPSClassifier
+from pairlearn._estimators.classifier import PairClassifier
+from pairlearn._estimators.rank_match import RankMatchRegressor
+from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
+from pairlearn._estimators.sd import SDClassifier
+from pairlearn._estimators.sllc import SLLCClassifier
+from pairlearn._estimators.target_transform import TargetTransformRegressor
+from pairlearn._files.formats.output import write_whole
+from pairlearn._files.formats.sources import read_bytes
+from pairlearn._model_file.model_file import read_model, reading, write_model
+from pairlearn._utils.errors import InputError
+
+_ESTIMATORS = {
+    kind.__name__: kind
+    for kind in (
+        PairRegressor,
+        PairClassifier,
+        RiskApproximationRegressor,
+        TargetTransformRegressor,
+        RankMatchRegressor,
+        CIPSClassifier,
+        SDClassifier,
+        SLLCClassifier,
+    )
+}
+
+
+def save(model: Estimator, path: str | PathLike[str]) -> None:
+    """Write a fitted estimator to a model file. The file appears whole or not at all."""
+    write_whole(Path(path), model_bytes(model))
+
+
+def model_bytes(model: Estimator) -> bytes:
+    if not isinstance(model, Estimator):
+        raise InputError(
+            f"save(model, path) takes a fitted pairlearn estimator, not a {type(model).__name__}. "
+            "For a search, save its best_estimator_; for a Pipeline, use pickle."
+        )
+    if not hasattr(model, "summary_"):
+        raise InputError(f"This {type(model).__name__} is not fitted. Call fit before save.")
+    return write_model(model._described(model._result))
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model file, and return the estimator that was saved. Nothing is unpickled or run."""
+    content = read_bytes(Path(path))
+    with reading(path):
+        result = read_model(content)
+        model = _ESTIMATORS[result.estimator](**result.parameters)
+        if isinstance(model, PairClassifier):
+            model.n_classes = len(result.output.names)
+        elif not result.has_classes:
+            model.target = result.output.target()
+        model._keep(result)
+    return model

@@ -1,0 +1,1 @@
+"""The default fit's stages, and the result that every fit leaves."""

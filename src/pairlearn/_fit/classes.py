@@ -1,0 +1,131 @@
+"""The stages of a default fit to similarities."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._fit.data import FitData
+from pairlearn._fit.learning import blend_for
+from pairlearn._fit.options import Options
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult, renamed
+from pairlearn._fit.state import Fit, Learned
+from pairlearn._inference.classes.belief_propagation import (
+    ClassPosterior,
+    propagate,
+    without_features,
+)
+from pairlearn._inference.crossfit.task import Task
+from pairlearn._inference.evaluation.assessment import warn_if_likeness_is_reversed
+from pairlearn._inference.evaluation.naming import match_names
+from pairlearn._inference.judges.dawid_skene import WeightedAnswers
+from pairlearn._inference.learners.blend import Blend
+from pairlearn._inference.learners.class_count import choose_count, quick_loss
+from pairlearn._losses.softmax import logits, probabilities, scores_of
+from pairlearn._scorers.score import Score
+from pairlearn._utils.errors import warn
+from pairlearn._utils.types import Floats
+
+
+def count_classes(data: FitData, least: int, flip: float, options: Options) -> int:
+    if data.encoder.features:
+        counts = data.counts.to_effective_size(flip)
+        loss = quick_loss(data.designs, counts, data.seed, flip)
+    else:
+        counts = data.counts.summing_to(len(data.counts.first))
+
+        def loss(count: int) -> float:
+            return without_features(counts, count, data.rng()).loss
+
+    return choose_count(counts, loss, least, options.progress)
+
+
+def infer(
+    data: FitData, task: Task, answers: WeightedAnswers, blend: Blend, fitted: bool
+) -> ClassPosterior:
+    unit, scores = answers.counts.summing_to(answers.trusted.sum()), blend.held_out
+    if not data.encoder.features:
+        return without_features(unit, max(task.n_outputs, 2), data.rng())
+    if not fitted:
+        scores = scores * task.calibrate(answers.effective, [scores]).factors[0]
+    # Where judges share their mistakes, an item's many answers are few facts.
+    return propagate(answers.effective if blend.shared_mistakes else unit, logits(scores))
+
+
+def use_labels(
+    learned: Learned[ClassPosterior], known: KnownLabels, options: Options
+) -> Learned[ClassPosterior]:
+    """Fit again, with the answers that the labels imply."""
+    data, task, answers = learned.data, learned.task, learned.answers
+    if data.encoder.features:
+        p = learned.posterior.classes[data.labelled]
+        # Warns where the labels and the answers alone disagree.
+        match_names(p, known.labels, np.arange(p.shape[1]), False)
+        implied, careless = (
+            known.implied(data.rows, False, data.rng()),
+            learned.blend.shared_mistakes,
+        )
+        blend = blend_for(data, task, options, answers.counts, implied, careless)
+        learned = replace(learned, blend=blend, posterior=infer(data, task, answers, blend, True))
+    warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)
+    return learned
+
+
+def link(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:
+    """Score all rows to size the classes, and name those by the labels or by their sizes."""
+    data, score, classes = learned.data, learned.blend.score, learned.posterior.classes.copy()
+    if not data.encoder.features:
+        score = Score(scores_of(np.log(classes.sum(axis=0, keepdims=True) + 0.5))[0], {})
+    own = probabilities(scores := score(data.features))
+    everyone = data.all_scores(score, scores)
+    sizes = _sizes(scores) + data.survey(score, _sizes) if everyone is None else _sizes(everyone)
+    if not data.encoder.features:
+        sizes += _sizes_of(classes) - _sizes(scores[data.rows])
+        own[data.rows] = classes
+    shares, mean_chances = sizes / data.sample.source.n_rows
+    names = rank = np.argsort(np.lexsort((-mean_chances, -shares)))
+    if not shares.all():
+        warn(
+            f"No row falls in {(shares == 0).sum()} of the {len(shares)} classes. Ask for fewer "
+            "classes, or add answers or features."
+        )
+    if known := data.known:
+        names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
+        classes[data.labelled] = names == known.labels[:, None]
+    elif options.names is not None:
+        _warn_if_even(shares[0], mean_chances[0], np.count_nonzero(data.counts.degrees))
+        names = options.names[rank]
+
+    def likeliest(p: Floats) -> dict[str, Any]:
+        return {"estimate": names[p.argmax(axis=1)], "probability": p.max(axis=1)}
+
+    others = None if everyone is None else likeliest(probabilities(everyone))
+    result = FitResult(data.encoder, score, Classes(rank, shares), {}, learned.answers.table)
+    return Fit(
+        **vars(learned),
+        result=renamed(result, names, names is not rank),
+        estimates=data.estimates(likeliest(classes), others),
+    )
+
+
+def _sizes(scores: Floats) -> Floats:
+    return _sizes_of(probabilities(scores))
+
+
+def _sizes_of(p: Floats) -> Floats:
+    """Return how many of the rows are predicted to be in each class, and how many are expected."""
+    return np.stack([np.bincount(p.argmax(axis=1), minlength=p.shape[1]), p.sum(axis=0)])
+
+
+def _warn_if_even(share: float, mean_probability: float, n_compared: int | np.intp) -> None:
+    """Warn unless two estimates of one class's size lie clearly on the same side of a half."""
+    margin = max(0.02, 1 / np.sqrt(n_compared))  # Two standard errors of a share near a half.
+    estimates = (share, mean_probability)
+    if min(estimates) < 0.5 + margin and max(estimates) > 0.5 - margin:
+        warn(
+            f"The two classes are too even ({max(share, 1 - share):.0%} in the larger) to tell "
+            "which is the majority, so their names may be swapped. Name them from a few labelled "
+            "rows instead."
+        )

@@ -1,0 +1,90 @@
+"""The stage that fits the blend and weighs the judges, each in the light of the other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._fit.data import FitData
+from pairlearn._fit.options import Options
+from pairlearn._fit.state import Learned, Posterior
+from pairlearn._inference.crossfit.cross_fit import CrossFit
+from pairlearn._inference.crossfit.task import Task
+from pairlearn._inference.judges.dawid_skene import DawidSkene, WeightedAnswers
+from pairlearn._inference.judges.side_bias import without_side_bias
+from pairlearn._inference.learners.base import Search
+from pairlearn._inference.learners.blend import Blend, fit_blend
+from pairlearn._inference.learners.table import LEARNERS
+from pairlearn._scorers.score import Score
+from pairlearn._utils.errors import warn
+from pairlearn._utils.threads import together
+
+_MOST_REFITS, _MOST_REWEIGHTINGS = 2, 5
+_SETTLED, _CALLS_FOR_A_REFIT = 0.03, 0.1
+"""Shares of the answers' weight that a reweighting moves."""
+
+
+def learn(
+    data: FitData,
+    task: Task,
+    options: Options,
+    infer: Callable[[FitData, Any, WeightedAnswers, Blend, bool], Posterior],
+) -> Learned[Posterior]:
+    """Fit the answers alone, and again for as long as weighing the judges changes them much.
+
+    The last argument of `infer` says whether the blend was fitted to those very answers.
+    """
+    make_judges = cache(partial(DawidSkene, data.pairs, data.counts, task.flip))
+    used, careless = WeightedAnswers.as_given(data.counts, task.flip), False
+    for refit in range(_MOST_REFITS + 1):
+        blend = blend_for(data, task, options, used.counts, careless=careless)
+        options.progress("Weighing the judges", 0.9)
+        posterior, judges = together(partial(infer, data, task, used, blend, True), make_judges)
+        earlier, latest = used, judges.reweight(posterior.match, blend.held_out)
+        if refit == _MOST_REFITS:
+            break
+        for _ in range(_MOST_REWEIGHTINGS):
+            if latest.counts.distance(earlier.counts) < _SETTLED:
+                break
+            match = infer(data, task, latest, blend, False).match
+            earlier, latest = latest, judges.reweight(match, blend.held_out)
+        if not refit and latest.weighed and judges.sides_differ(blend.held_out):
+            # The score has taken up part of the bias, so the two must be fitted together.
+            used = latest = without_side_bias(judges, latest, data.designs.linear, blend.held_out)
+            blend = blend_for(data, task, options, used.counts)
+            posterior = infer(data, task, used, blend, True)
+            break
+        if latest.counts.distance(used.counts) < _CALLS_FOR_A_REFIT:
+            break
+        used, careless = latest, blend.shared_mistakes
+    return Learned(data, task, replace(used, table=latest.table), blend, posterior)
+
+
+def blend_for(
+    data: FitData,
+    task: Task,
+    options: Options,
+    answers: PairCounts,
+    implied: PairCounts | None = None,
+    careless: bool = False,
+) -> Blend:
+    """Fit the score to the answers, and to those that the labels imply."""
+    if not data.encoder.features:
+        zeros = np.zeros((len(data.rows), task.n_outputs))
+        return Blend(Score(zeros[0], {}), zeros, {}, 0, True)
+    counts = answers.to_effective_size(task.flip)
+    if implied is not None:
+        counts += implied.as_if_flipped(task.flip)
+    # Another model's scores owe nothing to these answers, so they need no folds.
+    learners, n_folds = LEARNERS[options.model], 0 if options.model == "scores" else options.n_folds
+    if n_folds is None:
+        n_folds = learners[-1].n_folds(counts, data.designs.columns.width)
+    cross = CrossFit(task, counts, data.rng(), n_folds)
+    search = Search(options.penalty, options.network)
+    blend = fit_blend(learners, data.designs, cross, search, options.progress, careless)
+    if options.model == "trees" and "trees" not in blend.blend_weights:
+        warn("Too few compared items differ for trees to split, so the model is linear.")
+    return blend

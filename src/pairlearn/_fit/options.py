@@ -1,0 +1,23 @@
+"""What the user chose for a default fit, once it is checked."""
+
+from dataclasses import dataclass
+
+from pairlearn._data.targets.target import Target
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._scorers.network import Shape
+from pairlearn._utils.progress import Progress
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str
+    penalty: float | None
+    n_folds: int | None
+    """None is "auto", here and for the penalty."""
+    network: Shape | None
+    embeddings: str | None
+    seed: int
+    progress: Progress
+    target: Target | None = None
+    names: Names | None = None
+    """Those of the larger and the smaller of two classes."""

@@ -1,0 +1,81 @@
+"""What a fit leaves: all that predicting, the report and the model file need."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.scores import as_columns, encode_scores
+from pairlearn._data.tables.table import Table
+from pairlearn._diagnosis.record import Diagnostics
+from pairlearn._distributed.collections import as_rows
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.population import every_score
+from pairlearn._inference.crossfit.grouping import reordering
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._scorers.score import Score
+from pairlearn._utils import checks
+from pairlearn._utils.types import Floats
+
+_Output = TypeVar("_Output")
+
+
+@dataclass(frozen=True)
+class FitResult(Generic[_Output]):
+    """It holds no row and no id."""
+
+    encoder: Encoder
+    score: Score
+    output: _Output
+    summary: dict[str, Any]
+    judges: Table | None = None
+    diagnostics: Diagnostics | None = None
+    warnings: list[str] | None = None
+    """The fit's, with nothing private. A file from before format 4 lacks them, and diagnostics."""
+    estimator: str = ""
+    """The name of the public class."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is not by one of the papers' methods."""
+        return self.estimator in ("PairRegressor", "PairClassifier")
+
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.output, Classes)
+
+    @property
+    def has_folds(self) -> bool:
+        return self.is_default and self.parameters["n_folds"] != 0
+
+    @property
+    def flip(self) -> float:
+        given = self.parameters.get("flip_probability", 0.0)
+        return checks.flip_probability(given, "flip_probability")
+
+    def as_given(self, X: Any) -> Any:
+        """Return `X` as something that has rows and columns."""
+        return as_columns(X) if self._takes_scores else X
+
+    def scores(self, X: Any, source: str = "X") -> Floats:
+        encode = encode_scores if self._takes_scores else Encoder.encode_new
+        rows = as_rows(self.as_given(X), source)
+        return every_score(rows, partial(encode, self.encoder, user=self.estimator), self.score)
+
+    @property
+    def _takes_scores(self) -> bool:
+        return self.parameters.get("model") == "scores"
+
+
+def renamed(result: FitResult[Classes], names: Names, named: bool) -> FitResult[Classes]:
+    """Give each class its name, and put everything in the order of the names."""
+    order = np.argsort(names)
+    return replace(
+        result,
+        score=result.score @ reordering(order),
+        output=result.output.renamed(names, named),
+        diagnostics=result.diagnostics and result.diagnostics.reordered(order),
+    )

@@ -1,0 +1,94 @@
+"""A fit's result as the bytes of a model file. docs/files.md describes the format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from pairlearn._fit.outputs import Classes
+from pairlearn._fit.result import FitResult
+from pairlearn._losses.softmax import output_count
+from pairlearn._model_file import model_parts as parts
+from pairlearn._model_file.archive import (
+    FORMAT_VERSION,
+    NewerFormatError,
+    Reader,
+    Writer,
+    field,
+    require,
+)
+from pairlearn._model_file.model_diagnostics import read_diagnostics, write_diagnostics
+from pairlearn._model_file.model_kinds import KINDS, Kind
+from pairlearn._model_file.model_score import read_score, write_score
+from pairlearn._utils.errors import InputError
+
+
+def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
+    file = Writer()
+    manifest = {
+        "estimator": result.estimator,
+        "parameters": {k: np.asarray(value).tolist() for k, value in result.parameters.items()},
+        "summary": result.summary,
+        "warnings": result.warnings,
+        "columns": parts.write_encoder(result.encoder, file),
+        "terms": write_score(result.score, file, result.encoder),
+        **KINDS[result.estimator].write(result.output, file),
+    }
+    if result.judges:
+        manifest["judges"] = parts.write_judges(result.judges)
+    if result.diagnostics:
+        manifest["diagnostics"] = write_diagnostics(result.diagnostics)
+    return file.pack(manifest, compressed)
+
+
+def read_model(content: bytes) -> FitResult[Any]:
+    """Call it inside `reading`, which words its errors."""
+    file = Reader(content)
+    manifest, name = file.manifest, field(file.manifest, "estimator", str)
+    require(name in KINDS, f"there is no estimator {name!r}")
+    stored, output = field(manifest, "parameters", dict), KINDS[name].read(file)
+    require(type(stored.get("n_jobs")) in (int, type(None)), "its n_jobs is impossible")
+    parameters = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    width = len(output.names) if isinstance(output, Classes) else 1
+    encoder = parts.read_encoder(field(manifest, "columns", dict), file)
+    score = read_score(field(manifest, "terms", list), file, encoder, output_count(width))
+    summary = _read_summary(field(manifest, "summary", dict), KINDS[name])
+    judges = diagnostics = warnings = None
+    if "judges" in manifest:  # From format 2
+        judges = parts.read_judges(field(manifest, "judges", dict))
+    if "diagnostics" in manifest:  # From format 4
+        diagnostics = read_diagnostics(field(manifest, "diagnostics", dict), width)
+        require(width > 1 or "estimated_rmse" in summary, "its summary is not whole")
+    if manifest.get("warnings") is not None:
+        warnings = field(manifest, "warnings", list)
+        require(all(isinstance(each, str) for each in warnings), "a warning is no text")
+    return FitResult(
+        encoder, score, output, summary, judges, diagnostics, warnings, name, parameters
+    )
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    try:
+        yield
+    except NewerFormatError as error:
+        raise InputError(
+            f"{source} is a model file in format version {error}, which is newer than this "
+            f"pairlearn's {FORMAT_VERSION}. Upgrade pairlearn."
+        ) from None
+    except ImportError:
+        raise
+    except Exception as error:  # zipfile, zlib, json, NumPy and LightGBM each have their own.
+        raise InputError(
+            f"{source} is damaged, or is not a pairlearn model file ({str(error)[:200]}). "
+            "Copy it again from its source, or fit the model again."
+        ) from error
+
+
+def _read_summary(stored: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    entries = {k: v for k, v in kind.summary.items() if k in stored or k not in kind.optional}
+    summary: dict[str, Any] = {key: field(stored, key, type_) for key, type_ in entries.items()}
+    if weights := summary.get("parts"):
+        summary["parts"] = {part: field(weights, part, float) for part in weights}
+    return summary

@@ -1,0 +1,76 @@
+"""Each estimator's output and summary, as the model file holds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pairlearn._fit.outputs import ByLevel, Direct
+from pairlearn._model_file import model_outputs as outputs
+from pairlearn._model_file.archive import Reader, Writer
+from pairlearn._model_file.model_parts import Record
+
+
+@dataclass(frozen=True)
+class Kind:
+    write: Callable[[Any, Writer], Record]
+    read: Callable[[Reader], Any]
+    summary: dict[str, type]
+    optional: tuple[str, ...] = ()
+    """Keys of the summary that some fits, or older formats, lack."""
+
+
+_COUNTS: dict[str, type] = {"n_items": int, "n_compared": int, "n_pairs": int}
+_DEFAULT = _COUNTS | {
+    "parts": dict,
+    "rounds": int,
+    "converged": bool,
+    "held_out_accuracy": float,
+    "chance_accuracy": float,
+    "better_than_chance": bool,
+    "n_labels": int,
+}
+_RATES: dict[str, type] = {"false_same_rate": float, "false_different_rate": float}
+_FIT: dict[str, type] = {"training_accuracy": float, "penalty": float, "converged": bool}
+_VALUES = _COUNTS | {"seen": str, "n_ties": int} | _FIT
+_ALIKE = _COUNTS | {"n_same": int} | _FIT
+
+KINDS = {
+    "PairRegressor": Kind(
+        outputs.write_link,
+        outputs.read_link,
+        _DEFAULT | {"n_ties": int, "judge_noise": float, "estimated_rmse": float},
+        ("n_labels", "estimated_rmse"),
+    ),
+    "PairClassifier": Kind(
+        outputs.write_classes,
+        outputs.read_classes,
+        _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES,
+        ("n_labels", *_RATES),
+    ),
+    "RiskApproximationRegressor": Kind(
+        outputs.write_bounded,
+        partial(outputs.read_bounded, Direct),
+        _VALUES | dict.fromkeys(("balance", "winner_weight", "loser_weight", "err"), float),
+        ("training_accuracy",),
+    ),
+    "TargetTransformRegressor": Kind(
+        outputs.write_bounded,
+        partial(outputs.read_bounded, ByLevel),
+        _VALUES | {"balance": float},
+        ("training_accuracy",),
+    ),
+    "RankMatchRegressor": Kind(outputs.write_ranks, outputs.read_ranks, _VALUES),
+    "CIPSClassifier": Kind(
+        outputs.write_two_classes,
+        outputs.read_signed_classes,
+        _ALIKE | {"epochs": int},
+        ("converged", "epochs"),
+    ),
+    "SDClassifier": Kind(
+        outputs.write_two_classes, outputs.read_two_classes, _ALIKE | {"risk": str}
+    ),
+    "SLLCClassifier": Kind(
+        outputs.write_two_classes, outputs.read_two_classes, {"n_items": int} | _FIT
+    ),
+}

@@ -1,0 +1,119 @@
+"""How each kind of output is laid out in the model file. Writers return entries of its manifest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pairlearn._data.targets.quantiles import Quantiles
+from pairlearn._fit.outputs import ByLevel, ByRank, Classes, Direct, Sign
+from pairlearn._inference.evaluation.naming import Names
+from pairlearn._inference.values.link import Link
+from pairlearn._losses.links import Logistic
+from pairlearn._model_file.archive import Reader, Writer, field, require
+from pairlearn._model_file.model_parts import Record, read_rising
+
+_NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
+
+
+def write_link(link: Link, file: Writer) -> Record:
+    file.array("link/levels", link.levels)
+    file.array("link/values", link.values)
+    file.array("link/means", link.means)
+    return {"link": {"start": link.start, "step": link.step, "spread": link.spread}}
+
+
+def read_link(file: Reader) -> Link:
+    record = field(file.manifest, "link", dict)
+    start, step, spread = (field(record, key, float) for key in ("start", "step", "spread"))
+    require(step > 0 and 0 < spread <= 1, "its link is impossible")
+    levels = file.array("link/levels", (None,))
+    values, means = (file.array(f"link/{name}", levels.shape) for name in ("values", "means"))
+    require(len(levels) > 1 and 0 <= levels.min() <= levels.max() <= 1, "its link is impossible")
+    return Link(start, step, spread, levels, values, means)
+
+
+def _write_quantiles(quantiles: Quantiles, file: Writer) -> None:
+    file.array("target/edges", quantiles.edges)
+    file.array("target/values", quantiles.values)
+
+
+def _read_quantiles(file: Reader) -> Quantiles:
+    values = read_rising(file, "target/values", None)
+    edges = read_rising(file, "target/edges", len(values) + 1)
+    require(values[0] < values[-1] and (edges[0], edges[-1]) == (0, 1), "its target is impossible")
+    return Quantiles(edges, values)
+
+
+def write_bounded(output: Direct | ByLevel, file: Writer) -> Record:
+    _write_quantiles(output.quantiles, file)
+    return {"bounds": {"low": b.low, "high": b.high} if (b := output.bounds) else {}}
+
+
+def read_bounded(kind: type[Direct | ByLevel], file: Reader) -> Direct | ByLevel:
+    bounds = None
+    if record := field(file.manifest, "bounds", dict):
+        bounds = Logistic(field(record, "low", float), field(record, "high", float))
+        require(bounds.low < bounds.high, "its bounds are out of order")
+    return kind(_read_quantiles(file), bounds)
+
+
+def write_ranks(output: ByRank, file: Writer) -> Record:
+    _write_quantiles(output.quantiles, file)
+    file.array("ranks/scores", output.scores)
+    file.array("ranks/levels", output.levels)
+    return {}
+
+
+def read_ranks(file: Reader) -> ByRank:
+    scores = read_rising(file, "ranks/scores", None)
+    return ByRank(_read_quantiles(file), scores, read_rising(file, "ranks/levels", len(scores)))
+
+
+def write_classes(output: Classes, file: Writer) -> Record:
+    file.array("class_shares", output.shares)
+    return {"classes": _write_names(output.names) | {"named": output.named}}
+
+
+def read_classes(file: Reader) -> Classes:
+    record = field(file.manifest, "classes", dict)
+    names = _read_names(record)
+    return Classes(names, file.array("class_shares", names.shape), field(record, "named", bool))
+
+
+def write_two_classes(output: Classes, file: Writer) -> Record:
+    record = write_classes(output, file) | {"confidence": output.confidence}
+    if sign := output.sign:
+        record["sign"] = {"lean": sign.lean, "variance": sign.variance, "labelled": sign.labelled}
+    return record
+
+
+def read_two_classes(file: Reader) -> Classes:
+    output = replace(read_classes(file), confidence=field(file.manifest, "confidence", float))
+    require(len(output.names) == 2, "it does not have two classes")
+    require(output.confidence > 0, "its confidence is impossible")
+    return output
+
+
+def read_signed_classes(file: Reader) -> Classes:
+    record = field(file.manifest, "sign", dict)
+    lean, variance = (field(record, key, float) for key in ("lean", "variance"))
+    require(variance >= 0, "its sign is impossible")
+    return replace(
+        read_two_classes(file), sign=Sign(lean, variance, field(record, "labelled", bool))
+    )
+
+
+def _write_names(names: Names) -> Record:
+    kind = names.dtype.kind
+    return {
+        "names": [_NAME_TYPES[kind](name) for name in names],
+        "dtype": {"U": "str", "O": "object"}.get(kind, names.dtype.name),
+    }
+
+
+def _read_names(record: Record) -> Names:
+    names, dtype = field(record, "names", list), np.dtype(field(record, "dtype", str))
+    typed = all(type(name) is _NAME_TYPES.get(dtype.kind) for name in names)
+    require(typed and not (dtype.kind == "U" and dtype.itemsize), "its class names are of no type")
+    require(len(set(names)) == len(names) > 1, "its class names are not distinct")
+    return np.array(names, dtype=dtype)
