@@ -21,7 +21,7 @@ _SETTINGS = {
 }
 _BY_ANSWERS = {
     "learning_rate": ((8_000, 80_000), (0.25, 0.3)),
-    "lambda_l2": ((800, 80_000), (1, 5)),
+    "lambda_l2": ((4_000, 80_000), (0.1, 5)),
     "num_leaves": ((100_000, 400_000), (15, 31)),
 }
 """Settings that grow between two effective numbers of answers, and their values at those."""

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._losses.base import Loss
 from pairlearn._losses.shifted import Shifted
+from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._scorers.score import Score
@@ -20,12 +22,13 @@ _MOST_ROUNDS, _LEAST_CAP = 300, 40
 _MOST_TREES = 1_000
 """A round has one tree an output, so many classes get fewer rounds."""
 _IMITATION_ROUNDS, _FIRST_ROUNDS = 8, 5
-_GROWTH, _PATIENCE = 0.25, 2
+_GROWTH, _PATIENCE = 0.2, 3
 """Each check comes after this share more rounds. So many with no real gain end the boosting."""
 _HURRIED_GROWTH, _HURRIED_PACE = 0.7, 1.5
-_REAL_GAIN, _REAL_SHARE = 0.5, 0.003
+_REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
 """A real gain is this many nats, plus this share of the loss."""
-_LINEAR_STEPS = 3
+_LINEAR_STEPS, _LINEAR_PRICE = 3, 3.0
+"""A refit of the linear part takes so many steps, and must gain so many nats."""
 
 
 def search_trees(
@@ -47,9 +50,6 @@ def search_rounds(
 ) -> Candidate:
     """Boost all fold models in step, from their linear scores, until held-out answers stop gaining.
 
-    At each check the linear part is refitted beside the trees. Their gains sharpen the whole score,
-    and without that they would spend most rounds on building the linear part up in steps.
-
     Where the loss has poor local minima and `guide` found a better one than the linear model did,
     the first rounds imitate it. `hurry` is the number of rounds that more answers called for. With
     it, steps are longer, and the first check with no gain is the last.
@@ -67,14 +67,7 @@ def search_rounds(
             imitate = partial(Grower.grow, n_rounds=int(_IMITATION_ROUNDS / pace))
             cross.run(imitate, growers, imitations)
             imitated = guide
-    losses, design, coefficients = cross.losses(known), designs.linear, linear.coefficients
-
-    def advance(n_rounds: int, grower: Grower, loss: Loss, start: Floats) -> Floats:
-        grower.grow(loss, n_rounds)
-        fit = fit_linear(design, Shifted(loss, grower.grown), linear.penalty, start, _LINEAR_STEPS)
-        grower.start = design.scores(fit.coefficients)
-        return fit.coefficients
-
+    losses, linear_part = cross.losses(known), linear
     history: list[float] = []
     done, most = (
         0,
@@ -85,12 +78,15 @@ def search_rounds(
         report((done / most) ** 0.5)
         # Gains slow down, so checks can thin out.
         step = min(max(_FIRST_ROUNDS, int(done * growth)), most - done)
-        coefficients = cross.run(partial(advance, step), growers, losses, coefficients)
+        cross.run(partial(Grower.grow, n_rounds=step), growers, losses)
         done += step
+        known = cross.calibrate([grower.scores for grower in growers], known)
+        linear_part, known = _refit_linear(
+            designs.linear, cross, growers, losses, linear_part, known
+        )
         fold_scores = [grower.scores for grower in growers]
-        known = cross.calibrate(fold_scores, known)
         if known.loss < min(history, default=np.inf):
-            best = known, fold_scores, growers[-1].rounds, coefficients[-1]
+            best = known, fold_scores, growers[-1].rounds, linear_part.score
         history.append(known.loss)
         if min(history[:-patience], default=np.inf) < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
             break
@@ -98,10 +94,40 @@ def search_rounds(
     if hurry:
         return replace(linear, fold_scores=fold_scores, calibration=calibration)
     trees = growers[-1].trees(rounds)
-    score = design.as_score(final) + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
+    score = final + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
 
     def again(less: CrossFit) -> Candidate:
         earlier = linear.refitted(less), imitated and imitated.refitted(less)
         return search_rounds(designs, less, *earlier, lambda _: None, max(rounds, 1))
 
     return Candidate(fold_scores, calibration, score, linear.converged, again, rounds)
+
+
+def _refit_linear(
+    design: Design,
+    cross: CrossFit,
+    growers: list[Grower],
+    losses: list[Loss],
+    linear: Candidate,
+    known: Calibration,
+) -> tuple[Candidate, Calibration]:
+    """Refit the linear part beside the trees, and move the growers to it if held-out answers gain.
+
+    The trees' gains sharpen the whole score. Where its linear part is strong, they would otherwise
+    spend most rounds on building that up in steps.
+    """
+
+    def refit(grower: Grower, loss: Loss, start: Floats) -> Floats:
+        shifted = Shifted(loss, grower.grown)
+        return fit_linear(design, shifted, linear.penalty, start, _LINEAR_STEPS).coefficients
+
+    coefficients = cross.run(refit, growers, losses, linear.coefficients)
+    starts = list(zip(growers, cross.run(design.scores, coefficients), strict=True))
+    trial = cross.calibrate([start + grower.grown for grower, start in starts], known)
+    if trial.loss > known.loss - _LINEAR_PRICE:
+        return linear, known
+    for grower, start in starts:
+        grower.start = start
+    return replace(
+        linear, coefficients=coefficients, score=design.as_score(coefficients[-1])
+    ), trial
