@@ -37,6 +37,10 @@ class AnswerModel:
         """The chance that an answer is the opposite of what a sound judge would say."""
         return self.flip + self.lapse * (0.5 - self.flip)
 
+    @cached_property
+    def _flips(self) -> bool:
+        return bool(np.any(self.flip))
+
     def chance(self, gap: _Array, offset: Any = 0.0, scale: Any = SCALE) -> _Array:
         return self.wrong + (1 - 2 * self.wrong) * ndtr((gap + offset) / scale)
 
@@ -50,7 +54,7 @@ class AnswerModel:
     def at_margin(self, margin: _Array) -> tuple[_Array, _Array]:
         """The same for (gap + offset)/scale, where the caller has that more cheaply."""
         value, slope = log_cdf_and_slope(margin)
-        if not np.any(self.wrong):
+        if not (self._flips or self.lapse):
             return value, slope
         meant = np.exp(value) * (1 - 2 * self.wrong)
         return np.log(meant + self.wrong), slope * meant / (meant + self.wrong)
@@ -61,9 +65,9 @@ class AnswerModel:
         With flips that is often negative, and to clip it would be too sure. The Fisher information
         then stands in for it.
         """
-        if np.any(self.flip):
+        if self._flips:
             return slope * slope / np.expm1(-np.minimum(value, -1e-9))
-        return np.clip(slope * (slope + margin), 0, 1)
+        return np.minimum(np.maximum(slope * (slope + margin), 0), 1)
 
 
 SOUND = AnswerModel()

@@ -67,8 +67,8 @@ class SameClassLoss:
         # Σ information·(partner's Pₖ − match)², expanded so that no pairs × classes array is kept.
         constant = information * match**2
         squares = (
-            self._from_partners(information, p * p)
-            - 2 * self._from_partners(information * match, p)
+            self._counts.from_partners(information, p * p)
+            - 2 * self._counts.from_partners(information * match, p)
             + self._counts.per_item(constant, constant)[:, None]
         )
         return self.given_match(p, match)[1], outputs(p * p * np.maximum(squares, 0))
@@ -76,11 +76,6 @@ class SameClassLoss:
     def given_match(self, p: Floats, match: Floats) -> tuple[float, Floats]:
         """Return the value and gradient, from the items' probabilities and `match_chance`."""
         value, slope = answer_loss(self._counts, self._rates.chance_of_same(match))
-        by_p = self._from_partners(self._gap * slope, p)
+        by_p = self._counts.from_partners(self._gap * slope, p)
         by_p -= np.einsum("ij,ij->i", by_p, p)[:, None]
         return value, outputs(p * by_p)
-
-    def _from_partners(self, factor: Floats, values: Floats) -> Floats:
-        """For each item, sum its partners' rows of `values`, each times its pair's factor."""
-        matrix = self._counts.as_matrix(factor)
-        return matrix @ values + matrix.T @ values

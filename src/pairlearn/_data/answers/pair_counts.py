@@ -1,5 +1,6 @@
 """Answers merged by pair: the form that every fit works on."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -142,11 +143,18 @@ class PairCounts:
 
     def as_matrix(self, values: Floats) -> Any:
         """Put each pair's value in its first item's row. The pairs must be sorted."""
-        return sparse.csr_array((values, self.second, self._row_starts), (self.n_items,) * 2)
+        return _with_values(self._layouts[0], values)
+
+    def from_partners(self, factors: Floats, values: Floats) -> Floats:
+        """For each item, sum its partners' rows of `values`, each times its pair's factor."""
+        by_first, by_second = (_with_values(layout, factors) for layout in self._layouts)
+        return by_first @ values + by_second @ values
 
     @cached_property
-    def _row_starts(self) -> Ints:
-        return np.searchsorted(self.first, np.arange(self.n_items + 1))
+    def _layouts(self) -> tuple[Any, Any]:
+        starts = np.searchsorted(self.first, np.arange(self.n_items + 1))
+        matrix = sparse.csr_array((self.yes, self.second, starts), (self.n_items,) * 2)
+        return matrix, matrix.T
 
     def within(self, items: Bools) -> "PairCounts":
         """Keep the pairs that have both items in the mask. Items keep their numbers."""
@@ -232,6 +240,13 @@ class PairCounts:
         if ties is not None:
             ties = np.minimum(ties * (yes + no) / self.weight, 2 * np.minimum(yes, no))
         return replace(self, yes=yes, no=no, ties=ties)
+
+
+def _with_values(layout: Any, values: Floats) -> Any:
+    """On few pairs, SciPy's checks of a new matrix take far longer than a product with it."""
+    matrix = copy(layout)
+    matrix.data = values
+    return matrix
 
 
 def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:

@@ -215,11 +215,19 @@ def _types(log_likelihood: Floats, sided: bool) -> tuple[Floats, float]:
     distance = (_IF_YES - _IF_YES[crowd]) ** 2 + (_IF_NO - _IF_NO[crowd]) ** 2
     base = _PRIOR_JUDGES * (0.7 * softmax(-distance / (2 * 0.15**2)) + 0.3 / len(distance))
     best = log_likelihood.max(axis=1, keepdims=True)
-    likelihood = np.exp(log_likelihood - best)
-    types = np.zeros_like(likelihood)
+    # With thousands of judges, these steps are most of a fit.
+    likelihood, base = np.exp(log_likelihood - best, dtype=np.float32), base.astype(np.float32)
+    likelihood[likelihood < 1e-20] = 0  # No subnormals
+    types, joint = np.zeros_like(likelihood), np.empty_like(likelihood)
     for step in range(_STEPS):
-        joint = (np.maximum(types.sum(axis=0) - types, 0) + base) * likelihood
+        np.subtract(types.sum(axis=0), types, out=joint)
+        joint += base
+        joint *= likelihood
         marginal = joint.sum(axis=1, keepdims=True)
-        types += (0.8 if step else 1.0) * (joint / marginal - types)
+        joint *= (0.8 if step else 1.0) / marginal
+        types *= 0.2
+        types += joint
     apart = np.sum(best + np.log(marginal / (len(types) - 1 + _PRIOR_JUDGES)))
-    return types, float(apart - logsumexp(pooled[_FAIR]) if sided else apart - pooled.max())
+    return types.astype(float), float(
+        apart - logsumexp(pooled[_FAIR]) if sided else apart - pooled.max()
+    )
