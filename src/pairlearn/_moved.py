@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 
 _MODULES = {
-    "_data.columns": "_data.encoders.columns",
+    "_data.columns": "_data.encoders.number",
     "_data.comparisons": "_data.answers.comparisons",
     "_data.features": "_data.encoders.encoder",
     "_data.notation": "_data.tables.parsing.notation",
@@ -18,14 +18,15 @@ _MODULES = {
     "_data.similarities": "_data.answers.similarities",
     "_data.sparse_columns": "_data.encoders.sparse_columns",
     "_data.target": "_data.targets.target",
-    "_data.text": "_data.encoders.text",
+    "_data.text": "_data.encoders.tfidf",
     "_inference.link": "_inference.values.link",
     "_inference.shares": "_inference.evaluation.proportions",
 }
 """Each module that is gone, and the one that has its classes."""
 _CLASSES = {
-    "_data.text:Words": "_data.encoders.text:Tfidf",
-    "_data.text:Embedded": "_data.encoders.text:Embedding",
+    "_data.columns:Category": "_data.encoders.category:Category",
+    "_data.text:Words": "_data.encoders.tfidf:Tfidf",
+    "_data.text:Embedded": "_data.encoders.embedding:Embedding",
 }
 """The classes that were renamed, or went elsewhere."""
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from pairlearn import InputError, PairlearnWarning
-from pairlearn._data.encoders.columns import Category
+from pairlearn._data.encoders.category import Category
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
 

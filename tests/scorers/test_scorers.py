@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from pairlearn._data.encoders.columns import Category, Number
+from pairlearn._data.encoders.category import Category
+from pairlearn._data.encoders.number import Number
 from pairlearn._losses.label import LabelLoss
 from pairlearn._scorers import design as design_module
 from pairlearn._scorers import score as score_module

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.encoders.columns import Category, Number
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.judges.dawid_skene import VERDICTS
 from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.figures import rounded
 
 _QUARTILES = (0.25, 0.5, 0.75)
-_KINDS = {Number: "number", Category: "category"}
 _METHODS = {
     "RiskApproximationRegressor": "Risk approximation (Xu et al. 2019)",
     "TargetTransformRegressor": "Target transformation (Xu et al. 2019)",
@@ -69,7 +67,7 @@ def _columns(result: FitResult[Any]) -> dict[str, str]:
         return dict.fromkeys(result.encoder.names, "number")
     kinds = dict.fromkeys(result.encoder.names, "unused")
     for feature in result.encoder.features:
-        kinds[feature.name] = _KINDS.get(type(feature), "text")
+        kinds[feature.name] = feature.holds
     return kinds
 
 

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.encoders.columns import Category, Feature, Number, standardised
+from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.text import Tfidf
-from pairlearn._data.tables.parsing.notation import DATE
 from pairlearn._diagnosis.record import Effect, Shape
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
@@ -19,7 +17,6 @@ from pairlearn._utils.types import Floats, Ints, Singles
 
 N_ROWS, MOST_TRIED = 200, 30
 _MOST_KEPT, _N_SHAPES, _ROWS_A_SHAPE = 12, 4, 60
-_N_POINTS, _N_LEVELS, _FEWEST_ROWS = 13, 8, 3
 
 
 def effects(
@@ -88,43 +85,12 @@ class _Probe:
         moves = np.abs(self.output(self.score(changed)) - before)
         return float(moves.sum(axis=1).mean() / min(before.shape[1], 2))
 
-    def shape(self, feature: Feature, place: slice, strength: Floats) -> Shape | None:
-        values: Any
-        columns: Any = place.start
-        if isinstance(feature, Number):
-            kind = "date" if feature.notation.unit == DATE else "number"
-            grid = _grid(self.rows[:, place.start] * np.float64(feature.spread), feature.centre)
-            values, codes = grid.tolist(), standardised(grid, feature.centre, feature.spread, True)
-        elif isinstance(feature, Category):
-            kind, values = "category", list(feature.levels[:_N_LEVELS])
-            codes = np.arange(len(values), dtype=float)
-        elif isinstance(feature, Tfidf):
-            terms = np.argsort(-strength[place], kind="stable")[:_N_LEVELS]
-            kind, values, columns = "words", [feature.terms[k] for k in terms], place.start + terms
-            used = self.rows[:, place][self.rows[:, place] > 0]
-            codes = np.full(len(terms), used.mean() if len(used) else 1.0)
-        else:
+    def shape(self, feature: ColumnEncoder, place: slice, strength: Floats) -> Shape | None:
+        probes = feature.probes(self.rows[:, place], strength[place])
+        if probes is None or len(probes.values) < 2:
             return None
-        if len(values) < 2:
-            return None
+        kind, values, codes, columns = probes
         changed = np.repeat(self.rows[None, :_ROWS_A_SHAPE], len(values), axis=0)
-        changed[np.arange(len(values)), :, columns] = codes[:, None]
+        changed[np.arange(len(values)), :, place.start + columns] = codes[:, None]
         found = self.output(self.score(changed.reshape(-1, changed.shape[2])))
         return Shape(kind, values, found.reshape(*changed.shape[:2], -1).mean(axis=1))
-
-
-def _grid(offsets: Floats, centre: float) -> Floats:
-    """Return the values that many rows share, or else round steps, which are no one row's own."""
-    offsets = offsets[~np.isnan(offsets)]
-    values, times = np.unique(offsets, return_counts=True)
-    if len(values) < 2:
-        return values[:0]
-    unit = 10 ** np.floor(np.log10(np.ptp(values)))
-    if len(values) <= _N_LEVELS:
-        return np.rint((centre + values[times >= _FEWEST_ROWS]) / unit * 1e4) * unit / 1e4
-    low, high = np.quantile(offsets, [0.03, 0.97])
-    if low == high:
-        return values[:0]
-    unit = 10 ** np.floor(np.log10(high - low) - 1)
-    ends = np.ceil((centre + low) / unit) * unit, np.floor((centre + high) / unit) * unit
-    return np.linspace(*ends, _N_POINTS)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.base import Answers
-from pairlearn._data.encoders.columns import Scaling
+from pairlearn._data.encoders.base import Scaling
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.base import Estimator

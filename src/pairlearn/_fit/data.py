@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.encoders.columns import Scaling
+from pairlearn._data.encoders.base import Scaling
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.scores import check_scores
 from pairlearn._data.tables.rows import NO_ROWS, InMemory, Rows

@@ -5,7 +5,7 @@ import io
 import json
 import math
 import zipfile
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,31 +13,16 @@ from numpy.typing import NDArray
 from pairlearn._files.formats.records import nesting
 from pairlearn._files.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
+from pairlearn._utils.records import field, require
 from pairlearn._version import __version__
 
 FORMAT_VERSION = 5
 _FORMAT = "pairlearn-model"
 _MANIFEST = "manifest.json"
 
-_T = TypeVar("_T")
-
 
 class NewerFormatError(Exception):
     """The file may be sound, but this version can't tell."""
-
-
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
-def field(record: Any, key: str, kind: type[_T]) -> _T:
-    """Return one entry of a JSON object, if it has this type."""
-    require(isinstance(record, dict) and key in record, f"the entry {key!r} is missing")
-    value = record[key]
-    require(type(value) is kind, f"the entry {key!r} is not a {kind.__name__}")
-    require(kind is not float or np.isfinite(value), f"the entry {key!r} is not finite")
-    return value
 
 
 class Writer:

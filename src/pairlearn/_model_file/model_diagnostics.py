@@ -15,8 +15,7 @@ from pairlearn._diagnosis.record import (
     Spread,
 )
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._model_file.archive import field, require
-from pairlearn._model_file.model_parts import Record
+from pairlearn._utils.records import Record, field, require
 from pairlearn._utils.types import Floats
 
 _LONGEST = 100

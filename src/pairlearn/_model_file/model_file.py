@@ -10,18 +10,12 @@ from pairlearn._fit.outputs import Classes
 from pairlearn._fit.result import FitResult
 from pairlearn._losses.softmax import output_count
 from pairlearn._model_file import model_parts as parts
-from pairlearn._model_file.archive import (
-    FORMAT_VERSION,
-    NewerFormatError,
-    Reader,
-    Writer,
-    field,
-    require,
-)
+from pairlearn._model_file.archive import FORMAT_VERSION, NewerFormatError, Reader, Writer
 from pairlearn._model_file.model_diagnostics import read_diagnostics, write_diagnostics
 from pairlearn._model_file.model_kinds import KINDS, Kind
 from pairlearn._model_file.model_score import read_score, write_score
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.records import field, require
 
 
 def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:

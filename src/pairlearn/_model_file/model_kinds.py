@@ -8,7 +8,7 @@ from typing import Any
 from pairlearn._fit.outputs import ByLevel, Direct
 from pairlearn._model_file import model_outputs as outputs
 from pairlearn._model_file.archive import Reader, Writer
-from pairlearn._model_file.model_parts import Record
+from pairlearn._utils.records import Record
 
 
 @dataclass(frozen=True)

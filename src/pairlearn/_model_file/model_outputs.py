@@ -9,8 +9,9 @@ from pairlearn._fit.outputs import ByLevel, ByRank, Classes, Direct, Sign
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._inference.values.link import Link
 from pairlearn._losses.links import Logistic
-from pairlearn._model_file.archive import Reader, Writer, field, require
-from pairlearn._model_file.model_parts import Record, read_rising
+from pairlearn._model_file.archive import Reader, Writer
+from pairlearn._model_file.model_parts import read_rising
+from pairlearn._utils.records import Record, field, require
 
 _NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
 

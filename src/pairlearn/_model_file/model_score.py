@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._model_file.archive import Reader, Writer, require
+from pairlearn._model_file.archive import Reader, Writer
 from pairlearn._model_file.model_parts import read_rising
 from pairlearn._model_file.tree_text import checked_trees
 from pairlearn._scorers.bases import Columns, FourierFeatures, PiecewiseLinear
@@ -14,6 +14,7 @@ from pairlearn._scorers.network import MOST_LAYERS, Network
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._scorers.trees import Trees
 from pairlearn._utils import limits
+from pairlearn._utils.records import require
 
 _KINDS = {
     Columns: "linear",

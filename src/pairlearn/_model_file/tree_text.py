@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from pairlearn._model_file.archive import require
+from pairlearn._utils.records import require
 
 _CATEGORICAL = 1
 _LAST_DECISION = 11

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.encoders.columns import Category, Feature, Number
+from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256
@@ -28,17 +28,17 @@ class Columns:
     """How many indicators each of `categories` gets."""
 
     @classmethod
-    def of(cls, features: Sequence[Feature]) -> "Columns":
+    def of(cls, features: Sequence[ColumnEncoder]) -> "Columns":
         numbers: list[int] = []
         gaps, categories, n_levels = [], [], []
         position = 0
         for feature in features:
-            if isinstance(feature, Category):
+            if feature.n_levels:
                 categories.append(position)
-                n_levels.append(min(len(feature.levels), MOST_INDICATORS))
+                n_levels.append(min(feature.n_levels, MOST_INDICATORS))
             else:
                 numbers.extend(range(position, position + feature.width))
-                if isinstance(feature, Number) and feature.has_gaps:
+                if feature.may_be_empty:
                     gaps.append(position)
             position += feature.width
         return cls(*(np.array(part, np.intp) for part in (numbers, gaps, categories, n_levels)))

@@ -1,32 +1,34 @@
 """How a table becomes a matrix, learned at fitting and repeated at prediction."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.encoders.columns import (
-    NO_CATEGORY,
-    Category,
-    Feature,
-    Number,
+from pairlearn._data.encoders.base import (
+    ColumnEncoder,
+    EncoderOptions,
     Scaling,
-    fit_column,
-    standardised,
+    UnusableColumnError,
 )
+from pairlearn._data.encoders.category import Category
+from pairlearn._data.encoders.embedding import Embedding
+from pairlearn._data.encoders.number import Number, standardised
 from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
-from pairlearn._data.encoders.text import Embedding
+from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, listing, warn
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats, Singles
 
+ENCODERS: tuple[type[ColumnEncoder], ...] = (Number, Embedding, Tfidf, Category)
+"""The first to accept a column wins."""
 _LEAST_EMBEDDING = 48
 _CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16
 
@@ -35,7 +37,7 @@ _CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16
 class Encoder:
     """Turns a table into a matrix with NaN for empty cells. Only a text has several columns."""
 
-    features: tuple[Feature, ...]
+    features: tuple[ColumnEncoder, ...]
     names: tuple[str, ...]
     """Every column of the fitted table, also those that hold nothing to learn from."""
     named: bool
@@ -50,14 +52,15 @@ class Encoder:
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
-        fitted: Iterable[Feature | None]
+        options = EncoderOptions(scaling, embeddings)
+        fitted: Iterable[ColumnEncoder | None]
         if table.is_sparse and table.width > NARROW:
             names = tuple(map(str, range(table.width)))
-            fitted = [SparseColumns.fit(table, scaling != "none")]
+            fitted = [SparseColumns.fit(table, names[0], options)]
         else:
             names = tuple((table := table.dense()).columns)
             parts = _by_columns(table)
-            fitted = [fit_column(t, name, scaling, embeddings) for t in parts for name in t.columns]
+            fitted = [_fit_column(t, name, options) for t in parts for name in t.columns]
         features = tuple(feature for feature in fitted if feature is not None)
         if not features:
             raise InputError(
@@ -91,7 +94,7 @@ class Encoder:
 
         Such axes are many numbers with no gaps and much the same spread, or a text's embedding.
         """
-        spreads = np.array([_axis_spread(feature) for feature in self.features])
+        spreads = np.array([feature.axis_spread for feature in self.features])
         spreads = spreads.repeat([feature.width for feature in self.features])
         if not spreads.any():
             return None
@@ -159,15 +162,7 @@ class Encoder:
         table = self.matched(table, user)
         matrix = self.encode(table)
         for j, feature in zip(self.positions, self.features, strict=True):
-            if isinstance(feature, Category) and (empty := np.isnan(matrix[:, j])).any():
-                unknown = table.text(feature.name).filter(pl.Series(empty))
-                unknown = unknown.replace(NO_CATEGORY, None).drop_nulls()
-                if len(unknown):
-                    warn(
-                        f"{table.source}, column {quote(feature.name)}: categories that the fit "
-                        "saw once or never count as empty cells, in "
-                        f"{count(len(unknown), 'row')}: {listing(unknown.unique().sort(), 3)}."
-                    )
+            feature.warn_if_unknown(table, matrix[:, j : j + feature.width])
         return matrix
 
     def warn_if_unused(self, table: SourceTable) -> None:
@@ -222,7 +217,7 @@ def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
         yield replace(table, columns=dict(zip(names[part], copy, strict=True)), matrix=None)
 
 
-def _axis_spread(feature: Feature) -> float:
-    if isinstance(feature, Number) and not feature.has_gaps:
-        return feature.spread
-    return float(isinstance(feature, Embedding))
+def _fit_column(table: SourceTable, name: str, options: EncoderOptions) -> ColumnEncoder | None:
+    with suppress(UnusableColumnError):
+        return next(filter(None, (kind.fit(table, name, options) for kind in ENCODERS)))
+    return None

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.encoders.columns import Number
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, quote
@@ -33,7 +32,7 @@ def encode_scores(encoder: Encoder, table: SourceTable, user: str) -> Singles:
 def check_scores(table: SourceTable, encoder: Encoder, features: Singles) -> None:
     """Refuse encoded scores that are not all numbers."""
     for feature in encoder.features:
-        if not isinstance(feature, Number):
+        if feature.holds != "number" or encoder.is_sparse:
             raise InputError(
                 f"{table.source}, column {quote(feature.name)} does not hold scores. Give only the "
                 "other model's outputs, as a dense table of numbers."

@@ -1,13 +1,18 @@
 """The columns of a wide sparse matrix, which are scaled but never centred, so zeros stay zeros."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from pairlearn._data.encoders.base import (
+    ColumnEncoder,
+    EncoderOptions,
+)
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.records import Record, require
 from pairlearn._utils.types import Floats
 
 NARROW = 256
@@ -16,17 +21,21 @@ _REACH = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class SparseColumns:
-    scales: Floats
+class SparseColumns(ColumnEncoder):
+    """It stands for the whole table, and so is not among `ENCODERS`."""
+
+    kind, holds = "sparse", "number"
     name = "0"
 
+    scales: Floats
+
     @classmethod
-    def fit(cls, table: SourceTable, scaled: bool) -> "SparseColumns | None":
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
         """Columns share one scale, as TF-IDF's should, unless one is in quite another unit."""
         matrix = _checked(table)
         largest = np.zeros(table.width)
         np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
-        if not scaled:
+        if options.scaling == "none":
             return cls(np.ones(table.width))
         if not largest.any():
             return None
@@ -45,6 +54,15 @@ class SparseColumns:
         return sparse.csr_array(
             (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
         )
+
+    def state(self) -> Record:
+        """The model file keeps the scales as an array of their own."""
+        return {}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        require((state["scales"] > 0).all(), "the scales of its columns are impossible")
+        return cls(state["scales"])
 
 
 def _checked(table: SourceTable) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.encoders.columns import NO_CATEGORY
+from pairlearn._data.encoders.category import NO_CATEGORY
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.layouts import lone, names
 from pairlearn._data.layouts.inline import Items

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._data.encoders.columns import Category, Number
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
@@ -33,18 +32,19 @@ def warn_if_design_is_poor(
     columns = [features[rows].T for rows in (some.first, some.second, *groups)]
     frozen, unlike, copies, ids = [], [], [], []
     for feature, position in zip(encoder.features, encoder.positions, strict=True):
-        if not isinstance(feature, Number | Category):
+        if feature.holds == "text":
             continue
+        numeric = feature.holds == "number"
         first, second, inside, outside = (each[position].copy() for each in columns)
         equal = (first == second) | (np.isnan(first) & np.isnan(second))
         if equal.all() and _would_differ(first):
             frozen.append(feature.name)
-        if len(inside) and _unlike(inside, outside, isinstance(feature, Category)):
+        if len(inside) and _unlike(inside, outside, not numeric):
             unlike.append(feature.name)
         guess = np.nan_to_num(np.sign(first - second)) if ordered else 2.0 * equal - 1
-        if _foretells(some, guess) and (isinstance(feature, Number) or not ordered):
+        if _foretells(some, guess) and (numeric or not ordered):
             copies.append(feature.name)
-        if isinstance(feature, Number) and table.named and _is_id(table, feature.name):
+        if numeric and table.named and _is_id(table, feature.name):
             ids.append(feature.name)
     for names, message in (
         (

@@ -1,28 +1,30 @@
-"""What kind of feature a column is, and how numbers and categories are encoded."""
+"""Columns of numbers and of dates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil, floor
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.encoders.sparse_columns import SparseColumns
-from pairlearn._data.encoders.text import Embedding, Tfidf, is_free_text
-from pairlearn._data.tables.cells import bare_numbers
-from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers
+from pairlearn._data.encoders.base import (
+    N_PROBED,
+    ColumnEncoder,
+    EncoderOptions,
+    Probes,
+    UnusableColumnError,
+)
+from pairlearn._data.tables.parsing.notation import DATE, MARKS, ORDERS, Notation, Numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, quote, warn
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.records import Record, field, require
+from pairlearn._utils.types import Floats, Ints, Singles
 
-MAX_LEVELS = 10_000
-NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
-"""What programs write for an empty cell. "NA" and "None" are often names."""
 _STRAIGHT_SPAN = 4.0
 _FEW_VALUES, _ENOUGH_VALUES = 20, 25_000
+_N_POINTS, _FEWEST_ROWS = 13, 3
 _LAST_SERIAL = 100_000
 """A spreadsheet counts days from 1900, and reaches this in 2173."""
 _NEARLY_A_NUMBER = r"^[-+(]?\p{Sc}?\s?-?\d[\d.,'\s]*(%|\p{Sc})?\)?$"
@@ -34,9 +36,10 @@ _IF_CATEGORIES = (
 
 
 @dataclass(frozen=True)
-class Number:
+class Number(ColumnEncoder):
     """A numeric column, in standard deviations from its centre."""
 
+    kind = holds = "number"
     width: ClassVar[int] = 1
 
     name: str
@@ -45,33 +48,60 @@ class Number:
     has_gaps: bool
     tamed: bool = True
     """Whether far values are drawn in. The papers' models are linear throughout."""
-    notation: Notation = field(default_factory=Notation)
+    notation: Notation = Notation()  # noqa: RUF009 (it is frozen)
     strays: bool = False
     """Whether the fit read a stray word as an empty cell, as a prediction then does too."""
 
     @classmethod
-    def fit(cls, name: str, values: Floats) -> "Number":
-        known = _known(values)
-        # Trim the extremes, or one wild cell would flatten the rest of the column.
-        for given in (_some(known), known):
-            ordered, last = np.sort(given), len(given) - 1
-            if (low := ordered[ceil(0.01 * last)]) < (high := ordered[floor(0.99 * last)]):
-                ordered = np.clip(ordered, low, high)
-                break
-        return cls(name, *_standard(ordered), len(known) < len(values))
-
-    @classmethod
-    def fit_straight(cls, name: str, values: Floats) -> "Number":
-        """Use the plain mean and standard deviation."""
-        known = _known(values)
-        return cls(name, *_standard(known), len(known) < len(values), False)
-
-    @classmethod
-    def as_given(cls, name: str, values: Floats) -> "Number":
-        return cls(name, 0.0, 1.0, bool(np.isnan(values).any()), False)
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
+        if name in table.categorical or not (read := _as_numbers(table, name)):
+            return None
+        values = table.checked(name, _without_strays(table, name, read))
+        known, strays = _known(values), bool(read.words.any())
+        if table.origin is not None and isinstance(table.columns[name], pl.Series):
+            strays |= len(np.unique(known)) <= _FEW_VALUES  # The other rows may hold one.
+        has_gaps, tamed, standard = len(known) < len(values), options.scaling == "tamed", (0.0, 1.0)
+        if options.scaling != "none":
+            if not len(known) or (not has_gaps and known.min() == known.max()):
+                raise UnusableColumnError
+            standard = _standard(_trimmed(known) if tamed else known)
+        return cls(name, *standard, has_gaps, tamed, read.notation, strays)
 
     def encode(self, table: SourceTable) -> Floats:
         return standardised(self._read(table), self.centre, self.spread, self.tamed)
+
+    def state(self) -> Record:
+        own = {
+            key: getattr(self, key) for key in ("centre", "spread", "has_gaps", "tamed", "strays")
+        }
+        return own | {"way": self.notation.way, "unit": self.notation.unit}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        # In format 1 every number is tamed, and before format 3 none has a notation.
+        state = {"tamed": True, "strays": False, "way": None, "unit": None} | state
+        centre, spread = (field(state, key, float) for key in ("centre", "spread"))
+        has_gaps, tamed, strays = (
+            field(state, key, bool) for key in ("has_gaps", "tamed", "strays")
+        )
+        require(spread > 0, f"the column {name!r} is impossible")
+        way, unit = state["way"], state["unit"]
+        sound = way in (None, *MARKS, *ORDERS) and isinstance(unit, str | None)
+        require(sound, f"the column {name!r} has no known notation")
+        return cls(name, centre, spread, has_gaps, tamed, Notation(way, unit), strays)
+
+    @property
+    def may_be_empty(self) -> bool:
+        return self.has_gaps
+
+    @property
+    def axis_spread(self) -> float:
+        return 0.0 if self.has_gaps else self.spread
+
+    def probes(self, encoded: Singles, strength: Floats) -> Probes:
+        grid = _grid(encoded[:, 0] * np.float64(self.spread), self.centre)
+        kind = "date" if self.notation.unit == DATE else "number"
+        return Probes(kind, grid.tolist(), standardised(grid, self.centre, self.spread, True))
 
     def _read(self, table: SourceTable) -> Floats:
         read = table.read_numbers(self.name, self.notation)
@@ -104,72 +134,6 @@ class Number:
             )
 
 
-@dataclass(frozen=True)
-class Category:
-    """A column of categories, as positions in `levels`. Anything else is NaN."""
-
-    width: ClassVar[int] = 1
-
-    name: str
-    levels: tuple[str, ...]
-    """From the most common down."""
-
-    @classmethod
-    def fit(cls, name: str, text: pl.Series) -> "Category":
-        found = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
-        found = found.sort("count", "level", descending=[True, False])
-        # A level that one row has teaches nothing about new rows, and may be that row's id.
-        levels = found.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
-        return cls(name, tuple(levels))
-
-    def encode(self, table: SourceTable) -> Floats:
-        text = table.text(self.name).str.normalize("NFC")
-        codes = _positions(text, self.levels)
-        if codes.null_count() > text.null_count():
-            # A spreadsheet or a frame may write the code 007 as 7 or 7.0.
-            bare = bare_numbers(pl.Series(self.levels))
-            found = _positions(bare_numbers(text), bare.to_list())
-            sole = bare_numbers(text).is_in(bare.filter(bare.is_unique()).implode())
-            codes = codes.fill_null(found.set(~sole.fill_null(False), None))
-        return codes.to_numpy()
-
-
-Feature = Number | Category | Tfidf | Embedding | SparseColumns
-Scaling = Literal["tamed", "straight", "none"]
-
-
-def fit_column(
-    table: SourceTable, name: str, scaling: Scaling, embeddings: str | None
-) -> Feature | None:
-    """Return the column's feature, or None where it can't tell rows apart."""
-    if name not in table.categorical and (read := _as_numbers(table, name)):
-        values = table.checked(name, _without_strays(table, name, read))
-        known, strays = _known(values), bool(read.words.any())
-        if table.origin is not None and isinstance(table.columns[name], pl.Series):
-            strays |= len(np.unique(known)) <= _FEW_VALUES  # The other rows may hold one.
-        constant = not len(known) or (len(known) == len(values) and known.min() == known.max())
-        if constant and scaling != "none":
-            return None
-        fits = {"tamed": Number.fit, "straight": Number.fit_straight, "none": Number.as_given}
-        return replace(fits[scaling](name, values), notation=read.notation, strays=strays)
-    text = table.text(name).replace(NO_CATEGORY, None)
-    if text.n_unique() < 2:
-        return None
-    if name not in table.categorical and is_free_text(text):
-        if embeddings:
-            return Embedding.fit(name, embeddings)
-        if (words := Tfidf.fit(name, text)).terms:
-            return words
-    feature = Category.fit(name, text)
-    if not feature.levels:
-        warn(
-            f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or names, "
-            "so the column is not used. Leave it out to silence this warning."
-        )
-        return None
-    return feature
-
-
 def standardised(values: NDArray[Any], centre: Any, spread: Any, tamed: bool) -> Floats:
     """Encode a column of numbers, or a block of such columns."""
     with np.errstate(over="ignore"):
@@ -186,6 +150,15 @@ def standardised(values: NDArray[Any], centre: Any, spread: Any, tamed: bool) ->
 
 def _known(values: Floats) -> Floats:
     return values[~empty] if (empty := np.isnan(values)).any() else values
+
+
+def _trimmed(known: Floats) -> Floats:
+    """Trim the extremes, or one wild cell would flatten the rest of the column."""
+    for given in (_some(known), known):
+        ordered, last = np.sort(given), len(given) - 1
+        if (low := ordered[ceil(0.01 * last)]) < (high := ordered[floor(0.99 * last)]):
+            return np.clip(ordered, low, high)
+    return ordered
 
 
 def _some(values: Floats) -> Floats:
@@ -254,6 +227,18 @@ def _without_strays(table: SourceTable, name: str, read: Numbers) -> Numbers:
     return replace(read, words=np.zeros_like(read.words))
 
 
-def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
-    positions = {level: float(i) for i, level in enumerate(levels)}
-    return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)
+def _grid(offsets: Floats, centre: float) -> Floats:
+    """Return the values that many rows share, or else round steps, which are no one row's own."""
+    offsets = offsets[~np.isnan(offsets)]
+    values, times = np.unique(offsets, return_counts=True)
+    if len(values) < 2:
+        return values[:0]
+    unit = 10 ** np.floor(np.log10(np.ptp(values)))
+    if len(values) <= N_PROBED:
+        return np.rint((centre + values[times >= _FEWEST_ROWS]) / unit * 1e4) * unit / 1e4
+    low, high = np.quantile(offsets, [0.03, 0.97])
+    if low == high:
+        return values[:0]
+    unit = 10 ** np.floor(np.log10(high - low) - 1)
+    ends = np.ceil((centre + low) / unit) * unit, np.floor((centre + high) / unit) * unit
+    return np.linspace(*ends, _N_POINTS)

@@ -1,0 +1,100 @@
+"""Columns of categories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.encoders.base import (
+    N_PROBED,
+    ColumnEncoder,
+    EncoderOptions,
+    Probes,
+    UnusableColumnError,
+)
+from pairlearn._data.tables.cells import bare_numbers
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.errors import count, listing, quote, warn
+from pairlearn._utils.records import Record, strings
+from pairlearn._utils.types import Floats, Singles
+
+MAX_LEVELS = 10_000
+NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
+"""What programs write for an empty cell. "NA" and "None" are often names."""
+
+
+@dataclass(frozen=True)
+class Category(ColumnEncoder):
+    """A column of categories, as positions in `levels`. Anything else is NaN."""
+
+    kind = holds = "category"
+    width: ClassVar[int] = 1
+
+    name: str
+    levels: tuple[str, ...]
+    """From the most common down."""
+
+    @classmethod
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self:
+        if (text := filled(table, name)).n_unique() < 2:
+            raise UnusableColumnError
+        found = text.drop_nulls().str.normalize("NFC").rename("level").value_counts()
+        found = found.sort("count", "level", descending=[True, False])
+        # A level that one row has teaches nothing about new rows, and may be that row's id.
+        levels = found.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
+        if levels.is_empty():
+            warn(
+                f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or "
+                "names, so the column is not used. Leave it out to silence this warning."
+            )
+            raise UnusableColumnError
+        return cls(name, tuple(levels))
+
+    def encode(self, table: SourceTable) -> Floats:
+        text = table.text(self.name).str.normalize("NFC")
+        codes = _positions(text, self.levels)
+        if codes.null_count() > text.null_count():
+            # A spreadsheet or a frame may write the code 007 as 7 or 7.0.
+            bare = bare_numbers(pl.Series(self.levels))
+            found = _positions(bare_numbers(text), bare.to_list())
+            sole = bare_numbers(text).is_in(bare.filter(bare.is_unique()).implode())
+            codes = codes.fill_null(found.set(~sole.fill_null(False), None))
+        return codes.to_numpy()
+
+    def state(self) -> Record:
+        return {"levels": list(self.levels)}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        return cls(name, strings(state, "levels"))
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.levels)
+
+    def warn_if_unknown(self, table: SourceTable, encoded: Singles) -> None:
+        empty = np.isnan(encoded[:, 0])
+        if empty.any() and len(
+            unknown := filled(table, self.name).filter(pl.Series(empty)).drop_nulls()
+        ):
+            warn(
+                f"{table.source}, column {quote(self.name)}: categories that the fit saw once or "
+                f"never count as empty cells, in {count(len(unknown), 'row')}: "
+                f"{listing(unknown.unique().sort(), 3)}."
+            )
+
+    def probes(self, encoded: Singles, strength: Floats) -> Probes:
+        levels = list(self.levels[:N_PROBED])
+        return Probes("category", levels, np.arange(len(levels), dtype=float))
+
+
+def filled(table: SourceTable, name: str) -> pl.Series:
+    """Return a column as text, with null for what programs write in an empty cell."""
+    return table.text(name).replace(NO_CATEGORY, None)
+
+
+def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
+    positions = {level: float(i) for i, level in enumerate(levels)}
+    return text.replace_strict(positions, default=None, return_dtype=pl.Float64).cast(pl.Float64)

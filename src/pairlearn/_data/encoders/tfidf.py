@@ -1,0 +1,76 @@
+"""Free text as TF-IDF."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pairlearn._data.encoders.base import (
+    N_PROBED,
+    ColumnEncoder,
+    EncoderOptions,
+    Probes,
+)
+from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.records import Record, numbers, strings
+from pairlearn._utils.types import Floats, Singles
+
+_FEWEST_TERMS, _MOST_TERMS = 300, 2_500
+_MOST_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Tfidf(ColumnEncoder):
+    """One column a word: (1 + log count)·rarity, with each row scaled to one length."""
+
+    kind, holds = "words", "text"
+
+    name: str
+    terms: tuple[str, ...]
+    rarities: tuple[float, ...]
+    """The inverse document frequencies."""
+
+    @classmethod
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
+        """Keep the words that most texts use. One that a single text has may identify it."""
+        if (text := free_text(table, name)) is None:
+            return None
+        counter = _vectorizer()
+        n_texts = np.bincount(counter.fit_transform(as_strings(text.unique())).indices)
+        most = int(np.clip(_MOST_CELLS // len(text), _FEWEST_TERMS, _MOST_TERMS))
+        kept = np.argsort(-n_texts, kind="stable")[: min(most, (n_texts > 1).sum())]
+        terms, rarities = counter.get_feature_names_out()[kept], counter.idf_[kept].tolist()
+        return cls(name, tuple(terms), tuple(rarities)) if len(kept) else None
+
+    @property
+    def width(self) -> int:
+        return len(self.terms)
+
+    def encode(self, table: SourceTable) -> Singles:
+        if not table.n_rows:
+            return np.empty((0, self.width), dtype=np.float32)
+        vectorizer = _vectorizer(self.terms)
+        vectorizer.idf_ = np.array(self.rarities)
+        vectors = vectorizer.transform(as_strings(table.text(self.name)))
+        return (LENGTH * vectors).astype(np.float32).toarray()
+
+    def state(self) -> Record:
+        return {"terms": list(self.terms), "rarities": list(self.rarities)}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        terms = strings(state, "terms")
+        return cls(name, terms, tuple(numbers(state, "rarities", len(terms)).tolist()))
+
+    def probes(self, encoded: Singles, strength: Floats) -> Probes:
+        strongest, used = np.argsort(-strength, kind="stable")[:N_PROBED], encoded[encoded > 0]
+        codes = np.full(len(strongest), used.mean() if len(used) else 1.0)
+        return Probes("words", [self.terms[k] for k in strongest], codes, strongest)
+
+
+def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:
+    # A command that only reads its files should not wait for scikit-learn.
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer(vocabulary=terms, sublinear_tf=True)
