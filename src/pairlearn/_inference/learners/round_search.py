@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
-from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._losses.base import Loss
 from pairlearn._losses.shifted import Shifted
@@ -27,8 +26,8 @@ _GROWTH, _PATIENCE = 0.2, 3
 _HURRIED_GROWTH, _HURRIED_PACE = 0.7, 1.5
 _REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
 """A real gain is this many nats, plus this share of the loss."""
-_LINEAR_STEPS, _LINEAR_PRICE = 3, 3.0
-"""A refit of the linear part takes so many steps, and must gain so many nats."""
+_LINEAR_STEPS, _ANSWERS_A_COEFFICIENT, _FEWEST_ANSWERS = 3, 100, 5_000
+"""The linear part is refitted beside the trees only on so many answers that it can't overfit."""
 
 
 def search_trees(
@@ -67,7 +66,9 @@ def search_rounds(
             imitate = partial(Grower.grow, n_rounds=int(_IMITATION_ROUNDS / pace))
             cross.run(imitate, growers, imitations)
             imitated = guide
-    losses, linear_part = cross.losses(known), linear
+    losses, coefficients = cross.losses(known), linear.coefficients
+    refit = partial(_refit_linear, designs.linear, linear.penalty)
+    enough = max(_FEWEST_ANSWERS, _ANSWERS_A_COEFFICIENT * coefficients[0].size)
     history: list[float] = []
     done, most = (
         0,
@@ -80,13 +81,12 @@ def search_rounds(
         step = min(max(_FIRST_ROUNDS, int(done * growth)), most - done)
         cross.run(partial(Grower.grow, n_rounds=step), growers, losses)
         done += step
-        known = cross.calibrate([grower.scores for grower in growers], known)
-        linear_part, known = _refit_linear(
-            designs.linear, cross, growers, losses, linear_part, known
-        )
+        if n_answers >= enough:
+            coefficients = cross.run(refit, growers, losses, coefficients)
         fold_scores = [grower.scores for grower in growers]
+        known = cross.calibrate(fold_scores, known)
         if known.loss < min(history, default=np.inf):
-            best = known, fold_scores, growers[-1].rounds, linear_part.score
+            best = known, fold_scores, growers[-1].rounds, coefficients[-1]
         history.append(known.loss)
         if min(history[:-patience], default=np.inf) < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
             break
@@ -94,7 +94,9 @@ def search_rounds(
     if hurry:
         return replace(linear, fold_scores=fold_scores, calibration=calibration)
     trees = growers[-1].trees(rounds)
-    score = final + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
+    score = designs.linear.as_score(final) + Score(
+        np.zeros(trees.width), {trees: np.eye(trees.width)}
+    )
 
     def again(less: CrossFit) -> Candidate:
         earlier = linear.refitted(less), imitated and imitated.refitted(less)
@@ -104,30 +106,13 @@ def search_rounds(
 
 
 def _refit_linear(
-    design: Design,
-    cross: CrossFit,
-    growers: list[Grower],
-    losses: list[Loss],
-    linear: Candidate,
-    known: Calibration,
-) -> tuple[Candidate, Calibration]:
-    """Refit the linear part beside the trees, and move the growers to it if held-out answers gain.
+    design: Design, penalty: float, grower: Grower, loss: Loss, start: Floats
+) -> Floats:
+    """Refit the linear part beside the trees, and move the grower to it. Return its coefficients.
 
     The trees' gains sharpen the whole score. Where its linear part is strong, they would otherwise
     spend most rounds on building that up in steps.
     """
-
-    def refit(grower: Grower, loss: Loss, start: Floats) -> Floats:
-        shifted = Shifted(loss, grower.grown)
-        return fit_linear(design, shifted, linear.penalty, start, _LINEAR_STEPS).coefficients
-
-    coefficients = cross.run(refit, growers, losses, linear.coefficients)
-    starts = list(zip(growers, cross.run(design.scores, coefficients), strict=True))
-    trial = cross.calibrate([start + grower.grown for grower, start in starts], known)
-    if trial.loss > known.loss - _LINEAR_PRICE:
-        return linear, known
-    for grower, start in starts:
-        grower.start = start
-    return replace(
-        linear, coefficients=coefficients, score=design.as_score(coefficients[-1])
-    ), trial
+    fit = fit_linear(design, Shifted(loss, grower.grown), penalty, start, _LINEAR_STEPS)
+    grower.start = design.scores(fit.coefficients)
+    return fit.coefficients
