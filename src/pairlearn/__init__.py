@@ -8,7 +8,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from pairlearn import _moved
-from pairlearn._utils.errors import InputError, PairlearnWarning
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.warnings import PairlearnWarning
 from pairlearn._version import __version__
 
 if TYPE_CHECKING:

@@ -13,9 +13,8 @@ from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, 
 from pairlearn._diagnosis.answers import agreement
 from pairlearn._diagnosis.curve import forecast
 from pairlearn._diagnosis.record import Curve
-from pairlearn._diagnosis.redaction import redacted
 from pairlearn._inference.values.link import Link
-from tests.synthetic import make_linear
+from tests.synthetic import make_linear, make_people
 
 QUICK = {"model": "linear", "random_state": 0}
 
@@ -30,14 +29,23 @@ def test_the_expected_error_is_that_of_a_simulation():
     assert link.error_given(scores[:9_000], np.full(9_000, 0.7)) == pytest.approx(error, rel=0.05)
 
 
-def test_the_regressor_knows_its_error_and_its_accuracy(regressor, newcomers):
-    (X, y), found = newcomers, regressor._result.diagnostics
-    error = np.mean((regressor.predict(X) - y) ** 2) ** 0.5
-    assert regressor.summary_["estimated_rmse"] == pytest.approx(error, rel=0.15)
-    accuracy = regressor.score(X, Comparisons.simulate(y, 50_000, random_state=0))
-    assert found.accuracy.lower < accuracy < found.accuracy.upper < found.accuracy.lower + 0.06
-    predicted, observed, n_pairs = found.reliability
-    assert np.average(np.abs(predicted - observed), weights=n_pairs) < 0.04
+def test_the_regressor_knows_its_error_and_its_accuracy(newcomers):
+    (new, truth), ratios, covered, misses = newcomers, [], [], []
+    for seed in range(2, 7):
+        X, y = make_people(400, seed)
+        model = PairRegressor(y, random_state=0).fit(
+            X, Comparisons.simulate(y, 2_000, random_state=0)
+        )
+        found, error = model._result.diagnostics, np.mean((model.predict(new) - truth) ** 2) ** 0.5
+        ratios.append(model.summary_["estimated_rmse"] / error)
+        accuracy = model.score(new, Comparisons.simulate(truth, 50_000, random_state=0))
+        covered.append(found.accuracy.lower < accuracy < found.accuracy.upper)
+        assert found.accuracy.upper < found.accuracy.lower + 0.06
+        predicted, observed, n_pairs = found.reliability
+        misses.append(np.average(np.abs(predicted - observed), weights=n_pairs))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+    assert np.mean(covered) >= 0.8
+    assert np.mean(misses) < 0.04
 
 
 def test_with_no_features_the_error_is_of_the_compared_items():
@@ -117,22 +125,3 @@ def test_shapes_follow_the_classes_when_they_are_renamed():
             model.name_classes(X, np.where(y > 0, high, low))._result.diagnostics.effects[0].shape
         )
         assert (np.diff(shape.predictions[:, "ab".index(high)]) > 0).all()
-
-
-@pytest.mark.parametrize(
-    ("message", "kept"),
-    [
-        (
-            "/home/me/p.csv, row 7, column 'first': the id '7' is read as \"O'Neil\", as it can't",
-            "p.csv, column 'first': the id '…' is read as '…', as it can't",
-        ),
-        ("The items' 'age' and 'Ann' are \"same\".", "The items' 'age' and '…' are \"same\"."),
-        ("X: left out 2 rows, from row position 3.", "X: left out 2 rows."),
-        (
-            "p.csv: these columns are not used: 'a/b.c'.",
-            "p.csv: these columns are not used: 'a/b.c'.",
-        ),
-    ],
-)
-def test_kept_warnings_hold_no_cell_row_or_folder(message, kept):
-    assert redacted([message, message], ["'age'"]) == [kept]

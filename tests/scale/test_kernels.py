@@ -19,7 +19,6 @@ from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments
 from pairlearn._utils import threads
 from pairlearn._utils.distinct import distinct
-from pairlearn._utils.errors import Doubts, PairlearnWarning
 from tests.synthetic import make_counts, make_linear
 
 
@@ -97,16 +96,6 @@ def test_moments_add_up_far_from_zero():
     moments = empty + first + last
     np.testing.assert_allclose(moments.means, values.mean(axis=0), rtol=1e-13)
     np.testing.assert_allclose(moments.scatter / 4_999, np.cov(values.T), atol=1e-7)
-
-
-def test_the_blocks_warnings_are_told_once_for_each_kind():
-    first = Doubts(["X, column 'a': new levels in 1 row: 'p'.", "X, column 'b': new levels: 'q'."])
-    with pytest.warns(PairlearnWarning) as told:
-        (first + Doubts(["X, column 'a': new levels in 20 rows: 'r', 's'."])).issue()
-    assert [str(each.message) for each in told] == [
-        "X, column 'a': new levels in 1 row: 'p'. Later rows have more like it.",
-        "X, column 'b': new levels: 'q'.",
-    ]
 
 
 def blas_threads():

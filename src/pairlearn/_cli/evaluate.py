@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options
-from pairlearn._utils.errors import InputError, listing, warn
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.warnings import Private, warn
 
 if TYPE_CHECKING:
     from pairlearn._data.tables.rows import Rows
@@ -116,7 +117,10 @@ def _against_values(result: FitResult[Any], scores: Floats, truth: Labels) -> di
     values, output = truth.values(), result.output
     order = {"rank_correlation": rank_correlation(values, scores)}
     if output.target() is None:
-        warn("The model has no target and predicts percentiles, so only its order is measured.")
+        warn(
+            "no_target",
+            "The model has no target and predicts percentiles, so only its order is measured.",
+        )
         return order
     if not result.is_default:
         return value_errors(values, output.mean(scores)) | order
@@ -136,7 +140,10 @@ def _against_classes(result: FitResult[Any], p: Floats, truth: Labels) -> dict[s
     # A prior says which class is 1, though that is no name unless the truth uses it too.
     by_prior = result.parameters.get("prior") is not None and set(known) <= set(names)
     if not (result.output.named or by_prior):
-        warn("The model's classes have no names, so they get the ones that suit the truth best.")
+        warn(
+            "unnamed_classes",
+            "The model's classes have no names, so they get the ones that suit the truth best.",
+        )
     else:
         strange = sorted(set(known) - set(names))
         problem = (
@@ -146,6 +153,8 @@ def _against_classes(result: FitResult[Any], p: Floats, truth: Labels) -> dict[s
         if not set(known) & set(names):
             raise InputError(f"{problem} Write them the same way in both.")
         if strange:
-            warn(f"{problem} Those rows count as errors.")
+            warn(
+                "unknown_classes", "{problem} Those rows count as errors.", problem=Private(problem)
+            )
         accuracy = sum(a == b for a, b in zip(known, predicted, strict=True)) / len(known)
     return {"accuracy": accuracy, "error": 1 - accuracy, "best_naming_accuracy": best}

@@ -8,7 +8,7 @@ import click
 
 from pairlearn._cli import options, terminal
 from pairlearn._cli.options import PATH, reading
-from pairlearn._utils.errors import recording
+from pairlearn._utils.warnings import recording
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs

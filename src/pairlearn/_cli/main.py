@@ -17,7 +17,8 @@ from pairlearn._cli.predict import predict
 from pairlearn._cli.report import report
 from pairlearn._cli.suggest import suggest
 from pairlearn._cli.terminal import harmless, say
-from pairlearn._utils.errors import InputError, PairlearnWarning
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.warnings import PairlearnWarning
 from pairlearn._version import __version__
 
 _M_ARENA_MAX = -8

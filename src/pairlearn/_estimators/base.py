@@ -20,7 +20,6 @@ from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._diagnosis.redaction import redacted
 from pairlearn._distributed.collections import as_rows, is_dask, lazily
 from pairlearn._estimators.old_pickles import take_result
 from pairlearn._fit.result import FitResult
@@ -28,9 +27,10 @@ from pairlearn._fit.sample import Sample
 from pairlearn._losses.bregman import BregmanGenerator
 from pairlearn._model_file.model_file import read_model, reading, write_model
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, PairsError, quote, recording
+from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.threads import count_threads, using
 from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.warnings import recording
 
 _T = TypeVar("_T")
 _Pairs = TypeVar("_Pairs", bound=Pairs)
@@ -206,8 +206,7 @@ def noting(fit: _Method) -> _Method:
     def noted(self: Estimator, *given: Any, **options: Any) -> Any:
         with recording() as messages:
             result = fit(self, *given, **options)
-        names = (*self._result.encoder.names, *getattr(self, "classes_", ())) if messages else ()
-        self._result = replace(self._result, warnings=redacted(messages, map(quote, names)))
+        self._result = replace(self._result, warnings=list(messages))
         return result
 
     return cast(_Method, noted)

@@ -30,9 +30,9 @@ from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
 from pairlearn._scorers.sgd import Descent
 from pairlearn._utils import checks
-from pairlearn._utils.errors import warn
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.types import Bools, Floats, Seed, Singles
+from pairlearn._utils.warnings import warn
 
 _SGD_PENALTY = 1e-4
 _LEAST_EPOCHS, _LEAST_STEPS = 50, 10_000
@@ -261,8 +261,9 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         unclear = abs(lean) <= _CLEAR_SIGN * np.sqrt(variance)
         if names is not None and (unclear or abs((self.prior or 0) - 0.5) < NEAR_HALF):
             warn(
+                "even_classes",
                 "The two classes are too even for these pairs to tell which is the larger, so "
-                "their names may be swapped. Name them from a few labelled rows instead."
+                "their names may be swapped. Name them from a few labelled rows instead.",
             )
         rank = np.array([1, 0] if lean > 0 else [0, 1])
         named = self.majority is not None or self.minority is not None

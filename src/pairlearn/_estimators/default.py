@@ -16,9 +16,10 @@ from pairlearn._fit.state import Fit
 from pairlearn._inference.learners.table import LEARNERS
 from pairlearn._scorers.network import Shape
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, warn
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.extras import require_torch
 from pairlearn._utils.progress import progress_display
+from pairlearn._utils.warnings import warn
 
 
 class DefaultEstimator(Estimator):
@@ -41,7 +42,10 @@ class DefaultEstimator(Estimator):
         model = checks.choice(self.model, "model", LEARNERS)
         given = self._given_penalty(), self._given_folds(), self._network()
         if model in ("neural", "scores") and self._given_penalty() is not None:
-            warn(f"The penalty is that of a linear model, so model={model!r} does not use it.")
+            warn(
+                "unused_penalty",
+                f"The penalty is that of a linear model, so model={model!r} does not use it.",
+            )
         if not isinstance(self.embeddings, str | None):
             raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
         if X is None and model == "scores":

@@ -17,9 +17,10 @@ from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit
 from pairlearn._scorers.moments import Moments
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, PairsError, warn
+from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.types import Bools, Ints, Singles
+from pairlearn._utils.warnings import warn
 
 
 class PublishedEstimator(Estimator):
@@ -80,7 +81,8 @@ def converged(fit: LinearFit) -> bool:
     """Return whether the solver converged, and warn if it did not."""
     if not fit.converged:
         warn(
+            "not_converged",
             "The solver did not converge, perhaps because the risk has no minimum on these "
-            "answers. Raise the penalty, or add answers."
+            "answers. Raise the penalty, or add answers.",
         )
     return fit.converged

@@ -16,8 +16,8 @@ from pairlearn._inference.evaluation import assessment, proportions
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import root_mean_square
-from pairlearn._utils.errors import warn
 from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.warnings import warn
 
 _PRIOR_SLACK = 0.05
 
@@ -42,8 +42,9 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
     def _warn_if_one_class(self) -> None:
         if not self.class_shares_.all():
             warn(
+                "one_class",
                 "Every row falls in one class, so the model tells nothing apart. Lower the "
-                "penalty, or add answers or features."
+                "penalty, or add answers or features.",
             )
 
 
@@ -79,7 +80,8 @@ def warn_if_prior_is_off(prior: float, counts: PairCounts) -> None:
     estimate = proportions.larger_class(counts, 0.999)
     if not estimate.lower - _PRIOR_SLACK <= max(prior, 1 - prior) <= estimate.upper + _PRIOR_SLACK:
         warn(
+            "prior_is_off",
             f"The prior is {prior:g}, but the answers put {estimate.value:.0%} of the items in the "
             "larger class, if the pairs were drawn at random and answered without error. Check "
-            "the prior."
+            "the prior.",
         )

@@ -25,8 +25,8 @@ from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.learners.class_count import choose_count, quick_loss
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.score import Score
-from pairlearn._utils.errors import warn
 from pairlearn._utils.types import Floats
+from pairlearn._utils.warnings import warn
 
 
 def count_classes(data: FitData, least: int, flip: float, options: Options) -> int:
@@ -88,8 +88,9 @@ def link(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosteri
     names = rank = np.argsort(np.lexsort((-mean_chances, -shares)))
     if not shares.all():
         warn(
+            "empty_class",
             f"No row falls in {(shares == 0).sum()} of the {len(shares)} classes. Ask for fewer "
-            "classes, or add answers or features."
+            "classes, or add answers or features.",
         )
     if known := data.known:
         names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
@@ -125,7 +126,8 @@ def _warn_if_even(share: float, mean_probability: float, n_compared: int | np.in
     estimates = (share, mean_probability)
     if min(estimates) < 0.5 + margin and max(estimates) > 0.5 - margin:
         warn(
+            "even_classes",
             f"The two classes are too even ({max(share, 1 - share):.0%} in the larger) to tell "
             "which is the majority, so their names may be swapped. Name them from a few labelled "
-            "rows instead."
+            "rows instead.",
         )

@@ -24,9 +24,9 @@ from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
 from pairlearn._utils.distinct import distinct
-from pairlearn._utils.errors import warn
 from pairlearn._utils.threads import together
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
+from pairlearn._utils.warnings import warn
 
 _T = TypeVar("_T")
 _FEWEST_RANDOM = 20
@@ -71,8 +71,9 @@ class FitData:
         if (~pairs.targeted & (pairs._answer != 0.5)).sum() >= _FEWEST_RANDOM:
             return pairs._where(~pairs.targeted)
         warn(
+            "few_random_pairs",
             "Nearly all the pairs were chosen by a model, so the fit has to judge itself on those. "
-            "They are harder than most, and its figures are biased. Add some random pairs."
+            "They are harder than most, and its figures are biased. Add some random pairs.",
         )
         return pairs
 

@@ -28,9 +28,9 @@ from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.same_class import match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._scorers.score import Score
-from pairlearn._utils.errors import warn
 from pairlearn._utils.threads import each, together
 from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import warn
 
 _N_BARS = 24
 
@@ -64,8 +64,9 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
         error = link.error_given(posterior.mean, spreads)
         if (n_groups := count_groups(data.counts)) > 1:
             warn(
+                "unconnected_groups",
                 f"The items fall into {n_groups:,} groups with no pair between them. With no "
-                "features, the groups are taken to be alike. Add pairs across them."
+                "features, the groups are taken to be alike. Add pairs across them.",
             )
 
         def error_at(fraction: float) -> float:
@@ -156,15 +157,17 @@ def _summary(
     """Return the part of `summary_` that both tasks have, and warn of a poor fit."""
     if not blend.converged:
         warn(
+            "not_converged",
             "The solver did not converge, so the model may be less accurate than it could be. "
-            "Remove columns that are nearly copies of each other, or add answers."
+            "Remove columns that are nearly copies of each other, or add answers.",
         )
     if not beats:
         what = "about held-out items" if data.encoder.features else "that are held out"
         warn(
+            "chance",
             f"Answers {what} are predicted no better than by chance "
             f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
-            "be luck). Check that the pairs point at the right rows, or add answers."
+            "be luck). Check that the pairs point at the right rows, or add answers.",
         )
     return {
         "n_items": data.sample.source.n_rows,

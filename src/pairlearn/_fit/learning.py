@@ -19,8 +19,8 @@ from pairlearn._inference.learners.base import Search
 from pairlearn._inference.learners.blend import Blend, fit_blend
 from pairlearn._inference.learners.table import LEARNERS
 from pairlearn._scorers.score import Score
-from pairlearn._utils.errors import warn
 from pairlearn._utils.threads import together
+from pairlearn._utils.warnings import warn
 
 _MOST_REFITS, _MOST_REWEIGHTINGS = 2, 5
 _SETTLED, _CALLS_FOR_A_REFIT = 0.03, 0.1
@@ -86,5 +86,7 @@ def blend_for(
     search = Search(options.penalty, options.network)
     blend = fit_blend(learners, data.designs, cross, search, options.progress, careless)
     if options.model == "trees" and "trees" not in blend.blend_weights:
-        warn("Too few compared items differ for trees to split, so the model is linear.")
+        warn(
+            "no_split", "Too few compared items differ for trees to split, so the model is linear."
+        )
     return blend

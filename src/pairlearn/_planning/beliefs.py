@@ -16,8 +16,8 @@ from pairlearn._planning.information import Belief, Likeness, Order
 from pairlearn._planning.targeting import Uncertainty
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.design import Design, can_rotate
-from pairlearn._utils.errors import collecting
 from pairlearn._utils.types import Floats
+from pairlearn._utils.warnings import collecting
 
 _LEAST_RATE, _LEAST_VARIANCE = 0.01, 0.3
 

@@ -21,8 +21,9 @@ from pairlearn._planning.questions import Questions
 from pairlearn._planning.targeting import fill_by_gain
 from pairlearn._utils import checks
 from pairlearn._utils.distinct import distinct
-from pairlearn._utils.errors import InputError, count, warn
+from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Ints, Seed
+from pairlearn._utils.warnings import warn
 
 _FEWEST_ROWS, _MOST_ROWS, _N_TO_LABEL = 20_000, 200_000, 3
 
@@ -183,4 +184,7 @@ def _warn_if_short(n_found: int, n_wanted: int, cap: int | None) -> None:
         raise InputError(f"There is no pair left to suggest: {cause}. {remedy}.")
     if n_found < n_wanted:
         cause = cause if cap else "there are no more that have not been asked"
-        warn(f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.")
+        warn(
+            "few_pairs_left",
+            f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.",
+        )

@@ -16,9 +16,10 @@ from pairlearn._data.encoders.base import (
 )
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import count, listing, quote, warn
+from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.records import Record, strings
 from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.warnings import Private, warn
 
 MAX_LEVELS = 10_000
 NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
@@ -46,8 +47,11 @@ class Category(ColumnEncoder):
         levels = found.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
         if levels.is_empty():
             warn(
-                f"{table.source}, column {quote(name)}: no value occurs twice, as with ids or "
-                "names, so the column is not used. Leave it out to silence this warning."
+                "no_repeated_value",
+                "{where}, column {column}: no value occurs twice, as with ids or names, so the "
+                "column is not used. Leave it out to silence this warning.",
+                where=table.where(),
+                column=quote(name),
             )
             raise UnusableColumnError
         return cls(name, tuple(levels))
@@ -80,9 +84,13 @@ class Category(ColumnEncoder):
             unknown := filled(table, self.name).filter(pl.Series(empty)).drop_nulls()
         ):
             warn(
-                f"{table.source}, column {quote(self.name)}: categories that the fit saw once or "
-                f"never count as empty cells, in {count(len(unknown), 'row')}: "
-                f"{listing(unknown.unique().sort(), 3)}."
+                "unknown_categories",
+                "{where}, column {column}: categories that the fit saw once or never count as "
+                "empty cells, in {rows}: {cells}.",
+                where=table.where(),
+                column=quote(self.name),
+                rows=count(len(unknown), "row"),
+                cells=Private(listing(unknown.unique().sort(), 3)),
             )
 
     def probes(self, encoded: Singles, strength: Floats) -> Probes:

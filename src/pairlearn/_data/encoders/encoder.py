@@ -23,9 +23,10 @@ from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
 from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, listing, warn
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.warnings import warn
 
 ENCODERS: tuple[type[ColumnEncoder], ...] = (Number, Embedding, Tfidf, Category)
 """The first to accept a column wins."""
@@ -68,7 +69,11 @@ class Encoder:
                 "different text in each row. Add a column that describes the items."
             )
         if embeddings and not any(isinstance(feature, Embedding) for feature in features):
-            warn(f"{table.source} has no column of free text, so no embeddings are used.")
+            warn(
+                "no_text",
+                "{where} has no column of free text, so no embeddings are used.",
+                where=table.where(),
+            )
         return cls(features, names, table.named, table.id_column)
 
     @classmethod
@@ -155,8 +160,9 @@ class Encoder:
         """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
         if not self.features:
             warn(
+                "no_features",
                 "The model has no features, so every row gets the same prediction. The compared "
-                "items' own estimates are the fit's item_estimates_, or --item-estimates."
+                "items' own estimates are the fit's item_estimates_, or --item-estimates.",
             )
             return self.encode(table)
         table = self.matched(table, user)
@@ -176,9 +182,11 @@ class Encoder:
         unused = [name for name in self.names if name in columns and name not in used]
         if varying := [name for name in unused if cells.as_text(columns[name]).n_unique() > 1]:
             warn(
-                f"{table.source}: the columns {listing(varying, 3)} are not used, as the first "
-                "batch had nothing to learn in them. Start with a larger batch or, for numbers, "
-                "set standardize=False."
+                "unused_in_first_batch",
+                "{where}: the columns {columns} are not used, as the first batch had nothing to "
+                "learn in them. Start with a larger batch or, for numbers, set standardize=False.",
+                where=table.where(),
+                columns=listing(varying, 3),
             )
 
     def matched(self, table: SourceTable, user: str) -> SourceTable:
@@ -197,7 +205,11 @@ class Encoder:
                 f"{len(self.names)} features as input. Give the fit's columns, in the same order."
             )
         if self.named:
-            warn(f"{table.source} has no column names, so its columns are matched by position.")
+            warn(
+                "no_column_names",
+                "{where} has no column names, so its columns are matched by position.",
+                where=table.where(),
+            )
         if self.is_sparse:
             return table
         table = table.dense()

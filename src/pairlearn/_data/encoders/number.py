@@ -18,9 +18,10 @@ from pairlearn._data.encoders.base import (
 )
 from pairlearn._data.tables.parsing.notation import DATE, MARKS, ORDERS, Notation, Numbers
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.records import Record, field, require
 from pairlearn._utils.types import Floats, Ints, Singles
+from pairlearn._utils.warnings import Private, warn
 
 _STRAIGHT_SPAN = 4.0
 _FEW_VALUES, _ENOUGH_VALUES = 20, 25_000
@@ -190,16 +191,24 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
     if len(numbers) + len(near) <= len(words) - len(near):
         if (amounts := words.filter(words.str.contains(_WITH_A_UNIT))).n_unique() > _FEW_VALUES:
             warn(
-                f"{table.source}, column {quote(name)}: cells such as {quote(amounts[0])} are read "
-                "as categories. If they are amounts, take the unit out of the cells."
+                "units_in_cells",
+                "{where}, column {column}: cells such as {cell} are read as categories. If they "
+                "are amounts, take the unit out of the cells.",
+                where=table.where(),
+                column=quote(name),
+                cell=Private.cell(amounts[0]),
             )
         return None
     if read.unclear.any() and table.dialect.habit == "frame":
         problem, remedy = table.dialect.unclear(read.notation.unit == DATE)
         row = int(read.unclear.argmax())
         warn(
-            f"{table.place(row, name)}: {problem.format(quote(text[row]))}, so the column is read "
-            f"as categories. {remedy}"
+            "unclear_numbers",
+            "{where}, column {column}: {problem}, so the column is read as categories. {remedy}",
+            where=table.where(row),
+            column=quote(name),
+            problem=Private(problem.format(quote(text[row])), problem.format("a cell")),
+            remedy=remedy,
         )
         return None
     if numbers.n_unique() + near.n_unique() > _FEW_VALUES:
@@ -210,8 +219,12 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
     if len(near) or read.words.mean() < 0.05:
         row = int(read.words.argmax())
         warn(
-            f"{table.place(row, name)}: {quote(text[row])} is not a number, so the whole column "
-            "is read as categories. If it is meant as one, correct it."
+            "word_among_numbers",
+            "{where}, column {column}: {cell} is not a number, so the whole column is read as "
+            "categories. If it is meant as one, correct it.",
+            where=table.where(row),
+            column=quote(name),
+            cell=Private.cell(text[row]),
         )
     return None
 
@@ -221,8 +234,14 @@ def _without_strays(table: SourceTable, name: str, read: Numbers) -> Numbers:
         row, others = int(read.words.argmax()), int(read.words.sum()) - 1
         more = f" (as in {count(others, 'more row')})" if others else ""
         warn(
-            f"{table.place(row, name)}: {quote(table.text(name)[row])} is not a number, so it is "
-            f"read as an empty cell{more}. Correct it. {_IF_CATEGORIES}"
+            "stray_word",
+            "{where}, column {column}: {cell} is not a number, so it is read as an empty "
+            "cell{more}. Correct it. {remedy}",
+            where=table.where(row),
+            column=quote(name),
+            cell=Private.cell(table.text(name)[row]),
+            more=more,
+            remedy=_IF_CATEGORIES,
         )
     return replace(read, words=np.zeros_like(read.words))
 

@@ -10,8 +10,9 @@ from pairlearn._data.layouts.search import Place
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import listing, warn
+from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Ints
+from pairlearn._utils.warnings import warn
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,11 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
     first = first_equal(keys.values() if ids is None else [as_text(ids)])
     if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
         warn(
-            f"{table.source}: {listing(varying)} can differ for one id, and so is no feature. To "
-            "learn from it, leave the ids out."
+            "varying_feature",
+            "{where}: {columns} can differ for one id, and so is no feature. To learn from it, "
+            "leave the ids out.",
+            where=table.where(),
+            columns=listing(varying),
         )
     mentions, item = np.unique(first, return_inverse=True)
     found = replace(

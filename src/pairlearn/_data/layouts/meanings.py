@@ -5,8 +5,9 @@ import numpy as np
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.codes import read_codes
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.warnings import Private, warn
 
 
 def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
@@ -118,9 +119,14 @@ def _warn_if_direction_is_guessed(cells: AnswerCells, k: int, side: Floats) -> N
     cell, meaning = cells.distinct[k], cells.search.meaning
     this, other = ("first", "second") if side[k] else ("second", "first")
     warn(
-        f"{cells.place()}: answers such as {quote(cell)} are read as statements about the first "
-        f"item. Confirm that with {meaning((cell, this))}, or turn the scale round with "
-        f"{meaning((cell, other))}."
+        "guessed_direction",
+        "{where}, column {column}: answers such as {cell} are read as statements about the first "
+        "item. Confirm that with {same}, or turn the scale round with {turned}.",
+        where=cells.search.table.where(),
+        column=listing(cells.columns, 3),
+        cell=Private.cell(cell),
+        same=Private(meaning((cell, this)), meaning(("…", this))),
+        turned=Private(meaning((cell, other)), meaning(("…", other))),
     )
 
 

@@ -10,8 +10,9 @@ from pairlearn._data.layouts.readers import groups, lists, rows
 from pairlearn._data.layouts.search import Choices, Layout, Search
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.warnings import Private, warn
 
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (
@@ -79,7 +80,13 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
     if search.left_out:
-        warn(f"{table.source}: left out {', and '.join(search.left_out)}.")
+        counted = [each.partition(", from ")[0] for each in search.left_out]  # With no row
+        warn(
+            "rows_left_out",
+            "{where}: left out {what}.",
+            where=table.where(),
+            what=Private(", and ".join(search.left_out), ", and ".join(counted)),
+        )
     return Reading(
         layout.alike,
         (first[kept], second[kept], answer[kept]),

@@ -10,8 +10,9 @@ import polars as pl
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Ints
+from pairlearn._utils.warnings import Private, warn
 
 _PADDED = r"^-?0[0-9]+$"
 _SEVERAL = -2
@@ -86,9 +87,15 @@ class Ids:
         if matched.any():
             row = int(matched.argmax())
             warn(
-                f"{table.place(row, column)}: the id {quote(wanted[row])} is read as "
-                f"{quote(self.text[int(found[row])])}, the only one in {self.source} with that "
-                f"number. Such ids are in {count(int(matched.sum()), 'row')}."
+                "id_read_as_number",
+                "{where}, column {column}: the id {given} is read as {found}, the only one in "
+                "{items} with that number. Such ids are in {rows}.",
+                where=table.where(row),
+                column=quote(column),
+                given=Private.cell(wanted[row]),
+                found=Private.cell(self.text[int(found[row])]),
+                items=Private.file(self.source),
+                rows=count(int(matched.sum()), "row"),
             )
         return np.where(matched, found, exact)
 

@@ -13,9 +13,10 @@ from scipy import sparse
 
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import Doubts, InputError, collecting, listing
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.types import Ints
+from pairlearn._utils.warnings import Collected, collecting
 
 _T = TypeVar("_T")
 
@@ -32,18 +33,18 @@ class Result(Generic[_T]):
     """What some visits gave, and their warnings, which another thread or machine can't issue."""
 
     value: _T
-    doubts: Doubts
+    warnings: Collected
 
     @classmethod
     def of(cls, work: Callable[..., _T], *given: Any) -> "Result[_T]":
-        with collecting() as doubts:
-            return cls(work(*given), doubts)
+        with collecting() as warnings:
+            return cls(work(*given), warnings)
 
     def __add__(self, other: "Result[_T]") -> "Result[_T]":
-        return Result(add(self.value, other.value), self.doubts + other.doubts)
+        return Result(add(self.value, other.value), self.warnings + other.warnings)
 
     def reported(self) -> _T:
-        self.doubts.issue()
+        self.warnings.issue()
         return self.value
 
 

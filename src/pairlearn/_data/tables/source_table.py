@@ -19,8 +19,9 @@ from pairlearn._data.tables.cells import Column
 from pairlearn._data.tables.parsing.dialect import Dialect
 from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers, read_numbers
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.warnings import Private, warn
 
 _GLANCE = 1_000
 
@@ -68,9 +69,15 @@ class SourceTable:
         return replace(self, columns=numbered_columns(matrix), matrix=matrix, whole=None)
 
     def place(self, row: int, column: str | None = None) -> str:
+        return self.where(row).shown + ("" if column is None else f", column {quote(column)}")
+
+    def where(self, row: int | None = None) -> Private:
+        """Return the source, and perhaps a row of it, for a warning."""
+        if row is None:
+            return Private.file(self.source)
         position = row if self.origin is None else self.origin[row]
-        where = f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
-        return f"{self.source}, {where}" + ("" if column is None else f", column {quote(column)}")
+        name = f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
+        return Private.file(self.source, name)
 
     def fail(self, bad: Bools, column: str, problem: str, remedy: str) -> NoReturn:
         """Raise an error for the first bad cell. `problem` may hold {} for that cell's value."""
@@ -156,9 +163,15 @@ class SourceTable:
                 return way
             if fitted and fitted.way in ways:
                 return fitted.way
-            way, doubt = self.dialect.guess(ways, cell, self._ways_shown & set(ways))
-            if doubt:
-                warn(f"{self.source}, column {quote(name)}: {doubt}")
+            way, warning = self.dialect.guess(ways, cell, self._ways_shown & set(ways))
+            if warning:
+                warn(
+                    "guessed_decimal_mark",
+                    "{where}, column {column}: " + warning,
+                    where=self.where(),
+                    column=quote(name),
+                    cell=Private.cell(cell),
+                )
             return way
 
         return read_numbers(self.columns[name], clues)

@@ -10,8 +10,9 @@ import polars as pl
 from pairlearn._data.tables.parsing.notation import NO_NUMBER, read_numbers
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.types import Bools, Ints
+from pairlearn._utils.warnings import Private, warn
 
 INDEX = "Unnamed: 0"
 """What pandas calls a first column that has no name."""
@@ -47,16 +48,20 @@ def find_table(
     top = sheet.header(expected) if first else 0
     start = top + 1 + (sheet.subheadings(top) if first else 0)
     end = sheet.end(start) if last else len(sheet.lines)
-    for rows, what in (
-        (range(top), "above the header"),
-        (range(top + 1, start), "of units or descriptions below the header"),
-        (range(end, len(sheet.lines)), "of totals or notes below the table"),
+    for code, rows, what in (
+        ("titles", range(top), "above the header"),
+        ("subheadings", range(top + 1, start), "of units or descriptions below the header"),
+        ("notes", range(end, len(sheet.lines)), "of totals or notes below the table"),
     ):
         if rows:
             shown = quote(next(cell for cell in sheet.row(rows[0]) if cell))
             warn(
-                f"{source}, row {sheet.lines[rows[0]]}: left out {count(len(rows), 'row')} {what}, "
-                f"beginning with {shown}."
+                code,
+                "{where}: left out {rows} {what}, beginning with {cell}.",
+                where=Private.file(source, f"row {sheet.lines[rows[0]]}"),
+                rows=count(len(rows), "row"),
+                cell=Private(shown),
+                what=what,
             )
     return sheet.table(top, start, end)
 

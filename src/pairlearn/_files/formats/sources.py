@@ -1,29 +1,27 @@
 """From a path, or standard input, to bytes and to text."""
 
-import codecs
 import gzip
 import io
 import re
 import sys
 import zipfile
 import zlib
+from math import inf
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, quote, warn
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.warnings import Private, warn
 
 STANDARD = Path("-")
 """Stands for standard input, or for standard output."""
 
 GZIP = b"\x1f\x8b"
 _BLOCK = 2**20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-    codecs.BOM_UTF8: "UTF-8-SIG",
-}
+_UNICODE = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "utf_16_le": 2, "utf_16_be": 2}
+"""The order of preference, in which the one other encoding is 1. Nearly any bytes fit the last."""
 _SAVE_AS = "Save it as CSV, xlsx, Parquet or JSON Lines."
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
@@ -111,52 +109,37 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 def decode(content: bytes, source: str, encoding: str | None, before: int = 0) -> tuple[str, str]:
     """Return the text, with one kind of line end, and the name of its encoding.
 
-    `encoding` is for text that has no byte-order mark and is not UTF-8. `before` counts any
-    earlier lines of the file.
+    `encoding` is for text that is not Unicode. `before` counts any earlier lines of the file.
     """
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start) and not before:
             raise InputError(f"{source} is {kind}. {_SAVE_AS}")
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
-    name = marked or _unmarked_utf_16(content) or "UTF-8"
-    if name == "UTF-8" and b"\0" in content:
-        line = before + content.count(b"\n", 0, content.index(b"\0")) + 1
-        raise InputError(f"{source} is not a text file: line {line} has a NUL byte. {_SAVE_AS}")
-    try:
-        text = content.decode(name)
-    except UnicodeDecodeError as error:
-        line = before + content.count(b"\n", 0, error.start) + 1
-        place = f"{source}, line {line}"
-        if name != "UTF-8":
-            raise InputError(f"{place}: the text is damaged {name}. Save it again.") from None
-        text, name = _not_utf_8(content, place, encoding, error.start)
-    text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
-    return text.lstrip("\ufeff"), name.removesuffix("-SIG")
-
-
-def _unmarked_utf_16(content: bytes) -> str | None:
-    even, odd = (content[k:200:2].count(0) for k in (0, 1))
-    if 4 * max(even, odd) > min(len(content), 200) and 4 * min(even, odd) < max(even, odd):
-        return "UTF-16-LE" if odd > even else "UTF-16-BE"
-    return None
-
-
-def _not_utf_8(content: bytes, place: str, encoding: str | None, at: int) -> tuple[str, str]:
-    remedy = "Save it in UTF-8, or name its encoding with --encoding."
-    if encoding is None:
-        partly = content.decode(errors="replace")
-        if len(partly) - len(partly.encode("ascii", "ignore")) > 2 * partly.count("\ufffd"):
-            raise InputError(f"{place}: the text is UTF-8 elsewhere, but not here. {remedy}")
-    name = encoding or "Windows-1252"
-    try:
-        text = content.decode(name)
-        text.encode()  # Some codecs let lone surrogates through.
-    except (UnicodeError, LookupError):
+    other = encoding or "Windows-1252"
+    # Given more encodings, the library garbles a short text such as "£5". By its own measure it
+    # would also refuse a table full of signs, or read valid UTF-8 as something else.
+    matches = from_bytes(content, threshold=inf, cp_isolation=[*_UNICODE, other])
+    match = min(matches, key=lambda m: ("\0" in str(m), _UNICODE.get(m.encoding, 1)), default=None)
+    if match is None:
         raise InputError(
-            f"{place}: the text is not UTF-8, and the file is not {name}. {remedy}"
-        ) from None
-    if encoding is None:
-        word = re.search(r"\w*[^\0-\x7f]\w*", text[max(0, at - 20) : at + 20])
-        shown = quote(word[0] if word else "")
-        warn(f"{place}: the text is read as {name}, as in {shown}. If not, give --encoding.")
-    return text, name
+            f"{source} is not text in Unicode or in {other}. Save it in UTF-8, or name its "
+            "encoding with --encoding."
+        )
+    text = str(match)
+    text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
+
+    def line(at: int) -> str:
+        return f"line {before + text.count(chr(10), 0, at) + 1}"
+
+    if "\0" in text:
+        place = line(text.index("\0"))
+        raise InputError(f"{source} is not a text file: {place} has a NUL byte. {_SAVE_AS}")
+    name = match.encoding.upper().replace("_", "-") if match.encoding in _UNICODE else other
+    if name == other and not encoding and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        warn(
+            "guessed_encoding",
+            "{where}: the text is read as {name}, as in {word}. If not, give --encoding.",
+            where=Private.file(source, line(word.start())),
+            name=name,
+            word=Private.cell(word[0]),
+        )
+    return text.lstrip("\ufeff"), name

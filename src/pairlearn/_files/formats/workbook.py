@@ -11,7 +11,8 @@ from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import Grid
 from pairlearn._files.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing
+from pairlearn._utils.warnings import Private, warn
 
 _FOR_A_ROLE = re.compile("(items|pairs|target|labels|truth)=")
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*+)?(?<!/)>")
@@ -44,7 +45,12 @@ def read_sheet(content: bytes, source: str, role: str, wanted: Sequence[str]) ->
             f"serves for several inputs, with --sheet {role}=NAME."
         )
     if len(filled) > 1:
-        warn(f"{source}: only the sheet {quote(tables[0])} is read. --sheet chooses another.")
+        warn(
+            "other_sheets",
+            "{where}: only the sheet {sheet} is read. --sheet chooses another.",
+            where=Private.file(source),
+            sheet=Private.cell(tables[0]),
+        )
     return Grid(pl.DataFrame(list(map(_exact, *sheets[tables[0]])))), tables[0]
 
 
@@ -93,9 +99,17 @@ def _check_sheet(xml: bytes, source: str) -> None:
     n_columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
     limits.check_extent(last_row, n_columns, n_cells, source)
     if n_errors := len(re.findall(rb"""\st=["']e["']""", xml)):
-        warn(f"{source}: errors such as #DIV/0! are read as empty, in {count(n_errors, 'cell')}.")
+        warn(
+            "error_cells",
+            "{where}: errors such as #DIV/0! are read as empty, in {cells}.",
+            where=Private.file(source),
+            cells=count(n_errors, "cell"),
+        )
     if n_blank := len(re.findall(rb"</f>\s*(?:<v\s*/>|<v></v>|</c>)", xml)):
         warn(
-            f"{source}: formulas have no stored value, and are read as empty, in "
-            f"{count(n_blank, 'cell')}. Open the workbook and save it again to compute them."
+            "uncomputed_formulas",
+            "{where}: formulas have no stored value, and are read as empty, in {cells}. Open the "
+            "workbook and save it again to compute them.",
+            where=Private.file(source),
+            cells=count(n_blank, "cell"),
         )

@@ -9,8 +9,9 @@ import polars as pl
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
-from pairlearn._utils.errors import InputError, count, quote, warn
+from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats
+from pairlearn._utils.warnings import Private, warn
 
 _AMOUNT = re.compile(
     r"((?:(?<![\w%])(?<![\w%] )(?<![€$£] )(?<!\d[€$£])|(?<=to ))[-\u2212])?[^\w\s\-\u2212]?"
@@ -87,8 +88,11 @@ def _without_other_rows(table: SourceTable, name: str) -> SourceTable:
         return table
     row = int(other.argmax())
     warn(
-        f"{table.place(row)}: left out {count(int(other.sum()), 'row')} with no bracket, such as "
-        f"{quote(text[row])}."
+        "no_bracket",
+        "{where}: left out {rows} with no bracket, such as {cell}.",
+        where=table.where(row),
+        rows=count(int(other.sum()), "row"),
+        cell=Private.cell(text[row]),
     )
     return table.take(np.flatnonzero(~other))
 

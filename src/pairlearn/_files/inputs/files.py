@@ -31,8 +31,9 @@ from pairlearn._files.inputs.item_columns import declared, find_id_column, items
 from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._files.inputs.parts import Part, find_parts
 from pairlearn._files.inputs.spool import spooled
-from pairlearn._utils.errors import InputError, PairsError, collecting, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, PairsError, count, listing, quote
 from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import Private, collecting, warn
 
 Answers = Comparisons | Similarities | OneSided
 AnyItems = Items | LargeItems
@@ -96,7 +97,11 @@ class Inputs(ExitStack):
         table.require([name], "Add a column of ids, or name it with --id.")
         items = items_of(table, name)
         if INDEX in items.features.without(ignore).columns and table.text(INDEX).is_unique().all():
-            warn(f"{table.source}: the first column has no name, and is left out as an index.")
+            warn(
+                "index_column",
+                "{where}: the first column has no name, and is left out as an index.",
+                where=table.where(),
+            )
             items = replace(items, features=items.features.without([INDEX]))
         size = f"Read in {count(len(parts), 'part')}" if parts else count(table.n_rows, "item")
         self._tell("Items", table, f"{size}, with ids in {quote(name)}.")
@@ -112,7 +117,11 @@ class Inputs(ExitStack):
         if name in table.columns or id_column or encoder.id_column:
             table.require([name], "Add a column of ids, or name it with --id.")
             return self._with_rest(items_of(table, name), table, parts)
-        warn(f"{table.source} has no column 'id', so its rows are numbered from 1. --id names one.")
+        warn(
+            "no_ids",
+            "{where} has no column 'id', so its rows are numbered from 1. --id names one.",
+            where=table.where(),
+        )
         numbers = np.arange(1, table.n_rows + 1)
         items = items_of(replace(table, columns=table.columns | {name: numbers}), name)
         return self._with_rest(replace(items, numbered=True), table, parts)
@@ -181,8 +190,13 @@ class Inputs(ExitStack):
                 f"{table.source} has no label. Add the items whose value or class you know."
             )
         if empty.any():
-            place = table.place(int(empty.argmax()), column)
-            warn(f"{place}: left out {count(int(empty.sum()), 'row')} with no label.")
+            warn(
+                "no_label",
+                "{where}, column {column}: left out {rows} with no label.",
+                where=table.where(int(empty.argmax())),
+                column=quote(column),
+                rows=count(int(empty.sum()), "row"),
+            )
             table = table.take(np.flatnonzero(~empty))
         self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
         if isinstance(items, Items):
@@ -236,7 +250,9 @@ class Inputs(ExitStack):
         plain, parts = spooled(path, self), None
         if self._scheduler and plain != path:
             warn(
-                f"The workers can't read {source} in parts, so it is read here. Give a plain file."
+                "read_here",
+                "The workers can't read {where} in parts, so it is read here. Give a plain file.",
+                where=Private.file(source),
             )
             self._scheduler = None
         if isinstance(plain, Path) and (plain.is_file() or plain.is_dir()):
@@ -245,7 +261,11 @@ class Inputs(ExitStack):
             with collecting():  # Each pass over the parts has the same warnings.
                 return parts[0](), parts
         if self._scheduler:
-            warn(f"The workers read only CSV and Parquet in parts, so {source} is read here.")
+            warn(
+                "read_here",
+                "The workers read only CSV and Parquet in parts, so {where} is read here.",
+                where=Private.file(source),
+            )
         content = plain if isinstance(plain, bytes) else read_bytes(plain)
         return parse_table(content, source, self._hints, "items", expected), None
 
@@ -278,4 +298,9 @@ def blaming(*paths: Path) -> Iterator[None]:
 
 def _warn_if_unused(table: SourceTable, columns: list[str]) -> None:
     if columns:
-        warn(f"{table.source}: these columns are not used: {listing(columns)}.")
+        warn(
+            "unused_columns",
+            "{where}: these columns are not used: {columns}.",
+            where=table.where(),
+            columns=listing(columns),
+        )

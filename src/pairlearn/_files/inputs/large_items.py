@@ -16,9 +16,10 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed import graph
 from pairlearn._files.inputs.item_columns import warn_if_total
 from pairlearn._files.inputs.parts import Part
-from pairlearn._utils.errors import Doubts, InputError, listing
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import side_by_side, using
 from pairlearn._utils.types import Ints
+from pairlearn._utils.warnings import Collected
 
 _T = TypeVar("_T")
 _MOST_THREADS = 4
@@ -126,21 +127,21 @@ class LargeItems(Rows):
 
     def stream(self, work: Callable[[SourceTable], dict[str, Any]]) -> Iterator[dict[str, Any]]:
         """Yield each part's ids, and the columns that `work` makes of its features, in order."""
-        apply, doubts, done = partial(self._reader.apply, work), Doubts(), 0
+        apply, warnings, done = partial(self._reader.apply, work), Collected(), 0
         with _few_threads():
             if self._remote:
                 results = graph.in_order(apply, self._numbers)
             else:
                 results = side_by_side(partial(Result.of, apply), self._numbers)
             for result in results:
-                doubts += result.doubts
+                warnings += result.warnings
                 columns, n_rows = result.value, len(next(iter(result.value.values())))
                 if self.numbered:
                     numbers = pl.int_range(done + 1, done + n_rows + 1, eager=True)
                     columns = {"id": numbers.cast(pl.String)} | columns
                 yield columns
                 done += n_rows
-        doubts.issue()
+        warnings.issue()
 
     def _add_up(self, work: Callable[..., _T], *arguments: Sequence[Any]) -> _T:
         if self._remote:

@@ -23,8 +23,9 @@ from pairlearn._files.formats.delimited import (
 from pairlearn._files.formats.grid import find_table, header_cells
 from pairlearn._files.formats.records import JSON_START, check_parquet, parquet_table
 from pairlearn._files.formats.tables import Hints
-from pairlearn._utils.errors import InputError, collecting, listing, warn
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks
+from pairlearn._utils.warnings import Private, collecting, warn
 
 PART_BYTES, _PART_CELLS = 2**23, 2**21
 _FEWEST_PARTS = 4
@@ -133,7 +134,12 @@ def _parquet_files(folder: Path) -> list[Path]:
     if not kept:
         raise InputError(f"{folder} is a folder with no Parquet file. Give a file, or add some.")
     if others := sorted(set(files) - set(kept)):
-        warn(f"{folder}: these are not Parquet, and are left out: {listing(others, 3)}.")
+        warn(
+            "not_parquet",
+            "{where}: these are not Parquet, and are left out: {files}.",
+            where=Private.file(folder),
+            files=Private(listing(others, 3)),
+        )
     return kept
 
 

@@ -10,7 +10,8 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.layouts.reader import UnansweredError
 from pairlearn._files.formats.sources import name_of
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
-from pairlearn._utils.errors import InputError, warn
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.warnings import Private, warn
 
 
 def items_and_pairs(
@@ -37,7 +38,11 @@ def _joined(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:
         except UnansweredError:
             if not found and k == len(paths) - 1:
                 raise
-            warn(f"{name_of(path)} has no answer yet, so it is left out.")
+            warn(
+                "unanswered_file",
+                "{where} has no answer yet, so it is left out.",
+                where=Private.file(name_of(path)),
+            )
             continue
         if isinstance(pairs, OneSided):
             raise InputError(f"{path} has one side of each pair, so it must be the only PAIRS.")

@@ -12,7 +12,8 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.inputs import brackets
-from pairlearn._utils.errors import InputError, count, listing, quote, warn
+from pairlearn._utils.errors import InputError, count, listing
+from pairlearn._utils.warnings import Private, warn
 
 _LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")
 _UPPER = ("upper", "high", "to", "max", "maximum", "upper bound", "upper edge", "upper limit")
@@ -63,7 +64,13 @@ def read_target(table: SourceTable, named: Mapping[str, str]) -> tuple[Target, s
         advice = " To tie the values to items, give the file as --labels." * any(
             map(_is_id, unused)
         )
-        warn(f"{table.source}: these columns are not used: {listing(unused)}.{advice}")
+        warn(
+            "unused_columns",
+            "{where}: these columns are not used: {columns}.{advice}",
+            where=table.where(),
+            columns=listing(unused),
+            advice=advice,
+        )
     return target, f"{account} ({listing(used)})."
 
 
@@ -123,7 +130,12 @@ def _sample(table: SourceTable, name: str) -> Target:
     assert table.lines is not None
     first = read_numbers(pl.Series([name]))
     if len(table.columns) == 1 and not first.words[0]:
-        warn(f"{table.source} has no header, so its first row, {quote(name)}, is read as a value.")
+        warn(
+            "no_header",
+            "{where} has no header, so its first row, {cell}, is read as a value.",
+            where=table.where(),
+            cell=Private.cell(name),
+        )
         column = pl.concat([pl.Series([name]), table.text(name).rename("")])
         lines = np.append(table.lines[:1] - 1 if table.n_rows else 1, table.lines)
         table = replace(table, columns={name: column}, n_rows=len(column), lines=lines)
@@ -131,7 +143,12 @@ def _sample(table: SourceTable, name: str) -> Target:
     values = table.numbers(name)
     values = values[~np.isnan(values)]
     if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
-        warn(f"{table.source}: {count(empty, 'empty row')} among the values, left out.")
+        warn(
+            "empty_values",
+            "{where}: {rows} among the values, left out.",
+            where=table.where(),
+            rows=count(empty, "empty row"),
+        )
     with table.naming(name):
         return Target.from_sample(values)
 
@@ -140,8 +157,12 @@ def _weighted(table: SourceTable, value: str, weight: str, sure: bool) -> Target
     # A weight or a count could itself be what is to be predicted.
     if value.casefold() != "value" and not sure:
         warn(
-            f"{table.source}: {quote(value)} is read as the values, and {quote(weight)} as how "
-            "many have each. To confirm that, call the first 'value'; if not, keep one column."
+            "guessed_weights",
+            "{where}: {values} is read as the values, and {weights} as how many have each. To "
+            "confirm that, call the first 'value'; if not, keep one column.",
+            where=table.where(),
+            values=Private.cell(value),
+            weights=Private.cell(weight),
         )
     values, weights = table.filled_numbers(value), table.counts(weight)
     with table.naming(value):

@@ -13,8 +13,9 @@ from pairlearn._inference.evaluation.proportions import (
     unflipped,
     variance_of_sum,
 )
-from pairlearn._utils.errors import PairsError, warn
+from pairlearn._utils.errors import PairsError
 from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import warn
 
 
 def order_accuracy(pairs: Comparisons, scores: Floats) -> float:
@@ -85,6 +86,7 @@ def warn_if_likeness_is_reversed(counts: PairCounts, items: Ints, labels: Names)
     cell = 2 * (classes[known.first] == classes[known.second]) + (known.yes > known.no)
     if fisher_exact(np.bincount(cell, minlength=4).reshape(2, 2), "less").pvalue < 0.01:
         warn(
+            "reversed_answers",
             'The labels say that the answers run backwards: "same" is commoner between rows whose '
-            "labels differ. The fit uses both as given. Check what 1 and 0 mean in the answers."
+            "labels differ. The fit uses both as given. Check what 1 and 0 mean in the answers.",
         )

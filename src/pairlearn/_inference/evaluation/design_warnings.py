@@ -8,8 +8,9 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import listing, warn
+from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.warnings import warn
 
 _ENOUGH_PAIRS = 30
 _MOST_CHECKED = 5_000
@@ -46,29 +47,33 @@ def warn_if_design_is_poor(
             copies.append(feature.name)
         if numeric and table.named and _is_id(table, feature.name):
             ids.append(feature.name)
-    for names, message in (
+    for code, names, message in (
         (
+            "constant_in_pairs",
             frozen,
             "Both items of every pair have the same {}, so the answers can't show what it does. "
             "Predictions can't be compared across it. Add pairs that differ in it.",
         ),
         (
+            "unlike_the_rest",
             unlike,
             "The compared items are unlike the other rows in {}, so predictions for rows like "
             "those others may be wrong. Add pairs that include some of them.",
         ),
         (
+            "copy_of_answer",
             copies,
             "The column {} alone gives nearly every answer, so it may be a copy of what was asked "
             "about. If new rows won't have it, leave it out.",
         ),
         (
+            "id_as_number",
             ids,
             "The column {} looks like an id, but is used as a number. If it is one, leave it out.",
         ),
     ):
         if names:
-            warn(message.format(listing(names, 4)))
+            warn(code, message.format(listing(names, 4)))
 
 
 def _would_differ(values: Singles) -> bool:

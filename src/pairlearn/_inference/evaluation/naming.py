@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from pairlearn._utils.errors import InputError, listing, warn
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats
+from pairlearn._utils.warnings import warn
 
 Names = NDArray[Any]
 
@@ -52,13 +53,15 @@ def match_names(probabilities: Floats, labels: Names, current: Names, final: boo
     names = with_spare_names(given, n_classes, current)
     if final and len(unnamed) > 1:
         warn(
+            "unnamed_classes",
             f"The labels name only {len(given)} of the {n_classes} classes, so the others are "
-            f"called {listing(names[len(given) :])}. Label a row of each class."
+            f"called {listing(names[len(given) :])}. Label a row of each class.",
         )
     if (agreeing := int((probabilities.argmax(axis=1) == named[label]).sum())) < 0.6 * len(label):
         warn(
+            "labels_disagree",
             f"Only {agreeing} of the {len(label)} labelled rows fall in the class that got their "
-            "name. Check that the labels and the answers are about the same classes."
+            "name. Check that the labels and the answers are about the same classes.",
         )
     return names[np.argsort(np.concatenate([named, unnamed]))]
 

@@ -11,8 +11,9 @@ from pairlearn._data.targets.target import Target
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments, scale_for
-from pairlearn._utils.errors import InputError, warn
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import warn
 
 _FEW = 10
 
@@ -23,9 +24,10 @@ def warn_if_order_is_reversed(estimates: Floats, labels: Floats) -> None:
         test = kendalltau(estimates, labels, alternative="less")
         if test.pvalue < 0.03:
             warn(
+                "reversed_answers",
                 "The labels say that the answers run backwards: items that win have the lower "
                 f"labels (Kendall's tau is {test.statistic:.2f}). The fit uses both as given, so "
-                "they cancel. Check which item the answers name, and swap them if need be."
+                "they cancel. Check which item the answers name, and swap them if need be.",
             )
 
 
@@ -69,7 +71,10 @@ def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Lin
             "Add labels, or give a target."
         )
     if n < _FEW:
-        warn(f"The scale rests on only {n} labels, so it is rough. Add labels, or give a target.")
+        warn(
+            "few_labels",
+            f"The scale rests on only {n} labels, so it is rough. Add labels, or give a target.",
+        )
     grid = percentiles.grid[:: max(1, len(percentiles.grid) // 1_000)]
     some = slice(None, None, max(1, n // 2_000))
     among_labelled = ndtr((grid[:, None] - mean[some]) / np.sqrt(variance[some])).mean(axis=1)
@@ -114,6 +119,7 @@ def warn_if_target_is_off(target: Target, labels: Floats, scores: Floats, link: 
     else:
         return
     warn(
+        "target_is_off",
         f"The labels contradict the target: {cause}. Predictions follow the target. Check that "
-        "both are in the same units, and from the same population."
+        "both are in the same units, and from the same population.",
     )

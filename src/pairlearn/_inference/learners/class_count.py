@@ -10,8 +10,8 @@ from pairlearn._inference.crossfit.grouping import Grouping
 from pairlearn._inference.learners.base import Search
 from pairlearn._inference.learners.penalty_search import search_penalty
 from pairlearn._scorers.designs import Designs
-from pairlearn._utils.errors import warn
 from pairlearn._utils.progress import Progress
+from pairlearn._utils.warnings import warn
 
 MOST_CLASSES = 30
 _PATIENCE = 3
@@ -63,5 +63,8 @@ def choose_count(
         ):
             break
     if best == MOST_CLASSES:
-        warn(f"The search stops at {MOST_CLASSES} classes. If there are more, give their number.")
+        warn(
+            "most_classes",
+            f"The search stops at {MOST_CLASSES} classes. If there are more, give their number.",
+        )
     return best

@@ -10,8 +10,9 @@ from pairlearn._losses.softmax import scores_of
 from pairlearn._scorers.bases import Columns, PiecewiseLinear
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Basis, Score
-from pairlearn._utils.errors import InputError, count, warn
+from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.warnings import warn
 
 _LEVELS = ndtr(np.linspace(-3.5, 3.5, 29))
 _BEYOND = 40.0
@@ -31,7 +32,10 @@ def fit_scores(designs: Designs, cross: CrossFit, earlier: Earlier, search: Sear
         )
     sign = np.ones((1, 1))
     if order_beats_chance(cross.counts, -features[:, 0].astype(float)):
-        warn("The answers run against the scores, so a lower score is taken as a larger value.")
+        warn(
+            "reversed_scores",
+            "The answers run against the scores, so a lower score is taken as a larger value.",
+        )
         sign = -sign
     return _candidate(designs, cross, _score(columns, sign))
 

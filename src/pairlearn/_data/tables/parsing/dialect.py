@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pairlearn._data.tables.parsing.notation import MARKS, ORDERS
-from pairlearn._utils.errors import quote
 
 Habit = Literal["frame", "typed", "commas", "semicolons", "unknown"]
 """Workbooks, JSON and Parquet are typed: a number in them comes to us with a decimal point."""
@@ -26,7 +25,7 @@ class Dialect:
     def guess(
         self, ways: tuple[str, str], cell: str, shown: set[str | None]
     ) -> tuple[str | None, str]:
-        """Return the way that the other columns or the format imply, and any doubt about it."""
+        """Return the way that the other columns or the format imply, and any warning of `cell`."""
         way = next(iter(shown)) if len(shown) == 1 else None
         if ways != MARKS:
             return way, ""
@@ -35,14 +34,14 @@ class Dialect:
             return ".", ""
         if way == "," and point:
             return way, (
-                f"{quote(cell)} is read as thousands, since other columns have decimal commas. "
+                "{cell} is read as thousands, since other columns have decimal commas. "
                 "If its point is a decimal one, give --decimal point."
             )
         if way or self.habit == "commas":
             return way or ".", ""
         if point and self.habit == "unknown":
             return ".", (
-                f"{quote(cell)} is read with a decimal point. If that marks the thousands, give "
+                "{cell} is read with a decimal point. If that marks the thousands, give "
                 "--decimal comma."
             )
         return None, ""
