@@ -2,15 +2,33 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= ../shared/data
-BIN := $(VENV)/bin
+# More arguments for pytest, such as: make test ARGS="-k judges"
+ARGS ?=
 
-.PHONY: demo test lint benchmarks speed reproduce
+# These are worked out when a recipe runs, by which time the environment exists.
+BIN = $(VENV)/$(shell test -d $(VENV)/Scripts && echo Scripts || echo bin)
+INSTALL ?= $(BIN)/python -m pip install --quiet
+PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+
+.PHONY: demo test test-all test-lowest lint benchmarks speed reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pairlearn demo
 
-test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
+# With no PyTorch. The tests that need it are skipped.
+test: $(VENV)/.installed-test
+	$(PYTEST)
+
+test-all: $(VENV)/.installed-dev
+	$(PYTEST)
+
+# The lowest versions that pyproject.toml allows, which pip has no way to ask for.
+test-lowest: VENV := $(VENV)-lowest
+test-lowest:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --resolution lowest-direct --editable '.[test]'
+	$(PYTEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -29,21 +47,22 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.networks $(DATA)
 
 speed: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m benchmarks.release $(DATA)
 	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.cluster
 
-reproduce: $(VENV)/.installed-dev
+reproduce: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.papers $(DATA)
 
-$(BIN)/python:
+$(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+$(VENV)/.installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(INSTALL) --editable '.[$*]'
 	touch $@

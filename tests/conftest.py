@@ -1,10 +1,20 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn._data.tables import rows
+from pairlearn._fit import sample
 from tests.synthetic import bands, make_people
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each worker has a core, so more threads would only wait for each other. Tests of threads ask
+    # for their own number.
+    os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
+    threadpool_limits(1)
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -39,3 +49,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared")
     return folder
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    """Make a table of a few thousand rows count as large."""
+    monkeypatch.setattr(sample, "FEWEST_DRAWN", 500)
+    monkeypatch.setattr(sample, "MOST_DRAWN", 500)
+    monkeypatch.setattr(rows, "_MOST_ROWS", 700)
+    monkeypatch.setattr(rows, "_FEWEST_ROWS", 700)

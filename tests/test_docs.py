@@ -45,6 +45,7 @@ def test_the_examples_of_the_report_rounds_and_privacy(tmp_path, monkeypatch):
     assert names["model"].summary_["n_pairs"] == 500
 
 
+@pytest.mark.extras
 def test_the_examples_of_a_convolutional_network_and_of_calibration():
     pytest.importorskip("torch", reason="needs the extra torch")
     exec(code("docs/networks.md", "python"), names := {})

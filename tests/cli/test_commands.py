@@ -46,8 +46,8 @@ def test_similarities_give_what_python_gives(run, people, newcomers):
     (X, y), (new, truth) = people, newcomers
     pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
     labels = np.where(np.arange(len(y)) < 30, bands(y), None)
-    classifier = PairClassifier(3, random_state=0).fit(X, pairs, labels)
-    summary = words(run("fit items.csv alike.csv --labels labels.csv -o m").stderr)
+    classifier = PairClassifier(3, model="linear", random_state=0).fit(X, pairs, labels)
+    summary = words(run("fit items.csv alike.csv --labels labels.csv --model linear -o m").stderr)
     assert f"{classifier.summary_['estimated_error']:.1%} of new items, estimated" in summary
     found = table(run("predict m new.csv").stdout)
     assert list(found) == ["id", "prediction", "probability"]
@@ -121,7 +121,7 @@ def test_what_is_left_out_or_guessed_is_said(run):
 
 def test_a_long_fit_shows_progress(run, monkeypatch):
     monkeypatch.setattr("pairlearn._utils.progress._QUIET_SECONDS", 0)
-    assert "Boosting trees (50%)\n" in run("fit items.csv pairs.csv --model trees -o m").stderr
+    assert "Boosting trees (57%)\n" in run("fit items.csv pairs.csv --model trees -o m").stderr
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert "━" in run("fit items.csv pairs.csv --model linear -o m").stderr

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-SAVED = Path(__file__).parents[1] / "files" / "format5"
+SAVED = Path(__file__).parents[1] / "released" / "format5"
 
 
+@pytest.mark.extras
 def test_a_network_from_files(run, monkeypatch):
     pytest.importorskip("torch", reason="needs the extra torch")
     monkeypatch.setattr("pairlearn._inference.learners.epoch_search._MOST_STEPS", 300)

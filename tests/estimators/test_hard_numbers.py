@@ -21,13 +21,13 @@ CUT = np.quantile(Y, 0.3)
 PRIOR = 0.7
 
 VALUES = {
-    "regressor": lambda: pairlearn.PairRegressor(Y, random_state=0),
+    "regressor": lambda: pairlearn.PairRegressor(Y, n_folds=3, random_state=0),
     "ra": lambda: pairlearn.RiskApproximationRegressor(Y, random_state=0),
     "tt": lambda: pairlearn.TargetTransformRegressor(Y, random_state=0),
     "rank": lambda: pairlearn.RankMatchRegressor(Y, random_state=0),
 }
 CLASSES = {
-    "classifier": lambda: pairlearn.PairClassifier(random_state=0),
+    "classifier": lambda: pairlearn.PairClassifier(n_folds=3, random_state=0),
     "cips": lambda: pairlearn.CIPSClassifier(random_state=0),
     "sd": lambda: pairlearn.SDClassifier(prior=PRIOR, random_state=0),
 }

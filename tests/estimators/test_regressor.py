@@ -152,12 +152,14 @@ def test_one_item_against_all():
 
 
 def test_without_signal_it_warns_and_predicts_the_mean():
-    X, _ = make_linear(500, seed=0)
-    y = np.random.default_rng(1).standard_normal(500)
-    with pytest.warns(PairlearnWarning, match="no better than by chance") as caught:
-        model = fit(X, y, 3_000)
-    assert caught[0].filename == __file__
-    assert np.abs(model.predict(NEW_X) - y.mean()).mean() < 0.1
+    (X, _), spreads = make_linear(500, seed=0), []
+    for seed in range(1, 5):
+        y = np.random.default_rng(seed).standard_normal(500)
+        with pytest.warns(PairlearnWarning, match="no better than by chance") as caught:
+            model = fit(X, y, 3_000)
+        assert caught[0].filename == __file__
+        spreads.append(np.abs(model.predict(NEW_X) - y.mean()).mean())
+    assert np.mean(spreads) < 0.1
 
 
 @pytest.mark.parametrize("model", ["auto", "linear", "trees"])

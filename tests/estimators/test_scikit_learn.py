@@ -88,7 +88,7 @@ def departures(estimator):
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @parametrize_with_checks(
     [
-        *(from_labels(kind)(random_state=0, n_folds=2) for kind in FROM_PAIRS[:2]),
+        *(from_labels(kind)(random_state=0, n_folds=2, penalty=0.1) for kind in FROM_PAIRS[:2]),
         *(from_labels(kind)(random_state=0) for kind in FROM_PAIRS[2:]),
         SLLCClassifier(random_state=0),
     ],
@@ -103,8 +103,16 @@ def test_estimator_checks(estimator, check):
 def task(request):
     X, y = make_linear(300, seed=0, noise=0.3)
     if request.param == "regressor":
-        return PairRegressor(y, random_state=0), X, Comparisons.simulate(y, 1_500, random_state=0)
-    return PairClassifier(random_state=0), X, Similarities.simulate(y > 0.4, 1_500, random_state=0)
+        return (
+            PairRegressor(y, n_folds=3, random_state=0),
+            X,
+            Comparisons.simulate(y, 1_500, random_state=0),
+        )
+    return (
+        PairClassifier(n_folds=3, random_state=0),
+        X,
+        Similarities.simulate(y > 0.4, 1_500, random_state=0),
+    )
 
 
 @pytest.mark.parametrize("cv", [3, PairKFold(3)])

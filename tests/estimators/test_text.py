@@ -68,6 +68,7 @@ def test_embeddings_without_the_extra_or_without_text(monkeypatch):
 
 
 @pytest.mark.filterwarnings("default")  # The libraries' own warnings are not ours to fail on.
+@pytest.mark.extras
 def test_embeddings_carry_over_to_words_that_the_fit_never_saw(tmp_path):
     pytest.importorskip("sentence_transformers", reason="needs the extra 'text'")
     model = PairRegressor(y, model="linear", embeddings=MODEL, random_state=0).fit(X, PAIRS)

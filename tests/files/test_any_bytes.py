@@ -9,21 +9,21 @@ from hashlib import sha256
 from operator import getitem
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from tests.model_file.test_model_file import members, rewrite
 
 from pairlearn import InputError, load
 from pairlearn._cli.summary import describe
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._files.inputs.files import Inputs
 from tests.files import forms
-from tests.files.test_model_file import members, rewrite
 
 pytestmark = pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 
-HERE = Path(__file__).parent
 EFFORT = int(os.environ.get("PAIRLEARN_EFFORT", "1"))
 """A multiple of the usual number of examples."""
 ROWS = [["id", "x"], ["a", "1.5"], ["b", "2"], ["007", "3"], ["1", "4"], ["2", "4"]]
@@ -56,18 +56,53 @@ def items(path):
     return Inputs().items(path)
 
 
+def check_table(table):
+    assert table.columns
+    assert {len(column) for column in table.columns.values()} == {table.n_rows}
+
+
+def check_items(found):
+    assert found.ids.text.n_unique() == found.features.n_rows
+    encoder = Encoder.fit(found.features)
+    matrix = encoder.encode(found.features)
+    assert matrix.shape == (found.features.n_rows, encoder.width)
+    assert not np.isinf(matrix).any()
+
+
+def check_pairs(pairs, items):
+    assert pairs.n_pairs > 0
+    assert 0 <= pairs._mentioned().min() <= pairs._mentioned().max() < len(items.ids) == len(pairs)
+    assert np.isfinite(pairs.weight.sum())
+    assert pairs.weight.min() >= 0
+    if hasattr(pairs, "first"):
+        assert (pairs.first != pairs.second).all()
+        assert 0 <= pairs._answer.min() <= pairs._answer.max() <= 1
+
+
+def check_target(target):
+    quantiles = target.ppf([0.01, 0.5, 0.99])
+    assert np.isfinite(quantiles).all()
+    assert quantiles[0] <= quantiles[1] <= quantiles[2]
+
+
+def check_labels(labels):
+    assert len(set(labels.rows)) == len(labels.values()) > 0
+    assert np.isfinite(labels.values()).all()
+
+
 def read_as_anything(path, content, items):
     path.write_bytes(content)
-    for read in (
-        lambda: Encoder.fit(Inputs().items(path).features),
-        lambda: Inputs().pairs(path, items),
-        lambda: Inputs().pairs_with_items(path, None),
-        lambda: Inputs().target(path),
-        lambda: Inputs().labels(path, items, numeric=True).values(),
-        lambda: load(path),
+    for check in (
+        lambda: check_items(Inputs().items(path)),
+        lambda: check_pairs(Inputs().pairs(path, items), items),
+        lambda: check_pairs(*Inputs().pairs_with_items(path, None)),
+        lambda: check_target(Inputs().target(path)),
+        lambda: check_labels(Inputs().labels(path, items, numeric=True)),
     ):
         with suppress(InputError):
-            assert read() is not None
+            check()
+    with pytest.raises(InputError, match="not a pairlearn model file"):
+        load(path)
 
 
 @st.composite
@@ -119,7 +154,7 @@ def test_any_workbook_or_parquet(read, data):
     inside = forms.repacked(book, sheet, lambda xml: data.draw(damaged(xml)))
     for content in (inside, data.draw(damaged(forms.parquet(ROWS)))):
         with suppress(InputError):
-            assert read(content).columns is not None
+            check_table(read(content))
 
 
 def places(record):
@@ -133,13 +168,24 @@ def places(record):
 def use(path, source):
     """A model that loads must also predict and describe itself."""
     X = pd.read_csv(source.with_name("items.csv"), keep_default_na=False, na_values=[""])
-    with suppress(InputError):
+    try:
         model = load(path)
+    except InputError:
+        return
+    result, before = model._result, load(source)._result
+    assert "Read" in describe(result)
+    # Other columns, or another way to read them, may rightly refuse this table.
+    if reading_of(result) == reading_of(before):
         assert len(model.predict(X)) == len(X)
-        assert describe(model._result)
 
 
-MODELS = sorted(HERE.glob("format*/*.model"))
+def reading_of(result):
+    encoder = result.encoder
+    columns = [(each.name, each.kind, getattr(each, "notation", None)) for each in encoder.features]
+    return encoder.names, encoder.named, columns, result.parameters["n_jobs"] == 0
+
+
+MODELS = sorted((Path(__file__).parents[1] / "released").glob("format*/*.model"))
 
 
 @settings(max_examples=300 * EFFORT)

@@ -19,8 +19,8 @@ def naive_chance(model, gap, scale=2**0.5):
 
 
 def naive_loss(model, counts, gaps):
-    chance = naive_chance(model, gaps)
-    return -counts.yes @ np.log(chance) - counts.no @ np.log1p(-chance)
+    won, lost = naive_chance(model, gaps), naive_chance(model, -gaps)
+    return -counts.yes @ np.log(won) - counts.no @ np.log(lost)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -13,6 +13,10 @@ from tests.released.results import results
 
 HERE = Path(__file__).parent
 PICKLES = sorted(HERE.glob("*/*.pickle"))
+EACH = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.extras] * path.stem.startswith("torch"))
+    for path in PICKLES
+]
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.filterwarnings("ignore:The model has no features"),
@@ -48,7 +52,7 @@ def expected_of(path):
     return json.loads(path.with_name("expected.json").read_text())[path.stem]
 
 
-@pytest.mark.parametrize("path", PICKLES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EACH)
 def test_a_released_pickle_opens_whole_and_can_be_pickled_again(path):
     value = unpickled(path)
     for each in (value, pickle.loads(pickle.dumps(value))):

@@ -98,7 +98,7 @@ def test_other_fits_show_what_they_have(model, features, pairs, lacking, said):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(Path(__file__).parents[1].glob("files/format[123]/*.model")),
+    sorted(Path(__file__).parents[1].glob("released/format[123]/*.model")),
     ids=lambda path: f"{path.parent.name} {path.stem}",
 )
 def test_an_older_file_gets_a_page_that_says_what_it_lacks(path):

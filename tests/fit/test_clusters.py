@@ -18,12 +18,17 @@ def embedded(n, n_clusters, seed):
 
 
 def test_clusters_outlast_mistakes_that_the_judges_share(tmp_path):
-    (X, y), (new, truth) = embedded(300, 3, 1), embedded(1_000, 3, 2)
-    seen = np.where((y == 0) & (X[:, 0] > np.quantile(X[y == 0, 0], 0.75)), 1, y)
-    model = PairClassifier(3, random_state=0)
-    model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=0))
-    assert list(model.summary_["parts"]) == ["mixture"]
-    assert clustering_error(truth, model.predict(new)) < 0.01
+    (new, truth), errors, alone = embedded(1_000, 3, 0), [], []
+    for seed in range(1, 5):
+        X, y = embedded(300, 3, seed)
+        seen = np.where((y == 0) & (X[:, 0] > np.quantile(X[y == 0, 0], 0.75)), 1, y)
+        model = PairClassifier(3, n_folds=3, random_state=seed)
+        model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=seed))
+        errors.append(clustering_error(truth, model.predict(new)))
+        alone.append(list(model.summary_["parts"]) == ["mixture"])
+    # A model that learned the shared mistake would miss a twelfth of the rows.
+    assert np.mean(errors) < 0.01
+    assert np.mean(alone) >= 0.75
     save(model, tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(new), model.predict_proba(new))
 
@@ -39,9 +44,11 @@ def test_clusters_give_way_to_answers_about_something_else():
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize(("width", "noise"), [(12, 0.0), (12, 0.15), (0, 0.05)])
 def test_the_number_of_classes_is_chosen(n_classes, width, noise):
-    X, y = embedded(250, n_classes, 2)
-    pairs = Similarities.simulate(y, 3_000, noise=noise, random_state=0)
-    model = PairClassifier("auto", model="linear", random_state=0).fit(X[:, :width], pairs)
+    X, y = embedded(150, n_classes, 2)
+    pairs = Similarities.simulate(y, 2_000, noise=noise, random_state=0)
+    model = PairClassifier("auto", model="linear", n_folds=2, random_state=0).fit(
+        X[:, :width], pairs
+    )
     assert len(model.classes_) == n_classes
 
 

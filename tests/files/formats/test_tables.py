@@ -76,6 +76,21 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read, content):
     assert read(content).lines.tolist() == [3, 5]
 
 
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be", "utf-32"]
+)
+@pytest.mark.parametrize("cell", ["£5", "½", "±", "™", "~^~", "€1.000"])
+def test_a_short_table_of_signs_is_not_garbled(read, encoding, cell):
+    for n_rows in (1, 2, 9):
+        assert cells(read(("a" + f"\n{cell}" * n_rows).encode(encoding))) == {"a": [cell] * n_rows}
+
+
+def test_an_encoding_that_is_named_is_only_for_what_is_not_unicode(read):
+    assert cells(read("a\n½\n™", encoding="cp1251")) == {"a": ["½", "™"]}
+    assert cells(read("a\n大阪".encode("shift_jis"), encoding="Shift-JIS")) == {"a": ["大阪"]}
+
+
 def test_an_encoding_that_is_guessed_is_said_and_can_be_named(read):
     with pytest.warns(PairlearnWarning, match="line 3.*Windows-1252, as in 'Zürich'.*--encoding"):
         assert cells(read("id,city\n007,NA\n7,Zürich".encode("cp1252"))) == CITIES
@@ -95,7 +110,6 @@ def test_an_encoding_that_is_guessed_is_said_and_can_be_named(read):
         ('a,b\n1,"2\n3,4\n', "row 2: the row can't be read"),
         ("a,a\n1,2\n", "more than one column called 'a'"),
         ("a,,c\n0,1,2\n3,4,5", "row 1: column 2 has no name"),
-        ("a\néééé\n".encode() + b"\xe9", "line 3: the text is UTF-8 elsewhere"),
         (b"a\n\x81\x8d", "--encoding"),
         (b"a,b\n1,\0", "line 2 has a NUL"),
         (b"\xd0\xcf\x11\xe0", "old xls format"),

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,12 +33,19 @@ def error(model):
 
 
 def test_labels_and_pairs_join_in_one_fit():
-    few = Comparisons.simulate(y, 60, noise=1.0, random_state=0)
-    both = regressor().fit(X, few, first(200))
-    assert error(both) < 0.85 * error(regressor().fit(X, few))
-    assert error(both) < 1.04 * error(LinearRegression().fit(X[:200], y[:200]))
-    lower, upper = both.predict_interval(NEW).T
-    assert 0.87 < np.mean((lower < TRUTH) & (upper > TRUTH)) < 0.94
+    found = []
+    for seed in range(8):
+        X, y = make_linear(800, seed=10 + seed)
+        few = Comparisons.simulate(y, 60, noise=1.0, random_state=seed)
+        both = regressor(y).fit(X, few, first(200, y))
+        with warnings.catch_warnings(action="ignore"):  # So few pairs are near chance.
+            alone = regressor(y).fit(X, few), LinearRegression().fit(X[:200], y[:200])
+        lower, upper = both.predict_interval(NEW).T
+        found.append([*map(error, (both, *alone)), np.mean((lower < TRUTH) & (upper > TRUTH))])
+    joined, of_pairs, of_labels, covered = np.mean(found, axis=0)
+    assert joined < 0.85 * of_pairs
+    assert joined < 1.04 * of_labels
+    assert 0.87 < covered < 0.94
     assert (both.summary_["n_labels"], both.summary_["n_pairs"]) == (200, 60)
     assert both.summary_["n_compared"] <= 120
     np.testing.assert_array_equal(both.item_estimates_["upper"][:200], y[:200])

@@ -3,6 +3,7 @@ import pytest
 
 from pairlearn import Comparisons, InputError
 
+pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch", reason="needs the extra torch")
 from torch.utils.data import DataLoader, Dataset  # noqa: E402
 

@@ -28,6 +28,7 @@ torch = pytest.importorskip("torch", reason="needs the extra torch")
 from pairlearn._scorers.trainer import Trainer  # noqa: E402
 
 SMALL = {"model": "neural", "hidden_layers": (32, 16), "n_folds": 2, "random_state": 0}
+pytestmark = pytest.mark.extras
 GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))
 
 

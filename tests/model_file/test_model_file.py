@@ -168,5 +168,7 @@ def test_an_edited_file_is_refused(path, change, message):
     ],
 )
 def test_an_edited_file_of_a_papers_method_is_refused(name, change, message, tmp_path):
-    path = Path(shutil.copy(Path(__file__).parent / "format2" / f"{name}.model", tmp_path))
+    path = Path(
+        shutil.copy(Path(__file__).parents[1] / "released" / "format2" / f"{name}.model", tmp_path)
+    )
     test_an_edited_file_is_refused(path, change, message)

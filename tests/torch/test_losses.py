@@ -22,6 +22,7 @@ from pairlearn._losses.margin_losses import ItemLoss, ProductLoss
 from pairlearn._losses.margins import MARGINS
 from tests.synthetic import make_linear
 
+pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch", reason="needs the extra torch")
 from pairlearn import torch as pt  # noqa: E402
 
