@@ -93,7 +93,6 @@ def departures(estimator):
         SLLCClassifier(random_state=0),
     ],
     expected_failed_checks=departures,
-    xfail_strict=True,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

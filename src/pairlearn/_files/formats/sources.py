@@ -21,7 +21,7 @@ STANDARD = Path("-")
 GZIP = b"\x1f\x8b"
 _BLOCK = 2**20
 _UNICODE = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "utf_16_le": 2, "utf_16_be": 2}
-"""The order of preference, in which the one other encoding is 1. Nearly any bytes fit the last."""
+"""The order of preference, in which the one other encoding is 1."""
 _SAVE_AS = "Save it as CSV, xlsx, Parquet or JSON Lines."
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
@@ -118,7 +118,9 @@ def decode(content: bytes, source: str, encoding: str | None, before: int = 0) -
     # Given more encodings, the library garbles a short text such as "£5". By its own measure it
     # would also refuse a table full of signs, or read valid UTF-8 as something else.
     matches = from_bytes(content, threshold=inf, cp_isolation=[*_UNICODE, other])
-    match = min(matches, key=lambda m: ("\0" in str(m), _UNICODE.get(m.encoding, 1)), default=None)
+    # Nearly any bytes fit UTF-16, but a wrong reading of them loses the line ends.
+    lined = [m for m in matches if b"\n" not in content or "\n" in str(m) or m.bom]
+    match = min(lined, key=lambda m: ("\0" in str(m), _UNICODE.get(m.encoding, 1)), default=None)
     if match is None:
         raise InputError(
             f"{source} is not text in Unicode or in {other}. Save it in UTF-8, or name its "

@@ -24,6 +24,8 @@ _IMITATION_ROUNDS, _FIRST_ROUNDS = 8, 5
 _GROWTH, _PATIENCE = 0.2, 3
 """Each check comes after this share more rounds. So many with no real gain end the boosting."""
 _HURRIED_GROWTH, _HURRIED_PACE = 0.7, 1.5
+_PACE_BY_ANSWERS = (4_000, 8_000), (0.6, 1.0)
+"""On few answers rounds are cheap, so there are more of them, with shorter steps."""
 _REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
 """A real gain is this many nats, plus this share of the loss."""
 _LINEAR_STEPS, _ANSWERS_A_COEFFICIENT, _FEWEST_ANSWERS = 3, 100, 5_000
@@ -53,10 +55,9 @@ def search_rounds(
     the first rounds imitate it. `hurry` is the number of rounds that more answers called for. With
     it, steps are longer, and the first check with no gain is the last.
     """
-    pace, growth, patience = (
-        (_HURRIED_PACE, _HURRIED_GROWTH, 1) if hurry else (1, _GROWTH, _PATIENCE)
-    )
     n_answers = cross.training[-1].weight.sum() * (1 - 2 * cross.task.flip) ** 2
+    pace = float(np.interp(n_answers, *_PACE_BY_ANSWERS)) * (_HURRIED_PACE if hurry else 1)
+    growth, patience = (_HURRIED_GROWTH, 1) if hurry else (_GROWTH, _PATIENCE)
     growers = [Grower(designs.bins, start, n_answers, pace) for start in linear.fold_scores]
     known, imitated = linear.calibration, None
     if guide and guide.calibration.loss < known.loss:
@@ -70,11 +71,8 @@ def search_rounds(
     refit = partial(_refit_linear, designs.linear, linear.penalty)
     enough = max(_FEWEST_ANSWERS, _ANSWERS_A_COEFFICIENT * coefficients[0].size)
     history: list[float] = []
-    done, most = (
-        0,
-        min(max(_MOST_TREES // linear.fold_scores[0].shape[1], _LEAST_CAP), _MOST_ROUNDS),
-    )
-    most = max(hurry // 3, _FIRST_ROUNDS) if hurry else most
+    cap = min(max(_MOST_TREES // cross.task.n_outputs, _LEAST_CAP), _MOST_ROUNDS)
+    done, most = 0, max(hurry // 3, _FIRST_ROUNDS) if hurry else round(cap / pace)
     while done < most:
         report((done / most) ** 0.5)
         # Gains slow down, so checks can thin out.
