@@ -39,7 +39,7 @@ MODELS = {
     "cips": (pairlearn.CIPSClassifier(penalty=0.01), ALIKE),
     "sgd": (pairlearn.CIPSClassifier(solver="sgd", epochs=3), ALIKE),
     "sd": (pairlearn.SDClassifier(0.31, penalty=0.1), ALIKE),
-    "sllc": (pairlearn.SLLCClassifier(penalty=0.001), Y > 0.5),
+    "sllc": (pairlearn.SLLCClassifier(penalty=0.1), Y > 0.5),
 }
 
 

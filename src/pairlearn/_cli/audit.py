@@ -15,24 +15,18 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Estimate what the answers give away about each item.")
 @options.items_and_pairs
-@click.option(
+@options.file(
     "--target",
-    type=options.PATH,
-    metavar="FILE",
     help="The distribution of the values. Without it, percentiles are what is recovered.",
 )
 @click.option(
     "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.FRACTION,
     metavar="X",
     help="The exposure to stay under.  [default: an R² of 0.8, or an accuracy of 0.95]",
 )
-@click.option(
-    "--top",
-    type=click.IntRange(min=0),
-    default=10,
-    metavar="N",
-    help="How many of the most exposed items to name.  [default: 10]",
+@options.number(
+    "--top", default=10, help="How many of the most exposed items to name.  [default: 10]"
 )
 @click.option(
     "--classes",

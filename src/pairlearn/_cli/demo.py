@@ -8,10 +8,9 @@ from pairlearn._cli import options
 
 
 @click.command(short_help="Run both tasks on bundled data, and leave example files.")
-@click.option(
+@options.file(
     "--out",
     "folder",
-    type=options.PATH,
     default="pairlearn-demo",
     metavar="FOLDER",
     help="Where to leave the files.  [default: pairlearn-demo]",

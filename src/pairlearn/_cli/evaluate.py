@@ -39,12 +39,8 @@ _LINES = {
 @click.command(short_help="Measure a model against answers, or against the truth.")
 @options.model
 @click.argument("items_path", metavar="[ITEMS]", type=options.PATH, required=False)
-@click.option(
-    "--pairs", "pairs_path", type=options.PATH, metavar="FILE", help="Answers to predict."
-)
-@click.option(
-    "--truth", "truth_path", type=options.PATH, metavar="FILE", help="Ids, and values or classes."
-)
+@options.file("--pairs", "pairs_path", help="Answers to predict.")
+@options.file("--truth", "truth_path", help="Ids, and values or classes.")
 @options.id_column
 @options.as_json
 @options.reading(answers=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._cli.options import PATH, reading
 from pairlearn._utils.warnings import recording
 
 if TYPE_CHECKING:
@@ -16,18 +15,14 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Learn a model from items and answers about pairs.")
 @options.items_and_pairs
-@click.option(
+@options.file(
     "--target",
-    type=PATH,
-    metavar="FILE",
     help="For comparisons: the distribution of the values, as a column of them, or as "
     "lower,upper,count, or as quantile,value. Without it, --labels give the scale; with neither, "
     "the model predicts percentiles.",
 )
-@click.option(
+@options.file(
     "--labels",
-    type=PATH,
-    metavar="FILE",
     help="The id and true value, or class, of a few items. They join the fit, and name classes.",
 )
 @click.option(
@@ -50,7 +45,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--prior",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.FRACTION,
     metavar="P",
     help="The share of class 1 among the items. sd needs it, and cips takes its sign from it.",
 )
@@ -72,21 +67,15 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Read free text with this sentence-transformers model, in place of TF-IDF.",
 )
-@click.option(
-    "--judges", type=PATH, metavar="FILE", help="Write each judge's reliability and bias."
-)
-@click.option(
+@options.file("--judges", help="Write each judge's reliability and bias.")
+@options.file(
     "--item-estimates",
-    type=PATH,
-    metavar="FILE",
     help="Write each item's value or class, from its features and its own answers.",
 )
-@click.option(
-    "--report", type=PATH, metavar="FILE", help="Write an HTML page on how far to trust the model."
-)
+@options.file("--report", help="Write an HTML page on how far to trust the model.")
 @options.seed
-@click.option("-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file.")
-@reading(answers=True)
+@options.file("-o", "--output", required=True, metavar="MODEL", help="The model file.")
+@options.reading(answers=True)
 def fit(
     files: "Inputs",
     paths: tuple[Path, ...],

@@ -1,14 +1,17 @@
 """Arguments and options that several commands take."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 PATH = click.Path(path_type=Path, allow_dash=True)
+FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
+file = partial(click.option, type=PATH, metavar="FILE")
+number = partial(click.option, type=click.IntRange(min=0), metavar="N")
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 items = click.argument("items_path", metavar="ITEMS", type=PATH)
 id_column = click.option(
@@ -18,17 +21,13 @@ id_column = click.option(
     help="The column of ids in ITEMS.  [default: as at fitting, or id]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
-seed = click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="[default: 0]"
-)
+seed = number("--seed", default=0, help="[default: 0]")
 items_and_pairs = click.argument(
     "paths", metavar="[ITEMS] PAIRS...", type=PATH, nargs=-1, required=True
 )
-table_output = click.option(
+table_output = file(
     "-o",
     "--output",
-    type=PATH,
-    metavar="FILE",
     help="CSV, or by its ending .tsv, .xlsx, .parquet or .jsonl.  [default: standard output]",
 )
 flip_probability = click.option(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.items
 @click.option(
     "--interval",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=options.FRACTION,
     metavar="COVERAGE",
     help="Add bounds that hold the value with this probability, such as 0.9.",
 )

@@ -10,9 +10,7 @@ from pairlearn._cli import options, terminal
 @click.command(short_help="Write a page that says how far to trust a model.")
 @options.model
 @click.option("--title", metavar="TEXT", help="A name for the page.")
-@click.option(
-    "-o", "--output", type=options.PATH, metavar="FILE", help="[default: standard output]"
-)
+@options.file("-o", "--output", help="[default: standard output]")
 def report(model_path: Path, title: str | None, output: Path | None) -> None:
     """Write one HTML file about a MODEL, which opens offline.
 

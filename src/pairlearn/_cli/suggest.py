@@ -14,27 +14,22 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Write the pairs most worth asking about next.")
 @options.items
-@click.option(
+@options.file(
     "--model",
     "model_path",
-    type=options.PATH,
     metavar="MODEL",
     help="The model so far. Without one, pairs are random and spread evenly over the items.",
 )
-@click.option(
+@options.file(
     "--asked",
     multiple=True,
-    type=options.PATH,
     metavar="PAIRS",
     help="Pairs not to repeat, answered or not. Repeatable.",
 )
-@click.option(
-    "-n", "n_pairs", type=click.IntRange(min=1), required=True, metavar="N", help="How many pairs."
-)
-@click.option(
+@options.number("-n", "n_pairs", type=click.IntRange(min=1), required=True, help="How many pairs.")
+@options.number(
     "--max-appearances",
     type=click.IntRange(min=1),
-    metavar="N",
     help="The most pairs that an item may be in, with those of --asked.",
 )
 @click.option(
@@ -49,10 +44,8 @@ if TYPE_CHECKING:
     type=click.Choice(["larger", "same"]),
     help="Which is larger, or whether they are the same.  [default: as before, or larger]",
 )
-@click.option(
+@options.file(
     "--to-label",
-    type=options.PATH,
-    metavar="FILE",
     help="For classes: write the few items whose labels would name them, for fit --labels.",
 )
 @options.id_column

@@ -24,11 +24,7 @@ _METHODS = {
 
 def facts(result: FitResult[Any]) -> dict[str, Any]:
     columns = _columns(result)
-    known: dict[str, Any] = {
-        "estimator": result.estimator,
-        **result.summary,
-        "columns": columns,
-    }
+    known: dict[str, Any] = {"estimator": result.estimator, **result.summary, "columns": columns}
     if result.has_classes:
         known |= {"classes": result.output.names.tolist(), "classes_named": result.output.named}
         return known | {"class_shares": result.output.shares.tolist()}
@@ -123,10 +119,8 @@ def _default_lines(result: FitResult[Any]) -> dict[str, str]:
     lines["Held out"] = held_out
     if judges := _judges(result):
         lines["Judges"] = judges
-    if (
-        max(rates := [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")])
-        > 0.03
-    ):
+    rates = [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")]
+    if max(rates) > 0.03:
         lines["Mistakes"] = (
             f'About {rates[0]:.0%} of unlike pairs were answered "same", and {rates[1]:.0%} of '
             'like pairs "different".'

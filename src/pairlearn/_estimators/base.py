@@ -37,8 +37,6 @@ _Pairs = TypeVar("_Pairs", bound=Pairs)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _BLANK = object()
 """Stands for one row, to learn the type and the width of a method's result."""
-
-
 _IMPLIED = ("target", "n_classes")
 """Parameters that a model file leaves out, as the fitted state tells them."""
 
@@ -53,11 +51,7 @@ class Fitted(Generic[_T]):
         self._name = name
 
     def __get__(self, model: Any, owner: type) -> _T:
-        if (
-            model is None
-            or not hasattr(model, "_result")
-            or (value := self._read(model._result)) is None
-        ):
+        if not hasattr(model, "_result") or (value := self._read(model._result)) is None:
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
         return value
 
@@ -90,11 +84,9 @@ class Estimator(BaseEstimator):
         self.__dict__.update(state)
         if content := self.__dict__.pop("_model_file", None):
             with reading("The pickled model"):
-                self._result = self._described(read_model(content))
+                self._keep(read_model(content))
         elif "_encoder" in state:
-            self._result = self._described(
-                take_result(self.__dict__, self._public_class().__name__)
-            )
+            self._keep(take_result(self.__dict__, self._public_class().__name__))
 
     def __copy__(self) -> Self:
         """Share the result, which is frozen, and don't pack it."""

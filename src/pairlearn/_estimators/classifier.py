@@ -15,9 +15,7 @@ from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._fit.classes import count_classes
 from pairlearn._fit.default import fit_default
 from pairlearn._fit.state import Fit
-from pairlearn._inference.classes.belief_propagation import (
-    ClassPosterior,
-)
+from pairlearn._inference.classes.belief_propagation import ClassPosterior
 from pairlearn._inference.crossfit.grouping import Grouping
 from pairlearn._inference.evaluation.naming import Names, as_names
 from pairlearn._utils import checks
@@ -130,8 +128,7 @@ class PairClassifier(Classifier, DefaultEstimator):
 
     def _fit(self, X: Any, pairs: Similarities, labels: Any) -> Fit[ClassPosterior]:
         pairs = self._expect(Similarities, pairs)
-        known = KnownLabels.classes(labels, pairs.n_items)
-        if known:
+        if known := KnownLabels.of(labels, pairs.n_items, False):
             known = replace(known, labels=as_names(known.labels, "labels"))
         n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
@@ -166,9 +163,8 @@ class PairClassifier(Classifier, DefaultEstimator):
 
 def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
     refuse_one_answer(pairs)
-    if n_classes > (
-        n_compared := len(distinct(pairs._mentioned()[np.tile(pairs.weight > 0, 2)])[0])
-    ):
+    n_compared = len(distinct(pairs._mentioned()[np.tile(pairs.weight > 0, 2)])[0])
+    if n_classes > n_compared:
         raise PairsError(
             f"{n_classes} classes were asked for, but only {n_compared} items are in a pair. "
             "Ask for fewer classes, or add answers."

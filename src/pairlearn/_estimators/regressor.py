@@ -6,18 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.labels import KnownLabels
-from pairlearn._data.targets.target import as_target
 from pairlearn._estimators.base import noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._estimators.values import Regressor
 from pairlearn._fit.default import fit_default
 from pairlearn._fit.result import FitResult
 from pairlearn._fit.state import Fit
 from pairlearn._inference.crossfit.ranking import Ranking
-from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._losses.answer_model import SCALE, SOUND
@@ -26,7 +24,7 @@ from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Seed
 
 
-class PairRegressor(RegressorMixin, DefaultEstimator):
+class PairRegressor(Regressor, DefaultEstimator):
     """Predict a value in real units, from comparisons and the bare distribution of the values.
 
     Parameters
@@ -118,16 +116,10 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
     def _fit(self, X: Any, pairs: Comparisons, labels: Any) -> Fit[ValuePosterior]:
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
-        target = None if self.target is None else as_target(self.target)
-        known, task = KnownLabels.values(labels, pairs.n_items), Ranking(self._flip)
+        target = self._target()
+        known, task = KnownLabels.of(labels, pairs.n_items, True), Ranking(self._flip)
         with self._prepared(X, pairs, known) as (data, options):
             return self._keep_fit(fit_default(data, task, replace(options, target=target)))
-
-    @rowwise
-    def predict(self, X: Any) -> Floats:
-        """Return each row's expected value, in the target's units."""
-        scores = self.decision_function(X)
-        return self._result.output.mean(scores)
 
     @rowwise
     def predict_quantiles(self, X: Any, levels: ArrayLike) -> Floats:
@@ -157,13 +149,3 @@ class PairRegressor(RegressorMixin, DefaultEstimator):
                 "number, or a single row to set against all the others."
             )
         return SOUND.chance((first - second)[:, 0], scale=SCALE * self._result.output.spread)
-
-    @rowwise
-    def decision_function(self, X: Any) -> Floats:
-        """Return the score s. A judge calls the first row larger with chance Φ((s − s′)/√2)."""
-        return self._scores(X)[:, 0]
-
-    def score(self, X: Any, pairs: Comparisons) -> float:
-        """Return the share of untied pairs that are predicted correctly."""
-        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
-        return assessment.order_accuracy(pairs, self.decision_function(table))

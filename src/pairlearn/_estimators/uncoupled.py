@@ -6,20 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.rows import NO_ROWS
-from pairlearn._data.targets.target import Target, as_target
-from pairlearn._estimators.base import rowwise
-from pairlearn._estimators.published import (
-    PublishedEstimator,
-    count_summary,
-    design_of,
-    encode,
-)
+from pairlearn._estimators.published import PublishedEstimator, count_summary, design_of, encode
+from pairlearn._estimators.values import Regressor
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.papers.approximation import Weights
 from pairlearn._inference.papers.ridge import Ridge, constant
@@ -37,28 +30,7 @@ from pairlearn._scorers.moments import Moments, moments_of_block
 from pairlearn._utils.types import Bools, Floats
 
 
-class UncoupledRegressor(RegressorMixin, PublishedEstimator):
-    target: Any
-
-    @rowwise
-    def predict(self, X: Any) -> Floats:
-        """Return each row's value, in the target's units."""
-        scores = self.decision_function(X)
-        return self._result.output.mean(scores)
-
-    @rowwise
-    def decision_function(self, X: Any) -> Floats:
-        """Return the linear score, with which the prediction rises."""
-        return self._scores(X)[:, 0]
-
-    def score(self, X: Any, pairs: Comparisons) -> float:
-        """Return the share of untied pairs that are predicted correctly."""
-        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
-        return assessment.order_accuracy(pairs, self.decision_function(table))
-
-    def _target(self) -> Target | None:
-        return None if self.target is None else as_target(self.target)
-
+class UncoupledRegressor(Regressor, PublishedEstimator):
     def _problem(
         self, X: Any, answers: Comparisons | OneSided, population: Any, moments: bool = False
     ) -> "Problem":
@@ -89,11 +61,8 @@ class Problem:
 
     def summary(self, coefficients: Floats) -> dict[str, Any]:
         answers = self.answers
-        summary = count_summary(
-            answers,
-            int(np.count_nonzero(self.risk_weights.winners + self.risk_weights.losers)),
-            self.n_items,
-        )
+        seen = self.risk_weights.winners + self.risk_weights.losers
+        summary = count_summary(answers, int(np.count_nonzero(seen)), self.n_items)
         if isinstance(answers, OneSided):
             return summary | {"seen": f"{answers._role}s", "n_ties": 0}
         scores = self.design.scores(coefficients)[:, 0]

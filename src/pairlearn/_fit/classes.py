@@ -63,10 +63,8 @@ def use_labels(
         p = learned.posterior.classes[data.labelled]
         # Warns where the labels and the answers alone disagree.
         match_names(p, known.labels, np.arange(p.shape[1]), False)
-        implied, careless = (
-            known.implied(data.rows, False, data.rng()),
-            learned.blend.shared_mistakes,
-        )
+        implied = known.implied(data.rows, False, data.rng())
+        careless = learned.blend.shared_mistakes
         blend = blend_for(data, task, options, answers.counts, implied, careless)
         learned = replace(learned, blend=blend, posterior=infer(data, task, answers, blend, True))
     warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)

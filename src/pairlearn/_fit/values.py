@@ -49,16 +49,11 @@ def use_labels(
 
 def link(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePosterior]:
     """Score all rows, and match their distribution to the target's."""
-    data, answers, posterior, target = (
-        learned.data,
-        learned.answers,
-        learned.posterior,
-        options.target,
-    )
+    data, answers, posterior = learned.data, learned.answers, learned.posterior
     score, own = _centred(data, learned.blend, posterior.factor)
     spread, scores = np.sqrt(posterior.item_variance), data.all_scores(score, own)
     population = _population(data, score, own, scores, spread)
-    output = Link.fit(population, spread, target)
+    output = Link.fit(population, spread, target := options.target)
     if known := data.known:
         items = data.labelled
         if target is None:

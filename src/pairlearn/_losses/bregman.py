@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit, xlogy
 
+from pairlearn._losses.base import Loss
 from pairlearn._losses.links import Link, Logistic
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
@@ -100,7 +101,7 @@ def _check(generator: BregmanGenerator, low: float, high: float) -> None:
         )
 
 
-class BregmanLoss:
+class BregmanLoss(Loss):
     """Σ weight·(h·φ′(h) − φ(h)) − Σ pull·φ′(h), for h = link(score).
 
     With `pull` = weight·y this is the divergence from the labels y, less a constant. Xu et al.
@@ -113,20 +114,14 @@ class BregmanLoss:
         self._generator, self._link = generator, link
         self._weight, self._pull = weight, pull
 
-    def value(self, scores: Floats) -> float:
-        return self._value(self._link(scores[:, 0])[0])
-
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         h, rate = self._link(scores[:, 0])
-        gradient = self._generator.curvature(h) * rate * (self._weight * h - self._pull)
-        return self._value(h), gradient[:, None]
+        phi, residual = self._generator, self._weight * h - self._pull
+        value = float(residual @ phi.slope(h) - self._weight @ phi.value(h))
+        return value, (phi.curvature(h) * rate * residual)[:, None]
 
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         """The curvature is Gauss and Newton's, since the Hessian can be negative."""
         h, rate = self._link(scores[:, 0])
         curvature = self._weight * self._generator.curvature(h) * rate**2
         return self.value_and_gradient(scores)[1], curvature[:, None]
-
-    def _value(self, h: Floats) -> float:
-        residual = self._weight * h - self._pull
-        return float(residual @ self._generator.slope(h) - self._weight @ self._generator.value(h))

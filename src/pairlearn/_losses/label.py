@@ -2,19 +2,17 @@
 
 import numpy as np
 
+from pairlearn._losses.base import Loss
 from pairlearn._losses.softmax import outputs, probabilities
 from pairlearn._utils.types import Floats
 
 
-class LabelLoss:
+class LabelLoss(Loss):
     """`labels` has one row an item and one column a class. A row's sum is its weight."""
 
     def __init__(self, labels: Floats) -> None:
         self._labels = labels
         self._weight = labels.sum(axis=1, keepdims=True)
-
-    def value(self, scores: Floats) -> float:
-        return self.value_and_gradient(scores)[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         p = probabilities(scores)

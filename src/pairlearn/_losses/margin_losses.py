@@ -1,21 +1,19 @@
 """A margin's loss on an item's score, on the difference of two scores, or on their product."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._losses.base import Loss
 from pairlearn._losses.margins import Margin, TwoSided
 from pairlearn._utils.types import Floats
 
 
-class _MarginLoss(ABC):
+class _MarginLoss(Loss):
     @abstractmethod
     def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
         """Return the value, gradient and curvature, for one score an item."""
-
-    def value(self, scores: Floats) -> float:
-        return self._evaluate(scores[:, 0])[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         value, gradient, _ = self._evaluate(scores[:, 0])

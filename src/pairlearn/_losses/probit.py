@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._losses.answer_model import SCALE, SOUND, AnswerModel
+from pairlearn._losses.base import Loss
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats
 
@@ -18,7 +19,7 @@ Prior = Callable[[Floats], tuple[float, Floats]]
 """Returns a negative log-density, and its gradient."""
 
 
-class ProbitLoss:
+class ProbitLoss(Loss):
     """The negative log-likelihood of the answers. A tie is half a win each way.
 
     `offset` has one number a pair, which adds to its first item's lead: covariates @ effects.
@@ -29,9 +30,6 @@ class ProbitLoss:
     ) -> None:
         self._wins, self._model = counts.wins, model
         self._offset = None if offset is None else counts.to_wins @ offset / SCALE
-
-    def value(self, scores: Floats) -> float:
-        return self._sums(scores, False)[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         return self._sums(scores, False)[:2]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._losses.base import Loss
 from pairlearn._losses.softmax import outputs, probabilities
 from pairlearn._utils.types import Floats
 
@@ -42,17 +43,13 @@ def answer_loss(counts: PairCounts, said_same: Floats) -> tuple[float, Floats]:
     return float(value), counts.no / (1 - said_same) - counts.yes / said_same
 
 
-class SameClassLoss:
+class SameClassLoss(Loss):
     """The negative log-likelihood of the answers. It is not convex."""
 
     def __init__(self, counts: PairCounts, rates: Rates) -> None:
         self._counts = counts
         self._rates = rates
         self._gap = rates.if_same - rates.if_different
-
-    def value(self, scores: Floats) -> float:
-        match = match_chance(self._counts, probabilities(scores))
-        return answer_loss(self._counts, self._rates.chance_of_same(match))[0]
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         p = probabilities(scores)

@@ -121,23 +121,17 @@ class Design:
         """
         entries = self.matrix.tocoo()
         n_rows_with = np.bincount(entries.col, entries.data != 0, len(self.variances))
-        shared, lone = (
-            np.flatnonzero(n_rows_with > 1),
-            (n_rows_with[entries.col] == 1) & (entries.data != 0),
-        )
+        shared = np.flatnonzero(n_rows_with > 1)
+        lone = (n_rows_with[entries.col] == 1) & (entries.data != 0)
         if not len(shared):
             return self
-        row, values = (
-            np.unique(entries.row[lone], return_inverse=True)[1],
-            entries.data[lone].astype(float),
-        )
+        row = np.unique(entries.row[lone], return_inverse=True)[1]
+        values = entries.data[lone].astype(float)
         values /= np.sqrt(np.bincount(row, values**2))[row]
-        places = (
-            np.append(shared, entries.col[lone]),
-            np.append(np.arange(len(shared)), len(shared) + row),
-        )
-        shape = len(self.variances), places[1].max() + 1
-        axes = sparse.csr_array((np.append(np.ones(len(shared)), values), places), shape)
+        old = np.append(shared, entries.col[lone])
+        new = np.append(np.arange(len(shared)), len(shared) + row)
+        shape = len(self.variances), new.max() + 1
+        axes = sparse.csr_array((np.append(np.ones(len(shared)), values), (old, new)), shape)
         matrix = (self.matrix @ axes).astype(self.matrix.dtype)
         # Rare columns that outnumber the rows are far from uncorrelated. Their own tiny variances
         # would lead the solver far along directions that no row spans.
@@ -152,11 +146,8 @@ class Design:
     def offsets(self) -> Floats:
         """The means that are still in the matrix."""
         if sparse.issparse(self.matrix):
-            return (
-                self.means * self.scales
-                if self.axes is None
-                else self.means * self.scales @ self.axes
-            )
+            means = self.means * self.scales
+            return means if self.axes is None else means @ self.axes
         return np.zeros(len(self.variances))
 
     @cached_property

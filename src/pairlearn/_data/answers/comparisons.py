@@ -9,7 +9,6 @@ from pairlearn._data.answers.base import read_only
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._utils import checks
-from pairlearn._utils.errors import PairsError
 from pairlearn._utils.types import Floats, Seed
 
 
@@ -38,6 +37,7 @@ class Comparisons(Pairs):
 
     _answer_name = "outcome"
     _alike = False
+    _if_all_tie = "there is no order to learn. Add some wins."
 
     def __init__(
         self,
@@ -76,11 +76,6 @@ class Comparisons(Pairs):
         seen = difference + noise * values.std() * rng.standard_normal(len(first))
         outcome = np.where(difference == 0, 0.5, seen > 0)
         return cls(first, second, outcome, n_items=len(values))
-
-    def _refuse_unlearnable(self) -> None:
-        self._refuse_empty()
-        if not self._weight[self._answer != 0.5].any():
-            raise PairsError("Every answer is a tie, so there is no order to learn. Add some wins.")
 
     def _counts(self) -> PairCounts:
         outcome = np.where(self._first < self._second, self._answer, 1 - self._answer)

@@ -1,6 +1,6 @@
 """A few true labels among the rows, and the answers about pairs that they imply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,46 +25,27 @@ class KnownLabels:
     labels: NDArray[Any]
 
     @classmethod
-    def values(cls, labels: Any, n_rows: int) -> "KnownLabels | None":
-        """Read one number a row, with NaN or None where it is unknown."""
+    def of(cls, labels: Any, n_rows: int, numeric: bool) -> "KnownLabels | None":
+        """Read a number or a class for each row, or a dict by row. NaN, None and "" are unknown."""
         if labels is None:
             return None
+        rows = np.arange(n_rows)
         if isinstance(labels, Mapping):
-            return cls._by_row(labels, n_rows, cls.values)
-        values = as_column_table(labels, "labels").numbers("labels")
-        return cls._of(values, ~np.isnan(values), n_rows)
-
-    @classmethod
-    def classes(cls, labels: Any, n_rows: int) -> "KnownLabels | None":
-        """Read one class a row, with NaN, None or empty text where it is unknown."""
-        if labels is None:
-            return None
-        if isinstance(labels, Mapping):
-            return cls._by_row(labels, n_rows, cls.classes)
-        as_column_table(labels, "labels")  # Refuses anything but one column.
-        cells = np.array(labels.to_list() if hasattr(labels, "to_list") else labels, dtype=object)
-        cells = cells.ravel()
-        return cls._of(cells, np.array([bool(spell(cell)) for cell in cells]), n_rows)
-
-    @classmethod
-    def _by_row(
-        cls,
-        labels: Mapping[int, Any],
-        n_rows: int,
-        read: Callable[[Any, int], "KnownLabels | None"],
-    ) -> "KnownLabels | None":
-        rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
-        known = read([labels[row] for row in rows.tolist()], len(rows))
-        return known and cls(rows[known.rows], known.labels)
-
-    @classmethod
-    def _of(cls, labels: NDArray[Any], known: Any, n_rows: int) -> "KnownLabels | None":
-        if len(labels) != n_rows:
+            rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
+            labels = [labels[row] for row in rows.tolist()]
+        table = as_column_table(labels, "labels")
+        if table.n_rows != len(rows):
             raise InputError(
-                f"labels has {len(labels):,} entries, but there are {n_rows:,} rows. Give one for "
+                f"labels has {table.n_rows:,} entries, but there are {n_rows:,} rows. Give one for "
                 "each row, with NaN where it is unknown."
             )
-        return cls(np.flatnonzero(known), labels[known]) if known.any() else None
+        if numeric:
+            known = ~np.isnan(cells := table.numbers("labels"))
+        else:
+            given = labels.to_list() if hasattr(labels, "to_list") else labels
+            cells = np.array(given, dtype=object).ravel()
+            known = np.array([bool(spell(cell)) for cell in cells])
+        return cls(rows[known], cells[known]) if known.any() else None
 
     def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> PairCounts:
         """Answer pairs of the labelled rows from their labels. `rows` numbers the items.

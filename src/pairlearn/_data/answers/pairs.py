@@ -15,7 +15,7 @@ from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError
+from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.types import Bools, Ints, Seed
 
 
@@ -24,6 +24,7 @@ class Pairs(Answers):
 
     _answer_name: ClassVar[str]
     _alike: ClassVar[bool]
+    _if_all_tie: ClassVar[str]
     _reading: str | None = None
     _targeted: Bools | None = None
     _positions = ("_first", "_second")
@@ -204,6 +205,11 @@ class Pairs(Answers):
         position, n_rows = self._renumbering(key)
         first, second = position[self._first], position[self._second]
         return self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
+
+    def _refuse_unlearnable(self) -> None:
+        self._refuse_empty()
+        if not self._weight[self._answer != 0.5].any():
+            raise PairsError(f"Every answer is a tie, so {self._if_all_tie}")
 
     def _sizes(self) -> dict[str, int]:
         sizes = {"n_same": int((self._answer > 0.5).sum())} if self._alike else {}

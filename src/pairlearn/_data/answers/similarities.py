@@ -8,7 +8,7 @@ from pairlearn._data.answers.base import read_only
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Seed
 
 
@@ -37,6 +37,7 @@ class Similarities(Pairs):
 
     _answer_name = "same"
     _alike = True
+    _if_all_tie = "there are no classes to learn. Add clear ones."
 
     def __init__(
         self,
@@ -74,10 +75,3 @@ class Similarities(Pairs):
         first, second = draw_pairs(len(classes), n_pairs, rng)
         same = (classes[first] == classes[second]) ^ (rng.random(len(first)) < noise)
         return cls(first, second, same, n_items=len(classes))
-
-    def _refuse_unlearnable(self) -> None:
-        self._refuse_empty()
-        if not self._weight[self._answer != 0.5].any():
-            raise PairsError(
-                "Every answer is a tie, so there are no classes to learn. Add clear ones."
-            )

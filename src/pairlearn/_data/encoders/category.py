@@ -16,10 +16,10 @@ from pairlearn._data.encoders.base import (
 )
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import count, listing, quote
+from pairlearn._utils.errors import count, listing
 from pairlearn._utils.records import Record, strings
 from pairlearn._utils.types import Floats, Singles
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 MAX_LEVELS = 10_000
 NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
@@ -46,12 +46,11 @@ class Category(ColumnEncoder):
         # A level that one row has teaches nothing about new rows, and may be that row's id.
         levels = found.filter(pl.col("count") > 1)["level"].head(MAX_LEVELS)
         if levels.is_empty():
-            warn(
+            table.warn(
                 "no_repeated_value",
-                "{where}, column {column}: no value occurs twice, as with ids or names, so the "
+                "{where}: no value occurs twice, as with ids or names, so the "
                 "column is not used. Leave it out to silence this warning.",
-                where=table.where(),
-                column=quote(name),
+                column=name,
             )
             raise UnusableColumnError
         return cls(name, tuple(levels))
@@ -80,15 +79,13 @@ class Category(ColumnEncoder):
 
     def warn_if_unknown(self, table: SourceTable, encoded: Singles) -> None:
         empty = np.isnan(encoded[:, 0])
-        if empty.any() and len(
-            unknown := filled(table, self.name).filter(pl.Series(empty)).drop_nulls()
-        ):
-            warn(
+        unknown = filled(table, self.name).filter(empty).drop_nulls() if empty.any() else None
+        if unknown is not None and len(unknown):
+            table.warn(
                 "unknown_categories",
-                "{where}, column {column}: categories that the fit saw once or never count as "
+                "{where}: categories that the fit saw once or never count as "
                 "empty cells, in {rows}: {cells}.",
-                where=table.where(),
-                column=quote(self.name),
+                column=self.name,
                 rows=count(len(unknown), "row"),
                 cells=Private(listing(unknown.unique().sort(), 3)),
             )

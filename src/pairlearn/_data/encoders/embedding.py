@@ -8,10 +8,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pairlearn._data.encoders.base import (
-    ColumnEncoder,
-    EncoderOptions,
-)
+from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions
 from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, quote

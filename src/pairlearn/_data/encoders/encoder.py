@@ -69,11 +69,7 @@ class Encoder:
                 "different text in each row. Add a column that describes the items."
             )
         if embeddings and not any(isinstance(feature, Embedding) for feature in features):
-            warn(
-                "no_text",
-                "{where} has no column of free text, so no embeddings are used.",
-                where=table.where(),
-            )
+            table.warn("no_text", "{where} has no column of free text, so no embeddings are used.")
         return cls(features, names, table.named, table.id_column)
 
     @classmethod
@@ -181,11 +177,10 @@ class Encoder:
         columns = dict(zip(names, table.columns.values(), strict=True))
         unused = [name for name in self.names if name in columns and name not in used]
         if varying := [name for name in unused if cells.as_text(columns[name]).n_unique() > 1]:
-            warn(
+            table.warn(
                 "unused_in_first_batch",
                 "{where}: the columns {columns} are not used, as the first batch had nothing to "
                 "learn in them. Start with a larger batch or, for numbers, set standardize=False.",
-                where=table.where(),
                 columns=listing(varying, 3),
             )
 
@@ -205,10 +200,9 @@ class Encoder:
                 f"{len(self.names)} features as input. Give the fit's columns, in the same order."
             )
         if self.named:
-            warn(
+            table.warn(
                 "no_column_names",
                 "{where} has no column names, so its columns are matched by position.",
-                where=table.where(),
             )
         if self.is_sparse:
             return table

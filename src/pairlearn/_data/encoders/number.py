@@ -21,7 +21,7 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.records import Record, field, require
 from pairlearn._utils.types import Floats, Ints, Singles
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 _STRAIGHT_SPAN = 4.0
 _FEW_VALUES, _ENOUGH_VALUES = 20, 25_000
@@ -130,7 +130,7 @@ class Number(ColumnEncoder):
             kinds = {DATE: "dates", "%": "percentages", "": "bare numbers"}
             held, holds = (kinds.get(unit, f"amounts in {quote(unit)}") for unit in (then, now))
             raise InputError(
-                f"{table.source}, column {quote(self.name)} holds {holds}, but at fitting it held "
+                f"{table.place(None, self.name)} holds {holds}, but at fitting it held "
                 f"{held}. Write it as it was then."
             )
 
@@ -190,23 +190,22 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
     numbers = text.filter(pl.Series(~np.isnan(read.values) | read.unclear))
     if len(numbers) + len(near) <= len(words) - len(near):
         if (amounts := words.filter(words.str.contains(_WITH_A_UNIT))).n_unique() > _FEW_VALUES:
-            warn(
+            table.warn(
                 "units_in_cells",
-                "{where}, column {column}: cells such as {cell} are read as categories. If they "
+                "{where}: cells such as {cell} are read as categories. If they "
                 "are amounts, take the unit out of the cells.",
-                where=table.where(),
-                column=quote(name),
+                column=name,
                 cell=Private.cell(amounts[0]),
             )
         return None
     if read.unclear.any() and table.dialect.habit == "frame":
         problem, remedy = table.dialect.unclear(read.notation.unit == DATE)
         row = int(read.unclear.argmax())
-        warn(
+        table.warn(
             "unclear_numbers",
-            "{where}, column {column}: {problem}, so the column is read as categories. {remedy}",
-            where=table.where(row),
-            column=quote(name),
+            "{where}: {problem}, so the column is read as categories. {remedy}",
+            row,
+            name,
             problem=Private(problem.format(quote(text[row])), problem.format("a cell")),
             remedy=remedy,
         )
@@ -218,13 +217,12 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
         return read
     if len(near) or read.words.mean() < 0.05:
         row = int(read.words.argmax())
-        warn(
+        table.warn(
             "word_among_numbers",
-            "{where}, column {column}: {cell} is not a number, so the whole column is read as "
+            "{where}: {cell} is not a number, so the whole column is read as "
             "categories. If it is meant as one, correct it.",
-            where=table.where(row),
-            column=quote(name),
-            cell=Private.cell(text[row]),
+            row,
+            name,
         )
     return None
 
@@ -233,13 +231,12 @@ def _without_strays(table: SourceTable, name: str, read: Numbers) -> Numbers:
     if read.words.any():
         row, others = int(read.words.argmax()), int(read.words.sum()) - 1
         more = f" (as in {count(others, 'more row')})" if others else ""
-        warn(
+        table.warn(
             "stray_word",
-            "{where}, column {column}: {cell} is not a number, so it is read as an empty "
+            "{where}: {cell} is not a number, so it is read as an empty "
             "cell{more}. Correct it. {remedy}",
-            where=table.where(row),
-            column=quote(name),
-            cell=Private.cell(table.text(name)[row]),
+            row,
+            name,
             more=more,
             remedy=_IF_CATEGORIES,
         )

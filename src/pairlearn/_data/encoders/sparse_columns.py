@@ -6,10 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.encoders.base import (
-    ColumnEncoder,
-    EncoderOptions,
-)
+from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.records import Record, require

@@ -5,12 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.encoders.base import (
-    N_PROBED,
-    ColumnEncoder,
-    EncoderOptions,
-    Probes,
-)
+from pairlearn._data.encoders.base import N_PROBED, ColumnEncoder, EncoderOptions, Probes
 from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.records import Record, numbers, strings

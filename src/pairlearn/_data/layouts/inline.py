@@ -12,7 +12,6 @@ from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Ints
-from pairlearn._utils.warnings import warn
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,10 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
     ids = _stacked([table.text(name) for name in id_columns])[used] if id_columns else None
     first = first_equal(keys.values() if ids is None else [as_text(ids)])
     if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
-        warn(
+        table.warn(
             "varying_feature",
             "{where}: {columns} can differ for one id, and so is no feature. To learn from it, "
             "leave the ids out.",
-            where=table.where(),
             columns=listing(varying),
         )
     mentions, item = np.unique(first, return_inverse=True)

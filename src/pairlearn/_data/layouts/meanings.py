@@ -7,7 +7,7 @@ from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.codes import read_codes
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.types import Bools, Floats
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 
 def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
@@ -17,9 +17,8 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
     skipped = cells.said("skip") | (cells.empty & (len(cells.columns) > 1))
     missing = cells.empty & np.isnan(given) & ~skipped
     if missing.any() and _is_tidy(cells):
-        table, n_rows = search.table, count(int(missing[at].sum()), "row")
-        first = table.place(int(missing[at].argmax())).removeprefix(f"{table.source}, ")
-        search.left_out.append(f"{n_rows} with no answer yet, from {first}")
+        n_rows, row = count(int(missing[at].sum()), "row"), int(missing[at].argmax())
+        search.left_out.append(f"{n_rows} with no answer yet, from {search.table.row_name(row)}")
         skipped |= missing
     elif missing.any():
         remedy = f"Fill it in, or leave such rows out with {search.meaning(('', 'skip'))}."
@@ -118,12 +117,11 @@ def _from_words(cells: AnswerCells, given: Floats, skipped: Bools) -> Floats:
 def _warn_if_direction_is_guessed(cells: AnswerCells, k: int, side: Floats) -> None:
     cell, meaning = cells.distinct[k], cells.search.meaning
     this, other = ("first", "second") if side[k] else ("second", "first")
-    warn(
+    cells.search.table.warn(
         "guessed_direction",
-        "{where}, column {column}: answers such as {cell} are read as statements about the first "
+        "{where}, column {columns}: answers such as {cell} are read as statements about the first "
         "item. Confirm that with {same}, or turn the scale round with {turned}.",
-        where=cells.search.table.where(),
-        column=listing(cells.columns, 3),
+        columns=listing(cells.columns, 3),
         cell=Private.cell(cell),
         same=Private(meaning((cell, this)), meaning(("…", this))),
         turned=Private(meaning((cell, other)), meaning(("…", other))),

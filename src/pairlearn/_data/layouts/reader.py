@@ -12,7 +12,7 @@ from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Floats, Ints
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (
@@ -81,10 +81,9 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     answer = 1 - layout.answer if choices.reverse else layout.answer
     if search.left_out:
         counted = [each.partition(", from ")[0] for each in search.left_out]  # With no row
-        warn(
+        table.warn(
             "rows_left_out",
             "{where}: left out {what}.",
-            where=table.where(),
             what=Private(", and ".join(search.left_out), ", and ".join(counted)),
         )
     return Reading(
@@ -185,7 +184,7 @@ def _distinct(search: Search, layout: Layout, alone: NDArray[np.bool_]) -> NDArr
             table.fail(bad, name, "the item {} is paired with itself", remedy)
         if alone.all():
             raise InputError(f"{table.source}: the two items of every pair have equal features.")
-        first = table.place(row).removeprefix(f"{table.source}, ")
+        first = table.row_name(row)
         search.left_out.append(
             f"{count(int(alone.sum()), 'answer')} about two items with equal features, from {first}"
         )
@@ -229,5 +228,5 @@ def _example(table: SourceTable, layout: Layout, item: Ints, ids: Ids, items: It
             f"{one} is larger than {other}" if outcome > 0.5 else f"{other} is larger than {one}"
         )
     partly = "" if outcome in (0, 0.5, 1) else f", with {max(outcome, 1 - outcome):.0%} of the vote"
-    where = table.place(int(layout.first[k] % table.n_rows)).removeprefix(f"{table.source}, ")
+    where = table.row_name(int(layout.first[k] % table.n_rows))
     return f"{where.capitalize()} says that {statement}{partly}."

@@ -12,7 +12,7 @@ from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Ints
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 _PADDED = r"^-?0[0-9]+$"
 _SEVERAL = -2
@@ -27,8 +27,7 @@ class Ids:
         self.text = table.filled_text(column)
         if (repeated := ~self.text.is_first_distinct().to_numpy()).any():
             earlier = int((self.text == self.text[int(repeated.argmax())]).to_numpy().argmax())
-            where = table.place(earlier).removeprefix(f"{table.source}, ")
-            problem = f"the id {{}} is a duplicate of the one in {where}"
+            problem = f"the id {{}} is a duplicate of the one in {table.row_name(earlier)}"
             table.fail(repeated, column, problem, "Give each item one row and its own id.")
 
     @classmethod
@@ -86,13 +85,12 @@ class Ids:
             table.fail(twins, column, problem, "Save the column as text, so that ids stay whole.")
         if matched.any():
             row = int(matched.argmax())
-            warn(
+            table.warn(
                 "id_read_as_number",
-                "{where}, column {column}: the id {given} is read as {found}, the only one in "
+                "{where}: the id {cell} is read as {found}, the only one in "
                 "{items} with that number. Such ids are in {rows}.",
-                where=table.where(row),
-                column=quote(column),
-                given=Private.cell(wanted[row]),
+                row,
+                column,
                 found=Private.cell(self.text[int(found[row])]),
                 items=Private.file(self.source),
                 rows=count(int(matched.sum()), "row"),

@@ -68,16 +68,25 @@ class SourceTable:
         matrix = self.matrix.toarray()
         return replace(self, columns=numbered_columns(matrix), matrix=matrix, whole=None)
 
-    def place(self, row: int, column: str | None = None) -> str:
-        return self.where(row).shown + ("" if column is None else f", column {quote(column)}")
+    def place(self, row: int | None = None, column: str | None = None) -> str:
+        return self._where(row, column).shown
 
-    def where(self, row: int | None = None) -> Private:
-        """Return the source, and perhaps a row of it, for a warning."""
-        if row is None:
-            return Private.file(self.source)
+    def row_name(self, row: int) -> str:
         position = row if self.origin is None else self.origin[row]
-        name = f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
-        return Private.file(self.source, name)
+        return f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
+
+    def _where(self, row: int | None, column: str | None) -> Private:
+        file = Private.file(self.source, "" if row is None else self.row_name(row))
+        suffix = "" if column is None else f", column {quote(column)}"
+        return Private(file.shown + suffix, file.saved + suffix)
+
+    def warn(
+        self, code: str, text: str, row: int | None = None, column: str | None = None, **values: Any
+    ) -> None:
+        """`text` has {where} for this place and, given a row and a column, {cell} for its value."""
+        if row is not None and column is not None:
+            values["cell"] = Private.cell(self.text(column)[row])
+        warn(code, text, where=self._where(row, column), column=column, **values)
 
     def fail(self, bad: Bools, column: str, problem: str, remedy: str) -> NoReturn:
         """Raise an error for the first bad cell. `problem` may hold {} for that cell's value."""
@@ -92,8 +101,7 @@ class SourceTable:
         try:
             yield
         except InputError as error:
-            where = "" if column is None else f", column {quote(column)}"
-            raise InputError(f"{self.source}{where}: {error}") from None
+            raise InputError(f"{self.place(None, column)}: {error}") from None
 
     def require(self, names: Iterable[str], remedy: str) -> None:
         if missing := [name for name in names if name not in self.columns]:
@@ -165,13 +173,8 @@ class SourceTable:
                 return fitted.way
             way, warning = self.dialect.guess(ways, cell, self._ways_shown & set(ways))
             if warning:
-                warn(
-                    "guessed_decimal_mark",
-                    "{where}, column {column}: " + warning,
-                    where=self.where(),
-                    column=quote(name),
-                    cell=Private.cell(cell),
-                )
+                text = "{where}: " + warning
+                self.warn("guessed_decimal_mark", text, column=name, cell=Private.cell(cell))
             return way
 
         return read_numbers(self.columns[name], clues)

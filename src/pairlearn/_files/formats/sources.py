@@ -87,15 +87,11 @@ def unpacked_block(file: gzip.GzipFile, source: str) -> bytes:
 def open_zip(content: bytes, limit: int) -> zipfile.ZipFile:
     """Open an archive whose stated sizes are within the limits, or raise ValueError."""
     archive = zipfile.ZipFile(io.BytesIO(content))
-    if sum(each.file_size for each in archive.infolist()) > limits.most_unpacked(
-        len(content), limit
-    ):
+    members = archive.infolist()
+    if sum(each.file_size for each in members) > limits.most_unpacked(len(content), limit):
         raise ValueError(limits.too_large(len(content), limit))
     # Other methods unpack without regard to the size that is asked for.
-    if {each.compress_type for each in archive.infolist()} - {
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    }:
+    if {each.compress_type for each in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise ValueError("it is packed by an unusual method")
     return archive
 

@@ -11,7 +11,7 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 _AMOUNT = re.compile(
     r"((?:(?<![\w%])(?<![\w%] )(?<![€$£] )(?<!\d[€$£])|(?<=to ))[-\u2212])?[^\w\s\-\u2212]?"
@@ -87,10 +87,10 @@ def _without_other_rows(table: SourceTable, name: str) -> SourceTable:
     if not other.any():
         return table
     row = int(other.argmax())
-    warn(
+    table.warn(
         "no_bracket",
         "{where}: left out {rows} with no bracket, such as {cell}.",
-        where=table.where(row),
+        row,
         rows=count(int(other.sum()), "row"),
         cell=Private.cell(text[row]),
     )

@@ -97,10 +97,9 @@ class Inputs(ExitStack):
         table.require([name], "Add a column of ids, or name it with --id.")
         items = items_of(table, name)
         if INDEX in items.features.without(ignore).columns and table.text(INDEX).is_unique().all():
-            warn(
+            table.warn(
                 "index_column",
                 "{where}: the first column has no name, and is left out as an index.",
-                where=table.where(),
             )
             items = replace(items, features=items.features.without([INDEX]))
         size = f"Read in {count(len(parts), 'part')}" if parts else count(table.n_rows, "item")
@@ -117,10 +116,8 @@ class Inputs(ExitStack):
         if name in table.columns or id_column or encoder.id_column:
             table.require([name], "Add a column of ids, or name it with --id.")
             return self._with_rest(items_of(table, name), table, parts)
-        warn(
-            "no_ids",
-            "{where} has no column 'id', so its rows are numbered from 1. --id names one.",
-            where=table.where(),
+        table.warn(
+            "no_ids", "{where} has no column 'id', so its rows are numbered from 1. --id names one."
         )
         numbers = np.arange(1, table.n_rows + 1)
         items = items_of(replace(table, columns=table.columns | {name: numbers}), name)
@@ -190,11 +187,11 @@ class Inputs(ExitStack):
                 f"{table.source} has no label. Add the items whose value or class you know."
             )
         if empty.any():
-            warn(
+            table.warn(
                 "no_label",
-                "{where}, column {column}: left out {rows} with no label.",
-                where=table.where(int(empty.argmax())),
-                column=quote(column),
+                "{where}: left out {rows} with no label.",
+                int(empty.argmax()),
+                column,
                 rows=count(int(empty.sum()), "row"),
             )
             table = table.take(np.flatnonzero(~empty))
@@ -298,9 +295,8 @@ def blaming(*paths: Path) -> Iterator[None]:
 
 def _warn_if_unused(table: SourceTable, columns: list[str]) -> None:
     if columns:
-        warn(
+        table.warn(
             "unused_columns",
             "{where}: these columns are not used: {columns}.",
-            where=table.where(),
             columns=listing(columns),
         )

@@ -9,7 +9,7 @@ from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 
 def find_id_column(table: SourceTable, wanted: str, sure: bool) -> str:
@@ -37,11 +37,11 @@ def items_of(table: SourceTable, id_column: str) -> Items:
 def warn_if_total(table: SourceTable, id_column: str) -> None:
     last = str(table.columns[id_column][-1])
     if last.lower() in ("total", "totals", "grand total", "sum"):
-        warn(
+        table.warn(
             "total_as_item",
             "{where}: {cell} is read as an item, since its numbers are not the columns' sums. If "
             "it is a row of totals, remove it.",
-            where=table.where(table.n_rows - 1),
+            table.n_rows - 1,
             cell=Private.cell(last),
         )
 

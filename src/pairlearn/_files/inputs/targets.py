@@ -13,7 +13,7 @@ from pairlearn._data.targets.target import Target
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.inputs import brackets
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private
 
 _LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")
 _UPPER = ("upper", "high", "to", "max", "maximum", "upper bound", "upper edge", "upper limit")
@@ -64,10 +64,9 @@ def read_target(table: SourceTable, named: Mapping[str, str]) -> tuple[Target, s
         advice = " To tie the values to items, give the file as --labels." * any(
             map(_is_id, unused)
         )
-        warn(
+        table.warn(
             "unused_columns",
             "{where}: these columns are not used: {columns}.{advice}",
-            where=table.where(),
             columns=listing(unused),
             advice=advice,
         )
@@ -130,10 +129,9 @@ def _sample(table: SourceTable, name: str) -> Target:
     assert table.lines is not None
     first = read_numbers(pl.Series([name]))
     if len(table.columns) == 1 and not first.words[0]:
-        warn(
+        table.warn(
             "no_header",
             "{where} has no header, so its first row, {cell}, is read as a value.",
-            where=table.where(),
             cell=Private.cell(name),
         )
         column = pl.concat([pl.Series([name]), table.text(name).rename("")])
@@ -143,10 +141,9 @@ def _sample(table: SourceTable, name: str) -> Target:
     values = table.numbers(name)
     values = values[~np.isnan(values)]
     if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
-        warn(
+        table.warn(
             "empty_values",
             "{where}: {rows} among the values, left out.",
-            where=table.where(),
             rows=count(empty, "empty row"),
         )
     with table.naming(name):
@@ -156,11 +153,10 @@ def _sample(table: SourceTable, name: str) -> Target:
 def _weighted(table: SourceTable, value: str, weight: str, sure: bool) -> Target:
     # A weight or a count could itself be what is to be predicted.
     if value.casefold() != "value" and not sure:
-        warn(
+        table.warn(
             "guessed_weights",
             "{where}: {values} is read as the values, and {weights} as how many have each. To "
             "confirm that, call the first 'value'; if not, keep one column.",
-            where=table.where(),
             values=Private.cell(value),
             weights=Private.cell(weight),
         )

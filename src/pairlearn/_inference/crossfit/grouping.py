@@ -10,13 +10,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.starts import best_start
 from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._losses.label import LabelLoss
-from pairlearn._losses.same_class import (
-    LEAST_RATE,
-    Rates,
-    SameClassLoss,
-    answer_loss,
-    match_chance,
-)
+from pairlearn._losses.same_class import LEAST_RATE, Rates, SameClassLoss, answer_loss, match_chance
 from pairlearn._losses.softmax import logits, output_count, probabilities, scores_of
 from pairlearn._scorers.design import Design
 from pairlearn._utils.types import Bools, Floats, Ints

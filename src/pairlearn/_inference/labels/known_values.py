@@ -50,13 +50,8 @@ def recalibrated(
     item_variance = float(np.clip((posterior.factor / ratio) ** 2, 0.05, 1))
     factor = float(ratio * np.sqrt(item_variance))
     prior = posterior.prior + (factor - posterior.factor) * scores
-    return ValuePosterior(
-        factor,
-        item_variance,
-        posterior.model,
-        prior,
-        *item_moments(weighted, prior, item_variance, posterior.model),
-    )
+    moments = item_moments(weighted, prior, item_variance, posterior.model)
+    return ValuePosterior(factor, item_variance, posterior.model, prior, *moments)
 
 
 def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Link) -> Target:
@@ -96,10 +91,8 @@ def held_at_labels(
     """Hold the labelled items at their values, so that they also place the items that they met."""
     low, high = link.span(labels)
     prior, variance = posterior.prior.copy(), np.full(len(posterior.prior), posterior.item_variance)
-    prior[items], variance[items] = (
-        (low + high) / 2,
-        (high - low) ** 2 / 12 + 0.01 * posterior.item_variance,
-    )
+    prior[items] = (low + high) / 2
+    variance[items] = (high - low) ** 2 / 12 + 0.01 * posterior.item_variance
     mean, spread, _ = item_moments(
         weighted, prior, posterior.item_variance, posterior.model, variance
     )

@@ -34,3 +34,8 @@ class Learner:
     """For the progress bar."""
     n_folds: Callable[[PairCounts, int], int] = count_folds
     """Takes the answers and the number of columns, where the user gave no number of folds."""
+
+
+def has_stalled(losses: list[float], patience: int, fraction: float) -> bool:
+    """Whether the last few checks gained less than half a nat, plus this fraction of the loss."""
+    return min(losses[:-patience], default=float("inf")) < min(losses) * (1 + fraction) + 0.5

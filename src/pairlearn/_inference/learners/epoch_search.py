@@ -11,7 +11,7 @@ from pairlearn._data.answers.batches import gathered, shuffled
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
-from pairlearn._inference.learners.base import Search
+from pairlearn._inference.learners.base import Search, has_stalled
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.network import Inputs
@@ -26,8 +26,7 @@ _REFIT_STEPS = 300
 """A refit to fewer pairs may take as many epochs, or this many steps: few pairs need more."""
 _GROWTH, _PATIENCE = 0.35, 3
 """Each check comes after this share more steps. So many with no real gain end the training."""
-_REAL_GAIN, _REAL_SHARE = 0.5, 0.002
-"""A real gain is this many nats, plus this share of the loss."""
+_REAL_GAIN = 0.002
 _START_PENALTY = 0.01
 
 
@@ -97,8 +96,7 @@ def search_epochs(
             if known.loss < min(history, default=np.inf):
                 best = known, fold_scores, trainers[-1].layers(), done
             history.append(known.loss)
-            earlier = min(history[: -(1 if hurry else _PATIENCE)], default=np.inf)
-            if earlier < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
+            if has_stalled(history, 1 if hurry else _PATIENCE, _REAL_GAIN):
                 break
     calibration, fold_scores, layers, steps = best
 

@@ -1,6 +1,7 @@
 """Choosing the ridge penalty on held-out answers."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from pairlearn._data.answers.pair_counts import PairCounts
@@ -17,16 +18,6 @@ _WEAKEST, _FIRST, _STRONGEST = 1e-7, 0.1, 100.0
 _STEP, _SLIGHT = 4.0, 0.02
 _LEAST_GAIN = 0.25
 """In nats."""
-
-
-@dataclass(frozen=True)
-class _Trial:
-    penalty: float
-    coefficients: list[Floats]
-    fold_scores: list[Floats]
-    calibration: Calibration
-    converged: bool
-    shrinkage: float
 
 
 def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: Search) -> Candidate:
@@ -51,10 +42,11 @@ def search_penalty(
 
     With a given penalty there is no walk.
     """
-    task, given, report, n_trials = cross.task, search.penalty, search.report, 0
+    task, given, report = cross.task, search.penalty, search.report
+    n_trials, shrinkage = 0, 1.0
 
-    def attempt(penalty: float, starts: list[Floats], known: Calibration) -> _Trial:
-        nonlocal n_trials
+    def attempt(penalty: float, starts: Sequence[Floats], known: Calibration) -> Candidate:
+        nonlocal n_trials, shrinkage
         n_trials += 1
         report(1 - 0.75**n_trials)
         fits = cross.run(
@@ -62,14 +54,10 @@ def search_penalty(
             cross.training,
             starts,
         )
-        coefficients, fold_scores = _aligned(
-            design, cross, [fit.coefficients for fit in fits], earlier
-        )
-        converged = all(fit.converged for fit in fits)
-        calibration = cross.calibrate(fold_scores, known)
-        return _Trial(
-            penalty, coefficients, fold_scores, calibration, converged, fits[-1].shrinkage
-        )
+        fitted, scores = _aligned(design, cross, [fit.coefficients for fit in fits], earlier)
+        converged, shrinkage = all(fit.converged for fit in fits), fits[-1].shrinkage
+        calibration, score = cross.calibrate(scores, known), design.as_score(fitted[-1])
+        return Candidate(scores, calibration, score, converged, None, 0, penalty, fitted)
 
     report(0.0)
     hints = earlier.fold_scores if earlier else [None] * len(cross.training)
@@ -83,9 +71,7 @@ def search_penalty(
     starts, fold_scores = _aligned(design, cross, starts, earlier)
     best = attempt(first, starts, cross.calibrate(fold_scores, None))
     # With answers to spare, no stronger penalty can help, nor a weaker if this shrinks nothing.
-    settled = given is not None or (
-        cross.has_plenty(len(design.variances)) and best.shrinkage < _SLIGHT
-    )
+    settled = given is not None or (cross.has_plenty(len(design.variances)) and shrinkage < _SLIGHT)
     for step in () if settled else (1 / _STEP, _STEP):
         while _WEAKEST <= (penalty := best.penalty * step) <= _STRONGEST:
             trial = attempt(penalty, best.coefficients, best.calibration)
@@ -95,7 +81,6 @@ def search_penalty(
             best = trial
         if best.penalty != _FIRST:
             break
-    score = design.as_score(best.coefficients[-1])
 
     @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
@@ -104,14 +89,14 @@ def search_penalty(
         )
         fold_scores = less.run(design.scores, fitted)
         calibration = less.calibrate(fold_scores, best.calibration)
-        return replace(found, fold_scores=fold_scores, calibration=calibration, coefficients=fitted)
+        return replace(best, fold_scores=fold_scores, calibration=calibration, coefficients=fitted)
 
-    found = Candidate(best.fold_scores, best.calibration, score, best.converged, again)
-    found = replace(found, penalty=best.penalty, coefficients=best.coefficients)
-    return found
+    return replace(best, again=again)
 
 
-def _refit(design: Design, task: Task, trial: _Trial, counts: PairCounts, start: Floats) -> Floats:
+def _refit(
+    design: Design, task: Task, trial: Candidate, counts: PairCounts, start: Floats
+) -> Floats:
     """Return the coefficients of a fit to other answers, at the trial's penalty."""
     part = design
     if 0 < 2 * len(counts.first) < design.n_rows:

@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
-from pairlearn._inference.learners.base import Earlier, Search
-from pairlearn._losses.base import Loss
-from pairlearn._losses.shifted import Shifted
+from pairlearn._inference.learners.base import Earlier, Search, has_stalled
+from pairlearn._losses.base import Adjusted, Loss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.linear import fit_linear
@@ -26,8 +25,7 @@ _GROWTH, _PATIENCE = 0.2, 3
 _HURRIED_GROWTH, _HURRIED_PACE = 0.7, 1.5
 _PACE_BY_ANSWERS = (4_000, 8_000), (0.6, 1.0)
 """On few answers rounds are cheap, so there are more of them, with shorter steps."""
-_REAL_GAIN, _REAL_SHARE = 0.5, 0.0005
-"""A real gain is this many nats, plus this share of the loss."""
+_REAL_GAIN = 0.0005
 _LINEAR_STEPS, _ANSWERS_A_COEFFICIENT, _FEWEST_ANSWERS = 3, 100, 5_000
 """The linear part is refitted beside the trees only on so many answers that it can't overfit."""
 
@@ -86,15 +84,14 @@ def search_rounds(
         if known.loss < min(history, default=np.inf):
             best = known, fold_scores, growers[-1].rounds, coefficients[-1]
         history.append(known.loss)
-        if min(history[:-patience], default=np.inf) < min(history) * (1 + _REAL_SHARE) + _REAL_GAIN:
+        if has_stalled(history, patience, _REAL_GAIN):
             break
     calibration, fold_scores, rounds, final = best
     if hurry:
         return replace(linear, fold_scores=fold_scores, calibration=calibration)
     trees = growers[-1].trees(rounds)
-    score = designs.linear.as_score(final) + Score(
-        np.zeros(trees.width), {trees: np.eye(trees.width)}
-    )
+    boosted = Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
+    score = designs.linear.as_score(final) + boosted
 
     def again(less: CrossFit) -> Candidate:
         earlier = linear.refitted(less), imitated and imitated.refitted(less)
@@ -111,6 +108,6 @@ def _refit_linear(
     The trees' gains sharpen the whole score. Where its linear part is strong, they would otherwise
     spend most rounds on building that up in steps.
     """
-    fit = fit_linear(design, Shifted(loss, grower.grown), penalty, start, _LINEAR_STEPS)
+    fit = fit_linear(design, Adjusted(loss, rest=grower.grown), penalty, start, _LINEAR_STEPS)
     grower.start = design.scores(fit.coefficients)
     return fit.coefficients

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._losses.base import Loss
+from pairlearn._losses.base import Adjusted, Loss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import LinearFit, fit_linear
 from pairlearn._utils.progress import Progress
@@ -90,7 +90,7 @@ class Ridge:
             start = self._start
         return fit_linear(
             self._design,
-            _Scaled(risk, self._factor),
+            Adjusted(risk, self._factor),
             penalty * self._unit,
             start,
             intercept_penalty=0.0,
@@ -105,20 +105,3 @@ def random_folds(n_rows: int, rng: np.random.Generator) -> Ints:
 def constant(design: Design, intercept: float = 0.0) -> Floats:
     """Return the coefficients of a score that is the same for every row."""
     return np.append(np.zeros(len(design.variances)), intercept)[:, None]
-
-
-@dataclass(frozen=True)
-class _Scaled:
-    loss: Loss
-    factor: float
-
-    def value(self, scores: Floats) -> float:
-        return self.factor * self.loss.value(scores)
-
-    def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
-        value, gradient = self.loss.value_and_gradient(scores)
-        return self.factor * value, self.factor * gradient
-
-    def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
-        gradient, curvature = self.loss.gradient_and_curvature(scores)
-        return self.factor * gradient, self.factor * curvature

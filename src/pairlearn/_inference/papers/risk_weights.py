@@ -34,10 +34,8 @@ class RiskWeights:
         winners = losers = np.zeros(answers.n_items)
         if isinstance(answers, Comparisons):
             counts = answers._counts()
-            winners, losers = (
-                counts.per_item(counts.yes, counts.no),
-                counts.per_item(counts.no, counts.yes),
-            )
+            winners = counts.per_item(counts.yes, counts.no)
+            losers = counts.per_item(counts.no, counts.yes)
             n_distinct = len(counts.first)
         else:
             seen = np.bincount(answers.rows, answers.weight, answers.n_items).astype(float)

@@ -63,10 +63,8 @@ def _tossed(counts: PairCounts) -> PairCounts:
 
 def _some_items(counts: PairCounts) -> PairCounts:
     """Keep about enough pairs, in a way that leaves many to each item, since those show ρ."""
-    fraction, lot = (
-        _ENOUGH_PAIRS / len(counts.first),
-        np.random.default_rng(0).random(counts.n_items),
-    )
+    fraction = _ENOUGH_PAIRS / len(counts.first)
+    lot = np.random.default_rng(0).random(counts.n_items)
     choices = (
         counts.within(lot < np.sqrt(fraction)),
         counts.touching(lot < 1 - np.sqrt(1 - fraction)),

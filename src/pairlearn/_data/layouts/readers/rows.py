@@ -177,14 +177,9 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
         outcomes = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
         outcomes[votes == 0] = np.nan
         # A column called n or count is then their total, and no weight.
-        search.keep(
-            "total",
-            [
-                name
-                for name in search.candidates("weight")
-                if "weight" not in name.casefold() and "weight" not in search.named
-            ],
-        )
+        if "weight" not in search.named:
+            totals = search.candidates("weight", lambda name: "weight" not in name.casefold())
+            search.keep("total", totals)
         return _layout(search, "Counts of the answers in each row", alike, outcomes, votes)
     return None
 
@@ -224,11 +219,8 @@ def _layout(
     weight = None if votes is None else votes[column * n_rows + row]
     if weight is not None and not (weight % 1).any() and weight.sum() <= _MOST_COPIES:
         # Copies and weights give the same fit, but copies are counted as the answers they are.
-        row, column, weight = (
-            row.repeat(weight.astype(int)),
-            column.repeat(weight.astype(int)),
-            None,
-        )
+        row, column = np.repeat([row, column], weight.astype(int), axis=1)
+        weight = None
     judge = None if judges is None else judges[column]
     return Layout(
         title, [], alike, row, row + n_rows, outcomes[column * n_rows + row], weight, judge

@@ -1,0 +1,37 @@
+"""What every regressor shares: its target, and predicting and scoring values."""
+
+from typing import Any
+
+from sklearn.base import RegressorMixin
+
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.targets.target import Target, as_target
+from pairlearn._estimators.base import Estimator, rowwise
+from pairlearn._inference.evaluation import assessment
+from pairlearn._utils.types import Floats
+
+
+class Regressor(RegressorMixin, Estimator):
+    target: Any
+
+    @rowwise
+    def predict(self, X: Any) -> Floats:
+        """Return each row's value, in the target's units. A `PairRegressor`'s is the mean."""
+        scores = self.decision_function(X)
+        return self._result.output.mean(scores)
+
+    @rowwise
+    def decision_function(self, X: Any) -> Floats:
+        """Return the score s, with which the prediction rises.
+
+        For a `PairRegressor`, a judge calls the first row larger with chance Φ((s − s′)/√2).
+        """
+        return self._scores(X)[:, 0]
+
+    def score(self, X: Any, pairs: Comparisons) -> float:
+        """Return the share of untied pairs that are predicted correctly."""
+        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
+        return assessment.order_accuracy(pairs, self.decision_function(table))
+
+    def _target(self) -> Target | None:
+        return None if self.target is None else as_target(self.target)
