@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.tables import rows
 from pairlearn._fit import sample
+from pairlearn._inference.learners import round_search
 from tests.synthetic import bands, make_people
 
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -18,6 +19,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """The demo is by far the longest test. Were it the last, the other workers would sit idle."""
+    items.sort(key=lambda item: "test_the_demo" not in item.name)
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +55,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared")
     return folder
+
+
+@pytest.fixture
+def few_rounds(monkeypatch):
+    """Cut the boosting short, for a test that is not about its accuracy."""
+    monkeypatch.setattr(round_search, "_MOST_ROUNDS", 6)
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ def data(tmp_path_factory):
     ],
     ids=["table1", "ties", "figure1", "figure2", "noise", "mnist", "priors", "signs"],
 )
+@pytest.mark.usefixtures("few_rounds")
 def test_an_experiment_in_small(report, module, smaller, data, tmp_path, monkeypatch, capsys):
     for name, value in smaller.items():
         monkeypatch.setattr(module, name, value)

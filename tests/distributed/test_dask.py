@@ -47,7 +47,7 @@ def assert_alike(found, expected):
 
 
 @pytest.mark.parametrize("model", [PairRegressor(Y), pairlearn.RiskApproximationRegressor(Y)])
-def test_an_array(model):
+def test_an_array(model, few_rounds):
     lazy = da.from_array(X, chunks=((1_200, 0, 3_000, 800), (3, 1)))
     remote, local = fitted_both_ways(model, lazy, X, ORDER)
     predicted = remote.predict(lazy)

@@ -91,6 +91,7 @@ SAME_TABLE = {
 
 @every_estimator
 @pytest.mark.parametrize("change", SAME_TABLE)
+@pytest.mark.usefixtures("few_rounds")
 def test_the_same_table_in_another_guise_gives_the_same_model(name, change):
     found = scores(name, SAME_TABLE[change](X), answers(name), SAME_TABLE[change](NEW))
     assert_as_plain(name, found)

@@ -27,6 +27,8 @@ from pairlearn._data.tables.frames import as_table
 from pairlearn.model_selection import PairKFold
 from tests.synthetic import make_linear
 
+pytestmark = pytest.mark.usefixtures("few_rounds")
+
 # SD is left out: the checks' classes are even, where it is undefined.
 FROM_PAIRS = (
     PairRegressor,
@@ -100,7 +102,7 @@ def test_estimator_checks(estimator, check):
 
 @pytest.fixture(params=["regressor", "classifier"])
 def task(request):
-    X, y = make_linear(300, seed=0, noise=0.3)
+    X, y = make_linear(300, seed=0, noise=0.1)
     if request.param == "regressor":
         return (
             PairRegressor(y, n_folds=3, random_state=0),

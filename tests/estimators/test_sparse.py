@@ -44,7 +44,7 @@ MODELS = {
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_wide_matrix_is_learned_and_never_made_dense(name, tmp_path):
+def test_a_wide_matrix_is_learned_and_never_made_dense(name, tmp_path, few_rounds):
     model, answers = MODELS[name]
     tracemalloc.start()
     try:

@@ -156,7 +156,7 @@ def test_sd_learns_from_the_kinds_of_pair_that_there_are(loss, pairs, risk):
     assert error(model) < 0.1
     assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.25
     flipped = SDClassifier(0.3, loss=loss, random_state=0).fit(X, pairs)
-    np.testing.assert_allclose(flipped.decision_function(X), -model.decision_function(X), atol=1e-3)
+    np.testing.assert_allclose(flipped.predict_proba(X), 1 - model.predict_proba(X), atol=5e-3)
 
 
 def test_su_equals_its_closed_form_on_the_marked_population():

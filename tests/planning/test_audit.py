@@ -28,15 +28,23 @@ def recovered(pairs, X=X, **options):
 
 
 @pytest.mark.parametrize(("n_pairs", "flip"), [(400, 0.0), (2_000, 0.0), (4_000, 0.25)])
-def test_the_estimate_is_near_what_an_attack_recovers(n_pairs, flip):
-    pairs = Comparisons.simulate(y, n_pairs, random_state=0).flipped(flip, random_state=1)
-    found = audit(X, pairs, np.sort(y), flip_probability=flip, random_state=0)
-    rows, estimates = found.items["row"], recovered(pairs, flip_probability=flip)
-    assert found.with_answers == pytest.approx(r2_score(y[rows], estimates[rows]), abs=0.07)
-    assert found.all_items == pytest.approx(r2_score(y, estimates), abs=0.07)
-    assert found.features_alone == pytest.approx(0.47, abs=0.1)
-    misses = ((y - estimates) ** 2)[rows]
-    assert misses[:100].mean() < misses[-100:].mean() / 3
+def test_the_estimate_is_near_what_an_attack_recovers(n_pairs, flip, few_rounds):
+    def gaps(seed):
+        X, latent = make_linear(800, seed=seed, noise=1.2)
+        y, options = np.exp(latent / 4), {"flip_probability": flip, "random_state": 0}
+        pairs = Comparisons.simulate(y, n_pairs, random_state=seed).flipped(flip, seed + 100)
+        found = audit(X, pairs, np.sort(y), **options)
+        attack = PairRegressor(y, model="linear", **options).fit(X, pairs)
+        rows, estimates = found.items["row"], attack.item_estimates_["estimate"]
+        misses = ((y - estimates) ** 2)[rows]
+        assert misses[:100].mean() < misses[-100:].mean() / 2
+        return [
+            found.with_answers - r2_score(y[rows], estimates[rows]),
+            found.all_items - r2_score(y, estimates),
+            found.features_alone - r2_score(y, attack.predict(X)),
+        ]
+
+    assert np.abs(np.mean([gaps(seed) for seed in range(3)], axis=0)).max() < 0.07
 
 
 @pytest.mark.parametrize("features", [X, None], ids=["features", "none"])

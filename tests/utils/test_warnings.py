@@ -56,7 +56,7 @@ def test_no_warning_writes_a_cell_or_a_place_into_its_text():
         (path.name, node)
         for path in Path(pairlearn.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "warn"
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("warn")
     ]
     assert len(calls) > 50
     for name, call in calls:
