@@ -71,6 +71,7 @@ def main() -> None:
     nine = means.loc[NINE.split()]
     print(f"Of the first nine, below linear regression: {(nine['many'] < nine['linear']).sum()}")
     print(f"Their geometric mean ratio: {np.exp(np.log(nine['ratio']).mean()):.3f}")
+    print(f"That of all eleven: {np.exp(np.log(means['ratio']).mean()):.3f}")
     for name, row in means.loc[SKEWED.split()].iterrows():
         print(f"R² on {name}: {row['many r2']:.3f}, and boosting {row['boosting r2']:.3f}")
     worst = max((each["few"] / each["mean"]).max() for each in runs.values())

@@ -14,13 +14,13 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from tests.model_file.test_model_file import members, rewrite
 
 from pairlearn import InputError, load
 from pairlearn._cli.summary import describe
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._files.inputs.files import Inputs
 from tests.files import forms
+from tests.model_file.test_model_file import members, rewrite
 
 pytestmark = pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 

@@ -1,7 +1,6 @@
 from collections import Counter
 
 import numpy as np
-import pytest
 from scipy import sparse
 
 from pairlearn import Comparisons, PairRegressor
