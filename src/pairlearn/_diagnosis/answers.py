@@ -64,15 +64,15 @@ def agreement(pairs: Pairs) -> Agreement | None:
     pairs = pairs._where(kept & ((pairs._answer != 0.5) | (pairs.weight >= 2)))
     if not pairs.n_pairs:
         return None
-    share, weight = pairs._answer, pairs.weight
+    outcome, weight = pairs._answer, pairs.weight
     if isinstance(pairs, Comparisons):
-        share = np.where(pairs.first < pairs.second, share, 1 - share)
+        outcome = np.where(pairs.first < pairs.second, outcome, 1 - outcome)
     pair = distinct(pair_keys(pairs.first, pairs.second, pairs.n_items))[1]
-    votes = weight * np.stack([share, 1 - share])
+    votes = weight * np.stack([outcome, 1 - outcome])
     # Whole numbers of votes are counts if the crowd is ever split, and else survey weights.
     split = np.bincount(pair, votes[0]) * np.bincount(pair, votes[1]) > 0
     if not (np.allclose(votes, np.rint(votes)) and split.any()):
-        votes = np.stack([share > 0.5, share < 0.5]).astype(float)
+        votes = np.stack([outcome > 0.5, outcome < 0.5]).astype(float)
     alike, every = _couples(pair, votes)
     if pairs.judge is not None:
         named = np.flatnonzero(pairs.judge.astype(bool))

@@ -18,7 +18,7 @@ class Belief(Protocol):
     """Whether `information` is about both items, and not about the first alone."""
 
     @property
-    def share_to_check(self) -> float:
+    def fraction_to_check(self) -> float:
         """The share of the pairs that test what the model is sure of."""
 
     def partners(self, subjects: Ints, among: Ints, rng: np.random.Generator) -> Ints:
@@ -36,7 +36,7 @@ class Order:
     """An answer is about the difference of two scores, and tells most where they are close."""
 
     is_symmetric: ClassVar[bool] = True
-    share_to_check: ClassVar[float] = 0.0
+    fraction_to_check: ClassVar[float] = 0.0
     scores: Floats
     variances: Floats
     """Of the items' latent values about their scores."""
@@ -71,7 +71,7 @@ class Likeness:
     rates: Rates
 
     @property
-    def share_to_check(self) -> float:
+    def fraction_to_check(self) -> float:
         """Of two classes, random pairs check enough. Of many, they are nearly all different."""
         return 0.5 - 1 / self.classes.shape[1]
 

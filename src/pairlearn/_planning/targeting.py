@@ -29,8 +29,10 @@ class Uncertainty:
     def gains(self, first: Ints, second: Ints, information: Floats) -> Floats:
         directions = self._belief.directions(self._basis, first, second)
         moves = directions @ np.linalg.inv(self._precision)
-        doubt, saved = (np.einsum("ij,ij->i", moves, v) for v in (directions, moves @ self._cost))
-        return information * saved / (1 + information * doubt)
+        variance, saved = (
+            np.einsum("ij,ij->i", moves, v) for v in (directions, moves @ self._cost)
+        )
+        return information * saved / (1 + information * variance)
 
 
 def fill_by_gain(
@@ -54,7 +56,7 @@ def fill_by_gain(
         # On average, half of an item's other pairs came before this one.
         uncertainty.learn(first, second, information(first, second, _REPEAT / 2))
     # A model that has merged two classes is sure of both, so no gain would lead to their pairs.
-    checked = ledger.n_added + int(belief.share_to_check * (total - ledger.n_added))
+    checked = ledger.n_added + int(belief.fraction_to_check * (total - ledger.n_added))
     batch = -(-(total - ledger.n_added) // _MOST_STEPS)
     while ledger.n_added < total and len(among := np.flatnonzero(ledger.open())) > 1:
         first = rng.choice(among, max(_FEWEST_TRIED, _TRIED_A_PAIR * batch))
@@ -62,12 +64,12 @@ def fill_by_gain(
         if not (allowed := ledger.allows(first, second)).any():
             return
         first, second = first[allowed], second[allowed]
-        gains = worth = information(first, second)
+        gains = expected = information(first, second)
         if ledger.n_added < checked:
             gains = np.zeros(len(first))
         elif uncertainty:
-            gains = uncertainty.gains(first, second, worth)
+            gains = uncertainty.gains(first, second, expected)
         best = np.argsort(-gains, kind="stable")
         best = best[ledger.add(first[best], second[best], min(batch, total - ledger.n_added))]
         if uncertainty:
-            uncertainty.learn(first[best], second[best], worth[best])
+            uncertainty.learn(first[best], second[best], expected[best])

@@ -15,7 +15,7 @@ from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
 
 _PARTNERS = 40
-_WORTH = 2.0
+_LABEL_WEIGHT = 2.0
 """A label is worth about this many answers, each of which two items share."""
 
 
@@ -60,5 +60,5 @@ class KnownLabels:
         same = rank[low] == rank[high]
         outcome = np.where(same, 0.5, rank[low] > rank[high]) if ordered else same.astype(float)
         item = np.searchsorted(rows, self.rows)
-        weight = np.full(len(low), _WORTH * (n - 1) / max(len(low), 1))
+        weight = np.full(len(low), _LABEL_WEIGHT * (n - 1) / max(len(low), 1))
         return PairCounts.merge(item[low], item[high], outcome, weight, len(rows))

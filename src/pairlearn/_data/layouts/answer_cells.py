@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.layouts import words
-from pairlearn._data.layouts.search import SHARES, Search, as_number, key
+from pairlearn._data.layouts.search import OUTCOMES, Search, as_number, key
 from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Bools, Floats
@@ -59,7 +59,7 @@ class AnswerCells:
     def given(self) -> Floats:
         """Return the shares that the user gave to cells."""
         means = self.search.choices.means
-        outcomes = {cell: SHARES.get(word, as_number(word)) for cell, word in means.items()}
+        outcomes = {cell: OUTCOMES.get(word, as_number(word)) for cell, word in means.items()}
         return self.each(lambda cell: outcomes.get(key(cell)))
 
     def said(self, *meanings: str) -> Bools:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
-from pairlearn._data.layouts.search import SHARES, as_number, key
+from pairlearn._data.layouts.search import OUTCOMES, as_number, key
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Bools, Floats
 
@@ -34,9 +34,9 @@ def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools
 def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
     """Place the codes between the two ends that the user explained. Of two codes, one will do."""
     ends = {
-        code: SHARES[word]
+        code: OUTCOMES[word]
         for cell, word in cells.search.choices.means.items()
-        if SHARES.get(word) in (0, 1)
+        if OUTCOMES.get(word) in (0, 1)
         and not np.isnan(code := words.YES_NO.get(cell, as_number(cell)))
     }
     are_outcomes = seen[0] >= 0 and seen[-1] <= 1 and set(ends) <= {0, 1}
@@ -50,8 +50,8 @@ def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
     along = np.interp(cells.codes, points, [ends[code] for code in points], np.nan, np.nan)
     if are_outcomes:
         return along
-    worth = np.interp(np.abs(along - 0.5), np.arange(4) / 6, [0.5, words.SLIGHT, words.PLAIN, 1])
-    return np.where(along < 0.5, 1 - worth, worth)
+    outcome = np.interp(np.abs(along - 0.5), np.arange(4) / 6, [0.5, words.SLIGHT, words.PLAIN, 1])
+    return np.where(along < 0.5, 1 - outcome, outcome)
 
 
 def _refuse(cells: AnswerCells, seen: Floats, alike: bool | None) -> NoReturn:

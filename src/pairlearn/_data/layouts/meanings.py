@@ -102,16 +102,16 @@ def _from_words(cells: AnswerCells, given: Floats, skipped: Bools) -> Floats:
     named, side, strength = cells.each(cells.sides.by_name), part("side"), part("strength")
     graded = ~np.isnan(side) & np.isnan(named) & ~skipped
     plain = words.PLAIN if (strength[graded] > 0).any() else 1.0
-    worth = np.select([strength < 0, strength == 0], [words.SLIGHT, plain], 1.0)
+    outcome = np.select([strength < 0, strength == 0], [words.SLIGHT, plain], 1.0)
     if (bare := graded & (part("names_a_side") == 0)).any():
         told = bare & cells.said("first", "second")
         if (given != side)[told].any():
             side = np.where(bare, 1 - side, side)
         elif not told.any() and not cells.search.choices.reverse:
             _warn_if_direction_is_guessed(
-                cells, int(np.where(bare, worth + side, 0).argmax()), side
+                cells, int(np.where(bare, outcome + side, 0).argmax()), side
             )
-    return np.where(graded, np.select([side == 1, side == 0], [worth, 1 - worth], 0.5), named)
+    return np.where(graded, np.select([side == 1, side == 0], [outcome, 1 - outcome], 0.5), named)
 
 
 def _warn_if_direction_is_guessed(cells: AnswerCells, k: int, side: Floats) -> None:

@@ -14,7 +14,7 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Floats, Ints
 
-SHARES = {
+OUTCOMES = {
     "first": 1.0,
     "second": 0.0,
     "tie": 0.5,
@@ -23,7 +23,7 @@ SHARES = {
     "yes": 1.0,
     "no": 0.0,
 }
-MEANINGS = (*SHARES, "skip")
+MEANINGS = (*OUTCOMES, "skip")
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def guessed_sides(
     search: Search, roles: tuple[str, str], families: Sequence[Family]
 ) -> tuple[str, str] | None:
     """Take the only two columns that can hold the ids, by their cells."""
-    twins = [each for each in find_twins(search.free, families) if not batches(each)]
+    twins = [each for each in find_twins(search.free, families) if not counts_wins(each)]
     if search.ids is None:
         fractions = any(
             search.table.text(name).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
@@ -76,7 +76,7 @@ def feature_twins(search: Search, families: Sequence[Family]) -> list[Twins]:
     claimed: set[tuple[Family, str]] = set()
     for twins in sorted(find_twins(search.free, families), key=lambda each: -each.plain):
         claims = {(twins.family, name) for name in (*twins.columns, f"\0{twins.stem}")}
-        if twins.stem and not batches(twins) and not claims & claimed:
+        if twins.stem and not counts_wins(twins) and not claims & claimed:
             claimed |= claims
             by_family.setdefault(twins.family, []).append(twins)
     answers = [name for role in ("winner", "answer") for name in search.taken.get(role, [])]
@@ -96,7 +96,7 @@ def feature_twins(search: Search, families: Sequence[Family]) -> list[Twins]:
     return sorted(by_family[best], key=lambda each: position[each.columns[0]]) if best else []
 
 
-def batches(twins: Twins) -> bool:
+def counts_wins(twins: Twins) -> bool:
     """Return whether the twins count wins, as win1 and winner_model_a do."""
     rest = [word for word in names.tokens(twins.stem) if word not in names.ITEMS]
     return bool(rest) and set(rest) <= set(TALLIES)

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 JUDGED = 100_000
 """So many pairs are enough to weigh one score against another."""
 _ABUNDANT = {2: 120_000, 3: 50_000}
-"""The evidence past which fewer folds do, since the pairs left out cost little."""
+"""The effective size past which fewer folds do, since the pairs left out cost little."""
 _FOLDS, _FACTS_A_COLUMN, _FEWEST_FOR_A_CURVE = 5, 100, 45
 
 
@@ -56,11 +56,11 @@ class CrossFit:
     def with_less(self, fraction: float) -> "CrossFit":
         """Return the fold models alone, each with a fraction of its answers."""
         n_pairs, n_items = len(self.training[-1].first), self.counts.n_items
-        n_pairs_worth = n_pairs * (1 - 2 * self.task.flip) ** 2
+        n_unflipped = n_pairs * (1 - 2 * self.task.flip) ** 2
         # Fewer answers repeat each other less, so each is more evidence.
         factor = (
-            effective_size(fraction * n_pairs_worth, n_items)
-            / effective_size(n_pairs_worth, n_items)
+            effective_size(fraction * n_unflipped, n_items)
+            / effective_size(n_unflipped, n_items)
             / fraction
         )
         less = copy(self)

@@ -10,7 +10,7 @@ from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.meanings import read_answers
-from pairlearn._data.layouts.search import SHARES, Layout, Place, Search, as_number, key
+from pairlearn._data.layouts.search import OUTCOMES, Layout, Place, Search, as_number, key
 from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Ints
@@ -117,7 +117,7 @@ def _marks(search: Search, name: str, sure: bool) -> Floats | None:
 
     def mark(cell: str) -> float:
         if (word := means.get(key(cell))) is not None:
-            return np.inf if word == "skip" else SHARES.get(word, as_number(word))
+            return np.inf if word == "skip" else OUTCOMES.get(word, as_number(word))
         value = as_number(cell)
         return value if abs(value) <= 1 else words.CHOSEN.get(words.phrase(cell), np.nan)
 

@@ -160,7 +160,7 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
 
 
 def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
-    twins = next(filter(sides.batches, names.find_twins(search.free, SIDES)), None)
+    twins = next(filter(sides.counts_wins, names.find_twins(search.free, SIDES)), None)
     for alike, roles in ((False, ("first_wins", "second_wins")), (True, ("n_same", "n_different"))):
         found = [search.candidates(role)[:1] for role in roles]
         if twins and not alike and not set(roles) & set(search.named):
