@@ -1,9 +1,9 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from threadpoolctl import threadpool_limits
 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.tables import rows
@@ -11,19 +11,21 @@ from pairlearn._fit import sample
 from pairlearn._inference.learners import round_search
 from tests.synthetic import bands, make_people
 
-if "PYTEST_XDIST_WORKER" in os.environ:
-    # Each worker has a core, so more threads would only wait for each other. Tests of threads ask
-    # for their own number.
-    os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "OMP_NUM_THREADS": "1"}
-    threadpool_limits(1)
-
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Each worker has a core, so more threads would only wait. A test may ask for its own."""
+    if config.getoption("numprocesses", None):
+        pools = "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"
+        os.environ.update(dict.fromkeys(pools, "1"))
 
 
 def pytest_collection_modifyitems(items):
     """The demo is by far the longest test. Were it the last, the other workers would sit idle."""
     items.sort(key=lambda item: "test_the_demo" not in item.name)
+    gc.freeze()  # Or each full collection would go through all the libraries' objects.
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ from tests.synthetic import bands
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, people, newcomers):
+def run(tmp_path, monkeypatch, people, newcomers, few_rounds):
     """Run a command in a folder of tidy files, and check its exit status."""
     monkeypatch.chdir(tmp_path)
     (X, y), (new, truth) = people, newcomers

@@ -46,7 +46,9 @@ def assert_alike(found, expected):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6 * np.std(expected))
 
 
-@pytest.mark.parametrize("model", [PairRegressor(Y), pairlearn.RiskApproximationRegressor(Y)])
+@pytest.mark.parametrize(
+    "model", [PairRegressor(Y, n_folds=2), pairlearn.RiskApproximationRegressor(Y)]
+)
 def test_an_array(model, few_rounds):
     lazy = da.from_array(X, chunks=((1_200, 0, 3_000, 800), (3, 1)))
     remote, local = fitted_both_ways(model, lazy, X, ORDER)

@@ -33,7 +33,7 @@ def test_the_estimate_is_near_what_an_attack_recovers(n_pairs, flip, few_rounds)
         X, latent = make_linear(800, seed=seed, noise=1.2)
         y, options = np.exp(latent / 4), {"flip_probability": flip, "random_state": 0}
         pairs = Comparisons.simulate(y, n_pairs, random_state=seed).flipped(flip, seed + 100)
-        found = audit(X, pairs, np.sort(y), **options)
+        found = audit(X, pairs, np.sort(y), level=0.1, **options)  # No search for the cap
         attack = PairRegressor(y, model="linear", **options).fit(X, pairs)
         rows, estimates = found.items["row"], attack.item_estimates_["estimate"]
         misses = ((y - estimates) ** 2)[rows]
