@@ -23,7 +23,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The demo is by far the longest test. Were it the last, the other workers would sit idle."""
+    """The demo is the longest test. Were it the last, the other workers would sit idle."""
     items.sort(key=lambda item: "test_the_demo" not in item.name)
     gc.freeze()  # Or each full collection would go through all the libraries' objects.
 

@@ -2,12 +2,14 @@
 
 import os
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
+
+from pairlearn._cli.main import main
 
 ROOT = Path(__file__).parents[1]
 
@@ -64,24 +66,31 @@ def test_the_example_of_the_papers_methods():
 
 
 def shell(script):
-    return subprocess.check_output(["sh", "-e", "-c", script], text=True).splitlines()
+    """Run lines of `cd` and `pairlearn` in this process, and return what they print."""
+    printed = []
+    for line in script.strip().splitlines():
+        program, *arguments = shlex.split(line)
+        if program == "cd":
+            os.chdir(*arguments)
+            continue
+        result = CliRunner().invoke({"pairlearn": main}[program], arguments)
+        assert result.exit_code == 0, result.output
+        printed += result.stdout.splitlines()
+    return printed
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch):
+def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch, few_rounds):
     """These are one test because the demo is slow."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     lines = shell(code("docs/tutorial.md", "sh"))
     hint = next(k for k, line in enumerate(lines) if line.startswith("  pairlearn predict"))
     figures = [float(line.split()[-1].rstrip("%")) for line in lines[:hint] if ", from " in line]
     rmse, rmse_with_labels, error, error_with_labels = figures
     assert rmse < 1.05 * rmse_with_labels
     assert error < error_with_labels + 1.5
+    measured = shell("pairlearn evaluate digits.model new_items.csv --truth truth.csv")
+    os.chdir(tmp_path)
     assert len(shell(lines[hint])) == 1 + 89
-    measured = shell(
-        "cd demo/digits; pairlearn evaluate digits.model new_items.csv --truth truth.csv"
-    )
     assert f"Error {error}%" in " ".join(" ".join(measured).split())
     for folder, header in (("diabetes", "lower,upper"), ("digits", "probability")):
         assert (
