@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -25,7 +24,6 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The demo is the longest test. Were it the last, the other workers would sit idle."""
     items.sort(key=lambda item: "test_the_demo" not in item.name)
-    gc.freeze()  # Or each full collection would go through all the libraries' objects.
 
 
 @pytest.fixture(scope="session")

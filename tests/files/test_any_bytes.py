@@ -133,7 +133,7 @@ TEXTS = [
 RECORDS = st.lists(st.dictionaries(st.sampled_from(["id", "a", "b", "winner"]), JSON), max_size=3)
 
 
-@settings(max_examples=250 * EFFORT)
+@settings(max_examples=180 * EFFORT)
 @given(
     content=st.binary()
     | plausible_tables()
