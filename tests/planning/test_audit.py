@@ -37,7 +37,7 @@ def test_the_estimate_is_near_what_an_attack_recovers(n_pairs, flip, few_rounds)
         attack = PairRegressor(y, model="linear", **options).fit(X, pairs)
         rows, estimates = found.items["row"], attack.item_estimates_["estimate"]
         misses = ((y - estimates) ** 2)[rows]
-        assert misses[:100].mean() < misses[-100:].mean() / 2
+        assert misses[:100].mean() < misses[-100:].mean() / 3
         return [
             found.with_answers - r2_score(y[rows], estimates[rows]),
             found.all_items - r2_score(y, estimates),

@@ -29,12 +29,12 @@ class KnownLabels:
         """Read a number or a class for each row, or a dict by row. NaN, None and "" are unknown."""
         if labels is None:
             return None
-        rows = np.arange(n_rows)
+        rows = None
         if isinstance(labels, Mapping):
             rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
             labels = [labels[row] for row in rows.tolist()]
         table = as_column_table(labels, "labels")
-        if table.n_rows != len(rows):
+        if rows is None and table.n_rows != n_rows:
             raise InputError(
                 f"labels has {table.n_rows:,} entries, but there are {n_rows:,} rows. Give one for "
                 "each row, with NaN where it is unknown."
@@ -45,7 +45,8 @@ class KnownLabels:
             given = labels.to_list() if hasattr(labels, "to_list") else labels
             cells = np.array(given, dtype=object).ravel()
             known = np.array([bool(spell(cell)) for cell in cells])
-        return cls(rows[known], cells[known]) if known.any() else None
+        labelled = np.flatnonzero(known) if rows is None else rows[known]
+        return cls(labelled, cells[known]) if known.any() else None
 
     def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> PairCounts:
         """Answer pairs of the labelled rows from their labels. `rows` numbers the items.
