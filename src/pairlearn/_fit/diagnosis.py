@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._data.answers.similarities import Similarities
 from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
+from pairlearn._fit import chance
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Fit
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
@@ -39,12 +38,8 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
     data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
     link, population = fit.result.output, fit.population
     assert population is not None
-    pairs, counts, fair = data.random_pairs, weighted.counts, data.random
-    assert isinstance(pairs, Comparisons)
+    counts, fair = weighted.counts, data.random
     if data.encoder.features:
-        scores = posterior.prior if posterior.factor else blend.held_out[:, 0]
-        guess = np.sign(scores[pairs.first] - scores[pairs.second])
-        beats = assessment.order_beats_chance(counts, blend.held_out[:, 0])
         predictions, times = link.mean(population.scores), population.counts
         error = link.error(population.scores, population.counts)
 
@@ -57,8 +52,6 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
 
         smaller = {k: error_of(own) for k, own in blend.with_less().items()}
     else:
-        guess = np.sign((posterior.match[data.places] - 0.5) * (pairs.second - pairs.first))
-        beats = assessment.match_beats_chance(counts, posterior.match)
         spreads = np.sqrt(posterior.variance)
         predictions, times = link.mean_given(posterior.mean, spreads), np.ones(len(spreads))
         error = link.error_given(posterior.mean, spreads)
@@ -88,13 +81,13 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
 
     found = _diagnostics(
         data,
-        guess,
+        (skill := chance.of_values(fit)).guess,
         answers.reliability(counts, fair, chance_of, True),
         curve_of(smaller, error),
         fit.result.score,
         link.mean,
     )
-    summary = _summary(data, blend, found.accuracy.value, 0.5, beats) | {
+    summary = _summary(data, blend, found.accuracy.value, skill) | {
         "n_ties": int((data.pairs._answer == 0.5).sum()),
         "judge_noise": 1 - posterior.item_variance,
         "estimated_rmse": error,
@@ -105,8 +98,7 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
 
 def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
-    pairs, counts, fair, flip = data.random_pairs, weighted.counts, data.random, weighted.flip
-    assert isinstance(pairs, Similarities)
+    counts, fair, flip = weighted.counts, data.random, weighted.flip
     judged = counts.where(fair)
     items = (judged.degrees > 0) | (counts.degrees == 0)
 
@@ -117,12 +109,10 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
 
     if data.encoder.features:
         p, rates = probabilities(blend.held_out), blend.rates
-        match, classes = match_chance(data.counts, p), p.argmax(axis=1)
-        guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
+        match = match_chance(data.counts, p)
         smaller = {k: error_of(probabilities(own)) for k, own in blend.with_less().items()}
     else:
         p, match, rates = posterior.classes, posterior.match, posterior.rates
-        guess = np.sign(match[data.places] - 0.5)
 
         def error_at(fraction: float) -> float:
             fewer = counts.summing_to(weighted.trusted.sum()).where(counts.drawn(fraction))
@@ -133,16 +123,14 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     error = error_of(p)
     found = _diagnostics(
         data,
-        guess,
+        (skill := chance.of_classes(fit)).guess,
         answers.reliability(counts, fair, rates.chance_of_same(match).take, False),
         curve_of(smaller, error),
         fit.result.score,
         probabilities,
     )
-    chance = assessment.commoner_answer_accuracy(pairs)
-    beats = assessment.match_beats_chance(counts, match)
     low, high = fit_rates(data.counts, posterior.match, posterior.rates, steps=30)
-    summary = _summary(data, blend, found.accuracy.value, chance, beats) | {
+    summary = _summary(data, blend, found.accuracy.value, skill) | {
         "n_same": int((data.pairs._answer > 0.5).sum()),
         "estimated_error": error,
         "false_same_rate": float(unflipped(low, flip)),
@@ -151,9 +139,7 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 
 
-def _summary(
-    data: FitData, blend: Blend, accuracy: float, chance: float, beats: bool
-) -> dict[str, Any]:
+def _summary(data: FitData, blend: Blend, accuracy: float, skill: chance.Skill) -> dict[str, Any]:
     """Return the part of `summary_` that both tasks have, and warn of a poor fit."""
     if not blend.converged:
         warn(
@@ -161,14 +147,7 @@ def _summary(
             "The solver did not converge, so the model may be less accurate than it could be. "
             "Remove columns that are nearly copies of each other, or add answers.",
         )
-    if not beats:
-        what = "about held-out items" if data.encoder.features else "that are held out"
-        warn(
-            "chance",
-            f"Answers {what} are predicted no better than by chance "
-            f"({accuracy:.0%} right, where chance gives {chance:.0%}; the gap, if any, could "
-            "be luck). Check that the pairs point at the right rows, or add answers.",
-        )
+    chance.warn_if_no_better(skill, accuracy, bool(data.encoder.features))
     return {
         "n_items": data.sample.source.n_rows,
         "n_compared": int(np.count_nonzero(data.counts.degrees)),
@@ -177,8 +156,8 @@ def _summary(
         "rounds": blend.rounds,
         "converged": blend.converged,
         "held_out_accuracy": accuracy,
-        "chance_accuracy": chance,
-        "better_than_chance": beats,
+        "chance_accuracy": skill.chance,
+        "better_than_chance": skill.beats_chance,
         "n_labels": len(data.labelled),
     }
 
