@@ -17,7 +17,7 @@ from pairlearn._utils.warnings import warn
 
 class Skill(NamedTuple):
     guess: Floats
-    """1 for each random answer that is predicted to be a yes, and −1 for a no."""
+    """1 for each random answer that is predicted to be a yes, and -1 for a no."""
     chance: float
     """The accuracy that needs no skill."""
     beats_chance: bool
