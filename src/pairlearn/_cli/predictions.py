@@ -55,5 +55,6 @@ def _predict(
         return {"prediction": output.names[p.argmax(axis=1)], "probability": p.max(axis=1)}
     columns = {"prediction": output.mean(scores[:, 0])}
     if interval is not None:
-        columns["lower"], columns["upper"] = output.interval(scores[:, 0], interval).T
+        bounds = output.interval(scores[:, 0], interval, output.spreads(scores))
+        columns["lower"], columns["upper"] = bounds.T
     return columns

@@ -7,24 +7,25 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._diagnosis.record import Effect, Shape
+from pairlearn._diagnosis.record import Effect
+from pairlearn._diagnosis.shapes import shape_of
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import each
 from pairlearn._utils.types import Floats, Ints, Singles
 
-N_ROWS, MOST_TRIED = 200, 30
-_MOST_KEPT, _N_SHAPES, _ROWS_A_SHAPE = 12, 4, 60
+N_ROWS, MOST_TRIED = 3_000, 30
+_MOST_KEPT, _N_SHAPES, _N_SHUFFLED = 12, 4, 200
 
 
 def effects(
-    encoder: Encoder, rows: Singles, score: Score, output: Callable[[Floats], Floats]
+    encoder: Encoder, sample: Singles, score: Score, output: Callable[[Floats], Floats]
 ) -> list[Effect]:
-    """`rows` are a few encoded ones, in random order. `output` turns scores into predictions."""
+    """`sample` has encoded rows, in random order. `output` turns scores into predictions."""
     if not encoder.features:
         return []
+    rows = sample[:_N_SHUFFLED]
     probe = _Probe(rows, score, output)
     strength = probe.linear_strength(encoder)
     if encoder.is_sparse:
@@ -38,13 +39,17 @@ def effects(
         names = [feature.name for feature in features]
     before = output(score(rows))
     changes = np.array(each(lambda place: probe.change(place, before), places))
+    predictions = output(score(sample)) if features else before
 
     def effect(rank: int, k: int) -> Effect:
-        shown = features and rank < _N_SHAPES and changes[k] > 0.02 * changes.max()
-        shape = probe.shape(features[k], places[k], strength) if features and shown else None
+        shape, cells = None, sample[:, places[k]]
+        shown = rank < _N_SHAPES and changes[k] > 0.02 * changes.max()
+        if features and shown and (probes := features[k].probes(cells, strength[places[k]])):
+            shape = shape_of(probes, cells, predictions)
         return Effect(names[k], float(changes[k]), shape)
 
-    return each(effect, range(_MOST_KEPT), np.argsort(-changes, kind="stable").tolist())
+    strongest = np.argsort(-changes, kind="stable")[:_MOST_KEPT].tolist()
+    return [effect(rank, k) for rank, k in enumerate(strongest)]
 
 
 def _promising(encoder: Encoder, rows: Singles, scores: Floats, strength: Floats) -> Ints:
@@ -84,13 +89,3 @@ class _Probe:
             changed[:, place] = np.roll(self.rows[:, place], 1, axis=0)
         moves = np.abs(self.output(self.score(changed)) - before)
         return float(moves.sum(axis=1).mean() / min(before.shape[1], 2))
-
-    def shape(self, feature: ColumnEncoder, place: slice, strength: Floats) -> Shape | None:
-        probes = feature.probes(self.rows[:, place], strength[place])
-        if probes is None or len(probes.values) < 2:
-            return None
-        kind, values, codes, columns = probes
-        changed = np.repeat(self.rows[None, :_ROWS_A_SHAPE], len(values), axis=0)
-        changed[np.arange(len(values)), :, place.start + columns] = codes[:, None]
-        found = self.output(self.score(changed.reshape(-1, changed.shape[2])))
-        return Shape(kind, values, found.reshape(*changed.shape[:2], -1).mean(axis=1))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._utils.types import Floats, Ints
 
@@ -32,7 +34,7 @@ class Curve(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """The mean prediction, were every row given one value of a feature."""
+    """The mean prediction at some values of a feature."""
 
     kind: str
     values: list[float] | list[str]
@@ -55,6 +57,27 @@ class Spread(NamedTuple):
     target: Floats
 
 
+class Validities(NamedTuple):
+    """What the error would be, were the judges less than valid."""
+
+    validities: Floats
+    errors: Floats
+    """Of the predictions that take them to be valid."""
+    assumed: Floats
+    """Of those that assume each validity."""
+    labels_needed: int
+
+
+class LabelPlot(NamedTuple):
+    """The labelled rows in groups of five or more, by their estimates from the answers alone."""
+
+    estimates: Floats
+    corrected: Floats
+    """Held out from the rows' labels."""
+    labels: Floats
+    deviations: Floats
+
+
 @dataclass(frozen=True)
 class Diagnostics:
     accuracy: Estimate
@@ -66,9 +89,17 @@ class Diagnostics:
     effects: list[Effect]
     """From the strongest down."""
     spread: Spread | None = None
+    held_fixed: bool = True
+    """Up to format 5, a shape gave every row one value. Since then it groups the rows by theirs."""
+    validities: Validities | None = None
+    labels: LabelPlot | None = None
+    confusion: Floats | None = None
+    """The labelled rows, by their label and by their class as the answers alone give it."""
 
     def reordered(self, classes: Ints) -> "Diagnostics":
         def moved(shape: Shape | None) -> Shape | None:
             return shape and shape._replace(predictions=shape.predictions[:, classes])
 
-        return replace(self, effects=[e._replace(shape=moved(e.shape)) for e in self.effects])
+        effects = [each._replace(shape=moved(each.shape)) for each in self.effects]
+        confusion = None if self.confusion is None else self.confusion[np.ix_(classes, classes)]
+        return replace(self, effects=effects, confusion=confusion)

@@ -18,7 +18,7 @@ from pairlearn._fit.state import Fit
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
-from pairlearn._losses.answer_model import SCALE, SOUND
+from pairlearn._losses.answer_model import SOUND
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Seed
@@ -32,6 +32,10 @@ class PairRegressor(Regressor, DefaultEstimator):
     target : Target, array or frozen SciPy distribution, optional
         The distribution of the values among the rows of `X`. Without it, labels give the scale,
         and with neither, predictions are percentiles from 0 to 1.
+    judge_validity : float or "auto"
+        The correlation between what the judges agree on and the truth. "auto" measures it from 20
+        labels or more, and else takes it to be 1. A number from 0 to 1 is assumed: predictions,
+        bounds and stated errors follow it.
     model : {"auto", "linear", "trees", "neural", "scores"}
         "trees" boosts from the linear score. "auto" blends these two with a smooth model, as
         answers about held-out items direct. "neural" is a multilayer perceptron, which needs the
@@ -75,11 +79,14 @@ class PairRegressor(Regressor, DefaultEstimator):
 
     __module__ = "pairlearn"
     _result: FitResult[Link]
+    judge_validity: float | str = "auto"
+    """A pickle of release ed34fe9 lacks it."""
 
     def __init__(
         self,
         target: Any = None,
         *,
+        judge_validity: float | str = "auto",
         model: str = "auto",
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
@@ -92,6 +99,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         verbose: bool = False,
     ) -> None:
         self.target = target
+        self.judge_validity = judge_validity
         self.model = model
         self.penalty = penalty
         self.n_folds = n_folds
@@ -107,8 +115,8 @@ class PairRegressor(Regressor, DefaultEstimator):
     def fit(self, X: Any, pairs: Comparisons, labels: Any = None) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair describe the population.
 
-        `labels` has a true value for each row, or NaN; or is a dict by row position. `X` is None
-        where there are no features.
+        `labels` has a true value for each row, or NaN; or is a dict by row position. 20 or more
+        random ones check the judges, and correct them. `X` is None where there are no features.
         """
         self._fit(X, pairs, labels)
         return self
@@ -116,18 +124,28 @@ class PairRegressor(Regressor, DefaultEstimator):
     def _fit(self, X: Any, pairs: Comparisons, labels: Any) -> Fit[ValuePosterior]:
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
-        target = self._target()
+        target, validity = self._target(), self._given_validity()
         known, task = KnownLabels.of(labels, pairs.n_items, True), Ranking(self._flip)
         with self._prepared(X, pairs, known) as (data, options):
-            return self._keep_fit(fit_default(data, task, replace(options, target=target)))
+            options = replace(options, target=target, validity=validity)
+            return self._keep_fit(fit_default(data, task, options))
+
+    def _given_validity(self) -> float | None:
+        """Return the validity, or None for "auto"."""
+        if isinstance(self.judge_validity, str):
+            checks.choice(
+                self.judge_validity, "judge_validity", ["auto"], "or a number from 0 to 1"
+            )
+            return None
+        return checks.number(self.judge_validity, "judge_validity", 0, 1)
 
     @rowwise
     def predict_quantiles(self, X: Any, levels: ArrayLike) -> Floats:
         """Return quantiles of each row's value, with shape (rows, levels)."""
         wanted = checks.vector(np.atleast_1d(levels), "levels")
         checks.refuse((wanted <= 0) | (wanted >= 1), wanted, "levels", "Give it between 0 and 1.")
-        scores = self.decision_function(X)
-        return self._result.output.quantiles(scores, wanted)
+        scores, link = self._scores(X), self._result.output
+        return link.quantiles(scores[:, 0], wanted, link.spreads(scores))
 
     @rowwise
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
@@ -137,8 +155,8 @@ class PairRegressor(Regressor, DefaultEstimator):
         they are the narrowest range of those values that reaches the coverage.
         """
         coverage = checks.fraction(coverage, "coverage", "0.9")
-        scores = self.decision_function(X)
-        return self._result.output.interval(scores, coverage)
+        scores, link = self._scores(X), self._result.output
+        return link.interval(scores[:, 0], coverage, link.spreads(scores))
 
     def compare(self, X_first: Any, X_second: Any) -> Floats:
         """Return, row by row, the probability that the first item's value is the larger."""
@@ -148,4 +166,5 @@ class PairRegressor(Regressor, DefaultEstimator):
                 f"X_first has {len(first):,} rows and X_second {len(second):,}. Give both the same "
                 "number, or a single row to set against all the others."
             )
-        return SOUND.chance((first - second)[:, 0], scale=SCALE * self._result.output.spread)
+        scale = np.hypot(*map(self._result.output.spreads, (first, second)))
+        return SOUND.chance(first[:, 0] - second[:, 0], scale=scale)

@@ -24,7 +24,8 @@ class Regressor(RegressorMixin, Estimator):
     def decision_function(self, X: Any) -> Floats:
         """Return the score s, with which the prediction rises.
 
-        For a `PairRegressor`, a judge calls the first row larger with chance Φ((s − s′)/√2).
+        For a `PairRegressor` that takes its judges to be valid, one of them calls the first row
+        larger with chance Φ((s − s′)/√2).
         """
         return self._scores(X)[:, 0]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._fit.class_labels import Classified, check_and_correct
 from pairlearn._fit.data import FitData
 from pairlearn._fit.learning import blend_for
 from pairlearn._fit.options import Options
@@ -54,7 +55,16 @@ def infer(
     return propagate(answers.effective if blend.shared_mistakes else unit, logits(scores))
 
 
-def use_labels(
+def finish(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:
+    found = Classified(learned.blend.score, learned.posterior.classes)
+    if known := learned.data.known:
+        learned = _with_implied(learned, known, options)
+        found = check_and_correct(learned, known, options)
+    options.progress("Scoring the population", 0.92)
+    return _link(learned, found, options)
+
+
+def _with_implied(
     learned: Learned[ClassPosterior], known: KnownLabels, options: Options
 ) -> Learned[ClassPosterior]:
     """Fit again, with the answers that the labels imply."""
@@ -71,9 +81,11 @@ def use_labels(
     return learned
 
 
-def link(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:
+def _link(
+    learned: Learned[ClassPosterior], found: Classified, options: Options
+) -> Fit[ClassPosterior]:
     """Score all rows to size the classes, and name those by the labels or by their sizes."""
-    data, score, classes = learned.data, learned.blend.score, learned.posterior.classes.copy()
+    data, score, classes = learned.data, found.score, found.classes.copy()
     if not data.encoder.features:
         score = Score(scores_of(np.log(classes.sum(axis=0, keepdims=True) + 0.5))[0], {})
     own = probabilities(scores := score(data.features))
@@ -101,11 +113,18 @@ def link(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosteri
         return {"estimate": names[p.argmax(axis=1)], "probability": p.max(axis=1)}
 
     others = None if everyone is None else likeliest(probabilities(everyone))
-    result = FitResult(data.encoder, score, Classes(rank, shares), {}, learned.answers.table)
+    summary = (
+        {"checked": False}
+        if found.error is None
+        else {"checked": True, "estimated_error": found.error}
+    )
+    result = FitResult(data.encoder, score, Classes(rank, shares), summary, learned.answers.table)
+    order = np.argsort(names)
     return Fit(
         **vars(learned),
         result=renamed(result, names, names is not rank),
         estimates=data.estimates(likeliest(classes), others),
+        confusion=None if found.confusion is None else found.confusion[np.ix_(order, order)],
     )
 
 

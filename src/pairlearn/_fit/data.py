@@ -41,21 +41,35 @@ class FitData:
     pairs: Pairs
     known: KnownLabels | None
     encoder: Encoder
+    columns: Columns
     features: Singles
     rows: Ints
-    """The rows that are in a pair or have a label. Counts and held-out scores number these."""
+    """The rows that are in a pair, and after `with_labelled` those that have a label too. Counts
+    and held-out scores number these."""
     counts: PairCounts
     seed: int
 
+    def with_labelled(self) -> "FitData":
+        if not self.known or len(rows := np.union1d(self.rows, self.known.rows)) == len(self.rows):
+            return self
+        return replace(self, rows=rows, counts=self.renumbered(self.counts, rows))
+
+    def renumbered(self, counts: PairCounts, rows: Ints) -> PairCounts:
+        """Return counts that number these `rows`, which include the compared ones."""
+        place = np.searchsorted(rows, self.rows)
+        first, second = place[counts.first], place[counts.second]
+        return replace(counts, first=first, second=second, n_items=len(rows))
+
     @property
     def labelled(self) -> Ints:
+        """The labelled rows' places in `rows`, after `with_labelled`."""
         return np.searchsorted(self.rows, self.known.rows if self.known else [])
 
     @cached_property
     def designs(self) -> Designs:
         """Of the features of `rows`."""
         own = self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
-        return Designs(Columns.of(self.encoder.features), own, self.seed, self.encoder.embedding())
+        return Designs(self.columns, own, self.seed, self.encoder.embedding())
 
     def rng(self) -> np.random.Generator:
         """Return the same draws each time, so that a refit has the folds of the first fit."""
@@ -136,5 +150,17 @@ def prepare(source: Rows, pairs: Pairs, known: KnownLabels | None, options: Opti
         check_scores(table, encoder, features)
     else:
         warn_if_design_is_poor(table, encoder, features, counts, ordered)
-    rows, counts = counts.compact(known.rows if known else None)
-    return FitData(sample, pairs, known, encoder, features, rows, counts, options.seed)
+    rows, counts = counts.compact()
+    data = FitData(
+        sample,
+        pairs,
+        known,
+        encoder,
+        Columns.of(encoder.features),
+        features,
+        rows,
+        counts,
+        options.seed,
+    )
+    # The first stage for values is the same with labels as without.
+    return data if ordered else data.with_labelled()

@@ -13,12 +13,9 @@ from pairlearn._inference.crossfit.task import Task
 
 def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
     """`data` comes from `prepare`, which is the first stage."""
-    stages: Any = values if isinstance(task, Ranking) else classes
-    diagnose = diagnosis.of_values if isinstance(task, Ranking) else diagnosis.of_classes
-    learned = learn(data, task, options, stages.infer)
-    if data.known:
-        learned = stages.use_labels(learned, data.known, options)
-    options.progress("Scoring the population", 0.92)
-    fit = stages.link(learned, options)
+    if isinstance(task, Ranking):
+        fit: Fit[Any] = values.finish(learn(data, task, options, values.infer), options)
+    else:
+        fit = classes.finish(learn(data, task, options, classes.infer), options)
     options.progress("Checking the fit", 0.96)
-    return diagnose(fit)
+    return (diagnosis.of_values if isinstance(task, Ranking) else diagnosis.of_classes)(fit)

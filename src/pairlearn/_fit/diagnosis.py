@@ -14,14 +14,13 @@ from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._fit import chance
 from pairlearn._fit.data import FitData
-from pairlearn._fit.state import Fit
+from pairlearn._fit.state import Fit, ValueFindings
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
 from pairlearn._inference.crossfit.cross_fit import smaller_fractions
 from pairlearn._inference.crossfit.folds import count_groups
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
-from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.same_class import match_chance
@@ -35,43 +34,14 @@ _N_BARS = 24
 
 
 def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
-    data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
-    link, population = fit.result.output, fit.population
-    assert population is not None
+    data, weighted, posterior = fit.data, fit.answers, fit.posterior
+    link, findings, stated = fit.result.output, fit.findings, fit.result.summary
+    assert findings is not None
     counts, fair = weighted.counts, data.random
     if data.encoder.features:
-        predictions, times = link.mean(population.scores), population.counts
-        error = link.error(population.scores, population.counts)
-
-        def error_of(held_out: Floats) -> float:
-            # The part of the latent variance that is unexplained, as a multiple of the fit's.
-            left = (1 + blend.held_out.var()) / (1 + held_out.var())
-            return min(
-                error * max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5, link.deviation
-            )
-
-        smaller = {k: error_of(own) for k, own in blend.with_less().items()}
+        predictions, times = link.mean(findings.population.scores), findings.population.counts
     else:
-        spreads = np.sqrt(posterior.variance)
-        predictions, times = link.mean_given(posterior.mean, spreads), np.ones(len(spreads))
-        error = link.error_given(posterior.mean, spreads)
-        if (n_groups := count_groups(data.counts)) > 1:
-            warn(
-                "unconnected_groups",
-                f"The items fall into {n_groups:,} groups with no pair between them. With no "
-                "features, the groups are taken to be alike. Add pairs across them.",
-            )
-
-        def error_at(fraction: float) -> float:
-            fewer = WeightedAnswers.as_given(
-                counts.where(weighted.trusted & counts.drawn(fraction)), weighted.flip
-            )
-            mean, variance, _ = item_moments(
-                fewer, posterior.prior, posterior.item_variance, posterior.model
-            )
-            return link.error_given(mean, np.sqrt(variance))
-
-        smaller = _by_fraction(counts, error_at)
+        predictions, times = fit.estimates["estimate"], np.sign(fit.estimates["answers"])
 
     def chance_of(some: Ints) -> Floats:
         if data.encoder.features:
@@ -83,17 +53,57 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
         data,
         (skill := chance.of_values(fit)).guess,
         answers.reliability(counts, fair, chance_of, True),
-        curve_of(smaller, error),
-        fit.result.score,
+        _value_curve(fit, findings),
+        fit.result.score @ np.eye(len(fit.result.score.intercept), 1),
         link.mean,
     )
-    summary = _summary(data, blend, found.accuracy.value, skill) | {
+    summary = _summary(fit, found.accuracy.value, skill) | {
         "n_ties": int((data.pairs._answer == 0.5).sum()),
         "judge_noise": 1 - posterior.item_variance,
-        "estimated_rmse": error,
+        **stated,
     }
-    found = replace(found, spread=_spread(link, predictions, times))
+    spread = _spread(link, predictions, times)
+    found = replace(found, spread=spread, validities=findings.validities, labels=findings.labels)
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
+
+
+def _value_curve(fit: Fit[ValuePosterior], findings: ValueFindings) -> Curve | None:
+    weighted, blend, posterior, link = fit.answers, fit.blend, fit.posterior, findings.link
+    if fit.data.encoder.features:
+        error = link.error(posterior.prior, np.ones(len(posterior.prior)))
+
+        def error_of(held_out: Floats) -> float:
+            # The part of the latent variance that is unexplained, as a multiple of the fit's.
+            left = (1 + blend.held_out.var()) / (1 + held_out.var())
+            return min(
+                error * max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5, link.deviation
+            )
+
+        smaller = {k: error_of(own) for k, own in blend.with_less().items()}
+    else:
+        error, counts = (
+            link.error_given(posterior.mean, np.sqrt(posterior.variance)),
+            weighted.counts,
+        )
+
+        def error_at(fraction: float) -> float:
+            fewer = WeightedAnswers.as_given(
+                counts.where(weighted.trusted & counts.drawn(fraction)), weighted.flip
+            )
+            mean, variance, _ = item_moments(
+                fewer, posterior.prior, posterior.item_variance, posterior.model
+            )
+            return link.error_given(mean, np.sqrt(variance))
+
+        smaller = _by_fraction(counts, error_at)
+    # More answers find the consensus better, and that is only a part of the truth.
+    stated, unit = fit.result.summary["estimated_rmse"], link.deviation
+
+    def of_truth(other: float) -> float:
+        change = findings.validity**2 * ((other / unit) ** 2 - (error / unit) ** 2)
+        return unit * max((stated / unit) ** 2 + change, 0) ** 0.5
+
+    return curve_of({k: of_truth(each) for k, each in smaller.items()}, stated)
 
 
 def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
@@ -120,7 +130,9 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
             return error_of(propagate(fewer, sizes, p, rates=rates).classes)
 
         smaller = _by_fraction(counts, error_at)
-    error = error_of(p)
+    # Labels show the error itself, and the answers only how it changes with their number.
+    error = fit.result.summary.get("estimated_error", own := error_of(p))
+    smaller = {k: max(each - own + error, 0.0) for k, each in smaller.items()}
     found = _diagnostics(
         data,
         (skill := chance.of_classes(fit)).guess,
@@ -130,24 +142,28 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
         probabilities,
     )
     low, high = fit_rates(data.counts, posterior.match, posterior.rates, steps=30)
-    summary = _summary(data, blend, found.accuracy.value, skill) | {
+    summary = _summary(fit, found.accuracy.value, skill) | {
         "n_same": int((data.pairs._answer > 0.5).sum()),
         "estimated_error": error,
         "false_same_rate": float(unflipped(low, flip)),
         "false_different_rate": float(unflipped(1 - high, flip)),
+        "checked": fit.result.summary["checked"],
     }
+    found = replace(found, confusion=fit.confusion)
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 
 
-def _summary(data: FitData, blend: Blend, accuracy: float, skill: chance.Skill) -> dict[str, Any]:
+def _summary(fit: Fit[Any], accuracy: float, skill: chance.Skill) -> dict[str, Any]:
     """Return the part of `summary_` that both tasks have, and warn of a poor fit."""
+    data, blend = fit.data, fit.blend
     if not blend.converged:
         warn(
             "not_converged",
             "The solver did not converge, so the model may be less accurate than it could be. "
             "Remove columns that are nearly copies of each other, or add answers.",
         )
-    chance.warn_if_no_better(skill, accuracy, bool(data.encoder.features))
+    if not fit.result.summary.get("checked"):  # Labels are the better test.
+        chance.warn_if_no_better(skill, accuracy, bool(data.encoder.features))
     return {
         "n_items": data.sample.source.n_rows,
         "n_compared": int(np.count_nonzero(data.counts.degrees)),
@@ -158,7 +174,8 @@ def _summary(data: FitData, blend: Blend, accuracy: float, skill: chance.Skill) 
         "held_out_accuracy": accuracy,
         "chance_accuracy": skill.chance,
         "better_than_chance": skill.beats_chance,
-        "n_labels": len(data.labelled),
+        "n_labels": len(data.known.rows) if data.known else 0,
+        "n_groups": count_groups(data.counts),
     }
 
 
@@ -182,7 +199,9 @@ def _diagnostics(
         partial(answers.agreement, pairs), partial(answers.accuracy_with_interval, pairs, guess)
     )
     strongest = effects(data.encoder, rows, score, output)
-    return Diagnostics(accuracy, data.n_targeted, agreement, reliability, curve, strongest)
+    return Diagnostics(
+        accuracy, data.n_targeted, agreement, reliability, curve, strongest, None, False
+    )
 
 
 def _spread(link: Link, predictions: Floats, times: Floats) -> Spread:

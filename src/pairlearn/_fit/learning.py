@@ -70,14 +70,15 @@ def blend_for(
     answers: PairCounts,
     implied: PairCounts | None = None,
     careless: bool = False,
+    weight: float = 1.0,
 ) -> Blend:
-    """Fit the score to the answers, and to those that the labels imply."""
+    """Fit the score to the answers, at this weight beside those that the labels imply."""
     if not data.encoder.features:
         zeros = np.zeros((len(data.rows), task.n_outputs))
         return Blend(Score(zeros[0], {}), zeros, {}, 0, True)
     counts = answers.to_effective_size(task.flip)
     if implied is not None:
-        counts += implied.as_if_flipped(task.flip)
+        counts = counts.scaled(weight) + implied.as_if_flipped(task.flip)
     # Another model's scores owe nothing to these answers, so they need no folds.
     learners, n_folds = LEARNERS[options.model], 0 if options.model == "scores" else options.n_folds
     if n_folds is None:

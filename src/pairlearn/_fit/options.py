@@ -19,5 +19,7 @@ class Options:
     seed: int
     progress: Progress
     target: Target | None = None
+    validity: float | None = None
+    """The judges', if it is assumed."""
     names: Names | None = None
     """Those of the larger and the smaller of two classes."""

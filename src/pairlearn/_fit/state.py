@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pairlearn._data.tables.table import Table
+from pairlearn._diagnosis.record import LabelPlot, Validities
 from pairlearn._fit.data import FitData
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.classes.belief_propagation import ClassPosterior
@@ -11,7 +12,9 @@ from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
+from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._utils.types import Floats
 
 Posterior = TypeVar("Posterior", ValuePosterior, ClassPosterior)
 
@@ -29,8 +32,23 @@ class Learned(Generic[Posterior]):
 
 
 @dataclass(frozen=True)
+class ValueFindings:
+    """What the diagnosis needs of the stages for values."""
+
+    population: Histogram
+    """The scores of all rows."""
+    link: Link
+    """That of the answers alone, which suits the posterior."""
+    validity: float
+    """The one that predictions follow."""
+    validities: Validities | None = None
+    labels: LabelPlot | None = None
+
+
+@dataclass(frozen=True)
 class Fit(Learned[Posterior]):
     result: FitResult[Any]
     estimates: Table
-    population: Histogram | None = None
-    """For values, the scores of all rows."""
+    findings: ValueFindings | None = None
+    confusion: Floats | None = None
+    """For classes that labels have checked, as `Diagnostics` has it."""

@@ -1,5 +1,6 @@
 """How the summaries for the report are laid out in the model file's manifest."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from pairlearn._diagnosis.record import (
     Curve,
     Diagnostics,
     Effect,
+    LabelPlot,
     Reliability,
     Shape,
     Spread,
+    Validities,
 )
 from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._utils.records import Record, field, require
@@ -20,7 +23,16 @@ from pairlearn._utils.types import Floats
 
 _LONGEST = 100
 _WRONG = "its diagnostics are impossible"
-_PARTS = ("accuracy", "n_targeted", "agreement", "reliability", "curve", "effects", "spread")
+_PARTS: tuple[str, ...] = (
+    "accuracy",
+    "n_targeted",
+    "agreement",
+    "reliability",
+    "curve",
+    "effects",
+    "spread",
+)
+_PARTS += ("held_fixed", "validities", "labels", "confusion")  # From format 6
 _KEYS: dict[type, tuple[str, ...]] = {
     Estimate: ("value", "lower", "upper"),
     Agreement: ("share", "n_pairs"),
@@ -29,6 +41,8 @@ _KEYS: dict[type, tuple[str, ...]] = {
     Effect: ("name", "change", "shape"),
     Shape: ("kind", "values", "predictions"),
     Spread: ("edges", "predicted", "target"),
+    Validities: ("validities", "errors", "assumed", "labels_needed"),
+    LabelPlot: ("estimates", "corrected", "labels", "deviations"),
 }
 """The stored names of each record's fields, which stay whatever the fields are called."""
 
@@ -57,7 +71,26 @@ def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:
     effects = [_read_effect(each, n_outputs) for each in field(record, "effects", list)]
     require(len(effects) <= _LONGEST, _WRONG)
     n_targeted = field(record, "n_targeted", int)
-    return Diagnostics(accuracy, n_targeted, agreement, reliability, curve, effects, spread)
+    found = Diagnostics(accuracy, n_targeted, agreement, reliability, curve, effects, spread)
+    return _with_checks(found, record, n_outputs) if "held_fixed" in record else found
+
+
+def _with_checks(found: Diagnostics, record: Record, n_outputs: int) -> Diagnostics:
+    validities = labels = confusion = None
+    if part := record["validities"]:
+        columns = _columns(part, _KEYS[Validities][:-1])
+        validities = Validities._make([*columns, field(part, "labels_needed", int)])
+    if part := record["labels"]:
+        labels = LabelPlot(*_columns(part, _KEYS[LabelPlot]))
+        require(len(labels.labels) and labels.deviations.min() >= 0, _WRONG)
+    if record["confusion"]:
+        confusion = np.array(field(record, "confusion", list), dtype=float)
+        sound = confusion.shape == (n_outputs,) * 2 and np.isfinite(confusion).all()
+        require(sound and confusion.min() >= 0 < confusion.sum(), _WRONG)
+    held_fixed = field(record, "held_fixed", bool)
+    return replace(
+        found, held_fixed=held_fixed, validities=validities, labels=labels, confusion=confusion
+    )
 
 
 def _plain(value: Any) -> Any:

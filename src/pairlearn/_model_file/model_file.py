@@ -12,7 +12,7 @@ from pairlearn._losses.softmax import output_count
 from pairlearn._model_file import model_parts as parts
 from pairlearn._model_file.archive import FORMAT_VERSION, NewerFormatError, Reader, Writer
 from pairlearn._model_file.model_diagnostics import read_diagnostics, write_diagnostics
-from pairlearn._model_file.model_kinds import KINDS, Kind
+from pairlearn._model_file.model_kinds import KINDS, VALIDITY, Kind
 from pairlearn._model_file.model_score import read_score, write_score
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.records import field, require
@@ -29,6 +29,8 @@ def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
         "terms": write_score(result.score, file, result.encoder),
         **KINDS[result.estimator].write(result.output, file),
     }
+    if not result.has_classes and len(result.score.intercept) > 1:
+        manifest["varying_spread"] = True
     if result.judges:
         manifest["judges"] = parts.write_judges(result.judges)
     if result.diagnostics:
@@ -46,7 +48,8 @@ def read_model(content: bytes) -> FitResult[Any]:
     parameters = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     width = len(output.names) if isinstance(output, Classes) else 1
     encoder = parts.read_encoder(field(manifest, "columns", dict), file)
-    score = read_score(field(manifest, "terms", list), file, encoder, output_count(width))
+    varying = name == "PairRegressor" and manifest.get("varying_spread") is True  # From format 6
+    score = read_score(field(manifest, "terms", list), file, encoder, output_count(width), varying)
     summary = _read_summary(field(manifest, "summary", dict), KINDS[name])
     judges = diagnostics = warnings = None
     if "judges" in manifest:  # From format 2
@@ -82,7 +85,10 @@ def reading(source: object) -> Iterator[None]:
 
 def _read_summary(stored: dict[str, Any], kind: Kind) -> dict[str, Any]:
     entries = {k: v for k, v in kind.summary.items() if k in stored or k not in kind.optional}
-    summary: dict[str, Any] = {key: field(stored, key, type_) for key, type_ in entries.items()}
+    summary: dict[str, Any] = {
+        key: None if key in VALIDITY and stored[key] is None else field(stored, key, type_)
+        for key, type_ in entries.items()
+    }
     if weights := summary.get("parts"):
         summary["parts"] = {part: field(weights, part, float) for part in weights}
     return summary

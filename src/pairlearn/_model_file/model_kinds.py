@@ -29,7 +29,11 @@ _DEFAULT = _COUNTS | {
     "chance_accuracy": float,
     "better_than_chance": bool,
     "n_labels": int,
+    "n_groups": int,
 }
+_LATER = ("n_labels", "n_groups", "checked")
+VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
+"""These may be null."""
 _RATES: dict[str, type] = {"false_same_rate": float, "false_different_rate": float}
 _FIT: dict[str, type] = {"training_accuracy": float, "penalty": float, "converged": bool}
 _VALUES = _COUNTS | {"seen": str, "n_ties": int} | _FIT
@@ -39,14 +43,22 @@ KINDS = {
     "PairRegressor": Kind(
         outputs.write_link,
         outputs.read_link,
-        _DEFAULT | {"n_ties": int, "judge_noise": float, "estimated_rmse": float},
-        ("n_labels", "estimated_rmse"),
+        _DEFAULT
+        | {
+            "n_ties": int,
+            "judge_noise": float,
+            "estimated_rmse": float,
+            "item_rmse": float,
+            "checked": bool,
+        }
+        | dict.fromkeys(VALIDITY, float),
+        (*_LATER, "estimated_rmse", "item_rmse", *VALIDITY),
     ),
     "PairClassifier": Kind(
         outputs.write_classes,
         outputs.read_classes,
-        _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES,
-        ("n_labels", *_RATES),
+        _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES | {"checked": bool},
+        (*_LATER, *_RATES),
     ),
     "RiskApproximationRegressor": Kind(
         outputs.write_bounded,

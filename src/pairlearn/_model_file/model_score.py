@@ -1,5 +1,6 @@
 """How a fitted score is laid out in the model file. docs/files.md describes it."""
 
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -26,27 +27,34 @@ _KINDS = {
 
 
 def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
+    """A second term of one kind, which labels can add, has a number: "trees-2"."""
     file.array("intercept", score.intercept)
+    names, seen = [], Counter[str]()
     for basis, weights in score.terms.items():
+        seen[kind := _KINDS[type(basis)]] += 1
+        names.append(name := kind if seen[kind] == 1 else f"{kind}-{seen[kind]}")
         if isinstance(basis, FourierFeatures):
-            file.array("smooth/frequencies", basis.frequencies)
-            file.array("smooth/phases", basis.phases)
+            file.array(f"{name}/frequencies", basis.frequencies)
+            file.array(f"{name}/phases", basis.phases)
         elif isinstance(basis, Trees):
-            file.text("trees/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
+            file.text(f"{name}/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
         elif isinstance(basis, Network):
-            _write_network(basis, file)
+            _write_network(basis, file, name)
         elif isinstance(basis, PiecewiseLinear):
-            file.array("bent/knots", basis.knots)
-            file.array("bent/values", basis.values)
-        file.array(f"{_KINDS[type(basis)]}/weights", weights)
-    return [_KINDS[type(basis)] for basis in score.terms]
+            file.array(f"{name}/knots", basis.knots)
+            file.array(f"{name}/values", basis.values)
+        file.array(f"{name}/weights", weights)
+    return names
 
 
-def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int) -> Score:
+def read_score(
+    names: list[Any], file: Reader, encoder: Encoder, n_outputs: int, with_spread: bool
+) -> Score:
     require(
-        bool(kinds) == bool(encoder.features) and len(set(kinds)) == len(kinds),
+        bool(names) == bool(encoder.features) and len(set(names)) == len(names),
         "its list of terms is wrong",
     )
+    kinds = [name.removesuffix("-2") for name in names]
     possible = set(_KINDS.values()) - ({"smooth", "bent"} if encoder.is_sparse else set())
     require(set(kinds) <= possible, "its list of terms is wrong")
     require(
@@ -54,38 +62,39 @@ def read_score(kinds: list[Any], file: Reader, encoder: Encoder, n_outputs: int)
     )
     columns = Columns.of(encoder.features)
     terms = {}
-    for kind in kinds:
+    for name, kind in zip(names, kinds, strict=True):
         basis: Basis = columns
         if kind == "smooth":
-            frequencies = file.array("smooth/frequencies", (columns.width, None), np.float32)
-            phases = file.array("smooth/phases", frequencies.shape[1:], np.float32)
+            frequencies = file.array(f"{name}/frequencies", (columns.width, None), np.float32)
+            phases = file.array(f"{name}/phases", frequencies.shape[1:], np.float32)
             basis = FourierFeatures(columns, frequencies, phases)
         elif kind == "trees":
-            text = checked_trees(file.text("trees/lightgbm"), encoder.width, n_outputs)
+            text = checked_trees(file.text(f"{name}/lightgbm"), encoder.width, n_outputs)
             basis = Trees(text, n_outputs)
         elif kind == "neural":
-            basis = _read_network(file, columns)
+            basis = _read_network(file, columns, name)
         elif kind == "bent":
-            knots = read_rising(file, "bent/knots", None)
-            basis = PiecewiseLinear(columns, knots, read_rising(file, "bent/values", len(knots)))
-        terms[basis] = file.array(f"{kind}/weights", (basis.width, n_outputs))
-    return Score(file.array("intercept", (n_outputs,)), terms)
+            knots = read_rising(file, f"{name}/knots", None)
+            basis = PiecewiseLinear(columns, knots, read_rising(file, f"{name}/values", len(knots)))
+        require(basis not in terms, "its list of terms is wrong")
+        terms[basis] = file.array(f"{name}/weights", (basis.width, n_outputs + with_spread))
+    return Score(file.array("intercept", (n_outputs + with_spread,)), terms)
 
 
-def _write_network(network: Network, file: Writer) -> None:
-    file.array("neural/inputs", network.inputs.astype(np.int64))
-    file.array("neural/widths", np.array([len(biases) for _, biases in network.layers], np.int64))
+def _write_network(network: Network, file: Writer, name: str) -> None:
+    file.array(f"{name}/inputs", network.inputs.astype(np.int64))
+    file.array(f"{name}/widths", np.array([len(biases) for _, biases in network.layers], np.int64))
     for k, (weights, biases) in enumerate(network.layers):
-        file.array(f"neural/{k}/weights", weights)
-        file.array(f"neural/{k}/biases", biases)
+        file.array(f"{name}/{k}/weights", weights)
+        file.array(f"{name}/{k}/biases", biases)
 
 
-def _read_network(file: Reader, columns: Columns) -> Network:
-    inputs, widths = (file.array(f"neural/{x}", (None,), np.int64) for x in ("inputs", "widths"))
+def _read_network(file: Reader, columns: Columns, name: str) -> Network:
+    inputs, widths = (file.array(f"{name}/{x}", (None,), np.int64) for x in ("inputs", "widths"))
     sound = 0 <= inputs.min() <= inputs.max() < columns.width and len(inputs) <= columns.width
     require(sound and len(widths) <= MOST_LAYERS, "its network is impossible")
     layers = []
     for k, shape in enumerate(pairwise([len(inputs), *widths.tolist()])):
-        weights = file.array(f"neural/{k}/weights", shape, np.float32)
-        layers.append((weights, file.array(f"neural/{k}/biases", shape[1:], np.float32)))
+        weights = file.array(f"{name}/{k}/weights", shape, np.float32)
+        layers.append((weights, file.array(f"{name}/{k}/biases", shape[1:], np.float32)))
     return Network(columns, inputs, tuple(layers))

@@ -30,11 +30,12 @@ def from_features(
     # A smooth basis stands in for any model, as a linear one would ask only about the extremes.
     smooth = result.parameters["model"] != "linear" and can_rotate(columns, features)
     axes: Any = (Design.smooth if smooth else Design.linear)(columns, features, rng).leading[0]
+    scores = scores if result.has_classes else scores[:, :1]
     size = float(max(scores.var(axis=0).mean(), _LEAST_VARIANCE) ** 0.5)
     belief: Belief
     if not result.has_classes:
-        link, own = result.output, scores[:, 0]
-        belief = Order(own, np.full(len(own), link.spread**2), 1 - link.spread**2, result.flip)
+        link, own, noise = result.output, scores[:, 0], result.summary["judge_noise"]
+        belief = Order(own, np.full(len(own), 1 - noise), noise, result.flip)
         slopes = (link.mean(own + 0.5) - link.mean(own - 0.5)) / link.deviation
         stakes = np.minimum(slopes, np.quantile(slopes, 0.98)) ** 2 + 1e-9
         return belief, Uncertainty(belief, size * axes, stakes)

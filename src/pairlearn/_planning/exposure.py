@@ -33,7 +33,8 @@ class Exposure:
 
 
 def of_values(fit: Fit[ValuePosterior], rng: np.random.Generator) -> Exposure:
-    data, posterior, link, counts = fit.data, fit.posterior, fit.result.output, fit.answers.counts
+    assert fit.findings is not None
+    data, posterior, link, counts = fit.data, fit.posterior, fit.findings.link, fit.answers.counts
     results = answer_counts(counts)
     grid = TargetGrid.of(link, has_ties(results))
     attack = GridPropagation.of(grid, posterior.model)

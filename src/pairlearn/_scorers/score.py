@@ -42,6 +42,9 @@ class Score:
         each(fill, blocks(len(scores), _BLOCK_ROWS))
         return scores
 
+    def shifted(self, by: float) -> "Score":
+        return Score(self.intercept + by, self.terms)
+
     def __add__(self, other: "Score") -> "Score":
         terms = dict(self.terms)
         for basis, weights in other.terms.items():

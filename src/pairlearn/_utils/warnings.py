@@ -1,7 +1,7 @@
 """Warnings as records: repeats are grouped by their code, and what is private is never saved."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -28,6 +28,12 @@ class Private:
     @classmethod
     def cell(cls, value: object) -> "Private":
         return cls(quote(value))
+
+    @classmethod
+    def item(cls, row: int) -> "Private":
+        """By its id inside `naming_items`, and else by its position."""
+        id_of = _ID_OF.get()
+        return cls(quote(id_of(row)) if id_of else f"row position {row}")
 
     @classmethod
     def file(cls, source: object, row: str = "") -> "Private":
@@ -68,6 +74,17 @@ class Collected:
 
 _COLLECTED: ContextVar[Collected | None] = ContextVar("collected", default=None)
 _SAVED: ContextVar[list[str] | None] = ContextVar("saved", default=None)
+_ID_OF: ContextVar[Callable[[int], str] | None] = ContextVar("id_of", default=None)
+
+
+@contextmanager
+def naming_items(id_of: Callable[[int], str]) -> Iterator[None]:
+    """Let warnings name a row by its id, which a fit does not hold."""
+    token = _ID_OF.set(id_of)
+    try:
+        yield
+    finally:
+        _ID_OF.reset(token)
 
 
 @contextmanager

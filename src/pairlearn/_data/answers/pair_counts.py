@@ -183,13 +183,12 @@ class PairCounts:
         """Mark a fixed random fraction of the pairs. A larger one includes a smaller."""
         return np.random.default_rng(0).random(len(self.first), np.float32) < fraction
 
-    def compact(self, also: Ints | None = None) -> tuple[Ints, "PairCounts"]:
-        """Return the rows that are in a pair or in `also`, and the counts renumbered to those."""
+    def compact(self) -> tuple[Ints, "PairCounts"]:
+        """Return the rows that are in a pair, and the counts renumbered to those."""
         if self.n_items <= 2 * len(self.first) and self.degrees.all():
             return np.arange(self.n_items), self
-        ends = np.concatenate([self.first, self.second, *([] if also is None else [also])])
-        rows, item = distinct(ends)
-        first, second = item[: 2 * len(self.first)].reshape(2, -1)
+        rows, item = distinct(np.append(self.first, self.second))
+        first, second = item.reshape(2, -1)
         return rows, replace(self, first=first, second=second, n_items=len(rows))
 
     def __add__(self, other: "PairCounts") -> "PairCounts":

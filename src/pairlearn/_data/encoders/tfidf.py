@@ -59,9 +59,10 @@ class Tfidf(ColumnEncoder):
         return cls(name, terms, tuple(numbers(state, "rarities", len(terms)).tolist()))
 
     def probes(self, encoded: Singles, strength: Floats) -> Probes:
-        strongest, used = np.argsort(-strength, kind="stable")[:N_PROBED], encoded[encoded > 0]
-        codes = np.full(len(strongest), used.mean() if len(used) else 1.0)
-        return Probes("words", [self.terms[k] for k in strongest], codes, strongest)
+        strongest = np.argsort(-strength, kind="stable")[:N_PROBED]
+        return Probes(
+            "words", [self.terms[k] for k in strongest], np.ones(len(strongest)), strongest
+        )
 
 
 def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:

@@ -1,16 +1,15 @@
-"""What a few true values add to comparisons: a check, a calibration, and perhaps the scale."""
+"""What true values add with no second stage: the scale, their own rows, and two warnings."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtr, chdtrc, ndtr, ndtri
 from scipy.stats import kendalltau
 
-from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.targets.target import Target
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.posterior import ValuePosterior, item_moments, scale_for
+from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
@@ -18,40 +17,20 @@ from pairlearn._utils.warnings import warn
 _FEW = 10
 
 
-def warn_if_order_is_reversed(estimates: Floats, labels: Floats) -> None:
+def warn_if_order_is_reversed(estimates: Floats, labels: Floats, corrected: bool) -> bool:
     """`estimates` are the labelled items' values by the answers alone."""
-    if len(labels) > 2 and np.ptp(labels) and np.ptp(estimates):
-        test = kendalltau(estimates, labels, alternative="less")
-        if test.pvalue < 0.03:
-            warn(
-                "reversed_answers",
-                "The labels say that the answers run backwards: items that win have the lower "
-                f"labels (Kendall's tau is {test.statistic:.2f}). The fit uses both as given, so "
-                "they cancel. Check which item the answers name, and swap them if need be.",
-            )
-
-
-def recalibrated(
-    posterior: ValuePosterior, weighted: WeightedAnswers, implied: PairCounts, scores: Floats
-) -> ValuePosterior:
-    """Average what the answers and the labels say of the score's size beside ε.
-
-    Labels have no judge's noise, so they show that ratio even where the answers can't.
-    """
-    if not len(implied.first):
-        return posterior
-    of_labels, of_pairs = implied.weight.sum(), weighted.effective.weight.sum()
-    of_pairs *= (1 - 2 * weighted.flip) ** 2
-    ratios = scale_for(implied, scores), posterior.factor / np.sqrt(posterior.item_variance)
-    # Answers that can't split the noise only give a lower bound.
-    weights = of_labels, of_pairs / (4 if posterior.item_variance == 1 else 1)
-    if not (ratio := np.average(ratios, weights=weights)):
-        return posterior
-    item_variance = float(np.clip((posterior.factor / ratio) ** 2, 0.05, 1))
-    factor = float(ratio * np.sqrt(item_variance))
-    prior = posterior.prior + (factor - posterior.factor) * scores
-    moments = item_moments(weighted, prior, item_variance, posterior.model)
-    return ValuePosterior(factor, item_variance, posterior.model, prior, *moments)
+    if len(labels) <= 2 or not (np.ptp(labels) and np.ptp(estimates)):
+        return False
+    if (test := kendalltau(estimates, labels, alternative="less")).pvalue >= 0.03:
+        return False
+    warn(
+        "reversed_answers",
+        "The labels say that the answers run backwards: items that win have the lower labels "
+        f"(Kendall's tau is {test.statistic:.2f}). Predictions follow the "
+        f"{'labels' if corrected else 'answers'}. If the answers name the smaller item, or a "
+        "higher rank is the larger, fit again with --reverse (reverse=True in from_frame).",
+    )
+    return True
 
 
 def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Link) -> Target:
@@ -64,11 +43,6 @@ def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Lin
         raise InputError(
             "With no target the labels give the scale, so they need two different values or more. "
             "Add labels, or give a target."
-        )
-    if n < _FEW:
-        warn(
-            "few_labels",
-            f"The scale rests on only {n} labels, so it is rough. Add labels, or give a target.",
         )
     grid = percentiles.grid[:: max(1, len(percentiles.grid) // 1_000)]
     some = slice(None, None, max(1, n // 2_000))
@@ -85,6 +59,15 @@ def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Lin
     return Target.from_quantiles(levels, values[places])
 
 
+def warn_if_scale_is_rough(n_labels: int) -> None:
+    if n_labels < _FEW:
+        warn(
+            "few_labels",
+            f"The scale rests on only {n_labels} labels, so it is rough. Add labels, or give a "
+            "target.",
+        )
+
+
 def held_at_labels(
     posterior: ValuePosterior, weighted: WeightedAnswers, items: Ints, labels: Floats, link: Link
 ) -> ValuePosterior:
@@ -99,20 +82,36 @@ def held_at_labels(
     return replace(posterior, mean=mean, variance=spread)
 
 
-def warn_if_target_is_off(target: Target, labels: Floats, scores: Floats, link: Link) -> None:
-    """Warn where labels lie outside the target, or far from where it puts their rows."""
-    low, high = target.ppf(np.array([0.001, 0.999]))
+def warn_if_target_is_off(target: Target, labels: Floats, expected: Floats) -> bool:
+    """Warn where labels lie outside the target, or are unlike both it and their rows' consensus.
+
+    `expected` has some quantiles of each row's consensus, as levels in the population.
+    """
+    n, (low, high) = len(labels), target.ppf(np.array([0.001, 0.999]))
     outside = int(((labels < low - (high - low) / 10) | (labels > high + (high - low) / 10)).sum())
-    middle = (target.cdf(labels) + target.cdf(np.nextafter(labels, -np.inf))) / 2
-    gap = np.mean(ndtri(np.clip(middle, 0.001, 0.999)) - ndtri(link.level(scores)))
-    if outside > 0.1 * len(labels):
-        cause = f"{outside:,} of {len(labels):,} lie outside its range, {low:,.6g} to {high:,.6g}"
-    elif abs(gap) > 0.3 + 3 / np.sqrt(len(labels)):
+
+    def normal(values: Floats) -> Floats:
+        middle = (target.cdf(values) + target.cdf(np.nextafter(values, -np.inf))) / 2
+        return ndtri(np.clip(middle, 0.001, 0.999))
+
+    # Invalid judges say nothing of the rows, so anything between those two is to be expected.
+    found = normal(labels)
+    rivals = [normal(target.ppf(levels)) for levels in (expected, (np.arange(200) + 0.5) / 200)]
+    gap = found.mean() - np.clip(found.mean(), *sorted(each.mean() for each in rivals))
+    ratio = found.var() / np.clip(found.var(), *sorted(each.var() + 1e-9 for each in rivals))
+    luck = min(chdtr(n - 1, n * ratio), chdtrc(n - 1, n * ratio))
+    if outside > 0.1 * n:
+        cause = f"{outside:,} of {n:,} lie outside its range, {low:,.6g} to {high:,.6g}"
+    elif abs(gap) > 0.3 + 3 / np.sqrt(n):
         cause = f"they are much {'higher' if gap > 0 else 'lower'} than it implies for their rows"
+    elif n >= _FEW and luck < 1e-4 and not 0.6 < ratio < 1.6:
+        cause = f"they spread far {'more' if ratio > 1 else 'less'} than it implies for their rows"
     else:
-        return
+        return False
     warn(
         "target_is_off",
-        f"The labels contradict the target: {cause}. Predictions follow the target. Check that "
-        "both are in the same units, and from the same population.",
+        f"The labels contradict the target: {cause}. So they check nothing, and predictions follow "
+        "the target. Check that both are in the same units, and that the labelled rows are a fair "
+        "sample of the same population.",
     )
+    return True

@@ -1,17 +1,17 @@
 """From a score to the target's units: y = g(s + ε), with g = F⁻¹∘G."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from pairlearn._data.targets.target import Target
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks, each
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 
 _STEPS_PER_SPREAD = 64
 _MOST_STEPS = 20_000
@@ -22,6 +22,11 @@ _FEW_VALUES = 20
 """A target has few values where two rows tie more often than once in this many pairs."""
 _SHIFTS = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
 """The share of an interval's misses that fall below it, from the most even split outwards."""
+_NODES = np.linspace(-4.5, 4.5, _N_NODES)
+_WEIGHTS = softmax(-(_NODES**2) / 2)
+"""These reach the tails, where a skewed target has much of its variance."""
+_LOG_SPREADS = (-0.9, 1.2)
+KNOTS = np.linspace(-3, 3, 25)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Link:
     """g: the target's quantile at that level."""
     means: Floats
     """E[g(s + ε)], for a score s at that point."""
+    deviates: Floats | None = None
+    """If labels have shown them: the quantiles of ε/spread at the levels of the normal `KNOTS`."""
 
     @classmethod
     def fit(cls, population: Floats | Histogram, spread: float, target: Target | None) -> "Link":
@@ -74,6 +81,13 @@ class Link:
         entry = np.minimum(steps.astype(np.intp), len(self.means) - 2)
         return self.means[entry] + (steps - entry) * np.diff(self.means)[entry]
 
+    def with_means_of(self, other: "Link") -> "Link":
+        return replace(self, means=other.mean(self.grid))
+
+    def spreads(self, scores: Floats) -> Floats:
+        """Return each row's spread. A second column of `scores` is the log of a factor on it."""
+        return self.spread * spread_factors(scores[:, 1:].sum(axis=1))
+
     def mean_given(self, centres: Floats, spreads: Floats) -> Floats:
         """Return E[g(z)] for latent values that are known better than by their scores."""
         return self._over_nodes(np.mean, self.values, centres, spreads)
@@ -85,6 +99,17 @@ class Link:
     def error_given(self, centres: Floats, spreads: Floats) -> float:
         """Return the root mean squared error to expect of `mean_given`."""
         return self.deviation * float(np.sqrt(self.unexplained_given(centres, spreads).mean()))
+
+    def squared_errors(self, estimates: Floats, centres: Floats, spreads: Floats) -> Floats:
+        """Return E[(g(z) − estimate)²] for such values, as a share of the target's variance."""
+        unit = self.deviation
+        table, estimates = self.values / unit, estimates / unit
+
+        def summarise(rows: slice) -> Floats:
+            found = table[self._entries(centres[rows, None] + spreads[rows, None] * _NODES)]
+            return (found - estimates[rows, None]) ** 2 @ _WEIGHTS
+
+        return np.concatenate([np.empty(0), *each(summarise, blocks(len(centres), 512))])
 
     def unexplained(self, scores: Floats) -> Floats:
         """Return Var[g(s + ε)] for each score, as a share of the target's variance."""
@@ -123,25 +148,50 @@ class Link:
     def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
         spread = self.spread if spreads is None else spreads[:, None]
-        steps = (scores[:, None] + spread * ndtri(levels) - self.start) / self.step
-        # The nearest entry, so that a rating's quantile is one of the ratings.
-        return self.values[np.rint(np.clip(steps, 0, len(self.values) - 1)).astype(np.intp)]
+        return self.values[self._entries(scores[:, None] + spread * self._deviate(levels))]
+
+    def _entries(self, latent: Floats) -> Ints:
+        """The nearest, so that a rating's quantile is one of the ratings."""
+        steps = np.clip((latent - self.start) / self.step, 0, len(self.values) - 1)
+        return np.rint(steps).astype(np.intp)
+
+    def _deviate(self, levels: Floats) -> Floats:
+        normal = ndtri(levels)
+        if self.deviates is None:
+            return normal
+        return normal + np.interp(normal, KNOTS, self.deviates - KNOTS)
 
     def interval(self, scores: Floats, coverage: float, spreads: Floats | None = None) -> Floats:
         """Return the central interval or, for few distinct values, the narrowest one.
 
-        With few values a central interval rounds outwards at both ends, and covers too much.
+        With few values a central interval rounds outwards at both ends, and covers too much. Where
+        labels have checked the chances, it is a value narrower if that is nearer to the coverage.
         """
         outside = 1 - coverage
         best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]), spreads)
         _, value = np.unique(self.values, return_inverse=True)
         mass = np.bincount(value, self.masses())
-        if mass @ mass > 1 / _FEW_VALUES:
-            for below in outside * _SHIFTS:
-                shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
-                narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
-                best[narrower] = shifted[narrower]
-        return best
+        if mass @ mass <= 1 / _FEW_VALUES:
+            return best
+        for below in outside * _SHIFTS:
+            shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
+            narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
+            best[narrower] = shifted[narrower]
+        return best if self.deviates is None else self._trimmed(best, scores, coverage, spreads)
+
+    def _trimmed(
+        self, bounds: Floats, scores: Floats, coverage: float, spreads: Floats | None
+    ) -> Floats:
+        assert self.deviates is not None
+        spread = self.spread if spreads is None else spreads[:, None]
+        starts, stops = (np.searchsorted(self.values, bounds, side) for side in ("left", "right"))
+        edges = np.array([starts, stops])
+        residuals = (self.start + self.step * (edges - 0.5) - scores[:, None]) / spread
+        below = ndtr(residuals + np.interp(residuals, self.deviates, KNOTS - self.deviates))
+        excess, chances = below[1, :, 1] - below[0, :, 0] - coverage, below[1] - below[0]
+        dropped = (chances.argmin(axis=1)[:, None] == [0, 1]) & (chances < 2 * excess[:, None])
+        inner = self.values.take(np.column_stack([stops[:, 0], starts[:, 1] - 1]), mode="clip")
+        return np.where(dropped & (bounds[:, :1] < bounds[:, 1:]), inner, bounds)
 
     @property
     def grid(self) -> Floats:
@@ -166,6 +216,11 @@ class Link:
 
     def masses(self) -> Floats:
         return np.diff((self.levels[1:] + self.levels[:-1]) / 2, prepend=0, append=1)
+
+
+def spread_factors(logs: Floats) -> Floats:
+    """A row far from all others gets no more than about three times the usual spread."""
+    return np.exp(np.clip(logs, *_LOG_SPREADS))
 
 
 def _blurred(table: Floats, steps: float) -> Floats:

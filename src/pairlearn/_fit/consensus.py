@@ -1,0 +1,129 @@
+"""What the answers alone say of each row, and how far that may be off."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pairlearn._fit.data import FitData
+from pairlearn._fit.latent import Doubt, Latent
+from pairlearn._fit.state import Learned
+from pairlearn._inference.crossfit.folds import count_groups
+from pairlearn._inference.values.groups import find_groups
+from pairlearn._inference.values.levels import Levels, infer_levels
+from pairlearn._inference.values.link import spread_factors
+from pairlearn._inference.values.order_statistics import matched, order_variance
+from pairlearn._inference.values.posterior import ValuePosterior, item_moments
+from pairlearn._inference.values.spread import fit_log_spread
+from pairlearn._scorers.bases import FourierFeatures
+from pairlearn._scorers.score import Score
+from pairlearn._utils.errors import count
+from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import Private, warn
+
+_LEAST_FACTOR = 1e-3
+"""A score that shows no skill becomes tiny but not zero, so that it still orders the items."""
+_WEAK, _MANY_ITEMS, _N_NAMED = 0.1, 0.05, 3
+"""A group is weakly linked if its level's variance is this share of the population's."""
+
+
+@dataclass(frozen=True)
+class Consensus:
+    latent: Latent
+    posterior: ValuePosterior
+    """With the groups' levels in its prior, if the answers show that they differ."""
+    group: Ints
+    """Of each compared item."""
+
+
+def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
+    data, answers, posterior = learned.data, learned.answers, learned.posterior
+    score, scores = _centred(learned)
+    rho, group = posterior.item_variance, find_groups(data.counts)
+    none = np.zeros(len(group))
+    levels = infer_levels(answers, posterior, group) if group.any() else Levels(none, none, False)
+    levelled = posterior = matched(posterior, group)
+    variance = rho
+    if levels.shift.any():
+        prior = posterior.prior + levels.shift
+        mean, own, match = item_moments(answers, prior, rho, posterior.model)
+        levelled = matched(
+            replace(posterior, prior=prior, mean=mean, variance=own, match=match), group
+        )
+    if levels.differ:
+        posterior, variance = levelled, rho + levels.shift.var()
+    log_spread, own = _spreads(data, score, levelled)
+    own += order_variance(levelled, group)
+    between = float(rho - variance + np.mean(levels.shift**2 + levels.variance))
+
+    def for_all(compared: Floats, others: Floats | float) -> Floats:
+        every = np.full(len(scores), others)
+        every[data.rows] = compared
+        return every
+
+    doubt = Doubt(
+        for_all(levelled.mean - posterior.mean, 0.0),
+        for_all(levels.variance, between),
+        between,
+        for_all(own, 0.0),
+        log_spread and log_spread * (rho / (variance + between)),
+    )
+    moments = for_all(posterior.mean, scores), for_all(posterior.variance, variance)
+    latent = Latent(score, scores, float(np.sqrt(variance)), *moments, doubt, data.sample.fair)
+    return Consensus(latent, posterior, group)
+
+
+def _centred(learned: Learned[ValuePosterior]) -> tuple[Score, Floats]:
+    """Return the score, centred, and the scores that the sample's rows would get as new rows."""
+    data, factor = learned.data, max(learned.posterior.factor, _LEAST_FACTOR)
+    score = learned.blend.score * factor
+    scores = score(data.features)[:, 0]
+    offset = scores[data.rows].mean()
+    scores -= offset
+    scores[data.rows] = factor * learned.blend.held_out[:, 0]
+    return score.shifted(-offset), scores
+
+
+def _spreads(data: FitData, score: Score, posterior: ValuePosterior) -> tuple[Score | None, Floats]:
+    """Return the log of a factor on ε's spread, and what that adds to the items' variances."""
+    rho, variance = posterior.item_variance, posterior.variance
+    if data.encoder.features and not data.encoder.is_sparse:
+        # Waves are slow to evaluate, so the spread has them only if the score does.
+        smooth = any(isinstance(basis, FourierFeatures) for basis in score.terms)
+        design = data.designs.most_flexible if smooth else data.designs.linear
+        squares = ((posterior.mean - posterior.prior) ** 2 + variance) / rho
+        if log_spread := fit_log_spread(design, squares):
+            prior = rho * spread_factors(log_spread(data.designs.features)[:, 0]) ** 2
+            return log_spread, 1 / (np.maximum(1 / variance - 1 / rho, 0) + 1 / prior) - variance
+    return None, np.zeros(len(variance))
+
+
+def warn_if_weakly_linked(data: FitData, consensus: Consensus, checked: bool) -> None:
+    group, latent, counts = consensus.group, consensus.latent, data.counts
+    weak = latent.doubt.variance[data.rows] > _WEAK * latent.total
+    if weak.mean() < _MANY_ITEMS:
+        if not data.encoder.features and (n_groups := count_groups(counts)) > 1:
+            warn(
+                "unconnected_groups",
+                f"The items fall into {n_groups:,} groups with no pair between them. With no "
+                "features, the groups are taken to be alike. Add pairs across them.",
+            )
+        return
+    across = group[counts.first] != group[counts.second]
+    links = np.bincount(group, counts.per_item(across, across)).astype(int)
+    sizes, found = np.bincount(group), np.unique(group[weak])
+    named = found[np.argsort(-sizes[found], kind="stable")[:_N_NAMED]]
+    examples = [Private.item(data.sample.rows[data.rows[np.argmax(group == k)]]) for k in named]
+    parts = [
+        f"{count(sizes[k], 'item')} with {{item{j}}} ({count(links[k], 'link')})"
+        for j, k in enumerate(named)
+    ]
+    more = f", and {len(found) - len(named):,} more" * (len(found) > len(named))
+    between = f"only {count(int(across.sum()), 'pair')}" if across.any() else "no pair"
+    effect = "The labels set the bounds" if checked else "The bounds are widened to allow for that"
+    warn(
+        "weak_links",
+        f"The items fall into {len(sizes):,} groups with {between} between them. "
+        f"The level of these weakly linked groups is uncertain: {', '.join(parts)}{more}. "
+        f"{effect}. Add pairs across the groups: pairlearn suggest --asked picks them.",
+        **{f"item{j}": example for j, example in enumerate(examples)},
+    )
