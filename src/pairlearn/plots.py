@@ -24,13 +24,14 @@ __all__ = [
     "distribution",
     "importance",
     "judges",
+    "labels",
     "learning_curve",
     "shape",
 ]
 
 _BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
 _OTHERS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0")
-_MOST_BARS = 30
+_MOST_BARS, _MOST_CONFUSED = 30, 10
 _PERCENT = "{x:.0%}"
 _ABOVE: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
 _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
@@ -70,6 +71,45 @@ def calibration(model: Any, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(low, 1.01), ylim=(max(min(low, observed.min() - 0.03), 0), 1.01))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(_PERCENT)
+    return ax
+
+
+def labels(model: Any, ax: Axes | None = None) -> Axes:
+    """The labels against what the answers say: in groups for values, and as counts for classes."""
+    result, found = _diagnosed(model)
+    if found.confusion is not None:
+        return _confusion(_axes(ax), found.confusion, result.output.names)
+    need = "20 random labels" if result.has_classes else "10 labels"
+    _require(found.labels, "plot of labels", f"It needs {need} or more.")
+    assert found.labels is not None
+    (estimates, corrected, means, deviations), ax = found.labels, _axes(ax)
+    ends = [estimates.min(), estimates.max()]
+    ax.plot(ends, ends, color=_GREY, linestyle="--", linewidth=1, label="Valid judges")
+    if not np.array_equal(estimates, corrected):
+        ax.plot(estimates, corrected, color=_ORANGE, label="Corrected")
+    ax.errorbar(estimates, means, deviations, fmt="o", color=_BLUE, elinewidth=0.8, label="Labels")
+    ax.set(xlabel="Estimate from the answers alone", ylabel="True value")
+    for axis in (ax.xaxis, ax.yaxis):
+        _numbers(axis, False)
+    ax.legend(ncols=3, columnspacing=0.8, **_ABOVE)
+    return ax
+
+
+def _confusion(ax: Axes, counts: Any, names: Any) -> Axes:
+    """Of many classes, show those that are confused most."""
+    wrong = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_CONFUSED])
+    counts, names = counts[np.ix_(shown, shown)], [label(name, 12) for name in names[shown]]
+    edges = np.arange(len(shown) + 1) - 0.5
+    ax.pcolormesh(edges, edges, counts, cmap="Blues", vmin=0)
+    for row, column in zip(*counts.nonzero(), strict=True):
+        colour = "white" if counts[row, column] > 0.55 * counts.max() else "black"
+        ax.text(column, row, f"{counts[row, column]:.0f}", ha="center", va="center", color=colour)
+    _name_rows(ax, names)
+    ax.set_xticks(
+        range(len(names)), names, parse_math=False, rotation=90 * (len("".join(names)) > 30)
+    )
+    ax.set(xlabel="Class from the answers", ylabel="Label")
     return ax
 
 

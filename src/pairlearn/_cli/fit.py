@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._utils.warnings import recording
+from pairlearn._utils.warnings import naming_items, recording
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
@@ -23,7 +23,15 @@ if TYPE_CHECKING:
 )
 @options.file(
     "--labels",
-    help="The id and true value, or class, of a few items. They join the fit, and name classes.",
+    help="The id and true value, or class, of a few items. They name classes. 20 or more random "
+    "ones check the judges, and correct them.",
+)
+@click.option(
+    "--judge-validity",
+    callback=options.share_or_auto,
+    metavar="R|auto",
+    help="For comparisons: assume this correlation, from 0 to 1, between what the judges agree on "
+    "and the truth.  [default: as --labels measure it, or else 1]",
 )
 @click.option(
     "--classes",
@@ -106,6 +114,7 @@ def fit(
     """
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates
+    from pairlearn._cli.questions import ids_of
     from pairlearn._cli.summary import describe
     from pairlearn._estimators.saving import model_bytes
     from pairlearn._files.formats.output import check_destinations
@@ -118,7 +127,8 @@ def fit(
     check_destinations(outputs, [*paths, request.target, request.labels])
     with recording():  # The model keeps the warnings about the files too.
         items, pairs = items_and_pairs(files, paths, id_column, ignore, categorical)
-        fitted: Any = request.fit(items, pairs)
+        with naming_items(lambda row: ids_of(items, [row])[0]):
+            fitted: Any = request.fit(items, pairs)
     contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(fitted)]}
     if request.judges:
         contents[request.judges] = table_stream([fitted.judges_], request.judges)

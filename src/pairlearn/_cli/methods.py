@@ -46,6 +46,7 @@ class Request:
     seed: int
     target: Path | None
     labels: Path | None
+    judge_validity: float | None
     classes: int | str | None
     majority: str | None
     minority: str | None
@@ -79,6 +80,8 @@ class Request:
         self._refuse(f"{self.pairs} holds comparisons", "classes", "majority", "minority", "prior")
         target = self.files.target(self.target) if self.target else None
         model = estimator(target, **self._settings())
+        if self.judge_validity is not None:
+            model.judge_validity = self.judge_validity
         if self.labels is None:
             return model.fit(items.features, pairs)
         if self.method != "auto":
@@ -88,7 +91,7 @@ class Request:
 
     def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Estimator:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")
-        self._refuse(f"{self.pairs} holds similarities", "target")
+        self._refuse(f"{self.pairs} holds similarities", "target", "judge_validity")
         labels = self.files.labels(self.labels, items, numeric=False) if self.labels else None
         names = labels.classes() if labels else []
         if labels:
@@ -141,6 +144,7 @@ class Request:
             f"--method {self.method} is not the default method",
             "embeddings",
             "flip_probability",
+            "judge_validity",
             "judges",
             "item_estimates",
         )

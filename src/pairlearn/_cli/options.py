@@ -62,6 +62,11 @@ def count_or_auto(context: click.Context, option: click.Parameter, value: str | 
     return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
 
 
+def share_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    """Return None for "auto"."""
+    return None if value in (None, "auto") else click.FloatRange(0, 1)(value, option, context)
+
+
 def _assignments(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._utils.errors import InputError, count, listing, quote
+from pairlearn._utils.errors import count, listing, quote
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
+    from pairlearn._planning.questions import Questions
+
+_N_LABELS = 50
 
 
 @click.command(short_help="Write the pairs most worth asking about next.")
@@ -26,7 +29,12 @@ if TYPE_CHECKING:
     metavar="PAIRS",
     help="Pairs not to repeat, answered or not. Repeatable.",
 )
-@options.number("-n", "n_pairs", type=click.IntRange(min=1), required=True, help="How many pairs.")
+@options.number(
+    "-n",
+    "n_pairs",
+    type=click.IntRange(min=1),
+    help="How many pairs. It may be left out with --to-label.",
+)
 @options.number(
     "--max-appearances",
     type=click.IntRange(min=1),
@@ -46,7 +54,13 @@ if TYPE_CHECKING:
 )
 @options.file(
     "--to-label",
-    help="For classes: write the few items whose labels would name them, for fit --labels.",
+    help="Write the items to measure, for fit --labels: a fair sample, which checks the model. "
+    "With a model of classes and no --n-labels, a few typical ones, which name them.",
+)
+@options.number(
+    "--n-labels",
+    type=click.IntRange(min=1),
+    help=f"How many items to measure.  [default: {_N_LABELS}]",
 )
 @options.id_column
 @options.seed
@@ -57,7 +71,9 @@ def suggest(
     items_path: Path,
     model_path: Path | None,
     asked: tuple[Path, ...],
+    n_pairs: int | None,
     to_label: Path | None,
+    n_labels: int | None,
     id_column: str | None,
     seed: int,
     output: Path | None,
@@ -68,6 +84,10 @@ def suggest(
     Fill in some or all of the answers, keep the other columns, and give the file to fit beside
     the earlier ones.
     """
+    if n_labels and not to_label:
+        raise click.UsageError("--n-labels needs --to-label, the file to write the items to.")
+    if not n_pairs and (output or not to_label):
+        raise click.UsageError("Missing option '-n', the number of pairs.")
     import numpy as np
 
     from pairlearn._cli import questions
@@ -76,38 +96,62 @@ def suggest(
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
+    from pairlearn._inference.labels.validity import FEWEST_LABELS
     from pairlearn._planning import suggest as planning
 
     output = output or STANDARD
     check_destinations([output, to_label], [items_path, model_path, *asked])
     model = load(model_path) if model_path else None
-    if to_label and not isinstance(model, PairClassifier):
-        raise InputError("--to-label needs a --model of classes. Give one, or leave it out.")
+    if to_label and not (n_labels or (n_pairs and isinstance(model, PairClassifier))):
+        n_labels = _N_LABELS
     if model:
         items = files.new_items(items_path, model._result.encoder, id_column)
     else:
         items = files.items(items_path, id_column)
     earlier = questions.read_asked(files, asked, items)
     found = planning.suggest(
-        items.features, model=model, asked=earlier, random_state=seed, **choices
+        items.features,
+        n_pairs or 0,
+        model=model,
+        asked=earlier,
+        n_labels=n_labels or 0,
+        random_state=seed,
+        **choices,
     )
-    rows = np.concatenate([found.first, found.second, *found.to_label.values()])
-    ids = questions.ids_of(items, rows)
-    contents = {output: table_stream([questions.as_table(found, ids)], output)}
-    examples = ids[2 * found.n_pairs :]
+    wanted = [found.to_check] if n_labels else found.to_label.values()
+    ids = questions.ids_of(items, np.concatenate([found.first, found.second, *wanted]))
+    contents, lines, examples = {}, [], ids[2 * found.n_pairs :]
+    if n_pairs:
+        contents[output] = table_stream([questions.as_table(found, ids)], output)
+        lines += _about_pairs(found, questions.ANSWER_COLUMNS[found.question])
+        if model and not asked:
+            lines.append("A model file holds no pairs. To avoid repeats, give them with --asked.")
     if to_label:
         table = {"id": examples, "label": questions.blanks(len(examples))}
         contents[to_label] = table_stream([table], to_label)
     terminal.write(contents)
-    n_targeted, column = int(found.targeted.sum()), questions.ANSWER_COLUMNS[found.question]
-    how = f"{n_targeted:,} chosen by the model, and the rest random" if n_targeted else "all random"
-    words = "yes or no" if found.question == "same" else "first, second or tie, for the larger"
-    lines = [f"Suggested {count(found.n_pairs, 'pair')}: {how}.", f"Fill in {column} with {words}."]
-    if model and not asked:
-        lines.append("A model file holds no pairs. To avoid repeats, give them with --asked.")
-    if found.to_label:
+    if n_labels:
+        lines.append(
+            f"Drew {count(len(examples), 'item')} to measure. Fill in label from the top down, "
+            f"skipping none, and give the file to fit --labels. A check needs {FEWEST_LABELS} "
+            "or more."
+        )
+    elif found.to_label:
         lines.append("Labels for these items would name the classes:")
         for name, own in found.to_label.items():
             lines.append(f"  Class {quote(name)}: {listing(examples[: len(own)])}")
             examples = examples[len(own) :]
     terminal.say("\n".join(lines), err=True)
+
+
+def _about_pairs(found: "Questions", column: str) -> list[str]:
+    parts = [f"{found.n_links:,} across weakly linked groups"] * bool(found.n_links)
+    if n_targeted := int(found.targeted.sum()):
+        parts.append(f"{n_targeted:,} chosen by the model")
+    if found.n_links + n_targeted < found.n_pairs:
+        parts.append("and the rest random" if parts else "all random")
+    words = "yes or no" if found.question == "same" else "first, second or tie, for the larger"
+    return [
+        f"Suggested {count(found.n_pairs, 'pair')}: {', '.join(parts)}.",
+        f"Fill in {column} with {words}.",
+    ]

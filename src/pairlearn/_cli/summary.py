@@ -8,6 +8,7 @@ import numpy as np
 
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.judges.dawid_skene import VERDICTS
+from pairlearn._report import checking
 from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.figures import rounded
 
@@ -130,22 +131,27 @@ def _default_lines(result: FitResult[Any]) -> dict[str, str]:
             f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
             "ties. Intervals leave that part out."
         )
+    if (n_groups := summary.get("n_groups", 1)) > 1 and not summary["parts"]:
+        lines["Groups"] = f"The items fall into {n_groups:,} sets that no answer connects."
+    return lines | _error_lines(result)
+
+
+def _error_lines(result: FitResult[Any]) -> dict[str, str]:
+    summary, checked = result.summary, checking.is_checked(result)
+    items = "new items" if summary["parts"] else "the compared items"
     if result.has_classes:
-        method = (
-            "with no label. That assumes randomly drawn pairs, and is an upper bound if answers "
-            "are mistaken"
-            if len(result.output.names) == 2 and summary["parts"]
-            else "with no label. That allows for slips, but is too low if judges err alike"
-        )
-        items = "new items" if summary["parts"] else "the items"
-        lines["Error"] = f"{summary['estimated_error']:.1%} of {items}, estimated {method}."
+        error = f"{summary['estimated_error']:.1%} of {items} get the wrong class."
+        if not checked and len(result.output.names) == 2 and summary["parts"]:
+            error += " That assumes random pairs, and counts the judges' slips against the model."
     elif "estimated_rmse" in summary:
-        items = "new items" if summary["parts"] else "the compared items"
-        lines["Error"] = (
-            f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}, "
-            "estimated with no label."
-        )
-    return lines
+        error = f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}"
+        if summary["parts"] and "item_rmse" in summary:
+            error += f", and of {rounded(summary['item_rmse'])} for the fit's own with no label"
+        error += "."
+    else:
+        return {}
+    lines = {"Validity": validity} if (validity := checking.validity(result)) else {}
+    return lines | {"Error": error, "Checked" if checked else "Unchecked": checking.basis(result)}
 
 
 def _judges(result: FitResult[Any]) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.frames import as_column_table
+from pairlearn._data.tables.rows import NO_ROWS
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Bools, Ints
 
@@ -27,6 +28,10 @@ class Questions:
     question : {"larger", "same"}
     to_label : dict
         For a classifier: each class, and a few rows whose labels would name it.
+    to_check : array of int
+        The `n_labels` rows whose labels would check the model. The first few are fair too.
+    n_links : int
+        How many of the random pairs were drawn to join weakly linked groups.
     """
 
     __module__ = "pairlearn"
@@ -37,6 +42,11 @@ class Questions:
     n_items: int
     question: str
     to_label: dict[Any, Ints] = field(default_factory=dict)
+    to_check: Ints = field(default_factory=NO_ROWS.copy)
+    n_links: int = 0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"to_check": NO_ROWS} | state)  # Release ed34fe9 had none.
 
     def __repr__(self) -> str:
         sizes = f"n_pairs={self.n_pairs}, n_items={self.n_items}, n_targeted={self.targeted.sum()}"

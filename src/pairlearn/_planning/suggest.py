@@ -8,15 +8,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.tables.rows import Rows
+from pairlearn._data.tables.rows import NO_ROWS, Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed.collections import as_rows
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._fit.sample import Sample
-from pairlearn._planning import beliefs
+from pairlearn._planning import beliefs, labelling
 from pairlearn._planning.information import Likeness
 from pairlearn._planning.ledger import Ledger
+from pairlearn._planning.linking import fill_with_links
 from pairlearn._planning.questions import Questions
 from pairlearn._planning.targeting import fill_by_gain
 from pairlearn._utils import checks
@@ -25,7 +26,7 @@ from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Ints, Seed
 from pairlearn._utils.warnings import warn
 
-_FEWEST_ROWS, _MOST_ROWS, _N_TO_LABEL = 20_000, 200_000, 3
+_FEWEST_ROWS, _MOST_ROWS = 20_000, 200_000
 
 
 def suggest(
@@ -37,6 +38,7 @@ def suggest(
     max_appearances: int | None = None,
     random_share: float = 0.25,
     question: str | None = None,
+    n_labels: int = 0,
     random_state: Seed = None,
 ) -> Questions:
     """Choose new pairs of rows to ask about, with their sides and their order shuffled.
@@ -50,20 +52,24 @@ def suggest(
     model : PairRegressor or PairClassifier, optional
         Without one, pairs are random, and spread evenly over the rows.
     asked : Comparisons, Similarities, Questions or a list of them, optional
-        These pairs are not repeated, and count towards `max_appearances`.
+        These pairs are not repeated, and count towards `max_appearances`. If they are comparisons
+        that stay within groups, the first new pairs link those.
     max_appearances : int, optional
         The most distinct pairs that any row may be in.
     random_share : float
         The share of the pairs that the model doesn't choose. A fit judges itself on these.
     question : {"larger", "same"}, optional
         By default that of `model` or `asked`, or else "larger".
+    n_labels : int
+        Also draw so many rows whose labels would check the model. `n_pairs` may then be 0.
     random_state : int, RandomState or Generator, optional
     """
     if isinstance(X, Integral):
         X = SourceTable({}, checks.whole_number(X, "X", 2), "X")
     elif usable := _usable(model):
         X = usable._result.as_given(X)
-    source, n_pairs = as_rows(X, "X"), checks.whole_number(n_pairs, "n_pairs", 1)
+    source, n_labels = as_rows(X, "X"), checks.whole_number(n_labels, "n_labels", 0)
+    n_pairs = checks.whole_number(n_pairs, "n_pairs", 0 if n_labels else 1)
     if max_appearances is not None:
         max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
     n_random = int(np.ceil(n_pairs * checks.number(random_share, "random_share", 0, 1)))
@@ -73,12 +79,17 @@ def suggest(
     # One seed must not draw the same rows in every round.
     rng = np.random.default_rng([checks.generator(random_state).integers(2**63), ends.shape[1]])
     wanted = 2 * n_pairs if model is None or max_appearances else min(2 * n_pairs, _MOST_ROWS)
-    sample = _pool(source, ends.ravel(), max(_FEWEST_ROWS, wanted + _FEWEST_ROWS // 2), rng)
+    sample = _pool(
+        source, ends.ravel(), max(_FEWEST_ROWS, wanted + _FEWEST_ROWS // 2, n_labels), rng
+    )
     n_rows, ends = len(sample.rows), np.searchsorted(sample.rows, ends)
     ends = np.array(np.divmod(distinct(pair_keys(ends[0], ends[1], n_rows))[0], n_rows))
     ledger, to_label = Ledger(n_rows, ends[0], ends[1], max_appearances), {}
     n_targeted, even = 0, not any(part.targeted.any() for part in parts)
-    if model is not None:
+    if question == "larger":
+        fill_with_links(ledger, n_pairs, ends, rng)
+    n_links = ledger.n_added
+    if model is not None and n_pairs:
         answered = [part for part in parts if isinstance(part, Pairs)]
         with model._threads():
             if model._result.encoder.features:
@@ -96,14 +107,18 @@ def suggest(
             fill_by_gain(ledger, n_pairs, belief, uncertainty, ends, rng)
         n_targeted, even = ledger.n_added - n_random, False
         if isinstance(belief, Likeness):
-            to_label = _to_label(model, belief, sample.rows, rng)
+            to_label = labelling.to_name(model._result, belief, sample.rows, rng)
     for among in (sample.fair, np.ones(n_rows, bool)):
         ledger.fill_at_random(n_pairs, among, rng, even)
-    _warn_if_short(ledger.n_added, n_pairs, max_appearances)
+    if ledger.n_added < n_pairs:
+        _warn_of_too_few(ledger.n_added, n_pairs, max_appearances)
     order = rng.permutation(ledger.n_added)
     first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
     targeted = (n_random <= order) & (order < n_random + n_targeted)
-    return Questions(first, second, targeted, source.n_rows, question, to_label)
+    to_check = (
+        labelling.to_check(n_labels, model and model._result, sample, rng) if n_labels else NO_ROWS
+    )
+    return Questions(first, second, targeted, source.n_rows, question, to_label, to_check, n_links)
 
 
 def _usable(model: Any) -> PairRegressor | PairClassifier | None:
@@ -160,31 +175,15 @@ def _pool(source: Rows, needed: Ints, size: int, rng: np.random.Generator) -> Sa
     return Sample(source, rows, np.bincount(place[: len(drawn)], minlength=len(rows)) > 0)
 
 
-def _to_label(
-    model: Any, belief: Likeness, rows: Ints, rng: np.random.Generator
-) -> dict[Any, Ints]:
-    """Draw from the surer half of each class. Its very surest rows may be outliers."""
-    p, found = belief.classes, {}
-    if not model._result.encoder.features:  # This fit has its own order of the classes.
-        p = p[:, np.argsort(-p.sum(axis=0))][:, np.argsort(np.argsort(-model.class_shares_))]
-    for k, name in enumerate(model.classes_.tolist()):
-        if n_members := int((member := p.argmax(axis=1) == k).sum()):
-            n_wanted = min(_N_TO_LABEL, n_members)
-            surest = np.argsort(-p[:, k] * member, kind="stable")[: max(n_members // 2, n_wanted)]
-            found[name] = rows[np.sort(rng.choice(surest, n_wanted, replace=False))]
-    return found
-
-
-def _warn_if_short(n_found: int, n_wanted: int, cap: int | None) -> None:
+def _warn_of_too_few(n_found: int, n_wanted: int, cap: int | None) -> None:
     cause, remedy = "every pair has been asked", "Add items"
     if cap:
         cause = f"any other would be a repeat, or put an item in more than {count(cap, 'pair')}"
         remedy = "Raise the cap, or add items"
     if not n_found:
         raise InputError(f"There is no pair left to suggest: {cause}. {remedy}.")
-    if n_found < n_wanted:
-        cause = cause if cap else "there are no more that have not been asked"
-        warn(
-            "few_pairs_left",
-            f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.",
-        )
+    cause = cause if cap else "there are no more that have not been asked"
+    warn(
+        "few_pairs_left",
+        f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.",
+    )

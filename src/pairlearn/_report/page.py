@@ -16,7 +16,7 @@ from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.evaluation.proportions import unflipped
-from pairlearn._report import verdict
+from pairlearn._report import checking, verdict
 from pairlearn._report.drawing import svg
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.figures import label
@@ -72,6 +72,10 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "warnings": result.warnings,
         "default": default,
         "found": result.diagnostics,
+        "checked": checking.is_checked(result),
+        "basis": checking.basis(result) if default else None,
+        "validity": checking.validity(result),
+        "of_judges": not checking.is_checked(result) and summary.get("judge_validity") is None,
         "errors": verdict.errors(result),
         "advice": verdict.advice(result) if default else None,
         "n_classes": len(result.output.names) if alike else 0,

@@ -5,17 +5,26 @@ from typing import Any
 
 from pairlearn._diagnosis.curve import forecast
 from pairlearn._fit.result import FitResult
+from pairlearn._report import checking
 from pairlearn._utils.errors import count
 from pairlearn._utils.figures import rounded
 
 _WORTH_IT, _NOTICEABLE = 0.05, 0.02
 """Shares of the error that twice the answers would remove."""
+_USELESS = 0.98
+"""A checked error is no better than a blind guess's from this share of it."""
 _GRADES = {
     "good": "This model predicts well.",
     "fair": "This model is useful, but its single predictions are rough.",
     "weak": "This model has found a pattern, but a weak one.",
     "poor": "Don't rely on this model.",
-    "unknown": "This model has not been checked on items that it never saw.",
+    "unknown": "This model is unchecked, even on items that it never saw.",
+}
+_UNCHECKED = {
+    "good": "This model predicts the judges well, and is unchecked against the truth.",
+    "fair": "This model predicts the judges roughly, and is unchecked against the truth.",
+    "weak": "This model predicts the judges weakly, and is unchecked against the truth.",
+    "poor": "Don't rely on this model: it is no better than chance, and unchecked.",
 }
 
 
@@ -27,11 +36,11 @@ class Verdict:
 
 
 def verdict(result: FitResult[Any]) -> Verdict:
-    summary = result.summary
+    summary, checked = result.summary, checking.is_checked(result)
     if not result.is_default:
         grade, reasons = "unknown", ["The published methods hold no answers out."]
         reasons[0] += " Run pairlearn evaluate on other items, or fit by the default method."
-    elif not summary["better_than_chance"]:
+    elif not (summary["better_than_chance"] or checked):
         grade = "poor"
         reasons = [
             f"It predicts {summary['held_out_accuracy']:.0%} of the answers, and chance gives "
@@ -43,9 +52,13 @@ def verdict(result: FitResult[Any]) -> Verdict:
         grade, reasons = _graded(result)
     if result.warnings:
         reasons.append(f"The fit gave {count(len(result.warnings), 'warning')}, listed below.")
-    headline = _GRADES[grade]
+    headline = _GRADES[grade] if checked else _UNCHECKED.get(grade, _GRADES[grade])
     if grade == "unknown" and result.has_folds:
-        headline = "This model predicts answers better than chance."
+        headline = "This model predicts answers better than chance, and is unchecked."
+    elif grade in ("good", "fair", "weak") and not checked:
+        grade = "unchecked"
+        if result.summary.get("judge_validity") is not None:
+            headline = "This model predicts answers better than chance, and its error is unchecked."
     return Verdict(grade, headline, reasons)
 
 
@@ -88,22 +101,31 @@ def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
         f"{'that it was fitted to' if not result.has_folds else which}, where chance gives "
         f"{summary['chance_accuracy']:.0%}."
     ]
-    if (found := errors(result)) is None or not result.has_folds:
+    if (found := errors(result)) is None or not (result.has_folds or checking.is_checked(result)):
         return "unknown", reasons
     own, blind = (amount(result, each) for each in found)
     items = "new items" if result.encoder.features else "the compared items"
+    # Unless labels or an assumption say more, all that is known is what the judges agree on.
+    of_judges = not checking.is_checked(result) and summary.get("judge_validity") is None
     if result.has_classes:
         good, fair = 0.3, 0.7
+        wrong = "another class than the judges would give" if of_judges else "the wrong class"
         reasons.append(
-            f"Expect the wrong class for about {own} of {items}. Always guessing the largest "
-            f"class would be wrong for {blind}."
+            f"Expect {wrong} for about {own} of {items}. Always guessing the largest class would "
+            f"be wrong for {blind}."
         )
     else:
         good, fair = 0.55, 0.87  # An R² of 0.7, and of 0.25
+        whence = " from what the judges agree on" * of_judges
         reasons.append(
-            f"For {items}, expect to be off by about {own}. Always guessing the average would be "
-            f"off by {blind}."
+            f"For {items}, expect to be off by about {own}{whence}. Always guessing the average "
+            f"would be off by {blind}."
         )
-    reasons += filter(None, [advice(result)])
+    measured = summary.get("judge_validity_lower") is not None
+    reasons += filter(
+        None, [measured and checking.validity(result), checking.basis(result), advice(result)]
+    )
     error, unit = found
+    if error >= _USELESS * unit and checking.is_checked(result):
+        return "poor", reasons
     return "good" if error <= good * unit else "fair" if error <= fair * unit else "weak", reasons

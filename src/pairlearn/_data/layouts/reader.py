@@ -50,6 +50,8 @@ class Reading:
     account: str
     """The layout and the columns, in words."""
     example: str
+    direction: str | None
+    """Which way ranks were read, if the table has any."""
 
 
 def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading:
@@ -96,7 +98,30 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         search.free,
         _account(search, layout),
         _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
+        _direction(search),
     )
+
+
+def _direction(search: Search) -> str | None:
+    """No table shows which end of a ranking is the larger, and a mistake turns a model round."""
+    if not (ranks := search.taken.get("rank") or search.taken.get("ranks")):
+        return None
+    if search.choices.reverse:
+        return "A higher rank is read as the larger value, so rank 1 is the smallest."
+    option = "reverse=True" if search.table.dialect.habit == "frame" else "--reverse"
+    direction = (
+        "A lower rank is read as the larger value, so rank 1 is the largest. If a higher rank is "
+        f"the larger, give {option}."
+    )
+    values = search.table.read_numbers(ranks[0]).values
+    # Places are whole or, with ties, halves. Anything else is likelier a percentile or a score.
+    if "rank" not in search.named and (2 * values % 1 > 0).any():
+        search.table.warn(
+            "ranks_are_no_places",
+            "{where}: these ranks are not places such as 1, 2, 3. " + direction,
+            column=ranks[0],
+        )
+    return direction
 
 
 def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:

@@ -171,9 +171,16 @@ class Inputs(ExitStack):
         self._tell("Target", table, account)
         return target
 
-    def labels(self, path: Path, items: AnyItems, numeric: bool, role: str = "labels") -> Labels:
+    def labels(
+        self,
+        path: Path,
+        items: AnyItems,
+        numeric: bool,
+        role: str = "labels",
+        ids: str | None = None,
+    ) -> Labels:
         features = items.features if isinstance(items, Items) else items.like
-        wanted = features.id_column or "id"
+        wanted = ids or features.id_column or "id"
         table = self._table(path, role, [wanted, "id"])
         id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
@@ -231,6 +238,8 @@ class Inputs(ExitStack):
         _warn_if_unused(table, read.unused)
         self._tell("Pairs", table, read.account)
         self.account["Example"] = read.example
+        if read.direction:
+            self.account["Direction"] = read.direction
         n_items = len(read.items.ids if read.items else ids or ())
         return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
 

@@ -26,7 +26,7 @@ class LatentLabels:
         low, high = link.span(values[own]) - centre
         masses, grid = link.masses() + 1e-300, link.grid - centre
         means = np.bincount(cell, masses * grid) / np.bincount(cell, masses)
-        total = masses @ grid**2
+        total = float(masses @ grid**2)
         kept = min(float(masses @ means[cell] ** 2 / total), 1.0)
         points = np.clip(means[own], low, high) / kept
         return cls(
