@@ -139,15 +139,21 @@ def _default_lines(result: FitResult[Any]) -> dict[str, str]:
 def _error_lines(result: FitResult[Any]) -> dict[str, str]:
     summary, checked = result.summary, checking.is_checked(result)
     items = "new items" if summary["parts"] else "the compared items"
+    how = (
+        "estimated from the labels"
+        if summary.get("judge_validity_lower") is not None or checked
+        else "estimated from the answers"
+    )
     if result.has_classes:
-        error = f"{summary['estimated_error']:.1%} of {items} get the wrong class."
+        error = f"{summary['estimated_error']:.1%} of {items}, {how}."
         if not checked and len(result.output.names) == 2 and summary["parts"]:
             error += " That assumes random pairs, and counts the judges' slips against the model."
     elif "estimated_rmse" in summary:
-        error = f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}"
+        error = (
+            f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}, {how}."
+        )
         if summary["parts"] and "item_rmse" in summary:
-            error += f", and of {rounded(summary['item_rmse'])} for the fit's own with no label"
-        error += "."
+            error += f" On the fit's own unlabelled items it is {rounded(summary['item_rmse'])}."
     else:
         return {}
     lines = {"Validity": validity} if (validity := checking.validity(result)) else {}

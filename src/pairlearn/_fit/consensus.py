@@ -15,10 +15,11 @@ from pairlearn._inference.values.order_statistics import matched, order_variance
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._inference.values.spread import fit_log_spread
 from pairlearn._scorers.bases import FourierFeatures
+from pairlearn._scorers.design import can_rotate
 from pairlearn._scorers.score import Score
 from pairlearn._utils.errors import count
 from pairlearn._utils.types import Floats, Ints
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.warnings import Private, item_name, warn
 
 _LEAST_FACTOR = 1e-3
 """A score that shows no skill becomes tiny but not zero, so that it still orders the items."""
@@ -42,18 +43,25 @@ def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
     none = np.zeros(len(group))
     levels = infer_levels(answers, posterior, group) if group.any() else Levels(none, none, False)
     levelled = posterior = matched(posterior, group)
-    variance = rho
     if levels.shift.any():
         prior = posterior.prior + levels.shift
         mean, own, match = item_moments(answers, prior, rho, posterior.model)
         levelled = matched(
             replace(posterior, prior=prior, mean=mean, variance=own, match=match), group
         )
-    if levels.differ:
-        posterior, variance = levelled, rho + levels.shift.var()
+    if levels.differ:  # The estimates follow the levels, on the scale that new rows have.
+        total = rho + posterior.prior.var()
+        k = np.sqrt(total / (total + levels.shift.var()))
+        posterior = replace(
+            levelled,
+            prior=k * levelled.prior,
+            mean=k * levelled.mean,
+            variance=k**2 * levelled.variance,
+        )
     log_spread, own = _spreads(data, score, levelled)
-    own += order_variance(levelled, group)
-    between = float(rho - variance + np.mean(levels.shift**2 + levels.variance))
+    own += order_variance(levelled, group) + levelled.variance - posterior.variance
+    between = float(np.mean(levels.shift**2 + levels.variance))
+    of_new_rows = between if levels.differ else min(levels.apparent, between)
 
     def for_all(compared: Floats, others: Floats | float) -> Floats:
         every = np.full(len(scores), others)
@@ -64,11 +72,12 @@ def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
         for_all(levelled.mean - posterior.mean, 0.0),
         for_all(levels.variance, between),
         between,
+        of_new_rows,
         for_all(own, 0.0),
-        log_spread and log_spread * (rho / (variance + between)),
+        log_spread and log_spread * (rho / (rho + of_new_rows)),
     )
-    moments = for_all(posterior.mean, scores), for_all(posterior.variance, variance)
-    latent = Latent(score, scores, float(np.sqrt(variance)), *moments, doubt, data.sample.fair)
+    moments = for_all(posterior.mean, scores), for_all(posterior.variance, rho)
+    latent = Latent(score, scores, float(np.sqrt(rho)), *moments, doubt, data.sample.fair)
     return Consensus(latent, posterior, group)
 
 
@@ -86,12 +95,12 @@ def _centred(learned: Learned[ValuePosterior]) -> tuple[Score, Floats]:
 def _spreads(data: FitData, score: Score, posterior: ValuePosterior) -> tuple[Score | None, Floats]:
     """Return the log of a factor on ε's spread, and what that adds to the items' variances."""
     rho, variance = posterior.item_variance, posterior.variance
-    if data.encoder.features and not data.encoder.is_sparse:
+    if data.encoder.features and can_rotate(data.columns, data.features):
         # Waves are slow to evaluate, so the spread has them only if the score does.
         smooth = any(isinstance(basis, FourierFeatures) for basis in score.terms)
         design = data.designs.most_flexible if smooth else data.designs.linear
         squares = ((posterior.mean - posterior.prior) ** 2 + variance) / rho
-        if log_spread := fit_log_spread(design, squares):
+        if log_spread := fit_log_spread(design, data.designs.linear, squares, 1 - variance / rho):
             prior = rho * spread_factors(log_spread(data.designs.features)[:, 0]) ** 2
             return log_spread, 1 / (np.maximum(1 / variance - 1 / rho, 0) + 1 / prior) - variance
     return None, np.zeros(len(variance))
@@ -112,18 +121,19 @@ def warn_if_weakly_linked(data: FitData, consensus: Consensus, checked: bool) ->
     links = np.bincount(group, counts.per_item(across, across)).astype(int)
     sizes, found = np.bincount(group), np.unique(group[weak])
     named = found[np.argsort(-sizes[found], kind="stable")[:_N_NAMED]]
-    examples = [Private.item(data.sample.rows[data.rows[np.argmax(group == k)]]) for k in named]
+    items = [item_name(data.sample.rows[data.rows[np.argmax(group == k)]]) for k in named]
     parts = [
-        f"{count(sizes[k], 'item')} with {{item{j}}} ({count(links[k], 'link')})"
-        for j, k in enumerate(named)
+        f"{count(sizes[k], 'item')} with {item} ({count(links[k], 'link')})"
+        for k, item in zip(named, items, strict=True)
     ]
     more = f", and {len(found) - len(named):,} more" * (len(found) > len(named))
-    between = f"only {count(int(across.sum()), 'pair')}" if across.any() else "no pair"
-    effect = "The labels set the bounds" if checked else "The bounds are widened to allow for that"
     warn(
         "weak_links",
-        f"The items fall into {len(sizes):,} groups with {between} between them. "
-        f"The level of these weakly linked groups is uncertain: {', '.join(parts)}{more}. "
-        f"{effect}. Add pairs across the groups: pairlearn suggest --asked picks them.",
-        **{f"item{j}": example for j, example in enumerate(examples)},
+        "The items fall into {n_groups:,} groups with {links} between them, so the levels of these "
+        "weakly linked groups are uncertain{names}. {effect}. Add pairs across the groups: "
+        "pairlearn suggest --asked picks them.",
+        n_groups=len(sizes),
+        links=f"only {count(int(across.sum()), 'pair')}" if across.any() else "no pair",
+        names=Private(f": {', '.join(parts)}{more}", ""),
+        effect="The labels set the bounds" if checked else "The items' bounds allow for that",
     )

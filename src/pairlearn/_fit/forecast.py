@@ -73,15 +73,16 @@ def forecasts(
 ) -> tuple[Forecast, Forecast]:
     """Return those for new rows and for the items. `logs` may have a column of log spreads."""
     doubt, link = latent.doubt, Link.fit(population, latent.spread, target)
-    wide = (
-        Link.fit(population, latent.wide_spread, target).with_means_of(link)
-        if doubt.between
-        else link
-    )
+
+    def widened(between: float) -> Link:
+        spread = float(np.sqrt(latent.spread**2 + between))
+        return Link.fit(population, spread, target).with_means_of(link) if between else link
+
+    new, wide = widened(doubt.of_new_rows), widened(doubt.between)
     factors = np.ones(len(latent.scores)) if logs is None else spread_factors(logs.sum(axis=1))
     spreads = np.sqrt(latent.variance + doubt.own + doubt.variance)
     return (
-        Forecast(wide, latent.scores, wide.spread * factors),
+        Forecast(new, latent.scores, new.spread * factors),
         Forecast(
             wide, latent.mean + doubt.shift, spreads, (link, latent.mean, np.sqrt(latent.variance))
         ),

@@ -22,7 +22,9 @@ class Doubt:
     variance: Floats
     """Each row's group may lie this far from where the estimates put it, with this variance."""
     between: float
-    """The mean square of that, for a new row."""
+    """The variance of the groups' levels that the items' bounds allow for."""
+    of_new_rows: float
+    """The part of it that the features or the links give a sign of."""
     own: Floats
     """A further variance for each row, which is below 0 where its spread is small."""
     log_spread: Score | None
@@ -52,10 +54,6 @@ class Latent:
         """The population's variance."""
         return float(self.scores[self.fair].var() + self.spread**2)
 
-    @property
-    def wide_spread(self) -> float:
-        return float(np.sqrt(self.spread**2 + self.doubt.between))
-
     def link(self, target: Target | None) -> Link:
         """Return the link that the sample gives, with no pass over the other rows."""
         return Link.fit(self.scores[self.fair], self.spread, target)
@@ -84,5 +82,11 @@ class Latent:
             spread=spread,
             mean=r * self.mean,
             variance=unexplained(r, self.variance, total),
-            doubt=Doubt(r * doubt.shift, shared, doubt.between, r**2 * doubt.own, log_spread),
+            doubt=replace(
+                doubt,
+                shift=r * doubt.shift,
+                variance=shared,
+                own=r**2 * doubt.own,
+                log_spread=log_spread,
+            ),
         )

@@ -37,10 +37,10 @@ def read_labels(
     latent, rows, labels = consensus.latent, known.rows, known.labels
     enough, off = len(rows) >= FEWEST_LABELS, False
     if (target := options.target) is None:
-        known_values.warn_if_scale_is_rough(len(rows))
         target = _scale(
             latent.attenuated(1.0 if options.validity is None else options.validity), known
         )
+        known_values.warn_if_scale_is_rough(len(rows))
         if enough and options.validity is None:
             # Poor judges say less of where in the population the labelled rows lie.
             target = _scale(

@@ -16,7 +16,7 @@ from pairlearn._inference.labels.correction import FeatureSet, Labelled
 from pairlearn._inference.values.link import Link, spread_factors
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._inference.values.spread import fit_log_spread
-from pairlearn._scorers.design import Design
+from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats, Singles
 
@@ -72,9 +72,14 @@ def _with_spreads(
     # The target fixes the variance of all rows, and tells it better than a few labels do.
     spread = np.sqrt(np.clip(total - truth.scores[truth.fair].var(), left / 4, 4 * left))
     # The labels' residuals include the groups' levels, so those need no doubt of their own.
-    doubt = replace(doubt, shift=0 * doubt.shift, variance=0 * doubt.variance, between=0.0)
+    doubt = replace(
+        doubt, shift=0 * doubt.shift, variance=0 * doubt.variance, between=0.0, of_new_rows=0.0
+    )
     squares = replace(residuals, spreads=factor * spreads).squares()
-    if designs and (more := fit_log_spread(designs[-1].of_rows(data.labelled), squares)):
+    more = None
+    if designs and can_rotate(data.columns, data.features):
+        more = fit_log_spread(designs[-1], designs[0], squares, np.ones(len(rows)), data.labelled)
+    if more:
         own = (truth.variance + doubt.own) * _factors(more, data.features) ** 2 - truth.variance
         doubt = replace(
             doubt, own=own, log_spread=more + doubt.log_spread if doubt.log_spread else more

@@ -126,8 +126,12 @@ def _population(
     """Return the scores of all rows. `own` are the sample's."""
     if data.sample.is_whole:
         return Histogram(own[:, 0], np.ones(len(own)))
-    count = partial(Histogram.of, spread)
+    count = partial(_histogram, spread)
     return count(own) + data.survey(score, count) if scores is None else count(scores)
+
+
+def _histogram(spread: float, scores: Floats) -> Histogram:
+    return Histogram.of(spread, scores[:, 0])
 
 
 def _validities(

@@ -23,7 +23,7 @@ from pairlearn._utils.types import Floats
 
 _LONGEST = 100
 _WRONG = "its diagnostics are impossible"
-_PARTS: tuple[str, ...] = (
+_PARTS = (
     "accuracy",
     "n_targeted",
     "agreement",
@@ -32,7 +32,7 @@ _PARTS: tuple[str, ...] = (
     "effects",
     "spread",
 )
-_PARTS += ("held_fixed", "validities", "labels", "confusion")  # From format 6
+_LATER = ("held_fixed", "validities", "labels", "confusion")  # From format 6
 _KEYS: dict[type, tuple[str, ...]] = {
     Estimate: ("value", "lower", "upper"),
     Agreement: ("share", "n_pairs"),
@@ -48,7 +48,8 @@ _KEYS: dict[type, tuple[str, ...]] = {
 
 
 def write_diagnostics(found: Diagnostics) -> Record:
-    return {name: _plain(getattr(found, name)) for name in _PARTS}
+    names = _PARTS if found.held_fixed else _PARTS + _LATER
+    return {name: _plain(getattr(found, name)) for name in names}
 
 
 def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:

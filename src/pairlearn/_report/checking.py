@@ -29,8 +29,8 @@ def basis(result: FitResult[Any]) -> str:
         else:
             reach = f"{_DEVIATE / (2 * n) ** 0.5:.0%} of itself"
         return (
-            f"{what} checked against {count(n, 'label')}. So many show the error to within about "
-            f"{reach}, and not how it differs between small subgroups."
+            f"{what} checked against {count(n, 'label')}. That many show the error to within "
+            f"about {reach}, but not how it differs between small subgroups."
         )
     if summary.get("judge_validity_lower") is not None:
         return (
@@ -49,8 +49,8 @@ def basis(result: FitResult[Any]) -> str:
     else:
         cause = "The labels given could not check it." if n else ""
     return (
-        f"{what} unchecked: about what the judges agree on, which is not checked against the "
-        f"truth. A mistake that they share is not counted. {cause}"
+        f"{what} about what the judges agree on, and that is not checked against the truth. A "
+        f"mistake that they share is not counted, so take this model as unchecked. {cause}"
     ).strip()
 
 

@@ -18,13 +18,12 @@ _GRADES = {
     "fair": "This model is useful, but its single predictions are rough.",
     "weak": "This model has found a pattern, but a weak one.",
     "poor": "Don't rely on this model.",
-    "unknown": "This model is unchecked, even on items that it never saw.",
+    "unknown": "This model is unchecked. It has not been checked even on items that it never saw.",
 }
 _UNCHECKED = {
     "good": "This model predicts the judges well, and is unchecked against the truth.",
     "fair": "This model predicts the judges roughly, and is unchecked against the truth.",
     "weak": "This model predicts the judges weakly, and is unchecked against the truth.",
-    "poor": "Don't rely on this model: it is no better than chance, and unchecked.",
 }
 
 
@@ -47,6 +46,7 @@ def verdict(result: FitResult[Any]) -> Verdict:
             f"{summary['chance_accuracy']:.0%}. The gap, if any, could be luck.",
             "Check that the pairs point at the right rows. If they do, it needs more answers, or "
             "features that bear on the question.",
+            checking.basis(result),
         ]
     else:
         grade, reasons = _graded(result)
@@ -121,10 +121,8 @@ def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
             f"For {items}, expect to be off by about {own}{whence}. Always guessing the average "
             f"would be off by {blind}."
         )
-    measured = summary.get("judge_validity_lower") is not None
-    reasons += filter(
-        None, [measured and checking.validity(result), checking.basis(result), advice(result)]
-    )
+    validity = None if summary.get("judge_validity_lower") is None else checking.validity(result)
+    reasons += filter(None, [validity, checking.basis(result), advice(result)])
     error, unit = found
     if error >= _USELESS * unit and checking.is_checked(result):
         return "poor", reasons

@@ -30,12 +30,6 @@ class Private:
         return cls(quote(value))
 
     @classmethod
-    def item(cls, row: int) -> "Private":
-        """By its id inside `naming_items`, and else by its position."""
-        id_of = _ID_OF.get()
-        return cls(quote(id_of(row)) if id_of else f"row position {row}")
-
-    @classmethod
     def file(cls, source: object, row: str = "") -> "Private":
         """A file's name is saved, without its folder and without the row."""
         # This kind of path knows both separators.
@@ -85,6 +79,12 @@ def naming_items(id_of: Callable[[int], str]) -> Iterator[None]:
         yield
     finally:
         _ID_OF.reset(token)
+
+
+def item_name(row: int) -> str:
+    """Return a row's id inside `naming_items`, and else its position. Either is private."""
+    id_of = _ID_OF.get()
+    return quote(id_of(row)) if id_of else f"row position {row}"
 
 
 @contextmanager

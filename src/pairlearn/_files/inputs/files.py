@@ -177,10 +177,10 @@ class Inputs(ExitStack):
         items: AnyItems,
         numeric: bool,
         role: str = "labels",
-        ids: str | None = None,
+        id_name: str | None = None,
     ) -> Labels:
         features = items.features if isinstance(items, Items) else items.like
-        wanted = ids or features.id_column or "id"
+        wanted = id_name or features.id_column or "id"
         table = self._table(path, role, [wanted, "id"])
         id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")

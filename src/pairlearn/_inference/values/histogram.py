@@ -21,7 +21,7 @@ class Histogram:
     def of(cls, spread: float, scores: Floats) -> "Histogram":
         """The cells are far narrower than `spread`, by which the link blurs them."""
         step = spread / _CELLS_PER_SPREAD
-        cells, counts = np.unique(np.rint(scores[:, 0] / step), return_counts=True)
+        cells, counts = np.unique(np.rint(scores / step), return_counts=True)
         return cls(cells * step, counts.astype(float))
 
     def __add__(self, other: "Histogram") -> "Histogram":

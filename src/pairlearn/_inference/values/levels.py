@@ -31,6 +31,8 @@ class Levels:
     variance: Floats
     differ: bool
     """Whether the links show that the levels are not all alike."""
+    apparent: float = 0.0
+    """Their variance, if ε differs between the groups by as much as the scores do."""
 
 
 def infer_levels(answers: WeightedAnswers, posterior: ValuePosterior, group: Ints) -> Levels:
@@ -53,7 +55,10 @@ def infer_levels(answers: WeightedAnswers, posterior: ValuePosterior, group: Int
     # The target fixes the mean of all items, so only the differences matter.
     weights = sizes / sizes.sum()
     variance = np.mean((draws - weights @ draws) ** 2, axis=1)
-    return Levels((shift - weights @ shift)[group], variance[group], bool(differ))
+    inside = np.sum((posterior.prior - centres[group]) ** 2) / (len(group) - len(sizes))
+    excess = centres[group].var() - inside * (len(sizes) - 1) / len(group)
+    apparent = posterior.item_variance * max(excess, 0) / (inside + 1e-9)
+    return Levels((shift - weights @ shift)[group], variance[group], bool(differ), float(apparent))
 
 
 @dataclass(frozen=True)
