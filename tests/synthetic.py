@@ -38,3 +38,26 @@ def make_counts(n_items, n_pairs, seed):
 
 
 ODD_NAMES = ["<script>a()</script>", "$x^$ & _<i>y", '"><img src=x>', "{{ 1 }} 東京"]
+
+
+def make_judged(n, seed, validity):
+    """Return features, a standard normal truth, and what judges of that validity agree on.
+
+    Half of their mistake is the last feature, which the truth does not depend on.
+    """
+    rng = np.random.default_rng([seed, 7])
+    X, (own, mistake) = rng.standard_normal((n, 4)), rng.standard_normal((2, n))
+    y, mistake = (X[:, :2].sum(axis=1) + 2**0.5 * own) / 2, (X[:, 3] + mistake) / 2**0.5
+    return X, y, validity * y + np.sqrt(1 - validity**2) * mistake
+
+
+def make_grouped_pairs(n_groups, size, n_links, rng, degree=10):
+    """Return random pairs within runs of rows, and one more between each of the first runs."""
+    first = rng.integers(n_groups * size, size=n_groups * size * degree // 2)
+    second = first // size * size + (first + rng.integers(1, size, len(first))) % size
+    groups = (np.arange(n_links) + np.arange(2)[:, None]) % n_groups
+    return np.hstack([[first, second], size * groups + rng.integers(size, size=(2, n_links))])
+
+
+def covered(truth, lower, upper):
+    return np.mean((lower <= truth) & (truth <= upper))

@@ -110,7 +110,7 @@ def test_audit_names_items_and_gives_no_value(run, people):
         ("suggest items.csv --asked 1.csv -n 5 -o 1.csv", "also an input"),
         ("suggest new.csv --asked 1.csv -n 5 -o x", "is unknown"),
         ("suggest items.csv --model m --asked alike.csv -n 5 -o x", "one question"),
-        ("suggest items.csv --model m --to-label x -n 5", "needs a --model of classes"),
+        ("suggest items.csv --model m --n-labels 9 -n 5", "needs --to-label"),
         ("audit items.csv alike.csv --target target.csv", "target does not apply"),
         ("audit items.csv pairs.csv --classes 3", "--classes does not apply"),
     ],

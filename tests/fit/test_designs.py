@@ -34,6 +34,7 @@ DESIGNS = {
 
 
 @pytest.mark.filterwarnings("ignore:.*by chance")  # Close rivals are hard to tell apart.
+@pytest.mark.filterwarnings("ignore:.*weakly linked")
 @pytest.mark.parametrize("design", DESIGNS)
 def test_a_design_is_fitted_with_honest_intervals(design):
     model = fit(X, answered(*DESIGNS[design]))
@@ -42,6 +43,7 @@ def test_a_design_is_fitted_with_honest_intervals(design):
     assert 0.85 < np.mean((lower < TRUTH) & (upper > TRUTH)) < 0.98
 
 
+@pytest.mark.filterwarnings("ignore:.*weakly linked")
 @pytest.mark.parametrize("team", [ROWS // 20, (ROWS // 20 % 4).astype(str) + "x"])
 def test_a_feature_that_never_varies_within_a_pair(team):
     with pytest.warns(PairlearnWarning, match="every pair have the same 'team'"):

@@ -57,6 +57,7 @@ def test_labels_that_are_all_unknown_change_nothing():
         np.testing.assert_array_equal(regressor().fit(X, PAIRS, labels).predict(NEW), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*no fair sample")
 @pytest.mark.parametrize("chosen", [np.arange(800) < 40, (np.arange(800) < 150) & (X[:, 0] > 0.5)])
 def test_with_no_target_labels_give_the_scale_even_if_they_are_no_fair_sample(chosen):
     model = regressor(None).fit(X, PAIRS, np.where(chosen, y, np.nan))
@@ -77,7 +78,8 @@ def test_ratings_as_labels_keep_their_values():
     [
         (regressor(), first(20, 1_000 * y), "outside its range"),
         (regressor(y - 2), first(30, np.clip(y, -3, 1.5)), "much higher"),
-        (regressor(), first(12, -y), "run backwards"),
+        (regressor(), first(12, -y), "run backwards.*follow the answers.*--reverse"),
+        (regressor(), first(40, -y), "run backwards.*follow the labels.*--reverse"),
         (regressor(None), first(4), "only 4 labels"),
     ],
 )

@@ -179,3 +179,16 @@ def test_a_fit_warns_when_it_has_no_random_pairs_to_judge_itself_on():
     pairs = Similarities(pairs.first, pairs.second, pairs.same, n_items=300, targeted=[1] * 600)
     with pytest.warns(PairlearnWarning, match="chosen by a model"):
         PairClassifier(model="linear", random_state=0).fit(X, pairs)
+
+
+def test_every_row_is_as_likely_to_be_drawn_for_a_check(regressor, people):
+    X, _ = people
+    drawn = [
+        suggest(X, 0, model=regressor, n_labels=40, random_state=k).to_check for k in range(50)
+    ]
+    ranks = np.argsort(np.argsort(regressor.predict(X)))[drawn]
+    assert (np.sort(ranks // 10) == np.arange(40)).all()
+    assert len(np.unique(drawn)) > 380
+    assert ranks[:, :10].mean() == pytest.approx(200, abs=20)
+    with pytest.warns(PairlearnWarning, match="only 9 rows"):
+        assert sorted(suggest(9, 0, n_labels=40).to_check) == list(range(9))

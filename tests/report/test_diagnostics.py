@@ -49,10 +49,15 @@ def test_the_regressor_knows_its_error_and_its_accuracy(newcomers):
 
 
 def test_with_no_features_the_error_is_of_the_compared_items():
-    y = np.random.default_rng(0).gamma(4, size=500)
-    model = PairRegressor(y).fit(None, Comparisons.simulate(y, 3_000, noise=0.4, random_state=0))
-    error = np.mean((model.item_estimates_["estimate"] - y) ** 2) ** 0.5
-    assert model.summary_["estimated_rmse"] == pytest.approx(error, rel=0.15)
+    ratios = []
+    for seed in range(6):
+        y = np.random.default_rng(seed).gamma(4, size=500)
+        pairs = Comparisons.simulate(y, 3_000, noise=0.4, random_state=seed)
+        model = PairRegressor(y).fit(None, pairs)
+        error = np.mean((model.item_estimates_["estimate"] - y) ** 2) ** 0.5
+        ratios.append(model.summary_["estimated_rmse"] / error)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+    assert model.summary_["item_rmse"] == pytest.approx(model.summary_["estimated_rmse"])
     assert (np.diff(model._result.diagnostics.curve.errors) < 0).all()
 
 

@@ -27,7 +27,16 @@ from tests.synthetic import make_linear
 X, y = make_linear(300, seed=0)
 ORDER = Comparisons.simulate(y, 900, random_state=0)
 ALIKE = Similarities.simulate(y > 0, 1_500, random_state=0)
-ALL = ["accuracy", "calibration", "error", "curve", "features", "distribution", "judges"]
+ALL = [
+    "validity",
+    "accuracy",
+    "calibration",
+    "error",
+    "curve",
+    "features",
+    "distribution",
+    "judges",
+]
 
 
 def sections(page):
@@ -44,7 +53,7 @@ def test_a_saved_model_gives_the_same_whole_page(name, request, tmp_path):
     save(model, tmp_path / "m")
     page = report(model, tmp_path / "page.html")
     assert report(load(tmp_path / "m")) == page == (tmp_path / "page.html").read_text("utf-8")
-    assert sections(page) == ALL
+    assert sections(page) == ALL[name == "classifier" :]
     assert f"It got {model.summary_['held_out_accuracy']:.1%} right" in words(page)
     assert not re.search(r'https?:|src=|href="[^#]|url\([^#]', page)
     assert len(ids := re.findall(r' id="([^"]*)"', page)) == len(set(ids))
@@ -72,7 +81,7 @@ def test_answers_that_are_noise_get_a_plain_no():
     ("model", "features", "pairs", "lacking", "said"),
     [
         (PairRegressor(), None, ORDER, {"features"}, "percentile points"),
-        (PairClassifier(), None, ALIKE, {"features"}, "of the compared items"),
+        (PairClassifier(), None, ALIKE, {"validity", "features"}, "of the compared items"),
         (
             PairRegressor(y, model="linear", penalty=1, n_folds=0),
             X,
@@ -121,7 +130,7 @@ def test_dates_and_words_have_shapes_in_their_own_terms():
 
 
 def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, classifier):
-    for name in plots.__all__:
+    for name in set(plots.__all__) - {"labels"}:
         for model in (awkward, classifier):
             ax = Figure().add_subplot()
             assert getattr(plots, name)(model, ax=ax) is ax
@@ -133,3 +142,32 @@ def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, classifie
     for function in (plots.accuracy, report):
         with pytest.raises(InputError, match="an unfitted PairRegressor"):
             function(PairRegressor())
+
+
+def test_a_shape_stays_within_the_data():
+    """At a given size, more carats mean less. Yet the diamonds with more carats cost more."""
+    size, extra = X[:, 0], X[:, 1]
+    table = pd.DataFrame({"size": size, "carat": size + 0.2 * extra})
+    price = 3 * table["size"] - 2 * table["carat"] + 0.1 * X[:, 2]
+    model = PairRegressor(price, model="linear", random_state=0)
+    model.fit(table, Comparisons.simulate(price, 2_000, random_state=0))
+    carats, found = plots.shape(model, "carat", Figure().add_subplot()).lines[0].get_data()
+    expected = np.polyval(np.polyfit(table["carat"], price, 1), carats)
+    np.testing.assert_allclose(found, expected, atol=0.25)
+
+
+def test_the_labels_are_plotted_in_groups_or_counted():
+    model = PairRegressor(y, model="linear", random_state=0).fit(X, ORDER, dict(enumerate(y[:52])))
+    found = plots.labels(model, Figure().add_subplot()).containers[0].lines[0].get_ydata()
+    assert len(found) == 10
+    assert found.mean() == pytest.approx(y[:52].mean(), abs=0.15)
+    assert not np.isin(found, y).any()
+    names = np.where(y > 0.5, "a", "b")[:52]
+    pairs = Similarities.simulate(y > 0.5, 1_500, random_state=0)
+    model = PairClassifier(model="linear", random_state=0).fit(X, pairs, dict(enumerate(names)))
+    assert "labels" in sections(report(model))
+    for labels in (names, np.where(names == "a", "z", "b")):
+        confusion = model.name_classes(X[:52], labels)._result.diagnostics.confusion
+        assert confusion.sum(axis=1).tolist() == np.unique(labels, return_counts=True)[1].tolist()
+    with pytest.raises(InputError, match="needs 10 labels"):
+        plots.labels(PairRegressor(model="linear").fit(X, ORDER))

@@ -32,7 +32,7 @@ def test_each_design_is_built_once_however_often_the_blend_is_fitted(monkeypatch
     drawn, judge = Comparisons.simulate(y, 1_200, random_state=0), np.arange(1_200) % 3
     outcome = np.abs((judge == 2) - drawn.outcome)
     pairs = Comparisons(drawn.first, drawn.second, outcome, n_items=200, judge=judge)
-    PairRegressor(y, n_folds=2, random_state=0).fit(X, pairs, dict(enumerate(y[:20])))
+    PairRegressor(y, n_folds=2, random_state=0).fit(X, pairs, dict(enumerate(y[:100])))
     assert built.pop("search_rounds") >= 3
     assert built == {"linear": 1, "smooth": 1, "Bins": 1}
 

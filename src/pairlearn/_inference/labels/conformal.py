@@ -14,7 +14,7 @@ from pairlearn._inference.labels.latent_labels import LatentLabels
 from pairlearn._inference.values.link import KNOTS
 from pairlearn._utils.types import Floats
 
-_FOR_SPREAD, _FOR_SHAPE, _FOR_ERROR = 4, 60, 100
+_FOR_SPREAD, _FOR_SHAPE, _FOR_ERROR = 4, 60, 80
 """How many labels the model's own view of each is worth."""
 _RESIDUALS = np.linspace(-7, 7, 561)
 _MOST_LABELS = 5_000
@@ -60,5 +60,7 @@ class Residuals:
 
 def error_factor(found: Floats, expected: Floats) -> float:
     """Return what expected squared errors must be multiplied by, given the labelled rows' own."""
-    weight = len(found) / (len(found) + _FOR_ERROR)
+    # With a skewed target a few rows have most of the error, and so the labels count for fewer.
+    n_labels = expected.sum() ** 2 / max(expected @ expected, 1e-24)
+    weight = n_labels / (n_labels + _FOR_ERROR)
     return float(1 - weight + weight * found.sum() / max(expected.sum(), 1e-12))

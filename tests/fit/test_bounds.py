@@ -1,0 +1,116 @@
+"""Bounds where answers stay within groups, fix the whole order, or fit some rows worse."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pairlearn import Comparisons, PairlearnWarning, PairRegressor, load, save, suggest
+from tests.synthetic import covered, make_grouped_pairs
+
+ignoring_links = pytest.mark.filterwarnings("ignore:.*weakly linked")
+
+
+def fit(X, pairs, target, labels=None):
+    return PairRegressor(target, model="linear", random_state=0).fit(X, pairs, labels)
+
+
+def answered(y, first, second):
+    return Comparisons(first, second, y[first] > y[second], n_items=len(y))
+
+
+def grouped(n_groups, size, n_links, seed, spread=1.0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n_groups * size, 4))
+    y = X.sum(axis=1) / 2 + spread * rng.standard_normal(n_groups).repeat(size)
+    return X[:, :3], answered(y, *make_grouped_pairs(n_groups, size, n_links, rng)), y
+
+
+def of_items(model, y):
+    found = model.item_estimates_
+    assert ((found["lower"] <= found["estimate"]) & (found["estimate"] <= found["upper"])).all()
+    return covered(y, found["lower"], found["upper"]), np.mean((found["estimate"] - y) ** 2) ** 0.5
+
+
+@ignoring_links
+@pytest.mark.parametrize("features", [False, True])
+@pytest.mark.parametrize("design", [(2, 30, 1), (5, 30, 4), (30, 10, 0)])
+def test_bounds_allow_for_the_levels_of_groups(design, features):
+    shares = []
+    for seed in range(8):
+        X, pairs, y = grouped(*design, seed, spread=(1, 1.5)[seed % 2])
+        model = fit(X if features else None, pairs, y)
+        shares.append(of_items(model, y)[0])
+    assert np.mean(shares) > 0.85
+    assert model.summary_["n_groups"] == (1 if design[2] else 30)
+
+
+def test_the_fit_names_weak_links_and_suggest_mends_them():
+    _, pairs, y = grouped(2, 30, 1, 0, spread=0)
+    y[:30] += 3
+    pairs = answered(y, pairs.first, pairs.second)
+    names = r"30 items with row position 0 \(1 link\), 30 items with row position 30 "
+    with pytest.warns(PairlearnWarning, match=f"2 groups with only 1 pair between them.*{names}"):
+        model = fit(None, pairs, y)
+    assert "position" not in model._result.warnings[0]
+    new = suggest(60, 30, model=model, asked=pairs, random_state=0)
+    assert new.n_links == np.sum((new.first < 30) != (new.second < 30)) >= 29
+    both = Comparisons.concatenate([pairs, new.answered(y[new.first] > y[new.second])])
+    with warnings.catch_warnings(action="ignore"):
+        linked = fit(None, both, y)
+    assert of_items(linked, y)[1] < 0.5 * of_items(model, y)[1]
+    assert linked.summary_["item_rmse"] < 0.75 * model.summary_["item_rmse"]
+
+
+def test_one_sweep_of_suggest_connects_many_groups():
+    _, pairs, y = grouped(40, 8, 0, 0)
+    new = suggest(320, 40, asked=pairs, max_appearances=8, random_state=0)
+    both = Comparisons.concatenate([pairs, new.answered(y[new.first] > y[new.second])])
+    with pytest.warns(PairlearnWarning, match="weakly linked"):
+        assert fit(None, both, y).summary_["n_groups"] == 1
+
+
+@ignoring_links
+def test_labels_place_the_groups_that_they_are_in():
+    found = []
+    for seed in range(6):
+        _, pairs, y = grouped(5, 60, 0, seed, spread=1.5)
+        labels = np.where(np.arange(300) % 6 == 0, y, np.nan)
+        found.append([of_items(fit(None, pairs, y, each), y)[1] for each in (labels, None)])
+    assert np.divide(*np.mean(found, axis=0)) < 0.5
+
+
+@pytest.mark.parametrize("n", [30, 120])
+def test_every_pair_with_no_noise(n):
+    shares = []
+    for seed in range(16):
+        y = np.random.default_rng(seed).standard_normal(n)
+        pairs = answered(y, *np.triu_indices(n, 1))
+        shares.append(of_items(fit(None, pairs, stats.norm()), y)[0])
+    share, error = of_items(fit(None, pairs, y), y)
+    assert min(np.mean(shares), share) > 0.85
+    assert error < 0.12
+
+
+@pytest.mark.parametrize("source", ["answers", "labels"])
+def test_intervals_are_wider_where_the_noise_is(source, tmp_path):
+    rng = np.random.default_rng(0)
+    X, rough = rng.standard_normal((9_000, 3)), np.arange(9_000) % 3 == 0
+    X[:, 2] = rough
+    y = X[:, 0] + X[:, 1] + np.where(rough, 1.2, 0.5) * rng.standard_normal(9_000)
+    seen, labels = (y, None) if source == "answers" else (X[:, 0] + X[:, 1] + 0.2 * y, y[:1_000])
+    pairs = Comparisons.simulate(seen[:1_000], 8_000, noise=0.2, random_state=0)
+    save(fit(X[:1_000], pairs, y, labels), tmp_path / "m")
+    lower, upper = load(tmp_path / "m").predict_interval(X[1_000:]).T
+    for rows in (rough[1_000:], ~rough[1_000:]):
+        assert 0.84 < covered(y[1_000:][rows], lower[rows], upper[rows]) < 0.96
+
+
+def test_one_spread_stays_where_it_suits_all():
+    varying = []
+    for seed in range(10):
+        X, _, y = grouped(1, 500, 0, seed)
+        model = fit(X, Comparisons.simulate(y, 2_000, random_state=seed), y)
+        varying.append(len(model._result.score.intercept) > 1)
+    assert np.mean(varying) <= 0.2
