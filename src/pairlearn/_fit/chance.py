@@ -1,18 +1,33 @@
-"""Whether a default fit predicts held-out answers better than chance."""
+"""Whether a default fit predicts held-out answers better than chance.
 
-from typing import NamedTuple
+It does if its accuracy is above that of chance, and luck can't explain the pattern that it found.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Learned
-from pairlearn._inference.classes.belief_propagation import ClassPosterior
+from pairlearn._inference.classes.belief_propagation import ClassPosterior, without_features
+from pairlearn._inference.crossfit.folds import find_hubs
+from pairlearn._inference.crossfit.shuffling import chance_of_luck
+from pairlearn._inference.crossfit.skill import class_skill, order_skill, skill_of
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.values.posterior import ValuePosterior
-from pairlearn._losses.same_class import match_chance
+from pairlearn._losses.same_class import answer_loss, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
+
+# Each bar is in standard errors, and luck clears it about once in 200 fits. An answer that both
+# predicts and is predicted counts twice, which raises the bar by √2. A choice of models adds more.
+_HIDDEN, _LEFT_OUT, _CHOSEN = 2.6, 3.5, 4.0
+_LEVEL, _MOST_SHUFFLED = 0.01, 200
+_PLAIN_NATS, _PLAIN_SHARE = 20.0, 0.05
+"""Classes that are fitted to coin tosses alone gain less than the two together."""
 
 
 class Skill(NamedTuple):
@@ -21,39 +36,111 @@ class Skill(NamedTuple):
     chance: float
     """The accuracy that needs no skill."""
     beats_chance: bool
+    has_pattern: bool = False
+    """Whether the predictions follow the answers by more than luck, however few they get right."""
 
 
 def of_values(fit: Learned[ValuePosterior]) -> Skill:
     data, posterior, counts = fit.data, fit.posterior, fit.answers.counts
-    pairs, held_out = data.random_pairs, fit.blend.held_out[:, 0]
-    if data.encoder.features:
-        scores = posterior.prior if posterior.factor else held_out
-        guess = np.sign(scores[pairs.first] - scores[pairs.second])
-        return Skill(guess, 0.5, assessment.order_beats_chance(counts, held_out))
-    guess = np.sign((posterior.match[data.places] - 0.5) * (pairs.second - pairs.first))
-    return Skill(guess, 0.5, assessment.match_beats_chance(counts, posterior.match))
+    if not data.encoder.features:
+        terms = (counts.yes - counts.no) * (posterior.match - 0.5)
+        return _without_features(fit, 0.5, lambda: skill_of(terms) > _LEFT_OUT)
+    held_out, pairs = fit.blend.held_out[:, 0], data.random_pairs
+    scores = posterior.prior if posterior.factor else held_out
+    guess = np.sign(scores[pairs.first] - scores[pairs.second])
+    chance = assessment.blind_accuracy(pairs, guess, find_hubs(counts))
+    found = _features_tell(fit, order_skill(counts, held_out))
+    return _skill(fit, guess, chance, found)
 
 
 def of_classes(fit: Learned[ClassPosterior]) -> Skill:
-    data, pairs = fit.data, fit.data.random_pairs
+    data, pairs, counts = fit.data, fit.data.random_pairs, fit.answers.counts
     assert isinstance(pairs, Similarities)
-    if data.encoder.features:
-        p = probabilities(fit.blend.held_out)
-        match, classes = match_chance(data.counts, p), p.argmax(axis=1)
-        guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-    else:
-        match = fit.posterior.match
-        guess = np.sign(match[data.places] - 0.5)
-    beats = assessment.match_beats_chance(fit.answers.counts, match)
-    return Skill(guess, assessment.commoner_answer_accuracy(pairs), beats)
+    chance = assessment.commoner_answer_accuracy(pairs)
+    if not data.encoder.features:
+        return _without_features(fit, chance, lambda: _classes_recur(fit))
+    p = probabilities(fit.blend.held_out)
+    guess = np.sign(match_chance(counts, p) - 0.5)[data.places]
+    found = _features_tell(fit, class_skill(counts, p, find_hubs(counts)))
+    return _skill(fit, guess, chance, found)
 
 
 def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None:
-    if not skill.beats_chance:
-        what = "about held-out items" if has_features else "that are held out"
-        warn(
-            "chance",
-            f"Answers {what} are predicted no better than by chance "
-            f"({accuracy:.0%} right, where chance gives {skill.chance:.0%}; the gap, if any, could "
-            "be luck). Check that the pairs point at the right rows, or add answers.",
+    if skill.beats_chance:
+        return
+    what = "about held-out items" if has_features else "that are held out"
+    figures = f"{accuracy:.1%} right, where chance gives {skill.chance:.1%}"
+    if skill.has_pattern:
+        why = (
+            "). The model has found a pattern, but too rough a one to beat always giving the "
+            "commoner answer. Add answers or features and, for classes, check their number."
         )
+    else:
+        why = "; the gap could be luck" if accuracy > skill.chance else ""
+        why += "). Check that the pairs point at the right rows, or add answers."
+    warn("chance", f"Answers {what} are predicted no better than by chance ({figures}{why}")
+
+
+def _skill(fit: Learned[Any], guess: Floats, chance: float, found: bool) -> Skill:
+    pairs, counts = fit.data.random_pairs, fit.answers.counts
+    ahead = assessment.accuracy(guess, pairs._answer, pairs.weight) > chance + 1e-9
+    if found and not ahead and fit.answers.weighed and pairs._alike:
+        # A judge who always gives one answer makes it commoner, through no fault of the model.
+        lead = (counts.yes - counts.no)[fit.data.places] / np.bincount(at := fit.data.places)[at]
+        ahead = guess @ lead > abs(lead.sum())
+    return Skill(guess, chance, bool(found and ahead), found)
+
+
+def _features_tell(fit: Learned[Any], skill: float) -> bool:
+    """Few items can't show a high `skill`, so there the rows are shuffled."""
+    data = fit.data
+    if skill > _CHOSEN or skill <= 1 or len(data.rows) > _MOST_SHUFFLED:
+        return skill > _CHOSEN
+    designs = [each for each in (data.designs.linear, data.designs.smooth) if each]
+    return chance_of_luck(fit.answers.counts, designs, not data.pairs._alike) <= _LEVEL
+
+
+def _without_features(fit: Learned[Any], chance: float, test: Callable[[], bool]) -> Skill:
+    data, pairs = fit.data, fit.data.random_pairs
+    lean = fit.posterior.match[data.places] - 0.5
+    if not pairs._alike:
+        lean *= np.sign(pairs.second - pairs.first)
+    lone, lead, terms = _from_repeats(data)
+    lean[lone] += lead
+    return _skill(fit, np.sign(lean), chance, test() or skill_of(terms) > _LEFT_OUT)
+
+
+def _from_repeats(data: FitData) -> tuple[Any, Floats, Floats]:
+    """Predict answers by the others to their pair, where an item is in no other pair.
+
+    Return their places, the others' lead for yes, and terms that show whether the two agree.
+    """
+    pairs, counts = data.random_pairs, data.counts
+    lone = np.minimum(counts.degrees[counts.first], counts.degrees[counts.second]) == 1
+    # Two rows may be no more than a pair's counts of each answer.
+    lone &= np.bincount(data.places, minlength=len(lone)) > 2
+    if not len(at := np.flatnonzero(lone[data.places])):
+        return at, np.empty(0), np.empty(0)
+    pair, weight = data.places[at], pairs.weight[at] / pairs.weight[at].mean()
+    side = np.ones(len(at)) if pairs._alike else np.sign(pairs.second - pairs.first)[at]
+
+    def others(votes: Floats) -> Floats:
+        return side * np.bincount(pair, side * votes)[pair] - votes
+
+    answer = pairs._answer[at]
+    surprise = weight * (answer - (np.average(answer, weights=weight) if pairs._alike else 0.5))
+    return at, others(weight * (answer - 0.5)), surprise * others(surprise)
+
+
+def _classes_recur(fit: Learned[ClassPosterior]) -> bool:
+    """The search for classes saw every answer. Unless the gain is plain, some are hidden."""
+    counts = fit.answers.counts.summing_to(fit.answers.trusted.sum())
+    hidden, rate = counts.drawn(0.25), counts.yes.sum() / counts.weight.sum()
+    if not (0 < rate < 1 and hidden.any() and not hidden.all()):
+        return False
+    blind = answer_loss(counts, np.full(len(hidden), rate))[0]
+    if blind - fit.posterior.loss > _PLAIN_NATS + _PLAIN_SHARE * blind:
+        return True
+    p = without_features(counts.where(~hidden), fit.posterior.classes.shape[1], fit.data.rng())
+    match = match_chance(rest := counts.where(hidden), p.classes)
+    return skill_of(rest.surprise * (match - np.average(match, weights=rest.weight))) > _HIDDEN

@@ -35,9 +35,19 @@ def assign_folds(counts: PairCounts, n_folds: int, rng: np.random.Generator) -> 
 
 
 def find_hubs(counts: PairCounts) -> Bools:
-    """Find the few items that very many others were set against."""
+    """Find the few items that very many others were set against, or in a small study most."""
     degree = counts.degrees
-    return degree >= max(30, 15 * np.median(degree[degree > 0]), len(counts.first) / 50)
+    usual, n_compared = np.median(degree[degree > 0]), np.count_nonzero(degree)
+    many = min(max(30, 15 * usual), max(0.8 * n_compared, 5 * usual))
+    return degree >= max(many, len(counts.first) / 50)
+
+
+def strata(counts: PairCounts) -> Ints:
+    """Number the sets of items that could change places: each connected group, less its hubs."""
+    n_groups, group = _groups(counts)
+    hubs = np.flatnonzero(find_hubs(counts))
+    group[hubs] = n_groups + np.arange(len(hubs))
+    return group
 
 
 def count_groups(counts: PairCounts) -> int:

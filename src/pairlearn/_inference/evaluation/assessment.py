@@ -1,20 +1,16 @@
 """How well scores predict answers, with no label."""
 
 import numpy as np
-from scipy.stats import fisher_exact, rankdata
+from scipy.stats import fisher_exact
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._inference.evaluation.naming import Names
-from pairlearn._inference.evaluation.proportions import (
-    class_error,
-    mistakes,
-    unflipped,
-    variance_of_sum,
-)
+from pairlearn._inference.evaluation.proportions import class_error, mistakes, unflipped
 from pairlearn._utils.errors import PairsError
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import warn
 
 
@@ -36,6 +32,21 @@ def commoner_answer_accuracy(pairs: Similarities) -> float:
     return max(always_same, 1 - always_same)
 
 
+def blind_accuracy(pairs: Pairs, guess: Floats, hubs: Bools) -> float:
+    """The accuracy of these guesses at comparisons, were they shuffled among each hub's pairs.
+
+    That is a half, unless there are hubs: it takes no skill to back one that mostly wins.
+    """
+    if not hubs.any():
+        return 0.5
+    side = hubs[pairs.first].astype(float) - hubs[pairs.second]
+    hub = np.where(side > 0, pairs.first, pairs.second)
+    answer = np.sign(pairs._answer - 0.5)
+    counted = pairs.weight * np.abs(answer * side)
+    share = np.bincount(hub, counted * side * guess) / np.maximum(np.bincount(hub, counted), 1e-300)
+    return accuracy(side * share[hub], pairs._answer, pairs.weight)
+
+
 def two_class_error(counts: PairCounts, classes: Ints, flip: float = 0.0) -> float:
     """Bao et al.'s theorem: the class error is ½ − √(1 − 2R)/2, for the error R on pairs.
 
@@ -44,27 +55,6 @@ def two_class_error(counts: PairCounts, classes: Ints, flip: float = 0.0) -> flo
     return float(
         class_error(unflipped(mistakes(counts, classes).sum() / counts.weight.sum(), flip))
     )
-
-
-def order_beats_chance(counts: PairCounts, scores: Floats) -> bool:
-    ranks = rankdata(scores, "min")
-    return _positive(
-        counts, (counts.yes - counts.no) * (ranks[counts.first] - ranks[counts.second])
-    )
-
-
-def match_beats_chance(counts: PairCounts, match: Floats) -> bool:
-    """Whether "same" is more common where the chance of a match is higher."""
-    return _positive(counts, counts.surprise * (match - np.average(match, weights=counts.weight)))
-
-
-def _positive(counts: PairCounts, terms: Floats) -> bool:
-    """Test whether a sum over pairs is above zero. Pairs that share an item are not independent."""
-    variance = max(variance_of_sum(counts, terms), float(terms @ terms))
-    # More than the usual two standard errors: the folds share items, and the same answers chose
-    # the model, from a choice that widens as they grow in number.
-    needed = np.interp(len(terms), [50, 300], [3.0, 4.0])
-    return bool(terms.sum() > needed * np.sqrt(variance))
 
 
 def accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:

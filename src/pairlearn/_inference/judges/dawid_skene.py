@@ -43,6 +43,8 @@ _ORDERED = 0.9
 """With this share of the wins on one side, the answers were sorted after they were given."""
 _FLOOR = 1e-3
 _SURE = 0.9
+_BACKWARDS = 3.0
+"""In standard errors. The prior alone calls no one reversed, since unlucky coins shape it."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,8 @@ class DawidSkene:
         totals[sideless] = (totals[sideless] + totals[sideless, ::-1]) / 2
         types, evidence = _types(totals @ np.log(_LIKELIHOOD), self._sided)
         usual = 0.5 if self._sided else float(np.average(chance, weights=total))
-        table = self._table(types, usual, sideless, evidence > _EVIDENCE)
+        backwards = self._skill(chance, sideless) < -_BACKWARDS
+        table = self._table(types, usual, sideless, evidence > _EVIDENCE, backwards)
         expected = np.sign(chance - 0.5)
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
@@ -145,6 +148,21 @@ class DawidSkene:
         lean = self._leads(scores) if scores.any() else chance - 0.5
         total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
         return self._one_side & (total**2 > np.maximum(9, 0.2 * np.bincount(self._judge)) * square)
+
+    def _skill(self, chance: Floats, sideless: Bools) -> Floats:
+        """Return how far each judge follows the forecast, in standard errors of a coin's luck.
+
+        The coin says yes as often as the judge does.
+        """
+        total = self._said.sum(axis=0)
+        rate, usual = (
+            np.where(sideless, 0.5, np.bincount(self._judge, each) / self._n_answers)[self._judge]
+            for each in (self._said[0], total * chance)
+        )
+        terms = (self._said[0] - total * rate) * (chance - usual)
+        return np.bincount(self._judge, terms) / np.sqrt(
+            np.bincount(self._judge, terms**2) + 1e-300
+        )
 
     def _weights(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
         """Return how far each yes and each no moves an even belief; below 0 if it is reversed.
@@ -178,7 +196,9 @@ class DawidSkene:
         side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
         return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
 
-    def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> Table:
+    def _table(
+        self, types: Floats, usual: float, sideless: Bools, differ: bool, backwards: Bools
+    ) -> Table:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual
         reliability, bias = types @ _RELIABILITY, types @ lean
         size = np.abs(reliability)
@@ -186,6 +206,7 @@ class DawidSkene:
         crowd = 0.0 if self._sided else np.median(bias)
         tests = [-good / 4 > _RELIABILITY, np.abs(lean - crowd) > 0.25, good / 2 > _RELIABILITY]
         found = [differ & (types @ test > _SURE) for test in tests]
+        found[0] &= backwards
         found[1] &= ~sideless
         return Table(
             {
@@ -211,7 +232,8 @@ def _types(log_likelihood: Floats, sided: bool) -> tuple[Floats, float]:
     That one type must have no bias if answers have sides.
     """
     pooled = log_likelihood.sum(axis=0)
-    crowd = pooled.argmax()
+    # Where the forecasts say little, any type may fit best. Most answers run the right way.
+    crowd = np.where(_RELIABILITY < 0, -np.inf, pooled).argmax()
     distance = (_IF_YES - _IF_YES[crowd]) ** 2 + (_IF_NO - _IF_NO[crowd]) ** 2
     base = _PRIOR_JUDGES * (0.7 * softmax(-distance / (2 * 0.15**2)) + 0.3 / len(distance))
     best = log_likelihood.max(axis=1, keepdims=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
-from pairlearn._inference.evaluation.assessment import order_beats_chance
+from pairlearn._inference.crossfit.skill import order_skill
 from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._losses.softmax import scores_of
 from pairlearn._scorers.bases import Columns, PiecewiseLinear
@@ -17,6 +17,8 @@ from pairlearn._utils.warnings import warn
 _LEVELS = ndtr(np.linspace(-3.5, 3.5, 29))
 _BEYOND = 40.0
 """Farther out than any encoded number. Ranks say nothing there, so they rise by only 1."""
+_CLEARLY = 3.0
+"""In standard errors."""
 _CHANCES = expit(np.linspace(-16, 16, 257))
 
 
@@ -31,7 +33,7 @@ def fit_scores(designs: Designs, cross: CrossFit, earlier: Earlier, search: Sear
             "learn a blend of several, fit model='linear' to them."
         )
     sign = np.ones((1, 1))
-    if order_beats_chance(cross.counts, -features[:, 0].astype(float)):
+    if order_skill(cross.counts, features[:, 0].astype(float)) < -_CLEARLY:
         warn(
             "reversed_scores",
             "The answers run against the scores, so a lower score is taken as a larger value.",
