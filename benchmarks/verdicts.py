@@ -38,7 +38,7 @@ CASES = {
     "No features: signal": ("signal", False),
     "No features: coins": ("coins", False),
 }
-CROWDS = [(20, 300, 3, 1), (30, 600, 20, 4), (40, 600, 40, 12)]
+CROWDS = [(20, 300, 3, 1), (30, 600, 20, 4), (40, 600, 40, 12), (30, 400, 25, 1)]
 """Items, answers, judges, and how many of those are bad."""
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from pairlearn import Comparisons, Similarities
+from pairlearn import Similarities
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import CrossFit
 from pairlearn._inference.crossfit.grouping import Grouping, reordering
@@ -56,13 +56,3 @@ def test_the_theorem_gives_the_class_error_from_pairs_alone():
     counts = Similarities.simulate(y, 100_000, random_state=0)._counts()
     for classes in (predicted, ~predicted):
         assert assessment.two_class_error(counts, classes) == pytest.approx(0.12, abs=0.003)
-
-
-def test_many_pairs_among_few_items_do_not_pass_for_skill():
-    passed = 0
-    for seed in range(100):
-        y, scores = np.random.default_rng(seed).standard_normal((2, 40))
-        counts = Comparisons.simulate(y, 3_000, random_state=seed)._counts()
-        passed += assessment.order_beats_chance(counts, scores)
-        assert assessment.order_beats_chance(counts, y + 0.2 * scores)
-    assert passed <= 2

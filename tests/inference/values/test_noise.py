@@ -90,3 +90,9 @@ def test_a_chain_agrees_with_its_exact_likelihood():
 def test_one_half_of_a_tie_does_not_predict_the_other():
     counts = Comparisons([0], [1], [0.5], n_items=2)._counts()
     assert ExpectationPropagation(counts, np.zeros(2)).loss(0.9) == pytest.approx(np.log(2))
+
+
+def test_it_is_recovered_against_a_few_anchors():
+    first, second = np.repeat(np.arange(5), 500), np.tile(np.arange(5, 505), 5)
+    shares = [fit_item_variance(*answers(0.4, first, second, 505, seed)) for seed in range(4)]
+    assert np.mean(shares) == pytest.approx(0.4, abs=0.07)

@@ -16,6 +16,8 @@ from pairlearn._scorers.design import Design
 from pairlearn._utils.types import Floats
 
 _SHUFFLES, _MOST_PAIRS = 1_000, 3_000
+_RIDGE = 0.03
+"""A share of the design's variance."""
 
 
 def chance_of_luck(counts: PairCounts, designs: Sequence[Design], sided: bool) -> float:
@@ -44,8 +46,9 @@ def chance_of_luck(counts: PairCounts, designs: Sequence[Design], sided: bool) -
 
 
 def _likeness(design: Design) -> Floats:
-    """Return the products of the centred rows."""
+    """Return the hat matrix of a ridge regression, so that no one direction drowns the others."""
     products = design.matrix @ design.matrix.T
     products = (products.toarray() if sparse.issparse(products) else products).astype(float)
     products -= products.mean(axis=0)
-    return products - products.mean(axis=1, keepdims=True)
+    products -= products.mean(axis=1, keepdims=True)
+    return np.linalg.solve(products + _RIDGE * len(products) * np.eye(len(products)), products)

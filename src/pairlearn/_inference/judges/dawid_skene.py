@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr, softmax
+from scipy.stats import false_discovery_control
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
@@ -43,8 +44,8 @@ _ORDERED = 0.9
 """With this share of the wins on one side, the answers were sorted after they were given."""
 _FLOOR = 1e-3
 _SURE = 0.9
-_BACKWARDS = 3.0
-"""In standard errors. The prior alone calls no one reversed, since unlucky coins shape it."""
+_FALSE_DISCOVERIES, _MORE_JUDGES = 0.05, 40
+"""The share of those called reversed that may be unlucky coins. Such coins shape the prior too."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class DawidSkene:
         totals[sideless] = (totals[sideless] + totals[sideless, ::-1]) / 2
         types, evidence = _types(totals @ np.log(_LIKELIHOOD), self._sided)
         usual = 0.5 if self._sided else float(np.average(chance, weights=total))
-        backwards = self._skill(chance, sideless) < -_BACKWARDS
+        backwards = self._run_backwards(chance, sideless)
         table = self._table(types, usual, sideless, evidence > _EVIDENCE, backwards)
         expected = np.sign(chance - 0.5)
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
@@ -149,8 +150,8 @@ class DawidSkene:
         total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
         return self._one_side & (total**2 > np.maximum(9, 0.2 * np.bincount(self._judge)) * square)
 
-    def _skill(self, chance: Floats, sideless: Bools) -> Floats:
-        """Return how far each judge follows the forecast, in standard errors of a coin's luck.
+    def _run_backwards(self, chance: Floats, sideless: Bools) -> Bools:
+        """Find who goes against the forecast more than a coin would, among so many judges.
 
         The coin says yes as often as the judge does.
         """
@@ -160,9 +161,10 @@ class DawidSkene:
             for each in (self._said[0], total * chance)
         )
         terms = (self._said[0] - total * rate) * (chance - usual)
-        return np.bincount(self._judge, terms) / np.sqrt(
-            np.bincount(self._judge, terms**2) + 1e-300
-        )
+        lead, square = (np.bincount(self._judge, each) for each in (terms, terms**2))
+        # Among a few judges the bar would be low, so they count as part of a larger, sound crowd.
+        luck = np.append(ndtr(lead / np.sqrt(square + 1e-300)), np.ones(_MORE_JUDGES))
+        return false_discovery_control(luck)[: len(lead)] < _FALSE_DISCOVERIES
 
     def _weights(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
         """Return how far each yes and each no moves an even belief; below 0 if it is reversed.

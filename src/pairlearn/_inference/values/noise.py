@@ -20,19 +20,17 @@ from pairlearn._utils.types import Floats
 
 _LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999
 _ENOUGH_PAIRS = 60_000
-_HANDFUL, _HANDFUL_SHARE = 50, 0.1
+_HANDFUL, _HANDFUL_SHARE, _ANCHORED = 50, 0.1, 0.8
 _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
 
 def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = SOUND) -> float:
     """Return ρ, given each compared item's held-out score. It is 1 unless the answers say less."""
-    counts = _without_stock_items(counts)
-    if not len(counts.first):
-        return 1.0
     if len(counts.first) > _ENOUGH_PAIRS:
         items, counts = _some_items(counts).compact()
         scores = scores[items]
+    counts = _without_stock_items(counts)
     propagation = ExpectationPropagation(
         _tossed(counts) if model.flip else counts, scores, model=model
     )
@@ -57,11 +55,11 @@ def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = S
 
 
 def _without_stock_items(counts: PairCounts) -> PairCounts:
-    """Leave out what a handful of items with far more answers than the rest show of themselves.
+    """Leave out the pairs of a handful of items that have far more answers than the rest.
 
     They would decide ρ for all, and are seldom like the rest: a stock reply is one text, but good
-    for one question and bad for another. An item that met them twice keeps those pairs, which show
-    its own consistency.
+    for one question and bad for another. If nearly every pair has such an item, they are anchors
+    by design, and only the pairs between two of them are left out.
     """
     answers = np.maximum(counts.n_answers, 1)
     by_item = counts.per_item(answers, answers)
@@ -70,8 +68,9 @@ def _without_stock_items(counts: PairCounts) -> PairCounts:
     if not stock.any():
         return counts
     first, second = stock[counts.first], stock[counts.second]
-    tested = ~stock & (counts.per_item(answers * second, answers * first) >= 2)
-    return counts.where(~(first | second) | tested[counts.first] | tested[counts.second])
+    return counts.where(
+        ~(first & second if np.mean(first | second) > _ANCHORED else first | second)
+    )
 
 
 def _tossed(counts: PairCounts) -> PairCounts:

@@ -1,0 +1,153 @@
+"""What a fit says of chance, of reversed judges and of the judges' noise."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegressor, Similarities
+from tests.designs import DESIGNS, answer, draw
+
+KINDS = [Comparisons, Similarities]
+
+
+def generators(n):
+    return map(np.random.default_rng, range(n))
+
+
+def fit(X, pairs, model="linear", seed=0):
+    estimator = PairClassifier if pairs._alike else PairRegressor
+    with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
+        return estimator(model=model, random_state=seed).fit(X, pairs)
+
+
+def passes(X, pairs):
+    summary = fit(X, pairs).summary_
+    assert (
+        summary["held_out_accuracy"] > summary["chance_accuracy"]
+        or not (summary["better_than_chance"])
+    )
+    return summary["better_than_chance"]
+
+
+def remade(pairs, said, **given):
+    return type(pairs)(pairs.first, pairs.second, said, n_items=len(pairs), **given)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_features_pass_if_they_bear_on_the_values(design):
+    related, unrelated = [], []
+    for rng in generators(4):
+        ends = DESIGNS[design](rng)
+        X, other = rng.standard_normal((2, ends.max() + 1, 2))
+        pairs = answer(Comparisons, X.sum(axis=1) + 0.4 * rng.standard_normal(len(X)), ends, rng)
+        related.append(passes(X, pairs))
+        unrelated.append(passes(other, pairs))
+    assert sum(related) >= 3
+    assert sum(unrelated) <= 1
+
+
+@pytest.mark.parametrize("design", ["small", "small baseline"])
+def test_features_pass_if_they_bear_on_the_classes(design):
+    related, unrelated = [], []
+    for rng in generators(3):
+        ends = DESIGNS[design](rng)
+        X, other = rng.standard_normal((2, ends.max() + 1, 2))
+        X[:, 0] += np.resize([2, -2], len(X))
+        pairs = answer(Similarities, X[:, 0], ends, rng)
+        related.append(passes(X, pairs))
+        unrelated.append(passes(other, pairs))
+    assert sum(related) >= 2
+    assert sum(unrelated) <= 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("design", ["small", "groups", "small baseline"])
+def test_with_no_features_consistent_answers_pass_and_coins_do_not(kind, design):
+    consistent, coins = [], []
+    for rng in generators(4):
+        ends = DESIGNS[design](rng)
+        pairs = answer(kind, np.append(0.5, rng.standard_normal(ends.max())), ends, rng)
+        consistent.append(passes(None, pairs))
+        coins.append(passes(None, remade(pairs, rng.random(pairs.n_pairs) < 0.5)))
+    assert all(consistent)
+    assert sum(coins) <= 1
+
+
+def test_backing_a_baseline_that_mostly_wins_is_no_skill_of_the_features():
+    found = []
+    for rng in generators(5):
+        y = np.append(1.2, rng.standard_normal(80))
+        pairs = answer(Comparisons, y, DESIGNS["baseline"](rng), rng)
+        found.append(fit(rng.standard_normal((81, 2)), pairs).summary_)
+    means = pd.DataFrame(found)[["better_than_chance", "chance_accuracy"]].mean()
+    assert means["better_than_chance"] <= 0.2
+    assert means["chance_accuracy"] > 0.7
+
+
+def test_scores_are_not_turned_round_for_misplacing_the_baseline():
+    y = np.linspace(-1.5, 3, 81)
+    pairs = answer(Comparisons, y, DESIGNS["baseline"](None), np.random.default_rng(0))
+    scores = np.append(9.0, y[1:])[:, None]
+    said = np.append(0.0, y[1:])[pairs.first] > -0.5
+    low, high = fit(scores, remade(pairs, said), "scores").predict(np.array([[-1.0], [2.0]]))
+    assert low < high
+
+
+def test_too_few_classes_find_a_pattern_and_still_lose_to_the_commoner_answer():
+    rng = np.random.default_rng(0)
+    classes = np.arange(300) % 12
+    X = np.eye(3)[classes % 3] + 0.1 * rng.standard_normal((300, 3))
+    pairs = Similarities.simulate(classes, 2_000, random_state=0)
+    with pytest.warns(PairlearnWarning, match="found a pattern, but too rough"):
+        summary = PairClassifier(3, model="linear", random_state=0).fit(X, pairs).summary_
+    assert summary["held_out_accuracy"] < summary["chance_accuracy"]
+    assert not summary["better_than_chance"]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("pairs", True), ("pairs_coin_tosses", False)])
+def test_a_small_study(shared, name, expected):
+    folder = shared / "layouts/exports/false_chance_alarm"
+    X, rows = pd.read_csv(folder / "items.csv", index_col=0), pd.read_csv(folder / f"{name}.csv")
+    ends = (X.index.get_indexer(rows[side]) for side in ("first", "second"))
+    pairs = Comparisons(*ends, rows["winner"] == "first", n_items=len(X))
+    for seed in range(2):
+        assert fit(X, pairs, "auto", seed).summary_["better_than_chance"] is expected
+
+
+def test_unlucky_coins_are_not_called_reversed_and_reversed_judges_are():
+    judge, called = np.arange(800) % 40, {"coins": [], "reversed": []}
+    for rng in generators(16):
+        pairs = answer(Comparisons, rng.standard_normal(40), draw(40, 800, rng), rng)
+        for fault, said in ("coins", rng.random(800) < 0.5), ("reversed", 1 - pairs.outcome):
+            given = remade(pairs, np.where(judge < 12, said, pairs.outcome), judge=judge)
+            table = fit(None, given).judges_
+            called[fault].append(table["verdict"][table["judge"].astype(int) < 12] == "reversed")
+    assert np.sum(called["coins"]) <= 1
+    assert np.mean(called["reversed"]) > 0.9
+
+
+def test_a_crowd_of_coins_gets_no_strongly_negative_reliability():
+    found = []
+    for rng in generators(30):
+        said, judge = rng.random(500) < 0.5, np.arange(500) % 3
+        pairs = Comparisons(*draw(50, 500, rng), said, n_items=50, judge=judge)
+        found.append(fit(None, pairs).judges_["reliability"].mean())
+    assert np.mean(np.minimum(found, 0)) > -0.15
+
+
+@pytest.mark.parametrize(("times", "noise"), [(1, 0.0), (3, 0.0), (8, 0.5)])
+def test_a_few_stock_items_do_not_decide_the_judges_noise(times, noise):
+    """A row's value is x + ε, and a judge adds an error of the variance `noise` to it."""
+    found = []
+    for rng in generators(4):
+        X = rng.standard_normal((600, 1))
+        y = X[:, 0] + (1 - noise) ** 0.5 * rng.standard_normal(600)
+        ends = np.hstack([rng.permutation(600).reshape(2, -1) for _ in range(times)])
+        first, second = y[ends] + noise**0.5 * rng.standard_normal(ends.shape)
+        ends = np.where(rng.random(600) < 0.15, rng.integers(4, size=600), range(600))[ends]
+        kept = ends[0] != ends[1]
+        pairs = Comparisons(*ends[:, kept], (first > second)[kept], n_items=600)
+        found.append(fit(X, pairs).summary_["judge_noise"])
+    assert np.mean(found) == pytest.approx(noise, abs=0.08)
