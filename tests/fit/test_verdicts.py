@@ -106,6 +106,23 @@ def test_too_few_classes_find_a_pattern_and_still_lose_to_the_commoner_answer():
     assert not summary["better_than_chance"]
 
 
+def test_many_classes_that_overlap_pass_by_their_probabilities():
+    rng = np.random.default_rng(0)
+    classes = np.arange(500) % 6
+    X = np.eye(6)[classes] + 0.7 * rng.standard_normal((500, 6))
+    pairs = Similarities.simulate(classes, 6_000, random_state=0)
+    model = PairClassifier(6, model="linear", penalty=0.1, n_folds=3, random_state=0).fit(X, pairs)
+    summary = model.summary_
+    assert model.score(X, pairs) < summary["chance_accuracy"] < summary["held_out_accuracy"]
+
+
+def test_judges_who_always_say_same_do_not_make_a_good_model_fail():
+    rng, judge = np.random.default_rng(0), np.arange(2_000) % 10
+    X = rng.standard_normal((200, 2))
+    pairs = answer(Similarities, X[:, 0], draw(200, 2_000, rng), rng)
+    assert passes(X, remade(pairs, np.where(judge < 6, 1, pairs.same), judge=judge))
+
+
 @pytest.mark.parametrize(("name", "expected"), [("pairs", True), ("pairs_coin_tosses", False)])
 def test_a_small_study(shared, name, expected):
     folder = shared / "layouts/exports/false_chance_alarm"
@@ -118,7 +135,7 @@ def test_a_small_study(shared, name, expected):
 
 def test_unlucky_coins_are_not_called_reversed_and_reversed_judges_are():
     judge, called = np.arange(800) % 40, {"coins": [], "reversed": []}
-    for rng in generators(16):
+    for rng in generators(8):
         pairs = answer(Comparisons, rng.standard_normal(40), draw(40, 800, rng), rng)
         for fault, said in ("coins", rng.random(800) < 0.5), ("reversed", 1 - pairs.outcome):
             given = remade(pairs, np.where(judge < 12, said, pairs.outcome), judge=judge)

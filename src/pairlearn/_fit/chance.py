@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Learned
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, without_features
+from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._inference.crossfit.shuffling import chance_of_luck
 from pairlearn._inference.crossfit.skill import class_skill, order_skill, skill_of
@@ -19,7 +21,7 @@ from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._losses.same_class import answer_loss, match_chance
 from pairlearn._losses.softmax import probabilities
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 
 # Each bar is in standard errors, and luck clears it about once in 200 fits. An answer that both
@@ -49,7 +51,7 @@ def of_values(fit: Learned[ValuePosterior]) -> Skill:
     scores = posterior.prior if posterior.factor else held_out
     guess = np.sign(scores[pairs.first] - scores[pairs.second])
     chance = assessment.blind_accuracy(pairs, guess, find_hubs(counts))
-    found = _features_tell(fit, order_skill(counts, held_out))
+    found = _features_tell(fit, lambda some: order_skill(some, held_out))
     return _skill(fit, guess, chance, found)
 
 
@@ -60,9 +62,12 @@ def of_classes(fit: Learned[ClassPosterior]) -> Skill:
     if not data.encoder.features:
         return _without_features(fit, chance, lambda: _classes_recur(fit))
     p = probabilities(fit.blend.held_out)
-    guess = np.sign(match_chance(counts, p) - 0.5)[data.places]
-    found = _features_tell(fit, class_skill(counts, p, find_hubs(counts)))
-    return _skill(fit, guess, chance, found)
+    found, classes = _features_tell(fit, lambda some: class_skill(some, p)), p.argmax(axis=1)
+    guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
+    if (skill := _skill(fit, guess, chance, found)).beats_chance or not found:
+        return skill
+    # Among many classes, two items with one likeliest class may still more likely differ.
+    return _skill(fit, np.sign(match_chance(counts, p) - 0.5)[data.places], chance, found)
 
 
 def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None:
@@ -83,21 +88,28 @@ def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None
 
 def _skill(fit: Learned[Any], guess: Floats, chance: float, found: bool) -> Skill:
     pairs, counts = fit.data.random_pairs, fit.answers.counts
-    ahead = assessment.accuracy(guess, pairs._answer, pairs.weight) > chance + 1e-9
-    if found and not ahead and fit.answers.weighed and pairs._alike:
-        # A judge who always gives one answer makes it commoner, through no fault of the model.
-        lead = (counts.yes - counts.no)[fit.data.places] / np.bincount(at := fit.data.places)[at]
-        ahead = guess @ lead > abs(lead.sum())
-    return Skill(guess, chance, bool(found and ahead), found)
+    accuracy = assessment.accuracy(guess, pairs._answer, pairs.weight) - 1e-9
+    if found and accuracy <= chance and fit.answers.weighed and pairs._alike:
+        # Judges who lean to one answer make it commoner, through no fault of the model. If it wins
+        # on the weighed answers, chance is what its guesses would get in any order.
+        at = fit.data.places
+        lead = (counts.yes - counts.no)[at] / np.bincount(at)[at]
+        if guess @ lead > abs(lead.sum()):
+            shuffled = np.full(len(guess), np.average(guess, weights=pairs.weight))
+            chance = assessment.accuracy(shuffled, pairs._answer, pairs.weight)
+    return Skill(guess, chance, bool(found and accuracy > chance), found)
 
 
-def _features_tell(fit: Learned[Any], skill: float) -> bool:
-    """Few items can't show a high `skill`, so there the rows are shuffled."""
-    data = fit.data
-    if skill > _CHOSEN or skill <= 1 or len(data.rows) > _MOST_SHUFFLED:
+def _features_tell(fit: Learned[Any], skill_on: Callable[[PairCounts], float]) -> bool:
+    """Few items can't show a high skill, so there the rows are shuffled."""
+    data, counts = fit.data, fit.answers.counts
+    if (skill := skill_on(counts.thinned(JUDGED))) <= _CHOSEN and len(counts.first) > JUDGED:
+        skill = skill_on(counts)
+    if not 1 < skill <= _CHOSEN or np.count_nonzero(counts.degrees) > _MOST_SHUFFLED:
         return skill > _CHOSEN
-    designs = [each for each in (data.designs.linear, data.designs.smooth) if each]
-    return chance_of_luck(fit.answers.counts, designs, not data.pairs._alike) <= _LEVEL
+    rows, counts = counts.compact()
+    designs = [each.of_rows(rows) for each in (data.designs.linear, data.designs.smooth) if each]
+    return chance_of_luck(counts, designs, not data.pairs._alike) <= _LEVEL
 
 
 def _without_features(fit: Learned[Any], chance: float, test: Callable[[], bool]) -> Skill:
@@ -110,7 +122,7 @@ def _without_features(fit: Learned[Any], chance: float, test: Callable[[], bool]
     return _skill(fit, np.sign(lean), chance, test() or skill_of(terms) > _LEFT_OUT)
 
 
-def _from_repeats(data: FitData) -> tuple[Any, Floats, Floats]:
+def _from_repeats(data: FitData) -> tuple[Ints, Floats, Floats]:
     """Predict answers by the others to their pair, where an item is in no other pair.
 
     Return their places, the others' lead for yes, and terms that show whether the two agree.

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from pairlearn import Comparisons, Similarities
-from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._inference.crossfit.shuffling import chance_of_luck
 from pairlearn._inference.crossfit.skill import class_skill, order_skill
 from pairlearn._inference.evaluation.assessment import blind_accuracy
@@ -26,7 +25,7 @@ def test_class_skill_of_unrelated_probabilities_is_no_wider_than_standard(design
         ends = DESIGNS[design](rng)
         y = rng.standard_normal(ends.max() + 1) + 0.5
         counts = answer(Similarities, y, ends, rng)._counts()
-        found.append(class_skill(counts, rng.dirichlet([1, 1], len(y)), find_hubs(counts)))
+        found.append(class_skill(counts, rng.dirichlet([1, 1], len(y))))
     assert np.mean(found) < 0.25
     assert 0.6 < np.std(found) < 1.2
 

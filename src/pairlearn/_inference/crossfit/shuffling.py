@@ -41,7 +41,7 @@ def chance_of_luck(counts: PairCounts, designs: Sequence[Design], sided: bool) -
             fits.append(likeness[rows[:, some.first], rows[:, some.second]] @ some.surprise)
     # A measure that no shuffle changes would only add its rounding errors.
     varied = [(x - x.mean()) / x.std() for x in fits if x.std() > 1e-9 * np.abs(x).max()]
-    best = np.max([np.zeros(_SHUFFLES), *varied], axis=0)
+    best = np.max(varied, axis=0) if varied else np.zeros(1)
     return float(np.mean(best >= best[0] - 1e-9))
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.crossfit.folds import strata
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._inference.crossfit.folds import find_hubs, strata
+from pairlearn._utils.types import Floats, Ints
 
 
 def order_skill(counts: PairCounts, scores: Floats) -> float:
@@ -22,11 +22,11 @@ def order_skill(counts: PairCounts, scores: Floats) -> float:
     return _ratio(ranks @ wins, variance)
 
 
-def class_skill(counts: PairCounts, p: Floats, hubs: Bools) -> float:
+def class_skill(counts: PairCounts, p: Floats) -> float:
     """Set each item's class probabilities against those of the partners that it was called like."""
     surprise, share = counts.surprise, _one_answer(counts)
     said = counts.from_partners(surprise, p) * share[:, None]
-    share[hubs] = 0
+    share[find_hubs(counts)] = 0
     free = (share > 0) & (counts.degrees > 0)
     if not free.any():
         return 0.0

@@ -116,8 +116,7 @@ class DawidSkene:
         totals[sideless] = (totals[sideless] + totals[sideless, ::-1]) / 2
         types, evidence = _types(totals @ np.log(_LIKELIHOOD), self._sided)
         usual = 0.5 if self._sided else float(np.average(chance, weights=total))
-        backwards = self._run_backwards(chance, sideless)
-        table = self._table(types, usual, sideless, evidence > _EVIDENCE, backwards)
+        table = self._table(types, usual, sideless, evidence > _EVIDENCE, chance)
         expected = np.sign(chance - 0.5)
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
@@ -164,6 +163,8 @@ class DawidSkene:
         lead, square = (np.bincount(self._judge, each) for each in (terms, terms**2))
         # Among a few judges the bar would be low, so they count as part of a larger, sound crowd.
         luck = np.append(ndtr(lead / np.sqrt(square + 1e-300)), np.ones(_MORE_JUDGES))
+        # Whoever gave most comparisons set the direction, and can't be against it.
+        luck[: len(lead)][self._sided & (self._n_answers > self._n_answers.sum() / 2)] = 1
         return false_discovery_control(luck)[: len(lead)] < _FALSE_DISCOVERIES
 
     def _weights(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
@@ -199,7 +200,7 @@ class DawidSkene:
         return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
 
     def _table(
-        self, types: Floats, usual: float, sideless: Bools, differ: bool, backwards: Bools
+        self, types: Floats, usual: float, sideless: Bools, differ: bool, chance: Floats
     ) -> Table:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual
         reliability, bias = types @ _RELIABILITY, types @ lean
@@ -208,7 +209,8 @@ class DawidSkene:
         crowd = 0.0 if self._sided else np.median(bias)
         tests = [-good / 4 > _RELIABILITY, np.abs(lean - crowd) > 0.25, good / 2 > _RELIABILITY]
         found = [differ & (types @ test > _SURE) for test in tests]
-        found[0] &= backwards
+        if found[0].any():
+            found[0] &= self._run_backwards(chance, sideless)
         found[1] &= ~sideless
         return Table(
             {
