@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr, softmax
+from scipy.stats import false_discovery_control
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
@@ -43,6 +44,8 @@ _ORDERED = 0.9
 """With this share of the wins on one side, the answers were sorted after they were given."""
 _FLOOR = 1e-3
 _SURE = 0.9
+_FALSE_DISCOVERIES, _MORE_JUDGES = 0.05, 40
+"""The share of those called reversed that may be unlucky coins. Such coins shape the prior too."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ class DawidSkene:
         totals[sideless] = (totals[sideless] + totals[sideless, ::-1]) / 2
         types, evidence = _types(totals @ np.log(_LIKELIHOOD), self._sided)
         usual = 0.5 if self._sided else float(np.average(chance, weights=total))
-        table = self._table(types, usual, sideless, evidence > _EVIDENCE)
+        table = self._table(types, usual, sideless, evidence > _EVIDENCE, chance)
         expected = np.sign(chance - 0.5)
         agreeing = (total + expected * (self._said[0] - self._said[1])) / 2
         table["agreement"] = np.bincount(self._judge, agreeing) / self._n_answers
@@ -145,6 +148,24 @@ class DawidSkene:
         lean = self._leads(scores) if scores.any() else chance - 0.5
         total, square = (np.bincount(self._judge, each) for each in (lean, lean**2))
         return self._one_side & (total**2 > np.maximum(9, 0.2 * np.bincount(self._judge)) * square)
+
+    def _run_backwards(self, chance: Floats, sideless: Bools) -> Bools:
+        """Find who goes against the forecast more than a coin would, among so many judges.
+
+        The coin says yes as often as the judge does.
+        """
+        total = self._said.sum(axis=0)
+        rate, usual = (
+            np.where(sideless, 0.5, np.bincount(self._judge, each) / self._n_answers)[self._judge]
+            for each in (self._said[0], total * chance)
+        )
+        terms = (self._said[0] - total * rate) * (chance - usual)
+        lead, square = (np.bincount(self._judge, each) for each in (terms, terms**2))
+        # Among a few judges the bar would be low, so they count as part of a larger, sound crowd.
+        luck = np.append(ndtr(lead / np.sqrt(square + 1e-300)), np.ones(_MORE_JUDGES))
+        # Whoever gave most comparisons set the direction, and can't be against it.
+        luck[: len(lead)][self._sided & (self._n_answers > self._n_answers.sum() / 2)] = 1
+        return false_discovery_control(luck)[: len(lead)] < _FALSE_DISCOVERIES
 
     def _weights(self, types: Floats, cells: Ints, usual: float, sideless: Bools) -> Floats:
         """Return how far each yes and each no moves an even belief; below 0 if it is reversed.
@@ -178,7 +199,9 @@ class DawidSkene:
         side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
         return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
 
-    def _table(self, types: Floats, usual: float, sideless: Bools, differ: bool) -> Table:
+    def _table(
+        self, types: Floats, usual: float, sideless: Bools, differ: bool, chance: Floats
+    ) -> Table:
         lean = usual * _IF_YES + (1 - usual) * _IF_NO - usual
         reliability, bias = types @ _RELIABILITY, types @ lean
         size = np.abs(reliability)
@@ -186,6 +209,8 @@ class DawidSkene:
         crowd = 0.0 if self._sided else np.median(bias)
         tests = [-good / 4 > _RELIABILITY, np.abs(lean - crowd) > 0.25, good / 2 > _RELIABILITY]
         found = [differ & (types @ test > _SURE) for test in tests]
+        if found[0].any():
+            found[0] &= self._run_backwards(chance, sideless)
         found[1] &= ~sideless
         return Table(
             {
@@ -211,7 +236,8 @@ def _types(log_likelihood: Floats, sided: bool) -> tuple[Floats, float]:
     That one type must have no bias if answers have sides.
     """
     pooled = log_likelihood.sum(axis=0)
-    crowd = pooled.argmax()
+    # Where the forecasts say little, any type may fit best. Most answers run the right way.
+    crowd = np.where(_RELIABILITY < 0, -np.inf, pooled).argmax()
     distance = (_IF_YES - _IF_YES[crowd]) ** 2 + (_IF_NO - _IF_NO[crowd]) ** 2
     base = _PRIOR_JUDGES * (0.7 * softmax(-distance / (2 * 0.15**2)) + 0.3 / len(distance))
     best = log_likelihood.max(axis=1, keepdims=True)

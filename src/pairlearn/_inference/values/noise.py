@@ -20,6 +20,7 @@ from pairlearn._utils.types import Floats
 
 _LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999
 _ENOUGH_PAIRS = 60_000
+_HANDFUL, _HANDFUL_SHARE, _ANCHORED = 50, 0.1, 0.8
 _ODDS_AGAINST_NOISE = 10.0
 """Judge noise narrows the intervals, so it has to be this much likelier than none."""
 
@@ -29,6 +30,7 @@ def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = S
     if len(counts.first) > _ENOUGH_PAIRS:
         items, counts = _some_items(counts).compact()
         scores = scores[items]
+    counts = _without_stock_items(counts)
     propagation = ExpectationPropagation(
         _tossed(counts) if model.flip else counts, scores, model=model
     )
@@ -50,6 +52,25 @@ def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = S
         return 1.0
     # The mean, since on few answers the best single ρ is often near 0 by luck.
     return float(softmax(log_odds) @ np.sin(angles) ** 2)
+
+
+def _without_stock_items(counts: PairCounts) -> PairCounts:
+    """Leave out the pairs of a handful of items that have far more answers than the rest.
+
+    They would decide ρ for all, and are seldom like the rest: a stock reply is one text, but good
+    for one question and bad for another. If nearly every pair has such an item, they are anchors
+    by design, and only the pairs between two of them are left out.
+    """
+    answers = np.maximum(counts.n_answers, 1)
+    by_item = counts.per_item(answers, answers)
+    place = -1 - min(_HANDFUL, int(_HANDFUL_SHARE * np.count_nonzero(by_item)))
+    stock = by_item > 2 * np.partition(by_item, place)[place]
+    if not stock.any():
+        return counts
+    first, second = stock[counts.first], stock[counts.second]
+    return counts.where(
+        ~(first & second if np.mean(first | second) > _ANCHORED else first | second)
+    )
 
 
 def _tossed(counts: PairCounts) -> PairCounts:
