@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from benchmarks import classification, people
+from benchmarks import classification, labels, people
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 
@@ -28,3 +29,20 @@ def test_breeds_are_learned_from_a_crowd_that_errs_a_third_of_the_time(shared):
     X, pairs, breeds = people.read(shared / "data/people/dogs", Similarities)
     model = PairClassifier(3, random_state=0).fit(X[:380], pairs[:380])
     assert clustering_error(breeds[380:], model.predict(X[380:])) < 0.06
+
+
+@pytest.mark.parametrize(("name", "r2"), [("reading_level", 0.2), ("movie_reviews", 0.77)])
+def test_fifty_labels_make_bounds_and_errors_true_of_real_judges(name, r2, shared):
+    found = pd.DataFrame(
+        labels.compared(shared / "data/people" / name, 50, k) for k in range(6)
+    ).mean()
+    assert found["r2"] > r2
+    assert 0.86 < found["covered"] < 0.95
+    assert found["stated"] == pytest.approx(found["true"], rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")  # No pair is across villages.
+def test_labels_correct_what_villages_agree_on(shared):
+    found = labels.compared(shared / "data/people/villages", 200, 0)
+    assert found["r2"] > max(0.37, found["alone"] - 0.02)
+    assert found["validity"] == pytest.approx(0.5, abs=0.15)

@@ -72,19 +72,19 @@ def test_estimates_of_classes_and_of_percentiles(run, people):
 
 
 @pytest.mark.parametrize(
-    ("line", "status", "message"),
+    ("line", "message"),
     [
-        ("evaluate --estimates items.csv --truth labels.csv", 1, "no column 'estimate'"),
-        ("evaluate m --estimates items.csv --truth labels.csv", 2, "takes no MODEL"),
-        ("evaluate --truth labels.csv", 2, "MODEL"),
-        ("suggest items.csv", 2, "'-n'"),
-        (f"{FIT} --judge-validity 70 -o m", 2, "--judge-validity"),
-        ("fit items.csv alike.csv --judge-validity 0.7 -o m", 1, "does not apply"),
-        ("fit items.csv pairs.csv --method rank --judge-validity 0.7 -o m", 1, "does not apply"),
+        ("evaluate --estimates items.csv --truth labels.csv", "no column 'estimate'"),
+        ("evaluate m --estimates items.csv --truth labels.csv", "takes no MODEL"),
+        ("evaluate --truth labels.csv", "MODEL"),
+        ("suggest items.csv", "'-n'"),
+        (f"{FIT} --judge-validity 70 -o m", "--judge-validity"),
+        ("fit items.csv alike.csv --judge-validity 0.7 -o m", "does not apply"),
+        ("fit items.csv pairs.csv --method rank --judge-validity 0.7 -o m", "does not apply"),
     ],
 )
-def test_mistakes_are_named(run, line, status, message):
-    assert message in said(run(line, status))
+def test_mistakes_are_named(run, line, message):
+    assert message in said(run(line, 2))
 
 
 def test_weak_links_are_named_by_ids_that_the_model_does_not_keep(run):

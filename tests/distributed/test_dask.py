@@ -59,6 +59,19 @@ def test_an_array(model, few_rounds):
     assert remote.score(lazy, ORDER) == local.score(X, ORDER)
 
 
+def test_labels_correct_a_fit_as_they_do_in_memory():
+    lazy, labels = da.from_array(X, chunks=1_500), {row: Y[row] for row in range(0, 5_000, 40)}
+    pairs = Comparisons.simulate(Y + X[:, 3], 500, random_state=0)
+    model = PairRegressor(Y, model="linear", random_state=0)
+    remote, local = (clone(model).fit(each, pairs, labels) for each in (lazy, X))
+    assert remote.summary_["judge_validity_upper"] < 1
+    for key in ("checked", "judge_validity", "estimated_rmse", "item_rmse"):
+        assert remote.summary_[key] == pytest.approx(local.summary_[key])
+    assert_alike(remote.predict_interval(lazy).compute(), local.predict_interval(X))
+    rows = remote.item_estimates_["row"]
+    assert_alike(remote.item_estimates_["estimate"], local.item_estimates_["estimate"][rows])
+
+
 def test_a_frame_with_categories_and_gaps():
     lazy, pairs = dd.from_pandas(PEOPLE, 4), Comparisons.simulate(SALARY, 500, random_state=0)
     remote, local = fitted_both_ways(PairRegressor(SALARY, model="linear"), lazy, PEOPLE, pairs)

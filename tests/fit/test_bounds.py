@@ -63,6 +63,18 @@ def test_the_fit_names_weak_links_and_suggest_mends_them():
     assert linked.summary_["item_rmse"] < 0.75 * model.summary_["item_rmse"]
 
 
+@ignoring_links
+def test_a_chain_of_close_rivals_is_not_torn_into_levels():
+    shares = []
+    for seed in range(4):
+        X, _, y = grouped(1, 600, 0, seed)
+        places = np.random.default_rng(seed).integers([[540], [60]], size=(2, 1_200))
+        pairs = answered(y, *np.argsort(y)[[places[0], places.sum(axis=0) + 1]])
+        with warnings.catch_warnings(action="ignore"):  # Close rivals are hard to tell apart.
+            shares.append(of_items(fit(X, pairs, y), y)[0])
+    assert np.mean(shares) > 0.85
+
+
 def test_one_sweep_of_suggest_connects_many_groups():
     _, pairs, y = grouped(40, 8, 0, 0)
     new = suggest(320, 40, asked=pairs, max_appearances=8, random_state=0)

@@ -103,12 +103,11 @@ def _read(summary: dict[str, Any]) -> str:
 
 def _default_lines(result: FitResult[Any]) -> dict[str, str]:
     summary = result.summary
-    chance = "always giving the commoner answer" if result.has_classes else "chance"
     which = "about unseen items" if summary["parts"] else "left out one at a time"
     which = "that the fit saw, as it had no folds," if not result.has_folds else which
     held_out = (
         f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
-        f"correctly ({chance}: {summary['chance_accuracy']:.1%})."
+        f"correctly (chance: {summary['chance_accuracy']:.1%})."
     )
     if not summary["better_than_chance"]:
         held_out += " That is no better than chance, allowing for luck."

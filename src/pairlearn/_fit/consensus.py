@@ -9,7 +9,7 @@ from pairlearn._fit.latent import Doubt, Latent
 from pairlearn._fit.state import Learned
 from pairlearn._inference.crossfit.folds import count_groups
 from pairlearn._inference.values.groups import find_groups
-from pairlearn._inference.values.levels import Levels, infer_levels
+from pairlearn._inference.values.levels import Levels, infer_levels, left_by_scores, rescaled
 from pairlearn._inference.values.link import spread_factors
 from pairlearn._inference.values.order_statistics import matched, order_variance
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
@@ -18,7 +18,7 @@ from pairlearn._scorers.bases import FourierFeatures
 from pairlearn._scorers.design import can_rotate
 from pairlearn._scorers.score import Score
 from pairlearn._utils.errors import count
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private, item_name, warn
 
 _LEAST_FACTOR = 1e-3
@@ -33,7 +33,8 @@ class Consensus:
     posterior: ValuePosterior
     """With the groups' levels in its prior, if the answers show that they differ."""
     group: Ints
-    """Of each compared item."""
+    weak: Bools
+    """For each compared item, its group, and whether that is weakly linked."""
 
 
 def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
@@ -49,19 +50,14 @@ def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
         levelled = matched(
             replace(posterior, prior=prior, mean=mean, variance=own, match=match), group
         )
-    if levels.differ:  # The estimates follow the levels, on the scale that new rows have.
-        total = rho + posterior.prior.var()
-        k = np.sqrt(total / (total + levels.shift.var()))
-        posterior = replace(
-            levelled,
-            prior=k * levelled.prior,
-            mean=k * levelled.mean,
-            variance=k**2 * levelled.variance,
-        )
     log_spread, own = _spreads(data, score, levelled)
-    own += order_variance(levelled, group) + levelled.variance - posterior.variance
+    own += order_variance(levelled, group)
     between = float(np.mean(levels.shift**2 + levels.variance))
-    of_new_rows = between if levels.differ else min(levels.apparent, between)
+    of_new_rows, shared = min(levels.apparent, between), levels.variance
+    if levels.differ:  # The estimates then follow the levels too.
+        of_new_rows, between = left_by_scores(posterior, levels), 0.0
+        moved, (own, shared) = rescaled(posterior, levelled, levels, own, shared)
+        levelled = posterior = moved
 
     def for_all(compared: Floats, others: Floats | float) -> Floats:
         every = np.full(len(scores), others)
@@ -70,7 +66,7 @@ def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
 
     doubt = Doubt(
         for_all(levelled.mean - posterior.mean, 0.0),
-        for_all(levels.variance, between),
+        for_all(shared, max(between, of_new_rows)),
         between,
         of_new_rows,
         for_all(own, 0.0),
@@ -78,7 +74,7 @@ def find_consensus(learned: Learned[ValuePosterior]) -> Consensus:
     )
     moments = for_all(posterior.mean, scores), for_all(posterior.variance, rho)
     latent = Latent(score, scores, float(np.sqrt(rho)), *moments, doubt, data.sample.fair)
-    return Consensus(latent, posterior, group)
+    return Consensus(latent, posterior, group, shared > _WEAK * latent.total)
 
 
 def _centred(learned: Learned[ValuePosterior]) -> tuple[Score, Floats]:
@@ -107,8 +103,7 @@ def _spreads(data: FitData, score: Score, posterior: ValuePosterior) -> tuple[Sc
 
 
 def warn_if_weakly_linked(data: FitData, consensus: Consensus, checked: bool) -> None:
-    group, latent, counts = consensus.group, consensus.latent, data.counts
-    weak = latent.doubt.variance[data.rows] > _WEAK * latent.total
+    group, weak, counts = consensus.group, consensus.weak, data.counts
     if weak.mean() < _MANY_ITEMS:
         if not data.encoder.features and (n_groups := count_groups(counts)) > 1:
             warn(

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from pairlearn._fit.consensus import Consensus
 from pairlearn._fit.data import FitData
-from pairlearn._fit.latent import Latent
+from pairlearn._fit.latent import Doubt, Latent
 from pairlearn._fit.learning import blend_for
 from pairlearn._fit.options import Options
 from pairlearn._fit.state import Learned
@@ -20,7 +20,7 @@ from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats, Singles
 
-_FEWEST_TO_REFIT = 100
+_FEWEST_TO_REFIT, _SPREAD_STEPS = 100, 2
 _ANSWERS_FROM_POOR_JUDGES = 200
 """Shared mistakes don't average out, so answers count for at most this over 1 - r²."""
 
@@ -67,24 +67,24 @@ def _with_spreads(
     rows, total, doubt = data.rows[data.labelled], labelled.total, truth.doubt
     spreads = truth.spread * _factors(doubt.log_spread, data.features[rows])
     residuals = Residuals(labelled.labels, truth.scores[rows], spreads)
-    factor = residuals.factor(total)
-    left = (factor * truth.spread) ** 2
+    left = (residuals.factor(total) * truth.spread) ** 2
     # The target fixes the variance of all rows, and tells it better than a few labels do.
     spread = np.sqrt(np.clip(total - truth.scores[truth.fair].var(), left / 4, 4 * left))
-    # The labels' residuals include the groups' levels, so those need no doubt of their own.
-    doubt = replace(
-        doubt, shift=0 * doubt.shift, variance=0 * doubt.variance, between=0.0, of_new_rows=0.0
-    )
-    squares = replace(residuals, spreads=factor * spreads).squares()
-    more = None
-    if designs and can_rotate(data.columns, data.features):
+    own, log_spread = doubt.own, doubt.log_spread
+    for _ in range(_SPREAD_STEPS if designs and can_rotate(data.columns, data.features) else 0):
+        squares = replace(residuals, spreads=residuals.factor(total) * residuals.spreads).squares()
         more = fit_log_spread(designs[-1], designs[0], squares, np.ones(len(rows)), data.labelled)
-    if more:
-        own = (truth.variance + doubt.own) * _factors(more, data.features) ** 2 - truth.variance
-        doubt = replace(
-            doubt, own=own, log_spread=more + doubt.log_spread if doubt.log_spread else more
+        if more is None:
+            break
+        factors, log_spread = (
+            _factors(more, data.features),
+            more + log_spread if log_spread else more,
         )
-    return replace(truth, spread=float(spread), doubt=doubt)
+        own = (truth.variance + own) * factors**2 - truth.variance
+        residuals = replace(residuals, spreads=residuals.spreads * factors[rows])
+    # The labels' residuals include the groups' levels, so those need no doubt of their own.
+    none = np.zeros(len(own))
+    return replace(truth, spread=float(spread), doubt=Doubt(none, none, 0.0, 0.0, own, log_spread))
 
 
 def _factors(log_spread: Score | None, features: Singles) -> Floats:

@@ -81,8 +81,11 @@ def as_ratings(
     if (chances := given(items, labels)) is None:
         return found
     (values, squares), below = moments(chances), chances.cumsum(axis=1)[:, :-1, None]
-    error = factor * float(squares[_unlabelled(learned.data)].mean())
-    return Estimates(values, ratings[(below < [0.05, 0.95]).sum(axis=1)], error)
+    bounds = ratings[(below < [0.05, 0.95]).sum(axis=1)]
+    if not corrected:  # These chances take all groups to be alike.
+        weak, both = consensus.weak, np.sort(np.hstack([bounds, found.bounds]))
+        bounds[weak], squares[weak] = both[weak][:, [0, -1]], found.mean_squared_error
+    return Estimates(values, bounds, factor * float(squares[_unlabelled(learned.data)].mean()))
 
 
 def error(data: FitData, compared: Estimates, of_new_rows: float) -> float:

@@ -67,7 +67,7 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
     if known and measured:
         new, items = new.calibrated(known, latent), items.calibrated(known, latent)
     compared = value_items.estimate(data, items)
-    if not latent.doubt.between and (measured or truth.validity == 1):
+    if measured or truth.validity == 1:
         compared = value_items.as_ratings(learned, consensus, truth.plain, compared, bool(measured))
 
     new_error = new.mean_squared_error(np.flatnonzero(latent.fair))

@@ -41,11 +41,12 @@ def verdict(result: FitResult[Any]) -> Verdict:
         reasons[0] += " Run pairlearn evaluate on other items, or fit by the default method."
     elif not (summary["better_than_chance"] or checked):
         grade = "poor"
+        accuracy, chance = summary["held_out_accuracy"], summary["chance_accuracy"]
         reasons = [
-            f"It predicts {summary['held_out_accuracy']:.0%} of the answers, and chance gives "
-            f"{summary['chance_accuracy']:.0%}. The gap, if any, could be luck.",
-            "Check that the pairs point at the right rows. If they do, it needs more answers, or "
-            "features that bear on the question.",
+            f"It predicts {accuracy:.1%} of the answers, and chance gives {chance:.1%}."
+            + " The gap could be luck." * (accuracy > chance),
+            "Check that the pairs point at the right rows. If they do, it needs more answers, "
+            f"{'another number of classes, ' * result.has_classes}or features that bear on the question.",
             checking.basis(result),
         ]
     else:

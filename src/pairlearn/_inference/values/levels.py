@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
+from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.answer_model import SCALE, AnswerModel
 from pairlearn._losses.probit import fit_effects, normal_prior
@@ -21,6 +22,7 @@ _BETWEEN = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9])
 _PRIOR = np.array([0.02, 0.06, 0.14, 0.2, 0.26, 0.32])
 """Shares of the variance that may lie between the groups. A large one is the safer guess."""
 _ODDS_AGAINST_ALIKE = 20.0
+_NODES = ndtri((np.arange(9) + 0.5) / 9)
 _DRAWN_CELLS, _FEWEST_DRAWS, _MOST_DRAWS = 500_000, 32, 1_000
 
 
@@ -59,6 +61,36 @@ def infer_levels(answers: WeightedAnswers, posterior: ValuePosterior, group: Int
     excess = centres[group].var() - inside * (len(sizes) - 1) / len(group)
     apparent = posterior.item_variance * max(excess, 0) / (inside + 1e-9)
     return Levels((shift - weights @ shift)[group], variance[group], bool(differ), float(apparent))
+
+
+def left_by_scores(posterior: ValuePosterior, levels: Levels) -> float:
+    """Return the variance that the levels add about a new row's score, on that score's scale."""
+    scores, rho = posterior.prior - posterior.prior.mean(), posterior.item_variance
+    slope = scores @ levels.shift / (scores @ scores + 1e-9)
+    left = rho + np.var(levels.shift - slope * scores) + levels.variance.mean()
+    return float(max(left / max(1 + slope, 0.5) ** 2 - rho, 0))
+
+
+def rescaled(
+    plain: ValuePosterior, levelled: ValuePosterior, levels: Levels, *more: Floats
+) -> tuple[ValuePosterior, list[Floats]]:
+    """Take beliefs that have the levels to the scale of those that don't, quantile to quantile.
+
+    `more` are further variances of the items, which come back on that scale too.
+    """
+    rho = plain.item_variance
+    source = Link.fit(levelled.prior, np.sqrt(rho + levels.variance.mean()), None)
+    goal = Link.fit(plain.prior, np.sqrt(rho), None)
+
+    def moments(variance: Floats) -> tuple[Floats, Floats]:
+        nodes = source.level(levelled.mean[:, None] + np.sqrt(variance)[:, None] * _NODES)
+        moved = np.interp(nodes, goal.levels, goal.grid)
+        return moved.mean(axis=1), moved.var(axis=1) / _NODES.var() + 1e-9 * rho
+
+    mean, variance = moments(levelled.variance)
+    prior = np.interp(source.level(levelled.prior), goal.levels, goal.grid)
+    added = [np.maximum(moments(levelled.variance + each)[1] - variance, 0) for each in more]
+    return replace(levelled, prior=prior, mean=mean, variance=variance), added
 
 
 @dataclass(frozen=True)
