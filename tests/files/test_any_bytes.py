@@ -200,6 +200,21 @@ def test_any_manifest(path, source, value, data):
     use(path, source)
 
 
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("parameters", "flip_probability", "x"),
+        ("summary", "n_labels", 0),
+        ("summary", "judge_validity_upper", None),
+    ],
+)
+def test_a_manifest_that_contradicts_itself(path, part, key, value):
+    path.write_bytes(next(each for each in MODELS if each.stem == "corrected").read_bytes())
+    rewrite(path, lambda manifest, _: manifest[part].update({key: value}))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
 TREES = "trees/lightgbm.txt"
 BOOSTED = [each for each in MODELS if TREES in members(each)]
 

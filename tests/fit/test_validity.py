@@ -64,7 +64,7 @@ def assert_honest(found):
 @pytest.mark.parametrize("target", [NORMAL, BRACKETS, None], ids=["exact", "brackets", "none"])
 @pytest.mark.parametrize("validity", [0.4, 0.85])
 def test_labels_measure_the_judges_and_beat_either_alone(validity, target):
-    items, new, alone, measured = [], [], [], []
+    items, new, alone, measured, in_sample = [], [], [], [], []
     for seed in range(8):
         X, pairs, y, X_new, y_new = study(seed, validity)
         model = fit(X, pairs, y[:80], target)
@@ -73,10 +73,13 @@ def test_labels_measure_the_judges_and_beat_either_alone(validity, target):
         rivals = fit(X, pairs), LinearRegression().fit(X[:80], y[:80])
         alone.append([rmse(each.predict(X_new), y_new) for each in rivals])
         measured.append(model.summary_["judge_validity"])
+        in_sample.append(
+            np.corrcoef(*(each[:80] for each in make_judged(2_400, seed, validity)[1:]))[0, 1]
+        )
     assert_honest(items)
     assert_honest(new)
     assert np.mean(new, axis=0)[0] < 1.02 * np.mean(alone, axis=0).min()
-    assert np.mean(measured) == pytest.approx(validity, abs=0.08)
+    assert np.mean(measured) == pytest.approx(np.mean(in_sample), abs=0.05)
     summary = model.summary_
     assert summary["checked"]
     assert summary["judge_validity_lower"] < measured[-1] < summary["judge_validity_upper"]

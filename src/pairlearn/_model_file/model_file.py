@@ -14,6 +14,7 @@ from pairlearn._model_file.archive import FORMAT_VERSION, NewerFormatError, Read
 from pairlearn._model_file.model_diagnostics import read_diagnostics, write_diagnostics
 from pairlearn._model_file.model_kinds import KINDS, VALIDITY, Kind
 from pairlearn._model_file.model_score import read_score, write_score
+from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.records import field, require
 
@@ -45,6 +46,7 @@ def read_model(content: bytes) -> FitResult[Any]:
     require(name in KINDS, f"there is no estimator {name!r}")
     stored, output = field(manifest, "parameters", dict), KINDS[name].read(file)
     require(type(stored.get("n_jobs")) in (int, type(None)), "its n_jobs is impossible")
+    checks.flip_probability(stored.get("flip_probability", 0.0), "flip_probability")
     parameters = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     width = len(output.names) if isinstance(output, Classes) else 1
     encoder = parts.read_encoder(field(manifest, "columns", dict), file)
@@ -89,6 +91,9 @@ def _read_summary(stored: dict[str, Any], kind: Kind) -> dict[str, Any]:
         key: None if key in VALIDITY and stored[key] is None else field(stored, key, type_)
         for key, type_ in entries.items()
     }
+    value, lower, upper = (summary.get(key) is not None for key in VALIDITY)
+    require(lower == upper <= value, "its validity is not whole")
+    require(summary.get("n_labels", 0) > 0 or not summary.get("checked"), "it has no label")
     if weights := summary.get("parts"):
         summary["parts"] = {part: field(weights, part, float) for part in weights}
     return summary

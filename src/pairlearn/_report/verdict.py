@@ -46,7 +46,8 @@ def verdict(result: FitResult[Any]) -> Verdict:
             f"It predicts {accuracy:.1%} of the answers, and chance gives {chance:.1%}."
             + " The gap could be luck." * (accuracy > chance),
             "Check that the pairs point at the right rows. If they do, it needs more answers, "
-            f"{'another number of classes, ' * result.has_classes}or features that bear on the question.",
+            + "another number of classes, " * result.has_classes
+            + "or features that bear on the question.",
             checking.basis(result),
         ]
     else:
