@@ -80,6 +80,11 @@ def test_ratings_as_labels_keep_their_values():
         (regressor(y - 2), first(30, np.clip(y, -3, 1.5)), "much higher"),
         (regressor(), first(12, -y), "run backwards.*follow the answers.*--reverse"),
         (regressor(), first(40, -y), "run backwards.*follow the labels.*--reverse"),
+        (
+            regressor(),
+            first(40, np.where(np.arange(800) == 7, 99, y)),
+            "1 label lies far.*position 7",
+        ),
         (regressor(None), first(4), "only 4 labels"),
     ],
 )

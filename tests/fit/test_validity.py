@@ -150,6 +150,13 @@ def test_with_too_few_labels_nothing_is_checked_or_changed(n_labels):
     )
 
 
+def test_with_no_features_only_the_labels_of_compared_items_can_check():
+    y = make_judged(400, 0, 1.0)[1]
+    drawn = Comparisons.simulate(y[100:], 2_000, random_state=0)
+    pairs = Comparisons(drawn.first + 100, drawn.second + 100, drawn.outcome, n_items=400)
+    assert [fit(None, pairs, y[:n]).summary_["checked"] for n in (119, 400)] == [False, True]
+
+
 def test_the_right_assumption_makes_bounds_and_errors_right():
     items, new = [], []
     for seed in range(6):

@@ -35,7 +35,9 @@ def read_labels(
 ) -> Reading:
     """Find the scale if no target gives it, measure the validity, and warn of what looks wrong."""
     latent, rows, labels = consensus.latent, known.rows, known.labels
-    enough, off = len(rows) >= FEWEST_LABELS, False
+    groups = consensus.group[np.isin(data.rows, rows)]
+    # With no features, a label says nothing of the judges unless they compared its row.
+    enough, off = len(rows if data.encoder.features else groups) >= FEWEST_LABELS, False
     if (target := options.target) is None:
         target = _scale(
             latent.attenuated(1.0 if options.validity is None else options.validity), known
@@ -50,6 +52,8 @@ def read_labels(
         spreads = np.sqrt(latent.variance + latent.doubt.variance)[rows, None]
         expected = latent.link(None).level(latent.mean[rows, None] + spreads * _NODES)
         off = known_values.warn_if_target_is_off(target, labels, expected.ravel())
+        if not off:
+            known_values.warn_of_strays(target, labels, data.sample.rows[rows])
     usable = enough and not off
     corrected = usable and options.validity is None
     backwards = known_values.warn_if_order_is_reversed(latent.mean[rows], labels, corrected)
@@ -78,7 +82,7 @@ def read_labels(
     }
     if options.target is not None:
         traits["their values"] = fairness.of_labels(labels, target)
-    if len(groups := consensus.group[np.isin(data.rows, rows)]) == len(rows):
+    if len(groups) == len(rows):
         traits["their groups"] = fairness.of_levels(groups, consensus.group)
     columns = fairness.of_features(data.encoder, data.features, rows, latent.fair)
     return Reading(target, validity, fairness.warn_if_unfair(len(rows), traits, columns))

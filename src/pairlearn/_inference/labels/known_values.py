@@ -10,9 +10,9 @@ from pairlearn._data.targets.target import Target
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
-from pairlearn._utils.errors import InputError
+from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats, Ints
-from pairlearn._utils.warnings import warn
+from pairlearn._utils.warnings import Private, item_name, warn
 
 _FEW = 10
 
@@ -80,6 +80,21 @@ def held_at_labels(
         weighted, prior, posterior.item_variance, posterior.model, variance
     )
     return replace(posterior, mean=mean, variance=spread)
+
+
+def warn_of_strays(target: Target, labels: Floats, rows: Ints) -> None:
+    low, high = target.ppf(np.array([1e-6, 1 - 1e-6]))
+    far = np.abs(labels - np.clip(labels, low, high)) > high - low
+    if far.any():
+        warn(
+            "stray_labels",
+            "The target's range is {low:,.6g} to {high:,.6g}, and {n} far outside it{first}. That "
+            "raises the stated error. Check for a typing error or another unit.",
+            low=low,
+            high=high,
+            n=count(int(far.sum()), "label lies", "labels lie"),
+            first=Private(f", first that of {item_name(rows[far.argmax()])}", ""),
+        )
 
 
 def warn_if_target_is_off(target: Target, labels: Floats, expected: Floats) -> bool:

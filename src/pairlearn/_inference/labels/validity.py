@@ -47,7 +47,7 @@ class Validity:
 
     def measured(self) -> Estimate:
         """Return the likeliest value, and 90% bounds from the likelihood ratio."""
-        total = self.log_likelihood.sum(axis=1)
+        total = self.log_likelihood.sum(axis=1) + 1e-6 * _GRID  # Of equals, the highest
         inside = np.flatnonzero(total >= total.max() - _DEVIATE**2 / 2)
         # Half a step outwards, since many labels leave only one value of the grid.
         ends = np.interp(inside[[0, -1]] + [-0.5, 0.5], np.arange(len(_GRID)), _GRID)
