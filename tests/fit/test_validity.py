@@ -20,6 +20,7 @@ from pairlearn import (
     load,
     save,
 )
+from tests import designs
 from tests.synthetic import covered, make_judged
 
 NORMAL, EDGES = stats.norm(), [-np.inf, -1, -0.3, 0.3, 1, np.inf]
@@ -123,6 +124,20 @@ def test_labels_keep_the_close_estimates_that_ties_give():
     pairs = Comparisons.simulate(y, 2_000, random_state=0)
     with_labels, without = (of_items(fit(X, pairs, y[:n], y), y, 30)[0] for n in (30, 0))
     assert with_labels < 1.01 * without < 0.2
+
+
+@pytest.mark.filterwarnings("ignore:.*weakly linked")
+def test_labels_find_the_groups_levels_and_the_judges_bias_together():
+    """The levels are a third of the variance, and so is the feature that the judges miss."""
+    errors = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, levels = rng.standard_normal((400, 3)), stats.zscore(rng.standard_normal(8))
+        y = (X[:, 0] + X[:, 1] + levels[np.arange(400) % 8]) / 3**0.5
+        ends = 8 * designs.draw(50, 2_000, rng) + np.arange(2_000) % 8
+        pairs = designs.answer(Comparisons, X[:, 0], ends, rng)
+        errors.append(of_items(fit(X, pairs, y[:80]), y, 80)[0])
+    assert np.mean(errors) < 0.35
 
 
 def test_many_labels_teach_what_no_linear_score_or_judge_shows(tmp_path):

@@ -20,7 +20,7 @@ from pairlearn._utils.types import Bools, Floats
 
 _MOST_AXES, _N_FOLDS = 256, 10
 _SLOPE_VARIANCES = np.array([0, 0.03, 0.2, 1])
-_NO_SLOPE, _NO_FEATURE = (0.3, 0.95), (0.1, 0.85)
+_NO_SLOPE, _NO_FEATURE = (0.05, 0.95), (0.1, 0.85)
 """The prior chance of each, for judges who are surely not sound, and for those who surely are."""
 
 
@@ -90,16 +90,30 @@ class Labelled:
         rivals = scores[:, 1:] - r * scores[:, :1]
         columns = np.column_stack([mean, scores[:, 0], np.full(len(mean), size / 2), rivals])
         sizes = np.append([size] * 3, np.sqrt(np.mean(rivals**2, axis=0)) + 1e-12)
+        choices = self._choices()
         found = regress(
             (self.labels.points[among] - r * mean) * np.sqrt(precision),
             weights * columns / sizes,
-            [weights * features.rows[among] for features in self.sets],
+            [weights * self._joined(choice)[among] for choice in choices],
             _priors(sound, rivals.shape[1]),
         )
         of_consensus, of_score, intercept, *of_rivals = unit * found.slopes / sizes
         of_scores = np.array([of_score - r * sum(of_rivals), *of_rivals])
-        coefficients = [unit * each for each in found.coefficients]
+        coefficients = [np.zeros(features.rows.shape[1]) for features in self.sets]
+        for choice, joined in zip(choices, found.coefficients, strict=True):
+            edges = np.cumsum([len(coefficients[k]) for k in choice])[:-1]
+            for k, part in zip(choice, np.split(joined, edges), strict=True):
+                coefficients[k] += unit * part / np.sqrt(len(choice))
         return Correction(r, r + of_consensus, of_scores, intercept * size / 2, coefficients)
+
+    def _choices(self) -> list[tuple[int, ...]]:
+        """The sets of features are rivals, but the groups' levels may add to any of them."""
+        own = [(k,) for k, features in enumerate(self.sets) if features.of_new_rows]
+        groups = tuple(k for k, features in enumerate(self.sets) if not features.of_new_rows)
+        return own + [each + groups for each in [*own, ()]] * bool(groups)
+
+    def _joined(self, choice: tuple[int, ...]) -> Floats:
+        return np.hstack([self.sets[k].rows for k in choice]) / np.sqrt(len(choice))
 
 
 def _priors(sound: float, n_rivals: int) -> Priors:
