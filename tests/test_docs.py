@@ -32,6 +32,16 @@ def test_the_example_of_answers_from_people():
     assert names["model"].judges_["verdict"].tolist() == ["sound", "sound", "reversed"]
 
 
+def test_the_example_of_labels():
+    exec(code("docs/labels.md", "python"), names := {})
+    before, after = (names[name].summary_ for name in ("unchecked", "checked"))
+    assert (before["checked"], after["checked"]) == (False, True)
+    assert names["true"] == pytest.approx(after["item_rmse"], rel=0.3)
+    errors = names["unchecked"].item_estimates_["estimate"] - names["y"]
+    assert errors.std() > 1.5 * max(names["true"], before["item_rmse"])
+    assert after["judge_validity"] == pytest.approx((2 / 4.25) ** 0.5, abs=0.2)
+
+
 def test_the_example_of_a_layout():
     exec(code("docs/pairs.md", "python"), names := {})
     age, pairs = names["X"]["age"].to_numpy(float), names["pairs"]

@@ -69,7 +69,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         The share of the fitted rows that is predicted to be in each class.
     summary_ : dict
         What the fit read and chose, how well it predicts answers about held-out items, and the
-        error that it estimates with no label.
+        error to expect. `checked` says whether labels stand behind that.
     judges_ : Table
         One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
         "same", and `agreement`. Answers with no judge are those of the judge "".

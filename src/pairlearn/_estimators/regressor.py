@@ -152,7 +152,8 @@ class PairRegressor(Regressor, DefaultEstimator):
         """Return bounds that hold each row's value with this probability, with shape (rows, 2).
 
         They are the central quantiles. Where the target has few distinct values, as ratings do,
-        they are the narrowest range of those values that reaches the coverage.
+        they are the narrowest range of those values that reaches the coverage or, once labels have
+        checked the model, that comes nearest to it.
         """
         coverage = checks.fraction(coverage, "coverage", "0.9")
         scores, link = self._scores(X), self._result.output
