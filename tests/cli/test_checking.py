@@ -44,6 +44,8 @@ def test_suggest_draws_the_labels_that_check_a_fit(run, people):
     assert list(found) == list(
         json.loads(run("evaluate m new.csv --truth truth.csv --json").stdout)
     )
+    pd.read_csv("e.csv", dtype=str).rename(columns=str.upper).to_csv("s.csv", sep=";", index=False)
+    assert json.loads(run("evaluate --estimates s.csv --truth rest.csv --json").stdout) == found
     truth.to_csv("all.csv")
     assert "exactly the truth in 60 rows" in said(run("evaluate --estimates e.csv --truth all.csv"))
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pairlearn._inference.evaluation.naming import Names
     from pairlearn._utils.types import Floats
 
+_ESTIMATE_COLUMNS = ("estimate", "lower", "upper", "probability")
 _LINES = {
     "n_pairs": ("Answers", ","),
     "n_items": ("Items", ","),
@@ -132,10 +133,12 @@ def _of_estimates(
 
     items = files.items(path)
     remedy = "Give a file that fit --item-estimates wrote."
-    (first := items.features.take(np.arange(1))).require(["estimate"], remedy)
+    first = items.features.take(np.arange(1))
+    spelled = {first.find(name) or name: name for name in _ESTIMATE_COLUMNS}
+    (first := first.renamed(spelled)).require(["estimate"], remedy)
     of_values = "probability" not in first.columns or "lower" in first.columns
     truth = files.labels(truth_path, items, of_values, "truth", id_column)
-    table = items.features.take(truth.rows)
+    table = items.features.take(truth.rows).renamed(spelled)
     if not of_values:
         predicted = table.filled_text("estimate").to_numpy()
         names = np.unique(predicted)
