@@ -63,7 +63,8 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
     score, own = _with_spread(data, latent)
     scores = data.all_scores(score, own)
     population = _population(data, score, own, scores, latent.spread)
-    new, items = forecasts(latent, population, truth.target, own[:, 1:])
+    # Rows' own spreads also reflect the fold models' errors, so alone they overstate the mean one.
+    new, items = forecasts(latent, population, truth.target, own[:, 1:] if measured else None)
     if known and measured:
         new, items = new.calibrated(known, latent), items.calibrated(known, latent)
     compared = value_items.estimate(data, items)
