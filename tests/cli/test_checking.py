@@ -94,7 +94,7 @@ def test_weak_links_are_named_by_ids_that_the_model_does_not_keep(run):
     pd.DataFrame([*rows, ("north1", "south5")], columns=["winner", "loser"]).to_csv(
         "two.csv", index=False
     )
-    assert "9 items with 'south" in said(run("fit two.csv -o m"))
+    assert "9 items including 'south" in said(run("fit two.csv -o m"))
     assert "south" not in str(load("m")._result.warnings)
 
 

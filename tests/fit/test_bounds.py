@@ -50,7 +50,7 @@ def test_the_fit_names_weak_links_and_suggest_mends_them():
     _, pairs, y = grouped(2, 30, 1, 0, spread=0)
     y[:30] += 3
     pairs = answered(y, pairs.first, pairs.second)
-    names = r"30 items with row position 0 \(1 link\), 30 items with row position 30 "
+    names = r"30 items including row position 0 \(1 link\), 30 items including row position 30 "
     with pytest.warns(PairlearnWarning, match=f"2 groups with only 1 pair between them.*{names}"):
         model = fit(None, pairs, y)
     assert "position" not in model._result.warnings[0]

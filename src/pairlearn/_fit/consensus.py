@@ -118,7 +118,7 @@ def warn_if_weakly_linked(data: FitData, consensus: Consensus, checked: bool) ->
     named = found[np.argsort(-sizes[found], kind="stable")[:_N_NAMED]]
     items = [item_name(data.sample.rows[data.rows[np.argmax(group == k)]]) for k in named]
     parts = [
-        f"{count(sizes[k], 'item')} with {item} ({count(links[k], 'link')})"
+        f"{count(sizes[k], 'item')} including {item} ({count(links[k], 'link')})"
         for k, item in zip(named, items, strict=True)
     ]
     more = f", and {len(found) - len(named):,} more" * (len(found) > len(named))
