@@ -154,7 +154,7 @@ def main() -> None:
         ["Items", "Their own values as the target", "Their population as the target"],
         ([str(n), *map("{:.0%}".format, repeat(dense, 2 * few, n).mean())] for n in (20, 60, 200)),
     )
-    fewer = max(given.repeats // 25, 1)
+    fewer = max(given.repeats // 10, 1)
     costs = pd.DataFrame(
         {name: repeat(cost, fewer, given.data / VALUES[name]).mean() for name in NINE.split()}
     ).T

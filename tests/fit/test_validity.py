@@ -118,12 +118,36 @@ def test_twenty_labels_cost_good_judges_next_to_nothing():
     assert (np.mean(ratios, axis=0) < 1.02).all()
 
 
-def test_labels_keep_the_close_estimates_that_ties_give():
+@pytest.mark.parametrize("seed", range(3))
+def test_one_stray_label_does_not_overturn_good_judges(seed):
+    X, pairs, y, X_new, y_new = study(seed, 1.0, 6_000)
+    labels, odd = y[:20].copy(), np.abs(y[:20]).argmax()
+    labels[odd] *= -1
+    models = fit(X, pairs, labels), fit(X, pairs)
+    errors = [[of_items(m, y, 20)[0], rmse(m.predict(X_new), y_new)] for m in models]
+    assert (np.divide(*errors) ** 2 < 1.1).all()
+
+
+@pytest.mark.parametrize("n_wrong", [0, 1])
+def test_labels_keep_the_close_estimates_that_ties_give(n_wrong):
     X, y, _ = make_judged(400, 0, 1.0)
     y = np.digitize(y, [-1, 0, 1])
-    pairs = Comparisons.simulate(y, 2_000, random_state=0)
-    with_labels, without = (of_items(fit(X, pairs, y[:n], y), y, 30)[0] for n in (30, 0))
-    assert with_labels < 1.01 * without < 0.2
+    pairs, labels = Comparisons.simulate(y, 2_000, random_state=0), y[:30].copy()
+    labels[:n_wrong] = np.abs(labels[:n_wrong] - 1)
+    found, stated, _ = of_items(fit(X, pairs, labels, y), y, 30)
+    assert found < 1.01 * of_items(fit(X, pairs, target=y), y, 30)[0] < 0.2
+    assert stated < 0.3
+
+
+def test_ties_that_follow_the_judges_own_ratings_do_not_narrow_the_bounds():
+    found = []
+    for seed in range(8):
+        y, seen = (np.digitize(each, [-1, 0, 1]) for each in make_judged(300, seed, 0.9)[1:])
+        pairs = Comparisons.simulate(seen, 3_000, random_state=seed)
+        found.append(of_items(fit(None, pairs, y[:50], y), y, 50))
+    true, stated, share = np.mean(found, axis=0)
+    assert stated == pytest.approx(true, rel=0.1)
+    assert share > 0.85
 
 
 @pytest.mark.filterwarnings("ignore:.*weakly linked")

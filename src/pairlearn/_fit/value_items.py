@@ -12,13 +12,16 @@ from pairlearn._fit.data import FitData
 from pairlearn._fit.forecast import Forecast
 from pairlearn._fit.latent import Latent
 from pairlearn._fit.state import Learned
-from pairlearn._inference.labels.conformal import error_factor
 from pairlearn._inference.labels.known_values import held_at_labels
+from pairlearn._inference.labels.validity import FEWEST_LABELS
 from pairlearn._inference.values import grid_propagation
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.order_statistics import matched
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._utils.types import Floats, Ints
+
+_CLEARLY = 1.64
+"""In standard errors."""
 
 
 class Estimates(NamedTuple):
@@ -60,7 +63,7 @@ def as_ratings(
     corrected: bool,
 ) -> Estimates:
     """Where ties mean equal values they give closer estimates, unless the labels show otherwise."""
-    answers, (items, labels), factor = learned.answers, _labelled(learned.data), 1.0
+    answers, (items, labels), excess = learned.answers, _labelled(learned.data), 0.0
     given = partial(
         grid_propagation.as_ratings, answers.counts, answers.flip, consensus.posterior.prior, link
     )
@@ -75,17 +78,32 @@ def as_ratings(
             return found
         values, expected = moments(chances[items])
         own, other = ((np.array([values, found.values[items]]) - labels) / link.deviation) ** 2
-        if own.sum() > other.sum():
+        worse = (own - other).mean() > _CLEARLY * (own - other).std() / np.sqrt(len(own))
+        if worse or not _bounds_hold(chances[items], ratings, labels):
             return found
-        factor = error_factor(own, expected)
+        # These chances can be all but certain, so a ratio to what they expect would have no limit.
+        excess = (own - expected).sum() / (len(own) + FEWEST_LABELS)
     if (chances := given(items, labels)) is None:
         return found
-    (values, squares), below = moments(chances), chances.cumsum(axis=1)[:, :-1, None]
-    bounds = ratings[(below < [0.05, 0.95]).sum(axis=1)]
+    (values, squares), bounds = moments(chances), _bounds(chances, ratings)
     if not corrected:  # These chances take all groups to be alike.
         weak, both = consensus.weak, np.sort(np.hstack([bounds, found.bounds]))
         bounds[weak], squares[weak] = both[weak][:, [0, -1]], found.mean_squared_error
-    return Estimates(values, bounds, factor * float(squares[_unlabelled(learned.data)].mean()))
+    stated = float(squares[_unlabelled(learned.data)].mean())
+    return Estimates(values, bounds, max(stated + excess, stated / 2))
+
+
+def _bounds(chances: Floats, ratings: Floats) -> Floats:
+    return np.asarray(ratings[(chances.cumsum(axis=1)[:, :-1, None] < [0.05, 0.95]).sum(axis=1)])
+
+
+def _bounds_hold(chances: Floats, ratings: Floats, labels: Floats) -> bool:
+    """They may miss a tenth of the labels, or as many as their own chances and luck allow."""
+    lower, upper = _bounds(chances, ratings).T[..., None]
+    nearest = ratings[np.abs(labels[:, None] - ratings).argmin(axis=1), None]
+    outside = (chances * ((ratings < lower) | (ratings > upper))).sum()
+    missed = np.sum((nearest < lower) | (nearest > upper))
+    return bool(missed <= max(len(labels) / 10, outside + _CLEARLY * np.sqrt(outside)))
 
 
 def error(data: FitData, compared: Estimates, of_new_rows: float) -> float:

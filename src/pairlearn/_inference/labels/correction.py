@@ -86,6 +86,7 @@ class Labelled:
         r, sound = self.validity.expected(among)
         mean, scores, size = self.mean[among], self.scores[among], np.sqrt(self.total)
         precision = 1 / (unexplained(r, self.variance[among], self.total) + self.labels.rounding)
+        precision *= 1 - sound * self.validity.strays()[among]
         weights, unit = np.sqrt(precision / precision.mean())[:, None], precision.mean() ** -0.5
         rivals = scores[:, 1:] - r * scores[:, :1]
         columns = np.column_stack([mean, scores[:, 0], np.full(len(mean), size / 2), rivals])

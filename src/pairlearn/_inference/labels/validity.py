@@ -22,6 +22,8 @@ _SOUND, _REVERSED = 0.85, 0.02
 """The prior's mass at 1, and below 0."""
 _PRIOR = np.gradient(_GRID) * np.where(_GRID < 0, _REVERSED, 1 - _SOUND - _REVERSED)
 _PRIOR[-1] += _SOUND
+_STRAY = 0.01
+"""Even with sound judges, this share of the labels has nothing to do with the consensus."""
 _DEVIATE = ndtri(0.95)
 _TYPICAL, _WITHIN = 0.7, 0.1
 
@@ -55,8 +57,18 @@ class Validity:
 
     def expected(self, among: Bools | slice = slice(None)) -> tuple[float, float]:
         """Return the posterior mean by these labels, and the chance that r is 1."""
-        posterior = softmax(self.log_likelihood[:, among].sum(axis=1) + np.log(_PRIOR))
+        totals = self.log_likelihood[:, among].sum(axis=1)
+        totals[-1] = np.logaddexp(*self._if_sound())[among].sum()
+        posterior = softmax(totals + np.log(_PRIOR))
         return float(posterior @ _GRID), float(posterior[-1])
+
+    def strays(self) -> Floats:
+        """Return each label's chance of being a stray, if the judges are sound."""
+        return np.asarray(softmax(self._if_sound(), axis=0)[1])
+
+    def _if_sound(self) -> Floats:
+        """A row for labels that follow the consensus, where r is 1, and one for strays, at 0."""
+        return self.log_likelihood[[-1, len(_GRID) // 2]] + np.log([[1 - _STRAY], [_STRAY]])
 
 
 def labels_needed(mean: Floats, variance: Floats, total: float) -> int:
