@@ -100,7 +100,7 @@ def _bounds(chances: Floats, ratings: Floats) -> Floats:
 def _bounds_hold(chances: Floats, ratings: Floats, labels: Floats) -> bool:
     """They may miss a tenth of the labels, or as many as their own chances and luck allow."""
     lower, upper = _bounds(chances, ratings).T[..., None]
-    nearest = ratings[np.abs(labels[:, None] - ratings).argmin(axis=1), None]
+    nearest = ratings[grid_propagation.nearest_rating(ratings, labels), None]
     outside = (chances * ((ratings < lower) | (ratings > upper))).sum()
     missed = np.sum((nearest < lower) | (nearest > upper))
     return bool(missed <= max(len(labels) / 10, outside + _CLEARLY * np.sqrt(outside)))

@@ -129,6 +129,11 @@ def has_ties(results: Floats) -> bool:
     return bool(results[1].sum() > _FEW_TIES * results.sum())
 
 
+def nearest_rating(ratings: Floats, labels: Floats) -> Ints:
+    """Return the place of the rating that each label counts as."""
+    return np.asarray(np.abs(labels[:, None] - ratings).argmin(axis=1))
+
+
 def as_ratings(
     counts: PairCounts, flip: float, prior: Floats, link: Link, labelled: Ints, labels: Floats
 ) -> Floats | None:
@@ -143,7 +148,7 @@ def as_ratings(
     if not has_ties(results := answer_counts(counts)):
         return None
     start, chances = GridPropagation.of(grid, AnswerModel(flip)), grid.given(prior)
-    nearest = np.abs(labels[:, None] - np.unique(link.values)).argmin(axis=1)
+    nearest = nearest_rating(np.unique(link.values), labels)
     chances[labelled] = np.eye(chances.shape[1])[nearest] + 1e-9
     chances, learned = start.run(chances, counts.first, counts.second, results, True)
     ties = learned.answers[1, 0]
