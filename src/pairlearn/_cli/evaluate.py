@@ -197,14 +197,15 @@ def _against_classes(
     classes: Names, own: Names, named: bool | None, truth: Labels
 ) -> dict[str, Any]:
     """`own` are the model's classes. With `named` None, they are names if the truth uses them."""
+    from pairlearn._data.answers.class_names import spellings
     from pairlearn._data.tables.cells import spell
     from pairlearn._inference.evaluation.truth import best_naming_accuracy
 
-    # A spreadsheet or a data frame may write the class 1 as 1.0.
     known, predicted, names = (
-        [str(spell(name)).removesuffix(".0") for name in each]
-        for each in (truth.classes(), classes, own)
+        [str(spell(name)) for name in each] for each in (truth.classes(), classes, own)
     )
+    usual = spellings([*names, *known])
+    known = [name if name in names else usual[name] for name in known]
     accuracy = best = best_naming_accuracy(known, predicted)
     if not (set(known) <= set(names) if named is None else named):
         warn(

@@ -75,8 +75,8 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Read free text with this sentence-transformers model, in place of TF-IDF.",
 )
-@options.file("--judges", help="Write each judge's reliability and bias.")
-@options.file(
+@options.table("--judges", help="Write each judge's reliability and bias.")
+@options.table(
     "--item-estimates",
     help="Write each item's value or class, from its features and its own answers.",
 )

@@ -1,9 +1,12 @@
 """The `pairlearn` command, and how its errors and warnings reach the user."""
 
 import errno
+import signal
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from threading import current_thread, main_thread
 from typing import Any
 
 import click
@@ -30,7 +33,7 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with _cleaning_up(), warnings.catch_warnings():
             warnings.simplefilter("default", PairlearnWarning)
             warnings.showwarning = _show_warning
             try:
@@ -40,10 +43,41 @@ class _Commands(click.Group):
             except (click.ClickException, click.Abort, click.exceptions.Exit):
                 raise
             except Exception as error:
-                closed_pipe = isinstance(error, OSError) and error.errno == errno.EPIPE
-                if closed_pipe or ctx.params["traceback"]:
+                if _is_closed_pipe(error):  # click ends quietly on this one.
+                    raise BrokenPipeError(errno.EPIPE, "Broken pipe") from error
+                if ctx.params["traceback"]:
                     raise
                 raise click.ClickException(harmless(_unexpected(error))) from error
+
+
+class _Stopped(BaseException):
+    """A signal asks the process to end."""
+
+
+@contextmanager
+def _cleaning_up() -> Iterator[None]:
+    """Remove temporary files on the way out, and then die of the signal as usual."""
+
+    def stop(number: int, _: object) -> None:
+        raise _Stopped(number)
+
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP"))
+    deadly = [number for number in known if number and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        with ExitStack() as handlers:
+            for number in deadly if current_thread() is main_thread() else ():
+                handlers.callback(signal.signal, number, signal.signal(number, stop))
+            yield
+    except _Stopped as stopped:
+        signal.raise_signal(stopped.args[0])
+        raise SystemExit(128 + stopped.args[0]) from None  # A container's first process lives on.
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows calls it an invalid argument. An error about a file has that file's name."""
+    if not isinstance(error, OSError):
+        return False
+    return error.errno == errno.EPIPE or (error.errno == errno.EINVAL and error.filename is None)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pairlearn._data.answers.class_names import refuse_measurements
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
@@ -97,6 +98,8 @@ class Request:
         if labels:
             self._refuse("--labels names the classes", "majority", "minority")
         settings = self._settings() | {"majority": self.majority, "minority": self.minority}
+        if not isinstance(self.classes, int):
+            refuse_measurements(set(names), str(self.labels), "--classes")
         settings |= self._class_settings(len(set(names)), pairs)
         if labels and self.method == "auto":
             return estimator(**settings).fit(items.features, pairs, labels.by_row(names))

@@ -10,7 +10,18 @@ import click
 PATH = click.Path(path_type=Path, allow_dash=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
+
+def _table_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path:
+        from pairlearn._files.formats.writers import check_name
+
+        check_name(path)
+    return path
+
+
 file = partial(click.option, type=PATH, metavar="FILE")
+table = partial(file, callback=_table_name)
+"""An option for a table that the command writes."""
 number = partial(click.option, type=click.IntRange(min=0), metavar="N")
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 items = click.argument("items_path", metavar="ITEMS", type=PATH)
@@ -25,10 +36,10 @@ seed = number("--seed", default=0, help="[default: 0]")
 items_and_pairs = click.argument(
     "paths", metavar="[ITEMS] PAIRS...", type=PATH, nargs=-1, required=True
 )
-table_output = file(
+table_output = table(
     "-o",
     "--output",
-    help="CSV, or by its ending .tsv, .xlsx, .parquet or .jsonl.  [default: standard output]",
+    help="CSV, or by its ending .tsv, .xlsx, .parquet, .json or .jsonl.  [default: standard output]",
 )
 flip_probability = click.option(
     "--flip-probability",

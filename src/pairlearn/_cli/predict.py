@@ -38,12 +38,11 @@ def predict(
     """
     from pairlearn._cli.predictions import predictions
     from pairlearn._estimators.saving import load
-    from pairlearn._files.formats.output import check_destination
+    from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
 
-    if output:
-        check_destination(output, [model_path, items_path])
+    check_destinations([output], [model_path, items_path])
     result = load(model_path)._result
     if interval is not None and not (result.has_classes or result.is_default):
         raise InputError(

@@ -18,10 +18,9 @@ def report(model_path: Path, title: str | None, output: Path | None) -> None:
     matter, the judges, and the fit's warnings. It needs no label, and holds no row or id.
     """
     from pairlearn._estimators.saving import load
-    from pairlearn._files.formats.output import check_destination
+    from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._report import page
 
-    if output:
-        check_destination(output, [model_path])
+    check_destinations([output], [model_path])
     terminal.write({output or STANDARD: [page.encoded(page.report(load(model_path), title=title))]})

@@ -52,7 +52,7 @@ _N_LABELS = 50
     type=click.Choice(["larger", "same"]),
     help="Which is larger, or whether they are the same.  [default: as before, or larger]",
 )
-@options.file(
+@options.table(
     "--to-label",
     help="Write the items to measure, for fit --labels: a fair sample, which checks the model. "
     "With a model of classes and no --n-labels, a few typical ones, which name them.",

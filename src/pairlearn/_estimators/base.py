@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from functools import wraps
+from importlib import import_module
 from inspect import signature
 from numbers import Integral
 from typing import Any, Generic, Self, TypeVar, cast
@@ -28,6 +29,7 @@ from pairlearn._losses.bregman import BregmanGenerator
 from pairlearn._model_file.model_file import read_model, reading, write_model
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.forks import fork_safe, polars_hangs
 from pairlearn._utils.threads import count_threads, using
 from pairlearn._utils.types import Floats, Seed
 from pairlearn._utils.warnings import recording
@@ -133,6 +135,9 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         if X is _BLANK:
             return self._result.score.intercept[None]
+        plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and self._result.encoder.plain
+        if not plain and polars_hangs():
+            return _scores_apart(self._result, X, source)
         with self._threads():
             return self._result.scores(X, source)
 
@@ -177,10 +182,12 @@ class Estimator(BaseEstimator):
             )
         return rows
 
-    def _gathered(self, X: Any, pairs: _Pairs) -> tuple[SourceTable, _Pairs]:
+    def _gathered(self, X: Any, pairs: _Pairs, sample_weight: Any) -> tuple[SourceTable, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
         check_is_fitted(self)
         rows = self._rows_for(self._result.as_given(X), pairs)
+        if sample_weight is not None:
+            pairs = pairs._weighted_by_rows(sample_weight)
         sample = Sample.of(rows, pairs._mentioned(), spare=False)
         return sample.table(), sample.narrowed(pairs)
 
@@ -196,12 +203,30 @@ def noting(fit: _Method) -> _Method:
 
     @wraps(fit)
     def noted(self: Estimator, *given: Any, **options: Any) -> Any:
+        if polars_hangs():
+            self.__dict__.update(_fit_apart(self, fit.__qualname__, given, options))
+            return self
         with recording() as messages:
             result = fit(self, *given, **options)
         self._result = replace(self._result, warnings=list(messages))
         return result
 
     return cast(_Method, noted)
+
+
+@fork_safe
+def _fit_apart(model: Estimator, method: str, given: Any, options: Any) -> dict[str, Any]:
+    """Return the attributes that a fit sets. `method` has its class, which a user's may extend."""
+    owner, name = method.split(".")
+    getattr(getattr(import_module("pairlearn"), owner), name)(model, *given, **options)
+    parameters = model.get_params(deep=False)
+    return {key: value for key, value in vars(model).items() if key not in parameters}
+
+
+@fork_safe
+def _scores_apart(result: FitResult[Any], X: Any, source: str) -> Floats:
+    with using(1):
+        return result.scores(X, source)
 
 
 def rowwise(method: _Method) -> _Method:

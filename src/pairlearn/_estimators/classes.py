@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from pairlearn._data.answers.class_names import unified
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.base import Estimator, Fitted, rowwise
 from pairlearn._fit.outputs import Classes
@@ -12,6 +13,7 @@ from pairlearn._fit.result import FitResult, renamed
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.naming import Names, as_names, match_names, with_spare_names
 from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Floats
 
 
@@ -25,7 +27,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         A class that no label names is called "other", or among numbers the lowest unused one.
         """
-        p, labels = self._votes(X), as_names(y, "y")
+        p, labels = self._votes(X), unified(as_names(y, "y"), "y")
         if len(labels) != len(p):
             raise InputError(f"X has {len(p):,} rows and y {len(labels):,}. Give one label a row.")
         self._rename(match_names(p, labels, self.classes_), True)
@@ -49,9 +51,13 @@ class Classifier(ClassifierMixin, Estimator):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def score(self, X: Any, pairs: Similarities) -> float:
-        """Return the share of untied pairs that are predicted correctly."""
-        table, pairs = self._gathered(X, self._expect(Similarities, pairs))
+    @fork_safe
+    def score(self, X: Any, pairs: Similarities, sample_weight: Any = None) -> float:
+        """Return the share of untied pairs that are predicted correctly.
+
+        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        """
+        table, pairs = self._gathered(X, self._expect(Similarities, pairs), sample_weight)
         classes = self.predict_proba(table).argmax(axis=1)
         return assessment.match_accuracy(pairs, classes)
 

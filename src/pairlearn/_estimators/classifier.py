@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pairlearn._data.answers.class_names import refuse_measurements, unified
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.table import Table
@@ -128,8 +129,8 @@ class PairClassifier(Classifier, DefaultEstimator):
 
     def _fit(self, X: Any, pairs: Similarities, labels: Any) -> Fit[ClassPosterior]:
         pairs = self._expect(Similarities, pairs)
-        if known := KnownLabels.of(labels, pairs.n_items, False):
-            known = replace(known, labels=as_names(known.labels, "labels"))
+        if known := KnownLabels.of(labels, pairs, False):
+            known = replace(known, labels=unified(as_names(known.labels, "labels")))
         n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
         pairs._refuse_unlearnable()
@@ -151,6 +152,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         if known and (self.majority is not None or self.minority is not None):
             raise InputError("labels name the classes, so majority and minority don't apply.")
         if self.n_classes == "auto":
+            refuse_measurements(named, "labels", "n_classes")
             return max(2, len(named))
         n_classes = checks.whole_number(self.n_classes, "n_classes", 2)
         if len(named) > n_classes:

@@ -125,7 +125,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target, validity = self._target(), self._given_validity()
-        known, task = KnownLabels.of(labels, pairs.n_items, True), Ranking(self._flip)
+        known, task = KnownLabels.of(labels, pairs, True), Ranking(self._flip)
         with self._prepared(X, pairs, known) as (data, options):
             options = replace(options, target=target, validity=validity)
             return self._keep_fit(fit_default(data, task, options))

@@ -126,7 +126,7 @@ class SLLCClassifier(TwoClassClassifier):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of labels, or of untied pairs, that are predicted correctly."""
         if isinstance(y, Similarities):
-            return super().score(X, y)
+            return super().score(X, y, sample_weight)
         return float(accuracy_score(y, np.asarray(self.predict(X)), sample_weight=sample_weight))
 
 

@@ -8,6 +8,7 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.targets.target import Target, as_target
 from pairlearn._estimators.base import Estimator, rowwise
 from pairlearn._inference.evaluation import assessment
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Floats
 
 
@@ -29,9 +30,13 @@ class Regressor(RegressorMixin, Estimator):
         """
         return self._scores(X)[:, 0]
 
-    def score(self, X: Any, pairs: Comparisons) -> float:
-        """Return the share of untied pairs that are predicted correctly."""
-        table, pairs = self._gathered(X, self._expect(Comparisons, pairs))
+    @fork_safe
+    def score(self, X: Any, pairs: Comparisons, sample_weight: Any = None) -> float:
+        """Return the share of untied pairs that are predicted correctly.
+
+        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        """
+        table, pairs = self._gathered(X, self._expect(Comparisons, pairs), sample_weight)
         return assessment.order_accuracy(pairs, self.decision_function(table))
 
     def _target(self) -> Target | None:

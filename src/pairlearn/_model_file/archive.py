@@ -18,7 +18,7 @@ from pairlearn._version import __version__
 
 FORMAT_VERSION = 6
 _FORMAT = "pairlearn-model"
-_MANIFEST = "manifest.json"
+_MANIFEST, _SEAL = "manifest.json", "manifest.sha256"
 
 
 class NewerFormatError(Exception):
@@ -39,11 +39,13 @@ class Writer:
 
     def pack(self, manifest: dict[str, Any], compressed: bool) -> bytes:
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self._members.items()}
-        text = json.dumps(head | manifest | {"sha256": digests}, indent=1, allow_nan=False)
+        digests = {name: _digest(data) for name, data in self._members.items()}
+        whole = head | manifest | {"sha256": digests, "sealed": True}
+        text = json.dumps(whole, indent=1, allow_nan=False).encode()
+        members = {_MANIFEST: text, _SEAL: _digest(text).encode(), **self._members}
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            for name, data in {_MANIFEST: text.encode(), **self._members}.items():
+            for name, data in members.items():
                 entry = zipfile.ZipInfo(name)  # Undated, so that equal models give equal files.
                 entry.external_attr = 0o644 << 16
                 archive.writestr(entry, data, zipfile.ZIP_DEFLATED if compressed else None)
@@ -58,7 +60,7 @@ class Reader:
             sum(sizes) <= limits.MANIFEST,
             f"its manifest is past the limit of {limits.MANIFEST // 2**20} MiB",
         )
-        text = self._read(_MANIFEST).decode()
+        text = (stored := self._read(_MANIFEST)).decode()
         deep = f"its manifest is nested past the limit of {limits.NESTING} levels"
         require(nesting(text) <= limits.NESTING, deep)
         self.manifest = json.loads(text)
@@ -67,6 +69,9 @@ class Reader:
         if version > FORMAT_VERSION:
             raise NewerFormatError(version)
         require(version >= 1, f"there is no format version {version}")
+        # Older files have neither, and no one fault takes both away.
+        if "sealed" in self.manifest or _SEAL in self._archive.namelist():
+            require(self._read(_SEAL) == _digest(stored).encode(), f"{_MANIFEST} has been changed")
 
     def array(self, name: str, shape: tuple[int | None, ...], dtype: type = np.float64) -> Any:
         """Return an array of finite numbers. None in `shape` stands for any length but 0."""
@@ -93,9 +98,13 @@ class Reader:
     def _checked(self, name: str) -> bytes:
         data = self._read(name)
         digest = field(field(self.manifest, "sha256", dict), name, str)
-        require(hashlib.sha256(data).hexdigest() == digest, f"{name} has been changed")
+        require(_digest(data) == digest, f"{name} has been changed")
         return data
 
     def _read(self, name: str) -> bytes:
         require(name in self._archive.namelist(), f"{name} is missing")
         return read_member(self._archive, name)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -14,6 +14,7 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._planning import exposure
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Seed
 
 _MOST_APPEARANCES = 128
@@ -64,6 +65,7 @@ class Audit:
         return f"Audit({figures}, items: {count(len(self.items['row']), 'row')})"
 
 
+@fork_safe
 def audit(
     X: Any,
     pairs: Comparisons | Similarities,

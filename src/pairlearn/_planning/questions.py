@@ -11,6 +11,7 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.rows import NO_ROWS
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Bools, Ints
 
 
@@ -56,6 +57,7 @@ class Questions:
     def n_pairs(self) -> int:
         return len(self.first)
 
+    @fork_safe
     def answered(self, answers: ArrayLike, judge: ArrayLike | None = None) -> Any:
         """Return `Comparisons` or `Similarities`. An answer of NaN leaves its pair out."""
         given = as_column_table(answers, "answers").numbers("answers")

@@ -20,15 +20,17 @@ from pairlearn._planning.ledger import Ledger
 from pairlearn._planning.linking import fill_with_links
 from pairlearn._planning.questions import Questions
 from pairlearn._planning.targeting import fill_by_gain
-from pairlearn._utils import checks
+from pairlearn._utils import checks, limits
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Ints, Seed
 from pairlearn._utils.warnings import warn
 
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 200_000
 
 
+@fork_safe
 def suggest(
     X: Any,
     n_pairs: int,
@@ -72,6 +74,7 @@ def suggest(
     n_pairs = checks.whole_number(n_pairs, "n_pairs", 0 if n_labels else 1)
     if max_appearances is not None:
         max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
+    n_wanted, n_pairs = n_pairs, _within_limit(n_pairs, source.n_rows, max_appearances)
     n_random = int(np.ceil(n_pairs * checks.number(random_share, "random_share", 0, 1)))
     parts = _parts(asked, source)
     question = _question(question, _usable(model), parts)
@@ -110,8 +113,8 @@ def suggest(
             to_label = labelling.to_name(model._result, belief, sample.rows, rng)
     for among in (sample.fair, np.ones(n_rows, bool)):
         ledger.fill_at_random(n_pairs, among, rng, even)
-    if ledger.n_added < n_pairs:
-        _warn_of_too_few(ledger.n_added, n_pairs, max_appearances)
+    if ledger.n_added < n_wanted:
+        _warn_of_too_few(ledger.n_added, n_wanted, max_appearances)
     order = rng.permutation(ledger.n_added)
     first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
     targeted = (n_random <= order) & (order < n_random + n_targeted)
@@ -119,6 +122,18 @@ def suggest(
         labelling.to_check(n_labels, model and model._result, sample, rng) if n_labels else NO_ROWS
     )
     return Questions(first, second, targeted, source.n_rows, question, to_label, to_check, n_links)
+
+
+def _within_limit(n_pairs: int, n_rows: int, cap: int | None) -> int:
+    """To ask for more pairs than there are is to ask for all, which may be few."""
+    if n_pairs <= limits.SUGGESTED:
+        return n_pairs
+    if n_rows * min(n_rows - 1, cap or n_rows) // 2 > limits.SUGGESTED:
+        raise InputError(
+            f"{n_pairs:,} pairs are past the limit of {limits.SUGGESTED:,} at a time. Ask for "
+            "fewer, and for more in another round."
+        )
+    return limits.SUGGESTED
 
 
 def _usable(model: Any) -> PairRegressor | PairClassifier | None:

@@ -4,8 +4,11 @@ import io
 import re
 import warnings
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
+_DRAWING = Lock()
+"""Styles and warning filters are the whole process's, so threads would restore each other's."""
 _WIDTH = 4.4
 """In inches. At this size the type is still legible on a phone."""
 _STYLE = {
@@ -22,7 +25,8 @@ def svg(plot: Callable[..., Any], height: float, name: str) -> str:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    with style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
+    own = style.context(["default", _STYLE | {"svg.hashsalt": name}])
+    with _DRAWING, own, warnings.catch_warnings():
         # The reader's browser draws the letters, so Matplotlib's fonts need not have them.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure((_WIDTH, height), layout="constrained")

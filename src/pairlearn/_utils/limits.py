@@ -10,6 +10,9 @@ UNPACKED_WORKBOOK = 2**30
 MODEL_WIDTH = 2**24
 MANIFEST = 2**28
 COUNT = 1e100
+NAMED_CLASSES = 100
+"""Past this, the number of classes is not taken from the labels."""
+SUGGESTED = 5_000_000
 PACKING, SMALL = 250, 2**26
 """Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
 _SMALL_EXTENT, _EMPTINESS = 5_000_000, 50

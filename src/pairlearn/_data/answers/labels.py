@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pairlearn._data.answers.base import positions
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils.errors import InputError
@@ -25,14 +26,18 @@ class KnownLabels:
     labels: NDArray[Any]
 
     @classmethod
-    def of(cls, labels: Any, n_rows: int, numeric: bool) -> "KnownLabels | None":
+    def of(cls, labels: Any, pairs: Pairs, numeric: bool) -> "KnownLabels | None":
         """Read a number or a class for each row, or a dict by row. NaN, None and "" are unknown."""
         if labels is None:
             return None
-        rows = None
+        rows, n_rows = None, pairs.n_items
         if isinstance(labels, Mapping):
-            rows = np.sort(positions(list(labels), "the keys of labels", n_rows, None))
-            labels = [labels[row] for row in rows.tolist()]
+            fold = pairs._fold
+            n_all = n_rows if fold is None else len(fold)
+            keys = positions(list(labels), "the keys of labels", n_all, None)
+            rows = keys if fold is None else fold[keys]
+            order = np.argsort(rows)[(rows < 0).sum() :]
+            rows, labels = rows[order], [labels[key] for key in keys[order].tolist()]
         table = as_column_table(labels, "labels")
         if rows is None and table.n_rows != n_rows:
             raise InputError(

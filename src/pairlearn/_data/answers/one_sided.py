@@ -12,6 +12,7 @@ from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Ints
 
 
@@ -32,6 +33,7 @@ class OneSided(Answers):
         return read_only(self._rows)
 
     @classmethod
+    @fork_safe
     def from_frame(
         cls, frame: Any, ids: Any, *, column: str | None = None, weight: str | None = None
     ) -> Self:

@@ -1,5 +1,6 @@
 """What comparisons and similarities have in common."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
@@ -16,6 +17,7 @@ from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Bools, Ints, Seed
 
 
@@ -27,6 +29,8 @@ class Pairs(Answers):
     _if_all_tie: ClassVar[str]
     _reading: str | None = None
     _targeted: Bools | None = None
+    _fold: Ints | None = None
+    """In a fold of scikit-learn's cross-validation: where each of all the rows is now, or -1."""
     _positions = ("_first", "_second")
 
     def __init__(
@@ -63,6 +67,7 @@ class Pairs(Answers):
             self._targeted = marks > 0
 
     @classmethod
+    @fork_safe
     def from_frame(
         cls,
         frame: Any,
@@ -99,6 +104,7 @@ class Pairs(Answers):
         return cls._of(read_pairs(as_table(frame, "frame", True), items, choices), len(items))
 
     @classmethod
+    @fork_safe
     def split_frame(
         cls,
         frame: Any,
@@ -204,7 +210,16 @@ class Pairs(Answers):
         """Return the pairs that lie inside these rows, renumbered in the order given."""
         position, n_rows = self._renumbering(key)
         first, second = position[self._first], position[self._second]
-        return self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
+        part = self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
+        part._fold = None
+        if _is_cross_validating():
+            part._fold = position if self._fold is None else np.append(position, -1)[self._fold]
+        return part
+
+    def _weighted_by_rows(self, sample_weight: ArrayLike) -> Self:
+        by_row, weighted = checks.weights(sample_weight, "sample_weight", self._n_items), copy(self)
+        weighted._weight = self._weight * by_row[self._first] * by_row[self._second]
+        return weighted
 
     def _refuse_unlearnable(self) -> None:
         self._refuse_empty()
@@ -242,8 +257,22 @@ def draw_pairs(n_items: int, n_pairs: int, rng: np.random.Generator) -> tuple[In
     return first, (first + rng.integers(1, n_items, size=n_pairs)) % n_items
 
 
+@fork_safe
 def _judges(values: ArrayLike, n_pairs: int) -> NDArray[np.object_]:
     table = as_column_table(values, "judge")
     if table.n_rows != n_pairs:
         raise InputError(f"judge has {table.n_rows:,} entries, but it needs {n_pairs:,}.")
     return table.text("judge").to_numpy()
+
+
+def _is_cross_validating() -> bool:
+    """Return whether scikit-learn is taking a fold, for which it passes a dict of labels on whole.
+
+    After any other split, as by `train_test_split`, the user numbers the labels anew.
+    """
+    frame = sys._getframe(2)
+    while (module := frame.f_globals.get("__name__", "")).startswith("sklearn.") and frame.f_back:
+        if module == "sklearn.model_selection._validation":
+            return True
+        frame = frame.f_back
+    return False

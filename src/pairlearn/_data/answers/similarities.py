@@ -9,6 +9,7 @@ from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Floats, Seed
 
 
@@ -62,6 +63,7 @@ class Similarities(Pairs):
         return read_only(self._answer)
 
     @classmethod
+    @fork_safe
     def simulate(
         cls, y: ArrayLike, n_pairs: int, *, noise: float = 0.0, random_state: Seed = None
     ) -> Self:

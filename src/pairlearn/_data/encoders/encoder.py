@@ -16,8 +16,9 @@ from pairlearn._data.encoders.base import (
     Scaling,
     UnusableColumnError,
 )
-from pairlearn._data.encoders.category import Category
+from pairlearn._data.encoders.category import Category, filled
 from pairlearn._data.encoders.embedding import Embedding
+from pairlearn._data.encoders.identifiers import with_identifier_as_category
 from pairlearn._data.encoders.number import Number, standardised
 from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
 from pairlearn._data.encoders.tfidf import Tfidf
@@ -120,7 +121,7 @@ class Encoder:
 
     def plain_numbers(self, table: SourceTable) -> NDArray[Any] | None:
         """Return the features' columns as they are, if all are numbers that need no reading."""
-        if not self._plain or table.is_sparse:
+        if not self.plain or table.is_sparse:
             return None
         if table.matrix is not None and table.width == len(self.features):
             return table.matrix
@@ -135,7 +136,8 @@ class Encoder:
         return np.array([(one.centre, one.spread) for one in numbers]).T.copy()
 
     @cached_property
-    def _plain(self) -> bool:
+    def plain(self) -> bool:
+        """Whether every feature is a bare number."""
         return bool(self.features) and all(
             isinstance(one, Number) and not one.notation.unit for one in self.features
         )
@@ -165,6 +167,12 @@ class Encoder:
         matrix = self.encode(table)
         for j, feature in zip(self.positions, self.features, strict=True):
             feature.warn_if_unknown(table, matrix[:, j : j + feature.width])
+            if not self.is_sparse and _is_empty(table, feature, matrix[:, j]):
+                table.warn(
+                    "empty_column",
+                    "{where}: every cell is empty, so the rows are predicted without it.",
+                    column=feature.name,
+                )
         return matrix
 
     def warn_if_unused(self, table: SourceTable) -> None:
@@ -210,6 +218,15 @@ class Encoder:
         return table.renamed(dict(zip(table.columns, self.names, strict=True)))
 
 
+def _is_empty(table: SourceTable, feature: ColumnEncoder, encoded: Singles) -> bool:
+    """A gap in a lone row is no news, where the fit had such gaps."""
+    if table.n_rows <= feature.may_be_empty:
+        return False
+    if feature.holds != "text" and not (np.isnan(encoded[0]) and np.isnan(encoded).all()):
+        return False
+    return feature.holds == "number" or not filled(table, feature.name).count()
+
+
 def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
     """Yield a few columns at a time, each copied to lie together, as a row-major array's don't."""
     if table.matrix is None:
@@ -225,5 +242,6 @@ def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
 
 def _fit_column(table: SourceTable, name: str, options: EncoderOptions) -> ColumnEncoder | None:
     with suppress(UnusableColumnError):
+        table = with_identifier_as_category(table, name)
         return next(filter(None, (kind.fit(table, name, options) for kind in ENCODERS)))
     return None

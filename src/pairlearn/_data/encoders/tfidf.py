@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from pairlearn._data.encoders.base import N_PROBED, ColumnEncoder, EncoderOptions, Probes
+from pairlearn._data.encoders.category import filled
 from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.errors import count
 from pairlearn._utils.records import Record, numbers, strings
 from pairlearn._utils.types import Floats, Singles
 
@@ -57,6 +59,18 @@ class Tfidf(ColumnEncoder):
     def from_state(cls, name: str, state: Record) -> Self:
         terms = strings(state, "terms")
         return cls(name, terms, tuple(numbers(state, "rarities", len(terms)).tolist()))
+
+    def warn_if_unknown(self, table: SourceTable, encoded: Singles) -> None:
+        unknown = filled(table, self.name).is_not_null().to_numpy() & ~encoded.any(axis=1)
+        if unknown.any():
+            table.warn(
+                "no_known_word",
+                "{where}: the text has no word that the fit knows, and counts as empty. That is "
+                "so in {rows}.",
+                int(unknown.argmax()),
+                self.name,
+                rows=count(int(unknown.sum()), "row"),
+            )
 
     def probes(self, encoded: Singles, strength: Floats) -> Probes:
         strongest = np.argsort(-strength, kind="stable")[:N_PROBED]

@@ -1,9 +1,11 @@
 """Columns of frames, arrays and files in one form: numbers, or text with empty cells."""
 
 import datetime as dt
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,6 +16,7 @@ from pairlearn._utils.errors import InputError
 
 Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""
+_LONGEST_ID = 100
 
 
 def from_series(series: nw.Series[Any], place: str) -> Column:
@@ -74,9 +77,15 @@ def spell(cell: object) -> str | None:
         return str(bool(cell))
     if isinstance(cell, Integral):
         return str(int(cell))
+    if isinstance(cell, Decimal) and cell.is_finite() and cell.adjusted() < _LONGEST_ID:
+        if cell == cell.to_integral_value():
+            return str(int(cell))  # A float would round a long id.
+        return repr(float(cell)) if Decimal(repr(float(cell))) == cell else f"{cell:f}".rstrip("0")
     if isinstance(cell, Real | Decimal):
         value = float(cell)
         return None if np.isnan(value) else str(int(value)) if value.is_integer() else repr(value)
+    if isinstance(cell, bytes):
+        return _spell_bytes(cell)
     if isinstance(cell, dt.timedelta):
         return spell(cell.total_seconds())
     # pandas' own empty cells, recognised without importing it.
@@ -91,3 +100,11 @@ def from_objects(values: list[Any], place: str) -> Column:
                 f"but this one is a {type(cell).__name__}. Convert the column, or leave it out."
             )
     return tidy_text(pl.Series([spell(cell) for cell in values], dtype=pl.String))
+
+
+def _spell_bytes(cell: bytes) -> str:
+    """Parquet keeps a UUID as 16 bytes, and some programs keep text as bytes too."""
+    with suppress(UnicodeDecodeError):
+        if "".join((text := cell.decode()).split()).isprintable():
+            return text
+    return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()

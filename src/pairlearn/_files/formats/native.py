@@ -37,7 +37,7 @@ class _Child:
     def send(self, content: bytes, last: bool) -> None:
         pipe = self._process.stdin
         assert pipe is not None
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # A closed pipe, for which Windows has another error
             pipe.write(content)
             pipe.close() if last else pipe.flush()
 
@@ -61,7 +61,7 @@ class _Child:
 
     def close(self) -> None:
         self._process.kill()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._open.close()
 
 

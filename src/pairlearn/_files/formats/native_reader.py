@@ -12,8 +12,9 @@ import polars as pl
 
 
 def workbook(content: bytes, wanted: list[str]) -> Iterator[pl.DataFrame]:
-    """Yield the sheets' names, and then for each that is read its name, its text and its numbers.
+    """Yield the sheets' names, and then for each that is read its name and its cells in three ways.
 
+    Those are as text, as numbers, and for dates and times as the time since the calendar began.
     The first of `wanted` that exists is read, or else all that are not hidden.
     """
     import fastexcel
@@ -28,6 +29,7 @@ def workbook(content: bytes, wanted: list[str]) -> Iterator[pl.DataFrame]:
             yield pl.DataFrame({"name": [name]})
             yield text.to_polars()
             yield book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+            yield book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration").to_polars()
 
 
 def parquet(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:

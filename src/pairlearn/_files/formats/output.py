@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,14 @@ from pairlearn._files.formats.sources import STANDARD
 from pairlearn._utils.errors import InputError
 
 
-def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse a path that can't be written, or that would replace an input, before any work."""
+def _check(path: Path, inputs: Iterable[Path | None] = ()) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if not path.resolve().parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    # Renaming a draft would replace it all the same, and root may write anything.
+    if path.is_file() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError(f"{path} is read-only. Make it writable, or choose another output.")
     inputs = [other for other in inputs if other]
     for other in inputs:
         if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
@@ -33,11 +36,20 @@ def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 
 
 def check_destinations(paths: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse a path that can't be written, or that would replace an input, before any work."""
     outputs = [path for path in paths if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two of the outputs have the same path. Give each its own.")
-    for path in outputs:
-        check_destination(path, inputs)
+    for path in (path for path in outputs if path != STANDARD):
+        _check(path, inputs)
+        if path.exists() and not path.is_file():
+            continue
+        try:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(
+                f"{path} can't be written in its folder: {error.strerror}. Choose another."
+            ) from None
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -49,7 +61,7 @@ def write_together(contents: Mapping[Path, Iterable[bytes]]) -> None:
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            check_destination(path)
+            _check(path)
             if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
                 with path.open("wb") as file:
                     file.writelines(content)

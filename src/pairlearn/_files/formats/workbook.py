@@ -17,6 +17,7 @@ from pairlearn._utils.warnings import Private, warn
 _FOR_A_ROLE = re.compile("(items|pairs|target|labels|truth)=")
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*+)?(?<!/)>")
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d+)""")
+_FIRST_YEARS = 4 * 365 * 86_400
 
 
 def read_sheet(content: bytes, source: str, role: str, wanted: Sequence[str]) -> tuple[Grid, str]:
@@ -34,8 +35,8 @@ def read_sheet(content: bytes, source: str, role: str, wanted: Sequence[str]) ->
             f"{source} has no sheet {listing(asked)}. Its sheets are {listing(names)}. "
             "Correct --sheet."
         )
-    sheets = {rest[k].item(): rest[k + 1 : k + 3] for k in range(0, len(rest), 3)}
-    filled = [name for name, (text, _) in sheets.items() if text.height]
+    sheets = {rest[k].item(): rest[k + 1 : k + 4] for k in range(0, len(rest), 4)}
+    filled = [name for name, (text, *_) in sheets.items() if text.height]
     tables = [name for name in filled if _holds_a_table(sheets[name][0])] or filled
     if not tables:
         raise InputError(f"{source} is empty. Give a header row, and then the data.")
@@ -61,8 +62,14 @@ def _holds_a_table(text: pl.DataFrame) -> bool:
     return bool((filled > 1).sum() > 2 or numbers > 2)
 
 
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals, and gives every date a time."""
+def _exact(text: pl.Series, numbers: pl.Series, elapsed: pl.Series) -> pl.Series:
+    """As text, fastexcel rounds a number to nine decimals, and gives every date a time.
+
+    It writes a duration, or a time of day, as a date at the start of the workbook's calendar.
+    """
+    seconds = (elapsed.dt.total_milliseconds() / 1000).set(numbers.is_not_null(), None)
+    if 2 * (seconds < _FIRST_YEARS).sum() > seconds.count():
+        text = seconds.cast(pl.String).str.strip_suffix(".0").fill_null(text).rename(text.name)
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     text = numbers.cast(pl.String).zip_with(rounded, text).rename(text.name)
     return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")

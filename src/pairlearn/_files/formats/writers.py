@@ -17,6 +17,21 @@ from pairlearn._utils.errors import InputError
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1
 _KEPT_NUMBER = r"^-(0|[1-9][0-9]{0,10})(\.[0-9]{0,3}[1-9])?$"
 """A class such as -1 is no formula, and a spreadsheet shows it and saves it as it is."""
+_OTHER_FORMATS = (
+    "xls xlsb xlsm ods fods numbers dta sav zsav por sas7bdat xpt rds rda rdata mat feather arrow "
+    "ipc orc avro h5 hdf5 npy npz pkl pickle joblib db sqlite duckdb zip tar tgz 7z bz2 xz zst lz4 "
+    "pdf doc docx odt html htm xml yaml yml toml md tex"
+)
+
+
+def check_name(path: Path) -> None:
+    """Refuse a name that promises a format which is not written."""
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
+    if ending[1:] in _OTHER_FORMATS.split():
+        raise InputError(
+            f"{path}: tables are not written as {ending}. End the name in .csv, .tsv, .xlsx, "
+            ".parquet, .json or .jsonl."
+        )
 
 
 def table_bytes(columns: Mapping[str, Any], path: Path = Path()) -> bytes:
@@ -24,15 +39,20 @@ def table_bytes(columns: Mapping[str, Any], path: Path = Path()) -> bytes:
 
 
 def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[bytes]:
-    """Write CSV, unless the name ends in .tsv, .jsonl, .parquet or .xlsx, and perhaps then .gz."""
+    """Write CSV, unless the name ends in another format that is written, and perhaps then .gz."""
     suffix, frames = path.suffix.lower(), map(_frame, parts)
     if suffix == ".gz":
         packer = zlib.compressobj(wbits=31)
         yield from map(packer.compress, table_stream(parts, path.with_suffix("")))
         yield packer.flush()
-    elif suffix == ".jsonl":
+    elif suffix in (".jsonl", ".ndjson"):
         yield from (frame.write_ndjson().encode() for frame in frames)
-    elif suffix == ".parquet":
+    elif suffix == ".json":
+        yield b"["
+        for k, frame in enumerate(frame for frame in frames if frame.height):
+            yield b"," * bool(k) + frame.write_json().encode()[1:-1]
+        yield b"]\n"
+    elif suffix in (".parquet", ".parq", ".pq"):
         yield from _parquet(frames)
     elif suffix == ".xlsx":
         whole = next(frames)
@@ -40,7 +60,7 @@ def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[byt
             whole = whole.vstack(frame)
         yield _workbook(_guarded(whole, f"'{FORMULA}"), path)
     else:
-        separator = "\t" if suffix == ".tsv" else ","
+        separator = "\t" if suffix in (".tsv", ".tab") else ","
         for k, frame in enumerate(frames):
             yield (
                 _guarded(frame, FORMULA)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._data.answers.class_names import unified
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
 from pairlearn._data.answers.similarities import Similarities
@@ -54,7 +55,7 @@ class Labels:
     column: str
 
     def classes(self) -> list[str]:
-        return self.table.text(self.column).to_list()
+        return unified(self.table.text(self.column).to_numpy(), self.table.source).tolist()
 
     def by_row(self, labels: Any) -> dict[int, Any]:
         return dict(zip(self.rows.tolist(), labels, strict=True))

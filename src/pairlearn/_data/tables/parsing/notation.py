@@ -53,7 +53,7 @@ Clues = Callable[[tuple[str, str], str], str | None]
 
 
 def read_numbers(column: Column, clues: Clues = lambda ways, cell: None) -> Numbers:
-    """True and false are 1 and 0, and a date is its seconds since 1970."""
+    """True and false are 1 and 0, a duration is its seconds, and a date those since 1970."""
     none = np.zeros(len(column), dtype=bool)
     if not isinstance(column, pl.Series):
         return Numbers(column.astype(np.float64), none, none, Notation(unit=""))
@@ -84,6 +84,8 @@ def _read_distinct(cells: pl.Series, times: Ints, clues: Clues) -> Numbers:
     fixed = lower.replace_strict(_WORDS, default=None, return_dtype=pl.Float64).cast(pl.Float64)
     infinite = cells.cast(pl.Float64, strict=False)
     fixed = fixed.fill_null(infinite.set(~infinite.is_infinite().fill_null(False), None))
+    if cells.str.contains(":", literal=True).any():
+        fixed = fixed.fill_null(_seconds(cells))
     numerals, dates = read_numerals(cells), read_dates(cells)
     as_numbers, as_dates = numerals.select(MARKS).to_numpy(), dates.to_numpy()
     is_number, is_date = (~np.isnan(each).all(axis=1) for each in (as_numbers, as_dates))
@@ -104,6 +106,13 @@ def _read_distinct(cells: pl.Series, times: Ints, clues: Clues) -> Numbers:
     words = np.isnan(values) & ~is_fixed
     values = np.where(is_fixed, fixed.to_numpy(), np.where(unclear, np.nan, values))
     return Numbers(values, words, unclear, Notation(way, unit))
+
+
+def _seconds(cells: pl.Series) -> pl.Series:
+    """Read 1:30:00, as a spreadsheet writes a duration or a time of day in CSV."""
+    parts = cells.str.extract_groups(r"^([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$")
+    hours, minutes, seconds = parts.struct.unnest().cast(pl.Float64)
+    return 3600 * hours + 60 * minutes + seconds
 
 
 def _common_unit(units: pl.Series, is_number: Bools, zero: Bools, times: Ints) -> tuple[str, Bools]:

@@ -1,0 +1,113 @@
+"""Work that needs Polars, in a process where Polars would hang.
+
+A forked process inherits Polars' pool without its threads, so each query waits for ever, and the
+pool can't be started anew. Such a process passes the work to a fresh interpreter.
+"""
+
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+from importlib import import_module
+from threading import Lock, Thread
+from typing import Any, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {}
+_IMPORTED_IN = os.getpid()
+_PATIENCE = 2.0
+"""Seconds for a query that takes a thousandth of one. A false alarm costs only time."""
+_PROGRAM = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    f"import {__name__} as forks; forks.serve()"
+)
+
+
+def fork_safe(function: _Function) -> _Function:
+    """Mark a function whose arguments and result can be pickled, and that changes neither."""
+    _FUNCTIONS[key := (function.__module__, function.__qualname__)] = function
+
+    @wraps(function)
+    def call(*given: Any, **options: Any) -> Any:
+        if polars_hangs():
+            return _interpreter(os.getpid()).call(key, given, options)
+        return function(*given, **options)
+
+    return cast(_Function, call)
+
+
+def polars_hangs() -> bool:
+    worker = os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
+    return worker and _query_stalls(os.getpid())
+
+
+@cache
+def _query_stalls(pid: int) -> bool:
+    import polars as pl
+
+    query = Thread(target=pl.Series([""]).str.strip_chars, daemon=True)
+    query.start()
+    query.join(_PATIENCE)
+    return query.is_alive()
+
+
+class _Interpreter:
+    """It ends when its input does, and so with the process that started it."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self._send(pickle.dumps(sys.path))
+
+    def call(self, *request: Any) -> Any:
+        import cloudpickle
+
+        assert self._process.stdout is not None
+        content = pickle.dumps(cloudpickle.dumps(request))
+        with self._lock:
+            try:
+                self._send(content)
+                result, error, warned = pickle.load(self._process.stdout)
+            except BaseException:  # Its next answer would be to this request.
+                self._process.kill()
+                _interpreter.cache_clear()
+                raise
+        for message in warned:
+            warnings.warn(message, stacklevel=4)
+        if error is not None:
+            raise error
+        return result
+
+    def _send(self, content: bytes) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.write(content)
+        self._process.stdin.flush()
+
+
+@cache
+def _interpreter(pid: int) -> _Interpreter:
+    return _Interpreter()
+
+
+def serve() -> None:
+    import cloudpickle
+
+    replies, sys.stdout = sys.stdout.buffer, sys.stderr
+    while sys.stdin.buffer.peek(1):
+        request, result, error = pickle.load(sys.stdin.buffer), None, None
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always", UserWarning)
+            try:
+                key, given, options = pickle.loads(request)
+                import_module(key[0])
+                result = _FUNCTIONS[key](*given, **options)
+            except Exception as raised:
+                error = raised
+        replies.write(cloudpickle.dumps((result, error, [each.message for each in warned])))
+        replies.flush()
