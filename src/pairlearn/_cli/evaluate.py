@@ -98,15 +98,16 @@ def _of_model(
 ) -> dict[str, Any]:
     from pairlearn._estimators.saving import load
     from pairlearn._files.inputs import files as inputs
+    from pairlearn._files.inputs import rounds
 
     model = load(model_path)
     result = model._result
     items = files.new_items(items_path, result.encoder, id_column) if items_path else None
     if pairs_path:
         if items:
-            pairs = files.pairs(pairs_path, items)
+            pairs = rounds.pairs_about(files, [pairs_path], items)
         else:
-            pairs, items = files.pairs_with_items(pairs_path, None)
+            items, pairs = rounds.pairs_with_items(files, [pairs_path])
         with inputs.blaming(pairs_path):
             return _against_pairs(model, items.features, pairs)
     assert truth_path is not None

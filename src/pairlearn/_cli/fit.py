@@ -103,14 +103,16 @@ def fit(
       first,second,winner  or  winner,loser    predict a value
       first,second,same                        predict a class
 
-    Rows with no answer yet are left out. PAIRS may also have the columns weight and judge.
-    Where only one side of each comparison was
-    seen, it has just the column winner, or loser, for --method ra or tt.
+    Rows with no answer yet are left out. PAIRS may also have the columns weight and judge. Of
+    several files, or those in a folder, each with no judge is a judge of its own. Where only one
+    side of each comparison was seen, PAIRS has just the column winner, or loser, for --method ra
+    or tt.
 
     The usual exports are read too: other names, a column for each judge, a row for each item,
-    counts, grades, ranked lists, and best and worst. A file is CSV, TSV, xlsx, Parquet or JSON
-    Lines, and may be gzipped; - is standard input. The summary says how each was read. ITEMS
-    may be larger than memory, as CSV, Parquet or a folder of Parquet files.
+    counts, grades, ranked lists, best and worst, matrices, Qualtrics, crowd platforms, PrefLib and
+    record linkage. A file is CSV, TSV, xlsx, Parquet, JSON, Stata or SPSS, and may be gzipped; - is
+    standard input. The summary says how each was read. ITEMS may be larger than memory, as CSV,
+    Parquet or a folder of either.
     """
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates

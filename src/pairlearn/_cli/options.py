@@ -39,7 +39,8 @@ items_and_pairs = click.argument(
 table_output = table(
     "-o",
     "--output",
-    help="CSV, or by its ending .tsv, .xlsx, .parquet, .json or .jsonl.  [default: standard output]",
+    help="CSV, or by its ending .tsv, .xlsx, .parquet, .json or .jsonl.  "
+    "[default: standard output]",
 )
 flip_probability = click.option(
     "--flip-probability",
@@ -133,8 +134,8 @@ _FOR_ANSWERS = (
         callback=_assignments,
         metavar="ROLE=NAME",
         help="Name a column that isn't recognised. Roles include first, second, winner, loser, "
-        "same, judge, weight, group, item and rank; value and count in --target; and label. "
-        "Repeatable.",
+        "same, judge, weight, group, item and rank; judges and questions, which take a list such "
+        "as A,B; value and count in --target; and label. Repeatable.",
     ),
     click.option(
         "--means",
@@ -142,12 +143,24 @@ _FOR_ANSWERS = (
         callback=_assignments,
         metavar="ANSWER=MEANING",
         help="Say what an answer means, as in 1=second: first, second, tie, same, different, yes, "
-        "no, skip or a share. Repeatable.",
+        "no, best, worst, skip or a share. Repeatable.",
     ),
     click.option(
         "--reverse",
         is_flag=True,
         help="Turn every answer round, as when the winner is the smaller.",
+    ),
+    click.option(
+        "--all-rows",
+        is_flag=True,
+        help="Also count the answers that their file marks as invalid or rejected.",
+    ),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="CODE|none",
+        help="A number that stands for no answer in the target, the labels or the truth. "
+        "Repeatable.  [default: codes such as -99 and 999, where they lie far from the rest]",
     ),
 )
 
@@ -162,7 +175,8 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
             from pairlearn._files.inputs.files import Inputs
 
             hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
-            choices = (given.pop(name) for name in ("column", "means", "reverse") if answers)
+            own = ("column", "means", "reverse", "all_rows", "missing")
+            choices = (given.pop(name) for name in own if answers)
             address = given.pop("scheduler")
             with Inputs(hints, *choices, scheduler=address) as files:
                 command(files=files, **given)

@@ -9,6 +9,7 @@ import polars as pl
 
 from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
 from pairlearn._files.inputs.files import AnyItems, Inputs
+from pairlearn._files.inputs.folders import expanded
 from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._planning.questions import Questions
 
@@ -40,7 +41,7 @@ def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[An
     if isinstance(items, LargeItems) and not paths:
         items.count()
     found: list[Any] = []
-    for path in paths:
+    for path in expanded(paths):
         table = files.pairs_table(path)
         sides = [name for role in ("first", "second") if (name := table.find(role))]
         answer = {word: name for word, own in ANSWER_COLUMNS.items() if (name := table.find(own))}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._files.formats.records import nesting
+from pairlearn._data.tables.nested import nesting
 from pairlearn._files.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
 from pairlearn._utils.records import field, require
@@ -18,7 +18,7 @@ from pairlearn._version import __version__
 
 FORMAT_VERSION = 6
 _FORMAT = "pairlearn-model"
-_MANIFEST, _SEAL = "manifest.json", "manifest.sha256"
+_MANIFEST, _OWN_DIGEST = "manifest.json", "manifest_sha256"
 
 
 class NewerFormatError(Exception):
@@ -40,9 +40,9 @@ class Writer:
     def pack(self, manifest: dict[str, Any], compressed: bool) -> bytes:
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
         digests = {name: _digest(data) for name, data in self._members.items()}
-        whole = head | manifest | {"sha256": digests, "sealed": True}
-        text = json.dumps(whole, indent=1, allow_nan=False).encode()
-        members = {_MANIFEST: text, _SEAL: _digest(text).encode(), **self._members}
+        whole = head | manifest | {"sha256": digests}
+        whole[_OWN_DIGEST] = _digest_of_content(whole)
+        members = {_MANIFEST: json.dumps(whole, indent=1).encode(), **self._members}
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, data in members.items():
@@ -60,7 +60,7 @@ class Reader:
             sum(sizes) <= limits.MANIFEST,
             f"its manifest is past the limit of {limits.MANIFEST // 2**20} MiB",
         )
-        text = (stored := self._read(_MANIFEST)).decode()
+        text = self._read(_MANIFEST).decode()
         deep = f"its manifest is nested past the limit of {limits.NESTING} levels"
         require(nesting(text) <= limits.NESTING, deep)
         self.manifest = json.loads(text)
@@ -69,9 +69,12 @@ class Reader:
         if version > FORMAT_VERSION:
             raise NewerFormatError(version)
         require(version >= 1, f"there is no format version {version}")
-        # Older files have neither, and no one fault takes both away.
-        if "sealed" in self.manifest or _SEAL in self._archive.namelist():
-            require(self._read(_SEAL) == _digest(stored).encode(), f"{_MANIFEST} has been changed")
+
+    def check_manifest(self) -> None:
+        """Call it last, since any other check can say more about what is wrong."""
+        content = dict(self.manifest)
+        if (digest := content.pop(_OWN_DIGEST, None)) is not None:  # Older files have none.
+            require(_digest_of_content(content) == digest, f"{_MANIFEST} has been changed")
 
     def array(self, name: str, shape: tuple[int | None, ...], dtype: type = np.float64) -> Any:
         """Return an array of finite numbers. None in `shape` stands for any length but 0."""
@@ -108,3 +111,7 @@ class Reader:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def _digest_of_content(manifest: dict[str, Any]) -> str:
+    return _digest(json.dumps(manifest, allow_nan=False).encode())

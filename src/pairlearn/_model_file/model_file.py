@@ -62,6 +62,7 @@ def read_model(content: bytes) -> FitResult[Any]:
     if manifest.get("warnings") is not None:
         warnings = field(manifest, "warnings", list)
         require(all(isinstance(each, str) for each in warnings), "a warning is no text")
+    file.check_manifest()
     return FitResult(
         encoder, score, output, summary, judges, diagnostics, warnings, name, parameters
     )

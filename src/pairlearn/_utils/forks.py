@@ -99,8 +99,11 @@ def serve() -> None:
     import cloudpickle
 
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek(1):
-        request, result, error = pickle.load(sys.stdin.buffer), None, None
+    while True:
+        try:
+            request, result, error = pickle.load(sys.stdin.buffer), None, None
+        except EOFError:
+            return
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always", UserWarning)
             try:

@@ -67,6 +67,7 @@ class Collected:
 
 
 _COLLECTED: ContextVar[Collected | None] = ContextVar("collected", default=None)
+_HELD: ContextVar[list[Record] | None] = ContextVar("held", default=None)
 _SAVED: ContextVar[list[str] | None] = ContextVar("saved", default=None)
 _ID_OF: ContextVar[Callable[[int], str] | None] = ContextVar("id_of", default=None)
 
@@ -98,6 +99,18 @@ def collecting() -> Iterator[Collected]:
 
 
 @contextmanager
+def holding() -> Iterator[list[Record]]:
+    """Keep this thread's warnings in a list, and issue those that are still in it at the end."""
+    token = _HELD.set(held := list[Record]())
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
+        for record in held:
+            _issue(record)
+
+
+@contextmanager
 def recording() -> Iterator[list[str]]:
     """List this thread's warnings as they may be saved. An inner list continues the outer one."""
     saved = _SAVED.get()
@@ -124,6 +137,9 @@ def warn(code: str, text: str, **values: Any) -> None:
 def _issue(record: Record) -> None:
     if (collected := _COLLECTED.get()) is not None:
         collected.add(record)
+        return
+    if (held := _HELD.get()) is not None:
+        held.append(record)
         return
     more = " Later rows have more like it." * record.repeated
     if (saved := _SAVED.get()) is not None and record.saved + more not in saved:

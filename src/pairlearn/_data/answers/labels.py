@@ -12,6 +12,8 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
+from pairlearn._data.tables.missing_codes import class_codes, missing_codes, warn_if_coded
+from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
 
@@ -38,6 +40,8 @@ class KnownLabels:
             rows = keys if fold is None else fold[keys]
             order = np.argsort(rows)[(rows < 0).sum() :]
             rows, labels = rows[order], [labels[key] for key in keys[order].tolist()]
+            if not labels:
+                return None
         table = as_column_table(labels, "labels")
         if rows is None and table.n_rows != n_rows:
             raise InputError(
@@ -46,10 +50,13 @@ class KnownLabels:
             )
         if numeric:
             known = ~np.isnan(cells := table.numbers("labels"))
+            warn_if_coded(cells, missing_codes(cells), "labels")
         else:
             given = labels.to_list() if hasattr(labels, "to_list") else labels
             cells = np.array(given, dtype=object).ravel()
-            known = np.array([bool(spell(cell)) for cell in cells])
+            known = np.array([bool(spell(cell)) for cell in cells], bool)
+            numbers = read_numbers(table.columns["labels"]).values
+            warn_if_coded(numbers, class_codes(numbers), "labels")
         labelled = np.flatnonzero(known) if rows is None else rows[known]
         return cls(labelled, cells[known]) if known.any() else None
 

@@ -1,7 +1,7 @@
 """What comparisons and similarities have in common."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -15,6 +15,7 @@ from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.forks import fork_safe
@@ -77,7 +78,8 @@ class Pairs(Answers):
         second: str | None = None,
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
-        **columns: str | None,
+        all_rows: bool = False,
+        **columns: str | Sequence[str] | None,
     ) -> Self:
         """Read a data frame of answers that names items by id, in any layout of docs/pairs.md.
 
@@ -90,18 +92,21 @@ class Pairs(Answers):
         ids : array
             One id for each row of `X`.
         first, second, **columns : str, optional
-            The column that plays a role, where its name is unusual: `winner="pick"`.
+            The column that plays a role, where its name is unusual: `winner="pick"`. Some roles
+            take a list, as in `judges=["ann", "bo"]`.
         means : dict, optional
             What some answers mean, as in `{1: "second"}`: "first", "second", "tie", "same",
-            "different", "yes", "no", "skip" or a share.
+            "different", "yes", "no", "best", "worst", "skip" or a share.
         reverse : bool
             Turn every answer round, as when the question was which is smaller.
+        all_rows : bool
+            Also count the rows that a column such as `valid` marks as invalid.
         """
         choices = Choices.of(
-            {"first": first, "second": second, **columns}, means, reverse, cls._alike
+            {"first": first, "second": second, **columns}, means, reverse, cls._alike, all_rows
         )
         items = Ids.of(ids)
-        return cls._of(read_pairs(as_table(frame, "frame", True), items, choices), len(items))
+        return cls._of(read_pairs(_as_answers(frame), items, choices), len(items))
 
     @classmethod
     @fork_safe
@@ -111,7 +116,8 @@ class Pairs(Answers):
         *,
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
-        **columns: str | None,
+        all_rows: bool = False,
+        **columns: str | Sequence[str] | None,
     ) -> tuple[Any, list[str], Self]:
         """Read a data frame that holds the items too, and return `X`, its ids, and the pairs.
 
@@ -119,8 +125,8 @@ class Pairs(Answers):
         if there are none. Without ids, equal items are one, and are numbered from 1. The keywords
         are those of `from_frame`.
         """
-        choices = Choices.of(columns, means, reverse, cls._alike)
-        read = read_pairs(as_table(frame, "frame", True), None, choices)
+        choices = Choices.of(columns, means, reverse, cls._alike, all_rows)
+        read = read_pairs(_as_answers(frame), None, choices)
         assert read.items is not None
         ids, table, X = read.items.ids, read.items.features, None
         if table.columns:
@@ -246,6 +252,14 @@ class Pairs(Answers):
         return PairCounts.merge(
             self._first, self._second, self._answer, self._weight, self._n_items
         )
+
+
+def _as_answers(frame: Any) -> SourceTable:
+    """pandas keeps the items of a matrix's rows in its index."""
+    square = nw.dependencies.is_pandas_dataframe(frame) and len(frame) == len(frame.columns) > 2
+    if square and set(map(str, frame.index)) == set(map(str, frame.columns)):
+        frame = frame.rename_axis("(index)").reset_index()
+    return as_table(frame, "frame", True)
 
 
 def draw_pairs(n_items: int, n_pairs: int, rng: np.random.Generator) -> tuple[Ints, Ints]:

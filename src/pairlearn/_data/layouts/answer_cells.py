@@ -34,6 +34,7 @@ class AnswerCells:
         if sides:
             ids = [pl.concat([table.text(side).rename("")] * len(columns)) for side in sides]
             first, second = (text.eq_missing(each) for each in ids)
+            itself = ids[0].eq_missing(ids[1])
             # A spreadsheet may have made 7 of 007, unless 7 is an id of its own.
             other = ~(first | second) & ~text.is_in(pl.concat(ids).unique().implode())
             if self.distinct.str.contains(r"^-?\d|[^\x00-\x7f]").any():
@@ -41,7 +42,7 @@ class AnswerCells:
                     exact | (other & loosely(text).eq_missing(loosely(each)))
                     for exact, each in zip((first, second), ids, strict=True)
                 )
-            self.by_id = np.where(first != second, first, np.nan)
+            self.by_id = np.where((first != second) | (first & itself), first, np.nan)
         plain = self.distinct.cast(pl.Float64, strict=False).to_numpy()
         # Of a million distinct ids or shares few can be words, so only the likeliest are tried.
         likely = np.bincount(self.at, np.isnan(self.by_id) + 1e-9) + np.isnan(plain) / 2

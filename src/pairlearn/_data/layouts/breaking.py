@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from pairlearn._data.layouts.search import Layout, Place, Search
 from pairlearn._utils.errors import count
@@ -38,11 +39,21 @@ def break_groups(
     (first, second), weight = ends[:, order], weight[order]
     if n_silent := len(np.unique(group)) - len(np.unique(group[first])):
         search.left_out.append(f"{count(n_silent, 'group')} with one item or no choice")
-    if sizes.max(initial=0) > 2:
+    if listed := bool(sizes.max(initial=0) > 2):
         title += ", and each group of k items weighs as much as k - 1 answers at most"
     lead = np.sign(level[first] - level[second])
     answer = (lead == 0).astype(float) if kind == "piles" else (1 + lead) / 2
-    return Layout(title, places, kind == "piles", first, second, answer, weight)
+    return Layout(title, places, kind == "piles", first, second, answer, weight, listed=listed)
+
+
+def with_items(search: Search, items: dict[str, str]) -> list[Place]:
+    """Give each of these columns a place that holds one item in every row, as its name says."""
+    n_rows = search.table.n_rows
+    ids = {
+        name: pl.repeat(item, n_rows, dtype=pl.String, eager=True) for name, item in items.items()
+    }
+    search.table = search.table.with_columns(ids)
+    return [Place(name) for name in items]
 
 
 def _pairs_among(size: int) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.search import OUTCOMES, as_number, key
+from pairlearn._data.tables.missing_codes import CODES
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Bools, Floats
 
@@ -16,7 +17,11 @@ _SAYS_YES, _SAYS_NO = ("outcome", "first_wins", "same"), ("second_wins", "differ
 def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools) -> Floats:
     """Return a share for each distinct cell, or NaN. `counted` marks the codes that are in use."""
     codes, markers = cells.codes, cells.sides.markers
-    seen = np.unique(codes[counted])
+    # The end of a scale is no -99, which is left for the caller to refuse.
+    counted = counted & ~(np.isin(codes, CODES) & ((codes < -9) | (codes > 100)))
+    codes = np.where(counted, codes, np.nan)
+    if not len(seen := np.unique(codes[counted])):
+        return codes
     if (scaled := _on_a_scale(cells, seen)) is not None:
         return scaled
     if role in _SAYS_YES + _SAYS_NO:
@@ -60,11 +65,13 @@ def _refuse(cells: AnswerCells, seen: Floats, alike: bool | None) -> NoReturn:
     if seen[0] >= 0 and seen[-1] <= 1:
         high = high if seen[-1] == 1 else "1"
     if len(seen) <= 2 or seen[-1] <= 1 <= seen[0] + 1:
-        *most, last = (cells.search.meaning((high, word)) for word in meanings)
-        remedy = f"Say what {high} means, with {', '.join(most)} or {last}."
+        remedy = f"Say what {high} means, with {cells.search.meanings(high, *meanings)}."
     else:
-        example = cells.search.meaning((low, meanings[0]), (high, meanings[1]))
-        remedy = f"Say what each means or, for a scale, its two ends, as in {example}."
+        up, down = (
+            cells.search.meaning((low, one), (high, other))
+            for one, other in (meanings[:2], meanings[1::-1])
+        )
+        remedy = f"Say what each means. For a scale its two ends will do: {up} or {down}."
     shown = listing(cells.distinct.filter(np.isin(cells.codes, seen)).sort(), 5)
     raise InputError(
         f"{cells.place()} is ambiguous: the codes {shown} mean different things in different "

@@ -1,6 +1,6 @@
 """The table of items, where the table of answers holds them too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +9,12 @@ import polars as pl
 from pairlearn._data.layouts.search import Place
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import listing
+from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Ints
+
+_ID = "\0id"
+"""No feature has this name."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
         columns={name: features[name][mentions] for name in features if name not in varying},
         n_rows=len(mentions),
         lines=None if table.lines is None else table.lines[row[mentions]],
+        origin=None,
+        whole=None,
+        codes={},
         categorical=frozenset(
             name for name, column in places[0].features.items() if column in table.categorical
         ),
@@ -77,3 +83,39 @@ def first_equal(keys: Iterable[pl.Series]) -> Ints:
     frame = pl.DataFrame({str(j): key for j, key in enumerate(keys)})
     first = frame.with_row_index("row").select(pl.col("row").min().over(frame.columns))
     return first.to_series().to_numpy().astype(np.intp)
+
+
+def merged(parts: Sequence[Items]) -> tuple[Items, list[Ints]]:
+    """Join the items of several tables of answers. Also return where each one's items went."""
+    first = parts[0]
+    for part in parts:
+        if part.numbered != first.numbered or set(part.features.columns) != set(
+            first.features.columns
+        ):
+            kinds = (
+                f"{each.features.source} has {'no ids' if each.numbered else 'ids'} and the "
+                f"features {listing(each.features.columns) or 'none'}"
+                for each in (first, part)
+            )
+            raise InputError(
+                f"{', but '.join(kinds)}. Give every file the same, or give ITEMS first."
+            )
+    columns = {
+        name: _stacked([part.features.columns[name] for part in parts])
+        for name in first.features.columns
+    }
+    place = Place(None if first.numbered else _ID, {name: name for name in columns})
+    columns[_ID] = _stacked([part.ids.text for part in parts])
+    ends = np.cumsum([len(part.ids) for part in parts])
+    lines = [k * FILE_LINES + np.asarray(part.features.lines) for k, part in enumerate(parts)]
+    table = replace(
+        first.features,
+        columns=columns,
+        n_rows=int(ends[-1]),
+        source="PAIRS",
+        lines=np.concatenate(lines),
+        files=[part.features.source for part in parts],
+        origin=None,
+    )
+    items, item = items_within(table, [place], np.arange(table.n_rows))
+    return items, np.split(item, ends[:-1])

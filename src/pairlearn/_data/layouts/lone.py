@@ -1,7 +1,8 @@
 """The layout that holds only the winner, or only the loser, of each comparison."""
 
-from pairlearn._data.layouts.reader import start, weights
-from pairlearn._data.layouts.search import Choices
+from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
+from pairlearn._data.layouts.reader import say_left_out, start, weights
+from pairlearn._data.layouts.search import Choices, Search
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.types import Floats, Ints
@@ -9,13 +10,16 @@ from pairlearn._utils.types import Floats, Ints
 
 def lone_side(table: SourceTable, ids: Ids, choices: Choices) -> str | None:
     """Return "winner" or "loser" if no other column could hold the other item of each pair."""
-    search = start(table, ids, choices)
+    search = Search(table, ids, choices)
     found = {
         role: name
         for role in ("winner", "loser", "first", "second", "same")
         if (name := search.named.get(role) or table.find(role))
     }
-    if list(found) not in (["winner"], ["loser"]):
+    if (
+        list(found) not in (["winner"], ["loser"])
+        or next(iter(found.values())) not in table.columns
+    ):
         return None
     ((role, own),) = found.items()
     search.keep(role, [own])
@@ -34,4 +38,6 @@ def read_side(
     name = search.named.get(role) or table.find(role) or role
     table.require([name], f"It needs the column {role}.")
     search.keep(role, [name])
-    return ids.rows(table, name), weights(search), search.free
+    leave_out_invalid(search)
+    say_left_out(search)
+    return ids.rows(search.table, name), weights(search), search.free

@@ -5,9 +5,13 @@ import numpy as np
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.codes import read_codes
+from pairlearn._data.layouts.search import as_number
+from pairlearn._data.tables.missing_codes import CODES
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private
+
+_MOST_SUGGESTED = 8
 
 
 def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
@@ -38,13 +42,30 @@ def read_answers(cells: AnswerCells, role: str) -> tuple[bool, Floats]:
         usual = "first, second, tie or one of the row's two ids"
         if role in ("outcome", "first_wins", "second_wins") or alike:
             usual = "1 or 0, yes or no, true or false, or a share from 0 to 1"
-        cell = cells.distinct[int(at[unknown.argmax()])]
-        option = search.meaning((cell, "same" if alike else "first"))
+        option = _suggestion(cells, np.unique(at[unknown]), bool(alike))
         problem = "{} names no winner" if usual.startswith("first") else "{} is no answer"
-        cells.fail(unknown, problem, f"Write {usual}; or say what it means, as in {option}.")
+        cells.fail(unknown, problem, f"Write {usual}; or say what it means, with {option}.")
     if n_skipped := int(cells.said("skip")[at].sum()):
         search.left_out.append(f"{count(n_skipped, 'answer')} that you said to skip")
     return bool(alike), np.where(skipped[at], np.nan, outcomes)
+
+
+def _suggestion(cells: AnswerCells, unknown: Ints, alike: bool) -> str:
+    """Give one option only where the cells show what they mean. A guess may be backwards."""
+    texts = [cells.distinct[int(k)] for k in unknown[:_MOST_SUGGESTED]]
+    coded = np.isin(cells.codes[unknown], CODES) & (np.abs(cells.codes[unknown]) > 9)
+
+    def meaning(cell: str, is_code: bool) -> str | None:
+        if is_code or words.phrase(cell[:100]) in words.NO_ANSWER:
+            return "skip"
+        side = None if alike or not np.isnan(as_number(cell)) else cells.sides.mentioned(cell)
+        return None if side is None else "first" if side else "second"
+
+    found = {cell: meaning(cell, is_code) for cell, is_code in zip(texts, coded, strict=False)}
+    if found[texts[0]]:
+        return cells.search.meaning(*((cell, word) for cell, word in found.items() if word))
+    possible = ("same", "different") if alike else ("first", "second", "tie")
+    return "whichever is true of " + cells.search.meanings(texts[0], *possible, "skip")
 
 
 def _is_tidy(cells: AnswerCells) -> bool:
@@ -134,6 +155,6 @@ def _require_places(cells: AnswerCells) -> None:
         one, other = search.taken["first"] + search.taken["second"]
         raise InputError(
             f"{search.table.source}: the answers name a side, but the columns "
-            f"{listing([one, other])} don't say which is the first. Name them, as in "
-            f"{search.option(first=one, second=other)}."
+            f"{listing([one, other])} don't say which is the first. Say which, with "
+            f"{search.option(first=one, second=other)} or {search.option(first=other, second=one)}."
         )

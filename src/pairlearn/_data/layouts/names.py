@@ -17,13 +17,16 @@ def _families(text: str) -> tuple[Family, ...]:
     return tuple((each.split("/")[0], each.split("/")[1]) for each in text.split())
 
 
+_PICKED = ("chosen", "selected", "preferred", "picked")
 SIDES = _families(
     "first/second a/b left/right 1/2 i/j l/r one/two 0/1 home/away white/black x/y "
     "ltable/rtable source/target"
 )
 WINNER_FIRST = _families(
     "winner/loser chosen/rejected winning/losing won/lost better/worse best/worst larger/smaller "
-    "higher/lower more/less preferred/other preferred/rejected"
+    "higher/lower more/less preferred/other preferred/rejected preferred/dispreferred "
+    "selected/rejected accepted/rejected "
+    + " ".join(f"{word}/{no}{word}" for word in _PICKED for no in ("not", "non", "un"))
 )
 _SERIES = (
     [str(k) for k in range(1, 1_000)],
@@ -36,6 +39,10 @@ ITEMS = _phrases(
     "image img photo product person record entity system script sample name file index idx node "
     "profile concept"
 )
+RACERS = _phrases("driver rider athlete runner horse competitor skier swimmer sailor boat")
+RACES = _phrases("race heat regatta grand_prix gp event stage contest competition")
+GROUPINGS = (*RACES, *_phrases("block season year date session version page"))
+"""Columns that may tell groups apart, but may as well describe an item."""
 _NUMBERED = _phrases("id no nr num number name code key idx")
 
 ROLES = {
@@ -49,7 +56,7 @@ ROLES = {
     "outcome": (),
     "same": _phrases(
         "same same_class same_cluster same_person same_entity duplicate dup match matched similar "
-        "alike must_link mustlink constraint constraint_type link"
+        "alike must_link mustlink constraint constraint_type link clerical_match_score z_is_match"
     ),
     "different": _phrases("different dissimilar cannot_link cannotlink distinct"),
     "answer": _phrases(
@@ -58,7 +65,13 @@ ROLES = {
     ),
     "first_wins": _phrases("wins"),
     "second_wins": _phrases("losses"),
-    "ties": _phrases("ties tie draws draw n_ties winner_tie equal"),
+    "first_score": (),
+    "second_score": (),
+    "ties": _phrases(
+        "ties tie draws draw n_ties winner_tie equal tied both_equal winner_tie_bothbad "
+        "winner_tie_both_bad winner_both_bad winner_bothbad tie_bothbad tie_both_bad both_bad "
+        "bothbad both_good"
+    ),
     "n_same": _phrases("n_same same_votes votes_same same_count count_same n_yes yes same"),
     "n_different": _phrases(
         "n_different different_votes votes_different different_count count_different n_no no "
@@ -66,7 +79,7 @@ ROLES = {
     ),
     "group": _phrases(
         "comparison pair task set group question trial list round screen battle match game query "
-        "qid chid race choice_set choice_task choice_situation ranking"
+        "qid chid race choice_set choice_task choice_situation ranking z_cluster"
     ),
     "item": ITEMS,
     "chosen": _phrases(
@@ -75,7 +88,10 @@ ROLES = {
     ),
     "best": _phrases("best most best_item"),
     "worst": _phrases("worst least worst_item"),
-    "rank": _phrases("rank ranking place placing"),
+    "rank": _phrases(
+        "rank ranking place placing finish finishing_position finish_position final_position "
+        "position_order finish_pos"
+    ),
     "score": _phrases("score rating relevance grade points"),
     "pile": _phrases("pile cluster"),
     "ranking": _phrases(
@@ -87,8 +103,14 @@ ROLES = {
         "judge worker annotator rater respondent resp participant subject assessor evaluator "
         "labeler labeller coder reviewer voter user performer"
     ),
+    "judges": (),
+    "questions": (),
+    "features": (),
+    "valid": _phrases("valid usable approved include included"),
 }
 """For each part that a column can play, its usual names, from the surest down."""
+SEVERAL = ("judges", "questions", "features", "group", "ranking", "shown")
+"""The roles that more than one column can play."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +124,10 @@ class Twins:
     """How plainly the marker is one: 1 if it ends the name, and 2 more if it is set apart."""
 
 
-_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+(?:st|nd|rd|th)?(?![a-z]{2})|\d+")
+_TOKEN = re.compile(
+    rf"(?i:(?:not|non|un)[ _.-]?(?:{'|'.join(_PICKED)}))|"
+    r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+(?:st|nd|rd|th)?(?![a-z]{2})|\d+"
+)
 
 
 @lru_cache(maxsize=4_096)
@@ -112,7 +137,7 @@ def tokens(name: str) -> tuple[str, ...]:
 
 
 def _token(match: re.Match[str]) -> str:
-    return re.sub(r"(?<=\d)\D+", "", match[0].casefold())  # 2nd is 2.
+    return re.sub(r"(?<=\d)\D+|[ _.-]", "", match[0].casefold())  # 2nd is 2.
 
 
 def standing(name: str, usual: Sequence[str]) -> int | None:

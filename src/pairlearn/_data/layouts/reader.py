@@ -5,9 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from pairlearn._data.layouts import sides
+from pairlearn._data.layouts.exports.crowd_platforms import without_platform
+from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
+from pairlearn._data.layouts.exports.label_studio import from_label_studio
+from pairlearn._data.layouts.exports.two_tables import qualify_ids
 from pairlearn._data.layouts.inline import Items, items_within
-from pairlearn._data.layouts.readers import groups, lists, rows
+from pairlearn._data.layouts.readers import (
+    groups,
+    lists,
+    rank_matrix,
+    rows,
+    survey_lists,
+    survey_pairs,
+    win_matrix,
+)
+from pairlearn._data.layouts.refusal import no_layout
 from pairlearn._data.layouts.search import Choices, Layout, Search
+from pairlearn._data.tables.captions import with_captions
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
@@ -17,13 +32,19 @@ from pairlearn._utils.warnings import Private
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (
     rows.with_named_sides,
+    win_matrix.square_of_wins,
     lists.row_for_each_list,
     rows.winner_and_loser,
     groups.row_for_each_item,
-    lists.column_for_each_item,
+    rank_matrix.column_for_each_item,
+    survey_lists.column_for_each_choice,
     rows.with_other_sides,
+    survey_pairs.column_for_each_pair,
 )
-
+_SURVEYS = (survey_lists.column_for_each_choice, survey_pairs.column_for_each_pair)
+"""These go first where the file has the wording of its questions."""
+_EXPORTS = (without_platform, from_label_studio, qualify_ids)
+_FEW_LISTS = 0.05
 
 SAMPLING, RANDOM, TARGETED = "sampling", "random", "targeted"
 """The column in which `suggest` says how it came by each pair, and its two values."""
@@ -81,13 +102,7 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         judge = table.text(name).to_numpy()[row[0]]
     targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
-    if search.left_out:
-        counted = [each.partition(", from ")[0] for each in search.left_out]  # With no row
-        table.warn(
-            "rows_left_out",
-            "{where}: left out {what}.",
-            what=Private(", and ".join(search.left_out), ", and ".join(counted)),
-        )
+    say_left_out(search)
     return Reading(
         layout.alike,
         (first[kept], second[kept], answer[kept]),
@@ -98,8 +113,18 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         search.free,
         _account(search, layout),
         _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
-        _direction(search),
+        layout.direction or _direction(search),
     )
+
+
+def say_left_out(search: Search) -> None:
+    if search.left_out:
+        counted = [each.partition(", from ")[0] for each in search.left_out]  # With no row
+        search.table.warn(
+            "rows_left_out",
+            "{where}: left out {what}.",
+            what=Private(", and ".join(search.left_out), ", and ".join(counted)),
+        )
 
 
 def _direction(search: Search) -> str | None:
@@ -108,7 +133,7 @@ def _direction(search: Search) -> str | None:
         return None
     if search.choices.reverse:
         return "A higher rank is read as the larger value, so rank 1 is the smallest."
-    option = "reverse=True" if search.table.dialect.habit == "frame" else "--reverse"
+    option = search.flag("reverse")
     direction = (
         "A lower rank is read as the larger value, so rank 1 is the largest. If a higher rank is "
         f"the larger, give {option}."
@@ -126,9 +151,10 @@ def _direction(search: Search) -> str | None:
 
 def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:
     search = Search(table, ids, choices)
-    table.require(search.named.values(), "Correct the option or the keyword that names it.")
-    if len(set(search.named.values())) < len(search.named):
-        raise InputError(f"One column is named for two roles: {listing(search.named.values())}.")
+    named = [name for role in choices.columns for name in search.lists[role]]
+    table.require(named, "Correct the option or the keyword that names it.")
+    if len(set(named)) < len(named):
+        raise InputError(f"One column is named for two roles: {listing(named)}.")
     if not table.n_rows:
         raise InputError(f"{table.source} has no pair. Add a row for each answer.")
     return search
@@ -160,59 +186,61 @@ def _targeted(search: Search) -> Bools | None:
 
 
 def _find(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
-    for find in _LAYOUTS:
-        search = start(table, ids, choices)
-        if (layout := find(search)) is None:
+    plain = Search(with_captions(table), ids, choices)
+    for step in _EXPORTS:
+        step(plain)
+    whole = plain.anew()
+    valid = plain.anew()
+    # With no other answers, a column such as `valid` may be the answer itself.
+    for export in (valid, whole) if leave_out_invalid(valid) else (whole,):
+        if export.left_out and not export.table.n_rows:
+            raise UnansweredError(
+                f"{table.source} has no pair, only {' and '.join(export.left_out)}."
+            )
+        if found := _fitting(export):
+            return found
+    raise no_layout(start(valid.table, ids, valid.choices))
+
+
+def _fitting(export: Search) -> tuple[Search, Layout] | None:
+    start(export.table, export.ids, export.choices)
+    surveys = _SURVEYS if export.table.captions and not sides.has_named_sides(export) else ()
+    for find in dict.fromkeys((*surveys, *_LAYOUTS)):
+        if (layout := find(search := export.anew())) is None:
             continue
         if not set(search.named) <= {*search.taken, "weight", "judge"}:
             continue
-        if choices.alike not in (None, layout.alike):
-            continue
-        return search, layout
-    raise _no_layout(start(table, ids, choices))
-
-
-def _no_layout(search: Search) -> InputError:
-    table, alike = search.table, search.choices.alike
-    if alike is None and table.find("winner") and table.find("same"):
-        problem = "could hold comparisons or similarities, and has no two columns of items"
-    elif {"loser", "first"} <= set(search.named):
-        problem = f"can't have {listing(search.named)} at once, as they are of different layouts"
-    else:
-        answer = "same" if alike or table.find("same") else "winner"
-        roles = ["first", "second", answer]
-        if not alike and not table.find("first") and (table.find("winner") or table.find("loser")):
-            roles = ["winner", "loser"]
-        lacking = [role for role in roles if not (table.find(role) or role in search.named)]
-        problem = "fits no layout of pairs with those roles"
-        if lacking:
-            problem = f"has no column {listing(lacking)}, and fits no other known layout of pairs"
-    tidy = ["first,second,winner", "winner,loser"] * (not alike)
-    tidy += ["first,second,same"] * (alike is not False)
-    example = search.option(first="NAME", second="NAME", **{"same" if alike else "winner": "NAME"})
-    return InputError(
-        f"{table.source} {problem}. Its columns are {listing(table.columns) or 'none'}. Call them "
-        f"{' or '.join(tidy)}; or name them, as in {example}."
-    )
+        if export.choices.alike in (None, layout.alike):
+            return search, layout
+    return None
 
 
 def _distinct(search: Search, layout: Layout, alone: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Refuse an id that is paired with itself. Items with no ids may well be equal."""
+    """Leave out a pair of an item with itself. Many lists with an item twice are merged lists."""
     table = search.table
-    if alone.any():
-        place, row = divmod(int(layout.second[alone.argmax()]), table.n_rows)
-        if name := layout.places[place].id:
-            bad = np.isin(np.arange(table.n_rows), layout.second[alone] - place * table.n_rows)
+    if not alone.any():
+        return ~alone
+    place, row = divmod(int(layout.second[alone.argmax()]), table.n_rows)
+    what, bad = "two items with equal features", np.zeros(table.n_rows, bool)
+    bad[layout.second[alone] % table.n_rows] = True
+    if name := layout.places[place].id:
+        what = "an item paired with itself"
+        if alone.all() or (layout.listed and bad.mean() > _FEW_LISTS):
             remedy = "Correct one of the ids, or remove the row."
             if len(layout.places) == 1:
                 remedy += f" If several judges share a group, give {search.option(judge='NAME')}."
             table.fail(bad, name, "the item {} is paired with itself", remedy)
-        if alone.all():
-            raise InputError(f"{table.source}: the two items of every pair have equal features.")
-        first = table.row_name(row)
-        search.left_out.append(
-            f"{count(int(alone.sum()), 'answer')} about two items with equal features, from {first}"
-        )
+        if layout.alike and (layout.answer[alone] < 0.5).mean() > 0.5 and alone.sum() > 2:
+            remedy = (
+                "If the ids are from two tables, add the columns source_dataset_l and "
+                "source_dataset_r, which name each side's table."
+            )
+            table.fail(bad, name, "the item {} is paired with itself, and called different", remedy)
+    elif alone.all():
+        raise InputError(f"{table.source}: the two items of every pair have equal features.")
+    search.left_out.append(
+        f"{count(int(alone.sum()), 'answer')} about {what}, from {table.row_name(row)}"
+    )
     return ~alone
 
 
@@ -225,7 +253,7 @@ def _account(search: Search, layout: Layout) -> str:
         f"{role.replace('_', ' ')}: {listing(columns, 4)}" for role, columns in search.taken.items()
     )
     turned = " Every answer is turned round." if search.choices.reverse else ""
-    return f"{layout.title} ({roles}).{turned}"
+    return " ".join([f"{layout.title} ({roles}).{turned}", *search.notes])
 
 
 def _traits(features: SourceTable, row: int) -> str:

@@ -1,6 +1,8 @@
 """What the user says about a table of answers, and the search for the rest."""
 
-import re
+import csv
+import io
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -23,18 +25,22 @@ OUTCOMES = {
     "yes": 1.0,
     "no": 0.0,
 }
-MEANINGS = (*OUTCOMES, "skip")
+_LONGEST_OPTION = 2_000
+EXTREMES = {"best": 1.0, "worst": -1.0}
+MEANINGS = (*OUTCOMES, *EXTREMES, "skip")
 
 
 @dataclass(frozen=True)
 class Choices:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The column for each of some roles."""
+    """The column for each of some roles. Several are written as a line of CSV."""
     means: Mapping[str, str] = field(default_factory=dict)
     """For some cells, as `key` writes them, one of MEANINGS or a share."""
     reverse: bool = False
     alike: bool | None = None
     """Whether the answers are known to be similarities, or known not to be."""
+    all_rows: bool = False
+    """Whether to count the rows that the table marks as invalid."""
 
     @classmethod
     def of(
@@ -43,6 +49,7 @@ class Choices:
         means: Mapping[object, object] | None = None,
         reverse: bool = False,
         alike: bool | None = None,
+        all_rows: bool = False,
     ) -> "Choices":
         if strange := [role for role in columns if role not in names.ROLES]:
             raise InputError(
@@ -58,8 +65,22 @@ class Choices:
                     f"The answer {quote(cell)} is said to mean {quote(word)}. Give one of "
                     f"{', '.join(MEANINGS)}, or a share from 0 to 1."
                 )
-        named = {role: str(name) for role, name in columns.items() if name is not None}
-        return cls(named, meanings, bool(reverse), alike)
+        named = {role: as_line(name) for role, name in columns.items() if name is not None}
+        return cls(named, meanings, bool(reverse), alike, bool(all_rows))
+
+
+def as_line(columns: object) -> str:
+    if not isinstance(columns, list | tuple):
+        return str(columns)
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(columns)
+    return line.getvalue()
+
+
+def columns_for(table: SourceTable, role: str, given: str) -> list[str]:
+    """Return the columns that the user means, as the table spells them if it has them."""
+    several = role in names.SEVERAL and not table.find(given) and "\n" not in given
+    found = next(csv.reader([given], skipinitialspace=True)) if several else []
+    return [table.find(name) or name for name in found or [given]]
 
 
 def as_number(cell: str) -> float:
@@ -100,6 +121,10 @@ class Layout:
     weight: Floats | None = None
     judge: NDArray[np.object_] | None = None
     """Given only by a layout in which no column names the judges."""
+    listed: bool = False
+    """Whether the pairs were broken out of groups of three or more."""
+    direction: str | None = None
+    """Which way the table was read, where nothing in it shows that."""
 
 
 class Search:
@@ -107,20 +132,35 @@ class Search:
 
     def __init__(self, table: SourceTable, ids: Ids | None, choices: Choices) -> None:
         self.table, self.ids, self.choices = table, ids, choices
-        self.named = {role: table.find(name) or name for role, name in choices.columns.items()}
+        self.lists = {role: list(columns) for role, columns in table.roles.items()}
+        """All the columns that the user, or else the file's format, gives each role."""
+        for role, given in choices.columns.items():
+            self.lists[role] = columns_for(table, role, given)
+        self.named = {role: each[0] for role, each in self.lists.items() if role != "features"}
         self.taken: dict[str, list[str]] = {}
+        self.notes: list[str] = []
+        """Sentences for the account of how the table was read."""
+        self.passed: list[str] = []
+        """Columns that an export always has, and that nobody needs to be told of."""
         self.left_out: list[str] = []
         """What the layout gave no answer for, in words."""
 
+    def anew(self) -> "Search":
+        """Return another attempt at the table as it now is, which has taken no column yet."""
+        search = Search(self.table, self.ids, self.choices)
+        search.notes, search.left_out = [*self.notes], [*self.left_out]
+        return search
+
     @property
     def free(self) -> list[str]:
-        used = {*self.named.values(), *(name for each in self.taken.values() for name in each)}
+        given = (self.lists[role] for role in self.named)
+        used = {name for each in (*given, *self.taken.values(), self.passed) for name in each}
         return [name for name in self.table.columns if name not in used]
 
     def candidates(self, role: str, fits: Callable[[str], bool] | None = None) -> list[str]:
         """Return the column that the user named, or those with a usual name, the surest first."""
         if role in self.named:
-            return [self.named[role]]
+            return self.lists[role]
         places = {name: names.standing(name, names.ROLES[role]) for name in self.free}
         usual = sorted(
             (place, name.casefold() != role, name)
@@ -142,18 +182,38 @@ class Search:
     def holds_ids(self, name: str) -> bool:
         return self.ids is None or self.ids.fill(self.table, name)
 
-    def option(self, **columns: str) -> str:
+    def option(self, **columns: str | list[str]) -> str:
         """Spell the option that names these columns, for the command or for Python."""
-        if self.table.dialect.habit == "frame":
+        if self.in_python:
             return ", ".join(f"{role}={name!r}" for role, name in columns.items())
-        return " ".join(f"--column {_word(f'{role}={name}')}" for role, name in columns.items())
+        return " ".join(f"--column {_word(f'{k}={as_line(v)}')}" for k, v in columns.items())
 
     def meaning(self, *pairs: tuple[str, str]) -> str:
         """Spell the option that says what these cells mean."""
-        if self.table.dialect.habit == "frame":
+        if self.in_python:
             return f"means={dict(pairs)!r}"
         return " ".join(f"--means {_word(f'{cell}={word}')}" for cell, word in pairs)
 
+    def meanings(self, cell: str, *words: str) -> str:
+        """Spell an option for each thing that a cell could mean."""
+        return either(self.meaning((cell, word)) for word in words)
+
+    def flag(self, name: str) -> str:
+        return f"{name}=True" if self.in_python else "--" + name.replace("_", "-")
+
+    def skips(self, cell: str | None) -> bool:
+        return self.choices.means.get(key(cell)) == "skip"
+
+    @property
+    def in_python(self) -> bool:
+        return self.table.dialect.habit == "frame"
+
+
+def either(options: Iterable[str]) -> str:
+    *most, last = options
+    return f"{', '.join(most)} or {last}" if most else last
+
 
 def _word(text: str) -> str:
-    return text if re.fullmatch(r"[\w=.-]+", text) else quote(text)
+    """Quote for a shell. A cell of any length could end up here."""
+    return shlex.quote(text) if len(text) <= _LONGEST_OPTION else quote(text)

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from pairlearn._data.layouts import names
+from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.names import Family, Twins, find_twins
-from pairlearn._data.layouts.search import Place, Search
+from pairlearn._data.layouts.search import Layout, Place, Search, either
+from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError, listing
 
 TALLIES = ("win", "wins", "won", "winner", "votes", "vote", "count", "n", "chosen", "preferred")
 SCORES = ("score", "scores", "goals", "points", "rating")
+_JUDGMENTS = {*SCORES, "ratings", "reward", "grade", "rank"}
 _LONG_TEXT = 60
+_NEARLY_ALL = 0.9
 
 
 def named_sides(
@@ -25,18 +30,23 @@ def named_sides(
     named = [search.named[role] for role in roles if role in search.named]
     found = [
         (not all(map(search.holds_ids, twins.columns)), sureness, k, twins.columns)
-        for k, twins in enumerate(find_twins([*search.free, *named], families))
+        for k, twins in enumerate(find_twins([*_could_be_ids(search), *named], families))
         if (sureness := 0 if named else names.names_items(twins.stem)) is not None
         and all(search.named.get(r, c) == c for r, c in zip(roles, twins.columns, strict=True))
     ]
     return _keep(search, roles, min(found)[-1]) if found else None
 
 
+def has_named_sides(search: Search) -> bool:
+    kinds = (("first", "second"), names.SIDES), (("winner", "loser"), names.WINNER_FIRST)
+    return any(named_sides(search.anew(), roles, families) for roles, families in kinds)
+
+
 def guessed_sides(
     search: Search, roles: tuple[str, str], families: Sequence[Family]
 ) -> tuple[str, str] | None:
     """Take the only two columns that can hold the ids, by their cells."""
-    twins = [each for each in find_twins(search.free, families) if not counts_wins(each)]
+    twins = [each for each in find_twins(_could_be_ids(search), families) if not counts_wins(each)]
     if search.ids is None:
         fractions = any(
             search.table.text(name).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
@@ -46,28 +56,51 @@ def guessed_sides(
         return _keep(search, roles, twins[0].columns) if len(twins) == 1 and not fractions else None
     found = [each.columns for each in twins if all(map(search.holds_ids, each.columns))]
     if len(found) > 1:
-        example = search.option(**dict(zip(roles, found[0], strict=True)))
+        options = either(search.option(**dict(zip(roles, each, strict=True))) for each in found[:4])
         raise InputError(
             f"{search.table.source}: {listing(name for each in found for name in each)} could all "
-            f"hold ids. Name the two that do, as in {example}."
+            f"hold ids. Name the two that do, with {options}."
         )
     return _keep(search, roles, found[0]) if found else None
 
 
+def _could_be_ids(search: Search) -> list[str]:
+    features = search.lists.get("features", []) if search.ids is None else []
+    return [name for name in search.free if name not in features]
+
+
 def places(
-    search: Search, sides: tuple[str, str] | None, families: Sequence[Family]
+    search: Search, sides: tuple[str, str] | None, families: Sequence[Family], layout: Layout
 ) -> list[Place]:
     """With no table of items, the twins that are left are the items' features."""
     twins = feature_twins(search, families) if search.ids is None else []
+    texts = bool(sides and search.ids is None and _are_texts(search, sides))
+    others = [each for each in twins if not _judges_them(search, each, layout, texts)]
+    twins = others if others or sides else twins
     search.keep("features", (name for each in twins for name in each.columns))
-    found = [
-        Place(sides[k] if sides else None, {each.stem: each.columns[k] for each in twins})
-        for k in range(2)
-    ]
-    if sides and search.ids is None and not twins and _are_texts(search, sides):
+    features = [{each.stem: each.columns[k] for each in twins} for k in range(2)]
+    if sides and (texts or (layout.alike and _are_fields(search, sides, twins))):
         stem = next((each.stem for each in find_twins(sides, families)), "") or "text"
-        return [Place(None, {stem: side}) for side in sides]
-    return found
+        return [Place(None, {stem: side} | own) for side, own in zip(sides, features, strict=True)]
+    return [Place(sides[k] if sides else None, features[k]) for k in range(2)]
+
+
+def _judges_them(search: Search, twins: Twins, layout: Layout, of_texts: bool) -> bool:
+    """Tell the scores that the answers were made from, which no new item has, from a feature."""
+    if layout.alike or not _JUDGMENTS.intersection(names.tokens(twins.stem)):
+        return False
+    one, other = (read_numbers(search.table.columns[name]).values for name in twins.columns)
+    agreement = np.nan_to_num(np.sign(one - other))[layout.first] * np.sign(layout.answer - 0.5)
+    return bool(of_texts or abs(agreement.sum()) > _NEARLY_ALL * np.abs(agreement).sum())
+
+
+def _are_fields(search: Search, sides: tuple[str, str], twins: list[Twins]) -> bool:
+    """Records that are to be matched may share a name, which is then a field and no id."""
+    if not twins or "first" in search.named or "name" not in names.tokens(sides[0]):
+        return False
+    columns = [sides, *(each.columns for each in twins)]
+    text = [pl.concat([search.table.text(name).rename("") for name in two]) for two in columns]
+    return len(np.unique(first_equal(text))) > text[0].n_unique()
 
 
 def feature_twins(search: Search, families: Sequence[Family]) -> list[Twins]:

@@ -5,8 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import polars as pl
+
 from pairlearn._data.layouts.names import ITEMS, SIDES, find_twins, tokens
 from pairlearn._data.layouts.search import as_number
+from pairlearn._utils.types import Floats
 
 SLIGHT, PLAIN = 0.8, 0.95
 """What a mild grade is worth, and a plain one on a scale that has a stronger."""
@@ -22,6 +25,7 @@ def _outcomes(yes: str, no: str) -> dict[str, float]:
 
 TIDY = {"first": 1.0, "second": 0.0, "tie": 0.5}
 YES_NO = _outcomes("yes y true t", "no n false f")
+FLAGS = YES_NO | _outcomes("1 1.0", "0 0.0")
 ALIKE = _outcomes(
     "same the_same same_class similar alike identical equal must_link mustlink ml duplicate "
     "duplicates dup match matched matching",
@@ -32,7 +36,14 @@ ALIKE = _outcomes(
 EVEN = _set(
     "tie tied draw equal even same the_same similar about_the_same about_equal both neither = == "
     "both_bad both_good bothbad tie_bothbad tie_both_bad tie_both_good both_are_bad neutral "
-    "equally_good equally_bad no_preference no_difference indifferent 1_2_1_2"
+    "equally_good equally_bad no_preference no_difference indifferent 1_2_1_2 no_winner "
+    "tievote bothbad_vote bothgood"
+)
+_LEVEL = _set("tie tied draw equal equally both bothbad neither same")
+_EITHER_WAY = _set("it s its a is are they about vote good bad poor better quality win responses")
+NO_ANSWER = _set(
+    "skip skipped pass unsure not_sure don_t_know dont_know do_not_know can_t_tell cannot_tell "
+    "can_t_decide can_t_choose unknown unclear refused no_answer error invalid n_a na none null"
 )
 CHOSEN = YES_NO | _outcomes(
     "x chosen selected picked won win winner w best most preferred",
@@ -40,18 +51,50 @@ CHOSEN = YES_NO | _outcomes(
 )
 CHOSEN |= dict.fromkeys(EVEN, 0.5) | dict.fromkeys(("worst", "least"), -1.0)
 
+
+def extreme(cell: str) -> float | None:
+    """Read "Best" or "Most important" as 1, and "Worst" or "Like least" as -1."""
+    words = set(phrase(cell).split()) if _is_word(cell) else set()
+    top, bottom = (bool(words & each) for each in ({"most", "best"}, {"least", "worst"}))
+    return float(top - bottom) if top != bottom else None
+
+
 _UP = _set("more larger bigger greater higher better > wins win won prefer preferred")
 _DOWN = _set("less fewer smaller lower worse < loses lost")
 _MILD = _set("slightly somewhat marginally little bit probably")
 _STRONG = _set("much far lot strongly significantly clearly definitely very >> <<")
-_FILLERS = _set("is the one response answer side assistant") | set(ITEMS)
+_FILLERS = _set("is the one response answer side assistant vote") | set(ITEMS)
 _AGAINST = _set("than over to")
+_DENIALS = _set("not no never t reject rejected against dislike disliked worst least")
+_THINGS = _set(
+    "text sentence passage paragraph essay review tweet post comment statement argument summary "
+    "translation output completion reply story headline title caption picture clip video audio "
+    "recording voice version variant design brand policy program programme choice face"
+)
 
 
 def phrase(cell: str) -> str:
     """Reduce a cell to its words and signs, in lower case."""
     words = re.findall(r"[^\W\d_]+|\d+|[<>=]+", cell.lower())
-    return re.sub(r"\ba (little|bit|lot)\b", r"\1", " ".join(words))
+    text = re.sub(r"\b(left|right)vote\b", r"\1", " ".join(words))
+    return re.sub(r"\ba (little|bit|lot)\b", r"\1", text)
+
+
+def flags(text: pl.Series) -> Floats | None:
+    """Read a column of yes and no, or of 1 and 0, with NaN for an empty cell. Else return None."""
+    if not text.head(100).drop_nulls().str.to_lowercase().is_in(list(FLAGS)).all():
+        return None
+    read = text.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Float64)
+    return read.cast(pl.Float64).to_numpy() if read.count() == text.count() else None
+
+
+def is_even(cell: str) -> bool:
+    """Read "draw", "both are equally bad" or "tie (inconsistent)"."""
+    if not _is_word(cell):
+        return False
+    words = set((text := phrase(cell)).split())
+    level = bool(words & _LEVEL) and words <= _LEVEL | _EITHER_WAY
+    return text in EVEN or level or bool(re.fullmatch(r"(?i)tie ?\(.*\)", cell))
 
 
 def likeness(cell: str) -> float | None:
@@ -65,7 +108,7 @@ def likeness(cell: str) -> float | None:
 
 def among_ids(cell: str) -> float | None:
     """Read the few words that may stand in a column of the winners' ids."""
-    return TIDY.get(cell.lower(), 0.5 if _is_word(cell) and phrase(cell) in EVEN else None)
+    return TIDY.get(cell.lower(), 0.5 if is_even(cell) else None)
 
 
 def _is_word(cell: str) -> bool:
@@ -85,7 +128,7 @@ class Sides:
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.markers = _outcomes("a left 1 l", "b right 2 r")
-        self._fillers = _FILLERS
+        self._fillers = _FILLERS | _THINGS
         self._names = {phrase(name): 1.0 - k for k, name in enumerate(columns)}
         self.placed = not columns
         """Whether the columns' names say which is which."""
@@ -113,7 +156,18 @@ class Sides:
         words = phrase(cell)
         if words in ("first", "second") or not _is_word(cell):
             return None
-        return 0.5 if words in EVEN else self._names.get(words)
+        return 0.5 if is_even(cell) else self._names.get(words)
+
+    def mentioned(self, cell: str) -> float | None:
+        """Return the one side that a cell of unknown words speaks of, as "I liked B" does."""
+        words = phrase(cell).split() if _is_word(cell) else []
+        marks = [word for word in words if word in self.markers]
+        if re.search(r"(^[Aa]|\ba) [a-z]", cell) and not re.search(r"(?i)\ba (is|was)\b", cell):
+            marks = [word for word in marks if word != "a"]  # The article
+        if len(marks) != 1 or _DENIALS.intersection(words):
+            return None
+        side = self.markers[marks[0]]
+        return 1 - side if _DOWN.intersection(words) else side
 
     def graded(self, cell: str) -> Grade | None:
         """Read "B", "A >> B" or "slightly less"."""

@@ -1,11 +1,13 @@
 """Cells that hold records or lists, as JSON and Parquet have them, spread over columns."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 
@@ -57,3 +59,26 @@ def _as_json(cell: Any) -> Any:
     return json.dumps(
         cell, ensure_ascii=False, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x)
     )
+
+
+def nesting(text: str) -> int:
+    """Return how deeply JSON is nested, without the recursion that parsing it would take."""
+    signs = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', "", text).encode()
+    steps = np.frombuffer(signs.translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff")), np.int8)
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def parsed(table: SourceTable, name: str) -> list[Any]:
+    """Return a column of JSON texts as values, with None for an empty cell."""
+    values = []
+    for row, cell in enumerate(table.text(name)):
+        try:
+            values.append(cell and json.loads(cell if nesting(cell) <= limits.NESTING else ""))
+        except json.JSONDecodeError:
+            table.fail(
+                np.arange(table.n_rows) == row,
+                name,
+                "{} can't be read as JSON",
+                "Export the file again.",
+            )
+    return values

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,6 +24,7 @@ from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private, warn
 
 _GLANCE = 1_000
+FILE_LINES = 2**40
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class SourceTable:
     """These rows' positions, if they were taken from a larger table."""
     matrix: Any = None
     """The numeric array of which the columns are views; or a sparse one, with no columns."""
+    files: Sequence[str] = ()
+    """If the rows are from several files: their names. Each has `FILE_LINES` of the `lines`."""
+    captions: Mapping[str, str] = field(default_factory=dict)
+    """The wording of the question behind a column, where a survey's file has it."""
+    codes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a column of value labels: the number behind each label."""
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns for some roles in a layout of pairs, where the file's format fixes them."""
 
     @property
     def is_sparse(self) -> bool:
@@ -73,7 +82,10 @@ class SourceTable:
 
     def row_name(self, row: int) -> str:
         position = row if self.origin is None else self.origin[row]
-        return f"row position {position}" if self.lines is None else f"row {self.lines[row]}"
+        if self.lines is None:
+            return f"row position {position}"
+        file, line = divmod(int(self.lines[row]), FILE_LINES)
+        return f"row {line} of {self.files[file]}" if self.files else f"row {line}"
 
     def _where(self, row: int | None, column: str | None) -> Private:
         file = Private.file(self.source, "" if row is None else self.row_name(row))
@@ -187,7 +199,16 @@ class SourceTable:
 
     def numbers(self, name: str) -> Floats:
         """Return a column as finite numbers, with NaN for an empty cell."""
-        return self.checked(name, self.read_numbers(name))
+        return self.checked(name, self.decoded(name).read_numbers(name))
+
+    def decoded(self, name: str) -> "SourceTable":
+        """Return the table with numbers in place of this column's value labels, if it has any."""
+        if name not in self.codes:
+            return self
+        return self.with_columns({name: self.text(name).replace(dict(self.codes[name]))})
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "SourceTable":
+        return replace(self, columns=self.columns | dict(columns), matrix=None, whole=None)
 
     def checked(self, name: str, read: Numbers, remedy: str = "Correct it.") -> Floats:
         """Return the values that were read, unless a cell is no finite number."""

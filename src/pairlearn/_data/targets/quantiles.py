@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from pairlearn._data.targets.target import Target, _Sample
+from pairlearn._data.targets.target import Target, _Sample, of_sample
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats
 
@@ -79,7 +79,7 @@ class Quantiles:
 
     def target(self) -> Target | None:
         """Return the target, as far as the grid tells it."""
-        return None if self.in_percentiles else Target.from_sample(self.values, np.diff(self.edges))
+        return None if self.in_percentiles else of_sample(self.values, np.diff(self.edges))
 
 
 def _middles(edges: Floats) -> Floats:

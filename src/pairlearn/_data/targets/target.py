@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
 from pairlearn._data.targets import brackets
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
@@ -23,16 +24,9 @@ class Target(ABC):
     def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> "Target":
         """Use the distribution of these values, in any order. A weight of k equals k copies."""
         sample = checks.vector(values, "target")
-        mass = checks.weights(weights, "weights", len(sample))
-        support, group = np.unique(sample[mass > 0], return_inverse=True)
-        if not len(support):
-            raise InputError("The target has no value with any weight. Give a sample of values.")
-        if len(support) == 1:
-            raise InputError(
-                f"The target is constant: every value is {support[0]:.15g}, so there is nothing "
-                "to predict. Give a sample whose values differ."
-            )
-        return _Sample(support, np.bincount(group, mass[mass > 0]).astype(float))
+        counted = sample[checks.weights(weights, "weights", len(sample)) > 0]
+        warn_if_coded(counted, missing_codes(counted), "target")
+        return of_sample(sample, weights)
 
     @staticmethod
     def from_distribution(distribution: Any) -> "Target":
@@ -103,6 +97,21 @@ class Target(ABC):
     @abstractmethod
     def mean(self) -> float:
         """Return the population's mean."""
+
+
+def of_sample(values: ArrayLike, weights: ArrayLike | None = None) -> Target:
+    """For values that are not the user's own array, or whose codes have been seen to."""
+    sample = checks.vector(values, "target")
+    mass = checks.weights(weights, "weights", len(sample))
+    support, group = np.unique(sample[mass > 0], return_inverse=True)
+    if not len(support):
+        raise InputError("The target has no value with any weight. Give a sample of values.")
+    if len(support) == 1:
+        raise InputError(
+            f"The target is constant: every value is {support[0]:.15g}, so there is nothing "
+            "to predict. Give a sample whose values differ."
+        )
+    return _Sample(support, np.bincount(group, mass[mass > 0]).astype(float))
 
 
 def as_target(target: Any) -> Target:

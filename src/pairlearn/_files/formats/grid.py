@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from pairlearn._data.tables.captions import count_caption_rows
+from pairlearn._data.tables.cells import Column
 from pairlearn._data.tables.parsing.notation import NO_NUMBER, read_numbers
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._utils import limits
@@ -123,8 +125,8 @@ class _Sheet:
     def subheadings(self, top: int) -> int:
         """Count the rows below the header that hold units, or a Qualtrics export's questions."""
         below = self._top[top + 1 : top + 4]
-        if len(below) > 1 and any('"ImportId"' in (cell or "") for cell in below[1]):
-            return 2
+        if n_rows := count_caption_rows(self.row(top), below):
+            return n_rows
         if len(below) < 3 or not len(self._dense):
             return 0
         units = [j for j, cell in enumerate(below[0]) if cell]
@@ -171,7 +173,10 @@ class _Sheet:
                 columns.append(column)
         refuse_repeated_names(names, self._source)
         lines = self.lines[start:end]
-        return SourceTable(dict(zip(names, columns, strict=True)), len(lines), self._source, lines)
+        below = zip(header, self.row(top + 1), strict=True) if start > top + 1 else ()
+        captions = {name: cell for name, cell in below if name and cell}
+        found: dict[str, Column] = dict(zip(names, columns, strict=True))
+        return SourceTable(found, len(lines), self._source, lines, captions=captions)
 
     def _refuse_ragged(self, top: int, start: int, end: int) -> None:
         """A row with other cells than the header has a comma too many, or was cut short."""

@@ -1,4 +1,4 @@
-"""Workbooks and Parquet are parsed in a process of their own.
+"""Workbooks, Parquet, Stata and SPSS files are parsed in a process of their own.
 
 Their readers are native code, which a damaged file can abort. Only that process then ends.
 """
@@ -17,7 +17,12 @@ import polars as pl
 
 from pairlearn._utils.errors import InputError
 
-_KINDS = {"workbook": "a workbook", "parquet": "a Parquet file", "parts": "a Parquet file"}
+_KINDS = {
+    "workbook": "a workbook",
+    "parquet": "a Parquet file",
+    "parts": "a Parquet file",
+    "statistical": "a Stata or SPSS file",
+}
 
 
 class _Child:

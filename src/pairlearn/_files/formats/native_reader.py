@@ -1,4 +1,4 @@
-"""The program that `native.py` runs: a workbook or Parquet in, and Arrow frames out.
+"""The program that `native.py` runs: a binary file in, and Arrow frames out.
 
 It imports nothing from pairlearn, so that it starts quickly.
 """
@@ -7,6 +7,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -40,6 +41,23 @@ def parquet(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:
         yield lazy.collect()
 
 
+def statistical(content: bytes, arguments: list[str]) -> Iterator[pl.DataFrame]:
+    """Yield the shape and then, if it is small enough, the table and its labels as JSON."""
+    import pyreadstat
+
+    program, room, encoding = arguments
+    reader = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
+    read = partial(reader, output_format="polars", encoding=encoding or None)
+    about = read(io.BytesIO(content), metadataonly=True)[1]
+    shape = max(about.number_rows or 0, 0), about.number_columns
+    yield pl.DataFrame({"shape": shape})
+    if shape[0] * shape[1] <= int(room):
+        frame, about = read(io.BytesIO(content), row_limit=int(room) // max(shape[1], 1))
+        labels = {name: list(each.items()) for name, each in about.variable_value_labels.items()}
+        yield frame
+        yield pl.DataFrame({"about": [json.dumps([about.column_names_to_labels, labels])]})
+
+
 def parts() -> Iterator[pl.DataFrame]:
     """For each line of input, yield some rows of a Parquet file, or its shape."""
     for path, rows in map(json.loads, sys.stdin.buffer):
@@ -53,7 +71,7 @@ def _shape(lazy: pl.LazyFrame) -> pl.DataFrame:
 
 
 def main(kind: str, *arguments: str) -> None:
-    read = {"workbook": workbook, "parquet": parquet}.get(kind)
+    read = {"workbook": workbook, "parquet": parquet, "statistical": statistical}.get(kind)
     for frame in read(sys.stdin.buffer.read(), list(arguments)) if read else parts():
         frame.write_ipc(buffer := io.BytesIO())
         sys.stdout.buffer.write(buffer.tell().to_bytes(8))

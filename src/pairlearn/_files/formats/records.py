@@ -11,27 +11,22 @@ import polars as pl
 
 from pairlearn._data.tables.cells import from_objects
 from pairlearn._data.tables.frames import as_table
-from pairlearn._data.tables.nested import spread
+from pairlearn._data.tables.nested import nesting, spread
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
-from pairlearn._files.formats import native
+from pairlearn._files.formats import dedupe, native
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
 
 JSON_START = re.compile(r'\s*(```\w*\s*|//.*\s*)?(\[\s*)?\{\s*["}]')
-
-
-def nesting(text: str) -> int:
-    """Return how deeply JSON is nested, without the recursion that parsing it would take."""
-    signs = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', "", text).encode()
-    steps = np.frombuffer(signs.translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff")), np.int8)
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+_TRAINING = re.compile(r'\s*\{\s*"(match|distinct|uncertain|unsure)"\s*:\s*\[\s*[][{]')
 
 
 def read_json(text: str, source: str) -> SourceTable:
     """Read one object a line, or one list of them. Numbers keep their text, as ids must."""
-    if text.lstrip().startswith("["):
-        records = _parse(text, source, 1)
+    training = _TRAINING.match(text) and _training_records(text, source)
+    if training or text.lstrip().startswith("["):
+        records = training or _parse(text, source, 1)
         lines = np.arange(1, len(records) + 1)
     else:
         numbered = [
@@ -53,20 +48,29 @@ def read_json(text: str, source: str) -> SourceTable:
         raise InputError(
             f"{source} has half of a surrogate pair, which is no character. Correct it."
         ) from None
-    return _checked(SourceTable(columns, len(records), source, lines))
+    roles = {"features": [name for name in columns if name != dedupe.SAME]} if training else {}
+    return without_long_cells(SourceTable(columns, len(records), source, lines, roles=roles))
+
+
+def _training_records(text: str, source: str) -> list[Any] | None:
+    if dedupe.is_training_file(document := _parse(text, source, 1)):
+        if not (records := dedupe.as_records(document, source)):
+            raise InputError(f"{source} has no pair. Label some as a match, and some as distinct.")
+        return records
+    return None
 
 
 def read_parquet(content: bytes, source: str) -> SourceTable:
-    with closing(native.frames("parquet", content, [str(_room(len(content)))], source)) as frames:
+    with closing(native.frames("parquet", content, [str(room(len(content)))], source)) as frames:
         n_rows, n_columns = next(frames)["shape"]
-        check_parquet(n_rows, n_columns, len(content), source)
+        check_shape(n_rows, n_columns, len(content), source)
         (frame,) = frames
     return parquet_table(frame, source)
 
 
-def check_parquet(n_rows: int, n_columns: int, size: int, source: str) -> None:
+def check_shape(n_rows: int, n_columns: int, size: int, source: str) -> None:
     limits.check_columns(n_columns, source)
-    if n_rows * n_columns > _room(size):
+    if n_rows * n_columns > room(size):
         raise InputError(
             f"{source} states {n_rows:,} rows of {n_columns:,} columns, past the limit of "
             f"{limits.PACKING} cells for each byte. If that is right, save it as CSV."
@@ -79,10 +83,11 @@ def parquet_table(frame: pl.DataFrame, source: str, rows_before: int = 0) -> Sou
             frame = frame.drop(index) if INDEX in frame.columns else frame.rename({index: INDEX})
     table = as_table(frame, source, nested=True)
     limits.check_columns(len(table.columns), source)
-    return _checked(replace(table, lines=rows_before + np.arange(1, table.n_rows + 1)))
+    return without_long_cells(replace(table, lines=rows_before + np.arange(1, table.n_rows + 1)))
 
 
-def _room(size: int) -> int:
+def room(size: int) -> int:
+    """Return how many cells a file of this size may hold."""
     return max(limits.SMALL, limits.PACKING * size)
 
 
@@ -101,7 +106,7 @@ def _parse(text: str, source: str, line: int) -> Any:
         ) from None
 
 
-def _checked(table: SourceTable) -> SourceTable:
+def without_long_cells(table: SourceTable) -> SourceTable:
     for name, column in table.columns.items():
         if isinstance(column, pl.Series):
             long = column.str.len_chars() > limits.CELL_LENGTH

@@ -29,8 +29,6 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "packed with xz, and only gzip is read",
     b"BZh91AY": "packed with bzip2, and only gzip is read",
     b"\x28\xb5\x2f\xfd": "packed with zstd, and only gzip is read",
-    b"$FL2": "an SPSS file",
-    b"<stata_dta>": "a Stata file",
 }
 
 

@@ -9,7 +9,9 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats import sources
 from pairlearn._files.formats.delimited import read_delimited
 from pairlearn._files.formats.grid import find_table
+from pairlearn._files.formats.preflib import is_preflib, read_preflib
 from pairlearn._files.formats.records import JSON_START, read_json, read_parquet
+from pairlearn._files.formats.statistical import program_of, read_statistical
 from pairlearn._files.formats.workbook import read_sheet
 from pairlearn._utils.errors import quote
 
@@ -45,6 +47,8 @@ def parse_table(
     habit: Habit = "typed"
     if sources.is_parquet(content):
         table, form = read_parquet(content, source), "Parquet"
+    elif program := program_of(content):
+        table, form = read_statistical(content, source, program, hints.encoding), program
     elif content.startswith(b"PK\x03\x04"):
         grid, sheet = read_sheet(content, source, role, hints.sheets)
         table, form = find_table(grid, source, expected), f"the sheet {quote(sheet)}"
@@ -53,6 +57,8 @@ def parse_table(
         del content
         if JSON_START.match(text):
             table, form = read_json(text, source), "JSON"
+        elif is_preflib(text):
+            table, form = read_preflib(text, source), "PrefLib"
         else:
             grid, habit, form = read_delimited(text, source)
             del text

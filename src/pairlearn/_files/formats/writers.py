@@ -49,8 +49,8 @@ def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[byt
         yield from (frame.write_ndjson().encode() for frame in frames)
     elif suffix == ".json":
         yield b"["
-        for k, frame in enumerate(frame for frame in frames if frame.height):
-            yield b"," * bool(k) + frame.write_json().encode()[1:-1]
+        for k, part in enumerate(frame for frame in frames if frame.height):
+            yield b"," * bool(k) + part.write_json().encode()[1:-1]
         yield b"]\n"
     elif suffix in (".parquet", ".parq", ".pq"):
         yield from _parquet(frames)

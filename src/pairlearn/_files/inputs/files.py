@@ -15,9 +15,13 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.encoders.category import NO_CATEGORY
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.layouts import lone, names
+from pairlearn._data.layouts.exports.two_tables import qualified, table_column
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.layouts.reader import read_pairs
-from pairlearn._data.layouts.search import Choices
+from pairlearn._data.layouts.readers.win_matrix import row_items
+from pairlearn._data.layouts.refusal import NoLayoutError
+from pairlearn._data.layouts.search import Choices, Search
+from pairlearn._data.layouts.sides import has_named_sides
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
@@ -26,11 +30,12 @@ from pairlearn._distributed.graph import connected
 from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.formats.sources import STANDARD, name_of, read_bytes
-from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table, read_table
+from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table
 from pairlearn._files.inputs import targets
-from pairlearn._files.inputs.item_columns import declared, find_id_column, items_of
+from pairlearn._files.inputs.item_columns import declared, find_id_column, items_of, without_repeats
 from pairlearn._files.inputs.large_items import LargeItems
-from pairlearn._files.inputs.parts import Part, find_parts
+from pairlearn._files.inputs.missing import MissingCodes
+from pairlearn._files.inputs.parts import Part, find_parts, folder_parts
 from pairlearn._files.inputs.spool import spooled
 from pairlearn._utils.errors import InputError, PairsError, count, listing, quote
 from pairlearn._utils.types import Floats, Ints
@@ -73,6 +78,8 @@ class Inputs(ExitStack):
         columns: Mapping[str, str] | None = None,
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
+        all_rows: bool = False,
+        missing: Sequence[str] = (),
         *,
         scheduler: str | None = None,
     ) -> None:
@@ -81,8 +88,12 @@ class Inputs(ExitStack):
         columns = dict(columns or {})
         self._hints = hints
         self._named = {role: columns.pop(role) for role in _OTHER_ROLES if role in columns}
-        self._choices = Choices.of(columns, means, reverse)
+        self._choices = Choices.of(columns, means, reverse, None, all_rows)
+        self._missing = MissingCodes.of(missing)
         self._read_standard = False
+        self._standard: Path | bytes | None = None
+        self.glimpse: SourceTable | None = None
+        """ITEMS, or their first part, as the file has them."""
         self.account: dict[str, str] = {}
         """A title for each file, and how it was read."""
 
@@ -94,6 +105,7 @@ class Inputs(ExitStack):
         categorical: Sequence[str] = (),
     ) -> AnyItems:
         table, parts = self._first_part(path, [id_column or "id"])
+        self.glimpse = table
         name = find_id_column(table, id_column or "id", sure=id_column is not None)
         table.require([name], "Add a column of ids, or name it with --id.")
         items = items_of(table, name)
@@ -103,7 +115,12 @@ class Inputs(ExitStack):
                 "{where}: the first column has no name, and is left out as an index.",
             )
             items = replace(items, features=items.features.without([INDEX]))
-        size = f"Read in {count(len(parts), 'part')}" if parts else count(table.n_rows, "item")
+        source = table_column(items.features.columns)
+        if source and not items.ids.text.is_in(table.text(name).implode()).any():
+            items = replace(
+                items, features=items.features.without({source} - {*categorical, *ignore})
+            )
+        size = f"Read in {count(len(parts), 'part')}" if parts else count(len(items.ids), "item")
         self._tell("Items", table, f"{size}, with ids in {quote(name)}.")
         items = replace(items, features=declared(items.features, ignore, categorical))
         return self._with_rest(items, table, parts)
@@ -168,7 +185,7 @@ class Inputs(ExitStack):
     def target(self, path: Path) -> Target:
         named = {role: name for role, name in self._named.items() if role != "label"}
         table = self._table(path, "target", [*targets.HEADINGS, *named.values()])
-        target, account = targets.read_target(table, named)
+        target, account = targets.read_target(table, named, self._missing)
         self._tell("Target", table, account)
         return target
 
@@ -185,23 +202,29 @@ class Inputs(ExitStack):
         table = self._table(path, role, [wanted, "id"])
         id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
         table.require([id_column], "Add the items' ids.")
+        table = without_repeats(table, id_column)
+        if isinstance(items, Items) and (source := table_column(table.columns)):
+            whole = table.with_columns({id_column: qualified(table, source, id_column)})
+            table = whole.without([source]) if items.ids.fill(whole, id_column) else table
         column = self._label_column(table.without([id_column, INDEX]), features, numeric)
         _warn_if_unused(table, list(table.without([id_column, column, INDEX]).columns))
         Ids(table, id_column)  # Refuses an id that is given twice.
         text = table.text(column).replace(NO_CATEGORY, None)
         empty = np.isnan(table.numbers(column)) if numeric else text.is_null().to_numpy()
+        empty = empty | (coded := self._missing.find(table, column, numeric))
         if empty.all():
             raise InputError(
                 f"{table.source} has no label. Add the items whose value or class you know."
             )
-        if empty.any():
+        if (blank := empty & ~coded).any():
             table.warn(
                 "no_label",
                 "{where}: left out {rows} with no label.",
-                int(empty.argmax()),
+                int(blank.argmax()),
                 column,
-                rows=count(int(empty.sum()), "row"),
+                rows=count(int(blank.sum()), "row"),
             )
+        if empty.any():
             table = table.take(np.flatnonzero(~empty))
         self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
         if isinstance(items, Items):
@@ -220,7 +243,9 @@ class Inputs(ExitStack):
             name
             for name in new
             if names.standing(name, _ASIDES) is None
-            and not (numeric and np.isnan(read_numbers(table.columns[name]).values).all())
+            and not (
+                numeric and np.isnan(read_numbers(table.decoded(name).columns[name]).values).all()
+            )
         ]
         for found in (list(table.columns), new, usual, possible):
             if len(found) == 1:
@@ -231,8 +256,32 @@ class Inputs(ExitStack):
         )
 
     def pairs_table(self, path: Path) -> SourceTable:
-        table = self._table(path, "pairs", ["winner", *self._choices.columns.values()])
-        return table if INDEX in self._choices.columns.values() else table.without([INDEX])
+        return self._less_index(
+            self._table(path, "pairs", ["winner", *self._choices.columns.values()])
+        )
+
+    def _less_index(self, table: SourceTable) -> SourceTable:
+        """A first column with no name only numbers the rows, unless they are a matrix's."""
+        if INDEX in self._choices.columns.values() or (
+            INDEX in table.columns and row_items(table, INDEX)
+        ):
+            return table
+        return table.without([INDEX])
+
+    def reads_as_pairs(self, table: SourceTable, by_names: bool) -> bool:
+        """Return whether a layout fits the table or, `by_names`, its names alone show pairs."""
+        if by_names:
+            return has_named_sides(Search(table, None, self._choices))
+        try:
+            with collecting():
+                read_pairs(self._less_index(table), None, self._choices)
+        except InputError as error:
+            return not isinstance(error, NoLayoutError)
+        return True
+
+    def start_again(self) -> None:
+        self._read_standard = False
+        self.account.clear()
 
     def _pairs(self, table: SourceTable, ids: Ids | None) -> tuple[Answers, Items | None]:
         read = read_pairs(table, ids, self._choices)
@@ -245,16 +294,18 @@ class Inputs(ExitStack):
         return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
 
     def _table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
-        self._claim(path)
-        return read_table(path, self._hints, role, {name.casefold() for name in expected})
+        folded = {name.casefold() for name in expected}
+        plain = self._from_standard_input() if path == STANDARD else path
+        content = plain if isinstance(plain, bytes) else read_bytes(plain)
+        return parse_table(content, name_of(path), self._hints, role, folded)
 
     def _first_part(
         self, path: Path, names: Sequence[str]
     ) -> tuple[SourceTable, list[Part] | None]:
         """Return all the items or, if they are many, the first few and the parts of the whole."""
-        self._claim(path)
         source, expected = name_of(path), {name.casefold() for name in names}
-        plain, parts = spooled(path, self), None
+        plain = self._from_standard_input() if path == STANDARD else spooled(path, self)
+        parts: list[Part] | SourceTable | None = None
         if self._scheduler and plain != path:
             warn(
                 "read_here",
@@ -263,7 +314,10 @@ class Inputs(ExitStack):
             )
             self._scheduler = None
         if isinstance(plain, Path) and (plain.is_file() or plain.is_dir()):
-            parts = find_parts(plain, source, self._hints, expected, bool(self._scheduler))
+            find = folder_parts if plain.is_dir() else find_parts
+            parts = find(plain, source, self._hints, expected, bool(self._scheduler))
+        if isinstance(parts, SourceTable):
+            return parts, None
         if parts:
             with collecting():  # Each pass over the parts has the same warnings.
                 return parts[0](), parts
@@ -284,11 +338,13 @@ class Inputs(ExitStack):
             self.enter_context(connected(self._scheduler))
         return LargeItems(parts, table, first, bool(self._scheduler))
 
-    def _claim(self, path: Path) -> None:
-        if path == STANDARD:
-            if self._read_standard:
-                raise InputError("Standard input can be read only once. Give files for the rest.")
-            self._read_standard = True
+    def _from_standard_input(self) -> Path | bytes:
+        if self._read_standard:
+            raise InputError("Standard input can be read only once. Give files for the rest.")
+        self._read_standard = True
+        if self._standard is None:
+            self._standard = spooled(STANDARD, self)
+        return self._standard
 
     def _tell(self, title: str, table: SourceTable, account: str) -> None:
         self.account[title] = f"{table.source} ({table.dialect.description}). {account}"

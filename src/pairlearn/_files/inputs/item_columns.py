@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pairlearn._data.layouts import names
-from pairlearn._data.layouts.inline import Items
+from pairlearn._data.layouts.exports.two_tables import qualified, table_column
+from pairlearn._data.layouts.inline import Items, first_equal
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats.grid import INDEX
-from pairlearn._utils.errors import InputError
-from pairlearn._utils.warnings import Private
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.warnings import Private, collecting
 
 
 def find_id_column(table: SourceTable, wanted: str, sure: bool) -> str:
     """Without the wanted column, take the one that is called like item_id, or else the index."""
     if (found := table.find(wanted)) or sure:
         return found or wanted
-    usual = [
-        name
-        for name in table.columns
-        if names.tokens(name)[-1:] in (("id",), ("item",)) and table.text(name).is_unique().all()
-    ]
+    called = [name for name in table.columns if names.tokens(name)[-1:] in (("id",), ("item",))]
+    with collecting():  # The column that is taken gives the warnings again.
+        usual = [name for name in called if table.text(name).is_unique().all()] or [
+            name for name in called if with_own_ids(table, name).text(name).is_unique().all()
+        ]
     return (
         usual[0] if len(usual) == 1 else INDEX if not usual and INDEX in table.columns else wanted
     )
@@ -29,9 +32,47 @@ def find_id_column(table: SourceTable, wanted: str, sure: bool) -> str:
 def items_of(table: SourceTable, id_column: str) -> Items:
     if not table.n_rows:
         raise InputError(f"{table.source} has no item. Add a row for each one.")
+    table = with_own_ids(table, id_column)
     ids = Ids(table, id_column)
     warn_if_total(table, id_column)
     return Items(ids, replace(table.without([id_column]), id_column=id_column))
+
+
+def with_own_ids(table: SourceTable, id_column: str) -> SourceTable:
+    """Leave out exact repeats of a row. Where several tables share ids, write each as table:id."""
+    if table.text(id_column).is_unique().all():
+        return table
+    table = without_repeats(table, id_column)
+    source = table_column(table.without([id_column]).columns)
+    if not source or table.text(id_column).is_unique().all():
+        return table
+    ids = qualified(table, source, id_column)
+    if ids.has_nulls() or not ids.is_unique().all():
+        return table
+    table.warn(
+        "ids_of_tables",
+        "{where}: ids recur, so each item is its table and its id, as in {example}.",
+        column=source,
+        example=Private.cell(ids[0]),
+    )
+    return table.with_columns({id_column: ids})
+
+
+def without_repeats(table: SourceTable, id_column: str) -> SourceTable:
+    shared = np.flatnonzero(table.text(id_column).is_duplicated())
+    if not len(shared):
+        return table
+    some = table.take(shared)
+    cells = map(some.text, some.without({INDEX} - {id_column}).columns)
+    if not len(repeats := shared[first_equal(cells) != np.arange(len(shared))]):
+        return table
+    table.warn(
+        "repeated_rows",
+        "{where}: left out {rows} with the same cells as an earlier one.",
+        int(repeats[0]),
+        rows=count(len(repeats), "row"),
+    )
+    return replace(table.take(np.delete(np.arange(table.n_rows), repeats)), whole=None, origin=None)
 
 
 def warn_if_total(table: SourceTable, id_column: str) -> None:

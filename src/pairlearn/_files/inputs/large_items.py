@@ -14,7 +14,7 @@ from pairlearn._data.tables.ids import Ids, loosely
 from pairlearn._data.tables.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._distributed import graph
-from pairlearn._files.inputs.item_columns import warn_if_total
+from pairlearn._files.inputs.item_columns import warn_if_total, without_repeats
 from pairlearn._files.inputs.parts import Part
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import side_by_side, using
@@ -46,7 +46,7 @@ class _Reader:
             )
         if self.id_column and k == len(self.parts) - 1 > 0 and table.n_rows:
             warn_if_total(table, self.id_column)
-        return table
+        return without_repeats(table, self.id_column) if self.id_column else table
 
     def features(self, table: SourceTable) -> SourceTable:
         columns = {name: table.columns[name] for name in self.like.columns}

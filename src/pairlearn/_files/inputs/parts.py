@@ -1,6 +1,5 @@
 """A file that is too large to read at once, or a folder, as parts that can be read in any order."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.tables.parsing.dialect import Dialect
+from pairlearn._data.tables.rows import joined
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats import native, sources
 from pairlearn._files.formats.delimited import (
@@ -21,11 +21,12 @@ from pairlearn._files.formats.delimited import (
     separator_of,
 )
 from pairlearn._files.formats.grid import find_table, header_cells
-from pairlearn._files.formats.records import JSON_START, check_parquet, parquet_table
-from pairlearn._files.formats.tables import Hints
+from pairlearn._files.formats.records import JSON_START, check_shape, parquet_table
+from pairlearn._files.formats.tables import Hints, read_table
+from pairlearn._files.inputs import folders
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.warnings import Private, collecting, warn
+from pairlearn._utils.warnings import collecting
 
 PART_BYTES, _PART_CELLS = 2**23, 2**21
 _FEWEST_PARTS = 4
@@ -38,8 +39,6 @@ def find_parts(
     path: Path, source: str, hints: Hints, expected: Collection[str], always: bool
 ) -> list[Part] | None:
     """Return None for a format that is only read whole and, unless `always`, for a small file."""
-    if path.is_dir():
-        return _parquet_parts(path, _parquet_files(path), source, hints)
     size, start = path.stat().st_size, sources.first_bytes(path)
     large = always or size > _FEWEST_PARTS * PART_BYTES
     if sources.is_parquet(start):
@@ -117,30 +116,38 @@ def _spans(file: BinaryIO, separator: str, source: str) -> Iterator[tuple[slice,
     yield slice(start, size), before
 
 
-def _parquet_files(folder: Path) -> list[Path]:
-    """List the files in the order of their names, with part 9 before part 10."""
-
-    def order(path: Path) -> list[str]:
-        return [re.sub(r"\d+", lambda found: found[0].zfill(20), name) for name in path.parts]
-
-    files = [
-        path
-        for path in sorted(folder.rglob("*"), key=order)
-        if path.is_file()
-        and not any(name[0] in "._" and "=" not in name for name in path.relative_to(folder).parts)
+def folder_parts(
+    folder: Path, source: str, hints: Hints, expected: Collection[str], always: bool
+) -> list[Part] | SourceTable:
+    """Return a folder's parts or, for a little text and unless `always`, its whole table."""
+    files = folders.tables_in(folder)
+    if folders.is_parquet(files[0]):
+        return _parquet_parts(folder, files, source, hints)
+    names = tuple(str(path.relative_to(folder)) for path in files)
+    parts: list[Part] = [
+        partial(_in_folder, part, source, names, k)
+        for k, path in enumerate(files)
+        for part in find_parts(path, str(path), hints, expected, False)
+        or [partial(read_table, path.absolute(), hints, "items", expected)]
     ]
-    named = {path for path in files if path.suffix.lower() in (".parquet", ".parq", ".pq")}
-    kept = [p for p in files if p in named or sources.is_parquet(sources.first_bytes(p))]
-    if not kept:
-        raise InputError(f"{folder} is a folder with no Parquet file. Give a file, or add some.")
-    if others := sorted(set(files) - set(kept)):
-        warn(
-            "not_parquet",
-            "{where}: these are not Parquet, and are left out: {files}.",
-            where=Private.file(folder),
-            files=Private(listing(others, 3)),
-        )
-    return kept
+    if always or sum(path.stat().st_size for path in files) > _FEWEST_PARTS * PART_BYTES:
+        return parts
+    return _whole(parts)
+
+
+def _in_folder(part: Part, source: str, names: Sequence[str], k: int) -> SourceTable:
+    return folders.as_part(part(), source, names, k)
+
+
+def _whole(parts: Sequence[Part]) -> SourceTable:
+    tables = [part() for part in parts]
+    for name, table in zip(tables[0].files, tables, strict=False):
+        if differing := set(table.columns) ^ set(tables[0].columns):
+            raise InputError(
+                f"{table.source}: {table.files[0]} and {name} differ in the columns "
+                f"{listing(sorted(differing))}. Give every file the same ones."
+            )
+    return joined(tables)
 
 
 def _parquet_parts(root: Path, files: Sequence[Path], source: str, hints: Hints) -> list[Part]:
@@ -151,7 +158,7 @@ def _parquet_parts(root: Path, files: Sequence[Path], source: str, hints: Hints)
     for path in files:
         name, size = (source if path == root else str(path)), max(path.stat().st_size, 1)
         n_rows, width = native.ask(path.resolve(), None, name)["shape"]
-        check_parquet(n_rows, width, size, name)
+        check_shape(n_rows, width, size, name)
         step = max(1, min(_PART_CELLS // max(width, 1), n_rows * PART_BYTES // size))
         # Spark and its like keep a column's value in the name of a folder, as in city=Oslo.
         keys = [unquote(each).partition("=") for each in path.relative_to(root).parts[:-1]]

@@ -1,17 +1,24 @@
-"""ITEMS, and the answers of one or more rounds."""
+"""ITEMS, and the answers in one or more files or folders."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.layouts.inline import Items, merged
 from pairlearn._data.layouts.reader import UnansweredError
 from pairlearn._files.formats.sources import name_of
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
-from pairlearn._utils.errors import InputError
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._files.inputs.folders import expanded
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.warnings import Private, holding, warn
+
+_MOST_TOLD = 4
 
 
 def items_and_pairs(
@@ -21,20 +28,67 @@ def items_and_pairs(
     ignore: Sequence[str],
     categorical: Sequence[str],
 ) -> tuple[AnyItems, Answers]:
-    """Read ITEMS and then PAIRS of one or more files, or one file that holds both."""
-    if len(paths) == 1:
-        return files.pairs_with_items(paths[0], id_column, ignore, categorical)[::-1]
-    items = files.items(paths[0], id_column, ignore, categorical)
-    return items, _joined(files, paths[1:], items) if paths[2:] else files.pairs(paths[1], items)
+    """Read ITEMS and then PAIRS. If that fails and the first file holds pairs, all are PAIRS."""
+    if len(paths) > 1:
+        items = None
+        with holding() as warnings:
+            try:
+                items = files.items(paths[0], id_column, ignore, categorical)
+                pairs = pairs_about(files, paths[1:], items)
+            except InputError:
+                if not (files.glimpse and files.reads_as_pairs(files.glimpse, items is not None)):
+                    raise
+                warnings.clear()
+                files.start_again()
+            else:
+                _warn_if_pairs(files)
+                return items, pairs
+    return pairs_with_items(files, paths, id_column, ignore, categorical)
 
 
-def _joined(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:
-    found: dict[type[Any], tuple[Path, list[Any]]] = {}
+def _warn_if_pairs(files: Inputs) -> None:
+    if (
+        (table := files.glimpse)
+        and files.reads_as_pairs(table, True)
+        and files.reads_as_pairs(table.take(slice(0, 1_000)), False)
+    ):
+        table.warn("items_or_pairs", "{where} is read as ITEMS, though it looks like PAIRS.")
+
+
+def pairs_about(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:
+    found = _each(files, paths, lambda path: (files.pairs(path, items), None))
+    return _joined({path: pairs for path, (pairs, _) in found.items()})
+
+
+def pairs_with_items(
+    files: Inputs,
+    paths: Sequence[Path],
+    id_column: str | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+) -> tuple[Items, Answers]:
+    """Take the items from the tables of answers, with any features that they hold."""
+    found = _each(files, paths, lambda p: files.pairs_with_items(p, id_column, ignore, categorical))
+    if len(found) == 1:
+        return next(iter(found.values()))[::-1]
+    items, places = merged([own for _, own in found.values()])
+    moved = {
+        path: pairs._moved(place.take, len(items.ids))
+        for (path, (pairs, _)), place in zip(found.items(), places, strict=True)
+    }
+    return items, _joined(moved)
+
+
+def _each(files: Inputs, paths: Sequence[Path], read: Callable[[Path], Any]) -> dict[Path, Any]:
+    if len(paths := expanded(paths)) == 1:
+        return {paths[0]: read(paths[0])}
+    found: dict[Path, Any] = {}
+    times = Counter(path.resolve() for path in paths)
     for k, path in enumerate(paths):
-        if path.resolve() in [other.resolve() for other in paths[:k]]:
+        if times[path.resolve()] > 1:
             raise InputError(f"{path} is given twice, so its answers would be too. Give it once.")
         try:
-            pairs = files.pairs(path, items)
+            found[path] = read(path)
         except UnansweredError:
             if not found and k == len(paths) - 1:
                 raise
@@ -44,15 +98,37 @@ def _joined(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:
                 where=Private.file(name_of(path)),
             )
             continue
-        if isinstance(pairs, OneSided):
+        if isinstance(pairs := found[path][0], OneSided):
             raise InputError(f"{path} has one side of each pair, so it must be the only PAIRS.")
-        found.setdefault(type(pairs), (path, []))[1].append(pairs)
-        for title in ("Pairs", "Example"):
-            files.account[f"{title} {k + 1}"] = files.account.pop(title)
-    if len(found) > 1:
+        told = {f"{title} {k + 1}": files.account.pop(title) for title in ("Pairs", "Example")}
+        files.account |= told if k < _MOST_TOLD else {}
+        if pairs.judge is None:
+            files.account["Judges"] = "A file with no column of judges is one judge, by its name."
+    if len(paths) > _MOST_TOLD:
+        files.account["Others"] = f"And {count(len(paths) - _MOST_TOLD, 'more file')}."
+    if len(found) == 1:
+        files.account.pop("Judges", None)
+    return found
+
+
+def _joined(found: dict[Path, Any]) -> Answers:
+    if len(found) == 1:
+        return next(iter(found.values()))
+    kinds = {type(pairs): path for path, pairs in reversed(found.items())}
+    if len(kinds) > 1:
         raise InputError(
-            f"{found[Comparisons][0]} holds comparisons, and {found[Similarities][0]} "
+            f"{kinds[Comparisons]} holds comparisons, and {kinds[Similarities]} "
             "similarities. Give files that answer one question."
         )
-    ((kind, (_, parts)),) = found.items()
-    return kind.concatenate(parts)
+    for pairs, name in zip(found.values(), _names(list(found)), strict=True):
+        if pairs.judge is None:
+            pairs._judge = np.full(pairs.n_pairs, name, dtype=object)
+    return next(iter(kinds)).concatenate(found.values())
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """Take as little of each path as tells it from the others, since the model keeps it."""
+    stems = [Path(name_of(path).removesuffix(".gz")).stem for path in paths]
+    within = [f"{path.absolute().parent.name}/{path.name}" for path in paths]
+    numbered = [f"{stem} {k}" for k, stem in enumerate(stems, 1)]
+    return next(names for names in (stems, within, numbered) if len(set(names)) == len(names))

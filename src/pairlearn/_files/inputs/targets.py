@@ -9,9 +9,10 @@ import polars as pl
 from pairlearn._data.layouts.names import names_items, standing, tokens
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._data.targets.target import Target
+from pairlearn._data.targets.target import Target, of_sample
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.inputs import brackets
+from pairlearn._files.inputs.missing import MissingCodes
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.warnings import Private
 
@@ -29,7 +30,9 @@ _LAYOUTS = (
 )
 
 
-def read_target(table: SourceTable, named: Mapping[str, str]) -> tuple[Target, str]:
+def read_target(
+    table: SourceTable, named: Mapping[str, str], missing: MissingCodes
+) -> tuple[Target, str]:
     """Return the target, and how it was read. `named` may give the columns "value" and "count"."""
     named = {role: table.find(name) or name for role, name in named.items()}
     table.require(named.values(), "Correct --column.")
@@ -55,10 +58,10 @@ def read_target(table: SourceTable, named: Mapping[str, str]) -> tuple[Target, s
         counts = named.get("count") or (_usual(names, _COUNTS) if len(table.columns) > 1 else None)
         used = [named.get("value") or _values(table, [counts] if counts else [])]
         if counts:
-            target = _weighted(table, used[0], counts, bool(named))
+            target = _weighted(table, used[0], counts, bool(named), missing)
             used.append(counts)
         else:
-            target = _sample(table, used[0])
+            target = _sample(table, used[0], missing)
         account = "Values and their weights" if counts else "Values"
     if unused := list(table.without(used).columns):
         advice = " To tie the values to items, give the file as --labels." * any(
@@ -84,7 +87,10 @@ def _is_id(name: str) -> bool:
 
 
 def _numeric(table: SourceTable, used: Sequence[str]) -> list[str]:
-    readings = {name: read_numbers(table.columns[name]) for name in table.without(used).columns}
+    readings = {
+        name: read_numbers(table.decoded(name).columns[name])
+        for name in table.without(used).columns
+    }
     return [
         name
         for name, read in readings.items()
@@ -125,7 +131,7 @@ def _counts(table: SourceTable, named: Mapping[str, str], used: Sequence[str]) -
     )
 
 
-def _sample(table: SourceTable, name: str) -> Target:
+def _sample(table: SourceTable, name: str, missing: MissingCodes) -> Target:
     assert table.lines is not None
     first = read_numbers(pl.Series([name]))
     if len(table.columns) == 1 and not first.words[0]:
@@ -138,19 +144,21 @@ def _sample(table: SourceTable, name: str) -> Target:
         lines = np.append(table.lines[:1] - 1 if table.n_rows else 1, table.lines)
         table = replace(table, columns={name: column}, n_rows=len(column), lines=lines)
     assert table.lines is not None
-    values = table.numbers(name)
-    values = values[~np.isnan(values)]
-    if len(values) and (empty := int(table.lines[-1] - table.lines[0]) + 1 - len(values)):
+    filled = ~np.isnan(values := table.numbers(name))
+    values = values[filled & ~missing.find(table, name)]
+    if len(values) and (empty := int(table.lines[-1] - table.lines[0] + 1 - filled.sum())):
         table.warn(
             "empty_values",
             "{where}: {rows} among the values, left out.",
             rows=count(empty, "empty row"),
         )
     with table.naming(name):
-        return Target.from_sample(values)
+        return of_sample(values)
 
 
-def _weighted(table: SourceTable, value: str, weight: str, sure: bool) -> Target:
+def _weighted(
+    table: SourceTable, value: str, weight: str, sure: bool, missing: MissingCodes
+) -> Target:
     # A weight or a count could itself be what is to be predicted.
     if value.casefold() != "value" and not sure:
         table.warn(
@@ -160,9 +168,13 @@ def _weighted(table: SourceTable, value: str, weight: str, sure: bool) -> Target
             values=Private.cell(value),
             weights=Private.cell(weight),
         )
+    if (empty := np.isnan(table.numbers(value))).any():
+        rows = count(int(empty.sum()), "empty row")
+        table.warn("empty_values", "{where}: {rows} among the values, left out.", rows=rows)
+    table = table.take(np.flatnonzero(~empty & ~missing.find(table, value)))
     values, weights = table.filled_numbers(value), table.counts(weight)
     with table.naming(value):
-        return Target.from_sample(values, weights)
+        return of_sample(values, weights)
 
 
 def _quantiles(table: SourceTable, level: str, value: str) -> Target:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, ndtr, ndtri
 from scipy.stats import kendalltau
 
-from pairlearn._data.targets.target import Target
+from pairlearn._data.targets.target import Target, of_sample
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
@@ -53,7 +53,7 @@ def target_from(labels: Floats, mean: Floats, variance: Floats, percentiles: Lin
 
     if len(np.unique(values)) < min(n / 2, 30):  # Ratings and counts keep their own values.
         edges = np.concatenate([[0], in_population(np.arange(1, n) / n), [1]])
-        return Target.from_sample(values, np.maximum(np.diff(edges), 1e-9))
+        return of_sample(values, np.maximum(np.diff(edges), 1e-9))
     places = np.unique(np.linspace(0, n - 1, min(n, 3 + 2 * int(np.sqrt(n)))).round()).astype(int)
     levels = in_population((places + 0.5) / n) + 1e-12 * np.arange(len(places))
     return Target.from_quantiles(levels, values[places])

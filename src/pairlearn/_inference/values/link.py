@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr, ndtri, softmax
 
-from pairlearn._data.targets.target import Target
+from pairlearn._data.targets.target import Target, of_sample
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks, each
@@ -212,7 +212,7 @@ class Link:
 
     def target(self) -> Target | None:
         """Return the target, as far as the table of its quantiles tells it."""
-        return None if self.in_percentiles else Target.from_sample(self.values, self.masses())
+        return None if self.in_percentiles else of_sample(self.values, self.masses())
 
     def masses(self) -> Floats:
         return np.diff((self.levels[1:] + self.levels[:-1]) / 2, prepend=0, append=1)

@@ -1,5 +1,6 @@
 """Layouts with a row for each item of a group: a pair, a choice task or a ranked list."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,27 +10,32 @@ from pairlearn._data.layouts import names, sides, words
 from pairlearn._data.layouts.answer_cells import AnswerCells
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.inline import first_equal
+from pairlearn._data.layouts.marks import has_best_and_worst, leaders, read_marks
 from pairlearn._data.layouts.meanings import read_answers
-from pairlearn._data.layouts.search import OUTCOMES, Layout, Place, Search, as_number, key
+from pairlearn._data.layouts.ranks import read_ranks, read_scores
+from pairlearn._data.layouts.search import Layout, Place, Search
 from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Ints
 
-_FEW_MARKS = 200
+_MOST_TRIED = 200
+_BEST_WORST = ("value", "code", "bw", "bws", "maxdiff", "max diff", "mark")
 
 
 def row_for_each_item(search: Search) -> Layout | None:
     table = search.table
     search.take("judge")
     ranks = search.candidates("rank")
-    search.keep("group", [name for name in search.candidates("group") if name not in ranks])
-    keys = [name for role in ("group", "judge") for name in search.taken.get(role, [])]
-    if not keys:
+    found = [name for name in search.candidates("group") if name not in ranks]
+    search.keep("group", found or _called(search, names.RACES))
+    if not (keys := _keys(search)):
         return None
     group = first_equal(map(table.text, keys))
     item = _item_column(search, group)
     if np.bincount(group).max() < 2 or not (item or search.ids is None):
         return None
+    if item and "group" not in search.named:
+        group = _parted(search, group, item)
     twins = [] if item else sides.feature_twins(search, names.SIDES)
     if (layout := _answers(search, group, item, bool(twins))) is None:
         return None
@@ -47,6 +53,52 @@ def row_for_each_item(search: Search) -> Layout | None:
     return replace(layout, places=[Place(item, features)]) if item or features else None
 
 
+def _keys(search: Search) -> list[str]:
+    return [name for role in ("group", "judge") for name in search.taken.get(role, [])]
+
+
+def _called(search: Search, usual: Sequence[str]) -> list[str]:
+    return [name for name in search.free if names.standing(name, usual) is not None]
+
+
+def _parted(search: Search, group: Ints, item: str) -> Ints:
+    """Part the groups by a column such as block or season, if they hold several lists each.
+
+    They do if items recur in them, or if most have several winners.
+    """
+    marks = [name for role in ("best", "chosen", "rank") for name in _marking(search, role)]
+    ones = leaders(search.table.text(marks[0])) if marks else np.zeros(len(group), bool)
+
+    def merged(group: Ints) -> bool:
+        once = first_equal([pl.Series(group), search.table.text(item)]) == np.arange(len(group))
+        return bool(not once.all() or np.median(np.bincount(group, ones)[np.unique(group)]) > 1)
+
+    for name in _called(search, names.GROUPINGS) if merged(group) else ():
+        finer = first_equal([pl.Series(group), search.table.text(name)])
+        if (finer != group).any() and np.median(np.bincount(finer)[finer]) > 1:
+            search.keep("group", [*search.taken.get("group", []), name])
+            if not merged(group := finer):
+                break
+    return group
+
+
+def _marking(search: Search, role: str) -> list[str]:
+    """Return the columns that may play a role, with those whose name alone would not show it."""
+    if found := search.candidates(role):
+        return found
+    if role == "rank" and _is_race(search):
+        return _called(search, ("position", "pos", "result"))
+    if role != "chosen":
+        return []
+    return [name for name in _called(search, _BEST_WORST) if has_best_and_worst(search, name)]
+
+
+def _is_race(search: Search) -> bool:
+    """Elsewhere, a position is where an item stood on the screen."""
+    usual = names.RACES + names.RACERS
+    return any(names.standing(name, usual) is not None for name in search.table.columns)
+
+
 def _item_column(search: Search, group: Ints) -> str | None:
     """Take the column of ids, but not one that only numbers the places of each group."""
     largest = np.bincount(group).max()
@@ -55,6 +107,7 @@ def _item_column(search: Search, group: Ints) -> str | None:
         return search.table.text(name).n_unique() > largest
 
     found = search.candidates("item")
+    found = found if "item" in search.named else _called(search, names.RACERS) + found
     found += [name for name in search.free if names.names_items(name) == 1 and name not in found]
     if "item" not in search.named:
         found = [name for name in found if not _same_within(search, name, group)]
@@ -74,14 +127,20 @@ def _answers(search: Search, group: Ints, item: str | None, doubtful: bool) -> L
     for role in [role for role in roles if role in search.named] or roles:
         if search.choices.alike not in (None, role in ("pile", "same")) and role != "chosen":
             continue
-        for name in search.candidates(role):
+        for name in _marking(search, role):
+            if (
+                role == "best"
+                and item
+                and (ends := _named_ends(search, name, item, group)) is not None
+            ):
+                return _broken(search, "choices", group, ends)
             if role in ("chosen", "same") and _same_within(search, name, group):
                 if item and (own := _own_id(search, name, item, group)) is not None:
                     search.keep(role, [name])
                     return _broken(search, "choices", group, own)
                 if np.bincount(group).max() == 2 and AnswerCells(search, [name]).are_answers(True):
                     return _alike(search, role, name, group)
-            elif role != "same" and (read := _levels(search, role, name)) is not None:
+            elif role != "same" and (read := _levels(search, role, name, group)) is not None:
                 kind, level = read
                 if doubtful and role not in search.named and _at_the_top(group, level) != 1:
                     continue
@@ -92,52 +151,23 @@ def _answers(search: Search, group: Ints, item: str | None, doubtful: bool) -> L
     return None
 
 
-def _levels(search: Search, role: str, name: str) -> tuple[Kind, Floats] | None:
+def _levels(search: Search, role: str, name: str, group: Ints) -> tuple[Kind, Floats] | None:
     table = search.table
     if role == "pile":
         return "piles", table.filled_text(name).rank("dense").to_numpy().astype(float)
-    if role in ("rank", "score"):
-        skip = search.choices.means.get("") == "skip"
-        values = table.numbers(name) if skip else table.filled_numbers(name)
-        return "ranks", -values if role == "rank" else values
-    if search.choices.alike or (marks := _marks(search, name, role in search.named)) is None:
+    if role == "rank":
+        return "ranks", -read_ranks(search, [name], group, gaps=False, race=_is_race(search))
+    if role == "score":
+        return "ranks", read_scores(search, [name])
+    if search.choices.alike or (marks := read_marks(search, name, role in search.named)) is None:
         return None
     if role == "best" and (worst := search.take("worst")):
-        worst_marks = _marks(search, worst, True)
+        worst_marks = read_marks(search, worst, True)
         assert worst_marks is not None
         if (both := (marks > 0) & (worst_marks != 0)).any():
             table.fail(both, worst, "the item is both the best and the worst", "Correct one.")
         marks = marks - np.abs(worst_marks)
     return "choices", marks
-
-
-def _marks(search: Search, name: str, sure: bool) -> Floats | None:
-    """Read 1 for the chosen item, 0 for another and -1 for the worst, or None if it is no such."""
-    text, means = search.table.text(name).fill_null(""), search.choices.means
-
-    def mark(cell: str) -> float:
-        if (word := means.get(key(cell))) is not None:
-            return np.inf if word == "skip" else OUTCOMES.get(word, as_number(word))
-        value = as_number(cell)
-        return value if abs(value) <= 1 else words.CHOSEN.get(words.phrase(cell), np.nan)
-
-    found = {cell: mark(cell) for cell in text.unique(maintain_order=True).head(_FEW_MARKS)}
-    if "" not in means and 0 not in found.values():
-        found[""] = 0.0  # Only the chosen items are marked.
-    marks = text.replace_strict(found, default=np.nan, return_dtype=pl.Float64).to_numpy()
-    unknown = np.isnan(marks)
-    if unknown.mean() > 0.25 and not sure:
-        return None
-    if unknown.any():
-        cell = text[int(unknown.argmax())]
-        option = search.meaning((cell, "yes" if cell else "skip"))
-        remedy = (
-            f"Write 1 if the item was chosen and 0 if not; or say what it means, as in {option}."
-        )
-        search.table.fail(
-            unknown, name, "{} is no answer" if cell else "the value is missing", remedy
-        )
-    return np.where(np.isinf(marks), np.nan, marks)
 
 
 def _alike(search: Search, role: str, name: str, group: Ints) -> Layout | None:
@@ -169,6 +199,21 @@ def _broken(search: Search, kind: Kind, group: Ints, level: Floats) -> Layout:
     return replace(layout, answer=np.where(outcomes, first, layout.answer))
 
 
+def _named_ends(search: Search, best: str, item: str, group: Ints) -> Floats | None:
+    """Read columns that repeat, down each group, the ids of its best and its worst."""
+    if (
+        not _same_within(search, best, group)
+        or (level := _own_id(search, best, item, group)) is None
+    ):
+        return None
+    search.keep("best", [best])
+    for name in search.candidates("worst")[:1]:
+        if (lowest := _own_id(search, name, item, group)) is not None:
+            search.keep("worst", [name])
+            level -= lowest
+    return level
+
+
 def _own_id(search: Search, name: str, item: str, group: Ints) -> Floats | None:
     """If the column repeats the id of one of its group's items, return 1 for that item."""
     cells = loosely(search.table.text(name))
@@ -193,12 +238,18 @@ def _refuse_merged_groups(search: Search, name: str, group: Ints, level: Floats)
     """Tasks that each judge numbers from 1 look like a few large groups with many winners."""
     if "group" in search.named or np.bincount(group).max() <= 2 or _at_the_top(group, level) < 2:
         return
-    keys = [name for role in ("group", "judge") for name in search.taken.get(role, [])]
+    keys, groups = _keys(search), search.taken.get("group", [])
+    option = search.option(judge="NAME")
+    for other in search.free[:_MOST_TRIED]:
+        finer = first_equal([pl.Series(group), search.table.text(other)])
+        if np.bincount(finer)[finer].min() > 1 and _at_the_top(finer, level) == 1:
+            option = search.option(group=[*groups, other] if groups else other)
+            break
     raise InputError(
         f"{search.table.source}, column {listing([name])}: most groups, as {listing(keys)} makes "
         "them, have several winners. If another column tells the judges or the groups apart, name "
-        f"it, as in {search.option(judge='NAME')}. If the groups are right, confirm that with "
-        f"{search.option(group=keys[0])}."
+        f"it, as in {option}. If the groups are right, confirm that with "
+        f"{search.option(group=groups if groups[1:] else keys[0])}."
     )
 
 

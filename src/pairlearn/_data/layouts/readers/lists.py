@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.breaking import Kind, break_groups
+from pairlearn._data.layouts.ranks import could_be_ranks, read_ranks
 from pairlearn._data.layouts.search import Layout, Place, Search
 from pairlearn._data.tables.cells import tidy_text
 from pairlearn._data.tables.ids import loosely
@@ -39,32 +39,12 @@ def row_for_each_list(search: Search) -> Layout | None:
     return _broken(search, _RANKED, ranked, "ranks", level)
 
 
-def column_for_each_item(search: Search) -> Layout | None:
-    """The columns are called by the items' ids, and hold their ranks."""
-    table = search.table
-    if search.ids is None or search.choices.alike:
-        return None
-    header = pl.Series(search.free, dtype=pl.String)
-    columns = header.filter(search.ids.knows(header)).to_list()
-    if len(columns) < 3:
-        return None
-    ranks = np.stack([table.numbers(name) for name in columns])
-    sizes, tops = (~np.isnan(ranks)).sum(axis=0), (ranks == 1).sum(axis=0)
-    if np.mean((tops == 1) & (np.nan_to_num(ranks).max(axis=0) <= sizes)) < 0.5:
-        return None  # They may be ratings, of which the highest wins.
-    search.keep("ranks", columns)
-    ids = {
-        name: pl.Series([name] * table.n_rows).set(pl.Series(np.isnan(rank)), None)
-        for name, rank in zip(columns, ranks, strict=True)
-    }
-    search.table = replace(table, columns=table.columns | ids)
-    title = "A column for each item, in which rank 1 wins"
-    return _broken(search, title, columns, "ranks", -ranks.ravel())
-
-
 def _run(search: Search, role: str) -> list[str]:
     """Take a run of columns of ids, or split into one a column that lists them."""
     named = search.named.get(role)
+    if len(given := search.lists.get(role, [])) > 1:
+        search.keep(role, given)
+        return given
     usual = names.ROLES[role] + (names.ITEMS if role == "shown" else ())
     for stem, columns in names.find_series([*search.free, *filter(None, [named])]).items():
         ordinal = names.tokens(columns[0]) in (("first",), ("1",))
@@ -154,14 +134,13 @@ def _marked(search: Search, name: str, shown: list[str]) -> Floats:
 def _ranks_beside(search: Search, shown: list[str]) -> Layout | None:
     for stem, columns in names.find_series(search.free).items():
         if len(columns) == len(shown) and names.standing(stem, names.ROLES["rank"]) is not None:
-            ranks = [search.table.read_numbers(name) for name in columns]
-            if any(each.words.any() or (each.values > len(shown)).any() for each in ranks):
+            filled = [name for name in columns if search.table.text(name).count()]
+            if not all(could_be_ranks(search, name, len(shown)) for name in filled):
                 return None  # They are ids, in order.
             search.keep("ranks", columns)
             title = "The items shown and their ranks in each row, of which rank 1 wins"
-            return _broken(
-                search, title, shown, "ranks", -np.concatenate([r.values for r in ranks])
-            )
+            group = np.tile(np.arange(search.table.n_rows), len(columns))
+            return _broken(search, title, shown, "ranks", -read_ranks(search, columns, group, True))
     return None
 
 

@@ -3,21 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from pairlearn._data.layouts import names, sides, words
 from pairlearn._data.layouts.answer_cells import AnswerCells
+from pairlearn._data.layouts.by_row import by_row
+from pairlearn._data.layouts.judge_names import are_judges
 from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.names import SIDES, WINNER_FIRST
-from pairlearn._data.layouts.search import Layout, Search, key
-from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Floats
+from pairlearn._data.layouts.ranks import read_scores
+from pairlearn._data.layouts.search import Layout, Search, either, key
+from pairlearn._utils.errors import InputError, listing
+from pairlearn._utils.types import Bools
 
 _BY_PLACE, _BY_RESULT = ("first", "second"), ("winner", "loser")
 _ANSWERS = ("winner", "outcome", "same", "different", "answer")
 _NO_JUDGES = ("majority", "consensus", "gold", "truth", "expected", "agreement", "correct")
 _MOST_JUDGES = 2_000
-_MOST_COPIES = 1_000_000
 
 
 def with_named_sides(search: Search) -> Layout | None:
@@ -46,13 +48,22 @@ def winner_and_loser(search: Search) -> Layout | None:
     )
     if found and names.tokens(found[0]) != ("winner",) and _are_marks(search, found):
         return None  # As best and worst are, in a row for each item.
-    places = sides.places(search, found, WINNER_FIRST)
-    if search.choices.alike or not (found or places[0].features):
+    if search.choices.alike:
         return None
-    layout = _layout(
-        search, "The winner and the loser in each row", False, np.ones(search.table.n_rows)
-    )
-    return replace(layout, places=places)
+    outcomes = np.where(_flagged_as_ties(search), 0.5, 1.0)
+    layout = by_row(search, "The winner and the loser in each row", False, outcomes)
+    places = sides.places(search, found, WINNER_FIRST, layout)
+    return replace(layout, places=places) if found or places[0].features else None
+
+
+def _flagged_as_ties(search: Search) -> Bools:
+    """Beside the winner, a column such as `draw` may say that there was none."""
+    tied = np.zeros(search.table.n_rows, bool)
+    for name in search.candidates("ties"):
+        if (flags := words.flags(search.table.text(name))) is not None:
+            search.keep("ties", [*search.taken.get("ties", []), name])
+            tied |= flags == 1
+    return tied
 
 
 def _are_marks(search: Search, columns: tuple[str, str]) -> bool:
@@ -64,9 +75,14 @@ def _are_marks(search: Search, columns: tuple[str, str]) -> bool:
 
 
 def _answered(search: Search, ids: tuple[str, str] | None) -> Layout | None:
-    for read in (_tidy_answer, _counts, _one_answer, _judges, _scores):
+    told = [
+        read
+        for role, read in (("judges", _judges), ("first_score", _scores))
+        if role in search.named
+    ]
+    for read in told or (_tidy_answer, _counts, _one_answer, _judges, _scores):
         if layout := read(search, ids or ()):
-            return replace(layout, places=sides.places(search, ids, SIDES))
+            return replace(layout, places=sides.places(search, ids, SIDES, layout))
     return None
 
 
@@ -82,8 +98,8 @@ def _tidy_answer(search: Search, ids: tuple[str, ...]) -> Layout | None:
         if "same" in found and len(found) > 1:
             raise InputError(
                 f"{search.table.source} has the columns {listing(found.values())}, so it could "
-                "hold comparisons or similarities. Name one, as in "
-                f"{search.option(same=found['same'])}."
+                "hold comparisons or similarities. Name one, with "
+                f"{either(search.option(**{role: name}) for role, name in found.items())}."
             )
     return _single(search, *next(iter(found.items())), ids) if found else None
 
@@ -100,13 +116,21 @@ def _one_answer(search: Search, ids: tuple[str, ...]) -> Layout | None:
     for found in (specific, generic):
         fitting = [each for each in found if AnswerCells(search, [each[1]], ids).are_answers(True)]
         if len(fitting) > 1:
-            raise InputError(
-                f"{search.table.source}: each of {listing(name for _, name in fitting)} could hold "
-                f"the answers. Name one, as in {search.option(answer=fitting[0][1])}."
-            )
+            raise _several(search, fitting)
         if fitting:
             return _single(search, *fitting[0], ids)
     return None
+
+
+def _several(search: Search, found: list[tuple[str, str]]) -> InputError:
+    """`found` has columns that could each hold the answers, after the roles they would play."""
+    columns = [name for _, name in found]
+    options = (search.option(**{role: name}) for role, name in found[:6])
+    judges = f" If each is one judge's, give {search.option(judges=columns)}."
+    return InputError(
+        f"{search.table.source}: each of {listing(columns)} could hold the answers. Name the one "
+        f"that is meant, with {either(options)}.{judges * (not search.candidates('judge'))}"
+    )
 
 
 def _one_sided(name: str) -> str | None:
@@ -122,13 +146,19 @@ def _one_sided(name: str) -> str | None:
 
 def _single(search: Search, role: str, name: str, ids: tuple[str, ...]) -> Layout:
     search.keep(role, [name])
-    return _layout(
+    if role == "winner" and (tied := _flagged_as_ties(search)).any():
+        search.table = search.table.with_columns(
+            {name: search.table.text(name).set(pl.Series(tied), "tie")}
+        )
+    return by_row(
         search, "One answer in each row", *read_answers(AnswerCells(search, [name], ids), role)
     )
 
 
 def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
-    """Take every column of answers, whatever its name. Several are one for each judge."""
+    """Take the column of answers, whatever its name; or several, if they plainly are judges'."""
+    if "judges" in search.named:
+        return _by_judge(search, search.lists["judges"], ids)
     others = {name for role in ("judge", "weight", "group") for name in search.candidates(role)[:1]}
     if search.ids is None:
         others |= {
@@ -153,10 +183,16 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
             f"{search.table.source} has more than the limit of {_MOST_JUDGES:,} columns of judges. "
             "Give each answer its own row, with a column 'judge'."
         )
+    if search.candidates("judge") or not are_judges(found):
+        raise _several(search, [("answer", name) for name in found])
+    return _by_judge(search, found, ids)
+
+
+def _by_judge(search: Search, found: list[str], ids: tuple[str, ...]) -> Layout:
     search.keep("judges", found)
     alike, outcomes = read_answers(AnswerCells(search, found, ids), "answer")
     judges = np.array(found, dtype=object)
-    return _layout(search, "A column for each judge", alike, outcomes, judges=judges)
+    return by_row(search, "A column for each judge", alike, outcomes, judges=judges)
 
 
 def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
@@ -172,16 +208,25 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
             continue
         for role, columns in zip(roles, found, strict=True):
             search.keep(role, columns)
-        columns = [found[0][0], found[1][0], *filter(None, [search.take("ties")])]
+        search.keep("ties", ties := _counts_of_ties(search))
+        columns = [found[0][0], found[1][0], *ties]
         votes = np.concatenate([search.table.counts(name, filled=False) for name in columns])
-        outcomes = np.repeat([1.0, 0.0, 0.5][: len(columns)], search.table.n_rows)
+        outcomes = np.repeat([1.0, 0.0] + [0.5] * len(ties), search.table.n_rows)
         outcomes[votes == 0] = np.nan
         # A column called n or count is then their total, and no weight.
         if "weight" not in search.named:
             totals = search.candidates("weight", lambda name: "weight" not in name.casefold())
             search.keep("total", totals)
-        return _layout(search, "Counts of the answers in each row", alike, outcomes, votes)
+        return by_row(search, "Counts of the answers in each row", alike, outcomes, votes)
     return None
+
+
+def _counts_of_ties(search: Search) -> list[str]:
+    """An arena counts "both are bad" apart from its other ties."""
+    found = search.candidates("ties")
+    return found[:1] + [
+        name for name in found[1:] if {"bad", "bothbad", "good"} & set(names.tokens(name))
+    ]
 
 
 def _score_twins(search: Search) -> list[names.Twins]:
@@ -190,38 +235,20 @@ def _score_twins(search: Search) -> list[names.Twins]:
 
 
 def _scores(search: Search, ids: tuple[str, ...]) -> Layout | None:
-    if search.choices.alike or not ids or len(twins := _score_twins(search)) != 1:
+    roles = ("first_score", "second_score")
+    if search.choices.alike or not ids:
         return None
-    search.keep("scores", twins[0].columns)
-    first, second = (search.table.filled_numbers(name) for name in twins[0].columns)
+    if set(roles) <= set(search.named):
+        columns = [name for role in roles if (name := search.take(role))]
+    elif len(twins := _score_twins(search)) == 1:
+        search.keep("scores", columns := list(twins[0].columns))
+    else:
+        return None
+    first, second = read_scores(search, columns).reshape(2, -1)
     title = "Two scores in each row, of which the higher wins"
-    return _layout(search, title, False, (1 + np.sign(first - second)) / 2)
+    return by_row(search, title, False, (1 + np.sign(first - second)) / 2)
 
 
 def _wanted(search: Search, roles: list[str]) -> list[str]:
     alike = search.choices.alike
     return [role for role in roles if alike in (None, role in ("same", "different"))]
-
-
-def _layout(
-    search: Search,
-    title: str,
-    alike: bool,
-    outcomes: Floats,
-    votes: Floats | None = None,
-    judges: NDArray[np.object_] | None = None,
-) -> Layout:
-    """`outcomes` holds one or more columns, end to end, with NaN where there is no answer."""
-    n_rows = search.table.n_rows
-    row, column = np.nonzero(~np.isnan(outcomes.reshape(-1, n_rows).T))
-    if n_silent := n_rows - len(np.unique(row)) if len(outcomes) > n_rows else 0:
-        search.left_out.append(f"{count(n_silent, 'row')} with no answer")
-    weight = None if votes is None else votes[column * n_rows + row]
-    if weight is not None and not (weight % 1).any() and weight.sum() <= _MOST_COPIES:
-        # Copies and weights give the same fit, but copies are counted as the answers they are.
-        row, column = np.repeat([row, column], weight.astype(int), axis=1)
-        weight = None
-    judge = None if judges is None else judges[column]
-    return Layout(
-        title, [], alike, row, row + n_rows, outcomes[column * n_rows + row], weight, judge
-    )
