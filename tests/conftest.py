@@ -8,6 +8,7 @@ from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.tables import rows
 from pairlearn._fit import sample
 from pairlearn._inference.learners import round_search
+from tests.reading import FRUIT, write
 from tests.synthetic import bands, make_people
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -70,3 +71,15 @@ def small_samples(monkeypatch):
     monkeypatch.setattr(sample, "MOST_DRAWN", 500)
     monkeypatch.setattr(rows, "_MOST_ROWS", 700)
     monkeypatch.setattr(rows, "_FEWEST_ROWS", 700)
+
+
+@pytest.fixture
+def fruit(tmp_path, monkeypatch):
+    """Work in an empty folder, but for items.csv."""
+    monkeypatch.chdir(tmp_path)
+    write("items.csv", {"id": FRUIT, "price": [3.5, 1.5, 4, 1, 5, 9]})
+
+
+@pytest.fixture(params=["items.csv", ""], ids=["items", "no items"])
+def items(fruit, request):
+    return request.param

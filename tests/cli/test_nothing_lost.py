@@ -1,6 +1,8 @@
 """The command beside pipes, full disks and terminals."""
 
+import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pairlearn import save
+from pairlearn import InputError, save
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and limits")
 
@@ -88,3 +90,60 @@ def test_guarded_ids_and_classes_match_when_they_are_read_back(run):
     written = pd.read_csv("out.csv")
     assert written["id"].str.startswith("'=").all()
     assert "'@low" in set(written["prediction"])
+
+
+def test_a_pipe_that_windows_closes_ends_as_quietly(predict):
+    broken = "import click, os; click.echo = lambda *_, **__: os.lseek(1, -1, 9)"
+    with Path("out").open("wb") as file:
+        assert predict("new.csv", before=broken, stdout=file)[1] == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_copy_of_standard_input(run, regressor, number):
+    save(regressor, "m")
+    (scratch := Path("scratch").absolute()).mkdir()
+    program = (
+        "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+        "from pairlearn._cli.main import main; main()"
+    )
+    command, env = (
+        [sys.executable, "-c", program, "predict", "m", "-"],
+        os.environ | {"TMPDIR": str(scratch)},
+    )
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
+        process.stdin.write(b"a,1\n" * 2**22)  # It returns once the copy has begun.
+        process.stdin.flush()
+        assert list(scratch.glob("pairlearn-*/table"))
+        process.send_signal(number)
+        assert process.wait() == -number
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        ("-o /proc/m", "can't be written in its folder"),
+        ("-o m --report /proc/r.html", "can't be written in its folder"),
+        ("-o kept", "kept is read-only"),
+        ("-o m --judges j.xls", "not written as .xls"),
+        ("-o m --item-estimates e.ODS", "not written as .ods"),
+        ("-o m --item-estimates e.dta.gz", "not written as .dta"),
+    ],
+)
+def test_an_output_is_refused_before_any_input_is_read(run, outputs, message):
+    Path("kept").write_text("earlier")
+    Path("kept").chmod(0o444)
+    assert message in run(f"fit absent.csv {outputs}", 2).stderr
+    assert Path("kept").read_text() == "earlier"
+
+
+def test_json_is_written_as_json_and_a_read_only_model_stays(run, regressor):
+    save(regressor, "m")
+    run("predict m new.csv -o p.json")
+    run("predict m new.csv -o p.jsonl")
+    rows = [json.loads(line) for line in Path("p.jsonl").read_text().splitlines()]
+    assert json.loads(Path("p.json").read_text()) == rows
+    assert len(rows) == 2_000
+    Path("m").chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        save(regressor, "m")

@@ -2,12 +2,19 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    cross_val_score,
+    cross_validate,
+    train_test_split,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
@@ -158,3 +165,50 @@ def test_to_an_ordinary_estimator_pairs_are_no_labels(task):
     for ordinary in (LinearRegression(), LogisticRegression()):
         with pytest.raises((TypeError, ValueError)):
             ordinary.fit(X, pairs)
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+def test_a_dict_of_labels_follows_its_rows_into_the_folds():
+    X, y = make_linear(120, seed=0)
+    pairs, model = (
+        Comparisons.simulate(y, 1_500, random_state=0),
+        PairRegressor(y, model="linear", random_state=0),
+    )
+    by_row = {row: y[row] for row in range(0, 50, 2)}
+    array = np.array([by_row.get(row, np.nan) for row in range(120)])
+    search = GridSearchCV(model, {"penalty": [0.1]}, cv=KFold(2, shuffle=True, random_state=0))
+    for estimator in (model, search):
+        one, other = (
+            cross_validate(
+                estimator,
+                X,
+                pairs,
+                cv=PairKFold(2),
+                params={"labels": labels},
+                return_estimator=True,
+                error_score="raise",
+            )
+            for labels in (by_row, array)
+        )
+        for a, b in zip(one["estimator"], other["estimator"], strict=True):
+            np.testing.assert_array_equal(a.predict(X), b.predict(X))
+    X_train, _, train, _, y_train, _ = train_test_split(X, pairs, y, random_state=0)
+    assert model.fit(X_train, train, {7: y_train[7]}).item_estimates_["estimate"][7] == y_train[7]
+
+
+def test_a_pipeline_scores_with_metadata_routing_and_weights():
+    X, y = make_linear(120, seed=0)
+    pairs = Comparisons.simulate(y, 1_500, noise=0.5, random_state=0)
+    alike = Similarities.simulate(y > 0, 1_500, random_state=0)
+    with config_context(enable_metadata_routing=True):
+        for model, answers in (
+            (PairRegressor(model="linear"), pairs),
+            (PairClassifier(model="linear"), alike),
+        ):
+            pipeline = make_pipeline(FunctionTransformer(), model).fit(X, answers)
+            assert pipeline.score(X, answers) == model.score(X, answers)
+            model.set_score_request(sample_weight=True)
+            half = np.arange(120) < 60
+            assert pipeline.score(X, answers, sample_weight=half) == model.score(
+                X[half], answers[half]
+            )

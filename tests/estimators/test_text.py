@@ -43,7 +43,7 @@ def test_the_weights_are_scikit_learns_without_words_that_one_text_has():
 @pytest.mark.parametrize("kind", ["auto", "trees"])
 def test_text_is_learned_beside_other_columns_and_saved(kind, tmp_path):
     new, truth = reviews(500, 1)
-    new.loc[:1, "review"] = [None, "unheard words only"]
+    new.loc[:1, "review"] = [None, new["review"][1] + " unheard"]
     model = PairRegressor(y, model=kind, random_state=0).fit(X, PAIRS)
     assert np.mean((model.predict(new) - truth) ** 2) < 0.12 * truth.var()
     save(model, tmp_path / "m")
@@ -78,3 +78,15 @@ def test_embeddings_carry_over_to_words_that_the_fit_never_saw(tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))
     with pytest.raises(InputError, match="can't be loaded"):
         PairRegressor(embeddings=str(tmp_path)).fit(X, PAIRS)
+
+
+def test_a_prediction_says_what_it_could_not_read():
+    model, new = PairRegressor(y, model="linear").fit(X, PAIRS), reviews(5, 1)[0]
+    for column in ("review", "shop"):
+        with pytest.warns(PairlearnWarning, match=f"column '{column}': every cell is empty"):
+            model.predict(new.assign(**{column: None}))
+    new.loc[[1, 3], "review"] = "mots jamais vus"
+    with pytest.warns(PairlearnWarning, match="position 1, column 'review'.*no word.*2 rows"):
+        unknown = model.predict(new)
+    new.loc[[1, 3], "review"] = None
+    np.testing.assert_array_equal(unknown, model.predict(new))

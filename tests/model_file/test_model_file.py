@@ -172,3 +172,19 @@ def test_an_edited_file_of_a_papers_method_is_refused(name, change, message, tmp
         shutil.copy(Path(__file__).parents[1] / "released" / "format2" / f"{name}.model", tmp_path)
     )
     test_an_edited_file_is_refused(path, change, message)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: manifest["columns"]["features"][0].update(centre=1.0),
+        lambda manifest: manifest["summary"].update(estimated_rmse=1.0),
+        lambda manifest: manifest.update(format_version=5),
+    ],
+)
+def test_a_changed_number_in_the_manifest_is_refused(path, change):
+    rewrite(path, lambda *_: None)
+    load(path)
+    rewrite(path, lambda manifest, _: change(manifest))
+    with pytest.raises(InputError, match=r"manifest\.json has been changed"):
+        load(path)

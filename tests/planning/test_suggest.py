@@ -192,3 +192,11 @@ def test_every_row_is_as_likely_to_be_drawn_for_a_check(regressor, people):
     assert ranks[:, :10].mean() == pytest.approx(200, abs=20)
     with pytest.warns(PairlearnWarning, match="only 9 rows"):
         assert sorted(suggest(9, 0, n_labels=40).to_check) == list(range(9))
+
+
+def test_a_huge_number_is_refused_unless_there_are_few_pairs_to_give():
+    with pytest.raises(InputError, match="past the limit of 5,000,000"):
+        suggest(100_000, 10**12)
+    for n_items, cap, n_pairs in ((30, None, 435), (10_000, 1, 5_000)):
+        with pytest.warns(PairlearnWarning, match=f"Only {n_pairs:,} of the 1,000,000,000,000"):
+            assert suggest(n_items, 10**12, max_appearances=cap).n_pairs == n_pairs

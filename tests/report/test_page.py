@@ -1,9 +1,14 @@
 import json
 import re
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from html import unescape
 from pathlib import Path
+from threading import Barrier, BrokenBarrierError
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +27,7 @@ from pairlearn import (
     report,
     save,
 )
+from pairlearn._report.drawing import svg
 from tests.synthetic import make_linear
 
 X, y = make_linear(300, seed=0)
@@ -171,3 +177,18 @@ def test_the_labels_are_plotted_in_groups_or_counted():
         assert confusion.sum(axis=1).tolist() == np.unique(labels, return_counts=True)[1].tolist()
     with pytest.raises(InputError, match="needs 10 labels"):
         plots.labels(PairRegressor(model="linear").fit(X, ORDER))
+
+
+def test_pictures_drawn_in_threads_leave_matplotlib_as_it_was():
+    before, both_in = matplotlib.rcParams["svg.fonttype"], Barrier(2, timeout=0.5)
+    salts = []
+
+    def plot(ax):
+        with suppress(BrokenBarrierError):  # It holds only if both threads draw at once.
+            both_in.wait()
+        salts.append(matplotlib.rcParams["svg.hashsalt"])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(partial(svg, plot, 1.0), "ab"))
+    assert sorted(salts) == ["a", "b"]
+    assert matplotlib.rcParams["svg.fonttype"] == before != "none"

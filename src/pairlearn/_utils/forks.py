@@ -79,7 +79,7 @@ class _Interpreter:
                 _interpreter.cache_clear()
                 raise
         for message in warned:
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(str(message), type(message), stacklevel=4)
         if error is not None:
             raise error
         return result

@@ -97,7 +97,8 @@ def test_a_column_is_read_at_prediction_as_it_was_at_fitting():
     encoder = fit(pd.DataFrame({"code": pd.Categorical([1, 1, 2, 2]), "n": [1.0, 2, 3, 4]}))
     assert isinstance(encoder.features[0], Category)
     for codes in ([2, 1], [2.0, 1.0], ["2.0", "1"]):
-        encoded = encode(pd.DataFrame({"code": codes, "n": [None, None]}), encoder)
+        with pytest.warns(PairlearnWarning, match="column 'n': every cell is empty"):
+            encoded = encode(pd.DataFrame({"code": codes, "n": [None, None]}), encoder)
         np.testing.assert_array_equal(encoded, [[1, np.nan], [0, np.nan]])
     with pytest.raises(InputError, match="position 0, column 'n': 'many' is not a number"):
         encode(pd.DataFrame({"code": [1], "n": ["many"]}), encoder)

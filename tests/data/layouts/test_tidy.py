@@ -63,7 +63,7 @@ def test_numeric_ids_match_whatever_their_type_and_length():
         ({"first": ["07", "7", "b"]}, IDS, "'07' could be any of '007', '7'"),
         ({"first": ["B", "7", "b"]}, IDS, "It has 'b', but ids are text"),
         ({"first": [None, "7", "b"]}, IDS, "position 0, column 'first': the value is missing"),
-        ({"second": ["7", "7", "007"]}, IDS, "position 1.*'7' is paired with itself"),
+        ({"second": SIDES["first"]}, IDS, "position 0.*'007' is paired with itself"),
         ({"winner": ["tie", "007", "tie"]}, IDS, "position 1.*'007' names no winner"),
         ({"weight": [1, -1, 1]}, IDS, "position 1.*negative"),
         ({"weight": ["1", "two", "1"]}, IDS, "'two' is not a number"),

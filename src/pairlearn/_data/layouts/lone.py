@@ -2,6 +2,7 @@
 
 from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
 from pairlearn._data.layouts.reader import say_left_out, start, weights
+from pairlearn._data.layouts.readers.win_matrix import row_items
 from pairlearn._data.layouts.search import Choices, Search
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
@@ -22,6 +23,8 @@ def lone_side(table: SourceTable, ids: Ids, choices: Choices) -> str | None:
     ):
         return None
     ((role, own),) = found.items()
+    if row_items(table, own) or set(search.named) - {role, "weight", "judge", "valid"}:
+        return None
     search.keep(role, [own])
     search.take("weight")
     search.take("judge")

@@ -18,6 +18,7 @@ _UNPLACED = (
     *("not ranked", *words.NO_ANSWER),
 )
 _DECORATED = r"(?i)^(?:[tp=#]-?\s?([0-9]+)|([0-9]+)\s?(?:st|nd|rd|th|[.=t]))$"
+_CODES = np.append(CODES, 9)
 _OFTEN = 0.2
 
 
@@ -55,7 +56,7 @@ def could_be_ranks(search: Search, name: str, most: int) -> bool:
     """Return whether a column holds nothing but places up to `most`, and signs for none."""
     text = _plain(search, name)
     values = search.table.with_columns({name: text}).read_numbers(name)
-    numbers = values.values[~np.isnan(values.values) & ~np.isin(values.values, CODES)]
+    numbers = values.values[~np.isnan(values.values) & ~np.isin(values.values, _CODES)]
     if values.words.sum() > len(numbers) or (values.words & ~_unplaced(search, text)).any():
         return False
     return bool(
@@ -119,7 +120,7 @@ def _refuse_empty(search: Search, columns: Sequence[str], empty: Bools) -> None:
 
 def _codes(values: Floats, size: Ints) -> Bools:
     """Where ranks are places in their own list, a code is one that no such place can be."""
-    suspect = np.isin(values, [*CODES, 9])
+    suspect = np.isin(values, _CODES)
     others = values[~suspect]
     if (others < 0).any():
         return missing_codes(values)

@@ -36,8 +36,8 @@ _LAYOUTS = (
     lists.row_for_each_list,
     rows.winner_and_loser,
     groups.row_for_each_item,
-    rank_matrix.column_for_each_item,
     survey_lists.column_for_each_choice,
+    rank_matrix.column_for_each_item,
     rows.with_other_sides,
     survey_pairs.column_for_each_pair,
 )

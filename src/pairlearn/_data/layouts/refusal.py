@@ -108,14 +108,18 @@ class _Glance:
             found_in = [name for name in cells if name in shared]
             found_in = [name for name in found_in if name not in self.numeric] or found_in
         most = max((len(cells[name]) for name in found_in), default=0)
-        return [name for name in found_in if 2 * len(cells[name]) > most]
+        return [
+            name for name in found_in if name not in self.numeric or 2 * len(cells[name]) > most
+        ]
 
     def _winner_among(self, items: list[str]) -> str | None:
         for winner in [] if self.search.choices.alike else items[:6]:
+            ties = list(filter(words.is_even, self.cells[winner]))
+            decided = ~self.text[winner].is_in(ties).fill_null(True)
             for one, other in combinations([name for name in items[:6] if name != winner], 2):
                 equal = [self.text[winner].eq_missing(self.text[name]) for name in (one, other)]
-                if (equal[0] | equal[1]).to_numpy().mean() > 0.6 and all(
-                    each.any() for each in equal
+                if (equal[0] | equal[1]).sum() > 0.95 * decided.sum() and all(
+                    e.any() for e in equal
                 ):
                     option = self.search.option(first=one, second=other, winner=winner)
                     return (
@@ -156,21 +160,20 @@ class _Glance:
             for two in pairwise(n for n in rest if n in self.numeric)
             if max(len(self.cells[n]) for n in two) > 2
         ]
-        answers = [
-            n
-            for n in rest
-            if 1 < len(self.cells[n]) <= _FEW_ANSWERS and not any(n in two for two in numbers)
-        ]
-        ways = [
-            f"If {quote(name)} holds the answers, give {search.option(**both, answer=name)}."
-            for name in answers[:_MOST_OPTIONS]
-        ]
+        answers = [name for name in rest if 1 < len(self.cells[name]) <= _FEW_ANSWERS]
+        ways = []
         for a, b in [] if search.choices.alike else numbers[:1]:
             ways.append(
                 f"If {quote(a)} and {quote(b)} count the wins of {quote(one)} and {quote(other)}, "
                 f"give {search.option(**both, first_wins=a, second_wins=b)}. If they are their "
                 f"scores, give {search.option(**both, first_score=a, second_score=b)}."
             )
+        ways += [
+            f"If {quote(name)} holds the answers, give {search.option(**both, answer=name)}."
+            for name in answers[:_MOST_OPTIONS]
+        ]
+        if answers[1:] and not self.judge:
+            ways.append(f"If each is one judge's, give {search.option(**both, judges=answers)}.")
         if not (ways or search.choices.alike):
             ways = [
                 f"If {quote(a)} is always the winner, give {search.option(winner=a, loser=b)}."
@@ -183,11 +186,11 @@ class _Glance:
         )
 
     def _groups(self, items: list[str]) -> str | None:
+        """A group's rows usually stand together, and an item's lie apart."""
         items = sorted(items, key=lambda name: (name in self.numeric, -len(self.cells[name])))
-        for item in items[:_MOST_OPTIONS]:
-            for name in (
-                self.text if self.text[item].is_duplicated().any() or self.search.ids else ()
-            ):
+        runs = {name: len(text.rle()) for name, text in self.text.items()}
+        for name in sorted(runs, key=runs.__getitem__):
+            for item in items[:_MOST_OPTIONS]:
                 group = first_equal(map(self.table.text, [name, *self.judge]))
                 once = first_equal([pl.Series(group), self.text[item]]) == np.arange(len(group))
                 lists = name != item and once.all() and np.median(np.bincount(group)[group]) > 1

@@ -65,6 +65,7 @@ _MILD = _set("slightly somewhat marginally little bit probably")
 _STRONG = _set("much far lot strongly significantly clearly definitely very >> <<")
 _FILLERS = _set("is the one response answer side assistant vote") | set(ITEMS)
 _AGAINST = _set("than over to")
+_ARTICLE = re.compile(r"(^A|\ba) (?!is |was |has |wins)(?=[a-z])")
 _DENIALS = _set("not no never t reject rejected against dislike disliked worst least")
 _THINGS = _set(
     "text sentence passage paragraph essay review tweet post comment statement argument summary "
@@ -160,10 +161,8 @@ class Sides:
 
     def mentioned(self, cell: str) -> float | None:
         """Return the one side that a cell of unknown words speaks of, as "I liked B" does."""
-        words = phrase(cell).split() if _is_word(cell) else []
+        words = phrase(_ARTICLE.sub("", cell)).split() if _is_word(cell) else []
         marks = [word for word in words if word in self.markers]
-        if re.search(r"(^[Aa]|\ba) [a-z]", cell) and not re.search(r"(?i)\ba (is|was)\b", cell):
-            marks = [word for word in marks if word != "a"]  # The article
         if len(marks) != 1 or _DENIALS.intersection(words):
             return None
         side = self.markers[marks[0]]

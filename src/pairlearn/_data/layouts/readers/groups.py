@@ -101,19 +101,24 @@ def _is_race(search: Search) -> bool:
 
 def _item_column(search: Search, group: Ints) -> str | None:
     """Take the column of ids, but not one that only numbers the places of each group."""
-    largest = np.bincount(group).max()
+    finer = map(search.table.text, _called(search, names.GROUPINGS))
+    sizes = np.bincount(first_equal([pl.Series(group), *finer]))
+    largest = (sizes if np.median(sizes[sizes > 0]) > 1 else np.bincount(group)).max()
+    racers = _called(search, names.RACERS)
 
     def varied(name: str) -> bool:
         return search.table.text(name).n_unique() > largest
 
     found = search.candidates("item")
-    found = found if "item" in search.named else _called(search, names.RACERS) + found
+    found = found if "item" in search.named else racers + found
     found += [name for name in search.free if names.names_items(name) == 1 and name not in found]
     if "item" not in search.named:
         found = [name for name in found if not _same_within(search, name, group)]
         if search.ids is None:
             # Beside features, a column that numbers the places is a feature too.
-            found = [name for name in found if varied(name) or len(search.free) <= 3]
+            found = [
+                name for name in found if varied(name) or name in racers or len(search.free) <= 3
+            ]
         else:
             found.sort(key=lambda name: (not search.holds_ids(name), not varied(name)))
             found = found or [n for n in search.free if search.holds_ids(n) and varied(n)]

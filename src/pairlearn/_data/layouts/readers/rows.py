@@ -13,12 +13,14 @@ from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.names import SIDES, WINNER_FIRST
 from pairlearn._data.layouts.ranks import read_scores
 from pairlearn._data.layouts.search import Layout, Search, either, key
+from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Bools
 
 _BY_PLACE, _BY_RESULT = ("first", "second"), ("winner", "loser")
 _ANSWERS = ("winner", "outcome", "same", "different", "answer")
 _NO_JUDGES = ("majority", "consensus", "gold", "truth", "expected", "agreement", "correct")
+_ABOUT_ANSWERS = {*names.ROLES["judge"], "winner", "vote", "answer", "result", "verdict"}
 _MOST_JUDGES = 2_000
 
 
@@ -48,12 +50,21 @@ def winner_and_loser(search: Search) -> Layout | None:
     )
     if found and names.tokens(found[0]) != ("winner",) and _are_marks(search, found):
         return None  # As best and worst are, in a row for each item.
-    if search.choices.alike:
+    if search.choices.alike or (found and _repeat_down_groups(search, found[0])):
         return None
     outcomes = np.where(_flagged_as_ties(search), 0.5, 1.0)
     layout = by_row(search, "The winner and the loser in each row", False, outcomes)
     places = sides.places(search, found, WINNER_FIRST, layout)
     return replace(layout, places=places) if found or places[0].features else None
+
+
+def _repeat_down_groups(search: Search, winner: str) -> bool:
+    """With a row for each item shown, the best one's id is in all, and once beside itself."""
+    best = search.table.text(winner)
+    shares = (
+        best.eq_missing(search.table.text(n)).to_numpy().mean() for n in search.candidates("item")
+    )
+    return "winner" not in search.named and any(0 < share <= 0.5 for share in shares)
 
 
 def _flagged_as_ties(search: Search) -> Bools:
@@ -165,13 +176,15 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
             name
             for each in sides.feature_twins(search, SIDES)
             for name in each.columns
-            if names.standing(each.stem, (*names.ROLES["judge"], "j")) is None
+            if each.stem.casefold() != "j"
+            and not _ABOUT_ANSWERS.intersection(names.tokens(each.stem))
         }
     free = [
         n for n in search.free if n not in others and not set(names.tokens(n)) & set(_NO_JUDGES)
     ]
     cells = {name: AnswerCells(search, [name], ids) for name in free[: _MOST_JUDGES + 1]}
     found = [name for name in cells if cells[name].are_answers(False)]
+    coded = not found and not search.choices.means
     if not found or search.choices.means:
         scores = {name for each in _score_twins(search) for name in each.columns}
         found = [name for name in cells if name not in scores and cells[name].are_answers(True)]
@@ -184,6 +197,8 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
             "Give each answer its own row, with a column 'judge'."
         )
     if search.candidates("judge") or not are_judges(found):
+        if coded and any(len(cells[name].distinct) > 2 for name in found):
+            return None  # They are likelier counts or scores.
         raise _several(search, [("answer", name) for name in found])
     return _by_judge(search, found, ids)
 
@@ -196,7 +211,8 @@ def _by_judge(search: Search, found: list[str], ids: tuple[str, ...]) -> Layout:
 
 
 def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
-    twins = next(filter(sides.counts_wins, names.find_twins(search.free, SIDES)), None)
+    tallies = filter(sides.counts_wins, names.find_twins(search.free, SIDES))
+    twins = next((t for t in tallies if not _has_words(search, t.columns[0])), None)
     for alike, roles in ((False, ("first_wins", "second_wins")), (True, ("n_same", "n_different"))):
         found = [search.candidates(role)[:1] for role in roles]
         if twins and not alike and not set(roles) & set(search.named):
@@ -219,6 +235,10 @@ def _counts(search: Search, ids: tuple[str, ...]) -> Layout | None:
             search.keep("total", totals)
         return by_row(search, "Counts of the answers in each row", alike, outcomes, votes)
     return None
+
+
+def _has_words(search: Search, name: str) -> bool:
+    return bool(read_numbers(search.table.columns[name][:100]).words.mean() > 0.5)
 
 
 def _counts_of_ties(search: Search) -> list[str]:
