@@ -16,7 +16,7 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
             {"pairs.csv": PAIRS + "00002,3x,tie"},
             "pairs.csv, row 3, column 'second': the id '3x'",
         ),
-        (FIT, {"pairs.csv": PAIRS + "00002,00002,tie"}, "row 3, column 'second': the item '00002'"),
+        (FIT, {"pairs.csv": "winner,loser\n00002,00002"}, "column 'loser': the item '00002'"),
         (FIT, {"pairs.csv": PAIRS + "00002,00003,lft"}, "row 3, column 'winner': 'lft' names no"),
         (
             FIT,
@@ -26,7 +26,7 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
         (FIT, {"pairs.csv": "first,second,winner\n"}, "pairs.csv has no pair"),
         (FIT, {"pairs.csv": PAIRS.replace(",first\n", ",tie")}, "pairs.csv: Every answer is a tie"),
         (FIT, {"pairs.csv": "a,b,label\n1,2,1"}, "--means 1=first, --means 1=second"),
-        (FIT, {"pairs.csv": "x,z\n1,2"}, "--column first=NAME"),
+        (FIT, {"pairs.csv": "x,z\n1,2"}, "--column winner=x --column loser=z"),
         (FIT + " --column winer=x", {}, "'winer' is no role"),
         (FIT + " --means 1=won", {}, "Give one of first, second"),
         ("fit - - -o out", {}, "standard input is empty"),

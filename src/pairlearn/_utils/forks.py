@@ -49,7 +49,14 @@ def polars_hangs() -> bool:
 def _query_stalls(pid: int) -> bool:
     import polars as pl
 
-    query = Thread(target=pl.Series([""]).str.strip_chars, daemon=True)
+    def ask() -> None:
+        """Some queries are too small for the pools, but a group-by of two columns is not."""
+        frame = pl.DataFrame({"a": ["x", None], "b": [1, 2]}).select(
+            pl.all().fill_null(strategy="forward")
+        )
+        frame.group_by("a", "b").len().sort("b")
+
+    query = Thread(target=ask, daemon=True)
     query.start()
     query.join(_PATIENCE)
     return query.is_alive()

@@ -18,9 +18,9 @@ def test_spellings_of_one_class_are_one():
         "Café au lait",
         "CAFÉ  AU LAIT ",
         "tea",
-        "ｔｅａ",
+        "\uff54ea",
         "tea",
-    ]  # noqa: RUF001
+    ]
     with pytest.warns(PairlearnWarning, match="are one class"):
         assert unified(np.array(typed, object)).tolist() == ["Café au lait"] * 4 + ["tea"] * 3
     letters = np.array(list("abcdefgABC"))

@@ -16,7 +16,7 @@ AGES, RATINGS, WAGES = np.arange(18, 91), np.arange(1, 8), np.geomspace(8e3, 4e5
     [
         (AGES, [-99, 999]),
         (AGES, [997, 998, 999]),
-        (RATINGS, [97, 98, 99, -9]),
+        (RATINGS, [97, 98, 99, -9, -9]),
         (WAGES, [-1, -8, 9_999_999]),
         (np.linspace(-3, 3, 40), [-99, -999.9]),
         ([*AGES, 97, 99], []),

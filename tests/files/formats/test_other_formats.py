@@ -18,7 +18,7 @@ from pairlearn._files.inputs.files import Inputs
 from tests.reading import FRUIT, in_order, read, refusal, tally, write
 
 NAMES = "".join(f"# ALTERNATIVE NAME {k}: {name}\n" for k, name in enumerate(FRUIT[:4], 1))
-MODERN = f"# TITLE: Fruit, fresh\n# DATA TYPE: toi\n# NUMBER VOTERS: 3\n{NAMES}2: 2, {{1, 4}}\n1: 3,1,2\n"
+MODERN = f"# TITLE: A, B\n# DATA TYPE: toi\n# NUMBER VOTERS: 3\n{NAMES}2: 2, {{1, 4}}\n1: 3,1,2\n"
 LEGACY = (
     "4\n"
     + NAMES.replace("# ALTERNATIVE NAME ", "").replace(": ", ",")

@@ -59,9 +59,7 @@ def could_be_ranks(search: Search, name: str, most: int) -> bool:
     numbers = values.values[~np.isnan(values.values) & ~np.isin(values.values, _CODES)]
     if values.words.sum() > len(numbers) or (values.words & ~_unplaced(search, text)).any():
         return False
-    return bool(
-        len(numbers) and ((numbers >= 0) & (numbers <= most) & (2 * numbers % 1 == 0)).all()
-    )
+    return bool(len(numbers) and ((numbers >= 0) & (numbers <= most) & (numbers % 0.5 == 0)).all())
 
 
 def share_of_rankings(ranks: Floats) -> float:
@@ -136,7 +134,7 @@ def _zero_is_no_rank(search: Search, columns: Sequence[str], values: Floats, gro
     zeros, ones, size = (
         np.bincount(group, each) for each in (values == 0, values == 1, values >= 0)
     )
-    if (2 * values % 1 > 0).any() or np.mean(values > np.bincount(group)[group]) > _OFTEN:
+    if (values % 0.5 > 0).any() or np.mean(values > np.bincount(group)[group]) > _OFTEN:
         return False  # They are percentiles, or places in one long list.
     lacking, several = (
         (each & (ones > 0)).sum() / (size > 1).sum().clip(1) for each in (zeros == 0, zeros > 1)

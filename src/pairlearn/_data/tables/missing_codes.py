@@ -32,7 +32,8 @@ def missing_codes(values: Floats) -> Bools:
         beyond = sign * np.unique(sign * values[suspect & (sign * values > sign * edge)])
         for k, (last, code) in enumerate(zip([edge, *beyond], beyond, strict=False)):
             wrong_sign = code < 0 <= last and (code < -9 or last >= -10 * code)
-            if wrong_sign or abs(code - last) > (middle if abs(code) > _LONG else span):
+            apart = abs(code - last) > (middle if abs(code) > _LONG else span)
+            if wrong_sign or (apart and (abs(code) > 9 or (values == code).sum() > 1)):
                 found.extend(beyond[k:])
                 break
     return np.isin(values, found)

@@ -270,8 +270,11 @@ class Inputs(ExitStack):
 
     def reads_as_pairs(self, table: SourceTable, by_names: bool) -> bool:
         """Return whether a layout fits the table or, `by_names`, its names alone show pairs."""
+        search = Search(table, None, self._choices)
+        if not set(search.named.values()) <= set(table.columns):
+            return False
         if by_names:
-            return has_named_sides(Search(table, None, self._choices))
+            return has_named_sides(search)
         try:
             with collecting():
                 read_pairs(self._less_index(table), None, self._choices)
