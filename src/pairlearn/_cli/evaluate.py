@@ -15,7 +15,8 @@ from pairlearn._utils.warnings import Private, warn
 if TYPE_CHECKING:
     from pairlearn._data.tables.rows import Rows
     from pairlearn._data.tables.source_table import SourceTable
-    from pairlearn._files.inputs.files import Answers, Inputs, Labels
+    from pairlearn._files.inputs.files import Answers, Inputs
+    from pairlearn._files.inputs.labels import Labels
     from pairlearn._inference.evaluation.naming import Names
     from pairlearn._utils.types import Floats
 

@@ -204,7 +204,7 @@ def noting(fit: _Method) -> _Method:
     @wraps(fit)
     def noted(self: Estimator, *given: Any, **options: Any) -> Any:
         if polars_hangs():
-            self.__dict__.update(_fit_apart(self, fit.__qualname__, given, options))
+            self.__setstate__(_fit_apart(self, fit.__qualname__, given, options))
             return self
         with recording() as messages:
             result = fit(self, *given, **options)
@@ -216,11 +216,11 @@ def noting(fit: _Method) -> _Method:
 
 @fork_safe
 def _fit_apart(model: Estimator, method: str, given: Any, options: Any) -> dict[str, Any]:
-    """Return the attributes that a fit sets. `method` has its class, which a user's may extend."""
+    """Return the state that a fit leaves. `method` has its class, which a user's may extend."""
     owner, name = method.split(".")
     getattr(getattr(import_module("pairlearn"), owner), name)(model, *given, **options)
     parameters = model.get_params(deep=False)
-    return {key: value for key, value in vars(model).items() if key not in parameters}
+    return {key: value for key, value in model.__getstate__().items() if key not in parameters}
 
 
 @fork_safe

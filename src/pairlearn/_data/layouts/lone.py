@@ -1,7 +1,8 @@
 """The layout that holds only the winner, or only the loser, of each comparison."""
 
 from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
-from pairlearn._data.layouts.reader import say_left_out, start, weights
+from pairlearn._data.layouts.finding import start
+from pairlearn._data.layouts.reader import say_left_out, weights
 from pairlearn._data.layouts.readers.win_matrix import row_items
 from pairlearn._data.layouts.search import Choices, Search
 from pairlearn._data.tables.ids import Ids

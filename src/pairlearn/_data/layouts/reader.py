@@ -1,57 +1,23 @@
-"""Find a table's layout, look its items up, and say how it was read."""
+"""Look the items of a table's layout up, and say how it was read."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pairlearn._data.layouts import sides
-from pairlearn._data.layouts.exports.crowd_platforms import without_platform
-from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
-from pairlearn._data.layouts.exports.label_studio import from_label_studio
-from pairlearn._data.layouts.exports.two_tables import qualify_ids
+from pairlearn._data.layouts.finding import UnansweredError, find_layout
 from pairlearn._data.layouts.inline import Items, items_within
-from pairlearn._data.layouts.readers import (
-    groups,
-    lists,
-    rank_matrix,
-    rows,
-    survey_lists,
-    survey_pairs,
-    win_matrix,
-)
-from pairlearn._data.layouts.refusal import no_layout
 from pairlearn._data.layouts.search import Choices, Layout, Search
-from pairlearn._data.tables.captions import with_captions
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private
 
-# From the layouts that their columns' names prove, to those that only their cells suggest.
-_LAYOUTS = (
-    rows.with_named_sides,
-    win_matrix.square_of_wins,
-    lists.row_for_each_list,
-    rows.winner_and_loser,
-    groups.row_for_each_item,
-    survey_lists.column_for_each_choice,
-    rank_matrix.column_for_each_item,
-    rows.with_other_sides,
-    survey_pairs.column_for_each_pair,
-)
-_SURVEYS = (survey_lists.column_for_each_choice, survey_pairs.column_for_each_pair)
-"""These go first where the file has the wording of its questions."""
-_EXPORTS = (without_platform, from_label_studio, qualify_ids)
 _FEW_LISTS = 0.05
 
 SAMPLING, RANDOM, TARGETED = "sampling", "random", "targeted"
 """The column in which `suggest` says how it came by each pair, and its two values."""
-
-
-class UnansweredError(InputError):
-    """The table has pairs, but no answer to any."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +42,7 @@ class Reading:
 
 
 def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading:
-    search, layout = _find(table, ids, choices)
+    search, layout = find_layout(table, ids, choices)
     table = search.table
     if not len(layout.answer):
         cause = " and ".join(search.left_out) or "no answer"
@@ -149,17 +115,6 @@ def _direction(search: Search) -> str | None:
     return direction
 
 
-def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:
-    search = Search(table, ids, choices)
-    named = [name for role in choices.columns for name in search.lists[role]]
-    table.require(named, "Correct the option or the keyword that names it.")
-    if len(set(named)) < len(named):
-        raise InputError(f"One column is named for two roles: {listing(named)}.")
-    if not table.n_rows:
-        raise InputError(f"{table.source} has no pair. Add a row for each answer.")
-    return search
-
-
 def weights(search: Search) -> Floats | None:
     table = search.table
 
@@ -183,36 +138,6 @@ def _targeted(search: Search) -> Bools | None:
         return None
     search.keep(SAMPLING, [name])
     return (text == TARGETED).to_numpy()
-
-
-def _find(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
-    plain = Search(with_captions(table), ids, choices)
-    for step in _EXPORTS:
-        step(plain)
-    whole = plain.anew()
-    valid = plain.anew()
-    # With no other answers, a column such as `valid` may be the answer itself.
-    for export in (valid, whole) if leave_out_invalid(valid) else (whole,):
-        if export.left_out and not export.table.n_rows:
-            raise UnansweredError(
-                f"{table.source} has no pair, only {' and '.join(export.left_out)}."
-            )
-        if found := _fitting(export):
-            return found
-    raise no_layout(start(valid.table, ids, valid.choices))
-
-
-def _fitting(export: Search) -> tuple[Search, Layout] | None:
-    start(export.table, export.ids, export.choices)
-    surveys = _SURVEYS if export.table.captions and not sides.has_named_sides(export) else ()
-    for find in dict.fromkeys((*surveys, *_LAYOUTS)):
-        if (layout := find(search := export.anew())) is None:
-            continue
-        if not set(search.named) <= {*search.taken, "weight", "judge"}:
-            continue
-        if export.choices.alike in (None, layout.alike):
-            return search, layout
-    return None
 
 
 def _distinct(search: Search, layout: Layout, alone: NDArray[np.bool_]) -> NDArray[np.bool_]:

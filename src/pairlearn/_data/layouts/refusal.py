@@ -118,7 +118,7 @@ class _Glance:
             decided = ~self.text[winner].is_in(ties).fill_null(True)
             for one, other in combinations([name for name in items[:6] if name != winner], 2):
                 equal = [self.text[winner].eq_missing(self.text[name]) for name in (one, other)]
-                if (equal[0] | equal[1]).sum() > 0.95 * decided.sum() and all(
+                if (equal[0] | equal[1]).sum() > 0.95 * int(decided.sum()) and all(
                     e.any() for e in equal
                 ):
                     option = self.search.option(first=one, second=other, winner=winner)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers.class_names import unified
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.encoders.category import NO_CATEGORY
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.layouts import lone, names
-from pairlearn._data.layouts.exports.two_tables import qualified, table_column
+from pairlearn._data.layouts import lone
+from pairlearn._data.layouts.exports.two_tables import table_column
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.layouts.reader import read_pairs
 from pairlearn._data.layouts.readers.win_matrix import row_items
@@ -23,7 +21,6 @@ from pairlearn._data.layouts.refusal import NoLayoutError
 from pairlearn._data.layouts.search import Choices, Search
 from pairlearn._data.layouts.sides import has_named_sides
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
@@ -32,41 +29,24 @@ from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.formats.sources import STANDARD, name_of, read_bytes
 from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table
 from pairlearn._files.inputs import targets
-from pairlearn._files.inputs.item_columns import declared, find_id_column, items_of, without_repeats
+from pairlearn._files.inputs.item_columns import (
+    declared,
+    find_id_column,
+    items_of,
+    warn_if_unused,
+)
+from pairlearn._files.inputs.labels import Labels, read_labels
 from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._files.inputs.missing import MissingCodes
 from pairlearn._files.inputs.parts import Part, find_parts, folder_parts
 from pairlearn._files.inputs.spool import spooled
-from pairlearn._utils.errors import InputError, PairsError, count, listing, quote
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.errors import InputError, PairsError, count, quote
+from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import Private, collecting, warn
 
 Answers = Comparisons | Similarities | OneSided
 AnyItems = Items | LargeItems
 _OTHER_ROLES = ("value", "count", "label")
-_LABELS = ("label", "class", "value", "truth")
-_ASIDES = (
-    *("note", "notes", "comment", "comments", "remark", "remarks", "source", "date", "timestamp"),
-    *names.ROLES["judge"],
-)
-
-
-@dataclass(frozen=True)
-class Labels:
-    """One known value or class for each of some items."""
-
-    rows: Ints
-    table: SourceTable
-    column: str
-
-    def classes(self) -> list[str]:
-        return unified(self.table.text(self.column).to_numpy(), self.table.source).tolist()
-
-    def by_row(self, labels: Any) -> dict[int, Any]:
-        return dict(zip(self.rows.tolist(), labels, strict=True))
-
-    def values(self) -> Floats:
-        return self.table.filled_numbers(self.column)
 
 
 class Inputs(ExitStack):
@@ -158,7 +138,7 @@ class Inputs(ExitStack):
     def _answers(self, table: SourceTable, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
             rows, weight, unused = lone.read_side(table, ids, role, self._choices)
-            _warn_if_unused(table, unused)
+            warn_if_unused(table, unused)
             self._tell("Pairs", table, f"Only the {role} of each comparison.")
             kind = Winners if (role == "winner") != self._choices.reverse else Losers
             return kind(rows, n_items=len(ids), weight=weight)
@@ -200,60 +180,9 @@ class Inputs(ExitStack):
         features = items.features if isinstance(items, Items) else items.like
         wanted = id_name or features.id_column or "id"
         table = self._table(path, role, [wanted, "id"])
-        id_column = table.find(wanted) or find_id_column(table, "id", sure=False)
-        table.require([id_column], "Add the items' ids.")
-        table = without_repeats(table, id_column)
-        if isinstance(items, Items) and (source := table_column(table.columns)):
-            whole = table.with_columns({id_column: qualified(table, source, id_column)})
-            table = whole.without([source]) if items.ids.fill(whole, id_column) else table
-        column = self._label_column(table.without([id_column, INDEX]), features, numeric)
-        _warn_if_unused(table, list(table.without([id_column, column, INDEX]).columns))
-        Ids(table, id_column)  # Refuses an id that is given twice.
-        text = table.text(column).replace(NO_CATEGORY, None)
-        empty = np.isnan(table.numbers(column)) if numeric else text.is_null().to_numpy()
-        empty = empty | (coded := self._missing.find(table, column, numeric))
-        if empty.all():
-            raise InputError(
-                f"{table.source} has no label. Add the items whose value or class you know."
-            )
-        if (blank := empty & ~coded).any():
-            table.warn(
-                "no_label",
-                "{where}: left out {rows} with no label.",
-                int(blank.argmax()),
-                column,
-                rows=count(int(blank.sum()), "row"),
-            )
-        if empty.any():
-            table = table.take(np.flatnonzero(~empty))
-        self._tell("Labels", table, f"{count(table.n_rows, 'label')} in {quote(column)}.")
-        if isinstance(items, Items):
-            return Labels(items.ids.rows(table, id_column), table, column)
-        ids, places = items.named_in(table.without([column]))
-        order = np.argsort(rows := places[ids.rows(table, id_column)])
-        return Labels(rows[order], table.take(order), column)
-
-    def _label_column(self, table: SourceTable, features: SourceTable, numeric: bool) -> str:
-        if named := self._named.get("label"):
-            table.require([table.find(named) or named], "Correct --column.")
-            return table.find(named) or named
-        new = [name for name in table.columns if not features.find(name)]
-        usual = [name for name in new if names.standing(name, _LABELS) is not None]
-        possible = [
-            name
-            for name in new
-            if names.standing(name, _ASIDES) is None
-            and not (
-                numeric and np.isnan(read_numbers(table.decoded(name).columns[name]).values).all()
-            )
-        ]
-        for found in (list(table.columns), new, usual, possible):
-            if len(found) == 1:
-                return found[0]
-        raise InputError(
-            f"{table.source} needs one column beside its ids, but has "
-            f"{listing(table.columns) or 'none'}. Name the labels' with --column label=NAME."
-        )
+        found = read_labels(table, items, wanted, self._named.get("label"), numeric, self._missing)
+        self._tell("Labels", table, f"{count(len(found.rows), 'label')} in {quote(found.column)}.")
+        return found
 
     def pairs_table(self, path: Path) -> SourceTable:
         return self._less_index(
@@ -288,7 +217,7 @@ class Inputs(ExitStack):
 
     def _pairs(self, table: SourceTable, ids: Ids | None) -> tuple[Answers, Items | None]:
         read = read_pairs(table, ids, self._choices)
-        _warn_if_unused(table, read.unused)
+        warn_if_unused(table, read.unused)
         self._tell("Pairs", table, read.account)
         self.account["Example"] = read.example
         if read.direction:
@@ -360,12 +289,3 @@ def blaming(*paths: Path) -> Iterator[None]:
         yield
     except PairsError as error:
         raise InputError(f"{', '.join(map(name_of, paths))}: {error}") from error
-
-
-def _warn_if_unused(table: SourceTable, columns: list[str]) -> None:
-    if columns:
-        table.warn(
-            "unused_columns",
-            "{where}: these columns are not used: {columns}.",
-            columns=listing(columns),
-        )

@@ -11,7 +11,7 @@ from pairlearn._data.layouts.inline import Items, first_equal
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats.grid import INDEX
-from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.warnings import Private, collecting
 
 
@@ -97,3 +97,12 @@ def declared(
     features.require(set(gone) - {features.id_column}, "Correct --ignore.")
     features.require(set(levels) - {features.id_column}, "Correct --categorical.")
     return replace(features.without(gone), categorical=features.categorical | set(levels))
+
+
+def warn_if_unused(table: SourceTable, columns: list[str]) -> None:
+    if columns:
+        table.warn(
+            "unused_columns",
+            "{where}: these columns are not used: {columns}.",
+            columns=listing(columns),
+        )

@@ -10,8 +10,8 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.layouts.finding import UnansweredError
 from pairlearn._data.layouts.inline import Items, merged
-from pairlearn._data.layouts.reader import UnansweredError
 from pairlearn._files.formats.sources import name_of
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
 from pairlearn._files.inputs.folders import expanded
