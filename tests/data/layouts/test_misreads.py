@@ -263,3 +263,8 @@ def test_chosen_and_not_chosen(items, names):
     assert read(f"{items} {write('p.csv', {other: LOSER, chosen: WINNER})}").answers() == in_order(
         TWOS
     )
+
+
+def test_an_id_is_one_item_however_a_frame_wrote_it(fruit):
+    table = {"winner": ["7.0", "é", "8"], "loser": ["e\u0301", "8.0", "7"]}
+    assert len(read(write("p.csv", table)).ids) == 3

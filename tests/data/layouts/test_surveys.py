@@ -208,3 +208,15 @@ def test_people_who_rank_one_another_are_no_matrix_of_wins(fruit):
     assert read(
         f"items.csv {write('p.csv', table, index=True, index_label='judge')}"
     ).answers() == in_order(lists)
+
+
+def test_a_matrix_may_lack_the_column_of_an_item_that_never_lost(items):
+    write("p.csv", WINS.iloc[:, 1:].rename(columns=str.upper), index=True)
+    wins = [two for taste in TASTES for two in combinations(taste, 2) if two[1] != FRUIT[0]]
+    assert read(f"{items} p.csv").answers() == in_order(wins)
+
+
+def test_a_matrix_of_ratings_is_read_on_request(items):
+    ratings = {x: [7 - 0.5 * taste.index(x) for taste in TASTES] for x in FRUIT}
+    (option,) = suggestions(line := f"{items} {write('p.csv', ratings)}", "also give --reverse")
+    assert read(f"{line} {option} --reverse").answers() == in_order(TASTES)

@@ -40,7 +40,7 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
     keys = {name: _comparable(column) for name, column in features.items()}
     id_columns = [each.id for each in places if each.id]
     ids = _stacked([table.text(name) for name in id_columns])[used] if id_columns else None
-    first = first_equal(keys.values() if ids is None else [as_text(ids)])
+    first = first_equal(keys.values() if ids is None else [_comparable(ids)])
     if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
         table.warn(
             "varying_feature",
@@ -74,8 +74,8 @@ def _stacked(columns: list[Column]) -> Column:
 
 
 def _comparable(column: Column) -> pl.Series:
-    """One side's 26 is the other's 26.0."""
-    return as_text(column).str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+    """One side's 26 is the other's 26.0, and an accent can be written in two ways."""
+    return as_text(column).str.replace(r"^(-?[0-9]+)\.0$", "${1}").str.normalize("NFC")
 
 
 def first_equal(keys: Iterable[pl.Series]) -> Ints:

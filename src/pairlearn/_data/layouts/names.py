@@ -89,7 +89,7 @@ ROLES = {
     "best": _phrases("best most best_item"),
     "worst": _phrases("worst least worst_item"),
     "rank": _phrases(
-        "rank ranking place placing finish finishing_position finish_position final_position "
+        "rank ranking place placing finishing_position finish_position final_position "
         "position_order finish_pos"
     ),
     "score": _phrases("score rating relevance grade points"),

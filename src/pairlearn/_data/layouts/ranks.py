@@ -7,7 +7,9 @@ import polars as pl
 
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.search import Search
+from pairlearn._data.tables.cells import as_text
 from pairlearn._data.tables.missing_codes import CODES, missing_codes
+from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.types import Bools, Floats, Ints
 
@@ -19,7 +21,7 @@ _UNPLACED = (
 )
 _DECORATED = r"(?i)^(?:[tp=#]-?\s?([0-9]+)|([0-9]+)\s?(?:st|nd|rd|th|[.=t]))$"
 _CODES = np.append(CODES, 9)
-_OFTEN = 0.2
+_OFTEN, _GLANCE = 0.2, 50
 
 
 def read_ranks(
@@ -54,12 +56,21 @@ def read_scores(search: Search, columns: Sequence[str]) -> Floats:
 
 def could_be_ranks(search: Search, name: str, most: int) -> bool:
     """Return whether a column holds nothing but places up to `most`, and signs for none."""
-    text = _plain(search, name)
-    values = search.table.with_columns({name: text}).read_numbers(name)
-    numbers = values.values[~np.isnan(values.values) & ~np.isin(values.values, _CODES)]
-    if values.words.sum() > len(numbers) or (values.words & ~_unplaced(search, text)).any():
+
+    def are_places(values: Floats) -> bool:
+        numbers = values[np.isfinite(values) & ~np.isin(values, _CODES)]
+        return bool(((numbers >= 0) & (numbers <= most) & (numbers % 0.5 == 0)).all())
+
+    # A glance settles it for most columns of a wide table.
+    if not are_places(
+        as_text(search.table.columns[name][:_GLANCE]).cast(pl.Float64, strict=False).to_numpy()
+    ):
         return False
-    return bool(len(numbers) and ((numbers >= 0) & (numbers <= most) & (numbers % 0.5 == 0)).all())
+    read = read_numbers(text := _plain(search, name))
+    n_numbers = int((~np.isnan(read.values)).sum())
+    # A stray word or two is left for the reading to name.
+    strays = (read.words & ~_unplaced(search, text)).sum() if n_numbers else np.inf
+    return bool(strays <= n_numbers // 10 and are_places(read.values))
 
 
 def share_of_rankings(ranks: Floats) -> float:

@@ -15,7 +15,7 @@ from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Ints
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OPTIONS = 2_000, 60, 3
-_FEW_ANSWERS = 7
+_FEW_ANSWERS, _FEW_GRADES = 7, 11
 _A_LIST = "It is nearest to a list in each row, but no column is known to say which item won."
 
 
@@ -73,7 +73,7 @@ class _Glance:
                 "codes, and spell the items as their ids. If that is done, name the columns with "
                 f"{self.search.option(questions='NAME,NAME')}."
             )
-        if found := self._winner_among(items):
+        if found := self._matrix() or self._winner_among(items):
             return found
         if len(items) > 2:
             return self._lists(items)
@@ -87,6 +87,22 @@ class _Glance:
                 "Write the items the same way in both, or name the right column of ids there."
             )
         return "It is nearest to a row for each pair, but lacks two columns of items and an answer."
+
+    def _matrix(self) -> str | None:
+        search, header = self.search, pl.Series(self.numeric, dtype=pl.String)
+        if search.ids is not None:
+            columns = header.filter(search.ids.knows(header)).to_list()
+        else:  # Lists of numeric ids have numbered columns, or many more values.
+            few = [name for name in self.numeric if len(self.cells[name]) <= _FEW_GRADES]
+            columns = few if 2 * len(few) > len(self.text) and not names.find_series(few) else []
+        if len(columns) < 3 or search.choices.alike or sides.has_named_sides(search):
+            return None
+        option = search.option(questions=columns)
+        return (
+            "It is nearest to a column for each item, but its rows are no rankings. If the lowest "
+            f"number in a row wins, give {option}. If the highest does, as with ratings, also give "
+            f"{search.flag('reverse')}."
+        )
 
     def _item_columns(self) -> list[str]:
         """Return the columns that hold the items, which have the most values among their like."""

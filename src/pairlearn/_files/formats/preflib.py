@@ -12,7 +12,7 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.warnings import Private, warn
 
-_HEADER = re.compile(r"(?m)^#[ \t]*(DATA TYPE|NUMBER VOTERS|ALTERNATIVE NAME \d+)[ \t]*:(.*)")
+_HEADER = re.compile(r"(?m)^#\s*(DATA\sTYPE|NUMBER\sVOTERS|ALTERNATIVE\sNAME\s\d+)\s*:(.*)")
 _LEGACY = re.compile(r"(\d{1,6})\n1,")
 """The older files begin with the number of alternatives, and then list them."""
 _LEVEL = r"\d+|\{(?:\d+(?:,\d+)*+)?\}"
@@ -71,7 +71,7 @@ def _header(text: str, lines: list[str], source: str) -> tuple[dict[str, str], s
         names = {k.strip(): name.strip() for k, _, name in (x.partition(",") for x in lines[1:end])}
         n_voters, skipped = lines[end].split(",")[1], end + 1
     else:
-        facts = {key: value.strip() for key, value in _HEADER.findall(text)}
+        facts = {" ".join(key.split()): value.strip() for key, value in _HEADER.findall(text)}
         if (kind := facts.pop("DATA TYPE", "soc")).lower() not in _ORDERS:
             raise InputError(
                 f"{source} is PrefLib data of the type {quote(kind)}, which holds no orders. Give "

@@ -27,10 +27,12 @@ class _Platform:
 _PLATFORMS = (
     _Platform(
         "Mechanical Turk",
-        r"Answer\..+",
+        r"HITId|AssignmentId|WorkerId",
         r"(Input|Answer)\.",
         r"Answer\.",
-        r"(?!(Input|Answer)\.|WorkerId$|AssignmentStatus$|RejectionTime$|Reject$)",
+        r"(HIT.*|Title|Description|Keywords|Reward|MaxAssignments|Requester.*|Expiration|Approve"
+        r"|AssignmentId|NumberOfSimilarHITs|.*InSeconds|.*ApprovalRate"
+        r"|(Creation|Accept|Submit|AutoApproval|Approval)Time)$",
     ),
     _Platform(
         "Toloka",
@@ -42,7 +44,7 @@ _PLATFORMS = (
     _Platform(
         "Appen",
         r"_unit_id",
-        r"(?!)",
+        r"",
         r"(?!)",
         r"_(?!worker_id$|tainted$)|orig_|.*(_gold|_gold_reason|:confidence)$",
     ),
@@ -53,7 +55,8 @@ _REMARKS = {"comment", "comments", "feedback", "reason", "explanation", "notes",
 def without_platform(search: Search) -> None:
     table = search.table
     for platform in _PLATFORMS:
-        if not any(re.fullmatch(platform.sign, name, re.IGNORECASE) for name in table.columns):
+        signs = platform.sign, platform.prefix
+        if not all(any(re.match(sign, n, re.IGNORECASE) for n in table.columns) for sign in signs):
             continue
         given = {name for each in search.lists.values() for name in each}
         table = table.without(

@@ -27,7 +27,7 @@ def row_for_each_item(search: Search) -> Layout | None:
     search.take("judge")
     ranks = search.candidates("rank")
     found = [name for name in search.candidates("group") if name not in ranks]
-    search.keep("group", found or _called(search, names.RACES))
+    search.keep("group", found or ([] if "judge" in search.taken else _called(search, names.RACES)))
     if not (keys := _keys(search)):
         return None
     group = first_equal(map(table.text, keys))
@@ -87,7 +87,7 @@ def _marking(search: Search, role: str) -> list[str]:
     if found := search.candidates(role):
         return found
     if role == "rank" and _is_race(search):
-        return _called(search, ("position", "pos", "result"))
+        return _called(search, ("position", "pos", "finish", "result"))
     if role != "chosen":
         return []
     return [name for name in _called(search, _BEST_WORST) if has_best_and_worst(search, name)]
@@ -96,7 +96,8 @@ def _marking(search: Search, role: str) -> list[str]:
 def _is_race(search: Search) -> bool:
     """Elsewhere, a position is where an item stood on the screen."""
     usual = names.RACES + names.RACERS
-    return any(names.standing(name, usual) is not None for name in search.table.columns)
+    scored = _called(search, [name for name in names.ROLES["score"] if name != "points"])
+    return not scored and any(names.standing(n, usual) is not None for n in search.table.columns)
 
 
 def _item_column(search: Search, group: Ints) -> str | None:

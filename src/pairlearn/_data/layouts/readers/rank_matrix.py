@@ -15,20 +15,29 @@ def column_for_each_item(search: Search) -> Layout | None:
     if search.choices.alike:
         return None
     search.take("judge")
-    columns = _ranked_columns(search)
-    if len(columns) < 3:
+    columns = search.lists.get("questions") or _ranked_columns(search)
+    if len(columns) < 3 or ("questions" in search.named and _are_questions(search, columns)):
         return None
     group = np.tile(np.arange(n_rows := search.table.n_rows), len(columns))
     ranks = read_ranks(search, columns, group, gaps=True)
     lists = ranks.reshape(-1, n_rows)
     top = 0 if (ranks == 0).any() else 1
     sizes, leaders = (~np.isnan(lists)).sum(axis=0), (lists == top).sum(axis=0)
-    if np.mean((leaders == 1) & (np.nan_to_num(lists).max(axis=0) <= sizes)) < 0.5:
+    ordered = (leaders == 1) & (np.nan_to_num(lists).max(axis=0) <= sizes)
+    if "questions" in search.named:
+        search.keep("questions", columns)
+    elif ordered.mean() < 0.5:
         return None  # They may be ratings, of which the highest wins.
     search.keep("ranks", columns)
     places = with_items(search, {name: name for name in columns})
     title = "A column for each item, in which rank 1 wins"
     return break_groups(search, title, places, "ranks", group, -ranks)
+
+
+def _are_questions(search: Search, columns: list[str]) -> bool:
+    """Columns that the user named may be a survey's, whose names are no items."""
+    worded = any(read_numbers(search.table.columns[name]).words.mean() > 0.5 for name in columns)
+    return worded or any(name in search.table.captions for name in columns)
 
 
 def _ranked_columns(search: Search) -> list[str]:

@@ -64,7 +64,11 @@ def _repeat_down_groups(search: Search, winner: str) -> bool:
     shares = (
         best.eq_missing(search.table.text(n)).to_numpy().mean() for n in search.candidates("item")
     )
-    return "winner" not in search.named and any(0 < share <= 0.5 for share in shares)
+    return (
+        "best" in names.tokens(winner)
+        and "winner" not in search.named
+        and any(0 < share <= 0.5 for share in shares)
+    )
 
 
 def _flagged_as_ties(search: Search) -> Bools:

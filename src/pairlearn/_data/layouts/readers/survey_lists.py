@@ -25,6 +25,7 @@ Question = dict[str, str]
 """Its columns, and the item of each."""
 _NUMBERED = re.compile(r"(.+)[_.#]\d+")
 _BRACKETED = re.compile(r"(.*\S)\s*\[(.+)\]", re.DOTALL)
+_BEFORE_ITEM = (r"\s[-\u2013\u2014]\s", "-", r"[:?]\s")
 _TITLES = {
     "choices": "A column for each item of a question, which marks the best and the worst",
     "ranks": "A column for each item of a question, in which rank 1 wins",
@@ -87,7 +88,8 @@ def _parted(texts: list[str]) -> tuple[str, list[str]]:
     shared = "".join(
         each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False))
     )
-    end = shared.rfind(" - ") + 3 if " - " in shared else shared.rfind("-") + 1
+    ends = ([found.end() for found in re.finditer(mark, shared)] for mark in _BEFORE_ITEM)
+    end = next(filter(None, ends), [0])[-1]
     return shared[:end], [text[end:].strip() for text in texts]
 
 

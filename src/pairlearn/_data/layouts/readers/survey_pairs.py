@@ -34,6 +34,8 @@ def column_for_each_pair(search: Search) -> Layout | None:
     known = {item for items in picked.values() for item in items}
     if len(known) < _FEWEST_ITEMS or len(picked) < 2:
         return None
+    if len(picked) < _FEWEST_ITEMS and not (search.table.captions or "questions" in search.named):
+        return None  # They may be the two sides of one pair.
     if search.ids is not None and len(search.ids) < 10_000:
         known |= set(search.ids.text)
     pairs = {name: _both(search, name, items, known) for name, items in picked.items()}
@@ -72,6 +74,9 @@ def _picked_items(search: Search) -> dict[str, list[str]]:
     """Return the columns that ask about pairs, each with the one or two items that it names."""
     found, crowded = {}, Counter[str]()
     for name in search.lists.get("questions") or search.free:
+        column = search.table.columns[name]
+        if isinstance(column, np.ndarray) and len(np.unique(column[:100])) > _MOST_ANSWERS:
+            continue
         cells = answers(search, name).drop_nulls().unique().sort()
         items = [cell for cell in cells.head(_MOST_ANSWERS + 1) if not _is_tie(search, cell)]
         if len(items) > 2:

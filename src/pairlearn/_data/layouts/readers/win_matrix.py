@@ -1,4 +1,4 @@
-"""A square table of how often each row's item beat each column's."""
+"""A table of how often each row's item beat each column's."""
 
 import numpy as np
 import polars as pl
@@ -15,61 +15,64 @@ from pairlearn._utils.types import Bools, Floats
 _FEWEST_ITEMS = 3
 
 
-def row_items(table: SourceTable, name: str) -> list[str] | None:
-    """Return the column for each row's item, if this column names a different one in each row."""
-    if not _FEWEST_ITEMS <= table.n_rows < len(table.columns):
-        return None
-    others = pl.Series(list(table.without([name]).columns))
-    header = dict(zip(loosely(others), others, strict=True))
-    found = [header.get(cell, "") for cell in loosely(table.text(name))]
-    return found if all(found) and len(set(found)) == len(found) else None
+def row_items(table: SourceTable, name: str) -> dict[str, int]:
+    """If this column's cells mostly name the other columns, return the row of each of those."""
+    if not _FEWEST_ITEMS <= table.n_rows < 2 * len(table.columns):
+        return {}
+    others = pl.Series(list(table.without([name]).columns), dtype=pl.String)
+    header, cells = dict(zip(loosely(others), others, strict=True)), loosely(table.text(name))
+    found = {header.get(cell) or table.find(cell or "") or name: k for k, cell in enumerate(cells)}
+    found.pop(name, None)
+    most = len(found) >= _FEWEST_ITEMS and 2 * len(found) > table.n_rows
+    return found if most and cells.is_unique().all() else {}
 
 
 def square_of_wins(search: Search) -> Layout | None:
-    table, n = search.table, search.table.n_rows
-    label = next(iter(table.columns))
-    if search.choices.alike or not (items := row_items(table, label)):
+    table, n_rows = search.table, search.table.n_rows
+    label = next(iter(table.columns), "")
+    if search.choices.alike or not label or not (own := row_items(table, label)):
         return None
-    texts = {name: table.text(name) for name in items}
-    diagonal = np.nan_to_num(
-        pl.Series([texts[name][k] for k, name in enumerate(items)], dtype=pl.String).cast(
-            pl.Float64, strict=False
+    items = {name: table.text(label)[row] for name, row in own.items()}
+    if search.ids is not None:  # An item that never won may have no row.
+        others = pl.Series(
+            [name for name in search.free if name not in (label, *own)], dtype=pl.String
         )
-    )
+        items |= {name: name for name in others.filter(search.ids.knows(others))}
+    diagonal = pl.Series([table.text(name)[row] for name, row in own.items()], dtype=pl.String)
     table = table.with_columns(
-        {name: texts[name].clone().scatter(k, None) for k, name in enumerate(items)}
+        {name: table.text(name).clone().scatter(row, None) for name, row in own.items()}
     )
+    if all(table.read_numbers(name).words.any() for name in items):
+        return None
     cells = np.column_stack([table.numbers(name) for name in items])
     if share_of_rankings(cells.T) >= 0.8:
         return None  # People ranked one another.
-    wins = _both_halves(
-        search,
-        np.column_stack([table.counts(name, filled=False) for name in items]),
-        np.isnan(cells),
-    )
-    if n_own := int(np.count_nonzero(diagonal)):
+    wins = np.column_stack([table.counts(name, filled=False) for name in items])
+    square = np.ix_(list(own.values()), range(len(own)))
+    wins[square] = _both_halves(search, wins[square], np.isnan(cells[square]))
+    if n_own := int((diagonal.cast(pl.Float64, strict=False) > 0).sum()):
         search.left_out.append(f"{count(n_own, 'cell')} of the diagonal")
     search.keep("rows", [label])
     search.keep("columns", items)
     (row, column), weight = as_copies(np.array(np.nonzero(wins)), wins[wins > 0])
-    places = [Place(label), *with_items(search, {name: name for name in items})]
-    if search.choices.reverse:
-        direction = "Each cell is read as how often the column beat the row."
-    else:
-        direction = (
-            "Each cell is read as how often the row beat the column. If the column beat the row, "
-            f"give {search.flag('reverse')}."
-        )
-    first, second = row, (1 + column) * n + row
     return Layout(
-        "A matrix of wins",
-        places,
+        "A matrix of wins, in which the row beat the column",
+        [Place(label), *with_items(search, items)],
         False,
-        first,
-        second,
+        row,
+        (1 + column) * n_rows + row,
         np.ones(len(row)),
         weight,
-        direction=direction,
+        direction=_direction(search),
+    )
+
+
+def _direction(search: Search) -> str:
+    if search.choices.reverse:
+        return "Each cell is read as how often the column beat the row."
+    return (
+        "Each cell is read as how often the row beat the column. If the column beat the row, "
+        f"give {search.flag('reverse')}."
     )
 
 
