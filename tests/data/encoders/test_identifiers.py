@@ -27,6 +27,7 @@ def kinds(**columns):
         ("case_id", NUMBERS // 8),
         ("ResponseId", [f"R_{k}" for k in NUMBERS // 2]),
         ("token", KEYS),
+        ("contact", [f"some.one{k}@example.org" for k in NUMBERS]),
     ],
 )
 def test_a_column_that_identifies_rows_is_no_feature(name, cells):

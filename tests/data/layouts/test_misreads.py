@@ -268,3 +268,10 @@ def test_chosen_and_not_chosen(items, names):
 def test_an_id_is_one_item_however_a_frame_wrote_it(fruit):
     table = {"winner": ["7.0", "é", "8"], "loser": ["e\u0301", "8.0", "7"]}
     assert len(read(write("p.csv", table)).ids) == 3
+
+
+def test_a_races_other_numbers_are_not_its_result(items):
+    table = ranks("\\N", names=("raceId", "driverId", "position"))
+    table.insert(0, "resultId", range(100))
+    table = table.assign(rank=np.tile(np.arange(1, 6), 20), points=0)
+    assert read(f"{items} {write('p.csv', table)}").answers() == in_order(PLACED)

@@ -17,11 +17,12 @@ _OWNERS = (
 )
 _ID_NAMES = {"pid", *(owner + "id" for owner in _OWNERS)}
 _NUMBERINGS = {
-    *("index", "idx", "row", "key", "serial", "unnamed0", "level0", "rownames"),
+    *("index", "idx", "row", "key", "serial", "no", "nr", "unnamed0", "level0", "rownames"),
     *(owner + end for owner in _OWNERS for end in ("no", "nr", "num", "number", "key", "index")),
 }
 """These are ids only where no two rows share one: a seat's row is a feature."""
-_HASH = r"^\{?[0-9a-fA-F-]{24,}\}?$"
+_KEY = r"^(\{?[0-9a-fA-F-]{24,}\}?|[^@\s]+@[^@\s]+\.\w+)$"
+"""A UUID, a hash or an e-mail address, whose runs of letters would pass for words."""
 _GLANCE = 100
 
 
@@ -49,4 +50,4 @@ def _is_identifier(table: SourceTable, name: str) -> bool:
         return not (values[np.isfinite(values)] % 1).any()
     if isinstance(column, np.ndarray) or (first := column.head(_GLANCE).drop_nulls()).is_empty():
         return False
-    return bool(first.str.contains(_HASH).all() and first.str.contains("[a-fA-F]").any())
+    return bool(first.str.contains(_KEY).all() and first.str.contains("[a-fA-F@]").any())

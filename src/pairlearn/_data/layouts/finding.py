@@ -16,7 +16,7 @@ from pairlearn._data.layouts.readers import (
 )
 from pairlearn._data.layouts.refusal import no_layout
 from pairlearn._data.layouts.search import Choices, Layout, Search
-from pairlearn._data.tables.captions import with_captions
+from pairlearn._data.tables.captions import is_qualtrics, with_captions
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing
@@ -34,7 +34,7 @@ _LAYOUTS = (
     survey_pairs.column_for_each_pair,
 )
 _SURVEYS = (survey_lists.column_for_each_choice, survey_pairs.column_for_each_pair)
-"""These go first where the file has the wording of its questions."""
+"""These go first in Qualtrics' exports, whose columns Q1_1 and Q1_2 look like two sides."""
 _EXPORTS = (without_platform, from_label_studio, qualify_ids)
 
 
@@ -72,7 +72,7 @@ def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[
 
 def _fitting(export: Search) -> tuple[Search, Layout] | None:
     start(export.table, export.ids, export.choices)
-    surveys = _SURVEYS if export.table.captions and not sides.has_named_sides(export) else ()
+    surveys = _SURVEYS if is_qualtrics(export.table) and not sides.has_named_sides(export) else ()
     for find in dict.fromkeys((*surveys, *_LAYOUTS)):
         if (layout := find(search := export.anew())) is None:
             continue

@@ -9,6 +9,7 @@ from pairlearn._data.layouts import names, sides, words
 from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.marks import leaders
 from pairlearn._data.layouts.search import Search, as_number, either
+from pairlearn._data.tables.captions import is_qualtrics
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing, quote
@@ -66,7 +67,7 @@ class _Glance:
 
     def nearest(self) -> str:
         items, ids = self._item_columns(), self.search.ids
-        if self.search.table.captions:
+        if is_qualtrics(self.table):
             return (
                 "It is nearest to a survey with a column for each pair, or for each item of a "
                 "question, but no such columns name the items. Export the choices' text, not their "

@@ -23,6 +23,10 @@ def _bare(cell: str | None) -> str:
     return re.sub(r"[\s_]", "", (cell or "")[:20].lower())
 
 
+def is_qualtrics(table: SourceTable) -> bool:
+    return any(_bare(text) == _RESPONSE for text in table.captions.values())
+
+
 def with_captions(table: SourceTable) -> SourceTable:
     """Take those rows out of a data frame that was read with them."""
     top = table.take(slice(0, 2))

@@ -19,6 +19,7 @@ from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Ints
 
 _MOST_TRIED = 200
+_POSITIONS = [("position",), ("pos",), ("finish",)], [("result",)]
 _BEST_WORST = ("value", "code", "bw", "bws", "maxdiff", "max diff", "mark")
 
 
@@ -84,12 +85,13 @@ def _parted(search: Search, group: Ints, item: str) -> Ints:
 
 def _marking(search: Search, role: str) -> list[str]:
     """Return the columns that may play a role, with those whose name alone would not show it."""
-    if found := search.candidates(role):
+    found = search.candidates(role)
+    if role == "rank" and role not in search.named and _is_race(search):
+        # Beside the position, a rank may be that of the fastest lap.
+        before, after = ([n for n in search.free if names.tokens(n) in each] for each in _POSITIONS)
+        return before + found + after
+    if found or role != "chosen":
         return found
-    if role == "rank" and _is_race(search):
-        return _called(search, ("position", "pos", "finish", "result"))
-    if role != "chosen":
-        return []
     return [name for name in _called(search, _BEST_WORST) if has_best_and_worst(search, name)]
 
 
