@@ -168,3 +168,14 @@ def test_a_few_stock_items_do_not_decide_the_judges_noise(times, noise):
         pairs = Comparisons(*ends[:, kept], (first > second)[kept], n_items=600)
         found.append(fit(X, pairs).summary_["judge_noise"])
     assert np.mean(found) == pytest.approx(noise, abs=0.08)
+
+
+def rankings(values, rng):
+    """24 judges rank all the items."""
+    ranks = (-values + rng.standard_normal((24, len(values)))).argsort().argsort() + 1
+    return Comparisons.from_frame(pd.DataFrame(ranks, columns=list("uvwxyz")), list("uvwxyz"))
+
+
+def test_six_items_with_no_features_pass_if_the_judges_agree():
+    assert all(passes(None, rankings(np.arange(6) / 2, rng)) for rng in generators(5))
+    assert sum(passes(None, rankings(np.zeros(6), rng)) for rng in generators(15)) <= 1

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
@@ -28,6 +29,7 @@ from pairlearn._utils.warnings import warn
 # predicts and is predicted counts twice, which raises the bar by √2. A choice of models adds more.
 _HIDDEN, _LEFT_OUT, _CHOSEN = 2.6, 3.5, 4.0
 _LEVEL, _MOST_SHUFFLED = 0.01, 200
+_WINS_LEVEL, _FEW_PAIRS = 0.001, 50
 _PLAIN_NATS, _PLAIN_SHARE = 20.0, 0.05
 """Classes that are fitted to coin tosses alone gain less than the two together."""
 
@@ -46,7 +48,9 @@ def of_values(fit: Learned[ValuePosterior]) -> Skill:
     data, posterior, counts = fit.data, fit.posterior, fit.answers.counts
     if not data.encoder.features:
         terms = (counts.yes - counts.no) * (posterior.match - 0.5)
-        return _without_features(fit, 0.5, lambda: skill_of(terms) > _LEFT_OUT)
+        return _without_features(
+            fit, 0.5, lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
+        )
     held_out, pairs = fit.blend.held_out[:, 0], data.random_pairs
     scores = posterior.prior if posterior.factor else held_out
     guess = np.sign(scores[pairs.first] - scores[pairs.second])
@@ -120,6 +124,25 @@ def _without_features(fit: Learned[Any], chance: float, test: Callable[[], bool]
     lone, lead, terms = _from_repeats(data)
     lean[lone] += lead
     return _skill(fit, np.sign(lean), chance, test() or skill_of(terms) > _LEFT_OUT)
+
+
+def _wins_differ(data: FitData) -> bool:
+    """A few pairs can't clear the bar, however often each is asked. Test the items' wins instead.
+
+    This is the score test of the Bradley-Terry model against coin tosses.
+    """
+    counts, weight = data.counts, data.random_pairs.weight
+    if (n_pairs := len(counts.first)) > _FEW_PAIRS or data.n_targeted:
+        return False
+    size = counts.n_answers
+    if (weight % 1).any():  # Uneven weights are worth fewer answers, and so are a list's pairs.
+        size = counts.weight**2 / np.bincount(data.places, weight**2)
+    root = np.sqrt(np.minimum(counts.weight, size))
+    sides = np.zeros((n_pairs, counts.n_items))
+    sides[np.arange(n_pairs), counts.first], sides[np.arange(n_pairs), counts.second] = root, -root
+    lead = root * (counts.yes - counts.no) / counts.weight
+    values, _, rank, _ = np.linalg.lstsq(sides, lead)
+    return bool(chdtrc(rank, lead @ sides @ values) < _WINS_LEVEL)
 
 
 def _from_repeats(data: FitData) -> tuple[Ints, Floats, Floats]:

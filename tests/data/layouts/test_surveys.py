@@ -220,3 +220,12 @@ def test_a_matrix_of_ratings_is_read_on_request(items):
     ratings = {x: [7 - 0.5 * taste.index(x) for taste in TASTES] for x in FRUIT}
     (option,) = suggestions(line := f"{items} {write('p.csv', ratings)}", "also give --reverse")
     assert read(f"{line} {option} --reverse").answers() == in_order(TASTES)
+
+
+def test_items_may_be_called_as_sides_are(fruit):
+    colours = dict(zip(FRUIT, ["Black", "White", "Red", "Green", "Blue", "Grey"], strict=True))
+    write("colours.csv", {"id": colours.values(), "price": range(6)})
+    write("ranks.csv", {colours[x]: [taste.index(x) + 1 for taste in TASTES] for x in FRUIT})
+    write("wins.csv", WINS.rename(index=colours, columns=colours), index=True)
+    for line in ("ranks.csv", "wins.csv", "colours.csv ranks.csv", "colours.csv wins.csv"):
+        assert read(line).answers() == in_order([colours[x] for x in taste] for taste in TASTES)

@@ -23,8 +23,8 @@ from pairlearn._utils.errors import InputError, listing
 
 # From the layouts that their columns' names prove, to those that only their cells suggest.
 _LAYOUTS = (
-    rows.with_named_sides,
     win_matrix.square_of_wins,
+    rows.with_named_sides,
     lists.row_for_each_list,
     rows.winner_and_loser,
     groups.row_for_each_item,

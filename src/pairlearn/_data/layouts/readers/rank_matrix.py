@@ -15,7 +15,7 @@ def column_for_each_item(search: Search) -> Layout | None:
     if search.choices.alike:
         return None
     search.take("judge")
-    columns = search.lists.get("questions") or _ranked_columns(search)
+    columns = search.lists.get("questions") or ranked_columns(search)
     if len(columns) < 3 or ("questions" in search.named and _are_questions(search, columns)):
         return None
     group = np.tile(np.arange(n_rows := search.table.n_rows), len(columns))
@@ -40,7 +40,7 @@ def _are_questions(search: Search, columns: list[str]) -> bool:
     return worded or any(name in search.table.captions for name in columns)
 
 
-def _ranked_columns(search: Search) -> list[str]:
+def ranked_columns(search: Search) -> list[str]:
     """With no ids to go by, only columns that together hold true rankings are taken for items."""
     if search.ids is not None:
         header = pl.Series(search.free, dtype=pl.String)

@@ -11,7 +11,8 @@ from pairlearn._data.layouts.by_row import by_row
 from pairlearn._data.layouts.judge_names import are_judges
 from pairlearn._data.layouts.meanings import read_answers
 from pairlearn._data.layouts.names import SIDES, WINNER_FIRST
-from pairlearn._data.layouts.ranks import read_scores
+from pairlearn._data.layouts.ranks import could_be_ranks, read_scores
+from pairlearn._data.layouts.readers.rank_matrix import ranked_columns
 from pairlearn._data.layouts.search import Layout, Search, either, key
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError, listing
@@ -26,7 +27,18 @@ _MOST_JUDGES = 2_000
 
 def with_named_sides(search: Search) -> Layout | None:
     found = sides.named_sides(search, _BY_PLACE, SIDES)
-    return _answered(search, found) if found else None
+    return _answered(search, found) if found and not _are_items(search, found) else None
+
+
+def _are_items(search: Search, found: tuple[str, str]) -> bool:
+    """In a matrix, Black and White may be two of the items."""
+    if "first" in search.named or not all(
+        could_be_ranks(search, n, len(search.table.columns)) for n in found
+    ):
+        return False
+    if search.ids is not None and all(map(search.holds_ids, found)):
+        return False
+    return set(found) < set(ranked_columns(search.anew()))
 
 
 def with_other_sides(search: Search) -> Layout | None:
