@@ -112,9 +112,10 @@ def test_a_preview_is_no_response(items, status):
 
 def test_a_pair_may_be_left_or_called_even(items):
     table = qualtrics(pair_questions())
-    table.loc[2, "Q1":] = ["-99"] * 7 + [""] * 7 + ["No preference"]
+    table.loc[2, "Q1":] = ["-99"] * 6 + ["Don't know"] + [""] * 7 + ["No preference"]
     answers = in_order(TASTES[1:]) + tally([(*ASKED[-1], 0.5)])
-    assert read(f"{items} {write('p.csv', table)}").answers() == answers
+    assert (found := read(f"{items} {write('p.csv', table)}")).answers() == answers
+    assert "7 cells with no answer" in found.said
 
 
 def test_two_questions_about_the_same_pairs_are_not_mixed(items):

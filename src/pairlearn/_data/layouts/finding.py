@@ -57,17 +57,15 @@ def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[
     plain = Search(with_captions(table), ids, choices)
     for step in _EXPORTS:
         step(plain)
-    whole = plain.anew()
-    valid = plain.anew()
+    marks = leave_out_invalid(valid := plain.anew())
+    if valid.left_out and not valid.table.n_rows:
+        raise UnansweredError(f"{table.source} has no pair, only {' and '.join(valid.left_out)}.")
+    if found := _fitting(valid):
+        return found
     # With no other answers, a column such as `valid` may be the answer itself.
-    for export in (valid, whole) if leave_out_invalid(valid) else (whole,):
-        if export.left_out and not export.table.n_rows:
-            raise UnansweredError(
-                f"{table.source} has no pair, only {' and '.join(export.left_out)}."
-            )
-        if found := _fitting(export):
-            return found
-    raise no_layout(start(valid.table, ids, valid.choices))
+    if marks and (found := _fitting(plain)) and not set(marks) <= set(found[0].free):
+        return found
+    raise no_layout(valid)
 
 
 def _fitting(export: Search) -> tuple[Search, Layout] | None:

@@ -1,17 +1,18 @@
 """What the readers of a survey with a row for each respondent share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.layouts import names
-from pairlearn._data.layouts.search import Search, either
-from pairlearn._utils.errors import InputError
+from pairlearn._data.layouts import names, words
+from pairlearn._data.layouts.search import Search, either, key
+from pairlearn._utils.errors import InputError, count, listing
 
-_UNANSWERED = ["-99", "-99.0"]
+_FEW_CELLS = 20
+_UNANSWERED = "-99"
 """What Qualtrics can write for a question that was seen, and left."""
 _DISPLAY_ORDER = re.compile(r"(^|_)DO(_|-|$)")
 _BOOKKEEPING = (
@@ -44,12 +45,22 @@ def wording(search: Search, name: str) -> str:
 def answers(search: Search, name: str) -> pl.Series:
     """Return a question's cells, with null where there is no answer."""
     text = search.table.text(name)
-    skipped = (
-        [cell for cell in text.drop_nulls().unique() if search.skips(cell)]
-        if search.choices.means
-        else []
-    )
-    return text.replace(_UNANSWERED + [cell for cell in skipped if cell not in _UNANSWERED], None)
+    cells = text.drop_nulls().unique(maintain_order=True).head(_FEW_CELLS)
+    none = [
+        cell
+        for cell in cells
+        if search.skips(cell)
+        or key(cell) == _UNANSWERED
+        or words.phrase(cell[:100]) in words.NO_ANSWER
+    ]
+    return text.replace(none, None)
+
+
+def say_unanswered(search: Search, columns: Iterable[str]) -> None:
+    texts = [search.table.text(n).filter(answers(search, n).is_null()).rename("") for n in columns]
+    if len(cells := pl.concat(texts).drop_nulls()):
+        shown = listing(cells.unique().sort(), 3)
+        search.left_out.append(f"{count(len(cells), 'cell')} with no answer ({shown})")
 
 
 def refuse_two_questions(
@@ -57,18 +68,21 @@ def refuse_two_questions(
 ) -> None:
     """`asked` has each question's wording less its items, those items, and its columns.
 
-    The same items under other words are being judged on something else.
+    Items are being judged on something else if they recur under other words, or if two wordings
+    each recur.
     """
-    by_wording: dict[str, list[str]] = {}
+    by_wording: dict[str, list[list[str]]] = {}
     earliest: dict[frozenset[str], str] = {}
     differ = False
     for text, items, columns in asked:
         text = " ".join(re.findall(r"[^\W\d_]+", text.casefold()))
-        by_wording.setdefault(text, []).extend(columns)
+        by_wording.setdefault(text, []).append(columns)
         differ |= earliest.setdefault(items, text) != text
+    differ |= sum(len(each) > 1 for each in by_wording.values()) > 1
     if differ and "questions" not in search.named:
-        options = (search.option(questions=each) for each in list(by_wording.values())[:3])
+        own = [[name for columns in each for name in columns] for each in by_wording.values()]
+        options = (search.option(questions=each) for each in sorted(own, key=len, reverse=True)[:3])
         raise InputError(
-            f"{search.table.source} asks more than one question about the same items. Name the "
-            f"columns of the one that is meant, with {either(options)}."
+            f"{search.table.source} asks more than one question about its items. Name the columns "
+            f"of the one that is meant, with {either(options)}. If they all mean the same, list all."
         )

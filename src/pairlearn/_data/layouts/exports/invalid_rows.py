@@ -25,8 +25,8 @@ _NOT_REAL = 1 | 2 | 8
 """The bits of Qualtrics' numeric status for a preview, a test and spam."""
 
 
-def leave_out_invalid(search: Search) -> bool:
-    """Take those rows out of the search's table. Return whether any column marks rows."""
+def leave_out_invalid(search: Search) -> list[str]:
+    """Take those rows out of the search's table. Return the columns that mark rows."""
     table = search.table
     table.require(search.lists.get("valid", []), "Correct the option or the keyword that names it.")
     picks = {
@@ -47,7 +47,7 @@ def leave_out_invalid(search: Search) -> bool:
             f"({search.flag('all_rows')} counts them), from {table.row_name(int(invalid.argmax()))}"
         )
         search.table = search.table.take(np.flatnonzero(~invalid)).with_columns({})
-    return bool(marks)
+    return list(marks)
 
 
 def _marked(search: Search, name: str) -> Bools | None:

@@ -13,6 +13,7 @@ from pairlearn._data.layouts.survey_columns import (
     answers,
     refuse_two_questions,
     respondents,
+    say_unanswered,
     wording,
 )
 from pairlearn._utils.errors import count, listing
@@ -24,18 +25,15 @@ _SCALE = re.compile(r"(?i)\b(agree|disagree|likely|unlikely|satisfied|often|neve
 
 def column_for_each_pair(search: Search) -> Layout | None:
     # In a few rows, any column has only two values.
-    sure = (
-        search.table.captions or "questions" in search.named or search.table.n_rows >= _FEWEST_ROWS
-    )
-    if search.choices.alike or not sure:
+    sure = search.table.captions or "questions" in search.named
+    if search.choices.alike or not (sure or search.table.n_rows >= _FEWEST_ROWS):
         return None
     judges, n_rows = respondents(search), search.table.n_rows
     picked = _picked_items(search)
     known = {item for items in picked.values() for item in items}
-    if len(known) < _FEWEST_ITEMS or len(picked) < 2:
+    # Two columns may be the two sides of one pair.
+    if len(known) < _FEWEST_ITEMS or len(picked) < (2 if sure else 3):
         return None
-    if len(picked) < _FEWEST_ITEMS and not (search.table.captions or "questions" in search.named):
-        return None  # They may be the two sides of one pair.
     if search.ids is not None and len(search.ids) < 10_000:
         known |= set(search.ids.text)
     pairs = {name: _both(search, name, items, known) for name, items in picked.items()}
@@ -51,6 +49,7 @@ def column_for_each_pair(search: Search) -> Layout | None:
         [(_without(wording(search, n), two), frozenset(two), [n]) for n, two in pairs.items()],
     )
     search.keep("questions", pairs)
+    say_unanswered(search, pairs)
     outcomes = np.stack([_outcomes(answers(search, name), two) for name, two in pairs.items()])
     row, question = np.nonzero(~np.isnan(outcomes.T))
     # One column's place holds the first item, and a new one the second.
@@ -81,7 +80,7 @@ def _picked_items(search: Search) -> dict[str, list[str]]:
         items = [cell for cell in cells.head(_MOST_ANSWERS + 1) if not _is_tie(search, cell)]
         if len(items) > 2:
             crowded.update(items)
-        elif items and (search.ids is None or search.ids.knows(pl.Series(items)).all()):
+        elif items and (search.ids is None or search.ids.knows(pl.Series(items)).any()):
             found[name] = items
     if "questions" in search.named:
         for name in set(search.lists["questions"]) - set(found):
