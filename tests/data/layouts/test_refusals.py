@@ -127,3 +127,27 @@ def test_the_column_that_parts_merged_groups_is_named(items):
 def test_a_table_with_none_of_the_ids(fruit):
     write("p.csv", {"this": list("xyz"), "that": list("yzx"), "took": list("xyx")})
     refusal("items.csv p.csv", "None of them holds the ids of items.csv, such as 'Apple'")
+
+
+@pytest.mark.parametrize("names", ["id trial label value", "id set item choice"])
+def test_groups_that_each_respondent_numbers_from_one(items, names):
+    rows = [
+        (k // 3, k % 3, x, (x == each[0]) - (x == each[-1]))
+        for k, each in enumerate(FOURS)
+        for x in sorted(each)
+    ]
+    line = f"{items} {write('p.csv', pd.DataFrame(rows, columns=names.split()))}"
+    assert read(f"{line} {suggestions(line)[0]}").answers() == best_and_worst(FOURS)
+
+
+def test_ranks_that_are_no_places_are_offered_as_ranks(items):
+    line = (
+        f"{items} {write('p.csv', long(lambda k: 0.1 + k / 5).rename(columns={'my mark': 'rank'}))}"
+    )
+    assert read(f"{line} {suggestions(line)[0]}").answers() == in_order(FOURS)
+
+
+def test_a_result_that_the_score_contradicts(items):
+    scores = {"home_score": 1 * ~FLIP, "away_score": 1 * FLIP}
+    line = f"{items} {write('p.csv', {'home': ONE, 'away': OTHER, 'HTR': 'D', **scores})}"
+    assert read(f"{line} {suggestions(line, 'often disagree')[0]}").answers() == in_order(TWOS)

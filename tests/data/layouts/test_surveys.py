@@ -195,7 +195,12 @@ def test_matrices_in_a_frame_with_numbers_for_ids_and_of_shares(fruit):
     )
     assert found.answers(names=[FRUIT[int(k) - 1] for k in found.ids]) == in_order(TASTES)
     upper = np.triu(np.ones((6, 6), bool), 1)
-    for frame, scale in ((WINS[::-1], 1), (WINS / 12, 12), ((WINS / 12).where(upper), 12)):
+    for frame, scale in (
+        (WINS[::-1], 1),
+        (WINS.reset_index(drop=True), 1),
+        (WINS / 12, 12),
+        ((WINS / 12).where(upper), 12),
+    ):
         pairs, total = Comparisons.from_frame(frame, FRUIT), np.zeros((6, 6))
         np.add.at(total, (pairs.first, pairs.second), pairs.weight * pairs.outcome)
         np.testing.assert_allclose(scale * total, WINS)

@@ -23,7 +23,7 @@ _QUALITY = re.compile(r".{2,}(er|est|ness|ity|ty|ncy|acy|nce|ion|ful|ive|al|ing|
 """How an adjective, or the noun for one, ends."""
 
 
-def are_judges(columns: Sequence[str]) -> bool:
+def are_judges(columns: Sequence[str], by_first_name: bool = True) -> bool:
     """Accept rater_1 and rater_2, or ann, bo and cy; but not FTR and HTR, or safer and livelier."""
     if all(map(_ACCOUNT.fullmatch, columns)) and not any(
         _QUESTIONS.intersection(names.tokens(name)) - {"q"} for name in columns
@@ -43,4 +43,4 @@ def are_judges(columns: Sequence[str]) -> bool:
     bare = ["".join(each) for each in own]
     qualities = sum(bool(_QUALITY.fullmatch(name)) for name in bare)
     rhyme = len({name[-2:] for name in bare}) == 1
-    return len(columns) > 2 and 2 * qualities < len(columns) and not rhyme
+    return by_first_name and len(columns) > 2 and 2 * qualities < len(columns) and not rhyme

@@ -1,5 +1,6 @@
 """The message for a table that fits no layout: which came nearest, and the option that it needs."""
 
+from functools import partial
 from itertools import combinations, pairwise, permutations
 
 import numpy as np
@@ -10,13 +11,19 @@ from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.marks import leaders
 from pairlearn._data.layouts.search import Search, as_number, either
 from pairlearn._data.tables.captions import is_qualtrics
-from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.parsing.notation import DATE, read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Ints
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OPTIONS = 2_000, 60, 3
 _FEW_ANSWERS, _FEW_GRADES = 7, 11
+_MARKS = {
+    "pile": "puts the items in piles",
+    "chosen": "marks the chosen item",
+    "rank": "is lowest for the winner",
+    "score": "is highest for the winner",
+}
 _A_LIST = "It is nearest to a list in each row, but no column is known to say which item won."
 
 
@@ -59,10 +66,9 @@ class _Glance:
         columns = [name for name in self.table.columns if name not in spoken_for][:_MOST_COLUMNS]
         self.text = {name: self.table.text(name) for name in columns}
         self.cells = {name: set(text.drop_nulls()) for name, text in self.text.items()}
+        read = {name: read_numbers(text) for name, text in self.text.items() if self.cells[name]}
         self.numeric = [
-            name
-            for name in columns
-            if self.cells[name] and not read_numbers(self.text[name]).words.any()
+            n for n in read if not read[n].words.any() and read[n].notation.unit != DATE
         ]
 
     def nearest(self) -> str:
@@ -74,6 +80,12 @@ class _Glance:
                 "codes, and spell the items as their ids. If that is done, name the columns with "
                 f"{self.search.option(questions='NAME,NAME')}."
             )
+        # With no ids to go by, columns of numbers may overlap by chance.
+        doubtful = (
+            ids is None and set(items) <= set(self.numeric) and "first" not in self.search.taken
+        )
+        if doubtful and (found := self._groups([n for n in self.text if n not in self.numeric])):
+            return found
         if found := self._matrix() or self._winner_among(items):
             return found
         if len(items) > 2:
@@ -177,6 +189,7 @@ class _Glance:
             for two in pairwise(n for n in rest if n in self.numeric)
             if max(len(self.cells[n]) for n in two) > 2
         ]
+        numbers.sort(key=lambda two: abs(len(self.cells[two[0]]) - len(self.cells[two[1]])) > 3)
         answers = [name for name in rest if 1 < len(self.cells[name]) <= _FEW_ANSWERS]
         ways = []
         for a, b in [] if search.choices.alike else numbers[:1]:
@@ -206,37 +219,38 @@ class _Glance:
         """A group's rows usually stand together, and an item's lie apart."""
         items = sorted(items, key=lambda name: (name in self.numeric, -len(self.cells[name])))
         runs = {name: len(text.rle()) for name, text in self.text.items()}
-        for name in sorted(runs, key=runs.__getitem__):
-            for item in items[:_MOST_OPTIONS]:
-                group = first_equal(map(self.table.text, [name, *self.judge]))
+        columns = sorted(runs, key=runs.__getitem__)
+        for keys in [*([name] for name in columns), *map(list, combinations(columns[:4], 2))]:
+            group = first_equal(map(self.table.text, [*keys, *self.judge]))
+            for item in (name for name in items[:_MOST_OPTIONS] if name not in keys):
                 once = first_equal([pl.Series(group), self.text[item]]) == np.arange(len(group))
-                lists = name != item and once.all() and np.median(np.bincount(group)[group]) > 1
-                if lists and (ways := self._marks(name, item, group)):
+                lists = once.all() and np.median(np.bincount(group)[group]) > 1
+                if lists and (ways := self._marks(keys, item, group)):
                     return (
                         f"It is nearest to a row for each item, with the items in {quote(item)} "
-                        f"and their groups in {quote(name)}, but the names don't say so. {ways}"
+                        f"and their groups in {listing(keys)}, but the names don't say so. {ways}"
                     )
         return None
 
-    def _marks(self, key: str, item: str, group: Ints) -> str:
+    def _marks(self, keys: list[str], item: str, group: Ints) -> str:
+        """Numbers don't show which end wins, so both are offered."""
         ways = []
-        for name in (name for name in self.text if name not in (key, item)):
-            if self.text[name].eq_missing(self.text[name][group]).all():
+        for name in (name for name in self.text if name not in (*keys, item)):
+            text, cells = self.text[name], self.cells[name]
+            if text.eq_missing(text[group]).all():
                 continue
-            led = np.median(np.bincount(group, leaders(self.text[name]))[group]) == 1
-            marks = {
-                words.CHOSEN.get(words.phrase(cell), as_number(cell)) for cell in self.cells[name]
-            }
+            led = np.median(np.bincount(group, leaders(text))[group])
+            marks = {words.CHOSEN.get(words.phrase(cell), as_number(cell)) for cell in cells}
             if self.search.choices.alike:
-                role, what = "pile", "puts the items in piles"
-            elif marks <= {-1, 0, 1} or len(marks) <= 2 < np.bincount(group).max():
-                role, what = "chosen", "marks the chosen item"
-            elif name in self.numeric or led:
-                role, what = (
-                    ("rank", "ranks them from 1") if led else ("score", "is highest for the winner")
-                )
+                roles = ["pile"]
+            elif marks <= {-1, 0, 1} or len(cells) <= 2 < np.bincount(group).max():
+                if led > 1:
+                    return ""  # The groups are merged.
+                roles = ["chosen"]
+            elif led == 1 or names.standing(name, names.ROLES["rank"]) is not None:
+                roles = ["rank", "score"]
             else:
-                continue
-            option = self.search.option(group=key, item=item, **{role: name})
-            ways.append(f"If {quote(name)} {what}, give {option}.")
-        return " ".join(ways[:_MOST_OPTIONS])
+                roles = ["score", "rank"] * (name in self.numeric)
+            option = partial(self.search.option, group=keys if keys[1:] else keys[0], item=item)
+            ways += [f"If {quote(name)} {_MARKS[r]}, give {option(**{r: name})}." for r in roles]
+        return " ".join(ways[: 2 * _MOST_OPTIONS])

@@ -84,5 +84,5 @@ def refuse_two_questions(
         options = (search.option(questions=each) for each in sorted(own, key=len, reverse=True)[:3])
         raise InputError(
             f"{search.table.source} asks more than one question about its items. Name the columns "
-            f"of the one that is meant, with {either(options)}. If they all mean the same, list all."
+            f"of the one that is meant, with {either(options)}. If all mean the same, list all."
         )

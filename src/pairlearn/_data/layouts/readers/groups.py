@@ -117,6 +117,7 @@ def _item_column(search: Search, group: Ints) -> str | None:
     found += [name for name in search.free if names.names_items(name) == 1 and name not in found]
     if "item" not in search.named:
         found = [name for name in found if not _same_within(search, name, group)]
+        found = [name for name in found if not _in_runs(search, name, group)] or found
         if search.ids is None:
             # Beside features, a column that numbers the places is a feature too.
             found = [
@@ -127,6 +128,12 @@ def _item_column(search: Search, group: Ints) -> str | None:
             found = found or [n for n in search.free if search.holds_ids(n) and varied(n)]
     search.keep("item", found[:1])
     return found[0] if found else None
+
+
+def _in_runs(search: Search, name: str, group: Ints) -> bool:
+    """An id that goes on down the rows of a group is the respondent's."""
+    text, inside = search.table.text(name), group[1:] == group[:-1]
+    return bool(2 * (text[1:].eq_missing(text[:-1]).to_numpy() & inside).sum() > inside.sum())
 
 
 def _answers(search: Search, group: Ints, item: str | None, doubtful: bool) -> Layout | None:

@@ -206,17 +206,36 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
         found = [name for name in cells if name not in scores and cells[name].are_answers(True)]
     if len(found) < 2:
         unread = search.candidates("winner") + search.candidates("answer")
-        return _single(search, "answer", (found or unread)[0], ids) if found or unread else None
+        if not (found or unread):
+            return None
+        layout = _single(search, "answer", (found or unread)[0], ids)
+        _refuse_another_score(search, layout)
+        return layout
     if len(free) > _MOST_JUDGES:
         raise InputError(
             f"{search.table.source} has more than the limit of {_MOST_JUDGES:,} columns of judges. "
             "Give each answer its own row, with a column 'judge'."
         )
-    if search.candidates("judge") or not are_judges(found):
-        if coded and any(len(cells[name].distinct) > 2 for name in found):
+    amounts = coded and any(len(cells[name].distinct) > 2 for name in found)
+    if search.candidates("judge") or not are_judges(found, by_first_name=not amounts):
+        if amounts:
             return None  # They are likelier counts or scores.
         raise _several(search, [("answer", name) for name in found])
     return _by_judge(search, found, ids)
+
+
+def _refuse_another_score(search: Search, layout: Layout) -> None:
+    """A result that the final score contradicts is that of a part of the match."""
+    for twins in _score_twins(search):
+        home, away = (read_numbers(search.table.columns[name]).values for name in twins.columns)
+        differs = np.abs((1 + np.sign(home - away)[layout.first]) / 2 - layout.answer) > 0.25
+        if twins.family == ("home", "away") and differs.sum() > 0.1 * len(differs):
+            (name,), (one, other) = search.taken["answer"], twins.columns
+            raise InputError(
+                f"{search.table.source}: {listing([name])} and the scores often disagree. Name "
+                f"what is meant, with {search.option(first_score=one, second_score=other)} or "
+                f"{search.option(answer=name)}."
+            )
 
 
 def _by_judge(search: Search, found: list[str], ids: tuple[str, ...]) -> Layout:

@@ -1,5 +1,7 @@
 """A table of how often each row's item beat each column's."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -28,7 +30,7 @@ def row_items(table: SourceTable, name: str) -> dict[str, int]:
 
 
 def square_of_wins(search: Search) -> Layout | None:
-    table, n_rows = search.table, search.table.n_rows
+    table, n_rows = _with_row_names(search.table), search.table.n_rows
     label = next(iter(table.columns), "")
     if search.choices.alike or not label or not (own := row_items(table, label)):
         return None
@@ -52,6 +54,7 @@ def square_of_wins(search: Search) -> Layout | None:
     wins[square] = _both_halves(search, wins[square], np.isnan(cells[square]))
     if n_own := int((diagonal.cast(pl.Float64, strict=False) > 0).sum()):
         search.left_out.append(f"{count(n_own, 'cell')} of the diagonal")
+    search.table = table
     search.keep("rows", [label])
     search.keep("columns", items)
     (row, column), weight = as_copies(np.array(np.nonzero(wins)), wins[wins > 0])
@@ -65,6 +68,16 @@ def square_of_wins(search: Search) -> Layout | None:
         weight,
         direction=_direction(search),
     )
+
+
+def _with_row_names(table: SourceTable) -> SourceTable:
+    """A square of numbers with nothing on its diagonal has its rows in the order of its columns."""
+    if table.n_rows != len(table.columns) or any(
+        table.text(name)[k] not in (None, "0", "0.0", "-") or table.read_numbers(name).words.any()
+        for k, name in enumerate(table.columns)
+    ):
+        return table
+    return replace(table, columns={"(row)": pl.Series(list(table.columns)), **table.columns})
 
 
 def _direction(search: Search) -> str:
