@@ -23,6 +23,14 @@ def work(X, y):
         predicted = model.predict(X.assign(city="Atlantis"))
     with pytest.raises(InputError, match="no column 'age'"):
         model.predict(X.drop(columns="age"))
+    many = pl.DataFrame(
+        {
+            "x": np.tile(X["age"], 300),
+            "c": pl.Series(X["city"].tolist() * 300, dtype=pl.Categorical),
+        }
+    )
+    linear = PairRegressor(model="linear", random_state=0).fit(many[: len(y)], drawn)
+    predicted = np.append(predicted, linear.predict(many))
     asked = suggest(X, 5, model=model, random_state=0)
     return predicted, model.score(X, pairs), asked.first, [str(each.message) for each in warned]
 

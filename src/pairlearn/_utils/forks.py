@@ -4,6 +4,7 @@ A forked process inherits Polars' pool without its threads, so each query waits 
 pool can't be started anew. Such a process passes the work to a fresh interpreter.
 """
 
+import io
 import multiprocessing
 import os
 import pickle
@@ -15,6 +16,11 @@ from functools import cache, wraps
 from importlib import import_module
 from threading import Lock, Thread
 from typing import Any, TypeVar, cast
+
+import cloudpickle
+import polars as pl
+
+from pairlearn._utils.errors import InputError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {}
@@ -47,8 +53,6 @@ def polars_hangs() -> bool:
 
 @cache
 def _query_stalls(pid: int) -> bool:
-    import polars as pl
-
     def ask() -> None:
         """Some queries are too small for the pools, but a group-by of two columns is not."""
         frame = pl.DataFrame({"a": ["x", None], "b": [1, 2]}).select(
@@ -62,6 +66,24 @@ def _query_stalls(pid: int) -> bool:
     return query.is_alive()
 
 
+class _Pickler(cloudpickle.Pickler):
+    """Polars' own way to pickle a large table needs its pool too."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pl.LazyFrame):
+            raise InputError("A lazy frame can't be collected after a fork. Collect it before.")
+        if isinstance(value, pl.DataFrame):
+            return pl.DataFrame, (value.get_columns(),)
+        if isinstance(value, pl.Series):
+            return pl.Series, (value.name, value.to_list(), value.dtype)
+        return super().reducer_override(value)
+
+
+def _pickled(value: Any) -> bytes:
+    _Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
 class _Interpreter:
     """It ends when its input does, and so with the process that started it."""
 
@@ -73,10 +95,8 @@ class _Interpreter:
         self._send(pickle.dumps(sys.path))
 
     def call(self, *request: Any) -> Any:
-        import cloudpickle
-
         assert self._process.stdout is not None
-        content = pickle.dumps(cloudpickle.dumps(request))
+        content = pickle.dumps(_pickled(request))
         with self._lock:
             try:
                 self._send(content)
@@ -103,8 +123,6 @@ def _interpreter(pid: int) -> _Interpreter:
 
 
 def serve() -> None:
-    import cloudpickle
-
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     while True:
         try:
@@ -119,5 +137,5 @@ def serve() -> None:
                 result = _FUNCTIONS[key](*given, **options)
             except Exception as raised:
                 error = raised
-        replies.write(cloudpickle.dumps((result, error, [each.message for each in warned])))
+        replies.write(_pickled((result, error, [each.message for each in warned])))
         replies.flush()
