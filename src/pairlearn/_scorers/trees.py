@@ -25,6 +25,11 @@ _BY_ANSWERS = {
     "num_leaves": ((100_000, 400_000), (15, 31)),
 }
 """Settings that grow between two effective numbers of answers, and their values at those."""
+_FOR_CATEGORIES = {"min_data_per_group": (5, 100), "cat_smooth": (3, 10), "cat_l2": (3, 10)}
+_FEW_ROWS, _MANY_ROWS = 2_000, 20_000
+"""Settings on so few rows and on so many. The second values are LightGBM's own, with which a
+category of a few hundred rows is never split, least of all where the rows are undercounted."""
+_FREE_LEVELS, _LEAST_GAIN_FACTOR = 8, 0.125
 _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 32, 127, 255
 """On few rows, the search for a split takes its time from the bins."""
 _COLUMNS_A_TREE, _SPARSE_COLUMNS = 100, 2_500
@@ -79,11 +84,32 @@ class Bins:
         self.settings["max_bin"] = int(np.clip(n_rows // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
         # Time grows with the columns, so in a wide table each tree sees a random share of them.
         self.settings["feature_fraction"] = float(np.clip(_COLUMNS_A_TREE / len(self.used), 0.1, 1))
+        if len(categories):
+            self.settings |= _category_settings(features, categories)
         self.data = lightgbm().Dataset(
             features, categorical_feature=list(categories), params=self.settings
         )
         self.data.construct()
         self.can_split = any(self.data.feature_num_bin(j) > 1 for j in range(len(self.used)))
+
+
+def _category_settings(features: Singles, categories: Sequence[int]) -> dict[str, Any]:
+    """Let few rows split on categories, and keep small levels from winning by luck.
+
+    A split sorts the levels by their gradients, so by luck alone it gains in proportion to their
+    number. The gain of a column with many small levels is marked down by as much.
+    """
+    few = float(np.interp(np.log(len(features)), np.log([_FEW_ROWS, _MANY_ROWS]), (1, 0)))
+    settings: dict[str, Any] = {
+        name: round(on_few**few * on_many ** (1 - few))
+        for name, (on_few, on_many) in _FOR_CATEGORIES.items()
+    }
+    factors = np.ones(features.shape[1])
+    for j in categories:
+        sizes = np.unique(features[:, j], return_counts=True)[1]
+        n_small = int(np.sum(sizes < _FOR_CATEGORIES["min_data_per_group"][1]))
+        factors[j] = max(_FREE_LEVELS / max(n_small, _FREE_LEVELS), _LEAST_GAIN_FACTOR) ** few
+    return settings | {"feature_contri": factors.tolist()}
 
 
 class Grower:
