@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import pairlearn
 from pairlearn import Comparisons, PairlearnWarning, Similarities
+from pairlearn._inference.learners import round_search
 
 RNG = np.random.default_rng(0)
 N = 150
@@ -47,8 +48,13 @@ def scores(name, X, pairs, new):
     return found
 
 
-@cache
 def plain(name):
+    return _plain(name, round_search._MOST_ROUNDS)
+
+
+@cache
+def _plain(name, most_rounds):
+    """Tests with few rounds and with all of them must not share a result."""
     return scores(name, X, answers(name), NEW)
 
 
