@@ -12,7 +12,7 @@ from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_INDICATORS = 256
 """A category's commonest levels get a column each. Trees still tell all of its levels apart."""
-_PACES = (0.5, 1.0, 2.0)
+_PACES = np.array([0.5, 1.0, 2.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,22 +80,31 @@ class FourierFeatures:
     @classmethod
     def draw(
         cls, columns: Columns, variances: Floats, n_waves: int, rng: np.random.Generator
-    ) -> "FourierFeatures":
-        """Draw a mixture of kernels, so that there is no bandwidth to tune.
+    ) -> tuple["FourierFeatures", Floats]:
+        """Draw a mixture of kernels, so that there is no bandwidth to tune. Return amplitudes too.
 
         Waves differ in length, and half of them look at about two features only, which suits
-        effects that add up.
+        effects that add up. Long waves are much alike, so the luck of the draw is in the short
+        ones. Each is thus drawn in proportion to its squared frequency, and its amplitude undoes
+        that. The kernel stays the same, and is matched as well as by twice as many plain draws.
         """
-        origins = columns.origins
-        n_features = origins.max() + 1
+        origins, places = columns.origins, np.arange(n_waves)
+        n_features, half = origins.max() + 1, n_waves // 2
         seen = rng.random((n_features, n_waves)) < 1 / n_features
-        seen[rng.integers(n_features, size=n_waves), np.arange(n_waves)] = True
-        seen[:, n_waves // 2 :] = True
+        seen[rng.permutation(n_features)[places % n_features], places] = True
+        seen[:, half:] = True
         seen = seen[origins]
-        pace = rng.choice(_PACES, n_waves) / np.sqrt(np.maximum(variances @ seen, 1.0))
-        frequencies = rng.standard_normal(seen.shape) * seen * pace
+        # Each half has its exact share of each pace.
+        ends = np.cumsum(_PACES**2) / np.sum(_PACES**2)
+        pace = _PACES[np.searchsorted(ends, (places % half + 0.5) / half)]
+        frequencies, n_seen = rng.standard_normal(seen.shape) * seen, seen.sum(axis=0)
+        # A χ² density times its variable is the χ² density with two more degrees of freedom.
+        squares = rng.chisquare(n_seen + 2)
+        frequencies *= pace * np.sqrt(squares / np.sum(frequencies**2, axis=0))
+        frequencies /= np.sqrt(np.maximum(variances @ seen, 1.0))
         phases = rng.uniform(0, 2 * np.pi, n_waves)
-        return cls(columns, frequencies.astype(np.float32), phases.astype(np.float32))
+        waves = cls(columns, frequencies.astype(np.float32), phases.astype(np.float32))
+        return waves, np.sqrt(n_seen / squares) / pace
 
     @property
     def width(self) -> int:

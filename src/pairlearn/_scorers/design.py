@@ -70,8 +70,9 @@ class Design:
         sample = _sample(features, rng)
         n_axes = int(np.clip(_SMOOTH_CELLS // len(features), _FEWEST_AXES, _MOST_AXES))
         n_waves = min(_MOST_WAVES, 4 * n_axes, 8 * len(features))
-        waves = FourierFeatures.draw(columns, columns(sample).var(axis=0), n_waves, rng)
-        return cls._build((columns, waves), features, sample, n_axes)
+        waves, amplitudes = FourierFeatures.draw(columns, columns(sample).var(axis=0), n_waves, rng)
+        sizes = np.append(np.ones(columns.width), amplitudes)
+        return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)
 
     @classmethod
     def _build(
@@ -81,6 +82,7 @@ class Design:
         sample: Singles | Moments,
         n_axes: int | None,
         dtype: type = np.float32,
+        sizes: Floats | float = 1.0,
     ) -> "Design":
         evaluate, widths = partial(_side_by_side, bases), [basis.width for basis in bases]
         if not isinstance(sample, Moments) and sum(widths) <= min(len(sample), WIDEST):
@@ -88,11 +90,11 @@ class Design:
         axes: Floats | None
         if isinstance(sample, Moments):
             means, covariance = sample.means, sample.scatter / sample.n_rows
-            scales = _scales(np.diag(covariance), widths)
+            scales = _scales(np.diag(covariance), widths, sizes)
             variances, axes = _eigen(covariance * np.outer(scales, scales), n_axes, n_axes is None)
         else:
             values = evaluate(sample)
-            means, scales = values.mean(axis=0), _scales(values.var(axis=0), widths)
+            means, scales = values.mean(axis=0), _scales(values.var(axis=0), widths, sizes)
             variances, axes = _axes_of_wide((values - means) * scales, n_axes)
         matrix: Floats = np.empty((len(features), len(variances)), dtype=dtype)
         rotation: Any = None if axes is None else (scales[:, None] * axes).astype(dtype)
@@ -222,10 +224,11 @@ def _sample(features: Singles, rng: np.random.Generator) -> Singles:
     return features[rng.choice(len(features), _SAMPLE_ROWS, replace=False)]
 
 
-def _scales(variances: Floats, widths: list[int]) -> Floats:
-    """Give each basis the same share of the variance, however many columns it has."""
-    totals = [len(widths) * part.sum() for part in np.split(variances, np.cumsum(widths)[:-1])]
-    return np.repeat(np.maximum(totals, 1e-12) ** -0.5, widths)
+def _scales(variances: Floats, widths: list[int], sizes: Floats | float = 1.0) -> Floats:
+    """Give each basis the same share of the variance, and within it each column its size."""
+    parts = np.split(variances * sizes**2, np.cumsum(widths)[:-1])
+    totals = [len(widths) * part.sum() for part in parts]
+    return sizes * np.repeat(np.maximum(totals, 1e-12) ** -0.5, widths)
 
 
 def _eigen(covariance: Floats, n_axes: int | None, only_used: bool) -> tuple[Floats, Floats]:
