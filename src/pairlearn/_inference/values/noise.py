@@ -21,8 +21,9 @@ from pairlearn._utils.types import Floats
 _LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999
 _ENOUGH_PAIRS = 60_000
 _HANDFUL, _HANDFUL_SHARE, _ANCHORED = 50, 0.1, 0.8
-_ODDS_AGAINST_NOISE = 10.0
-"""Judge noise narrows the intervals, so it has to be this much likelier than none."""
+_ODDS_OF_NOISE = 2.0, 50.0
+"""Judge noise narrows the intervals, so it counts only from the first odds against none, and in
+full from the second. At a single threshold, the luck of the folds would make predictions jump."""
 
 
 def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = SOUND) -> float:
@@ -48,10 +49,9 @@ def fit_item_variance(counts: PairCounts, scores: Floats, model: AnswerModel = S
     angles, tried = np.linspace(low, high, 2_000), sorted(losses)
     log_odds = without_noise - PchipInterpolator(tried, [losses[a] for a in tried])(angles)
     log_odds += np.log(np.sin(2 * angles) / np.sin(2 * angles).sum())  # A uniform prior on ρ.
-    if logsumexp(log_odds) < np.log(_ODDS_AGAINST_NOISE):
-        return 1.0
+    belief = np.interp(logsumexp(log_odds), np.log(_ODDS_OF_NOISE), (0, 1))
     # The mean, since on few answers the best single ρ is often near 0 by luck.
-    return float(softmax(log_odds) @ np.sin(angles) ** 2)
+    return float(1 - belief * (softmax(log_odds) @ np.cos(angles) ** 2))
 
 
 def _without_stock_items(counts: PairCounts) -> PairCounts:
