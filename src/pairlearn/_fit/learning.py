@@ -83,7 +83,7 @@ def blend_for(
     learners, n_folds = LEARNERS[options.model], 0 if options.model == "scores" else options.n_folds
     if n_folds is None:
         n_folds = learners[-1].n_folds(counts, data.designs.columns.width)
-    cross = CrossFit(task, counts, data.rng(), n_folds)
+    cross = CrossFit(task, counts, data.rng(), n_folds, data.sample.source.n_rows)
     search = Search(options.penalty, options.network)
     blend = fit_blend(learners, data.designs, cross, search, options.progress, careless)
     if options.model == "trees" and "trees" not in blend.blend_weights:

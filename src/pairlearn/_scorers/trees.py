@@ -21,10 +21,10 @@ _SETTINGS = {
 }
 _BY_ANSWERS = {
     "learning_rate": ((8_000, 80_000), (0.25, 0.3)),
-    "lambda_l2": ((4_000, 80_000), (0.1, 5)),
-    "num_leaves": ((100_000, 400_000), (15, 31)),
+    "lambda_l2": ((200, 2_000, 4_000, 80_000), (1.5, 0.1, 0.1, 5)),
+    "num_leaves": ((500, 2_000, 100_000, 400_000), (8, 15, 15, 31)),
 }
-"""Settings that grow between two effective numbers of answers, and their values at those."""
+"""Settings that change between some effective numbers of answers, and their values at those."""
 _FOR_CATEGORIES = {"min_data_per_group": (5, 100), "cat_smooth": (3, 10), "cat_l2": (3, 10)}
 _FEW_ROWS, _MANY_ROWS = 2_000, 20_000
 """Settings on so few rows and on so many. The second values are LightGBM's own, with which a
@@ -53,6 +53,20 @@ class Trees:
     text: str
     """LightGBM's text format."""
     width: int
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple["Trees", Floats]]) -> "Trees":
+        """Return the sum of some sets of trees. Each comes with a factor for each of its rounds."""
+        head, width = parts[0][0].text.partition("\nTree=")[0], parts[0][0].width
+        found: list[str] = []
+        for trees, factors in parts:
+            blocks = re.split(r"\nTree=\d+\n", trees.text.partition("\nend of trees")[0])[1:]
+            for block, factor in zip(blocks, factors.repeat(width).tolist(), strict=True):
+                before, key, rest = block.partition("\nleaf_value=")
+                leaves, _, after = rest.partition("\n")
+                leaves = " ".join(repr(factor * float(leaf)) for leaf in leaves.split())
+                found.append(f"\nTree={len(found)}\n{before}{key}{leaves}\n{after}")
+        return cls("".join([head, *found, "\nend of trees\n"]), width)
 
     @cached_property
     def booster(self) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts, effective_size
 from pairlearn._inference.crossfit.folds import assign_folds, find_hubs
@@ -20,6 +21,11 @@ JUDGED = 100_000
 """So many pairs are enough to weigh one score against another."""
 _ABUNDANT = {2: 120_000, 3: 50_000}
 """The effective size past which fewer folds do, since the pairs left out cost little."""
+_SMALL_ANSWERS, _SMALL_ROWS = (10_000, 20_000), (50_000, 100_000)
+"""Averaging over choices fades out between these effective numbers of answers, where luck matters
+little, and between these numbers of rows, which all have to be scored."""
+_LUCK = 0.1
+"""The slack is this times the root of the answers, since luck in a sum of losses grows so."""
 _FOLDS, _FACTS_A_COLUMN, _FEWEST_FOR_A_CURVE = 5, 100, 45
 
 
@@ -38,13 +44,20 @@ def smaller_fractions(n_pairs: int, most: float = np.inf) -> list[float]:
 class CrossFit:
     """The answers that each fold model may see. A fold model sees no pair that touches its items.
 
-    The final model sees every pair, and is the one that predicts. The others only judge.
+    The final model sees every pair, and is the one that predicts. The others judge, and on
+    small data their trees join its own.
     """
 
     def __init__(
-        self, task: Task, counts: PairCounts, rng: np.random.Generator, n_folds: int
+        self,
+        task: Task,
+        counts: PairCounts,
+        rng: np.random.Generator,
+        n_folds: int,
+        n_rows: int = 0,
     ) -> None:
-        self.task, self.rng = task, rng
+        """`n_rows` is how many rows the fit will go on to score."""
+        self.task, self.rng, self.n_rows = task, rng, n_rows
         self.counts = counts.thinned(JUDGED)
         """The answers that judge the held-out scores."""
         fold = assign_folds(counts, n_folds, rng) if n_folds else np.full(counts.n_items, -1)
@@ -52,6 +65,11 @@ class CrossFit:
         fold[find_hubs(counts)] = -1
         self.seen = [fold != k for k in range(n_folds + 1)]
         self.training = [*(counts.within(items) for items in self.seen[:-1]), counts]
+        n_answers = counts.weight.sum() * (1 - 2 * task.flip) ** 2
+        small = np.interp(n_answers, _SMALL_ANSWERS, (1, 0))
+        small *= np.interp(n_rows, _SMALL_ROWS, (1, 0))
+        self.slack = float(_LUCK * np.sqrt(n_answers) * small) if n_folds else 0.0
+        """In nats: held-out losses this close may be in another order with other folds."""
 
     def with_less(self, fraction: float) -> "CrossFit":
         """Return the fold models alone, each with a fraction of its answers."""
@@ -64,7 +82,7 @@ class CrossFit:
             / fraction
         )
         less = copy(self)
-        less.rng, less.seen = np.random.default_rng(0), self.seen[:-1]
+        less.rng, less.seen, less.slack = np.random.default_rng(0), self.seen[:-1], 0.0
         parts = (counts.where(counts.drawn(fraction)) for counts in self.training[:-1])
         less.training = [part.scaled(factor) for part in parts]
         return less
@@ -77,6 +95,15 @@ class CrossFit:
     def has_plenty(self, width: int) -> bool:
         """Return whether the answers are so many that no linear model this wide can overfit."""
         return count_folds(self.training[-1], 5 * width) < _FOLDS
+
+    def weigh(self, losses: Sequence[float]) -> Floats:
+        """Return a weight for each setting, by its held-out loss. With no slack, the best has all.
+
+        Unlike the best setting, an average does not jump when luck reverses a near tie.
+        """
+        if not self.slack:
+            return np.eye(len(losses))[np.argmin(losses)]
+        return softmax(np.array(losses) / -self.slack)
 
     def losses(self, calibration: Calibration) -> list[Loss]:
         return [self.task.loss(counts, calibration) for counts in self.training]
@@ -94,7 +121,7 @@ class CrossFit:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One kind of model, at the setting that did best on held-out answers."""
+    """One kind of model, at the settings that did best on held-out answers."""
 
     fold_scores: list[Floats]
     """Each fold model's scores for the compared items."""

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment, minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.starts import best_start
-from pairlearn._inference.crossfit.task import Calibration
+from pairlearn._inference.crossfit.task import Calibration, concentration
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import LEAST_RATE, Rates, SameClassLoss, answer_loss, match_chance
 from pairlearn._losses.softmax import logits, output_count, probabilities, scores_of
@@ -53,12 +53,16 @@ class Grouping:
         return scores
 
     def calibrate(
-        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
+        self,
+        counts: PairCounts,
+        held_out: Sequence[Floats],
+        near: Calibration | None = None,
+        evenness: float = 0.0,
     ) -> Calibration:
         """Fit a factor for each score, and the judges' rates if the answers call for them."""
         n = len(held_out)
         stacked = np.stack(held_out)
-        total = counts.weight.sum()
+        total, spreads = counts.weight.sum(), stacked.std(axis=1).mean(axis=1)
 
         def objective(x: Floats) -> tuple[float, Floats]:
             factors, (low, reach) = x[:n], x[n:]
@@ -71,6 +75,10 @@ class Grouping:
             # A weak prior, so that a few answers that all agree don't make the model certain.
             excess = max(factors.sum() - 1, 0)
             by_factors = np.tensordot(stacked, by_scores, 2) + excess
+            if evenness:
+                uneven, by_sizes = concentration(factors * spreads)
+                value += evenness * uneven
+                by_factors += evenness * by_sizes * spreads
             return (value + excess**2 / 2) / total, np.append(by_factors, by_rates) / total
 
         def solve(start: Floats, rate_bounds: list[tuple[float, float]]) -> Calibration:

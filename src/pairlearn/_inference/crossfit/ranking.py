@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.crossfit.task import Calibration
+from pairlearn._inference.crossfit.task import Calibration, concentration
 from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.probit import ProbitLoss, fit_effects
 from pairlearn._scorers.design import Design
@@ -49,7 +49,11 @@ class Ranking:
         return scores - scores.mean()
 
     def calibrate(
-        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
+        self,
+        counts: PairCounts,
+        held_out: Sequence[Floats],
+        near: Calibration | None = None,
+        evenness: float = 0.0,
     ) -> Calibration:
         """Find the most probable factors, none negative.
 
@@ -65,7 +69,11 @@ class Ranking:
         def prior(factors: Floats) -> tuple[float, Floats]:
             shared = covariance @ factors
             variance = 1 + factors @ shared
-            return float(1.5 * np.log(variance)), 3 * shared / variance
+            value, slope = float(1.5 * np.log(variance)), 3 * shared / variance
+            if not evenness:
+                return value, slope
+            uneven, by_factors = concentration(factors)
+            return value + evenness * uneven, slope + evenness * by_factors
 
         n, gaps = len(held_out), scores[counts.first] - scores[counts.second]
         start = near.factors * spreads if near else np.full(n, 1 / n)

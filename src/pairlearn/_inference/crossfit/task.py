@@ -10,6 +10,8 @@ from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.design import Design
 from pairlearn._utils.types import Bools, Floats
 
+_NO_SIZE = 1e-2
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -51,6 +53,22 @@ class Task(Protocol):
         """Remove any offset that the answers can't fix."""
 
     def calibrate(
-        self, counts: PairCounts, held_out: Sequence[Floats], near: Calibration | None = None
+        self,
+        counts: PairCounts,
+        held_out: Sequence[Floats],
+        near: Calibration | None = None,
+        evenness: float = 0.0,
     ) -> Calibration:
-        """Blend the scores. `near` is a calibration of similar ones, to start the search from."""
+        """Blend the scores. `near` is a calibration of similar ones, to start the search from.
+
+        The loss includes `evenness` times the `concentration` of the scores' spreads.
+        """
+
+
+def concentration(sizes: Floats) -> tuple[float, Floats]:
+    """Return the sum of the squared shares of some sizes, and its gradient."""
+    total = sizes.sum() + _NO_SIZE
+    # Sizes that are all next to nothing count as even.
+    shares = (sizes + _NO_SIZE / len(sizes)) / total
+    value = float(shares @ shares)
+    return value, 2 * (shares - value) / total

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import JUDGED, Candidate, CrossFit, smaller_fractions
+from pairlearn._inference.crossfit.task import concentration
 from pairlearn._inference.learners.base import Earlier, Learner, Search
 from pairlearn._inference.learners.mixture import displaces_blend
 from pairlearn._losses.same_class import Rates
@@ -18,6 +19,10 @@ from pairlearn._utils.types import Floats
 
 _LEAST_SPREAD = 1e-3
 _MOST_REFITTED = 40_000
+_LEAST_DISCOUNT = 0.2
+"""Prices stay above the solver's error, so that a candidate with no weight is still dropped."""
+_EVENNESS = 15.0
+"""In units of the folds' slack: the pull of the blend's weights towards equal ones."""
 
 
 @dataclass(frozen=True)
@@ -71,16 +76,24 @@ def fit_blend(
 
 
 def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
-    """Weight the candidates by held-out answers, and drop those that don't pay their price."""
+    """Weight the candidates by held-out answers, and drop those that don't pay their price.
+
+    Few answers can't tell similar candidates apart. So the weights lean towards equal ones, and
+    prices fall, until only a candidate with next to no weight is dropped.
+    """
+    evenness = _EVENNESS * cross.slack
+    discount = max(1 / (1 + evenness), _LEAST_DISCOUNT)
+    calibrate = partial(cross.task.calibrate, cross.counts, evenness=evenness)
     cheapest_first = sorted(prices, key=prices.__getitem__)
     held_out = {name: cross.held_out(found[name].fold_scores) for name in cheapest_first}
-    calibration = cross.task.calibrate(cross.counts, list(held_out.values()))
+    calibration = calibrate(list(held_out.values()))
     for name in reversed(cheapest_first):
         if others := {other: scores for other, scores in held_out.items() if other != name}:
-            without = cross.task.calibrate(cross.counts, list(others.values()))
-            if without.loss <= calibration.loss + prices[name]:
+            without = calibrate(list(others.values()))
+            if without.loss <= calibration.loss + prices[name] * discount:
                 held_out, calibration = others, without
     parts = [found[name] for name in held_out]
+    own_spreads = np.array([scores.std(axis=0).mean() for scores in held_out.values()])
 
     spreads = np.array(
         [[scores.std(axis=0).mean() for scores in each.fold_scores] for each in parts]
@@ -102,20 +115,23 @@ def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
         blend_weights=dict(zip(held_out, weights.tolist(), strict=True)),
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
-        loss=calibration.loss,
+        loss=calibration.loss - evenness * concentration(calibration.factors * own_spreads)[0],
         rates=calibration.rates,
-        with_less=_with_less(cross, parts),
+        with_less=_with_less(cross, parts, evenness),
     )
 
 
-def _with_less(cross: CrossFit, parts: list[Candidate]) -> Callable[[], dict[float, Floats]]:
+def _with_less(
+    cross: CrossFit, parts: list[Candidate], evenness: float
+) -> Callable[[], dict[float, Floats]]:
     """Only a fit's last blend needs this, so it waits, unless that would hold much memory."""
     n_pairs = len(cross.training[-1].first)
 
     def held_out(fraction: float) -> Floats:
         less = cross.with_less(fraction)
         scores = [less.held_out(each.refitted(less).fold_scores) for each in parts]
-        return np.tensordot(cross.task.calibrate(cross.counts, scores).factors, np.stack(scores), 1)
+        factors = cross.task.calibrate(cross.counts, scores, evenness=evenness).factors
+        return np.tensordot(factors, np.stack(scores), 1)
 
     def run() -> dict[float, Floats]:
         fractions = smaller_fractions(n_pairs, _MOST_REFITTED) if len(cross.seen) > 1 else []

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
+import numpy as np
+
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
@@ -40,7 +42,8 @@ def search_penalty(
 ) -> Candidate:
     """Walk from a middling penalty in the direction that helps, each fit starting from the last.
 
-    With a given penalty there is no walk.
+    The result averages the fits that did about as well as the best. With a given penalty there is
+    no walk.
     """
     task, given, report = cross.task, search.penalty, search.report
     n_trials, shrinkage = 0, 1.0
@@ -72,15 +75,20 @@ def search_penalty(
     best = attempt(first, starts, cross.calibrate(fold_scores, None))
     # With answers to spare, no stronger penalty can help, nor a weaker if this shrinks nothing.
     settled = given is not None or (cross.has_plenty(len(design.variances)) and shrinkage < _SLIGHT)
+    trials = [best]
     for step in () if settled else (1 / _STEP, _STEP):
         while _WEAKEST <= (penalty := best.penalty * step) <= _STRONGEST:
             trial = attempt(penalty, best.coefficients, best.calibration)
+            if cross.slack:
+                trials.append(trial)
             # A weaker penalty has to earn its place.
             if trial.calibration.loss >= best.calibration.loss - (_LEAST_GAIN if step < 1 else 0):
                 break
             best = trial
         if best.penalty != _FIRST:
             break
+    if trials[1:]:
+        best = _averaged(design, cross, trials, best)
 
     @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
@@ -92,6 +100,22 @@ def search_penalty(
         return replace(best, fold_scores=fold_scores, calibration=calibration, coefficients=fitted)
 
     return replace(best, again=again)
+
+
+def _averaged(
+    design: Design, cross: CrossFit, trials: list[Candidate], best: Candidate
+) -> Candidate:
+    weights = cross.weigh([trial.calibration.loss for trial in trials])
+    fitted = list(np.tensordot(weights, np.array([trial.coefficients for trial in trials]), 1))
+    fold_scores = [design.scores(each) for each in fitted]
+    return replace(
+        best,
+        fold_scores=fold_scores,
+        calibration=cross.calibrate(fold_scores, best.calibration),
+        score=design.as_score(fitted[-1]),
+        penalty=float(np.exp(weights @ np.log([trial.penalty for trial in trials]))),
+        coefficients=fitted,
+    )
 
 
 def _refit(

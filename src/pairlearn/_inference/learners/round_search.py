@@ -1,19 +1,20 @@
 """Choosing the number of boosting rounds on held-out answers."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
+from pairlearn._inference.crossfit.task import Calibration
 from pairlearn._inference.learners.base import Earlier, Search, has_stalled
 from pairlearn._losses.base import Adjusted, Loss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.linear import fit_linear
 from pairlearn._scorers.score import Score
-from pairlearn._scorers.trees import Grower
+from pairlearn._scorers.trees import Grower, Trees
 from pairlearn._utils.types import Floats
 
 _MOST_ROUNDS, _LEAST_CAP = 300, 40
@@ -28,6 +29,20 @@ _PACE_BY_ANSWERS = (4_000, 8_000), (0.6, 1.0)
 _REAL_GAIN = 0.0005
 _LINEAR_STEPS, _ANSWERS_A_COEFFICIENT, _FEWEST_ANSWERS = 3, 100, 5_000
 """The linear part is refitted beside the trees only on so many answers that it can't overfit."""
+_LEAST_WEIGHT = 0.02
+"""A check or a fold model that would count less than this, beside the best, is left out."""
+_MOST_VOTERS, _MOST_ROWS_FOR_VOTES = 5, 30_000
+"""With more rows to score, the fold models' trees would take longer to apply than to grow."""
+
+
+@dataclass(frozen=True)
+class _Check:
+    """The fold models and the final one, at some point of the boosting."""
+
+    calibration: Calibration
+    fold_scores: list[Floats]
+    rounds: list[int]
+    coefficients: Sequence[Floats]
 
 
 def search_trees(
@@ -49,6 +64,7 @@ def search_rounds(
 ) -> Candidate:
     """Boost all fold models in step, from their linear scores, until held-out answers stop gaining.
 
+    The result averages the checks that did about as well as the best, and the models that vote.
     Where the loss has poor local minima and `guide` found a better one than the linear model did,
     the first rounds imitate it. `hurry` is the number of rounds that more answers called for. With
     it, steps are longer, and the first check with no gain is the last.
@@ -69,6 +85,7 @@ def search_rounds(
     refit = partial(_refit_linear, designs.linear, linear.penalty)
     enough = max(_FEWEST_ANSWERS, _ANSWERS_A_COEFFICIENT * coefficients[0].size)
     history: list[float] = []
+    checks: list[_Check] = []
     cap = min(max(_MOST_TREES // cross.task.n_outputs, _LEAST_CAP), _MOST_ROUNDS)
     done, most = 0, max(hurry // 3, _FIRST_ROUNDS) if hurry else round(cap / pace)
     while done < most:
@@ -81,15 +98,30 @@ def search_rounds(
             coefficients = cross.run(refit, growers, losses, coefficients)
         fold_scores = [grower.scores for grower in growers]
         known = cross.calibrate(fold_scores, known)
-        if known.loss < min(history, default=np.inf):
-            best = known, fold_scores, growers[-1].rounds, coefficients[-1]
         history.append(known.loss)
+        checks.append(_Check(known, fold_scores, [each.rounds for each in growers], coefficients))
+        checks = _close_to_best(cross, checks)
         if has_stalled(history, patience, _REAL_GAIN):
             break
-    calibration, fold_scores, rounds, final = best
+    weights = cross.weigh([check.calibration.loss for check in checks])
+    fold_scores = list(np.tensordot(weights, np.array([check.fold_scores for check in checks]), 1))
+    calibration = checks[weights.argmax()].calibration
     if hurry:
         return replace(linear, fold_scores=fold_scores, calibration=calibration)
-    trees = growers[-1].trees(rounds)
+    if checks[1:]:
+        calibration = cross.calibrate(fold_scores, calibration)
+    votes, ends = _votes(cross), np.array([check.rounds for check in checks]).T
+    fold_scores[-1] = np.tensordot(votes, np.array(fold_scores), 1)
+    # A round counts in each check that came after it.
+    trees = Trees.joined(
+        [
+            (grower.trees(own[-1]), vote * (np.arange(own[-1])[:, None] < own) @ weights)
+            for grower, vote, own in zip(growers, votes, ends, strict=True)
+            if vote
+        ]
+    )
+    every = np.array([check.coefficients for check in checks])
+    final, rounds = np.tensordot(np.outer(weights, votes), every), round(weights @ ends[-1])
     boosted = Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
     score = designs.linear.as_score(final) + boosted
 
@@ -98,6 +130,26 @@ def search_rounds(
         return search_rounds(designs, less, *earlier, lambda _: None, max(rounds, 1))
 
     return Candidate(fold_scores, calibration, score, linear.converged, again, rounds)
+
+
+def _close_to_best(cross: CrossFit, checks: list[_Check]) -> list[_Check]:
+    weights = cross.weigh([check.calibration.loss for check in checks])
+    return [checks[k] for k in np.flatnonzero(weights >= _LEAST_WEIGHT * weights.max())]
+
+
+def _votes(cross: CrossFit) -> Floats:
+    """Return each model's part in the prediction.
+
+    One booster's splits are much a matter of luck. The fold models are already grown, and together
+    they see every item, so they average that out. Those with few of the answers count for little.
+    """
+    seen = np.array([counts.weight.sum() for counts in cross.training])
+    votes = (seen / seen[-1]) ** 3
+    if not cross.slack or cross.n_rows > _MOST_ROWS_FOR_VOTES:
+        votes[:-1] = 0
+    votes[votes < _LEAST_WEIGHT] = 0
+    votes[_MOST_VOTERS:-1] = 0
+    return votes / votes.sum()
 
 
 def _refit_linear(
