@@ -11,5 +11,5 @@ def test_amplitudes_make_up_for_drawing_more_short_waves():
     values = waves(gaps) * amplitudes
     distances = np.mean((values - values[0]) ** 2, axis=1)
     kernel = np.exp(-((gaps * [0.5, 1, 2]) ** 2) / 2).mean(axis=1)
-    # The factor is 1 over the mean squared pace.
-    np.testing.assert_allclose(distances, 3 / 5.25 * (1 - kernel), rtol=0.03)
+    # The factor is 1 over the mean pace.
+    np.testing.assert_allclose(distances, 3 / 3.5 * (1 - kernel), rtol=0.03)

@@ -85,8 +85,8 @@ class FourierFeatures:
 
         Waves differ in length, and half of them look at about two features only, which suits
         effects that add up. Long waves are much alike, so the luck of the draw is in the short
-        ones. Each is thus drawn in proportion to its squared frequency, and its amplitude undoes
-        that. The kernel stays the same, and is matched as well as by twice as many plain draws.
+        ones. Those are thus drawn more often, and the amplitudes undo that. The kernel stays the
+        same. A stronger tilt of the paces would leave too few long waves for a wide table.
         """
         origins, places = columns.origins, np.arange(n_waves)
         n_features, half = origins.max() + 1, n_waves // 2
@@ -95,7 +95,7 @@ class FourierFeatures:
         seen[:, half:] = True
         seen = seen[origins]
         # Each half has its exact share of each pace.
-        ends = np.cumsum(_PACES**2) / np.sum(_PACES**2)
+        ends = np.cumsum(_PACES) / np.sum(_PACES)
         pace = _PACES[np.searchsorted(ends, (places % half + 0.5) / half)]
         frequencies, n_seen = rng.standard_normal(seen.shape) * seen, seen.sum(axis=0)
         # A χ² density times its variable is the χ² density with two more degrees of freedom.
@@ -104,7 +104,7 @@ class FourierFeatures:
         frequencies /= np.sqrt(np.maximum(variances @ seen, 1.0))
         phases = rng.uniform(0, 2 * np.pi, n_waves)
         waves = cls(columns, frequencies.astype(np.float32), phases.astype(np.float32))
-        return waves, np.sqrt(n_seen / squares) / pace
+        return waves, np.sqrt(n_seen / squares / pace)
 
     @property
     def width(self) -> int:
