@@ -21,8 +21,8 @@ _SETTINGS = {
 }
 _BY_ANSWERS = {
     "learning_rate": ((8_000, 80_000), (0.25, 0.3)),
-    "lambda_l2": ((200, 2_000, 4_000, 80_000), (1.5, 0.1, 0.1, 5)),
-    "num_leaves": ((500, 2_000, 100_000, 400_000), (8, 15, 15, 31)),
+    "lambda_l2": ((200, 1_200, 4_000, 80_000), (1.5, 0.1, 0.1, 5)),
+    "num_leaves": ((500, 1_200, 100_000, 400_000), (8, 15, 15, 31)),
 }
 """Settings that change between some effective numbers of answers, and their values at those."""
 _FOR_CATEGORIES = {"min_data_per_group": (5, 100), "cat_smooth": (3, 10), "cat_l2": (3, 10)}

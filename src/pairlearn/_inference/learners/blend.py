@@ -21,8 +21,9 @@ _LEAST_SPREAD = 1e-3
 _MOST_REFITTED = 40_000
 _LEAST_DISCOUNT = 0.2
 """Prices stay above the solver's error, so that a candidate with no weight is still dropped."""
-_EVENNESS = 15.0
-"""In units of the folds' slack: the pull of the blend's weights towards equal ones."""
+_EVENNESS, _MOST_EVENNESS = 15.0, 20.0
+"""The pull of the blend's weights towards equal ones, in slacks, and its limit in nats. The limit
+lets a few thousand answers outweigh it."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
     Few answers can't tell similar candidates apart. So the weights lean towards equal ones, and
     prices fall, until only a candidate with next to no weight is dropped.
     """
-    evenness = _EVENNESS * cross.slack
+    evenness = min(_EVENNESS * cross.slack, _MOST_EVENNESS)
     discount = max(1 / (1 + evenness), _LEAST_DISCOUNT)
     calibrate = partial(cross.task.calibrate, cross.counts, evenness=evenness)
     cheapest_first = sorted(prices, key=prices.__getitem__)
