@@ -135,6 +135,11 @@ def replace_array(name, array):
     return change
 
 
+def infinite_intercept(manifest, files):
+    intercept = np.load(io.BytesIO(files["intercept.npy"]))
+    replace_array("intercept.npy", intercept + np.inf)(manifest, files)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -145,8 +150,8 @@ def replace_array(name, array):
         (lambda m, f: m["columns"]["features"].pop(), "wrong shape"),
         (lambda m, f: m["link"].update(step=float("nan")), "not finite"),
         (lambda m, f: m["summary"].update(n_pairs="many"), "not a"),
-        (replace_array("intercept.npy", np.zeros(2)), "wrong shape"),
-        (replace_array("intercept.npy", np.array([np.inf])), "not finite"),
+        (replace_array("intercept.npy", np.zeros(3)), "wrong shape"),
+        (infinite_intercept, "not finite"),
         (replace_array("intercept.npy", np.array([print], dtype=object)), "wrong type"),
     ],
 )
