@@ -19,8 +19,11 @@ def words(text):
     return " ".join(text.split())
 
 
-def test_comparisons_give_what_python_gives(run, regressor, people, newcomers):
-    new, truth = newcomers
+def test_comparisons_give_what_python_gives(run, people, newcomers):
+    (X, y), (new, truth) = people, newcomers
+    # The shared regressor has more rounds than `run` allows.
+    regressor = PairRegressor(y, random_state=0)
+    regressor.fit(X, Comparisons.simulate(y, 2_000, random_state=0))
     fitted = run("fit items.csv pairs.csv --target target.csv -o m")
     assert fitted.stdout == ""
     assert "2,000 comparisons (0 ties) about 400 of 400 items" in fitted.stderr
