@@ -52,8 +52,7 @@ def read_labels(
         spreads = np.sqrt(latent.variance + latent.doubt.variance)[rows, None]
         expected = latent.link(None).level(latent.mean[rows, None] + spreads * _NODES)
         off = known_values.warn_if_target_is_off(target, labels, expected.ravel())
-        if not off:
-            known_values.warn_of_strays(target, labels, data.sample.rows[rows])
+    known_values.warn_of_strays(None if off else options.target, labels, data.sample.rows[rows])
     usable = enough and not off
     corrected = usable and options.validity is None
     backwards = known_values.warn_if_order_is_reversed(latent.mean[rows], labels, corrected)

@@ -60,5 +60,5 @@ def test_an_array_is_kept_with_a_warning():
         assert Target.from_sample([*AGES, 999]).ppf(1) == 999
     pairs = Comparisons.simulate(AGES, 300, random_state=0)
     with pytest.warns(PairlearnWarning) as warned:
-        PairRegressor(AGES).fit(None, pairs, {0: 18, 5: 23, 9: -99, 30: 48})
-    assert "labels: '-99' is in 1 row" in str(warned[0].message)
+        PairRegressor().fit(None, pairs, {0: 18, 5: 23, 9: -99, 30: 48})
+    assert any("labels: '-99' is in 1 row" in str(each.message) for each in warned)

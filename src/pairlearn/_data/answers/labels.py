@@ -12,7 +12,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
-from pairlearn._data.tables.missing_codes import class_codes, missing_codes, warn_if_coded
+from pairlearn._data.tables.missing_codes import class_codes, warn_if_coded
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
@@ -50,7 +50,6 @@ class KnownLabels:
             )
         if numeric:
             known = ~np.isnan(cells := table.numbers("labels"))
-            warn_if_coded(cells, missing_codes(cells), "labels")
         else:
             given = labels.to_list() if hasattr(labels, "to_list") else labels
             cells = np.array(given, dtype=object).ravel()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, ndtr, ndtri
 from scipy.stats import kendalltau
 
+from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
 from pairlearn._data.targets.target import Target, of_sample
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
@@ -82,14 +83,17 @@ def held_at_labels(
     return replace(posterior, mean=mean, variance=spread)
 
 
-def warn_of_strays(target: Target, labels: Floats, rows: Ints) -> None:
-    low, high = target.ppf(np.array([1e-6, 1 - 1e-6]))
+def warn_of_strays(target: Target | None, labels: Floats, rows: Ints) -> None:
+    """With no target to go by, only the usual codes for "no answer" can be told."""
+    low, high = target.ppf(np.array([1e-6, 1 - 1e-6])) if target else (-np.inf, np.inf)
     far = np.abs(labels - np.clip(labels, low, high)) > high - low
+    warn_if_coded(labels, missing_codes(labels) & ~far, "labels")
     if far.any():
         warn(
             "stray_labels",
             "The target's range is {low:,.6g} to {high:,.6g}, and {n} far outside it{first}. That "
-            "raises the stated error. Check for a typing error or another unit.",
+            "raises the stated error. Check for a typing error, another unit, or a code such as -99 "
+            'for "no answer".',
             low=low,
             high=high,
             n=count(int(far.sum()), "label lies", "labels lie"),
