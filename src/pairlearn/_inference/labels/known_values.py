@@ -92,8 +92,8 @@ def warn_of_strays(target: Target | None, labels: Floats, rows: Ints) -> None:
         warn(
             "stray_labels",
             "The target's range is {low:,.6g} to {high:,.6g}, and {n} far outside it{first}. That "
-            "raises the stated error. Check for a typing error, another unit, or a code such as -99 "
-            'for "no answer".',
+            "raises the stated error. Check for a typing error, another unit, or a code such as "
+            '-99 for "no answer".',
             low=low,
             high=high,
             n=count(int(far.sum()), "label lies", "labels lie"),
