@@ -65,11 +65,15 @@ class CrossFit:
         fold[find_hubs(counts)] = -1
         self.seen = [fold != k for k in range(n_folds + 1)]
         self.training = [*(counts.within(items) for items in self.seen[:-1]), counts]
-        n_answers = counts.weight.sum() * (1 - 2 * task.flip) ** 2
-        small = np.interp(n_answers, _SMALL_ANSWERS, (1, 0))
+        small = np.interp(self.n_answers, _SMALL_ANSWERS, (1, 0))
         small *= np.interp(n_rows, _SMALL_ROWS, (1, 0))
-        self.slack = float(_LUCK * np.sqrt(n_answers) * small) if n_folds else 0.0
+        self.slack = float(_LUCK * np.sqrt(self.n_answers) * small) if n_folds else 0.0
         """In nats: held-out losses this close may be in another order with other folds."""
+
+    @property
+    def n_answers(self) -> float:
+        """The effective number of answers that the last model sees, allowing for flips."""
+        return float(self.training[-1].weight.sum() * (1 - 2 * self.task.flip) ** 2)
 
     def with_less(self, fraction: float) -> "CrossFit":
         """Return the fold models alone, each with a fraction of its answers."""

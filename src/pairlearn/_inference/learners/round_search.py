@@ -69,7 +69,7 @@ def search_rounds(
     the first rounds imitate it. `hurry` is the number of rounds that more answers called for. With
     it, steps are longer, and the first check with no gain is the last.
     """
-    n_answers = cross.training[-1].weight.sum() * (1 - 2 * cross.task.flip) ** 2
+    n_answers = cross.n_answers
     pace = float(np.interp(n_answers, *_PACE_BY_ANSWERS)) * (_HURRIED_PACE if hurry else 1)
     growth, patience = (_HURRIED_GROWTH, 1) if hurry else (_GROWTH, _PATIENCE)
     growers = [Grower(designs.bins, start, n_answers, pace) for start in linear.fold_scores]
@@ -110,8 +110,23 @@ def search_rounds(
         return replace(linear, fold_scores=fold_scores, calibration=calibration)
     if checks[1:]:
         calibration = cross.calibrate(fold_scores, calibration)
-    votes, ends = _votes(cross), np.array([check.rounds for check in checks]).T
+    votes = _votes(cross)
     fold_scores[-1] = np.tensordot(votes, np.array(fold_scores), 1)
+    score = _averaged_score(designs.linear, growers, votes, checks, weights)
+    rounds = round(weights @ np.array([check.rounds[-1] for check in checks]))
+
+    def again(less: CrossFit) -> Candidate:
+        earlier = linear.refitted(less), imitated and imitated.refitted(less)
+        return search_rounds(designs, less, *earlier, lambda _: None, max(rounds, 1))
+
+    return Candidate(fold_scores, calibration, score, linear.converged, again, rounds)
+
+
+def _averaged_score(
+    design: Design, growers: list[Grower], votes: Floats, checks: list[_Check], weights: Floats
+) -> Score:
+    """Average the models by their `votes`, and each one's checks by their `weights`."""
+    ends = np.array([check.rounds for check in checks]).T
     # A round counts in each check that came after it.
     trees = Trees.joined(
         [
@@ -121,15 +136,8 @@ def search_rounds(
         ]
     )
     every = np.array([check.coefficients for check in checks])
-    final, rounds = np.tensordot(np.outer(weights, votes), every), round(weights @ ends[-1])
-    boosted = Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
-    score = designs.linear.as_score(final) + boosted
-
-    def again(less: CrossFit) -> Candidate:
-        earlier = linear.refitted(less), imitated and imitated.refitted(less)
-        return search_rounds(designs, less, *earlier, lambda _: None, max(rounds, 1))
-
-    return Candidate(fold_scores, calibration, score, linear.converged, again, rounds)
+    linear = design.as_score(np.tensordot(np.outer(weights, votes), every))
+    return linear + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
 
 
 def _close_to_best(cross: CrossFit, checks: list[_Check]) -> list[_Check]:
