@@ -227,9 +227,11 @@ def _judges(search: Search, ids: tuple[str, ...]) -> Layout | None:
 def _refuse_another_score(search: Search, layout: Layout) -> None:
     """A result that the final score contradicts is that of a part of the match."""
     for twins in _score_twins(search):
+        if twins.family != ("home", "away"):
+            continue
         home, away = (read_numbers(search.table.columns[name]).values for name in twins.columns)
         differs = np.abs((1 + np.sign(home - away)[layout.first]) / 2 - layout.answer) > 0.25
-        if twins.family == ("home", "away") and differs.sum() > 0.1 * len(differs):
+        if differs.sum() > 0.1 * len(differs):
             (name,), (one, other) = search.taken["answer"], twins.columns
             raise InputError(
                 f"{search.table.source}: {listing([name])} and the scores often disagree. Name "
