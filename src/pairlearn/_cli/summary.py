@@ -71,7 +71,9 @@ def _columns(result: FitResult[Any]) -> dict[str, str]:
 def _choice(summary: dict[str, Any]) -> str:
     words = {
         "linear": "a linear model",
-        "mixture": "a mixture of clusters",
+        "clusters": "a vote of clusters",
+        "diffusion": "a model that is smooth along the clusters",
+        "mixture": "Gaussian classes",
         "neural": f"a neural network, trained for {count(summary['rounds'], 'epoch')}",
         "ranks": "the given scores' ranks",
         "scores": "the given scores",

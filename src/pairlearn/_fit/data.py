@@ -69,7 +69,8 @@ class FitData:
     def designs(self) -> Designs:
         """Of the features of `rows`."""
         own = self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
-        return Designs(self.columns, own, self.seed, self.encoder.embedding())
+        spare = partial(_spare, self.features, self.rows)
+        return Designs(self.columns, own, self.seed, self.encoder.embedding(), spare)
 
     def rng(self) -> np.random.Generator:
         """Return the same draws each time, so that a refit has the folds of the first fit."""
@@ -134,6 +135,11 @@ class FitData:
         for name, column in others.items():
             column[rows] = own[name]
         return Table(others)
+
+
+def _spare(features: Singles, compared: Ints, most: int) -> Singles:
+    rest = np.setdiff1d(np.arange(len(features)), compared, assume_unique=True)
+    return features[np.random.default_rng(0).permutation(rest)[:most]]
 
 
 def prepare(source: Rows, pairs: Pairs, known: KnownLabels | None, options: Options) -> FitData:

@@ -28,6 +28,14 @@ def probabilities(scores: Floats) -> Floats:
     return np.ascontiguousarray(by_class.T)
 
 
+def softmax_in_place(values: Floats) -> Floats:
+    """For large arrays of any precision. Nothing underflows, as subnormal numbers are slow."""
+    values -= values.max(axis=1, keepdims=True)
+    np.exp(np.maximum(values, -40, out=values), out=values)
+    values /= values.sum(axis=1, keepdims=True)
+    return values
+
+
 def outputs(per_class: Floats) -> Floats:
     """Of derivatives by each class's logit, keep those that belong to the scores."""
     return per_class[:, 1:] if per_class.shape[1] == 2 else per_class

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pairlearn._model_file.archive import Reader, Writer
 from pairlearn._model_file.model_parts import read_rising
 from pairlearn._model_file.tree_text import checked_trees
 from pairlearn._scorers.bases import Columns, FourierFeatures, PiecewiseLinear
+from pairlearn._scorers.clusters import MOST_AXES, Clusters, Projection
 from pairlearn._scorers.network import MOST_LAYERS, Network
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._scorers.trees import Trees
@@ -23,7 +25,9 @@ _KINDS = {
     Trees: "trees",
     Network: "neural",
     PiecewiseLinear: "bent",
+    Clusters: "clusters",
 }
+_DENSE_ONLY = {"smooth", "bent", "clusters"}
 
 
 def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
@@ -43,6 +47,8 @@ def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
         elif isinstance(basis, PiecewiseLinear):
             file.array(f"{name}/knots", basis.knots)
             file.array(f"{name}/values", basis.values)
+        elif isinstance(basis, Clusters):
+            _write_clusters(basis, file, name)
         file.array(f"{name}/weights", weights)
     return names
 
@@ -55,7 +61,7 @@ def read_score(
         "its list of terms is wrong",
     )
     kinds = [name.removesuffix("-2") for name in names]
-    possible = set(_KINDS.values()) - ({"smooth", "bent"} if encoder.is_sparse else set())
+    possible = set(_KINDS.values()) - (_DENSE_ONLY if encoder.is_sparse else set())
     require(set(kinds) <= possible, "its list of terms is wrong")
     require(
         encoder.width <= limits.MODEL_WIDTH, f"it has more than {limits.MODEL_WIDTH:,} features"
@@ -76,9 +82,28 @@ def read_score(
         elif kind == "bent":
             knots = read_rising(file, f"{name}/knots", None)
             basis = PiecewiseLinear(columns, knots, read_rising(file, f"{name}/values", len(knots)))
+        elif kind == "clusters":
+            basis = _read_clusters(file, columns, name)
         require(basis not in terms, "its list of terms is wrong")
         terms[basis] = file.array(f"{name}/weights", (basis.width, n_outputs + with_spread))
     return Score(file.array("intercept", (n_outputs + with_spread,)), terms)
+
+
+def _write_clusters(clusters: Clusters, file: Writer, name: str) -> None:
+    file.array(f"{name}/axes", clusters.projection.axes)
+    file.array(f"{name}/offsets", clusters.projection.offsets)
+    file.array(f"{name}/densities", clusters.weights)
+    file.array(f"{name}/sizes", clusters.sizes.astype(np.int64))
+
+
+def _read_clusters(file: Reader, columns: Columns, name: str) -> Clusters:
+    axes = file.array(f"{name}/axes", (columns.width, None))
+    n_axes, sizes = axes.shape[1], file.array(f"{name}/sizes", (None,), np.int64)
+    projection = Projection(columns, axes, file.array(f"{name}/offsets", (n_axes,)))
+    weights = file.array(f"{name}/densities", (comb(n_axes + 2, 2), None), np.float32)
+    sound = n_axes <= MOST_AXES and sizes.min() > 0 and sum(sizes.tolist()) == weights.shape[1]
+    require(sound, "its clusters are impossible")
+    return Clusters(projection, weights, sizes)
 
 
 def _write_network(network: Network, file: Writer, name: str) -> None:

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._scorers.bases import Columns, FourierFeatures
+from pairlearn._scorers.clusters import Clusters
 from pairlearn._scorers.moments import Moments
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._utils.threads import blocks, each
@@ -21,6 +22,8 @@ _SMOOTH_CELLS = 20_000_000
 _FEWEST_AXES, _MOST_AXES = 48, 384
 _MOST_WAVES = 1_024
 _LEADING_AXES = 128
+_MODES, _LEAK = 256, 0.1
+"""The chance that the walk of a diffusion ends at each step is about `_LEAK`."""
 _BLOCK_ROWS, _SHARED_CELLS = 1_024, 4_000_000
 
 
@@ -73,6 +76,19 @@ class Design:
         waves, amplitudes = FourierFeatures.draw(columns, columns(sample).var(axis=0), n_waves, rng)
         sizes = np.append(np.ones(columns.width), amplitudes)
         return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)
+
+    @classmethod
+    def diffusion(cls, clusters: Clusters, memberships: Singles) -> "Design":
+        """The slow modes of a random walk from row to cluster to row. The slowest vary most."""
+        means = memberships.mean(axis=0, dtype=np.float64)
+        scales = (len(clusters.sizes) * (means * len(memberships) + 1)) ** -0.5
+        values = (memberships - means.astype(np.float32)) * scales.astype(np.float32)
+        kept, axes = _eigen((values.T @ values).astype(np.float64), _MODES, False)
+        kept = np.maximum(kept, 1e-4)  # The share of a mode that one step keeps
+        variances = kept / (1 + _LEAK - kept)
+        variances /= variances.sum()
+        axes = axes * np.sqrt(variances * len(values) / kept)
+        return cls(values @ axes.astype(np.float32), variances, (clusters,), means, scales, axes)
 
     @classmethod
     def _build(

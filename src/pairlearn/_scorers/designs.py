@@ -1,15 +1,31 @@
 """The forms of the compared rows that the models are fitted on, each built once for a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.clusters import Clusters, Projection
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.network import Inputs
 from pairlearn._scorers.trees import Bins
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.types import Floats, Ints, Singles
+
+_SAMPLE_ROWS = 10_000
+_MOST_CLUSTERED = 50_000
+"""Each compared row has a membership of up to a thousand clusters."""
+
+
+@dataclass(frozen=True)
+class Memberships:
+    basis: Clusters
+    values: Singles
+    """For each compared row."""
+    labels: list[Ints]
+    """For each mixture, each row's likeliest cluster."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +37,8 @@ class Designs:
     seed: int
     embedding: Floats | None = None
     """If most columns are the axes of one space: their scales, and 0 for the others."""
+    spare: Callable[[int], Singles] | None = None
+    """Returns at most so many rows that are in no pair. They help to show the clusters."""
 
     @cached_property
     def linear(self) -> Design:
@@ -36,6 +54,42 @@ class Designs:
     @property
     def most_flexible(self) -> Design:
         return self.smooth or self.linear
+
+    @cached_property
+    def others(self) -> Singles:
+        """Rows in no pair, to make up a sample."""
+        room = _SAMPLE_ROWS - len(self.features)
+        return self.spare(room) if self.spare and room > 0 else self.features[:0]
+
+    @cached_property
+    def projection(self) -> Projection | None:
+        """None for a sparse or very wide matrix."""
+        if not can_rotate(self.columns, self.features):
+            return None
+        scales, numbers = None, self.columns.numbers
+        if self.embedding is not None:  # Undo each numeric column's standardisation.
+            scales = np.append(self.embedding[numbers], np.zeros(self.columns.width - len(numbers)))
+        return Projection.fit(self.columns, self._sample(), scales)
+
+    @cached_property
+    def memberships(self) -> Memberships | None:
+        if len(self.features) > _MOST_CLUSTERED or not self.projection:
+            return None
+        rng = np.random.default_rng([self.seed, 4])
+        if not (basis := Clusters.fit(self.projection, self._sample(), rng)):
+            return None
+        parts = blocks(len(self.features), 1_024)
+        values = np.vstack(each(lambda rows: basis(self.features[rows]).astype(np.float32), parts))
+        return Memberships(basis, values, [values[:, k].argmax(axis=1) for k in basis.mixtures])
+
+    @cached_property
+    def diffusion(self) -> Design | None:
+        found = self.memberships
+        return found and Design.diffusion(found.basis, found.values)
+
+    def _sample(self) -> Singles:
+        order = np.random.default_rng([self.seed, 3]).permutation(len(self.features))
+        return np.vstack([self.features[order[:_SAMPLE_ROWS]], self.others])
 
     @cached_property
     def bins(self) -> Bins:

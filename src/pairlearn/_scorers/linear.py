@@ -37,10 +37,11 @@ def fit_linear(
     start: Floats,
     iterations: int | None = None,
     *,
+    centre: Floats | float = 0.0,
     intercept_penalty: float = _INTERCEPT_PENALTY,
     tolerance: float = _TOLERANCE,
 ) -> LinearFit:
-    """Minimise loss + ½·penalty·‖coefficients‖² by L-BFGS."""
+    """Minimise loss + ½·penalty·‖coefficients − centre‖² by L-BFGS."""
     penalties = np.append(np.full(len(design.variances), penalty), intercept_penalty)[:, None]
     # The columns are uncorrelated, so the Hessian is close to this diagonal.
     gradient, curvatures = loss.gradient_and_curvature(design.scores(start))
@@ -48,15 +49,15 @@ def fit_linear(
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
     shrinkage = float(penalty * step[:-1].max() ** 2)
     # The solver's first step has the length 1. In these units, that is Newton's.
-    unit = float(np.linalg.norm((gradient + penalties * start) * step))
+    unit = float(np.linalg.norm((gradient + penalties * (start - centre)) * step))
     unit = max(unit, 1.0) if design.n_rows >= _MANY_ROWS else 1.0
     step *= unit
 
     def objective(flat: Floats) -> tuple[float, Floats]:
         coefficients = flat.reshape(start.shape) * step
         value, gradient = loss.value_and_gradient(design.scores(coefficients))
-        shrink = penalties * coefficients
-        value += 0.5 * float(np.vdot(shrink, coefficients))
+        shrink = penalties * (moved := coefficients - centre)
+        value += 0.5 * float(np.vdot(shrink, moved))
         return value, ((design.pull_back(gradient) + shrink) * step).ravel()
 
     least_gain = _LEAST_GAIN * (tolerance / _TOLERANCE) ** 2

@@ -8,8 +8,9 @@ from scipy.sparse.linalg import eigsh
 from scipy.special import softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.crossfit.clustering import k_means
 from pairlearn._losses.same_class import Rates, answer_loss
+from pairlearn._losses.softmax import softmax_in_place
+from pairlearn._scorers.k_means import k_means
 from pairlearn._utils.types import Floats
 
 _DAMPING = 0.5
@@ -44,29 +45,37 @@ def propagate(
     """
     ends = np.concatenate([counts.first, counts.second])
     n = len(counts.first)
-    collect = sparse.csr_array((np.ones(2 * n), (ends, np.arange(2 * n))), (counts.n_items, 2 * n))
-    messages = np.zeros((2 * n, log_prior.shape[1]))
+    # Each end of each pair has a message about each class, so those are in single precision.
+    entries = np.ones(2 * n, np.float32), (ends, np.arange(2 * n))
+    collect = sparse.csr_array(entries, (counts.n_items, 2 * n))
+    messages = np.zeros((2 * n, log_prior.shape[1]), np.float32)
     classes = softmax(log_prior, axis=1) if start is None else start
-    cavities = classes[ends]
+    cavities = classes.astype(np.float32)[ends]
     steps = 0 if rates else 3
     rates = rates or Rates(0.5 * counts.yes.sum() / counts.weight.sum(), 0.8)
     for sweep in range(sweeps):
-        match = np.einsum("ij,ij->i", cavities[:n], cavities[n:])
-        rates = fit_rates(counts, match, rates, steps)
+        rates = fit_rates(counts, _match(cavities), rates, steps)
         low, high = rates
         evidence = counts.yes * np.log(high / low) + counts.no * np.log((1 - high) / (1 - low))
         gain = np.expm1(np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE))
-        fresh = np.log1p(np.tile(gain, 2)[:, None] * np.roll(cavities, n, axis=0))
+        fresh = cavities.reshape(2, n, log_prior.shape[1])[::-1] * gain.astype(np.float32)[:, None]
+        fresh += 1
+        fresh = np.log(fresh, out=fresh).reshape(messages.shape)
         messages += (_DAMPING if sweep else 1.0) * (fresh - messages)
         total = log_prior + collect @ messages
-        cavities = softmax(total[ends] - messages, axis=1)
+        total -= total.max(axis=1, keepdims=True)
+        cavities = softmax_in_place(total.astype(np.float32)[ends] - messages)
         previous, classes = classes, softmax(total, axis=1)
         if np.abs(classes - previous).mean() < _TOLERANCE / classes.shape[1]:
             break
-    match = np.einsum("ij,ij->i", cavities[:n], cavities[n:])
+    match = _match(cavities)
     return ClassPosterior(
         classes, match, rates, answer_loss(counts, rates.chance_of_same(match))[0]
     )
+
+
+def _match(cavities: Floats) -> Floats:
+    return np.einsum("ij,ij->i", *np.split(cavities, 2)).astype(np.float64).clip(0, 1)
 
 
 def fit_rates(counts: PairCounts, match: Floats, rates: Rates, steps: int) -> Rates:

@@ -119,6 +119,15 @@ class CrossFit:
             scores[~seen] = self.task.centre(own)[~seen]
         return scores
 
+    def alignments(
+        self, fold_scores: Sequence[Floats], earlier: "Candidate | None"
+    ) -> list[Floats]:
+        """Return the matrices that make all fold models number their outputs as `earlier` does."""
+        reference = fold_scores[-1]
+        if earlier:
+            reference = reference @ self.task.alignment(reference, earlier.fold_scores[-1])
+        return [self.task.alignment(scores, reference) for scores in fold_scores]
+
     def calibrate(self, fold_scores: Sequence[Floats], near: Calibration | None) -> Calibration:
         return self.task.calibrate(self.counts, [self.held_out(fold_scores)], near)
 
@@ -139,6 +148,10 @@ class Candidate:
     penalty: float = 0.0
     coefficients: Sequence[Floats] = ()
     """If it is linear in a design: those of each fold model, and of the final one."""
+    centres: Sequence[Floats | float] = ()
+    """What the penalty pulls each of those towards."""
+    teaches: bool = False
+    """Whether it owes its classes to the rows' own clusters. Later models may then lean on it."""
 
     def refitted(self, less: CrossFit) -> "Candidate":
         assert self.again is not None

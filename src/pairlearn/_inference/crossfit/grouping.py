@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.crossfit.starts import best_start
+from pairlearn._inference.classes.blocks import Blocks
+from pairlearn._inference.crossfit.starts import best_start, likeliest_partitions
 from pairlearn._inference.crossfit.task import Calibration, concentration
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import LEAST_RATE, Rates, SameClassLoss, answer_loss, match_chance
@@ -17,6 +18,7 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 # In nats. An unsure model and careless judges look much alike, so judges get the benefit of doubt.
 _EVIDENCE_FOR_MISTAKES = 4.0
+_NEARLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ class Grouping:
     ) -> Floats:
         rng = np.random.default_rng(seed)
         return best_start(design, counts, self.n_classes, penalty, hint, rng, self.flip)
+
+    def outdoes_starts(
+        self, design: Design, scores: Floats, seen: PairCounts, unseen: PairCounts
+    ) -> bool:
+        if not (seen.yes.any() and seen.no.any()):
+            return True
+        own = likeliest_partitions(design, seen, self.n_classes, np.random.default_rng(0))[0]
+        given = logits(scores).argmax(axis=1)
+        return Blocks.of(unseen, given).gain() >= _NEARLY * Blocks.of(unseen, own).gain()
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> LabelLoss:
         return LabelLoss(probabilities(scores) * weights[:, None])

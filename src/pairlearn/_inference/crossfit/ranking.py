@@ -39,6 +39,11 @@ class Ranking:
         loss = ProbitLoss(some.to_effective_size(self.flip), AnswerModel(self.flip))
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
 
+    def outdoes_starts(
+        self, design: Design, scores: Floats, seen: PairCounts, unseen: PairCounts
+    ) -> bool:
+        return False
+
     def imitation(self, scores: Floats, weights: Bools | Floats) -> None:
         return None
 

@@ -43,6 +43,11 @@ class Task(Protocol):
     ) -> Floats:
         """Return coefficients to start from. `hint` is an earlier model of the same answers."""
 
+    def outdoes_starts(
+        self, design: Design, scores: Floats, seen: PairCounts, unseen: PairCounts
+    ) -> bool:
+        """Whether these scores predict `unseen` as well as the design's own start from `seen`."""
+
     def imitation(self, scores: Floats, weights: Bools | Floats) -> Loss | None:
         """Return a loss that leads towards these scores, if the task's own can get stuck."""
 

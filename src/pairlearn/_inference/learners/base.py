@@ -36,6 +36,11 @@ class Learner:
     """Takes the answers and the number of columns, where the user gave no number of folds."""
 
 
+def guide_of(earlier: Earlier) -> Candidate | None:
+    """Return the best model so far, from which the next one starts."""
+    return min(earlier.values(), key=lambda each: each.calibration.loss, default=None)
+
+
 def has_stalled(losses: list[float], patience: int, fraction: float) -> bool:
     """Whether the last few checks gained less than half a nat, plus this fraction of the loss."""
     return min(losses[:-patience], default=float("inf")) < min(losses) * (1 + fraction) + 0.5

@@ -9,7 +9,7 @@ import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import JUDGED, Candidate, CrossFit, smaller_fractions
 from pairlearn._inference.crossfit.task import concentration
-from pairlearn._inference.learners.base import Earlier, Learner, Search
+from pairlearn._inference.learners.base import Earlier, Learner, Search, guide_of
 from pairlearn._inference.learners.mixture import displaces_blend
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.designs import Designs
@@ -62,6 +62,8 @@ def fit_blend(
         def report(done: float, k: int = k) -> None:
             progress(learners[k].title, 0.85 * (k + done) / len(learners))
 
+        if _answers_are_spent(found):
+            break
         if candidate := learner.fit(designs, cross, found, replace(search, report=report)):
             found[learner.name] = candidate
     progress("Blending", 0.85)
@@ -71,9 +73,17 @@ def fit_blend(
     blend = _blend(cross, found, {k: v for k, v in prices.items() if k != "mixture"})
     if "mixture" not in found:
         return blend
-    if displaces_blend(found["mixture"], cross, blend.loss, blend.held_out, careless):
+    if designs.embedding is not None and displaces_blend(
+        found["mixture"], cross, blend.loss, blend.held_out, careless
+    ):
         return replace(_blend(cross, found, {"mixture": 0.0}), shared_mistakes=True)
     return _blend(cross, found, prices)
+
+
+def _answers_are_spent(found: Earlier) -> bool:
+    """Whether two models have leant on the clusters, and the answers took neither any further."""
+    pupils = [each for each in found.values() if each.teaches and each.coefficients]
+    return len(pupils) > 1 and all(each is not guide_of(found) for each in pupils)
 
 
 def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
@@ -82,7 +92,8 @@ def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
     Few answers can't tell similar candidates apart. So the weights lean towards equal ones, and
     prices fall, until only a candidate with next to no weight is dropped.
     """
-    evenness = min(_EVENNESS * cross.slack, _MOST_EVENNESS)
+    # Among K classes, only about 2 random pairs in K say anything.
+    evenness = min(_EVENNESS * cross.slack, _MOST_EVENNESS) * min(2 / cross.task.n_outputs, 1)
     discount = max(1 / (1 + evenness), _LEAST_DISCOUNT)
     calibrate = partial(cross.task.calibrate, cross.counts, evenness=evenness)
     cheapest_first = sorted(prices, key=prices.__getitem__)
@@ -91,7 +102,8 @@ def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
     for name in reversed(cheapest_first):
         if others := {other: scores for other, scores in held_out.items() if other != name}:
             without = calibrate(list(others.values()))
-            if without.loss <= calibration.loss + prices[name] * discount:
+            unused = not calibration.factors[list(held_out).index(name)]
+            if unused or without.loss <= calibration.loss + prices[name] * discount:
                 held_out, calibration = others, without
     parts = [found[name] for name in held_out]
     own_spreads = np.array([scores.std(axis=0).mean() for scores in held_out.values()])

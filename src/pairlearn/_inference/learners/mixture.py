@@ -1,28 +1,30 @@
 """Gaussian classes on an embedding's leading axes, which judges' shared mistakes can't bend."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
-from pairlearn._inference.crossfit.clustering import k_means
-from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
-from pairlearn._inference.learners.base import Earlier, Search
+from pairlearn._inference.crossfit.cross_fit import JUDGED, Candidate, CrossFit
+from pairlearn._inference.crossfit.starts import likeliest_partitions
+from pairlearn._inference.learners.base import Earlier, Search, guide_of
 from pairlearn._inference.learners.class_count import chance_loss
-from pairlearn._losses.softmax import logits, scores_of
+from pairlearn._losses.softmax import logits, scores_of, softmax_in_place
 from pairlearn._scorers.designs import Designs
+from pairlearn._scorers.k_means import k_means, split_and_merge
 from pairlearn._scorers.score import Score
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 
 _N_AXES = 32
-_SHRINKAGE = 0.9
-"""The share of the classes' covariance that is a sphere. The rest is their pooled one."""
-_N_CLUSTERINGS, _N_STARTS = 24, 3
-_MOST_ITEMS = 20_000
-"""Past this many items, discriminative models have enough rows to outdo it."""
+_SPHERE_ROWS = 20
+"""The classes' covariance leans to a sphere, as if that had so many rows for each axis."""
+_MOVES = 4, 16
+"""There is a split-and-merge move for each class, within these limits."""
+_MOST_ITEMS = 10_000
+"""With more for each class, discriminative models have enough rows to outdo it."""
+_TRIAL_STEPS, _STEPS, _FREE_STEPS = 2, 4, 8
 _ENOUGH = 0.55
 _CAREFUL = 0.6
 """Judges whose two rates of "same" are this far apart make too few mistakes to matter."""
@@ -38,77 +40,117 @@ class _Fit:
 def search_mixture(
     designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:
-    """For classes, where the features are an embedding."""
-    # The scales undo each numeric column's standardisation, and are 0 outside the embedding.
-    columns, features, scales = designs.columns, designs.features, designs.embedding
-    if scales is None or cross.task.convex:
+    """For classes only."""
+    n_classes, n_items = max(cross.task.n_outputs, 2), cross.counts.n_items
+    if cross.task.convex or not 4 * n_classes <= n_items <= _MOST_ITEMS * n_classes:
         return None
-    guide = earlier.get("smooth") or earlier["linear"]
-    n_classes = logits(guide.fold_scores[0]).shape[1]
-    if not 4 * n_classes <= len(features) <= _MOST_ITEMS:
+    if not designs.projection:
         return None
-    scales = np.append(scales[columns.numbers], np.zeros(columns.width - len(columns.numbers)))
-    values = columns(features)
-    means = values.mean(axis=0)
-    values = (values - means) * scales
-    n_axes = min(max(_N_AXES, 2 * n_classes), len(values) // 2)
-    axes = randomized_svd(values, n_axes, random_state=0)[2].T
-    points = np.column_stack([values @ axes, np.ones(len(values))])
-    clusterings = [k_means(points[:, :-1], n_classes, cross.rng) for _ in range(_N_CLUSTERINGS)]
-    clusterings.sort(key=lambda labels: -_gaussians(points, np.eye(n_classes)[labels]).likelihood)
+    projection = designs.projection.leading(max(_N_AXES, 2 * n_classes))
+    rows = np.vstack([projection(designs.features), projection(designs.others)])
+    mixture, guide = _Mixture(rows, n_items, n_classes), guide_of(earlier)
+    points, unguided = mixture.points[:n_items], mixture.unguided(cross.rng)
 
-    def fit(counts: PairCounts, hint: Floats) -> Floats:
-        starts = [*clusterings[:_N_STARTS], logits(hint).argmax(axis=1)]
-        fits = (_refined(points, counts, np.eye(n_classes)[labels]) for labels in starts)
-        return scores_of(max(fits, key=lambda each: each.likelihood).weights)
+    def fit(counts: PairCounts, hint: Floats | None, seed: int) -> Floats:
+        starts = [unguided]
+        if hint is not None:
+            starts.append(mixture.of(hint.argmax(axis=1)))
+        elif counts.yes.any() and counts.no.any():
+            rng = np.random.default_rng(seed)
+            starts.append(
+                mixture.of(likeliest_partitions(designs.linear, counts, n_classes, rng)[0])
+            )
+        tried = [mixture.refined(start, counts, _TRIAL_STEPS) for start in starts]
+        best = max(tried, key=lambda each: each.likelihood)
+        return scores_of(mixture.refined(best, counts, _STEPS).weights)
 
-    fitted = cross.run(fit, cross.training, guide.fold_scores)
-    reference = points @ fitted[-1]
-    reference = reference @ cross.task.alignment(reference, guide.fold_scores[-1])
-    fitted = [each @ cross.task.alignment(points @ each, reference) for each in fitted]
+    hints = guide.fold_scores if guide else [None] * len(cross.training)
+    seeds = cross.rng.integers(2**31, size=len(hints)).tolist()
+    fitted = cross.run(fit, cross.training, hints, seeds)
+    orders = cross.alignments([points @ each for each in fitted], guide)
     # Gaussian odds are far too sure. At this size, calibration starts near its answer.
-    fitted = [each * 3 / (reference.std() or 1.0) for each in fitted]
-    fold_scores = [points @ each for each in fitted]
-    weights = scales[:, None] * (axes @ fitted[-1][:-1])
-    score = Score(fitted[-1][-1] - means @ weights, {columns: weights})
+    size = min(3 / ((points @ fitted[-1]).std() or 1.0), 1)
+    fitted = [size * each @ order for each, order in zip(fitted, orders, strict=True)]
+    fold_scores, slopes = [points @ each for each in fitted], fitted[-1][:-1]
+    intercept = fitted[-1][-1] + projection.offsets @ slopes
+    score = Score(intercept, {designs.columns: projection.axes @ slopes})
 
+    @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
-        def refit(counts: PairCounts, start: Floats) -> Floats:
-            classes = np.eye(n_classes)[logits(start).argmax(axis=1)]
-            scores = points @ scores_of(_refined(points, counts, classes).weights)
-            return scores * 3 / (reference.std() or 1.0)
+        def refit(counts: PairCounts, weights: Floats) -> Floats:
+            start = _Fit(logits(weights / size), 0.0)
+            return size * points @ scores_of(mixture.refined(start, counts, _TRIAL_STEPS).weights)
 
-        return replace(found, fold_scores=less.run(refit, less.training, fold_scores[:-1]))
+        return replace(found, fold_scores=less.run(refit, less.training, fitted[:-1]))
 
-    found = Candidate(fold_scores, cross.calibrate(fold_scores, None), score, True, again)
+    calibration = cross.calibrate(fold_scores, None)
+    found = Candidate(fold_scores, calibration, score, True, again, teaches=True)
     return found
 
 
-def _gaussians(points: Floats, classes: Floats) -> _Fit:
-    """Fit one Gaussian a class, with a shared covariance. `points` end with a column of ones."""
-    x, (n, d) = points[:, :-1], (len(points), points.shape[1] - 1)
-    sizes = classes.sum(axis=0) + 1e-6
-    centres = x.T @ classes / sizes
-    scatter = x.T @ x
-    pooled = (scatter - (centres * sizes) @ centres.T) / n
-    sphere = max(np.trace(pooled), 1e-9 * np.trace(scatter) / n, 1e-12) / d * np.eye(d)
-    covariance = (1 - _SHRINKAGE) * pooled + _SHRINKAGE * sphere
-    slopes = np.linalg.solve(covariance, centres)
-    intercepts = np.log((sizes + 1) / (n + len(sizes))) - np.sum(centres * slopes, axis=0) / 2
-    weights = np.vstack([slopes, intercepts])
-    shared = n * np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, scatter))
-    return _Fit(weights, float(logsumexp(points @ weights, axis=1).sum() - shared / 2))
+class _Mixture:
+    """One Gaussian a class, with a shared covariance. The first `n_items` rows are in pairs."""
 
+    def __init__(self, rows: Floats, n_items: int, n_classes: int) -> None:
+        self.points = np.column_stack([rows, np.ones(len(rows))])
+        self._rows, self._scatter = rows, rows.T @ rows
+        self._n_items, self._n_classes = n_items, n_classes
 
-def _refined(points: Floats, counts: PairCounts, classes: Floats) -> _Fit:
-    """Run EM, in which a row's posterior joins its features and its pairs."""
-    fit = _gaussians(points, classes)
-    if not len(counts.first):
-        return fit
-    for _ in range(6):
-        posterior = propagate(counts, points @ fit.weights, sweeps=2)
-        fit = _gaussians(points, posterior.classes)
-    return _Fit(fit.weights, fit.likelihood - posterior.loss)
+    def unguided(self, rng: np.random.Generator) -> _Fit:
+        """Cluster by the features alone, and keep each split-and-merge move that is likelier."""
+
+        def settled(labels: Ints) -> _Fit:
+            fit = self.of(labels)
+            for _ in range(_FREE_STEPS):
+                fit = self._gaussians(self._classes(fit))
+            return fit
+
+        best = settled(k_means(self._rows, self._n_classes, rng))
+        for _ in range(int(np.clip(self._n_classes, *_MOVES))):
+            labels = (self.points @ best.weights).argmax(axis=1)
+            moved = settled(split_and_merge(self._rows, labels, self._n_classes, rng))
+            best = max(best, moved, key=lambda fit: fit.likelihood)
+        return best
+
+    def of(self, labels: Ints) -> _Fit:
+        """Fit to the classes of all rows, or of those in pairs."""
+        classes = np.zeros((len(self._rows), self._n_classes))
+        classes[np.arange(len(labels)), labels] = 1
+        if len(labels) < len(classes):
+            own = _Mixture(self._rows[: len(labels)], len(labels), self._n_classes)
+            classes[len(labels) :] = self._classes(own.of(labels))[len(labels) :]
+        return self._gaussians(classes)
+
+    def refined(self, fit: _Fit, counts: PairCounts, steps: int) -> _Fit:
+        """Run EM, in which a row's posterior joins its features and its pairs."""
+        counts, loss = counts.thinned(JUDGED), 0.0
+        for _ in range(steps):
+            classes = self._classes(fit)
+            if len(counts.first):
+                posterior = propagate(counts, np.log(classes[: self._n_items]), sweeps=2)
+                classes[: self._n_items], loss = posterior.classes, posterior.loss
+            fit = self._gaussians(classes)
+        return _Fit(fit.weights, fit.likelihood - loss)
+
+    def _classes(self, fit: _Fit) -> Floats:
+        return softmax_in_place(self.points @ fit.weights)
+
+    def _gaussians(self, classes: Floats) -> _Fit:
+        (n, d), scatter = self._rows.shape, self._scatter
+        sizes = classes.sum(axis=0) + 1e-6
+        centres = self._rows.T @ classes / sizes
+        pooled = (scatter - (centres * sizes) @ centres.T) / n
+        sphere = max(np.trace(pooled), 1e-9 * np.trace(scatter) / n, 1e-12) / d * np.eye(d)
+        covariance = (n * pooled + _SPHERE_ROWS * d * sphere) / (n + _SPHERE_ROWS * d)
+        slopes = np.linalg.solve(covariance, centres)
+        intercepts = np.log((sizes + 1) / (n + len(sizes))) - np.sum(centres * slopes, axis=0) / 2
+        weights = np.vstack([slopes, intercepts])
+        shared = n * np.linalg.slogdet(covariance)[1]
+        shared += np.trace(np.linalg.solve(covariance, scatter))
+        logs = self.points @ weights
+        top = logs.max(axis=1)
+        own = top - np.log(softmax_in_place(logs).max(axis=1))
+        return _Fit(weights, float(own.sum() - shared / 2))
 
 
 def displaces_blend(

@@ -3,33 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration, Task
-from pairlearn._inference.learners.base import Earlier, Search
+from pairlearn._inference.learners.base import Earlier, Search, guide_of
+from pairlearn._losses.base import Loss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
-from pairlearn._scorers.linear import fit_linear
-from pairlearn._utils.types import Floats
+from pairlearn._scorers.linear import LinearFit, fit_linear
+from pairlearn._utils.types import Bools, Floats
 
 # The design's variances sum to 1, so a penalty is the reciprocal of the score's prior variance.
 _WEAKEST, _FIRST, _STRONGEST = 1e-7, 0.1, 100.0
+_FIRST_WITH_TEACHER, _IMITATING, _IMITATION_STEPS = 0.4, 0.025, 25
 _STEP, _SLIGHT = 4.0, 0.02
 _LEAST_GAIN = 0.25
 """In nats."""
 
 
 def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: Search) -> Candidate:
-    return search_penalty(designs.linear, cross, earlier.get("smooth"), search)
+    return search_penalty(designs.linear, cross, guide_of(earlier), search)
 
 
 def search_smooth(
-    designs: Designs, cross: CrossFit, _: Earlier, search: Search
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:
-    return search_penalty(designs.smooth, cross, None, search) if designs.smooth else None
+    return designs.smooth and search_penalty(designs.smooth, cross, guide_of(earlier), search)
+
+
+def search_diffusion(
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+) -> Candidate | None:
+    """A score that is smooth along the clusters, and free across the gaps between them."""
+    if "clusters" not in earlier or not designs.diffusion:
+        return None
+    return search_penalty(designs.diffusion, cross, guide_of(earlier), search)
 
 
 def search_guide(designs: Designs, cross: CrossFit, _: Earlier, search: Search) -> Candidate | None:
@@ -43,40 +55,41 @@ def search_penalty(
     """Walk from a middling penalty in the direction that helps, each fit starting from the last.
 
     The result averages the fits that did about as well as the best. With a given penalty there is
-    no walk.
+    no walk. The penalty pulls towards a teacher, if `earlier` is a good one, and otherwise to 0.
     """
     task, given, report = cross.task, search.penalty, search.report
     n_trials, shrinkage = 0, 1.0
+    report(0.0)
+    teacher = earlier if earlier and _is_teacher(earlier, design, cross) else None
+    centres = _centres(design, cross, teacher)
+    first = (_FIRST_WITH_TEACHER if teacher else _FIRST) if given is None else given
 
     def attempt(penalty: float, starts: Sequence[Floats], known: Calibration) -> Candidate:
         nonlocal n_trials, shrinkage
         n_trials += 1
         report(1 - 0.75**n_trials)
-        fits = cross.run(
-            lambda counts, start: fit_linear(design, task.loss(counts, known), penalty, start),
-            cross.training,
-            starts,
-        )
-        fitted, scores = _aligned(design, cross, [fit.coefficients for fit in fits], earlier)
+
+        def fit(loss: Loss, start: Floats, centre: Floats | float) -> LinearFit:
+            return fit_linear(design, loss, penalty, start, centre=centre)
+
+        fits = cross.run(fit, cross.losses(known), starts, centres)
+        fitted = [fit.coefficients for fit in fits]
+        if not teacher:
+            fitted = _aligned(design, cross, fitted, earlier)
+        scores = [design.scores(each) for each in fitted]
         converged, shrinkage = all(fit.converged for fit in fits), fits[-1].shrinkage
         calibration, score = cross.calibrate(scores, known), design.as_score(fitted[-1])
         return Candidate(scores, calibration, score, converged, None, 0, penalty, fitted)
 
-    report(0.0)
-    hints = earlier.fold_scores if earlier else [None] * len(cross.training)
-    first = _FIRST if given is None else given
-    starts = cross.run(
-        lambda counts, hint, seed: task.start(design, counts, first, hint, seed),
-        cross.training,
-        hints,
-        cross.rng.integers(2**31, size=len(hints)).tolist(),
-    )
-    starts, fold_scores = _aligned(design, cross, starts, earlier)
-    best = attempt(first, starts, cross.calibrate(fold_scores, None))
+    starts: Any = centres if teacher else _starts(design, cross, first, earlier)
+    at_start = cross.calibrate([design.scores(each) for each in starts], None)
+    best = attempt(first, starts, at_start)
+    # If a move away from the teacher has done harm, a longer one will do more.
+    steps = (_STEP,) if teacher and best.calibration.loss > at_start.loss else (1 / _STEP, _STEP)
     # With answers to spare, no stronger penalty can help, nor a weaker if this shrinks nothing.
     settled = given is not None or (cross.has_plenty(len(design.variances)) and shrinkage < _SLIGHT)
     trials = [best]
-    for step in () if settled else (1 / _STEP, _STEP):
+    for step in () if settled else steps:
         while _WEAKEST <= (penalty := best.penalty * step) <= _STRONGEST:
             trial = attempt(penalty, best.coefficients, best.calibration)
             if cross.slack:
@@ -85,21 +98,62 @@ def search_penalty(
             if trial.calibration.loss >= best.calibration.loss - (_LEAST_GAIN if step < 1 else 0):
                 break
             best = trial
-        if best.penalty != _FIRST:
+        if best.penalty != first:
             break
     if trials[1:]:
         best = _averaged(design, cross, trials, best)
 
     @lru_cache(maxsize=1)
     def again(less: CrossFit) -> Candidate:
-        fitted = less.run(
-            partial(_refit, design, task, best), less.training, best.coefficients[:-1]
+        own = _centres(design, less, teacher and teacher.refitted(less))
+        starts = own if teacher else best.coefficients[:-1]
+        fitted = less.run(partial(_refit, design, task, best), less.training, starts, own)
+        scores = less.run(design.scores, fitted)
+        calibration = less.calibrate(scores, best.calibration)
+        return replace(
+            best, fold_scores=scores, calibration=calibration, coefficients=fitted, centres=own
         )
-        fold_scores = less.run(design.scores, fitted)
-        calibration = less.calibrate(fold_scores, best.calibration)
-        return replace(best, fold_scores=fold_scores, calibration=calibration, coefficients=fitted)
 
-    return replace(best, again=again)
+    return replace(best, again=again, centres=centres, teaches=bool(teacher))
+
+
+def _is_teacher(earlier: Candidate, design: Design, cross: CrossFit) -> bool:
+    """Where the classes are not the clusters, the design finds a better start by itself."""
+    if not earlier.teaches:
+        return False
+    unseen = cross.counts.touching(~cross.seen[0])
+    return cross.task.outdoes_starts(design, earlier.fold_scores[0], cross.training[0], unseen)
+
+
+def _starts(
+    design: Design, cross: CrossFit, penalty: float, earlier: Candidate | None
+) -> list[Floats]:
+    hints = earlier.fold_scores if earlier else [None] * len(cross.training)
+    starts = cross.run(
+        lambda counts, hint, seed: cross.task.start(design, counts, penalty, hint, seed),
+        cross.training,
+        hints,
+        cross.rng.integers(2**31, size=len(hints)).tolist(),
+    )
+    return _aligned(design, cross, starts, earlier)
+
+
+def _centres(design: Design, cross: CrossFit, teacher: Candidate | None) -> list[Floats | float]:
+    """Return the coefficients that imitate each of the teacher's fold models.
+
+    Few answers can't pay a penalty for sharp boundaries between many classes, so a score that is
+    pulled towards 0 loses whole classes.
+    """
+    if not teacher:
+        return [0.0] * len(cross.training)
+    zero = np.zeros((len(design.variances) + 1, cross.task.n_outputs))
+
+    def imitate(scores: Floats, seen: Bools) -> Floats | float:
+        loss = cross.task.imitation(scores * teacher.calibration.factors[0], seen)
+        assert loss is not None
+        return fit_linear(design, loss, _IMITATING, zero, _IMITATION_STEPS).coefficients
+
+    return cross.run(imitate, teacher.fold_scores, cross.seen)
 
 
 def _averaged(
@@ -119,7 +173,12 @@ def _averaged(
 
 
 def _refit(
-    design: Design, task: Task, trial: Candidate, counts: PairCounts, start: Floats
+    design: Design,
+    task: Task,
+    trial: Candidate,
+    counts: PairCounts,
+    start: Floats,
+    centre: Floats | float,
 ) -> Floats:
     """Return the coefficients of a fit to other answers, at the trial's penalty."""
     part = design
@@ -127,20 +186,15 @@ def _refit(
         rows, counts = counts.compact()
         part = design.of_rows(rows)
     loss = task.loss(counts, trial.calibration)
-    return fit_linear(part, loss, trial.penalty, start).coefficients
+    return fit_linear(part, loss, trial.penalty, start, centre=centre).coefficients
 
 
 def _aligned(
     design: Design, cross: CrossFit, coefficients: list[Floats], earlier: Candidate | None
-) -> tuple[list[Floats], list[Floats]]:
-    """Make all fold models number their outputs alike. Return their coefficients and scores."""
+) -> list[Floats]:
+    """Make all fold models number their outputs alike."""
+    if cross.task.convex:
+        return coefficients
     fold_scores = [design.scores(each) for each in coefficients]
-    task = cross.task
-    reference = fold_scores[-1]
-    if earlier:
-        reference = reference @ task.alignment(reference, earlier.fold_scores[-1])
-    orders = [task.alignment(scores, reference) for scores in fold_scores]
-    return (
-        [each @ order for each, order in zip(coefficients, orders, strict=True)],
-        [each @ order for each, order in zip(fold_scores, orders, strict=True)],
-    )
+    orders = cross.alignments(fold_scores, earlier)
+    return [each @ order for each, order in zip(coefficients, orders, strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.crossfit.task import Calibration
-from pairlearn._inference.learners.base import Earlier, Search, has_stalled
+from pairlearn._inference.learners.base import Earlier, Search, guide_of, has_stalled
 from pairlearn._losses.base import Adjusted, Loss
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
@@ -50,7 +50,7 @@ def search_trees(
 ) -> Candidate | None:
     if not designs.bins.can_split:
         return None
-    linear, guide = earlier["linear"], earlier.get("smooth")
+    linear, guide = earlier["linear"], guide_of(earlier)
     return search_rounds(designs, cross, linear, guide, search.report)
 
 
@@ -95,7 +95,7 @@ def search_rounds(
         cross.run(partial(Grower.grow, n_rounds=step), growers, losses)
         done += step
         if n_answers >= enough:
-            coefficients = cross.run(refit, growers, losses, coefficients)
+            coefficients = cross.run(refit, growers, losses, coefficients, linear.centres)
         fold_scores = [grower.scores for grower in growers]
         known = cross.calibrate(fold_scores, known)
         history.append(known.loss)
@@ -161,13 +161,19 @@ def _votes(cross: CrossFit) -> Floats:
 
 
 def _refit_linear(
-    design: Design, penalty: float, grower: Grower, loss: Loss, start: Floats
+    design: Design,
+    penalty: float,
+    grower: Grower,
+    loss: Loss,
+    start: Floats,
+    centre: Floats | float,
 ) -> Floats:
     """Refit the linear part beside the trees, and move the grower to it. Return its coefficients.
 
     The trees' gains sharpen the whole score. Where its linear part is strong, they would otherwise
     spend most rounds on building that up in steps.
     """
-    fit = fit_linear(design, Adjusted(loss, rest=grower.grown), penalty, start, _LINEAR_STEPS)
+    beside = Adjusted(loss, rest=grower.grown)
+    fit = fit_linear(design, beside, penalty, start, _LINEAR_STEPS, centre=centre)
     grower.start = design.scores(fit.coefficients)
     return fit.coefficients

@@ -5,9 +5,15 @@ from math import inf
 
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit, count_folds
 from pairlearn._inference.learners.base import Earlier, Learner, Search
+from pairlearn._inference.learners.cluster_votes import search_votes
 from pairlearn._inference.learners.given import fit_ranks, fit_scores
 from pairlearn._inference.learners.mixture import search_mixture
-from pairlearn._inference.learners.penalty_search import search_guide, search_linear, search_smooth
+from pairlearn._inference.learners.penalty_search import (
+    search_diffusion,
+    search_guide,
+    search_linear,
+    search_smooth,
+)
 from pairlearn._inference.learners.round_search import search_trees
 from pairlearn._scorers.designs import Designs
 
@@ -25,7 +31,9 @@ def _train(designs: Designs, cross: CrossFit, earlier: Earlier, search: Search) 
 smooth = Learner("smooth", 0.5, search_smooth, "Fitting the smooth model")
 linear = Learner("linear", 0.1, search_linear, "Fitting the linear model")
 trees = Learner("trees", 1.0, search_trees, "Boosting trees")
-mixture = Learner("mixture", 0.5, search_mixture, "Fitting the clusters")
+clusters = Learner("clusters", 0.5, search_votes, "Finding the clusters")
+mixture = Learner("mixture", 0.5, search_mixture, "Fitting Gaussian classes")
+diffusion = Learner("diffusion", 0.5, search_diffusion, "Smoothing along the clusters")
 network = Learner(
     "neural",
     0.0,
@@ -37,7 +45,7 @@ scores = Learner("scores", 0.1, fit_scores, "Calibrating the scores")
 ranks = Learner("ranks", 1.0, fit_ranks, "Calibrating the scores")
 
 LEARNERS = {
-    "auto": (smooth, linear, trees, mixture),
+    "auto": (clusters, mixture, diffusion, smooth, linear, trees),
     "linear": (linear,),
     "trees": (replace(smooth, price=inf, fit=search_guide), replace(linear, price=inf), trees),
     "neural": (network,),

@@ -1,0 +1,83 @@
+"""The answers between clusters of items, and what they say of the clusters' classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._losses.same_class import Rates
+from pairlearn._utils.types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The weight of "same" and of "different" between each two clusters, as symmetric matrices.
+
+    A pair counts at both of its ends, so twice on the diagonal.
+    """
+
+    yes: Floats
+    no: Floats
+
+    @classmethod
+    def of(cls, counts: PairCounts, labels: Ints, size: int = 0) -> "Blocks":
+        size = size or labels.max() + 1
+        cell = labels[counts.first] * size + labels[counts.second]
+        yes, no = (
+            np.bincount(cell, part, size**2).reshape(size, size) for part in (counts.yes, counts.no)
+        )
+        return cls(yes + yes.T, no + no.T)
+
+    def gain(self) -> float:
+        """Return the nats that a rate of "same" within clusters, and another between, explain.
+
+        It is negative if the first rate is the lower.
+        """
+        both = np.stack([self.yes, self.no]) / 2
+        within, total = np.trace(both, axis1=1, axis2=2), both.sum(axis=(1, 2))
+        gain = at_own_rate(within) + at_own_rate(total - within) - at_own_rate(total)
+        return float(gain if within[0] * total[1] >= within[1] * total[0] else -gain)
+
+    def rates(self, n_classes: int) -> Rates:
+        """Return the rates of "same" between clusters of two classes, and of one.
+
+        Pairs within a cluster show the second, with the judges' mistakes and the cluster's own.
+        """
+        weight = self.yes + self.no
+        overall = (self.yes.sum() + 0.5) / (weight.sum() + 1)
+        within = (np.trace(self.yes) + 1) / (np.trace(weight) + 2)
+        high = overall + (1 - overall) * np.clip((within - overall) / (1 - overall), 0.05, 0.95)
+        return Rates(max(overall - (high - overall) / n_classes, overall / 4), high)
+
+    def merged(self, n_classes: int) -> Ints:
+        """Join the two clusters that the answers most favour joining, until `n_classes` are left.
+
+        Return each cluster's class.
+        """
+        low, high = self.rates(n_classes)
+        evidence = self.yes * np.log(high / low) + self.no * np.log((1 - high) / (1 - low))
+        np.fill_diagonal(evidence, -np.inf)
+        classes = np.arange(size := len(evidence))
+        for _ in range(size - n_classes):
+            kept, gone = divmod(evidence.argmax(), size)
+            evidence[kept] = evidence[:, kept] = evidence[kept] + evidence[gone]
+            evidence[gone] = evidence[:, gone] = -np.inf
+            classes[classes == gone] = kept
+        return np.unique(classes, return_inverse=True)[1]
+
+    def between(self) -> PairCounts:
+        """Return the answers as if they were about the clusters themselves."""
+        at = np.nonzero(np.triu(self.yes + self.no, 1))
+        return PairCounts(*at, self.yes[at], self.no[at], len(self.yes))
+
+
+def at_own_rate(totals: Floats) -> Floats:
+    """Return the log-likelihood of the totals of yes and no, on the first axis, at their own rate."""
+    totals = np.maximum(totals, 0)
+    return xlogy(totals, totals / np.maximum(totals.sum(axis=0), 1e-300)).sum(axis=0)
+
+
+def merged(counts: PairCounts, labels: Ints, n_classes: int) -> Ints:
+    """Return each item's class, where the answers join the clusters that `labels` give."""
+    return Blocks.of(counts, labels).merged(n_classes)[labels]
