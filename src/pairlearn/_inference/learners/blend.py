@@ -63,6 +63,7 @@ def fit_blend(
             progress(learners[k].title, 0.85 * (k + done) / len(learners))
 
         if _answers_are_spent(found):
+            found = {name: each for name, each in found.items() if not each.coefficients}
             break
         if candidate := learner.fit(designs, cross, found, replace(search, report=report)):
             found[learner.name] = candidate

@@ -38,6 +38,10 @@ def search_votes(
     fitted = cross.run(fit, cross.training)
     orders = cross.alignments([found.values @ each for each in fitted], None)
     fitted = list(map(np.matmul, fitted, orders))
+    # The fold models together seldom lose a class, so they give the last model another start.
+    voters, together = _Voters(found, cross.training[-1], n_classes), np.mean(fitted, axis=0)
+    other = voters.vote(probabilities(found.values @ together))[1]
+    fitted[-1] = max(fitted[-1], other, key=lambda each: voters.gain(found.values @ each))
     fold_scores = [found.values @ each for each in fitted]
 
     @lru_cache(maxsize=1)
@@ -89,8 +93,7 @@ class _Voters:
             prior = memberships.T @ classes + 1e-9
             chances = (1 - _DOUBT) * prior / prior.sum(axis=1, keepdims=True) + _DOUBT / n_classes
             if len((between := blocks.between()).first):
-                rates = blocks.rates(n_classes)
-                chances = propagate(between, np.log(chances), sweeps=3, rates=rates).classes
+                chances = propagate(between, np.log(chances), sweeps=3).classes
             classes += (memberships @ chances.astype(np.float32) - start) / n_voters
             logs = np.log(chances + _LEAST_CHANCE)
             weights[part] = 2 * (logs - logs.mean(axis=1, keepdims=True)) / n_voters

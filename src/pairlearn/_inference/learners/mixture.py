@@ -11,7 +11,7 @@ from pairlearn._inference.crossfit.cross_fit import JUDGED, Candidate, CrossFit
 from pairlearn._inference.crossfit.starts import likeliest_partitions
 from pairlearn._inference.learners.base import Earlier, Search, guide_of
 from pairlearn._inference.learners.class_count import chance_loss
-from pairlearn._losses.softmax import logits, scores_of, softmax_in_place
+from pairlearn._losses.softmax import logits, probabilities, scores_of, softmax_in_place
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.k_means import k_means, split_and_merge
 from pairlearn._scorers.score import Score
@@ -37,29 +37,42 @@ class _Fit:
     likelihood: float
 
 
-def search_mixture(
+def search_mixture_first(
     designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:
-    """For classes only."""
-    n_classes, n_items = max(cross.task.n_outputs, 2), cross.counts.n_items
-    if cross.task.convex or not 4 * n_classes <= n_items <= _MOST_ITEMS * n_classes:
+    """With three classes or more, the other models start from it."""
+    return _search(designs, cross, guide_of(earlier), True) if cross.task.n_outputs > 2 else None
+
+
+def search_mixture_last(
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+) -> Candidate | None:
+    """With two classes it starts from the others, which find a rare class better than k-means."""
+    if cross.task.convex or cross.task.n_outputs > 2:
         return None
-    if not designs.projection:
+    return _search(designs, cross, guide_of(earlier), designs.embedding is not None)
+
+
+def _search(
+    designs: Designs, cross: CrossFit, guide: Candidate | None, from_clusters: bool
+) -> Candidate | None:
+    n_classes, n_items = max(cross.task.n_outputs, 2), cross.counts.n_items
+    if not 4 * n_classes <= n_items <= _MOST_ITEMS * n_classes or not designs.projection:
         return None
     projection = designs.projection.leading(max(_N_AXES, 2 * n_classes))
     rows = np.vstack([projection(designs.features), projection(designs.others)])
-    mixture, guide = _Mixture(rows, n_items, n_classes), guide_of(earlier)
-    points, unguided = mixture.points[:n_items], mixture.unguided(cross.rng)
+    mixture = _Mixture(rows, n_items, n_classes)
+    points = mixture.points[:n_items]
+    unguided = [mixture.unguided(cross.rng)] if from_clusters else []
 
     def fit(counts: PairCounts, hint: Floats | None, seed: int) -> Floats:
-        starts = [unguided]
+        starts = unguided.copy()
         if hint is not None:
-            starts.append(mixture.of(hint.argmax(axis=1)))
+            starts.append(mixture.of(probabilities(hint)))
         elif counts.yes.any() and counts.no.any():
             rng = np.random.default_rng(seed)
-            starts.append(
-                mixture.of(likeliest_partitions(designs.linear, counts, n_classes, rng)[0])
-            )
+            labels = likeliest_partitions(designs.linear, counts, n_classes, rng)[0]
+            starts.append(mixture.of(np.eye(n_classes)[labels]))
         tried = [mixture.refined(start, counts, _TRIAL_STEPS) for start in starts]
         best = max(tried, key=lambda each: each.likelihood)
         return scores_of(mixture.refined(best, counts, _STEPS).weights)
@@ -100,7 +113,7 @@ class _Mixture:
         """Cluster by the features alone, and keep each split-and-merge move that is likelier."""
 
         def settled(labels: Ints) -> _Fit:
-            fit = self.of(labels)
+            fit = self._gaussians(np.eye(self._n_classes)[labels])
             for _ in range(_FREE_STEPS):
                 fit = self._gaussians(self._classes(fit))
             return fit
@@ -112,14 +125,10 @@ class _Mixture:
             best = max(best, moved, key=lambda fit: fit.likelihood)
         return best
 
-    def of(self, labels: Ints) -> _Fit:
-        """Fit to the classes of all rows, or of those in pairs."""
-        classes = np.zeros((len(self._rows), self._n_classes))
-        classes[np.arange(len(labels)), labels] = 1
-        if len(labels) < len(classes):
-            own = _Mixture(self._rows[: len(labels)], len(labels), self._n_classes)
-            classes[len(labels) :] = self._classes(own.of(labels))[len(labels) :]
-        return self._gaussians(classes)
+    def of(self, classes: Floats) -> _Fit:
+        """Fit to the class probabilities of the rows that are in pairs."""
+        own = _Mixture(self._rows[: self._n_items], self._n_items, self._n_classes)
+        return own._gaussians(classes)
 
     def refined(self, fit: _Fit, counts: PairCounts, steps: int) -> _Fit:
         """Run EM, in which a row's posterior joins its features and its pairs."""

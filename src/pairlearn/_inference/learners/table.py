@@ -7,7 +7,7 @@ from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit, count_f
 from pairlearn._inference.learners.base import Earlier, Learner, Search
 from pairlearn._inference.learners.cluster_votes import search_votes
 from pairlearn._inference.learners.given import fit_ranks, fit_scores
-from pairlearn._inference.learners.mixture import search_mixture
+from pairlearn._inference.learners.mixture import search_mixture_first, search_mixture_last
 from pairlearn._inference.learners.penalty_search import (
     search_diffusion,
     search_guide,
@@ -32,7 +32,7 @@ smooth = Learner("smooth", 0.5, search_smooth, "Fitting the smooth model")
 linear = Learner("linear", 0.1, search_linear, "Fitting the linear model")
 trees = Learner("trees", 1.0, search_trees, "Boosting trees")
 clusters = Learner("clusters", 0.5, search_votes, "Finding the clusters")
-mixture = Learner("mixture", 0.5, search_mixture, "Fitting Gaussian classes")
+mixture = Learner("mixture", 0.5, search_mixture_first, "Fitting Gaussian classes")
 diffusion = Learner("diffusion", 0.5, search_diffusion, "Smoothing along the clusters")
 network = Learner(
     "neural",
@@ -45,7 +45,15 @@ scores = Learner("scores", 0.1, fit_scores, "Calibrating the scores")
 ranks = Learner("ranks", 1.0, fit_ranks, "Calibrating the scores")
 
 LEARNERS = {
-    "auto": (clusters, mixture, diffusion, smooth, linear, trees),
+    "auto": (
+        clusters,
+        mixture,
+        diffusion,
+        smooth,
+        linear,
+        trees,
+        replace(mixture, fit=search_mixture_last),
+    ),
     "linear": (linear,),
     "trees": (replace(smooth, price=inf, fit=search_guide), replace(linear, price=inf), trees),
     "neural": (network,),
