@@ -124,7 +124,7 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
     def fit(self, X: Any, pairs: Similarities) -> Self:
         """Learn from the pairs, which must have both kinds of answer."""
         sample, pairs, counts = self._checked(X, pairs)
-        refuse_one_answer(pairs, ", or use the method SD, which needs the prior")
+        refuse_one_answer(pairs)
         sgd = checks.choice(self.solver, "solver", ("lbfgs", "sgd")) == "sgd"
         encoder, columns, features = self._encode(sample)
         compared, compact = counts.summing_to(1).compact()

@@ -85,7 +85,7 @@ def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
     return names[::-1] if majority is None else names
 
 
-def refuse_one_answer(pairs: Similarities, otherwise: str = "") -> None:
+def refuse_one_answer(pairs: Similarities) -> None:
     for present, absent, weight in (
         ("same", "different", pairs.weight * (1 - pairs.same)),
         ("different", "same", pairs.weight * pairs.same),
@@ -93,5 +93,6 @@ def refuse_one_answer(pairs: Similarities, otherwise: str = "") -> None:
         if not weight.any():
             raise PairsError(
                 f'Every answer is "{present}", which can\'t show where the classes part. '
-                f'Add pairs that were answered "{absent}"{otherwise}.'
+                f'Add pairs that were answered "{absent}". For two classes with a known prior, the '
+                "method SD (SDClassifier, or --method sd) can learn from one kind of answer."
             )

@@ -34,7 +34,7 @@ class PairClassifier(Classifier, DefaultEstimator):
     Parameters
     ----------
     n_classes : int or "auto"
-        "auto" adds classes, up to 30, while held-out answers gain by them.
+        "auto" adds classes, up to 100, while held-out answers gain by them.
     model : {"auto", "linear", "trees", "neural", "scores"}
         "trees" boosts from the linear scores. "auto" blends these two with a smooth model, as
         answers about held-out items direct. "neural" is a multilayer perceptron, which needs the
@@ -67,7 +67,7 @@ class PairClassifier(Classifier, DefaultEstimator):
     classes_ : array
         The names, sorted. The columns of `predict_proba` follow them.
     class_shares_ : array of float
-        The share of the fitted rows that is predicted to be in each class.
+        The estimated share of the fitted rows in each class: the mean of their probabilities.
     summary_ : dict
         What the fit read and chose, how well it predicts answers about held-out items, and the
         error to expect. `checked` says whether labels stand behind that.

@@ -1,6 +1,7 @@
 """Whether a default fit predicts held-out answers better than chance.
 
 It does if its accuracy is above that of chance, and luck can't explain the pattern that it found.
+For classes that is the balanced accuracy, of which always giving one answer gets half.
 """
 
 from collections.abc import Callable
@@ -40,8 +41,8 @@ class Skill(NamedTuple):
     chance: float
     """The accuracy that needs no skill."""
     beats_chance: bool
-    has_pattern: bool = False
-    """Whether the predictions follow the answers by more than luck, however few they get right."""
+    balanced: float | None = None
+    """For classes, the mean of the accuracies on "same" and on "different"."""
 
 
 def of_values(fit: Learned[ValuePosterior]) -> Skill:
@@ -60,7 +61,7 @@ def of_values(fit: Learned[ValuePosterior]) -> Skill:
 
 
 def of_classes(fit: Learned[ClassPosterior]) -> Skill:
-    data, pairs, counts = fit.data, fit.data.random_pairs, fit.answers.counts
+    data, pairs = fit.data, fit.data.random_pairs
     assert isinstance(pairs, Similarities)
     chance = assessment.commoner_answer_accuracy(pairs)
     if not data.encoder.features:
@@ -68,40 +69,34 @@ def of_classes(fit: Learned[ClassPosterior]) -> Skill:
     p = probabilities(fit.blend.held_out)
     found, classes = _features_tell(fit, lambda some: class_skill(some, p)), p.argmax(axis=1)
     guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-    if (skill := _skill(fit, guess, chance, found)).beats_chance or not found:
-        return skill
-    # Among many classes, two items with one likeliest class may still more likely differ.
-    return _skill(fit, np.sign(match_chance(counts, p) - 0.5)[data.places], chance, found)
+    return _skill(fit, guess, chance, found)
 
 
 def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None:
     if skill.beats_chance:
         return
-    what = "about held-out items" if has_features else "that are held out"
-    figures = f"{accuracy:.1%} right, where chance gives {skill.chance:.1%}"
-    if skill.has_pattern:
-        why = (
-            "). The model has found a pattern, but too rough a one to beat always giving the "
-            "commoner answer. Add answers or features and, for classes, check their number."
-        )
-    else:
-        why = "; the gap could be luck" if accuracy > skill.chance else ""
-        why += "). Check that the pairs point at the right rows, or add answers."
-    warn("chance", f"Answers {what} are predicted no better than by chance ({figures}{why}")
+    what, chance, how = (
+        "about held-out items" if has_features else "that are held out",
+        skill.chance,
+        "",
+    )
+    if skill.balanced is not None:
+        accuracy, chance, how = skill.balanced, 0.5, ' if "same" and "different" count equally'
+    warn(
+        "chance",
+        f"Answers {what} are predicted no better than by chance ({accuracy:.1%} right{how}, where "
+        f"chance gives {chance:.1%}{'; the gap could be luck' * (accuracy > chance)}). Check that "
+        "the pairs point at the right rows, or add answers.",
+    )
 
 
 def _skill(fit: Learned[Any], guess: Floats, chance: float, found: bool) -> Skill:
-    pairs, counts = fit.data.random_pairs, fit.answers.counts
-    accuracy = assessment.accuracy(guess, pairs._answer, pairs.weight) - 1e-9
-    if found and accuracy <= chance and fit.answers.weighed and pairs._alike:
-        # Judges who lean to one answer make it commoner, through no fault of the model. If it wins
-        # on the weighed answers, chance is what its guesses would get in any order.
-        at = fit.data.places
-        lead = (counts.yes - counts.no)[at] / np.bincount(at)[at]
-        if guess @ lead > abs(lead.sum()):
-            shuffled = np.full(len(guess), np.average(guess, weights=pairs.weight))
-            chance = assessment.accuracy(shuffled, pairs._answer, pairs.weight)
-    return Skill(guess, chance, bool(found and accuracy > chance), found)
+    pairs = fit.data.random_pairs
+    if pairs._alike:
+        balanced = assessment.balanced_accuracy(guess, pairs._answer, pairs.weight)
+        return Skill(guess, chance, bool(found and balanced > 0.5 + 1e-9), balanced)
+    accuracy = assessment.accuracy(guess, pairs._answer, pairs.weight)
+    return Skill(guess, chance, bool(found and accuracy > chance + 1e-9))
 
 
 def _features_tell(fit: Learned[Any], skill_on: Callable[[PairCounts], float]) -> bool:

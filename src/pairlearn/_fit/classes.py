@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._fit.class_error import calibrated, stated
 from pairlearn._fit.class_labels import Classified, check_and_correct
 from pairlearn._fit.data import FitData
 from pairlearn._fit.learning import blend_for
@@ -21,9 +22,14 @@ from pairlearn._inference.classes.belief_propagation import (
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.evaluation.assessment import warn_if_likeness_is_reversed
 from pairlearn._inference.evaluation.naming import match_names
+from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
-from pairlearn._inference.learners.class_count import choose_count, quick_loss
+from pairlearn._inference.learners.class_count import (
+    choose_count,
+    count_with_features,
+    warn_if_at_limit,
+)
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats
@@ -33,14 +39,16 @@ from pairlearn._utils.warnings import warn
 def count_classes(data: FitData, least: int, flip: float, options: Options) -> int:
     if data.encoder.features:
         counts = data.counts.to_effective_size(flip)
-        loss = quick_loss(data.designs, counts, data.seed, flip)
+        found = count_with_features(data.designs, counts, data.seed, flip, least, options.progress)
     else:
         counts = data.counts.summing_to(len(data.counts.first))
 
         def loss(count: int) -> float:
             return without_features(counts, count, data.rng()).loss
 
-    return choose_count(counts, loss, least, options.progress)
+        found = choose_count(counts, loss, least, options.progress)
+    warn_if_at_limit(found)
+    return found
 
 
 def infer(
@@ -52,16 +60,18 @@ def infer(
     if not fitted:
         scores = scores * task.calibrate(answers.effective, [scores]).factors[0]
     # Where judges share their mistakes, an item's many answers are few facts.
-    return propagate(answers.effective if blend.shared_mistakes else unit, logits(scores))
+    return propagate(answers.effective if blend.shared_mistakes > 0.5 else unit, logits(scores))
 
 
 def finish(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:
-    found = Classified(learned.blend.score, learned.posterior.classes)
     if known := learned.data.known:
         learned = _with_implied(learned, known, options)
+    learned, error = calibrated(learned) if learned.data.encoder.features else (learned, None)
+    found = Classified(learned.blend.score, learned.posterior.classes)
+    if known:
         found = check_and_correct(learned, known, options)
     options.progress("Scoring the population", 0.92)
-    return _link(learned, found, options)
+    return _link(learned, found, error, options)
 
 
 def _with_implied(
@@ -74,7 +84,7 @@ def _with_implied(
         # Warns where the labels and the answers alone disagree.
         match_names(p, known.labels, np.arange(p.shape[1]), False)
         implied = known.implied(data.rows, False, data.rng())
-        careless = learned.blend.shared_mistakes
+        careless = learned.blend.shared_mistakes > 0.5
         blend = blend_for(data, task, options, answers.counts, implied, careless)
         learned = replace(learned, blend=blend, posterior=infer(data, task, answers, blend, True))
     warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)
@@ -82,7 +92,7 @@ def _with_implied(
 
 
 def _link(
-    learned: Learned[ClassPosterior], found: Classified, options: Options
+    learned: Learned[ClassPosterior], found: Classified, error: Estimate | None, options: Options
 ) -> Fit[ClassPosterior]:
     """Score all rows to size the classes, and name those by the labels or by their sizes."""
     data, score, classes = learned.data, found.score, found.classes.copy()
@@ -94,30 +104,30 @@ def _link(
     if not data.encoder.features:
         sizes += _sizes_of(classes) - _sizes(scores[data.rows])
         own[data.rows] = classes
-    shares, mean_chances = sizes / data.sample.source.n_rows
-    names = rank = np.argsort(np.lexsort((-mean_chances, -shares)))
-    if not shares.all():
+    # A rare class is seldom a row's likeliest, so the predictions would understate its share.
+    predicted, shares = sizes / data.sample.source.n_rows
+    names = rank = np.argsort(np.argsort(-shares, kind="stable"))
+    if not predicted.all():
         warn(
             "empty_class",
-            f"No row falls in {(shares == 0).sum()} of the {len(shares)} classes. Ask for fewer "
+            f"No row falls in {(predicted == 0).sum()} of the {len(shares)} classes. Ask for fewer "
             "classes, or add answers or features.",
         )
     if known := data.known:
         names = match_names((own[known.rows] + classes[data.labelled]) / 2, known.labels, rank)
         classes[data.labelled] = names == known.labels[:, None]
     elif options.names is not None:
-        _warn_if_even(shares[0], mean_chances[0], np.count_nonzero(data.counts.degrees))
+        _warn_if_even(predicted[0], shares[0], np.count_nonzero(data.counts.degrees))
         names = options.names[rank]
 
     def likeliest(p: Floats) -> dict[str, Any]:
         return {"estimate": names[p.argmax(axis=1)], "probability": p.max(axis=1)}
 
     others = None if everyone is None else likeliest(probabilities(everyone))
-    summary = (
-        {"checked": False}
-        if found.error is None
-        else {"checked": True, "estimated_error": found.error}
+    figures = (
+        stated(learned, error, own) if found.error is None else {"estimated_error": found.error}
     )
+    summary = figures | {"checked": found.error is not None}
     result = FitResult(data.encoder, score, Classes(rank, shares), summary, learned.answers.table)
     order = np.argsort(names)
     return Fit(

@@ -118,7 +118,7 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
         return float(1 - p[items].max(axis=1).mean())
 
     if data.encoder.features:
-        p, rates = probabilities(blend.held_out), blend.rates
+        p, rates = probabilities(blend.held_out / blend.sharpened), blend.rates
         match = match_chance(data.counts, p)
         smaller = {k: error_of(probabilities(own)) for k, own in blend.with_less().items()}
     else:
@@ -130,8 +130,8 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
             return error_of(propagate(fewer, sizes, p, rates=rates).classes)
 
         smaller = _by_fraction(counts, error_at)
-    # Labels show the error itself, and the answers only how it changes with their number.
-    error = fit.result.summary.get("estimated_error", own := error_of(p))
+    # These rougher estimates only show how the error changes with the number of answers.
+    error, own = fit.result.summary["estimated_error"], error_of(p)
     smaller = {k: max(each - own + error, 0.0) for k, each in smaller.items()}
     found = _diagnostics(
         data,
@@ -144,10 +144,10 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     low, high = fit_rates(data.counts, posterior.match, posterior.rates, steps=30)
     summary = _summary(fit, found.accuracy.value, skill) | {
         "n_same": int((data.pairs._answer > 0.5).sum()),
-        "estimated_error": error,
+        "held_out_balanced_accuracy": skill.balanced,
         "false_same_rate": float(unflipped(low, flip)),
         "false_different_rate": float(unflipped(1 - high, flip)),
-        "checked": fit.result.summary["checked"],
+        **fit.result.summary,
     }
     found = replace(found, confusion=fit.confusion)
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))

@@ -43,6 +43,12 @@ def answer_loss(counts: PairCounts, said_same: Floats) -> tuple[float, Floats]:
     return float(value), counts.no / (1 - said_same) - counts.yes / said_same
 
 
+def chance_loss(counts: PairCounts) -> float:
+    """Return the loss of giving every pair the same chance of "same"."""
+    totals = np.maximum([counts.yes.sum(), counts.no.sum()], 1e-300)
+    return float(-totals @ np.log(totals / totals.sum()))
+
+
 class SameClassLoss(Loss):
     """The negative log-likelihood of the answers. It is not convex."""
 

@@ -34,7 +34,13 @@ _DEFAULT = _COUNTS | {
 _LATER = ("n_labels", "n_groups", "checked")
 VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
 """These may be null."""
-_RATES: dict[str, type] = {"false_same_rate": float, "false_different_rate": float}
+_OF_CLASSES: dict[str, type] = {
+    "false_same_rate": float,
+    "false_different_rate": float,
+    "held_out_balanced_accuracy": float,
+    "estimated_error_lower": float,
+    "estimated_error_upper": float,
+}
 _FIT: dict[str, type] = {"training_accuracy": float, "penalty": float, "converged": bool}
 _VALUES = _COUNTS | {"seen": str, "n_ties": int} | _FIT
 _ALIKE = _COUNTS | {"n_same": int} | _FIT
@@ -57,8 +63,8 @@ KINDS = {
     "PairClassifier": Kind(
         outputs.write_classes,
         outputs.read_classes,
-        _DEFAULT | {"n_same": int, "estimated_error": float} | _RATES | {"checked": bool},
-        (*_LATER, *_RATES),
+        _DEFAULT | {"n_same": int, "estimated_error": float, "checked": bool} | _OF_CLASSES,
+        (*_LATER, *_OF_CLASSES),
     ),
     "RiskApproximationRegressor": Kind(
         outputs.write_bounded,

@@ -73,7 +73,7 @@ class Blocks:
 
 
 def at_own_rate(totals: Floats) -> Floats:
-    """Return the log-likelihood of the totals of yes and no, on the first axis, at their own rate."""
+    """Return the log-likelihood of yes and no, along the first axis, at their own rate."""
     totals = np.maximum(totals, 0)
     return xlogy(totals, totals / np.maximum(totals.sum(axis=0), 1e-300)).sum(axis=0)
 

@@ -152,6 +152,8 @@ class Candidate:
     """What the penalty pulls each of those towards."""
     teaches: bool = False
     """Whether it owes its classes to the rows' own clusters. Later models may then lean on it."""
+    odds: float = 0.0
+    """If it models the features too: the factor that makes its scores its own log-odds."""
 
     def refitted(self, less: CrossFit) -> "Candidate":
         assert self.again is not None

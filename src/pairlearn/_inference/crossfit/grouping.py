@@ -18,7 +18,8 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 # In nats. An unsure model and careless judges look much alike, so judges get the benefit of doubt.
 _EVIDENCE_FOR_MISTAKES = 4.0
-_NEARLY = 0.9
+_NEARLY, _LEAST_GAIN = 0.9, 4.0
+"""A teacher must explain this share of what another start does, and so many nats."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,11 @@ class Grouping:
         self, design: Design, scores: Floats, seen: PairCounts, unseen: PairCounts
     ) -> bool:
         if not (seen.yes.any() and seen.no.any()):
-            return True
+            return False
         own = likeliest_partitions(design, seen, self.n_classes, np.random.default_rng(0))[0]
         given = logits(scores).argmax(axis=1)
-        return Blocks.of(unseen, given).gain() >= _NEARLY * Blocks.of(unseen, own).gain()
+        theirs, mine = (Blocks.of(unseen, labels).gain() for labels in (given, own))
+        return theirs >= max(_NEARLY * mine, _LEAST_GAIN)
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> LabelLoss:
         return LabelLoss(probabilities(scores) * weights[:, None])

@@ -68,6 +68,14 @@ def accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
     return float(np.average((1 + guess * side) / 2, weights=counted))
 
 
+def balanced_accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
+    """The mean of the accuracies on each of the two answers. With only one, it is a half."""
+    parts = [weight * (np.sign(answer - 0.5) == side) for side in (1, -1)]
+    if not all(part.any() for part in parts):
+        return 0.5
+    return float(np.mean([accuracy(guess, answer, part) for part in parts]))
+
+
 def warn_if_likeness_is_reversed(counts: PairCounts, items: Ints, labels: Names) -> None:
     """Warn where answers about labelled items say "same" more often for different labels."""
     classes = np.full(counts.n_items, -1)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
 from pairlearn._inference.crossfit.cross_fit import JUDGED, Candidate, CrossFit, smaller_fractions
 from pairlearn._inference.crossfit.task import concentration
 from pairlearn._inference.learners.base import Earlier, Learner, Search, guide_of
-from pairlearn._inference.learners.mixture import displaces_blend
+from pairlearn._inference.learners.shared_mistakes import trust_in_clusters
 from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
@@ -37,11 +38,22 @@ class Blend:
     converged: bool
     loss: float = np.nan
     """Of the held-out answers."""
-    shared_mistakes: bool = False
-    """Whether the model was chosen in the belief that the judges err alike."""
+    shared_mistakes: float = 0.0
+    """The weight that the mixture has for the belief that the judges err alike."""
     rates: Rates = Rates()  # noqa: RUF009 (a named tuple is immutable)
     with_less: Callable[[], dict[float, Floats]] = dict
     """Returns smaller fractions of the answers, if any, and what `held_out` would be with each."""
+    gaussian: Floats | None = None
+    """If the mixture is a part: its held-out log-odds, as sure as it is itself."""
+    sharpened: float = 1.0
+    """The factor by which a later stage has multiplied `score` and `held_out`."""
+
+
+class _Weights(NamedTuple):
+    factors: dict[str, float]
+    loss: float
+    rates: Rates
+    evenness: float
 
 
 def fit_blend(
@@ -71,14 +83,21 @@ def fit_blend(
     prices = {each.name: each.price for each in learners if each.name in found}
     # If all that applies is there to start others, the last of it has to do.
     prices = {k: v for k, v in prices.items() if v < np.inf} or dict([prices.popitem()])
-    blend = _blend(cross, found, {k: v for k, v in prices.items() if k != "mixture"})
-    if "mixture" not in found:
-        return blend
-    if designs.embedding is not None and displaces_blend(
-        found["mixture"], cross, blend.loss, blend.held_out, careless
-    ):
-        return replace(_blend(cross, found, {"mixture": 0.0}), shared_mistakes=True)
-    return _blend(cross, found, prices)
+    weights, trust = _weigh(cross, found, prices), 0.0
+    if "mixture" in found and designs.embedding is not None:
+        held_out = sum(
+            k * cross.held_out(found[name].fold_scores) for name, k in weights.factors.items()
+        )
+        trust = trust_in_clusters(
+            mixture := found["mixture"], cross, weights.loss, np.asarray(held_out), careless
+        )
+        factors = {name: (1 - trust) * k for name, k in weights.factors.items() if trust < 1}
+        if trust:
+            factors["mixture"] = factors.get("mixture", 0) + trust * mixture.calibration.factors[0]
+        weights = weights._replace(
+            factors=factors, rates=mixture.calibration.rates if trust > 0.5 else weights.rates
+        )
+    return replace(_blend(cross, found, weights), shared_mistakes=trust)
 
 
 def _answers_are_spent(found: Earlier) -> bool:
@@ -87,7 +106,7 @@ def _answers_are_spent(found: Earlier) -> bool:
     return len(pupils) > 1 and all(each is not guide_of(found) for each in pupils)
 
 
-def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
+def _weigh(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> _Weights:
     """Weight the candidates by held-out answers, and drop those that don't pay their price.
 
     Few answers can't tell similar candidates apart. So the weights lean towards equal ones, and
@@ -106,32 +125,39 @@ def _blend(cross: CrossFit, found: Earlier, prices: dict[str, float]) -> Blend:
             unused = not calibration.factors[list(held_out).index(name)]
             if unused or without.loss <= calibration.loss + prices[name] * discount:
                 held_out, calibration = others, without
-    parts = [found[name] for name in held_out]
-    own_spreads = np.array([scores.std(axis=0).mean() for scores in held_out.values()])
+    spreads = np.array([scores.std(axis=0).mean() for scores in held_out.values()])
+    loss = calibration.loss - evenness * concentration(calibration.factors * spreads)[0]
+    factors = dict(zip(held_out, calibration.factors.tolist(), strict=True))
+    return _Weights(factors, loss, calibration.rates, evenness)
 
+
+def _blend(cross: CrossFit, found: Earlier, chosen: _Weights) -> Blend:
+    parts = [found[name] for name in chosen.factors]
+    held_out = [cross.held_out(each.fold_scores) for each in parts]
     spreads = np.array(
         [[scores.std(axis=0).mean() for scores in each.fold_scores] for each in parts]
     )
     of_folds = spreads[:, : max(len(cross.seen) - 1, 1)].mean(axis=1) + 1e-9
     of_last = spreads[:, -1] + 1e-9
     # A score that shows no skill becomes tiny but not zero, so that it still orders the items.
-    factors = np.maximum(calibration.factors, _LEAST_SPREAD / np.maximum(of_folds, 1))
+    factors = np.maximum(list(chosen.factors.values()), _LEAST_SPREAD / np.maximum(of_folds, 1))
     # The factors suit the fold models, so the final model is brought to their spread.
     scores = [
         each.score * factor
         for each, factor in zip(parts, factors * of_folds / of_last, strict=True)
     ]
     weights = factors * of_folds / (factors @ of_folds)
-
+    gaussian = (each.odds * own for each, own in zip(parts, held_out, strict=True) if each.odds)
     return Blend(
         score=reduce(add, scores),
-        held_out=np.tensordot(factors, np.stack(list(held_out.values())), 1),
-        blend_weights=dict(zip(held_out, weights.tolist(), strict=True)),
+        held_out=np.tensordot(factors, np.stack(held_out), 1),
+        blend_weights=dict(zip(chosen.factors, weights.tolist(), strict=True)),
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
-        loss=calibration.loss - evenness * concentration(calibration.factors * own_spreads)[0],
-        rates=calibration.rates,
-        with_less=_with_less(cross, parts, evenness),
+        loss=chosen.loss,
+        rates=chosen.rates,
+        with_less=_with_less(cross, parts, chosen.evenness),
+        gaussian=next(gaussian, None),
     )
 
 

@@ -1,0 +1,112 @@
+"""The stages that calibrate a classifier on its answers, and say what error to expect of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pairlearn._fit.state import Learned
+from pairlearn._inference.classes.belief_propagation import ClassPosterior
+from pairlearn._inference.classes.blocks import Blocks
+from pairlearn._inference.classes.sharpness import sharpness
+from pairlearn._inference.crossfit.cross_fit import JUDGED
+from pairlearn._inference.evaluation.class_purity import warn_if_too_few_classes
+from pairlearn._inference.evaluation.proportions import Estimate
+from pairlearn._losses.softmax import logits, probabilities
+from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.warnings import warn
+
+_UNKNOWN = 0.2
+"""Bounds that are further apart say too little of the error."""
+
+
+def calibrated(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior], Estimate]:
+    """Scale the score, so that its probabilities are right. Return the fold models' error too."""
+    blend, answers, items = learned.blend, learned.answers, _fair_items(learned)
+    counts = answers.counts.summing_to(answers.trusted.sum())
+    counts = counts.where(counts.drawn(JUDGED / len(counts.first)))
+    factor, softest, sharpest = sharpness(counts, blend.held_out, answers.flip)
+    found = np.array([doubt(k * blend.held_out[items]) for k in (factor, sharpest, softest)])
+    if trust := blend.shared_mistakes:
+        assert blend.gaussian is not None
+        own = doubt(blend.gaussian[items])
+        believed = max(own, _mixed_up(learned))
+        found[0] += trust * (believed - found[0])
+        found[1:] = min(found[1], own), max(found[2], found[0])
+    blend = replace(
+        blend, score=blend.score * factor, held_out=blend.held_out * factor, sharpened=factor
+    )
+    return replace(learned, blend=blend), Estimate(*found.tolist())
+
+
+def doubt(scores: Floats) -> float:
+    """Return the error that the scores' own probabilities foretell."""
+    return float(1 - probabilities(scores).max(axis=1).mean())
+
+
+def stated(
+    learned: Learned[ClassPosterior], error: Estimate | None, own: Floats
+) -> dict[str, float]:
+    """Return the summary's figures for the error. `own` has the last model's probabilities."""
+    data, items = learned.data, _fair_items(learned)
+    if error is None:
+        value = float(1 - learned.posterior.classes[items].max(axis=1).mean())
+        return {"estimated_error": max(value, _for_want_of_classes(learned))}
+    if impure := _for_want_of_classes(learned):
+        return {"estimated_error": max(error.value, impure)}
+    # The last model has more answers than the fold models, so where it differs it is often right.
+    differs = own[data.rows].argmax(axis=1) != logits(learned.blend.held_out).argmax(axis=1)
+    value, lower, upper = error
+    lower = max(lower - float(differs[items].mean()) / 2, 0.0)
+    if (shared := learned.blend.shared_mistakes > 0.5) or upper - lower > _UNKNOWN:
+        why = (
+            "The judges err often and may err alike, so the model follows the features' own "
+            "clusters, which their answers can't confirm"
+            if shared
+            else "There are too few answers to tell the model's mistakes from the judges'"
+        )
+        warn(
+            "unknown_error",
+            f"The error can't be known from these answers: it may be from {lower:.0%} to "
+            f"{upper:.0%}. {why}. Labels for some random rows would measure it.",
+        )
+    return dict(zip(ERROR_KEYS, (value, lower, upper), strict=True))
+
+
+ERROR_KEYS = "estimated_error", "estimated_error_lower", "estimated_error_upper"
+
+
+def _for_want_of_classes(learned: Learned[ClassPosterior]) -> float:
+    data, counts = learned.data, learned.data.counts
+    n_classes = learned.posterior.classes.shape[1]
+    if not data.encoder.features:
+        return warn_if_too_few_classes(
+            counts, n_classes, learned.posterior.match > 0.5, None, learned.answers.flip
+        )
+    classes = logits(learned.blend.held_out).argmax(axis=1)
+    together = classes[counts.first] == classes[counts.second]
+    return warn_if_too_few_classes(
+        counts, n_classes, together, (data.designs.linear.leading[0], classes), learned.answers.flip
+    )
+
+
+def _mixed_up(learned: Learned[ClassPosterior]) -> float:
+    """Return the error if classes that the judges tell apart less than most are mixed by as much.
+
+    Two classes that swap the share e of their rows keep (1 − 2e)² of their contrast.
+    """
+    classes = logits(learned.blend.held_out).argmax(axis=1)
+    classes = np.unique(classes, return_inverse=True)[1]
+    if not classes.any():
+        return 0.0
+    blocks = Blocks.of(learned.answers.counts, classes)
+    rates = (blocks.yes + 0.5) / (blocks.yes + blocks.no + 1)
+    contrasts = (np.diag(rates) + np.diag(rates)[:, None]) / 2 - rates
+    np.fill_diagonal(contrasts, np.nan)
+    kept = np.nanmin(contrasts, axis=1) / max(np.nanmedian(contrasts), 1e-9)
+    return float(np.mean(1 - np.sqrt(kept.clip(0, 1))[classes]) / 2)
+
+
+def _fair_items(learned: Learned[ClassPosterior]) -> Bools:
+    """Leave out the items that only a model chose."""
+    counts = learned.answers.counts
+    return (counts.where(learned.data.random).degrees > 0) | (counts.degrees == 0)
