@@ -98,10 +98,7 @@ def _mixed_up(learned: Learned[ClassPosterior]) -> float:
     classes = np.unique(classes, return_inverse=True)[1]
     if not classes.any():
         return 0.0
-    blocks = Blocks.of(learned.answers.counts, classes)
-    rates = (blocks.yes + 0.5) / (blocks.yes + blocks.no + 1)
-    contrasts = (np.diag(rates) + np.diag(rates)[:, None]) / 2 - rates
-    np.fill_diagonal(contrasts, np.nan)
+    contrasts = Blocks.of(learned.answers.counts, classes).contrasts()[0]
     kept = np.nanmin(contrasts, axis=1) / max(np.nanmedian(contrasts), 1e-9)
     return float(np.mean(1 - np.sqrt(kept.clip(0, 1))[classes]) / 2)
 

@@ -32,7 +32,7 @@ from pairlearn._inference.learners.class_count import (
 )
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.score import Score
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 
 
@@ -105,7 +105,7 @@ def _link(
         sizes += _sizes_of(classes) - _sizes(scores[data.rows])
         own[data.rows] = classes
     # A rare class is seldom a row's likeliest, so the predictions would understate its share.
-    predicted, shares = sizes / data.sample.source.n_rows
+    predicted, shares = sizes / sizes.sum(axis=1, keepdims=True)
     names = rank = np.argsort(np.argsort(-shares, kind="stable"))
     if not predicted.all():
         warn(
@@ -138,13 +138,17 @@ def _link(
     )
 
 
-def _sizes(scores: Floats) -> Floats:
+def _sizes(scores: Floats) -> Ints:
     return _sizes_of(probabilities(scores))
 
 
-def _sizes_of(p: Floats) -> Floats:
-    """Return how many of the rows are predicted to be in each class, and how many are expected."""
-    return np.stack([np.bincount(p.argmax(axis=1), minlength=p.shape[1]), p.sum(axis=0)])
+def _sizes_of(p: Floats) -> Ints:
+    """Return how many of the rows are predicted to be in each class, and their total probability.
+
+    That is in whole numbers, so that the sum does not depend on how a table is cut into blocks.
+    """
+    totals = np.rint(p * 2**24).astype(np.int64).sum(axis=0)
+    return np.stack([np.bincount(p.argmax(axis=1), minlength=p.shape[1]), totals])
 
 
 def _warn_if_even(share: float, mean_probability: float, n_compared: int | np.intp) -> None:

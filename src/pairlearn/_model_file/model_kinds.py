@@ -35,9 +35,10 @@ _LATER = ("n_labels", "n_groups", "checked")
 VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
 """These may be null."""
 _OF_CLASSES: dict[str, type] = {
+    "held_out_balanced_accuracy": float,
     "false_same_rate": float,
     "false_different_rate": float,
-    "held_out_balanced_accuracy": float,
+    "estimated_error": float,
     "estimated_error_lower": float,
     "estimated_error_upper": float,
 }
@@ -63,8 +64,8 @@ KINDS = {
     "PairClassifier": Kind(
         outputs.write_classes,
         outputs.read_classes,
-        _DEFAULT | {"n_same": int, "estimated_error": float, "checked": bool} | _OF_CLASSES,
-        (*_LATER, *_OF_CLASSES),
+        _DEFAULT | {"n_same": int} | _OF_CLASSES | {"checked": bool},
+        (*_LATER, *(_OF_CLASSES.keys() - {"estimated_error"})),
     ),
     "RiskApproximationRegressor": Kind(
         outputs.write_bounded,

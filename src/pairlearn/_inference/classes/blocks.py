@@ -66,6 +66,18 @@ class Blocks:
             classes[classes == gone] = kept
         return np.unique(classes, return_inverse=True)[1]
 
+    def contrasts(self) -> tuple[Floats, Floats]:
+        """Return how well the judges tell each two clusters apart, and the standard errors.
+
+        That is the mean rate of "same" within the two, less that between them. The diagonal is NaN.
+        """
+        weight = self.yes + self.no + 1
+        rates, variances = (self.yes + 0.5) / weight, 0.25 / weight
+        contrasts = (np.diag(rates) + np.diag(rates)[:, None]) / 2 - rates
+        np.fill_diagonal(contrasts, np.nan)
+        within = (np.diag(variances) + np.diag(variances)[:, None]) / 2
+        return contrasts, np.sqrt(within + variances)
+
     def between(self) -> PairCounts:
         """Return the answers as if they were about the clusters themselves."""
         at = np.nonzero(np.triu(self.yes + self.no, 1))

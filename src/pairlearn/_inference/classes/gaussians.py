@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
+from pairlearn._inference.classes.blocks import Blocks
 from pairlearn._losses.softmax import softmax_in_place
 from pairlearn._scorers.clusters import Projection
 from pairlearn._scorers.designs import Designs
@@ -13,8 +15,8 @@ from pairlearn._scorers.k_means import k_means, split_and_merge
 from pairlearn._utils.types import Floats, Ints
 
 _N_AXES = 32
-_SPHERE_ROWS = 20
-"""The classes' covariance leans to a sphere, as if that had so many rows for each axis."""
+_SPHERE_ROWS = 2.5
+"""The classes' covariance leans to a sphere, as if that had so many rows for each of its cells."""
 _MOVES, _FREE_STEPS = (4, 16), 8
 """There is a split-and-merge move for each class, within these limits, and so many steps after."""
 _MOST_ROWS, _MOST_PAIRS = 10_000, 100_000
@@ -79,6 +81,32 @@ class Mixture:
             fit = self._gaussians(classes)
         return MixtureFit(fit.weights, fit.likelihood - loss)
 
+    def redrawn(self, fit: MixtureFit, counts: PairCounts) -> MixtureFit:
+        """Merge two classes that the judges hardly tell apart, and split them as the answers lean.
+
+        The features' likeliest split of two close classes is often by something else, such as pose.
+        """
+        classes = self._classes(fit)
+        labels = classes[: self._n_items].argmax(axis=1)
+        unit = counts.summing_to(len(counts.first))
+        contrasts, errors = Blocks.of(unit, labels, self._n_classes).contrasts()
+        most = contrasts + errors * np.sqrt(4 * np.log(self._n_classes))
+        both, usual = list(divmod(np.nanargmin(most), self._n_classes)), np.nanmedian(contrasts)
+        if most[tuple(both)] >= usual or contrasts[tuple(both)] >= usual / 2:
+            return fit
+        inside = counts.within(among := np.isin(labels, both))
+        if not (inside.yes.any() and inside.no.any()):
+            return fit
+        rows = self._rows - (centre := self._rows[: self._n_items][among].mean(axis=0))
+        own = rows[: self._n_items] * among[:, None]
+        spread, pairs = own.T @ own, own.T @ (inside.as_matrix(inside.surprise) @ own)
+        spread += (np.trace(spread) / len(centre) + 1e-9) * np.eye(len(centre))
+        side = rows @ linalg.eigh(pairs + pairs.T, spread)[1][:, -1]
+        classes[:, both] = classes[:, both].sum(axis=1)[:, None] * np.column_stack(
+            [side > 0, side <= 0]
+        )
+        return self._gaussians(classes)
+
     def _classes(self, fit: MixtureFit) -> Floats:
         return softmax_in_place(self.points @ fit.weights)
 
@@ -88,7 +116,7 @@ class Mixture:
         centres = self._rows.T @ classes / sizes
         pooled = (scatter - (centres * sizes) @ centres.T) / n
         sphere = max(np.trace(pooled), 1e-9 * np.trace(scatter) / n, 1e-12) / d * np.eye(d)
-        covariance = (n * pooled + _SPHERE_ROWS * d * sphere) / (n + _SPHERE_ROWS * d)
+        covariance = (n * pooled + _SPHERE_ROWS * d**2 * sphere) / (n + _SPHERE_ROWS * d**2)
         slopes = np.linalg.solve(covariance, centres)
         intercepts = np.log((sizes + 1) / (n + len(sizes))) - np.sum(centres * slopes, axis=0) / 2
         weights = np.vstack([slopes, intercepts])

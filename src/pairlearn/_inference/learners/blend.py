@@ -74,7 +74,7 @@ def fit_blend(
         def report(done: float, k: int = k) -> None:
             progress(learners[k].title, 0.85 * (k + done) / len(learners))
 
-        if _answers_are_spent(found):
+        if learners[0].price < np.inf and _answers_are_spent(found):
             found = {name: each for name, each in found.items() if not each.coefficients}
             break
         if candidate := learner.fit(designs, cross, found, replace(search, report=report)):

@@ -55,7 +55,8 @@ def _search(
             starts.append(mixture.of(np.eye(n_classes)[labels]))
         tried = [mixture.refined(start, counts, _TRIAL_STEPS) for start in starts]
         best = max(tried, key=lambda each: each.likelihood)
-        return scores_of(mixture.refined(best, counts, _STEPS).weights)
+        best = mixture.refined(best, counts, _STEPS)
+        return scores_of((mixture.redrawn(best, counts) if len(counts.first) else best).weights)
 
     hints = guide.fold_scores if guide else [None] * len(cross.training)
     seeds = cross.rng.integers(2**31, size=len(hints)).tolist()

@@ -44,23 +44,18 @@ def search_diffusion(
     return search_penalty(designs.diffusion, cross, guide_of(earlier), search)
 
 
-def search_guide(designs: Designs, cross: CrossFit, _: Earlier, search: Search) -> Candidate | None:
-    """The smooth model, where other models need it to keep from poor minima."""
-    return None if cross.task.convex else search_smooth(designs, cross, {}, search)
-
-
 def search_penalty(
     design: Design, cross: CrossFit, earlier: Candidate | None, search: Search
 ) -> Candidate:
     """Walk from a middling penalty in the direction that helps, each fit starting from the last.
 
     The result averages the fits that did about as well as the best. With a given penalty there is
-    no walk. The penalty pulls towards a teacher, if `earlier` is a good one, and otherwise to 0.
+    no walk. A chosen penalty pulls towards `earlier` if that is a good teacher, and otherwise to 0.
     """
     task, given, report = cross.task, search.penalty, search.report
     n_trials, shrinkage = 0, 1.0
     report(0.0)
-    teacher = earlier if earlier and _is_teacher(earlier, design, cross) else None
+    teacher = earlier if given is None and earlier and _is_teacher(earlier, design, cross) else None
     centres = _centres(design, cross, teacher)
     first = (_FIRST_WITH_TEACHER if teacher else _FIRST) if given is None else given
 

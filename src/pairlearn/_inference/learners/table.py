@@ -10,7 +10,6 @@ from pairlearn._inference.learners.given import fit_ranks, fit_scores
 from pairlearn._inference.learners.mixture import search_mixture_first, search_mixture_last
 from pairlearn._inference.learners.penalty_search import (
     search_diffusion,
-    search_guide,
     search_linear,
     search_smooth,
 )
@@ -44,6 +43,20 @@ network = Learner(
 scores = Learner("scores", 0.1, fit_scores, "Calibrating the scores")
 ranks = Learner("ranks", 1.0, fit_ranks, "Calibrating the scores")
 
+
+def _as_start(learner: Learner) -> Learner:
+    """Return a learner that only starts the one kind of model that the user has asked for."""
+
+    def fit(
+        designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+    ) -> Candidate | None:
+        if cross.task.convex or len(cross.seen) == 1:
+            return None
+        return learner.fit(designs, cross, earlier, search)
+
+    return replace(learner, price=inf, fit=fit)
+
+
 LEARNERS = {
     "auto": (
         clusters,
@@ -54,8 +67,8 @@ LEARNERS = {
         trees,
         replace(mixture, fit=search_mixture_last),
     ),
-    "linear": (linear,),
-    "trees": (replace(smooth, price=inf, fit=search_guide), replace(linear, price=inf), trees),
+    "linear": (*map(_as_start, (clusters, mixture)), linear),
+    "trees": (*map(_as_start, (clusters, mixture, smooth)), replace(linear, price=inf), trees),
     "neural": (network,),
     "scores": (scores, ranks),
 }
