@@ -39,6 +39,7 @@ lint: $(VENV)/.installed-dev
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.regression $(DATA)
 	$(BIN)/python -m benchmarks.classification $(DATA)
+	$(BIN)/python -m benchmarks.classes $(DATA)
 	$(BIN)/python -m benchmarks.stability $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
 	$(BIN)/python -m benchmarks.labels $(DATA)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import classification, labels, people
-from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 
 
@@ -27,8 +27,11 @@ def test_crowd_answers_predict_the_stars_of_new_reviews(shared):
 
 def test_breeds_are_learned_from_a_crowd_that_errs_a_third_of_the_time(shared):
     X, pairs, breeds = people.read(shared / "data/people/dogs", Similarities)
-    model = PairClassifier(3, random_state=0).fit(X[:380], pairs[:380])
-    assert clustering_error(breeds[380:], model.predict(X[380:])) < 0.06
+    with pytest.warns(PairlearnWarning, match="error can't be known"):
+        model = PairClassifier(3, random_state=0).fit(X[:380], pairs[:380])
+    error = clustering_error(breeds[380:], model.predict(X[380:]))
+    assert error < 0.06
+    assert model.summary_["estimated_error"] == pytest.approx(error, abs=0.05)
 
 
 @pytest.mark.parametrize(("name", "r2"), [("reading_level", 0.2), ("movie_reviews", 0.77)])

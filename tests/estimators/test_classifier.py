@@ -23,8 +23,8 @@ def test_three_named_classes_on_a_mixed_table(classifier, people, newcomers):
     error = np.mean(predicted != truth)
     assert error < 0.22
     assert classifier.summary_["estimated_error"] == pytest.approx(error, abs=0.04)
-    shares = [np.mean(classifier.predict(people[0]) == name) for name in classifier.classes_]
-    np.testing.assert_allclose(classifier.class_shares_, shares)
+    shares = [np.mean(bands(people[1]) == name) for name in classifier.classes_]
+    np.testing.assert_allclose(classifier.class_shares_, shares, atol=0.04)
 
 
 def test_two_classes_match_labels_in_error_and_in_probabilities():
@@ -110,7 +110,7 @@ def test_without_signal_it_warns_and_admits_its_error(n_classes):
     X, _ = make_linear(300, seed=0)
     with pytest.warns(PairlearnWarning, match="no better than by chance"):
         model = fit(X, np.arange(300) % n_classes, 1_000)
-    assert model.summary_["estimated_error"] > 0.35
+    assert model.summary_["estimated_error"] > 0.7 * (1 - 1 / n_classes)
 
 
 def test_two_pairs_fit_with_a_warning():

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from pairlearn import PairClassifier, Similarities, load, save
+from pairlearn import PairClassifier, PairlearnWarning, Similarities, load, save
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.learners.class_count import chance_loss, choose_count
+from pairlearn._inference.learners.class_count import choose_count
+from pairlearn._losses.same_class import chance_loss
 from pairlearn.metrics import clustering_error
 
 
@@ -23,7 +24,8 @@ def test_clusters_outlast_mistakes_that_the_judges_share(tmp_path):
         X, y = embedded(300, 3, seed)
         seen = np.where((y == 0) & (X[:, 0] > np.quantile(X[y == 0, 0], 0.75)), 1, y)
         model = PairClassifier(3, n_folds=3, random_state=seed)
-        model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=seed))
+        with pytest.warns(PairlearnWarning, match="error can't be known.*may err alike"):
+            model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=seed))
         errors.append(clustering_error(truth, model.predict(new)))
         alone.append(list(model.summary_["parts"]) == ["mixture"])
     # A model that learned the shared mistake would miss a twelfth of the rows.
@@ -67,3 +69,16 @@ def test_the_search_goes_on_where_too_few_classes_explain_nothing(share_of_same)
         return chance_loss(counts) - np.interp(count, [7, 10], [0, 500])
 
     assert choose_count(counts, loss, 2, lambda *_: None) == 10
+
+
+@pytest.mark.parametrize("n_classes", [3, 7, 19, 50, 83])
+def test_the_search_finds_any_peak_in_few_steps(n_classes):
+    weight, tried = np.full(500, 10.0), []
+    counts = PairCounts(np.arange(500), np.arange(500, 1_000), 0.1 * weight, 0.9 * weight, 1_000)
+
+    def loss(count):
+        tried.append(count)
+        return chance_loss(counts) - np.interp(count, [1, n_classes, 200], [0, 1_000, 900])
+
+    assert choose_count(counts, loss, 2, lambda *_: None) == pytest.approx(n_classes, rel=0.04)
+    assert len(tried) == len(set(tried)) < 25

@@ -91,7 +91,7 @@ def test_class_shares_count_every_row():
     labels = dict(enumerate(bands(salary)[:30]))
     model = PairClassifier(3, model="linear", random_state=0).fit(people, pairs, labels)
     predicted, unasked = model.predict(people), model.item_estimates_["answers"] == 0
-    assert model.class_shares_.tolist() == [np.mean(predicted == name) for name in model.classes_]
+    assert model.class_shares_ == pytest.approx(model.predict_proba(people).mean(axis=0), abs=1e-6)
     assert (model.item_estimates_["estimate"] == predicted)[30:][unasked[30:]].all()
 
 

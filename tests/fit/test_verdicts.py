@@ -24,10 +24,9 @@ def fit(X, pairs, model="linear", seed=0):
 
 def passes(X, pairs):
     summary = fit(X, pairs).summary_
-    assert (
-        summary["held_out_accuracy"] > summary["chance_accuracy"]
-        or not (summary["better_than_chance"])
-    )
+    lead = summary["held_out_accuracy"] - summary["chance_accuracy"]
+    lead = summary["held_out_balanced_accuracy"] - 0.5 if pairs._alike else lead
+    assert lead > 0 or not summary["better_than_chance"]
     return summary["better_than_chance"]
 
 
@@ -95,25 +94,29 @@ def test_scores_are_not_turned_round_for_misplacing_the_baseline():
     assert low < high
 
 
-def test_too_few_classes_find_a_pattern_and_still_lose_to_the_commoner_answer():
+def test_too_few_classes_lose_to_the_commoner_answer_and_still_beat_chance():
     rng = np.random.default_rng(0)
     classes = np.arange(300) % 12
     X = np.eye(3)[classes % 3] + 0.1 * rng.standard_normal((300, 3))
     pairs = Similarities.simulate(classes, 2_000, random_state=0)
-    with pytest.warns(PairlearnWarning, match="found a pattern, but too rough"):
+    with pytest.warns(PairlearnWarning, match="need many more than 3 classes"):
         summary = PairClassifier(3, model="linear", random_state=0).fit(X, pairs).summary_
     assert summary["held_out_accuracy"] < summary["chance_accuracy"]
-    assert not summary["better_than_chance"]
+    # It gets every "same", and the 8 in 11 of "different" that cross its classes.
+    assert summary["held_out_balanced_accuracy"] == pytest.approx((1 + 8 / 11) / 2, abs=0.02)
+    assert summary["better_than_chance"]
+    assert summary["estimated_error"] == pytest.approx(0.75, abs=0.06)
 
 
-def test_many_classes_that_overlap_pass_by_their_probabilities():
+def test_many_classes_that_overlap_pass_though_always_different_is_more_often_right():
     rng = np.random.default_rng(0)
     classes = np.arange(500) % 6
     X = np.eye(6)[classes] + 0.7 * rng.standard_normal((500, 6))
     pairs = Similarities.simulate(classes, 6_000, random_state=0)
     model = PairClassifier(6, model="linear", penalty=0.1, n_folds=3, random_state=0).fit(X, pairs)
     summary = model.summary_
-    assert model.score(X, pairs) < summary["chance_accuracy"] < summary["held_out_accuracy"]
+    assert summary["held_out_accuracy"] < summary["chance_accuracy"]
+    assert summary["better_than_chance"]
 
 
 def test_judges_who_always_say_same_do_not_make_a_good_model_fail():

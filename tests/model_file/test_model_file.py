@@ -193,3 +193,20 @@ def test_a_changed_number_in_the_manifest_is_refused(path, change):
     rewrite(path, lambda manifest, _: change(manifest))
     with pytest.raises(InputError, match=r"manifest\.json has been changed"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "message"),
+    [
+        ("sizes", np.array([2, 3]), "clusters are impossible"),
+        ("sizes", np.array([2**62] * 4), "clusters are impossible"),
+        ("offsets", np.zeros(70), "wrong shape"),
+        ("densities", np.zeros((2, 5), np.float32), "wrong shape"),
+    ],
+)
+def test_damaged_clusters_are_refused(name, array, message, tmp_path):
+    path = tmp_path / "m.model"
+    shutil.copy(Path(__file__).parents[1] / "released/format6/clusters.model", path)
+    rewrite(path, replace_array(f"clusters/{name}.npy", array))
+    with pytest.raises(InputError, match=f"damaged.*{message}"):
+        load(path)

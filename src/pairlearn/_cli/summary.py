@@ -111,6 +111,8 @@ def _default_lines(result: FitResult[Any]) -> dict[str, str]:
         f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
         f"correctly (chance: {summary['chance_accuracy']:.1%})."
     )
+    if balanced := checking.balanced(result):
+        held_out += f" {balanced}"
     if not summary["better_than_chance"]:
         held_out += " That is no better than chance, allowing for luck."
     lines = {"Chose": _choice(summary)} if summary["parts"] else {}
@@ -146,9 +148,9 @@ def _error_lines(result: FitResult[Any]) -> dict[str, str]:
         else "estimated from the answers"
     )
     if result.has_classes:
-        error = f"{summary['estimated_error']:.1%} of {items}, {how}."
-        if not checked and len(result.output.names) == 2 and summary["parts"]:
-            error += " That assumes random pairs, and counts the judges' slips against the model."
+        error = (
+            f"{summary['estimated_error']:.1%} of {items}, {how}{checking.error_bounds(result)}."
+        )
     elif "estimated_rmse" in summary:
         error = (
             f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}, {how}."

@@ -1,21 +1,22 @@
 """The stages that calibrate a classifier on its answers, and say what error to expect of it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pairlearn._fit.state import Learned
 from pairlearn._inference.classes.belief_propagation import ClassPosterior
-from pairlearn._inference.classes.blocks import Blocks
-from pairlearn._inference.classes.sharpness import sharpness
+from pairlearn._inference.classes.sharpness import doubt, sharpness
+from pairlearn._inference.crossfit.blocks import Blocks
 from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.evaluation.class_purity import warn_if_too_few_classes
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._losses.softmax import logits, probabilities
+from pairlearn._losses.softmax import logits
 from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import warn
 
-_UNKNOWN = 0.2
+_UNKNOWN = 0.25
 """Bounds that are further apart say too little of the error."""
 
 
@@ -23,8 +24,8 @@ def calibrated(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior
     """Scale the score, so that its probabilities are right. Return the fold models' error too."""
     blend, answers, items = learned.blend, learned.answers, _fair_items(learned)
     counts = answers.counts.summing_to(answers.trusted.sum())
-    counts = counts.where(counts.drawn(JUDGED / len(counts.first)))
-    factor, softest, sharpest = sharpness(counts, blend.held_out, answers.flip)
+    rows, counts = counts.where(counts.drawn(JUDGED / len(counts.first))).compact()
+    factor, softest, sharpest = sharpness(counts, blend.held_out[rows], answers.flip)
     found = np.array([doubt(k * blend.held_out[items]) for k in (factor, sharpest, softest)])
     if trust := blend.shared_mistakes:
         assert blend.gaussian is not None
@@ -36,11 +37,6 @@ def calibrated(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior
         blend, score=blend.score * factor, held_out=blend.held_out * factor, sharpened=factor
     )
     return replace(learned, blend=blend), Estimate(*found.tolist())
-
-
-def doubt(scores: Floats) -> float:
-    """Return the error that the scores' own probabilities foretell."""
-    return float(1 - probabilities(scores).max(axis=1).mean())
 
 
 def stated(
@@ -57,22 +53,28 @@ def stated(
     differs = own[data.rows].argmax(axis=1) != logits(learned.blend.held_out).argmax(axis=1)
     value, lower, upper = error
     lower = max(lower - float(differs[items].mean()) / 2, 0.0)
-    if (shared := learned.blend.shared_mistakes > 0.5) or upper - lower > _UNKNOWN:
-        why = (
-            "The judges err often and may err alike, so the model follows the features' own "
-            "clusters, which their answers can't confirm"
-            if shared
-            else "There are too few answers to tell the model's mistakes from the judges'"
-        )
-        warn(
-            "unknown_error",
-            f"The error can't be known from these answers: it may be from {lower:.0%} to "
-            f"{upper:.0%}. {why}. Labels for some random rows would measure it.",
-        )
-    return dict(zip(ERROR_KEYS, (value, lower, upper), strict=True))
+    return {
+        "estimated_error": value,
+        "estimated_error_lower": lower,
+        "estimated_error_upper": upper,
+    }
 
 
-ERROR_KEYS = "estimated_error", "estimated_error_lower", "estimated_error_upper"
+def warn_if_unknown(summary: dict[str, Any], shared_mistakes: float) -> None:
+    lower, upper = (summary.get(f"estimated_error_{end}", 0.0) for end in ("lower", "upper"))
+    if upper - lower <= (0.0 if shared_mistakes > 0.5 else _UNKNOWN):
+        return
+    why = (
+        "The judges err often and may err alike, so the model follows the features' own clusters, "
+        "which their answers can't confirm"
+        if shared_mistakes > 0.5
+        else "There are too few answers to tell the model's mistakes from the judges'"
+    )
+    warn(
+        "unknown_error",
+        f"The error can't be known from these answers: it may be from {lower:.0%} to {upper:.0%}. "
+        f"{why}. Labels for some random rows would measure it.",
+    )
 
 
 def _for_want_of_classes(learned: Learned[ClassPosterior]) -> float:

@@ -18,6 +18,23 @@ def assumed_validity(result: FitResult[Any]) -> float | None:
     return summary.get("judge_validity") if summary.get("judge_validity_lower") is None else None
 
 
+def balanced(result: FitResult[Any]) -> str | None:
+    """For classes, the figure by which a fit is better than chance or not."""
+    if (accuracy := result.summary.get("held_out_balanced_accuracy")) is None:
+        return None
+    return (
+        f'Counting "same" and "different" equally, it gets {accuracy:.1%}, where any one answer '
+        "gets 50%."
+    )
+
+
+def error_bounds(result: FitResult[Any]) -> str:
+    if "estimated_error_lower" not in result.summary:
+        return ""
+    lower, upper = (result.summary[f"estimated_error_{end}"] for end in ("lower", "upper"))
+    return f" (likely {lower:.1%} to {upper:.1%})"
+
+
 def basis(result: FitResult[Any]) -> str:
     """Say what the error and the bounds are about."""
     summary, n = result.summary, result.summary.get("n_labels", 0)

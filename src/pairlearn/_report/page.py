@@ -74,6 +74,7 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "found": result.diagnostics,
         "checked": checking.is_checked(result),
         "basis": checking.basis(result) if default else None,
+        "balanced": checking.balanced(result),
         "validity": checking.validity(result),
         "of_judges": not checking.is_checked(result) and summary.get("judge_validity") is None,
         "errors": verdict.errors(result),

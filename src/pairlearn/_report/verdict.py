@@ -45,6 +45,7 @@ def verdict(result: FitResult[Any]) -> Verdict:
         reasons = [
             f"It predicts {accuracy:.1%} of the answers, and chance gives {chance:.1%}."
             + " The gap could be luck." * (accuracy > chance),
+            *filter(None, [checking.balanced(result)]),
             "Check that the pairs point at the right rows. If they do, it needs more answers, "
             + "another number of classes, " * result.has_classes
             + "or features that bear on the question.",
@@ -101,7 +102,8 @@ def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
     reasons = [
         f"It predicts {summary['held_out_accuracy']:.0%} of the answers "
         f"{'that it was fitted to' if not result.has_folds else which}, where chance gives "
-        f"{summary['chance_accuracy']:.0%}."
+        f"{summary['chance_accuracy']:.0%}.",
+        *filter(None, [checking.balanced(result)]),
     ]
     if (found := errors(result)) is None or not (result.has_folds or checking.is_checked(result)):
         return "unknown", reasons
@@ -113,8 +115,8 @@ def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
         good, fair = 0.3, 0.7
         wrong = "another class than the judges would give" if of_judges else "the wrong class"
         reasons.append(
-            f"Expect {wrong} for about {own} of {items}. Always guessing the largest class would "
-            f"be wrong for {blind}."
+            f"Expect {wrong} for about {own} of {items}{checking.error_bounds(result)}. Always "
+            f"guessing the largest class would be wrong for {blind}."
         )
     else:
         good, fair = 0.55, 0.87  # An R² of 0.7, and of 0.25

@@ -7,6 +7,7 @@ fineness give a cluster kernel (Chapelle, Weston and Schölkopf, 2002), which no
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -83,13 +84,13 @@ class Clusters:
     ) -> "Clusters | None":
         """Return None if the rows are too few to have clusters."""
         projection = projection.leading(_CLUSTER_AXES)
-        points = view = projection(features).astype(np.float32)
-        terms, n_rows, mixtures = products(points), len(points), []
+        points: Any = projection(features).astype(np.float32)
+        terms, view, n_rows, mixtures = products(points), points, len(points), []
         most = min(_FINENESS[0] * n_rows**0.5, n_rows / (2 * _FEWEST_ROWS))
         for size in np.rint(most * np.divide(_FINENESS, _FINENESS[0])).astype(int).tolist():
             if size < 2:
                 break
-            memberships = np.eye(size, dtype=np.float32)[k_means(view, size, rng)]
+            memberships: Any = np.eye(size, dtype=np.float32)[k_means(view, size, rng)]
             for _ in range(_STEPS):
                 weights, pooled = _gaussians(terms, memberships, points.shape[1])
                 memberships = softmax_in_place(terms @ (weights / _FITTING_HEAT))

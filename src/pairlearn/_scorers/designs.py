@@ -85,7 +85,7 @@ class Designs:
     @cached_property
     def diffusion(self) -> Design | None:
         found = self.memberships
-        return found and Design.diffusion(found.basis, found.values)
+        return Design.diffusion(found.basis, found.values) if found else None
 
     def _sample(self) -> Singles:
         order = np.random.default_rng([self.seed, 3]).permutation(len(self.features))

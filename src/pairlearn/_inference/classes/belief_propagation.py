@@ -104,6 +104,7 @@ def without_features(
         n_classes - 1,
         which="LA",
         v0=rng.standard_normal(n),
+        tol=1e-3,  # Many small groups have equal eigenvalues, which no solver can part.
     )[1]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
     fits = []

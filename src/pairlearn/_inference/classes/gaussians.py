@@ -7,7 +7,7 @@ from scipy import linalg
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
-from pairlearn._inference.classes.blocks import Blocks
+from pairlearn._inference.crossfit.blocks import Blocks
 from pairlearn._losses.softmax import softmax_in_place
 from pairlearn._scorers.clusters import Projection
 from pairlearn._scorers.designs import Designs

@@ -18,15 +18,17 @@ from pairlearn._losses.softmax import logits, probabilities
 from pairlearn._utils.threads import each
 from pairlearn._utils.types import Floats
 
-_FACTORS = np.geomspace(1 / 3, 4.3, 15)
+_FACTORS = np.geomspace(1 / 6, 4.3, 17)
 _FINE = np.geomspace(_FACTORS[0], _FACTORS[-1], 300)
 _PRICE = 2.0
 """In nats, for each fitted rate of mistakes: none, one for both answers, or one for each."""
+_TAIL = 0.01
+"""The bounds hold far less often than this says, since no one factor fits all rows."""
 _N_BINS = 200
 
 
 class Sharpness(NamedTuple):
-    """The factor on some scores that makes their probabilities right, with its 90% bounds."""
+    """The factor on some scores that makes their probabilities right, with its bounds."""
 
     factor: float
     lower: float
@@ -34,7 +36,11 @@ class Sharpness(NamedTuple):
 
 
 def sharpness(counts: PairCounts, held_out: Floats, flip: float) -> Sharpness:
-    """Return quantiles of the posterior, for a prior that is even in the factor's logarithm."""
+    """Return quantiles of the posterior.
+
+    The prior is even in the root of the error that a factor implies. One that was even in the
+    factor would favour certainty, as all large factors imply much the same.
+    """
 
     def evidence(factor: float) -> float:
         scores = factor * held_out
@@ -47,8 +53,15 @@ def sharpness(counts: PairCounts, held_out: Floats, flip: float) -> Sharpness:
         return float(logsumexp(-np.mean(both, axis=0) - _PRICE * np.arange(3)))
 
     logs = CubicSpline(np.log(_FACTORS), each(evidence, _FACTORS))(np.log(_FINE))
-    levels = np.cumsum(softmax(logs))
-    return Sharpness(*_FINE[np.searchsorted(levels, [0.5, 0.05, 0.95])].tolist())
+    roots = np.sqrt([doubt(factor * held_out) for factor in _FACTORS])
+    prior = np.interp(_FINE, _FACTORS, np.maximum(-np.gradient(roots), 1e-9))
+    levels = np.cumsum(softmax(logs + np.log(prior)))
+    return Sharpness(*_FINE[np.searchsorted(levels, [0.5, _TAIL, 1 - _TAIL])].tolist())
+
+
+def doubt(scores: Floats) -> float:
+    """Return the error that the scores' own probabilities foretell."""
+    return float(1 - probabilities(scores).max(axis=1).mean())
 
 
 def _losses(counts: PairCounts, match: Floats, flip: float) -> list[float]:
@@ -68,6 +81,10 @@ def _losses(counts: PairCounts, match: Floats, flip: float) -> list[float]:
 
     def fitted(n: int, most: float) -> float:
         start = np.full(n, (3 * least + 0.5) / 4)
-        return float(minimize(loss, start, jac=True, bounds=[(least, most)] * n).fun)
+        best = minimize(loss, start, jac=True, bounds=[(least, most)] * n)
+        # Judges who only guess would excuse any model, however sure. That is not to be assumed.
+        return float(
+            best.fun - 2 * np.log(max((1 - best.x[0] - best.x[-1]) / (1 - 2 * flip), 1e-3))
+        )
 
     return [loss(np.array([least]))[0], fitted(1, 0.5), fitted(2, 0.9)]

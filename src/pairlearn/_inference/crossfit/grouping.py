@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.classes.blocks import Blocks
+from pairlearn._inference.crossfit.blocks import Blocks
 from pairlearn._inference.crossfit.starts import best_start, likeliest_partitions
 from pairlearn._inference.crossfit.task import Calibration, concentration
 from pairlearn._losses.label import LabelLoss

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.classes.blocks import Blocks, merged
+from pairlearn._inference.crossfit.blocks import Blocks, merged
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.same_class import Rates, SameClassLoss
 from pairlearn._losses.softmax import output_count, probabilities

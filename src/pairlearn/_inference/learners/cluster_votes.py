@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
-from pairlearn._inference.classes.blocks import Blocks
+from pairlearn._inference.crossfit.blocks import Blocks
 from pairlearn._inference.crossfit.cross_fit import Candidate, CrossFit
 from pairlearn._inference.learners.base import Earlier, Search
 from pairlearn._losses.softmax import probabilities
@@ -71,7 +72,7 @@ class _Voters:
     def starts(self) -> list[Floats]:
         """Return the items' class probabilities where the answers join one mixture's clusters."""
         some = np.unique(np.linspace(0, len(self._voters) - 1, _N_STARTS).astype(int))
-        one_hot = np.eye(self._n_classes, dtype=np.float32)
+        one_hot: Any = np.eye(self._n_classes, dtype=np.float32)
         return [
             self._found.values[:, part] @ one_hot[blocks.merged(self._n_classes)]
             for part, blocks in (self._voters[k] for k in some)
@@ -86,7 +87,7 @@ class _Voters:
         Return the items' new class probabilities, and the weights of the score.
         """
         n_classes, n_voters = self._n_classes, len(self._voters)
-        weights = np.zeros((self._found.basis.width, n_classes), np.float32)
+        weights: Any = np.zeros((self._found.basis.width, n_classes), np.float32)
         start, classes = classes.astype(np.float32), classes.astype(np.float32)
         for part, blocks in self._voters:
             memberships = self._found.values[:, part]

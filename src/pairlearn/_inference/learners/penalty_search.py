@@ -32,7 +32,8 @@ def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: S
 def search_smooth(
     designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:
-    return designs.smooth and search_penalty(designs.smooth, cross, guide_of(earlier), search)
+    design = designs.smooth
+    return search_penalty(design, cross, guide_of(earlier), search) if design else None
 
 
 def search_diffusion(

@@ -24,9 +24,8 @@ class Blocks:
     def of(cls, counts: PairCounts, labels: Ints, size: int = 0) -> "Blocks":
         size = size or labels.max() + 1
         cell = labels[counts.first] * size + labels[counts.second]
-        yes, no = (
-            np.bincount(cell, part, size**2).reshape(size, size) for part in (counts.yes, counts.no)
-        )
+        totals = [np.bincount(cell, part, size**2) for part in (counts.yes, counts.no)]
+        yes, no = np.array(totals, float).reshape(2, size, size)
         return cls(yes + yes.T, no + no.T)
 
     def gain(self) -> float:
@@ -36,10 +35,10 @@ class Blocks:
         """
         both = np.stack([self.yes, self.no]) / 2
         within, total = np.trace(both, axis1=1, axis2=2), both.sum(axis=(1, 2))
-        gain = at_own_rate(within) + at_own_rate(total - within) - at_own_rate(total)
+        gain = _at_own_rate(within) + _at_own_rate(total - within) - _at_own_rate(total)
         return float(gain if within[0] * total[1] >= within[1] * total[0] else -gain)
 
-    def rates(self, n_classes: int) -> Rates:
+    def _rates(self, n_classes: int) -> Rates:
         """Return the rates of "same" between clusters of two classes, and of one.
 
         Pairs within a cluster show the second, with the judges' mistakes and the cluster's own.
@@ -55,7 +54,7 @@ class Blocks:
 
         Return each cluster's class.
         """
-        low, high = self.rates(n_classes)
+        low, high = self._rates(n_classes)
         evidence = self.yes * np.log(high / low) + self.no * np.log((1 - high) / (1 - low))
         np.fill_diagonal(evidence, -np.inf)
         classes = np.arange(size := len(evidence))
@@ -80,11 +79,11 @@ class Blocks:
 
     def between(self) -> PairCounts:
         """Return the answers as if they were about the clusters themselves."""
-        at = np.nonzero(np.triu(self.yes + self.no, 1))
-        return PairCounts(*at, self.yes[at], self.no[at], len(self.yes))
+        i, j = np.nonzero(np.triu(self.yes + self.no, 1))
+        return PairCounts(i, j, self.yes[i, j], self.no[i, j], len(self.yes))
 
 
-def at_own_rate(totals: Floats) -> Floats:
+def _at_own_rate(totals: Floats) -> Floats:
     """Return the log-likelihood of yes and no, along the first axis, at their own rate."""
     totals = np.maximum(totals, 0)
     return xlogy(totals, totals / np.maximum(totals.sum(axis=0), 1e-300)).sum(axis=0)

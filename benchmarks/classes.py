@@ -1,0 +1,161 @@
+"""Many classes, rare classes and mistaken answers, beside k-means and models that get labels."""
+
+import warnings
+from pathlib import Path
+from time import process_time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.cluster import KMeans
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.common import CLASSES, arguments, print_machine, print_table
+from pairlearn import PairClassifier, PairlearnWarning, Similarities, suggest
+from pairlearn.metrics import clustering_error
+
+N_ROWS, N_PAIRS, ROUNDS = 6_000, 20_000, (1_000, 1_000, 1_000, 2_000)
+SIMULATED = [(20, 0.1), (20, 0.2), (50, 0.0), (50, 0.1)]
+REAL = [
+    (name, noise) for name in ("pendigits", "satimage", "mnist", "strokes") for noise in (0.1, 0.2)
+]
+Rows = tuple[Any, Any, Any, Any]
+
+
+def rows(data: Path, table: str | float, seed: int) -> Rows:
+    """Return X, X_test, y and y_test. A number counts simulated classes, or is a share."""
+    rng = np.random.default_rng(seed)
+    if isinstance(table, int):
+        centres, y = 0.85 * rng.standard_normal((table, 20)), rng.integers(table, size=2 * N_ROWS)
+        X = centres[y] + rng.standard_normal((len(y), 20))
+    elif isinstance(table, float):
+        y = rng.random(2 * N_ROWS) < table
+        X = rng.standard_normal((len(y), 10)) + 3 / 10**0.5 * y[:, None]
+    elif table == "mnist":
+        with np.load(data / "classification" / "mnist.npz") as file:
+            X, y = file["X_train"].reshape(-1, 784), file["y_train"]
+    else:
+        frame = pd.read_csv(data / CLASSES["pendigits" if table == "strokes" else table])
+        X, y = frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1].to_numpy()
+        X, y = strokes(X, y, rng) if table == "strokes" else (X, y)
+    order, n = rng.permutation(len(y)), min(N_ROWS, int(0.8 * len(y)))
+    train, test = order[:n], order[n : n + N_ROWS]
+    return X[train].astype(float), X[test].astype(float), y[train], y[test]
+
+
+def strokes(X: Any, digits: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    """Make 26 classes of the pen's paths: ten digits, ten transposed, and six mirrored."""
+    form, paths = rng.integers(np.where(digits < 6, 3, 2)), X.reshape(-1, 8, 2).copy()
+    paths[form == 1] = paths[form == 1, :, ::-1]
+    paths[form == 2, :, 0] = 100 - paths[form == 2, :, 0]
+    return paths.reshape(-1, 16), digits + 10 * form
+
+
+def measured(given: Rows, pairs: Similarities, n_classes: int | str, seed: int) -> dict[str, Any]:
+    warnings.simplefilter("ignore", PairlearnWarning)
+    X, X_test, _, y_test = given
+    start = process_time()
+    model = PairClassifier(n_classes, random_state=seed, n_jobs=1).fit(X, pairs)
+    seconds, summary = process_time() - start, model.summary_
+    error = clustering_error(y_test, model.predict(X_test))
+    lower, upper = (summary.get(f"estimated_error_{end}", np.nan) for end in ("lower", "upper"))
+    return {
+        "error": error,
+        "stated": summary["estimated_error"],
+        "held": lower <= error <= upper,
+        "share": model.class_shares_.min(),
+        "classes": len(model.classes_),
+        "seconds": seconds,
+    }
+
+
+def on_random(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
+    X, X_test, y, y_test = given = rows(data, table, seed)
+    n_classes, n_pairs = len(set(y)), 4_000 if isinstance(table, float) else N_PAIRS
+    rival = (
+        HistGradientBoostingClassifier() if isinstance(table, str) else LinearDiscriminantAnalysis()
+    )
+    k_means = KMeans(n_classes, n_init=10, random_state=seed)
+    k_means = k_means if table == "mnist" else make_pipeline(StandardScaler(), k_means)
+    pairs = Similarities.simulate(y, n_pairs, noise=noise, random_state=seed)
+    return measured(given, pairs, n_classes, seed) | {
+        "labels": 1 - rival.fit(X, y).score(X_test, y_test),
+        "k-means": clustering_error(y_test, k_means.fit(X).predict(X_test)),
+    }
+
+
+def counted(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
+    given = rows(data, table, seed)
+    pairs = Similarities.simulate(given[2], N_PAIRS, noise=noise, random_state=seed)
+    return measured(given, pairs, "auto", seed)
+
+
+def in_rounds(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
+    warnings.simplefilter("ignore", PairlearnWarning)
+    X, _, y, _ = given = rows(data, table, seed)
+    rng, asked = np.random.default_rng(seed), list[Any]()
+    for n_pairs in ROUNDS:
+        model = PairClassifier(len(set(y)), random_state=seed, n_jobs=1)
+        fitted = model.fit(X, Similarities.concatenate(asked)) if asked else None
+        questions = suggest(
+            X, n_pairs, model=fitted, asked=asked, question="same", random_state=seed
+        )
+        alike = y[questions.first] == y[questions.second]
+        asked.append(questions.answered(alike ^ (rng.random(n_pairs) < noise)))
+    return measured(given, Similarities.concatenate(asked), len(set(y)), seed) | {
+        "alike": alike.mean()
+    }
+
+
+def main() -> None:
+    given = arguments(__doc__, repeats=3, tables=("many", "rare", "auto", "rounds"))
+    print_machine()
+
+    def runs(name: str, run: Any, cases: list[Any], times: int = 1) -> list[tuple[list[str], Any]]:
+        if given.only and name not in given.only:
+            return []
+        n = times * given.repeats
+        jobs = (delayed(run)(given.data, *case, seed) for case in cases for seed in range(n))
+        found = pd.DataFrame(Parallel(-1)(jobs))
+        return [
+            ([str(table), f"{noise:.0%}"], found[k * n : k * n + n])
+            for k, (table, noise) in enumerate(cases)
+        ]
+
+    def show(columns: dict[str, Any], found: list[tuple[list[str], Any]]) -> None:
+        if found:
+            cells = ([*case, *(cell(each) for cell in columns.values())] for case, each in found)
+            print_table(["Classes", "Wrong", *columns], cells)
+
+    def mean(name: str) -> Any:
+        return lambda found: f"{found[name].mean():.1%}"
+
+    error = {"pairlearn": mean("error"), "Worst": lambda found: f"{found['error'].max():.1%}"}
+    own = {
+        "Own estimate": mean("stated"),
+        "Bounds held": lambda found: f"{found['held'].sum()} of {len(found)}",
+    }
+    seconds = {"Seconds": lambda found: f"{found['seconds'].mean():.0f}"}
+    rivals = {"k-means": mean("k-means"), "Labels": mean("labels")}
+    show(rivals | error | own | seconds, runs("many", on_random, [*SIMULATED, *REAL]))
+    shares = {
+        "Share": mean("share"),
+        "Range": lambda found: f"{found['share'].min():.1%} to {found['share'].max():.1%}",
+    }
+    show(
+        shares | error | own,
+        runs("rare", on_random, [(share, 0.1) for share in (0.02, 0.05, 0.1)], 3),
+    )
+    counts = {"Found": lambda found: ", ".join(map(str, found["classes"]))}
+    show(
+        counts | error | seconds, runs("auto", counted, [(20, 0.2), (50, 0.1), ("pendigits", 0.1)])
+    )
+    show(error | {"Alike": mean("alike")}, runs("rounds", in_rounds, [(50, 0.1), ("strokes", 0.1)]))
+
+
+if __name__ == "__main__":
+    main()
