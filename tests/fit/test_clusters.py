@@ -1,5 +1,7 @@
 """The mixture for embeddings, and the choice of the number of classes."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,21 @@ def test_the_search_finds_any_peak_in_few_steps(n_classes):
 
     assert choose_count(counts, loss, 2, lambda *_: None) == pytest.approx(n_classes, rel=0.04)
     assert len(tried) == len(set(tried)) < 25
+
+
+def test_a_linear_model_stays_linear_whatever_the_judges_share():
+    X, y = embedded(300, 3, 1)
+    pairs = Similarities.simulate(y, 5_000, noise=0.28, random_state=0)
+    model = PairClassifier(3, model="linear", n_folds=3, random_state=0).fit(X, pairs)
+    assert list(model.summary_["parts"]) == ["linear"]
+
+
+def test_trust_in_the_clusters_rises_gradually_with_the_judges_mistakes():
+    X, y = embedded(300, 3, 1)
+    model, trust = PairClassifier(3, n_folds=3, random_state=0), []
+    for noise in (0.15, 0.21, 0.27):
+        with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
+            fit = model._fit(X, Similarities.simulate(y, 20_000, noise=noise, random_state=0), None)
+        trust.append(fit.blend.shared_mistakes)
+    assert trust == pytest.approx([0, 0.5, 1], abs=0.35)
+    assert trust[::2] == [0, 1]

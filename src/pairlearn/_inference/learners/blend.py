@@ -54,6 +54,7 @@ class _Weights(NamedTuple):
     loss: float
     rates: Rates
     evenness: float
+    shared_mistakes: float = 0.0
 
 
 def fit_blend(
@@ -83,21 +84,23 @@ def fit_blend(
     prices = {each.name: each.price for each in learners if each.name in found}
     # If all that applies is there to start others, the last of it has to do.
     prices = {k: v for k, v in prices.items() if v < np.inf} or dict([prices.popitem()])
-    weights, trust = _weigh(cross, found, prices), 0.0
-    if "mixture" in found and designs.embedding is not None:
-        held_out = sum(
-            k * cross.held_out(found[name].fold_scores) for name, k in weights.factors.items()
-        )
-        trust = trust_in_clusters(
-            mixture := found["mixture"], cross, weights.loss, np.asarray(held_out), careless
-        )
-        factors = {name: (1 - trust) * k for name, k in weights.factors.items() if trust < 1}
-        if trust:
-            factors["mixture"] = factors.get("mixture", 0) + trust * mixture.calibration.factors[0]
-        weights = weights._replace(
-            factors=factors, rates=mixture.calibration.rates if trust > 0.5 else weights.rates
-        )
-    return replace(_blend(cross, found, weights), shared_mistakes=trust)
+    weights = _weigh(cross, found, prices)
+    if "mixture" in prices and designs.embedding is not None:
+        weights = _leaning_to_mixture(cross, found, weights, careless)
+    return _blend(cross, found, weights)
+
+
+def _leaning_to_mixture(
+    cross: CrossFit, found: Earlier, weights: _Weights, careless: bool
+) -> _Weights:
+    mixture, factors = found["mixture"], weights.factors
+    held_out = reduce(add, (k * cross.held_out(found[x].fold_scores) for x, k in factors.items()))
+    if not (trust := trust_in_clusters(mixture, cross, weights.loss, held_out, careless)):
+        return weights
+    factors = {name: (1 - trust) * k for name, k in factors.items() if trust < 1}
+    factors["mixture"] = factors.get("mixture", 0) + trust * mixture.calibration.factors[0]
+    rates = mixture.calibration.rates if trust > 0.5 else weights.rates
+    return weights._replace(factors=factors, rates=rates, shared_mistakes=trust)
 
 
 def _answers_are_spent(found: Earlier) -> bool:
@@ -155,6 +158,7 @@ def _blend(cross: CrossFit, found: Earlier, chosen: _Weights) -> Blend:
         rounds=sum(each.rounds for each in parts),
         converged=all(each.converged for each in parts),
         loss=chosen.loss,
+        shared_mistakes=chosen.shared_mistakes,
         rates=chosen.rates,
         with_less=_with_less(cross, parts, chosen.evenness),
         gaussian=next(gaussian, None),
