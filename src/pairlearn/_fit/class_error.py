@@ -78,17 +78,14 @@ def warn_if_unknown(summary: dict[str, Any], shared_mistakes: float) -> None:
 
 
 def _for_want_of_classes(learned: Learned[ClassPosterior]) -> float:
-    data, counts = learned.data, learned.data.counts
-    n_classes = learned.posterior.classes.shape[1]
-    if not data.encoder.features:
-        return warn_if_too_few_classes(
-            counts, n_classes, learned.posterior.match > 0.5, None, learned.answers.flip
-        )
-    classes = logits(learned.blend.held_out).argmax(axis=1)
-    together = classes[counts.first] == classes[counts.second]
-    return warn_if_too_few_classes(
-        counts, n_classes, together, (data.designs.linear.leading[0], classes), learned.answers.flip
-    )
+    data, counts, posterior = learned.data, learned.data.counts, learned.posterior
+    together, items = posterior.match > 0.5, None
+    if data.encoder.features:
+        classes = logits(learned.blend.held_out).argmax(axis=1)
+        together = classes[counts.first] == classes[counts.second]
+        items = data.designs.linear.leading[0], classes
+    n_classes = posterior.classes.shape[1]
+    return warn_if_too_few_classes(counts, n_classes, together, items, learned.answers.flip)
 
 
 def _mixed_up(learned: Learned[ClassPosterior]) -> float:
@@ -100,8 +97,10 @@ def _mixed_up(learned: Learned[ClassPosterior]) -> float:
     classes = np.unique(classes, return_inverse=True)[1]
     if not classes.any():
         return 0.0
-    contrasts = Blocks.of(learned.answers.counts, classes).contrasts()[0]
-    kept = np.nanmin(contrasts, axis=1) / max(np.nanmedian(contrasts), 1e-9)
+    counts = learned.answers.counts
+    contrasts, errors = Blocks.of(counts.summing_to(len(counts.first)), classes).contrasts()
+    by_luck = errors * np.sqrt(2 * np.log(len(errors) - 1))  # The least of several is too low.
+    kept = np.nanmin(contrasts + by_luck, axis=1) / max(np.nanmedian(contrasts), 1e-9)
     return float(np.mean(1 - np.sqrt(kept.clip(0, 1))[classes]) / 2)
 
 
