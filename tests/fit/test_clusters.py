@@ -7,7 +7,7 @@ import pytest
 
 from pairlearn import PairClassifier, PairlearnWarning, Similarities, load, save
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.learners.class_count import choose_count
+from pairlearn._inference.learners.class_count import CountSearch, choose_count
 from pairlearn._losses.same_class import chance_loss
 from pairlearn.metrics import clustering_error
 
@@ -102,3 +102,15 @@ def test_trust_in_the_clusters_rises_gradually_with_the_judges_mistakes():
         trust.append(fit.blend.shared_mistakes)
     assert trust == pytest.approx([0, 0.5, 1], abs=0.35)
     assert trust[::2] == [0, 1]
+
+
+def test_the_quick_search_outlasts_a_lucky_gain_among_far_too_few_classes():
+    weight = np.full(500, 10.0)
+    counts = PairCounts(np.arange(500), np.arange(500, 1_000), 0.1 * weight, 0.9 * weight, 1_000)
+
+    def loss(count):
+        return chance_loss(counts) - np.interp(count, [2, 3, 6, 50, 100], [0, 12, 12, 200, 170])
+
+    search = CountSearch(counts, loss, 2, lambda *_: None, bar=0.5)
+    search.walk_up(2)
+    assert search.settle() == pytest.approx(50, rel=0.1)

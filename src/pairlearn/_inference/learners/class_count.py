@@ -42,7 +42,7 @@ class CountSearch:
         progress: Progress,
         bar: float = 1.0,
     ) -> None:
-        """`bar` multiplies the gain that more classes must bring."""
+        """`bar` multiplies the gain that more classes must bring, and divides the patience."""
         self._loss, self._least, self._progress, self._bar = loss, least, progress, bar
         self._most = max(least, min(MOST_CLASSES, counts.n_items // 4))
         self._nothing, self._gains = chance_loss(counts), dict[int, float]()
@@ -65,7 +65,7 @@ class CountSearch:
         """Far too few classes explain next to nothing, so the walk does not give up among them."""
         self._try(count := start)
         idle = 0
-        while count < self._most and idle < _PATIENCE:
+        while count < self._most and idle < _PATIENCE / self._bar:
             self._try(count := min(max(round(count * _STRIDE), count + 1), self._most))
             too_few = self.gain <= _LEAST_GAIN and count <= max(self._expected, _BLIND)
             idle = 0 if too_few or self.best == count else idle + 1
