@@ -133,6 +133,18 @@ def test_many_small_groups_with_no_features_are_fitted_and_warned_of():
         PairClassifier(random_state=0).fit(None, pairs)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bounds_allow_for_classes_that_the_model_has_merged(seed):
+    # The features show two kinds, and the judges know two classes of each.
+    rng, y = np.random.default_rng(seed), np.arange(600) % 4
+    X = rng.standard_normal((600, 3)) + 5 * (y // 2)[:, None]
+    pairs = Similarities.simulate(y, 4_000, noise=0.1, random_state=seed)
+    with pytest.warns(PairlearnWarning, match="miss a likeness, or there are more classes"):
+        model = PairClassifier(2, model="linear", random_state=seed).fit(X, pairs)
+    error = clustering_error(y, model.predict(X))
+    assert model.summary_["estimated_error_upper"] == pytest.approx(error, abs=0.07)
+
+
 def test_answers_that_are_all_same_are_sent_to_the_method_sd():
     pairs = Similarities(np.arange(9), np.arange(1, 10), np.ones(9), n_items=10)
     with pytest.raises(InputError, match=r"method SD \(SDClassifier, or --method sd\)"):

@@ -18,6 +18,15 @@ from pairlearn._utils.warnings import warn
 
 _UNKNOWN = 0.25
 """Bounds that are further apart say too little of the error."""
+_MISSED = (
+    'Many pairs within a class are answered "different". Either the judges often miss a likeness, '
+    "or there are more classes than the model has: ask for more, or for 'auto'"
+)
+_SHARED = (
+    "The judges err often and may err alike, so the model follows the features' own clusters, "
+    "which their answers can't confirm"
+)
+_FEW = "There are too few answers to tell the model's mistakes from the judges'"
 
 
 def calibrated(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior], Estimate]:
@@ -60,21 +69,32 @@ def stated(
     }
 
 
-def warn_if_unknown(summary: dict[str, Any], shared_mistakes: float) -> None:
-    lower, upper = (summary.get(f"estimated_error_{end}", 0.0) for end in ("lower", "upper"))
-    if upper - lower <= (0.0 if shared_mistakes > 0.5 else _UNKNOWN):
-        return
-    why = (
-        "The judges err often and may err alike, so the model follows the features' own clusters, "
-        "which their answers can't confirm"
-        if shared_mistakes > 0.5
-        else "There are too few answers to tell the model's mistakes from the judges'"
-    )
+def with_doubts(summary: dict[str, Any], shared_mistakes: float) -> dict[str, Any]:
+    """Let the upper bound allow for missing classes, and warn if the error is then unknown."""
+    if "estimated_error_upper" not in summary:
+        return summary
+    lower, upper = summary["estimated_error_lower"], summary["estimated_error_upper"]
+    merged = 0.0 if summary["checked"] else _if_merged(summary)
+    if merged > max(upper, lower + _UNKNOWN):
+        upper, why = merged, _MISSED
+    elif shared_mistakes > 0.5 and upper > lower:
+        why = _SHARED
+    elif upper - lower > _UNKNOWN:
+        why = _FEW
+    else:
+        return summary
     warn(
         "unknown_error",
         f"The error can't be known from these answers: it may be from {lower:.0%} to {upper:.0%}. "
         f"{why}. Labels for some random rows would measure it.",
     )
+    return summary | {"estimated_error_upper": upper}
+
+
+def _if_merged(summary: dict[str, Any]) -> float:
+    """Return the share of unlike pairs within a class, if the judges err as often each way."""
+    false_same, false_different = summary["false_same_rate"], summary["false_different_rate"]
+    return float(min((false_different - false_same) / max(1 - 2 * false_same, 1e-9), 1))
 
 
 def _for_want_of_classes(learned: Learned[ClassPosterior]) -> float:

@@ -13,7 +13,7 @@ from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._fit import chance
-from pairlearn._fit.class_error import warn_if_unknown
+from pairlearn._fit.class_error import with_doubts
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Fit, ValueFindings
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
@@ -151,7 +151,7 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
         **fit.result.summary,
     }
     if skill.beats_chance:
-        warn_if_unknown(summary, blend.shared_mistakes)
+        summary = with_doubts(summary, blend.shared_mistakes)
     found = replace(found, confusion=fit.confusion)
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 
