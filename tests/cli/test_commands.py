@@ -124,7 +124,7 @@ def test_what_is_left_out_or_guessed_is_said(run):
 
 def test_a_long_fit_shows_progress(run, monkeypatch):
     monkeypatch.setattr("pairlearn._utils.progress._QUIET_SECONDS", 0)
-    assert "Boosting trees (57%)\n" in run("fit items.csv pairs.csv --model trees -o m").stderr
+    assert "Boosting trees (42%)\n" in run("fit items.csv pairs.csv --model trees -o m").stderr
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert "━" in run("fit items.csv pairs.csv --model linear -o m").stderr

@@ -15,6 +15,7 @@ from pairlearn import (
     suggest,
 )
 from pairlearn.metrics import clustering_error
+from tests.synthetic import bands
 
 
 def gaussian_classes(n_classes, n_rows, seed):
@@ -143,6 +144,18 @@ def test_the_bounds_allow_for_classes_that_the_model_has_merged(seed):
         model = PairClassifier(2, model="linear", random_state=seed).fit(X, pairs)
     error = clustering_error(y, model.predict(X))
     assert model.summary_["estimated_error_upper"] == pytest.approx(error, abs=0.07)
+
+
+def test_clusters_that_are_no_classes_do_not_hold_a_linear_model_back(people, newcomers):
+    (X, y), (new, truth) = people, newcomers
+    pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
+
+    def error(seed, **options):
+        model = PairClassifier(3, model="linear", random_state=seed, **options).fit(X, pairs)
+        return clustering_error(bands(truth), model.predict(new))
+
+    # A given penalty never pulls towards the clusters.
+    assert max(error(seed) for seed in range(4)) < error(0, penalty=0.1) + 0.025
 
 
 def test_answers_that_are_all_same_are_sent_to_the_method_sd():

@@ -70,16 +70,19 @@ def fit_blend(
     `careless` says that the judges are known to err often, though weighing them has hidden that.
     """
     found: Earlier = {}
+    start = 0.0
     for k, learner in enumerate(learners):
+        span = (0.85 - start) / (len(learners) - k)
 
-        def report(done: float, k: int = k) -> None:
-            progress(learners[k].title, 0.85 * (k + done) / len(learners))
+        def report(done: float, k: int = k, start: float = start, span: float = span) -> None:
+            progress(learners[k].title, start + span * done)
 
         if learners[0].price < np.inf and _answers_are_spent(found):
             found = {name: each for name, each in found.items() if not each.coefficients}
             break
         if candidate := learner.fit(designs, cross, found, replace(search, report=report)):
             found[learner.name] = candidate
+            start += span
     progress("Blending", 0.85)
     prices = {each.name: each.price for each in learners if each.name in found}
     # If all that applies is there to start others, the last of it has to do.

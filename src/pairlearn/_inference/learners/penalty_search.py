@@ -29,6 +29,17 @@ def search_linear(designs: Designs, cross: CrossFit, earlier: Earlier, search: S
     return search_penalty(designs.linear, cross, guide_of(earlier), search)
 
 
+def search_linear_alone(
+    designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
+) -> Candidate:
+    """A teacher may hold back a pupil that outdoes it, and here no blend makes up for that."""
+    pupil, guide = search_linear(designs, cross, earlier, search), guide_of(earlier)
+    if not (guide and pupil.teaches and pupil.calibration.loss < guide.calibration.loss):
+        return pupil
+    free = search_penalty(designs.linear, cross, replace(guide, teaches=False), Search())
+    return min(pupil, free, key=lambda each: each.calibration.loss)
+
+
 def search_smooth(
     designs: Designs, cross: CrossFit, earlier: Earlier, search: Search
 ) -> Candidate | None:

@@ -11,6 +11,7 @@ from pairlearn._inference.learners.mixture import search_mixture_first, search_m
 from pairlearn._inference.learners.penalty_search import (
     search_diffusion,
     search_linear,
+    search_linear_alone,
     search_smooth,
 )
 from pairlearn._inference.learners.round_search import search_trees
@@ -67,7 +68,7 @@ LEARNERS = {
         trees,
         replace(mixture, fit=search_mixture_last),
     ),
-    "linear": (*map(_as_start, (clusters, mixture)), linear),
+    "linear": (*map(_as_start, (clusters, mixture)), replace(linear, fit=search_linear_alone)),
     "trees": (*map(_as_start, (clusters, mixture, smooth)), replace(linear, price=inf), trees),
     "neural": (network,),
     "scores": (scores, ranks),
