@@ -75,11 +75,8 @@ def of_classes(fit: Learned[ClassPosterior]) -> Skill:
 def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None:
     if skill.beats_chance:
         return
-    what, chance, how = (
-        "about held-out items" if has_features else "that are held out",
-        skill.chance,
-        "",
-    )
+    what = "about held-out items" if has_features else "that are held out"
+    chance, how = skill.chance, ""
     if skill.balanced is not None:
         accuracy, chance, how = skill.balanced, 0.5, ' if "same" and "different" count equally'
     warn(

@@ -7,12 +7,12 @@ import numpy as np
 
 from pairlearn._fit.state import Learned
 from pairlearn._inference.classes.belief_propagation import ClassPosterior
-from pairlearn._inference.classes.sharpness import doubt, sharpness
+from pairlearn._inference.classes.sharpness import sharpness
 from pairlearn._inference.crossfit.blocks import Blocks
 from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.evaluation.class_purity import warn_if_too_few_classes
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._losses.softmax import logits
+from pairlearn._losses.softmax import expected_error, logits, probabilities
 from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import warn
 
@@ -31,14 +31,15 @@ _FEW = "There are too few answers to tell the model's mistakes from the judges'"
 
 def calibrated(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior], Estimate]:
     """Scale the score, so that its probabilities are right. Return the fold models' error too."""
-    blend, answers, items = learned.blend, learned.answers, _fair_items(learned)
+    blend, answers, items = learned.blend, learned.answers, fair_items(learned)
     counts = answers.counts.summing_to(answers.trusted.sum())
     rows, counts = counts.where(counts.drawn(JUDGED / len(counts.first))).compact()
     factor, softest, sharpest = sharpness(counts, blend.held_out[rows], answers.flip)
-    found = np.array([doubt(k * blend.held_out[items]) for k in (factor, sharpest, softest)])
+    fair = blend.held_out[items]
+    found = np.array([expected_error(probabilities(k * fair)) for k in (factor, sharpest, softest)])
     if trust := blend.shared_mistakes:
         assert blend.gaussian is not None
-        own = doubt(blend.gaussian[items])
+        own = expected_error(probabilities(blend.gaussian[items]))
         believed = max(own, _mixed_up(learned))
         found[0] += trust * (believed - found[0])
         found[1:] = min(found[1], own), max(found[2], found[0])
@@ -52,9 +53,9 @@ def stated(
     learned: Learned[ClassPosterior], error: Estimate | None, own: Floats
 ) -> dict[str, float]:
     """Return the summary's figures for the error. `own` has the last model's probabilities."""
-    data, items = learned.data, _fair_items(learned)
+    data, items = learned.data, fair_items(learned)
     if error is None:
-        value = float(1 - learned.posterior.classes[items].max(axis=1).mean())
+        value = expected_error(learned.posterior.classes[items])
         return {"estimated_error": max(value, _for_want_of_classes(learned))}
     if impure := _for_want_of_classes(learned):
         return {"estimated_error": max(error.value, impure)}
@@ -69,7 +70,7 @@ def stated(
     }
 
 
-def with_doubts(summary: dict[str, Any], shared_mistakes: float) -> dict[str, Any]:
+def with_doubts(summary: dict[str, Any], follows_clusters: bool) -> dict[str, Any]:
     """Let the upper bound allow for missing classes, and warn if the error is then unknown."""
     if "estimated_error_upper" not in summary:
         return summary
@@ -77,7 +78,7 @@ def with_doubts(summary: dict[str, Any], shared_mistakes: float) -> dict[str, An
     merged = 0.0 if summary["checked"] else _if_merged(summary)
     if merged > max(upper, lower + _UNKNOWN):
         upper, why = merged, _MISSED
-    elif shared_mistakes > 0.5 and upper > lower:
+    elif follows_clusters and upper > lower:
         why = _SHARED
     elif upper - lower > _UNKNOWN:
         why = _FEW
@@ -124,7 +125,7 @@ def _mixed_up(learned: Learned[ClassPosterior]) -> float:
     return float(np.mean(1 - np.sqrt(kept.clip(0, 1))[classes]) / 2)
 
 
-def _fair_items(learned: Learned[ClassPosterior]) -> Bools:
+def fair_items(learned: Learned[ClassPosterior]) -> Bools:
     """Leave out the items that only a model chose."""
     counts = learned.answers.counts
     return (counts.where(learned.data.random).degrees > 0) | (counts.degrees == 0)

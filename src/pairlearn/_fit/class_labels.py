@@ -15,7 +15,7 @@ from pairlearn._inference.labels import fairness
 from pairlearn._inference.labels.correction import FeatureSet
 from pairlearn._inference.labels.known_classes import correct_classes
 from pairlearn._inference.labels.validity import FEWEST_LABELS
-from pairlearn._losses.softmax import logits, probabilities, scores_of
+from pairlearn._losses.softmax import expected_error, logits, probabilities, scores_of
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import collecting
@@ -71,7 +71,7 @@ def check_and_correct(
                 np.eye(n_classes)
             )
         chances = p
-    wrong, expected = np.sum(p.argmax(axis=1) != labels), 1 - chances.max(axis=1).mean()
+    wrong, expected = np.sum(p.argmax(axis=1) != labels), expected_error(chances)
     error = (wrong + _FOR_ERROR * expected) / (len(labels) + _FOR_ERROR)
     return Classified(score, classes, float(error), confusion)
 

@@ -60,7 +60,7 @@ def infer(
     if not fitted:
         scores = scores * task.calibrate(answers.effective, [scores]).factors[0]
     # Where judges share their mistakes, an item's many answers are few facts.
-    return propagate(answers.effective if blend.shared_mistakes > 0.5 else unit, logits(scores))
+    return propagate(answers.effective if blend.follows_clusters else unit, logits(scores))
 
 
 def finish(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:
@@ -84,7 +84,7 @@ def _with_implied(
         # Warns where the labels and the answers alone disagree.
         match_names(p, known.labels, np.arange(p.shape[1]), False)
         implied = known.implied(data.rows, False, data.rng())
-        careless = learned.blend.shared_mistakes > 0.5
+        careless = learned.blend.follows_clusters
         blend = blend_for(data, task, options, answers.counts, implied, careless)
         learned = replace(learned, blend=blend, posterior=infer(data, task, answers, blend, True))
     warn_if_likeness_is_reversed(data.counts, data.labelled, known.labels)

@@ -13,7 +13,7 @@ from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._fit import chance
-from pairlearn._fit.class_error import with_doubts
+from pairlearn._fit.class_error import fair_items, with_doubts
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Fit, ValueFindings
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, fit_rates, propagate
@@ -25,7 +25,7 @@ from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
 from pairlearn._losses.same_class import match_chance
-from pairlearn._losses.softmax import probabilities
+from pairlearn._losses.softmax import expected_error, probabilities
 from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import each, together
 from pairlearn._utils.types import Floats, Ints
@@ -110,13 +110,12 @@ def _value_curve(fit: Fit[ValuePosterior], findings: ValueFindings) -> Curve | N
 def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     data, weighted, blend, posterior = fit.data, fit.answers, fit.blend, fit.posterior
     counts, fair, flip = weighted.counts, data.random, weighted.flip
-    judged = counts.where(fair)
-    items = (judged.degrees > 0) | (counts.degrees == 0)
+    judged, items = counts.where(fair), fair_items(fit)
 
     def error_of(p: Floats) -> float:
         if p.shape[1] == 2 and data.encoder.features:
             return assessment.two_class_error(judged, p.argmax(axis=1), flip)
-        return float(1 - p[items].max(axis=1).mean())
+        return expected_error(p[items])
 
     if data.encoder.features:
         p, rates = probabilities(blend.held_out / blend.sharpened), blend.rates
@@ -151,7 +150,7 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
         **fit.result.summary,
     }
     if skill.beats_chance:
-        summary = with_doubts(summary, blend.shared_mistakes)
+        summary = with_doubts(summary, blend.follows_clusters)
     found = replace(found, confusion=fit.confusion)
     return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
 

@@ -59,7 +59,7 @@ def learn(
             break
         if latest.counts.distance(used.counts) < _CALLS_FOR_A_REFIT:
             break
-        used, careless = latest, blend.shared_mistakes > 0.5
+        used, careless = latest, blend.follows_clusters
     return Learned(data, task, replace(used, table=latest.table), blend, posterior)
 
 

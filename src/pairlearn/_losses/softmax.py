@@ -39,3 +39,8 @@ def softmax_in_place(values: Floats) -> Floats:
 def outputs(per_class: Floats) -> Floats:
     """Of derivatives by each class's logit, keep those that belong to the scores."""
     return per_class[:, 1:] if per_class.shape[1] == 2 else per_class
+
+
+def expected_error(p: Floats) -> float:
+    """Return the error that class probabilities foretell of their own likeliest classes."""
+    return float(1 - p.max(axis=1).mean())

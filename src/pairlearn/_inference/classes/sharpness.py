@@ -14,7 +14,7 @@ from scipy.special import logsumexp, softmax
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.classes.belief_propagation import propagate
 from pairlearn._losses.same_class import LEAST_RATE, match_chance
-from pairlearn._losses.softmax import logits, probabilities
+from pairlearn._losses.softmax import expected_error, logits, probabilities
 from pairlearn._utils.threads import each
 from pairlearn._utils.types import Floats
 
@@ -53,15 +53,10 @@ def sharpness(counts: PairCounts, held_out: Floats, flip: float) -> Sharpness:
         return float(logsumexp(-np.mean(both, axis=0) - _PRICE * np.arange(3)))
 
     logs = CubicSpline(np.log(_FACTORS), each(evidence, _FACTORS))(np.log(_FINE))
-    roots = np.sqrt([doubt(factor * held_out) for factor in _FACTORS])
+    roots = np.sqrt([expected_error(probabilities(factor * held_out)) for factor in _FACTORS])
     prior = np.interp(_FINE, _FACTORS, np.maximum(-np.gradient(roots), 1e-9))
     levels = np.cumsum(softmax(logs + np.log(prior)))
     return Sharpness(*_FINE[np.searchsorted(levels, [0.5, _TAIL, 1 - _TAIL])].tolist())
-
-
-def doubt(scores: Floats) -> float:
-    """Return the error that the scores' own probabilities foretell."""
-    return float(1 - probabilities(scores).max(axis=1).mean())
 
 
 def _losses(counts: PairCounts, match: Floats, flip: float) -> list[float]:

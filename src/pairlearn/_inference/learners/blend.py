@@ -20,6 +20,7 @@ from pairlearn._utils.types import Floats
 
 _LEAST_SPREAD = 1e-3
 _MOST_REFITTED = 40_000
+_MOSTLY = 0.5
 _LEAST_DISCOUNT = 0.2
 """Prices stay above the solver's error, so that a candidate with no weight is still dropped."""
 _EVENNESS, _MOST_EVENNESS = 15.0, 20.0
@@ -47,6 +48,11 @@ class Blend:
     """If the mixture is a part: its held-out log-odds, as sure as it is itself."""
     sharpened: float = 1.0
     """The factor by which a later stage has multiplied `score` and `held_out`."""
+
+    @property
+    def follows_clusters(self) -> bool:
+        """Whether the belief in shared mistakes outweighs the answers' own blend."""
+        return self.shared_mistakes > _MOSTLY
 
 
 class _Weights(NamedTuple):
@@ -102,7 +108,7 @@ def _leaning_to_mixture(
         return weights
     factors = {name: (1 - trust) * k for name, k in factors.items() if trust < 1}
     factors["mixture"] = factors.get("mixture", 0) + trust * mixture.calibration.factors[0]
-    rates = mixture.calibration.rates if trust > 0.5 else weights.rates
+    rates = mixture.calibration.rates if trust > _MOSTLY else weights.rates
     return weights._replace(factors=factors, rates=rates, shared_mistakes=trust)
 
 
