@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pairlearn import metrics, model_selection, plots
     from pairlearn._analysis.analysis import Analysis
     from pairlearn._analysis.entry import analyze
+    from pairlearn._analysis.leaderboards.entry import leaderboard
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._data.answers.one_sided import Losers, Winners
     from pairlearn._data.answers.similarities import Similarities
@@ -64,6 +65,7 @@ __all__ = [
     "analyze",
     "audit",
     "calibrate",
+    "leaderboard",
     "load",
     "metrics",
     "model_selection",
@@ -96,6 +98,7 @@ _HOMES = {
     "analyze": "_analysis.entry",
     "audit": "_planning.audit",
     "calibrate": "_estimators.calibration",
+    "leaderboard": "_analysis.leaderboards.entry",
     "load": "_estimators.saving",
     "report": "_report.page",
     "save": "_estimators.saving",

@@ -26,6 +26,7 @@ __all__ = [
     "importance",
     "judges",
     "labels",
+    "leaderboard",
     "learning_curve",
     "shape",
 ]
@@ -234,17 +235,31 @@ def judges(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def estimates(table: Any, ax: Axes | None = None) -> Axes:
-    """Each term's estimate and its bounds, from a table that an `Analysis` returned."""
+    """Each term's estimate and its bounds, from an `Analysis` or a table of effects."""
+    return _intervals(table, "term", "estimate", ax)
+
+
+def leaderboard(table: Any, ax: Axes | None = None) -> Axes:
+    """Each item's score and its bounds, from a table that `leaderboard` returned."""
+    return _intervals(table, "name", "score", ax)
+
+
+def _intervals(table: Any, name: str, value: str, ax: Axes | None) -> Axes:
     try:
-        terms, *figures = (np.asarray(table[k]) for k in ("term", "estimate", "lower", "upper"))
+        names, *figures = (np.asarray(table[k]) for k in (name, value, "lower", "upper"))
     except (KeyError, TypeError, IndexError):
-        raise InputError("This plot needs a table with term, estimate, lower and upper.") from None
-    ax, rows, (values, lower, upper) = _axes(ax), np.arange(len(terms)), figures
+        raise InputError(
+            f"This plot needs a table with {name}, {value}, lower and upper."
+        ) from None
+    ax, rows, (values, lower, upper) = _axes(ax), np.arange(len(names)), figures
     ax.hlines(rows, lower, upper, color=_BLUE, linewidth=2)
     ax.plot(values, rows, "o", color=_BLUE)
     if (lower < 0).any():
         ax.axvline(0, color=_GREY, linestyle="--", linewidth=1, zorder=0)
-    _name_rows(ax, [label(term, 40) for term in terms])
+    labels = [label(each, 40) for each in names]
+    if "group" in table:
+        labels = [f"{label(k)}: {each}" for k, each in zip(table["group"], labels, strict=True)]
+    _name_rows(ax, labels)
     _numbers(ax.xaxis, False)
     return ax
 

@@ -55,13 +55,7 @@ if TYPE_CHECKING:
 )
 @click.option("--gini", is_flag=True, help="The Gini coefficient.")
 @click.option("--by", metavar="COLUMN", help="Give those four for each value of this column.")
-@click.option(
-    "--level",
-    type=options.FRACTION,
-    default=0.95,
-    metavar="P",
-    help="[default: 0.95 for the bounds]",
-)
+@options.level
 @options.file(
     "--draws",
     help="Write each item's id and its plausible values, as a table or, ending in .dta, for Stata.",
@@ -69,7 +63,7 @@ if TYPE_CHECKING:
 @click.option(
     "--n-draws", default="auto", callback=options.count_or_auto, metavar="N", help="[default: 48]"
 )
-@options.file("--plot", help="Draw the estimates with their bounds, as .png, .svg or .pdf.")
+@options.plot
 @options.flip_probability
 @options.features
 @options.seed
@@ -96,7 +90,7 @@ def analyze(
     Notes say what the estimates rest on. It needs the extra survey.
     """
     from pairlearn._analysis import entry
-    from pairlearn._cli import findings
+    from pairlearn._cli import findings, results
     from pairlearn._cli.questions import ids_of
     from pairlearn._cli.summary import table
     from pairlearn._data.answers.comparisons import Comparisons
@@ -108,7 +102,7 @@ def analyze(
 
     asked = findings.Asked(*(choices.pop(name) for name in findings.Asked._fields))
     asked.check()
-    findings.check_names(draws, plot)
+    findings.check_draws_name(draws)
     check_destinations((output, draws, plot), [*paths, target, labels])
     if choices["target_by"] and not target:
         raise InputError("There is no --target, so --target-by does not apply. Leave it out.")
@@ -145,7 +139,7 @@ def analyze(
     terminal.write(contents)
     terminal.say(table(files.account) + "\n", err=True)
     if as_json:
-        click.echo(findings.as_json(rows))
+        click.echo(results.as_json(rows))
     elif not output:
         terminal.say(findings.as_text(tables, analysis.level))
     notes = findings.notes(tables, analysis, bool(draws))

@@ -1,7 +1,6 @@
 """What `pairlearn analyze` is asked for, and how it writes that."""
 
 import io
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill
@@ -13,15 +12,13 @@ import polars as pl
 from pairlearn import plots
 from pairlearn._analysis.analysis import Analysis
 from pairlearn._analysis.estimates import about_columns
+from pairlearn._cli.results import panels
 from pairlearn._data.tables.table import Table, aligned
 from pairlearn._files.formats.writers import check_name, table_stream
-from pairlearn._report.drawing import drawing
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.figures import label
 from pairlearn._utils.types import Floats
 
-_PICTURES, _STATA = (".png", ".svg", ".pdf"), ".dta"
-_WIDTH, _INCHES_A_ROW, _INCHES_A_PANEL, _TALLEST = 6.5, 0.28, 0.8, 100
+_STATA = ".dta"
 
 
 class Asked(NamedTuple):
@@ -58,11 +55,9 @@ class Asked(NamedTuple):
         return tables
 
 
-def check_names(draws: Path | None, plot: Path | None) -> None:
+def check_draws_name(draws: Path | None) -> None:
     if draws and draws.suffix.lower() != _STATA:
         check_name(draws)
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"{plot}: end the plot's name in {', '.join(_PICTURES[:-1])} or .pdf.")
 
 
 def joined(tables: dict[str, Table]) -> Table:
@@ -70,12 +65,6 @@ def joined(tables: dict[str, Table]) -> Table:
     titles = np.repeat(list(tables), [len(each["term"]) for each in parts]).astype(object)
     columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
     return Table(statistic=titles, **columns)
-
-
-def as_json(rows: Table) -> str:
-    columns = ([None if x != x else x for x in column.tolist()] for column in rows.values())
-    records = [dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True)]
-    return json.dumps(records, indent=2)
 
 
 def as_text(tables: dict[str, Table], level: float) -> str:
@@ -106,16 +95,7 @@ def draws_file(name: str, ids: pl.Series, draws: Floats, path: Path) -> Iterable
 def picture(tables: dict[str, Table], level: float, path: Path) -> bytes:
     """A panel for each table. An intercept would dwarf the slopes, so it is left out."""
     shown = {title: _without_intercept(table) for title, table in tables.items()}
-    heights = [_INCHES_A_ROW * len(each["term"]) for each in shown.values()]
-    height = min(sum(heights) + _INCHES_A_PANEL * len(heights), _TALLEST)
-    with drawing(_WIDTH, height, "estimates") as figure:
-        panels = figure.subplots(len(shown), squeeze=False, height_ratios=heights)[:, 0]
-        for ax, (title, table) in zip(panels, shown.items(), strict=True):
-            plots.estimates(table, ax)
-            ax.set_title(label(title, 60), loc="left", fontsize="medium", parse_math=False)
-        panels[-1].set_xlabel(f"Estimates, with {100 * level:g}% bounds")
-        figure.savefig(file := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
-    return file.getvalue()
+    return panels(shown, plots.estimates, f"Estimates, with {100 * level:g}% bounds", path)
 
 
 def _without_intercept(table: Table) -> Table:

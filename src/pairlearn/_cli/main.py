@@ -17,6 +17,7 @@ from pairlearn._cli.demo import demo
 from pairlearn._cli.evaluate import evaluate
 from pairlearn._cli.fit import fit
 from pairlearn._cli.inspect import inspect
+from pairlearn._cli.leaderboard import leaderboard
 from pairlearn._cli.predict import predict
 from pairlearn._cli.report import report
 from pairlearn._cli.suggest import suggest
@@ -115,5 +116,16 @@ def _spare_addresses() -> None:
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
-for command in (demo, fit, predict, evaluate, inspect, report, suggest, audit, analyze):
+for command in (
+    demo,
+    fit,
+    predict,
+    evaluate,
+    inspect,
+    report,
+    suggest,
+    audit,
+    analyze,
+    leaderboard,
+):
     main.add_command(command)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from pairlearn._utils.errors import InputError
+
 PATH = click.Path(path_type=Path, allow_dash=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
@@ -16,6 +18,14 @@ def _table_name(context: click.Context, option: click.Parameter, path: Path | No
         from pairlearn._files.formats.writers import check_name
 
         check_name(path)
+    return path
+
+
+def _picture_name(
+    context: click.Context, option: click.Parameter, path: Path | None
+) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: end the plot's name in .png, .svg or .pdf.")
     return path
 
 
@@ -57,6 +67,22 @@ target_by = click.option(
     "--target-by",
     metavar="COLUMN",
     help="A column of both ITEMS and --target, such as region: each of its values has a target.",
+)
+control = click.option(
+    "--control",
+    multiple=True,
+    callback=lambda context, option, names: tuple(dict.fromkeys(names)),
+    metavar="NAME",
+    help="What sways a judge, and is no part of the value: a column, a stem such as length for "
+    "length_a and length_b, or side. Repeatable.",
+)
+level = click.option(
+    "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
+)
+plot = file(
+    "--plot",
+    callback=_picture_name,
+    help="Draw the estimates with their bounds, as .png, .svg or .pdf.",
 )
 _FOR_FEATURES = (
     click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]"),

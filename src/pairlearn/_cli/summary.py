@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._fit.result import FitResult
-from pairlearn._inference.judges.dawid_skene import VERDICTS
+from pairlearn._inference.judges.dawid_skene import standing_out
 from pairlearn._report import checking
 from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.figures import rounded
@@ -172,9 +172,7 @@ def _judges(result: FitResult[Any]) -> str:
         return ""
     names, parts = table["judge"], []
     if len(names) > 1:
-        for verdict in VERDICTS[1:]:
-            if len(found := names[table["verdict"] == verdict]):
-                parts.append(f"{verdict.capitalize()}: {listing(found, 5)}.")
+        parts = standing_out(table)
         parts = [f"{len(names):,}." if parts else f"{len(names):,}, and none stands out.", *parts]
     sided = ~np.isnan(table["bias"])
     if not result.has_classes and (n := table["answers"][sided].sum()):

@@ -13,7 +13,12 @@ from pairlearn._fit.options import Options
 from pairlearn._fit.state import Learned, Posterior
 from pairlearn._inference.crossfit.cross_fit import CrossFit
 from pairlearn._inference.crossfit.task import Task
-from pairlearn._inference.judges.dawid_skene import DawidSkene, WeightedAnswers
+from pairlearn._inference.judges.dawid_skene import (
+    MOST_REWEIGHTINGS,
+    SETTLED,
+    DawidSkene,
+    WeightedAnswers,
+)
 from pairlearn._inference.judges.side_bias import without_side_bias
 from pairlearn._inference.learners.base import Search
 from pairlearn._inference.learners.blend import Blend, fit_blend
@@ -24,9 +29,8 @@ from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import together
 from pairlearn._utils.warnings import warn
 
-_MOST_REFITS, _MOST_REWEIGHTINGS = 2, 5
-_SETTLED, _CALLS_FOR_A_REFIT = 0.03, 0.1
-"""Shares of the answers' weight that a reweighting moves."""
+_MOST_REFITS, _CALLS_FOR_A_REFIT = 2, 0.1
+"""The latter is a share of the answers' weight that a reweighting moves."""
 _PLAINLY = 3.0
 """In standard errors."""
 
@@ -50,8 +54,8 @@ def learn(
         earlier, latest = used, judges.reweight(posterior.match, blend.held_out)
         if refit == _MOST_REFITS:
             break
-        for _ in range(_MOST_REWEIGHTINGS):
-            if latest.counts.distance(earlier.counts) < _SETTLED:
+        for _ in range(MOST_REWEIGHTINGS):
+            if latest.counts.distance(earlier.counts) < SETTLED:
                 break
             match = infer(data, task, latest, blend, False).match
             earlier, latest = latest, judges.reweight(match, blend.held_out)

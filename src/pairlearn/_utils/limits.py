@@ -13,6 +13,8 @@ COUNT = 1e100
 NAMED_CLASSES = 100
 """Past this, the number of classes is not taken from the labels."""
 SUGGESTED = 5_000_000
+RANKED, LEADERBOARDS = 5_000, 1_000
+"""The items of one leaderboard, whose covariance is dense, and the categories that have one."""
 PACKING, SMALL = 250, 2**26
 """Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
 _SMALL_EXTENT, _EMPTINESS = 5_000_000, 50

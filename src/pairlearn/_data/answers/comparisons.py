@@ -1,6 +1,7 @@
 """Answers to "which of the two is larger?"."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,9 @@ from numpy.typing import ArrayLike
 from pairlearn._data.answers.base import read_only
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
+from pairlearn._data.tables.table import Table
 from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Seed
 
 
@@ -31,6 +34,10 @@ class Comparisons(Pairs):
     targeted : array of bool, optional
         True where a model chose the pair, as `suggest` does. A fit learns from all the answers,
         and judges itself on the others.
+    covariates : dict or data frame, optional
+        A name and one number an answer, for what sways the judge towards the first item and is no
+        part of the value, such as the log ratio of two replies' lengths. 0 favours neither.
+        `PairRegressor` estimates each one's effect, and its predictions leave that out.
     """
 
     __module__ = "pairlearn"
@@ -49,10 +56,19 @@ class Comparisons(Pairs):
         weight: ArrayLike | None = None,
         judge: ArrayLike | None = None,
         targeted: ArrayLike | None = None,
+        covariates: Any = None,
     ) -> None:
         super().__init__(
             first, second, outcome, n_items=n_items, weight=weight, judge=judge, targeted=targeted
         )
+        self._keep_covariates(_by_name(covariates))
+
+    @property
+    def covariates(self) -> Table | None:
+        """A column for each control, if any was given."""
+        if self._covariates is None:
+            return None
+        return Table(zip(self._controls, read_only(self._covariates).T, strict=True))
 
     @property
     def outcome(self) -> Floats:
@@ -80,3 +96,14 @@ class Comparisons(Pairs):
     def _counts(self) -> PairCounts:
         outcome = np.where(self._first < self._second, self._answer, 1 - self._answer)
         return PairCounts.merge(self._first, self._second, outcome, self._weight, self._n_items)
+
+
+def _by_name(covariates: Any) -> dict[str, ArrayLike]:
+    if covariates is None:
+        return {}
+    if not isinstance(covariates, Mapping) and not hasattr(covariates, "columns"):
+        raise InputError(
+            f"covariates is a {type(covariates).__name__}. Give a data frame, or a dict such as "
+            "{'length': log_ratios}."
+        )
+    return {str(name): covariates[name] for name in getattr(covariates, "columns", covariates)}

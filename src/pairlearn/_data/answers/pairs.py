@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -12,14 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from pairlearn._data.answers.base import Answers, positions, read_only
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.layouts.reader import Reading, read_pairs
-from pairlearn._data.layouts.search import Choices
+from pairlearn._data.layouts.search import Choices, as_names
 from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.errors import InputError, PairsError, listing
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Bools, Ints, Seed
+from pairlearn._utils.types import Bools, Floats, Ints, Seed
 
 
 class Pairs(Answers):
@@ -30,6 +31,9 @@ class Pairs(Answers):
     _if_all_tie: ClassVar[str]
     _reading: str | None = None
     _targeted: Bools | None = None
+    _covariates: Floats | None = None
+    _controls: tuple[str, ...] = ()
+    """The names of the covariates' columns. Only comparisons have any."""
     _fold: Ints | None = None
     """In a fold of scikit-learn's cross-validation: where each of all the rows is now, or -1."""
     _positions = ("_first", "_second")
@@ -79,6 +83,7 @@ class Pairs(Answers):
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
         all_rows: bool = False,
+        control: str | Sequence[str] = (),
         **columns: str | Sequence[str] | None,
     ) -> Self:
         """Read a data frame of answers that names items by id, in any layout of docs/pairs.md.
@@ -101,12 +106,16 @@ class Pairs(Answers):
             Turn every answer round, as when the question was which is smaller.
         all_rows : bool
             Also count the rows that a column such as `valid` marks as invalid.
+        control : str or list of str
+            For comparisons: what sways a judge, and is no part of the value. Each is a column with
+            one number an answer; a stem such as "length" for `length_a` and `length_b`, which
+            gives the log of their ratio; or "side", for being shown first.
         """
         choices = Choices.of(
             {"first": first, "second": second, **columns}, means, reverse, cls._alike, all_rows
         )
-        items = Ids.of(ids)
-        return cls._of(read_pairs(_as_answers(frame), items, choices), len(items))
+        items, choices = Ids.of(ids), replace(choices, controls=as_names(control, "control"))
+        return cls._of(read_pairs(as_answers(frame), items, choices), len(items))
 
     @classmethod
     @fork_safe
@@ -117,6 +126,7 @@ class Pairs(Answers):
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
         all_rows: bool = False,
+        control: str | Sequence[str] = (),
         **columns: str | Sequence[str] | None,
     ) -> tuple[Any, list[str], Self]:
         """Read a data frame that holds the items too, and return `X`, its ids, and the pairs.
@@ -126,7 +136,8 @@ class Pairs(Answers):
         are those of `from_frame`.
         """
         choices = Choices.of(columns, means, reverse, cls._alike, all_rows)
-        read = read_pairs(_as_answers(frame), None, choices)
+        choices = replace(choices, controls=as_names(control, "control"))
+        read = read_pairs(as_answers(frame), None, choices)
         assert read.items is not None
         ids, table, X = read.items.ids, read.items.features, None
         if table.columns:
@@ -150,8 +161,16 @@ class Pairs(Answers):
             judge=read.judge,
             targeted=read.targeted,
         )
+        pairs._keep_covariates(read.covariates)
         pairs._reading = f"{read.account} {read.example}"
         return pairs
+
+    def _keep_covariates(self, covariates: Mapping[str, ArrayLike]) -> None:
+        if covariates:
+            columns = (
+                checks.vector(v, f"covariates[{k!r}]", self.n_pairs) for k, v in covariates.items()
+            )
+            self._controls, self._covariates = tuple(covariates), np.column_stack([*columns])
 
     @classmethod
     def concatenate(cls, parts: Iterable[Self]) -> Self:
@@ -165,6 +184,18 @@ class Pairs(Answers):
                 "them all by the same table."
             )
         whole = copy(parts[0])
+        if lacking := [p for p in parts if set(p._controls) != set(whole._controls)]:
+            names = (listing(part._controls) or "none" for part in (whole, lacking[0]))
+            raise InputError(
+                "Some answers have the covariates {}, and some {}. Give all the same.".format(
+                    *names
+                )
+            )
+        if whole._controls:
+            orders = ([*map(part._controls.index, whole._controls)] for part in parts)
+            whole._covariates = np.vstack(
+                [np.asarray(p._covariates)[:, at] for p, at in zip(parts, orders, strict=True)]
+            )
         for name in ("_first", "_second", "_answer", "_weight"):
             setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
         whole._targeted = np.concatenate([part.targeted for part in parts])
@@ -243,7 +274,15 @@ class Pairs(Answers):
 
     def _where(self, kept: Bools) -> Self:
         part = copy(self)
-        for name in ("_first", "_second", "_answer", "_weight", "_judge", "_targeted"):
+        for name in (
+            "_first",
+            "_second",
+            "_answer",
+            "_weight",
+            "_judge",
+            "_targeted",
+            "_covariates",
+        ):
             if (column := getattr(self, name)) is not None:
                 setattr(part, name, column[kept])
         return part
@@ -254,7 +293,7 @@ class Pairs(Answers):
         )
 
 
-def _as_answers(frame: Any) -> SourceTable:
+def as_answers(frame: Any) -> SourceTable:
     """pandas keeps the items of a matrix's rows in its index."""
     square = nw.dependencies.is_pandas_dataframe(frame) and len(frame) == len(frame.columns) > 2
     if square and set(map(str, frame.index)) == set(map(str, frame.columns)):

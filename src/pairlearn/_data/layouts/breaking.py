@@ -1,5 +1,6 @@
 """From groups of items that were ranked, chosen from or sorted, to answers about pairs."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -43,7 +44,8 @@ def break_groups(
         title += ", and each group of k items weighs as much as k - 1 answers at most"
     lead = np.sign(level[first] - level[second])
     answer = (lead == 0).astype(float) if kind == "piles" else (1 + lead) / 2
-    return Layout(title, places, kind == "piles", first, second, answer, weight, listed=listed)
+    layout = Layout(title, places, kind == "piles", first, second, answer, weight)
+    return replace(layout, listed=listed, group=group[first], sided=not (listed or places))
 
 
 def with_items(search: Search, items: dict[str, str]) -> list[Place]:

@@ -27,9 +27,8 @@ def by_row(
     if weight is not None:
         (row, column), weight = as_copies(np.stack([row, column]), weight)
     judge = None if judges is None else judges[column]
-    return Layout(
-        title, [], alike, row, row + n_rows, outcomes[column * n_rows + row], weight, judge
-    )
+    answer = outcomes[column * n_rows + row]
+    return Layout(title, [], alike, row, row + n_rows, answer, weight, judge, sided=votes is None)
 
 
 def as_copies(answers: Ints, votes: Floats) -> tuple[Ints, Floats | None]:

@@ -1,6 +1,7 @@
 """The layouts of pairs, in the order in which they are tried."""
 
 from pairlearn._data.layouts import sides
+from pairlearn._data.layouts.controls import set_aside
 from pairlearn._data.layouts.exports.crowd_platforms import without_platform
 from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
 from pairlearn._data.layouts.exports.label_studio import from_label_studio
@@ -57,6 +58,7 @@ def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[
     plain = Search(with_captions(table), ids, choices)
     for step in _EXPORTS:
         step(plain)
+    plain.aside = set_aside(plain)
     marks = leave_out_invalid(valid := plain.anew())
     if valid.left_out and not valid.table.n_rows:
         raise UnansweredError(f"{table.source} has no pair, only {' and '.join(valid.left_out)}.")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from pairlearn._data.layouts.search import Place
+from pairlearn._data.layouts.controls import is_length
+from pairlearn._data.layouts.search import Place, spelled
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
@@ -45,8 +46,9 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
         table.warn(
             "varying_feature",
             "{where}: {columns} can differ for one id, and so is no feature. To learn from it, "
-            "leave the ids out.",
+            "leave the ids out. If it sways the judges, make it a control, as with {option}.",
             columns=listing(varying),
+            option=spelled(table, control=next(filter(is_length, varying), varying[0])),
         )
     mentions, item = np.unique(first, return_inverse=True)
     found = replace(

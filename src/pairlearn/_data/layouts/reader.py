@@ -1,13 +1,15 @@
 """Look the items of a table's layout up, and say how it was read."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairlearn._data.layouts.controls import read_controls
 from pairlearn._data.layouts.finding import UnansweredError, find_layout
 from pairlearn._data.layouts.inline import Items, items_within
-from pairlearn._data.layouts.search import Choices, Layout, Search
+from pairlearn._data.layouts.search import Choices, Layout, Place, Search
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
@@ -39,6 +41,22 @@ class Reading:
     example: str
     direction: str | None
     """Which way ranks were read, if the table has any."""
+    covariates: dict[str, Floats]
+    ratios: frozenset[str]
+    """The covariates that are log ratios of the two items' own numbers."""
+    origin: "Origin"
+
+
+class Origin(NamedTuple):
+    """Where each answer came from."""
+
+    table: SourceTable
+    row: Ints
+    group: Ints | None
+    fraction: Floats | None
+    """For pairs that were broken out of lists: each one's list, and its weight within that."""
+    sided: bool
+    """Whether the first item may be the one that was shown first."""
 
 
 def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading:
@@ -47,6 +65,9 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     if not len(layout.answer):
         cause = " and ".join(search.left_out) or "no answer"
         raise UnansweredError(f"{table.source} has no pair, only {cause}. Add some answers.")
+    if choices.featureless and all(each.id for each in layout.places):
+        layout = replace(layout, places=[Place(each.id) for each in layout.places])
+        search.taken.pop("features", None)
     cells = np.stack([layout.first, layout.second])
     place, row = np.divmod(cells, table.n_rows)
     used = [row[place == k] for k in range(len(layout.places))]
@@ -68,6 +89,10 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         judge = table.text(name).to_numpy()[row[0]]
     targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
+    controls = read_controls(search, layout, kept, np.stack([first[kept], second[kept]]))
+    origin = Origin(table, row[0][kept], None, None, layout.sided)
+    if layout.listed and layout.group is not None:
+        origin = origin._replace(group=layout.group[kept], fraction=_or_ones(layout)[kept])
     say_left_out(search)
     return Reading(
         layout.alike,
@@ -80,6 +105,8 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         _account(search, layout),
         _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
         layout.direction or _direction(search),
+        *controls,
+        origin,
     )
 
 

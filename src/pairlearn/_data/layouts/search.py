@@ -41,6 +41,14 @@ class Choices:
     """Whether the answers are known to be similarities, or known not to be."""
     all_rows: bool = False
     """Whether to count the rows that the table marks as invalid."""
+    controls: tuple[str, ...] = ()
+    """Columns, or stems of columns, for what sways a judge."""
+    of_items: SourceTable | None = None
+    """The items' own columns, which may be controls too."""
+    marks: tuple[str, ...] = ()
+    """Columns that sort the answers into clusters or categories."""
+    featureless: bool = False
+    """Whether to read no features, where ids name the items."""
 
     @classmethod
     def of(
@@ -67,6 +75,14 @@ class Choices:
                 )
         named = {role: as_line(name) for role, name in columns.items() if name is not None}
         return cls(named, meanings, bool(reverse), alike, bool(all_rows))
+
+
+def as_names(given: object, what: str) -> tuple[str, ...]:
+    """Take one name or several."""
+    several = () if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(several, list | tuple) or not all(isinstance(n, str) for n in several):
+        raise InputError(f"{what} is a {type(given).__name__}. Give a name, or a list of names.")
+    return tuple(dict.fromkeys(several))
 
 
 def as_line(columns: object) -> str:
@@ -125,6 +141,10 @@ class Layout:
     """Whether the pairs were broken out of groups of three or more."""
     direction: str | None = None
     """Which way the table was read, where nothing in it shows that."""
+    group: Ints | None = None
+    """The group that each answer was broken out of."""
+    sided: bool = False
+    """Whether each first item is, as far as the layout goes, the one that was shown first."""
 
 
 class Search:
@@ -142,6 +162,8 @@ class Search:
         """Sentences for the account of how the table was read."""
         self.passed: list[str] = []
         """Columns that an export always has, and that nobody needs to be told of."""
+        self.aside: list[str] = []
+        """Columns that the caller reads, and that are no part of the layout."""
         self.left_out: list[str] = []
         """What the layout gave no answer for, in words."""
 
@@ -149,12 +171,14 @@ class Search:
         """Return another attempt at the table as it now is, which has taken no column yet."""
         search = Search(self.table, self.ids, self.choices)
         search.notes, search.left_out = [*self.notes], [*self.left_out]
+        search.aside = self.aside
         return search
 
     @property
     def free(self) -> list[str]:
         given = (self.lists[role] for role in self.named)
         used = {name for each in (*given, *self.taken.values(), self.passed) for name in each}
+        used.update(self.aside)
         return [name for name in self.table.columns if name not in used]
 
     def candidates(self, role: str, fits: Callable[[str], bool] | None = None) -> list[str]:
@@ -207,6 +231,12 @@ class Search:
     @property
     def in_python(self) -> bool:
         return self.table.dialect.habit == "frame"
+
+
+def spelled(table: SourceTable, **option: str) -> str:
+    """Spell one option and its value, for the command or for Python."""
+    ((name, value),) = option.items()
+    return f"{name}={value!r}" if table.dialect.habit == "frame" else f"--{name} {_word(value)}"
 
 
 def either(options: Iterable[str]) -> str:

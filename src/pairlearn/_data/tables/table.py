@@ -1,5 +1,6 @@
 """The table in which the library gives its results."""
 
+from collections.abc import Mapping
 from html import escape
 from textwrap import fill
 from typing import Any
@@ -18,11 +19,12 @@ class Table(dict[str, NDArray[Any]]):
 
     It takes the arguments of `dict`. It prints as aligned text, and as HTML in a notebook; of over
     20 rows, both show the first and the last ten. A table of estimates has `notes`, which say what
-    they rest on, and are shown below it.
+    they rest on, and are shown below it. A leaderboard also has `effects`, another table.
     """
 
     __module__ = "pairlearn"
     notes: tuple[str, ...] = ()
+    effects: "Table | None" = None
 
     def __init__(self, *given: Any, **columns: Any) -> None:
         super().__init__({k: np.asarray(v) for k, v in dict(*given, **columns).items()})
@@ -52,34 +54,38 @@ class Table(dict[str, NDArray[Any]]):
     def _n_rows(self) -> int:
         return int(np.size(next(iter(self.values()), [])))
 
-    def _shown(self, whole: bool = False) -> list[tuple[list[str], bool]]:
+    def _shown(
+        self, whole: bool = False, decimals: Mapping[str, int] | None = None
+    ) -> list[tuple[list[str], bool]]:
         """Return each column's name and cells as text, and whether they are numbers."""
         half, shown = _MOST_ROWS // 2, []
         for name, given in self.items():
             column, cut = np.asarray(given), len(given) > _MOST_ROWS and not whole
             column = np.append(column[:half], column[-half:]) if cut else column
-            cells = _spelled(column, bool(self.notes))
+            cells = _spelled(column, bool(self.notes), (decimals or {}).get(name))
             cells[half:half] = [_GAP] * cut
             shown.append(([label(name, _LONGEST_CELL), *cells], column.dtype.kind in "iuf"))
         return shown
 
 
-def aligned(table: Table, whole: bool = False) -> str:
+def aligned(table: Table, whole: bool = False, decimals: Mapping[str, int] | None = None) -> str:
     columns = [
         [align(cell, width) for cell in cells]
-        for cells, numeric in table._shown(whole)
+        for cells, numeric in table._shown(whole, decimals)
         for align, width in [(str.rjust if numeric else str.ljust, max(map(len, cells)))]
     ]
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def _spelled(column: NDArray[Any], of_estimates: bool) -> list[str]:
+def _spelled(column: NDArray[Any], of_estimates: bool, decimals: int | None) -> list[str]:
     """A column of numbers has one number of decimals, which gives its largest four digits.
 
     A slope may be far smaller than an intercept, so estimates get more where one needs them.
     """
     if column.dtype.kind != "f":
         return [label(cell, _LONGEST_CELL) for cell in column]
+    if decimals is not None:
+        return [f"{x:z.{decimals}f}" for x in column.tolist()]
     finite = column[np.isfinite(column)]
     size = np.floor(np.log10(np.abs(finite).max(initial=0) or 1))
     decimals = int(max(3 - size, 0)) if (finite % 1).any() else 0

@@ -16,7 +16,7 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.layouts import lone
 from pairlearn._data.layouts.exports.two_tables import table_column
 from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.reader import read_pairs
+from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.readers.win_matrix import row_items
 from pairlearn._data.layouts.refusal import NoLayoutError
 from pairlearn._data.layouts.search import Choices, Search
@@ -127,7 +127,12 @@ class Inputs(ExitStack):
 
     def answers(self, table: SourceTable, items: AnyItems) -> Answers:
         ids, rows, n_items = self.lookup(table, items)
+        self.choose(of_items=items.features if isinstance(items, Items) else None)
         return self._answers(table, ids)._moved(rows.take, n_items)
+
+    def choose(self, **choices: Any) -> None:
+        """Add to the `Choices` by which answers are read."""
+        self._choices = replace(self._choices, **choices)
 
     @staticmethod
     def lookup(table: SourceTable, items: AnyItems) -> tuple[Ids, Ints, int]:
@@ -138,12 +143,22 @@ class Inputs(ExitStack):
 
     def _answers(self, table: SourceTable, ids: Ids) -> Answers:
         if role := lone.lone_side(table, ids, self._choices):
+            if self._choices.controls:
+                raise InputError(
+                    f"{table.source} has only the {role}s, so --control does not apply."
+                )
             rows, weight, unused = lone.read_side(table, ids, role, self._choices)
             warn_if_unused(table, unused)
             self._tell("Pairs", table, f"Only the {role} of each comparison.")
             kind = Winners if (role == "winner") != self._choices.reverse else Losers
             return kind(rows, n_items=len(ids), weight=weight)
-        return self._pairs(table, ids)[0]
+        pairs, read = self._pairs(table, ids)
+        warn_if_unused(table, read.unused)
+        return pairs
+
+    def pairs_as_read(self, path: Path) -> tuple[Comparisons | Similarities, Reading]:
+        """Take the items from the table of answers. The caller reports any unused columns."""
+        return self._pairs(self.pairs_table(path), None)
 
     def pairs_with_items(
         self,
@@ -156,7 +171,9 @@ class Inputs(ExitStack):
         table = self.pairs_table(path)
         # Columns such as id_a go before the layout is found; features such as age, after.
         columns = {name: found for name in ignore if (found := table.find(name))}
-        pairs, items = self._pairs(table.without(columns.values()), None)
+        pairs, read = self._pairs(table.without(columns.values()), None)
+        warn_if_unused(table, read.unused)
+        items = read.items
         assert items is not None
         rest = [name for name in ignore if name not in columns]
         features = declared(items.features, rest, categorical)
@@ -208,24 +225,26 @@ class Inputs(ExitStack):
             return has_named_sides(search)
         try:
             with collecting():
-                read_pairs(self._less_index(table), None, self._choices)
+                read_pairs(self._less_index(table), None, replace(self._choices, controls=()))
         except InputError as error:
             return not isinstance(error, NoLayoutError)
         return True
 
     def start_again(self) -> None:
         self._read_standard = False
+        self.choose(of_items=None)
         self.account.clear()
 
-    def _pairs(self, table: SourceTable, ids: Ids | None) -> tuple[Answers, Items | None]:
+    def _pairs(
+        self, table: SourceTable, ids: Ids | None
+    ) -> tuple[Comparisons | Similarities, Reading]:
         read = read_pairs(table, ids, self._choices)
-        warn_if_unused(table, read.unused)
         self._tell("Pairs", table, read.account)
         self.account["Example"] = read.example
         if read.direction:
             self.account["Direction"] = read.direction
         n_items = len(read.items.ids if read.items else ids or ())
-        return (Similarities if read.alike else Comparisons)._of(read, n_items), read.items
+        return (Similarities if read.alike else Comparisons)._of(read, n_items), read
 
     def _table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
         folded = {name.casefold() for name in expected}

@@ -12,6 +12,7 @@ from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.layouts.finding import UnansweredError
 from pairlearn._data.layouts.inline import Items, merged
+from pairlearn._data.layouts.reader import Reading
 from pairlearn._files.formats.sources import name_of
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
 from pairlearn._files.inputs.folders import expanded
@@ -69,6 +70,17 @@ def pairs_with_items(
 ) -> tuple[Items, Answers]:
     """Take the items from the tables of answers, with any features that they hold."""
     found = _each(files, paths, lambda p: files.pairs_with_items(p, id_column, ignore, categorical))
+    return _with_items(found)
+
+
+def pairs_as_read(files: Inputs, paths: Sequence[Path]) -> tuple[Items, Answers, list[Reading]]:
+    """The same, with each file's reading in the order of the answers."""
+    found = _each(files, paths, files.pairs_as_read)
+    items, pairs = _with_items({path: (own, read.items) for path, (own, read) in found.items()})
+    return items, pairs, [read for _, read in found.values()]
+
+
+def _with_items(found: dict[Path, tuple[Any, Items]]) -> tuple[Items, Answers]:
     if len(found) == 1:
         return next(iter(found.values()))[::-1]
     items, places = merged([own for _, own in found.values()])

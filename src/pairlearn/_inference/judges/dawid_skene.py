@@ -22,6 +22,7 @@ from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.table import Table
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Bools, Floats, Ints
 
 VERDICTS = ("sound", "careless", "one-sided", "reversed")
@@ -36,11 +37,13 @@ _SAYS_YES = np.outer(_CHANCES, _IF_YES) + np.outer(1 - _CHANCES, _IF_NO)
 _LIKELIHOOD = np.vstack([_SAYS_YES, 1 - _SAYS_YES])
 """One row for each answer at each chance that yes is right, and one column a type of judge."""
 
+MOST_REWEIGHTINGS, SETTLED = 5, 0.03
+"""Weighing goes on until it moves less than this share of the answers' weight."""
 _PRIOR_JUDGES = 2.0
 _STEPS = 40
 _EVIDENCE = 6.0
 """In nats. With less for a difference among the judges, or for a bias, answers stay as they are."""
-_ORDERED = 0.9
+ORDERED = 0.9
 """With this share of the wins on one side, the answers were sorted after they were given."""
 _FLOOR = 1e-3
 _SURE = 0.9
@@ -76,7 +79,10 @@ class WeightedAnswers:
 class DawidSkene:
     """The answers by judge, pair and side. `counts` is theirs, with its items in their order."""
 
-    def __init__(self, pairs: Pairs, counts: PairCounts, flip: float = 0.0) -> None:
+    def __init__(
+        self, pairs: Pairs, counts: PairCounts, flip: float = 0.0, places: Ints | None = None
+    ) -> None:
+        """If a pair may recur in the counts, `places` has that of each answer with any weight."""
         self.counts, self._sided, self._flip = counts, isinstance(pairs, Comparisons), flip
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
@@ -84,7 +90,8 @@ class DawidSkene:
         first, second = pairs.first[used], pairs.second[used]
         self._names, judge = _numbered(None if pairs.judge is None else pairs.judge[used])
         judge = np.broadcast_to(judge, first.shape)
-        n_pairs, pair = len(counts.first), distinct(pair_keys(first, second, pairs.n_items))[1]
+        n_pairs = len(counts.first)
+        pair = distinct(pair_keys(first, second, pairs.n_items))[1] if places is None else places
         keys, entry = distinct((judge * n_pairs + pair) * 2 + ((first > second) & self._sided))
         self._judge = keys // (2 * n_pairs)
         self._pair, self._swapped = (keys >> 1) - self._judge * n_pairs, (keys & 1) == 1
@@ -95,8 +102,8 @@ class DawidSkene:
         decided = np.bincount(judge, weight * (outcome != 0.5))
         self._n_answers = np.bincount(judge, weight)
         wins = np.bincount(judge, weight * (outcome > 0.5))
-        self._one_side = np.abs(wins - decided / 2) >= (_ORDERED - 0.5) * decided
-        self._sorted = abs(wins.sum() - decided.sum() / 2) >= (_ORDERED - 0.5) * decided.sum()
+        self._one_side = np.abs(wins - decided / 2) >= (ORDERED - 0.5) * decided
+        self._sorted = abs(wins.sum() - decided.sum() / 2) >= (ORDERED - 0.5) * decided.sum()
 
     def reweight(self, chance: Floats, scores: Floats) -> WeightedAnswers:
         """`chance` is that of a yes for each pair of the counts, by all but its own answers.
@@ -221,6 +228,12 @@ class DawidSkene:
                 "bias": np.where(sideless, np.nan, bias),
             }
         )
+
+
+def standing_out(table: Table) -> list[str]:
+    """Return a sentence for each verdict against some judges."""
+    found = {verdict: table["judge"][table["verdict"] == verdict] for verdict in VERDICTS[1:]}
+    return [f"{k.capitalize()}: {listing(names, 5)}." for k, names in found.items() if len(names)]
 
 
 def _numbered(judges: NDArray[np.object_] | None) -> tuple[NDArray[Any], Ints]:

@@ -1,0 +1,35 @@
+"""Pointing to the option that would use a column, where a leaderboard has left one out."""
+
+from pairlearn._data.layouts import names
+from pairlearn._data.layouts.controls import is_length, lengths_among
+from pairlearn._data.layouts.reader import Reading
+from pairlearn._data.layouts.search import spelled
+from pairlearn._utils.errors import quote
+
+_PROMPTS = {"prompt", "question", "query", "qid", "instruction", "task", "topic", "problem"}
+
+
+def warn_of_unused(reading: Reading, clustered: bool) -> None:
+    table, unused = reading.origin.table, reading.unused
+    prompts = (name for name in unused if _PROMPTS.intersection(names.tokens(name)))
+    recurring = (
+        n for n in prompts if not is_length(n) and 1 < table.text(n).n_unique() < table.n_rows
+    )
+    if not clustered and (prompt := next(recurring, None)):
+        table.warn(
+            "unused_prompt",
+            "{where}: {name} looks like a prompt. Answers to one prompt are not independent, so "
+            "the bounds may be too narrow. Allow for that with {option}.",
+            name=quote(prompt),
+            option=spelled(table, cluster=prompt),
+        )
+    # A prompt's own length favours neither item.
+    lone = [n for n in unused if is_length(n) and not _PROMPTS.intersection(names.tokens(n))]
+    if not any(map(is_length, reading.covariates)) and (lengths := lengths_among(unused) or lone):
+        table.warn(
+            "unused_length",
+            "{where}: {name} looks like a length, which can sway judges. Take its effect out of "
+            "the scores with {option}.",
+            name=quote(lengths[0]),
+            option=spelled(table, control=lengths[0]),
+        )

@@ -1,0 +1,85 @@
+"""`pairlearn leaderboard`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pairlearn._cli import options, terminal
+from pairlearn._utils.errors import InputError
+
+if TYPE_CHECKING:
+    from pairlearn._files.inputs.files import Inputs
+
+
+@click.command(short_help="Rank the items of some comparisons, with intervals.")
+@click.argument("paths", metavar="PAIRS...", type=options.PATH, nargs=-1, required=True)
+@options.control
+@click.option(
+    "--cluster",
+    metavar="COLUMN",
+    help="A column, such as the prompt, whose answers are not independent.",
+)
+@click.option("--by", metavar="COLUMN", help="Give a table for each value of this column.")
+@click.option("--elo", is_flag=True, help="Give scores in Elo points, with a mean of 1,000.")
+@options.level
+@options.plot
+@options.table("--effects", help="Write the effects of the controls and the side.")
+@options.number("--seed", expose_value=False, help="No step is random, so it changes nothing.")
+@options.as_json
+@options.table("-o", "--output", help="Write the leaderboard as a table, such as CSV or xlsx.")
+@options.reading(answers=True)
+def leaderboard(
+    files: "Inputs",
+    paths: tuple[Path, ...],
+    control: tuple[str, ...],
+    cluster: str | None,
+    by: str | None,
+    elo: bool,
+    level: float,
+    plot: Path | None,
+    effects: Path | None,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    """Rank the items of one or more tables of comparisons, best first.
+
+    PAIRS are as for fit, such as model_a,model_b,winner, and need no ITEMS. Scores are those of
+    the Bradley-Terry model, and win_rate is against an average rival. The ranges of rank hold for
+    all items at once. Judges are weighed as in fit.
+    """
+    from pairlearn._analysis.leaderboards.entry import Request
+    from pairlearn._cli import results, standings
+    from pairlearn._cli.summary import table
+    from pairlearn._data.answers.comparisons import Comparisons
+    from pairlearn._files.formats.output import check_destinations
+    from pairlearn._files.formats.sources import STANDARD, name_of
+    from pairlearn._files.formats.writers import table_stream
+    from pairlearn._files.inputs.files import blaming
+    from pairlearn._files.inputs.rounds import pairs_as_read
+
+    check_destinations((output, effects, plot), paths)
+    if effects == STANDARD and (as_json or not output):
+        raise InputError("The table goes to standard output. Give --effects a file, or add -o.")
+    request = Request(control, cluster, by, level, elo)
+    files.choose(**request.choices)
+    items, pairs, readings = pairs_as_read(files, paths)
+    if not isinstance(pairs, Comparisons):
+        raise InputError(f"{name_of(paths[0])} holds similarities, which put nothing in order.")
+    with blaming(*paths):
+        rows = request.run(items, pairs, readings)
+    assert rows.effects is not None
+    contents: dict[Path, Iterable[bytes]] = {}
+    for path, own in ((output, rows), (effects, rows.effects)):
+        if path:
+            contents[path] = table_stream([own], path)
+    if plot:
+        contents[plot] = [standings.picture(rows, level, elo, plot)]
+    terminal.write(contents)
+    terminal.say(table(files.account) + "\n", err=True)
+    if as_json:
+        click.echo(results.as_json(rows))
+    elif not output:
+        terminal.say(standings.as_text(rows, elo))
+    terminal.say(standings.remarks(rows), err=as_json or bool(output))
