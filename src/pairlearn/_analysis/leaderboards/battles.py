@@ -12,6 +12,7 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.layouts.controls import SIDE
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.layouts.reader import Origin, Reading
+from pairlearn._data.tables.cells import factorised
 from pairlearn._inference.judges.dawid_skene import ORDERED
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Floats, Ints
@@ -39,7 +40,8 @@ class Battles:
     def take(self, at: Ints) -> "Battles":
         """Return these answers, and only their items."""
         arrays = {each.name: getattr(self, each.name) for each in fields(self)}
-        part: dict[str, Any] = {k: v[at] for k, v in arrays.items() if isinstance(v, np.ndarray)}
+        rows = slice(None) if np.array_equal(at, np.arange(len(self.first))) else at  # No copies
+        part: dict[str, Any] = {k: v[rows] for k, v in arrays.items() if isinstance(v, np.ndarray)}
         items, item = distinct(np.append(part["first"], part["second"]))
         part["first"], part["second"] = item.reshape(2, -1)
         return replace(self, names=[self.names[k] for k in items], **part)
@@ -89,9 +91,9 @@ def levels(origins: Sequence[Origin], name: str, remedy: str) -> tuple[list[str]
         for each in origins
         for column in [each.table.column(name, remedy)]
     )
-    text = pl.concat([each.rename("") for each in parts]).str.normalize("NFC")
-    values = text.unique(maintain_order=True)
-    return values.to_list(), text.replace_strict(values, np.arange(len(values))).to_numpy()
+    cells, at = factorised(pl.concat([each.rename("") for each in parts]))
+    values, value = factorised(cells.str.normalize("NFC"))
+    return values.to_list(), value[at]
 
 
 def _or(given: NDArray[Any] | None, otherwise: NDArray[Any]) -> NDArray[Any]:

@@ -5,6 +5,7 @@ A tie is half a win each way. The parameters are the scores θ, and then the eff
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,6 +15,7 @@ from scipy.special import expit
 
 from pairlearn._analysis.leaderboards.battles import Battles
 from pairlearn._inference.values.groups import find_components
+from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import warn
 
@@ -29,8 +31,18 @@ class Model:
 
     def __init__(self, battles: Battles) -> None:
         self.battles, self.n_items = battles, len(battles.names)
-        self.component = find_components(battles.first, battles.second, self.n_items)
         self.prior = _EFFECT_PRECISION * np.mean(battles.covariates**2, axis=0)
+
+    @cached_property
+    def merged(self) -> tuple["Model", Ints]:
+        """One answer for each pair, unless the covariates differ, and each answer's place."""
+        battles = self.battles
+        if np.ptp(battles.covariates, axis=0).any():
+            return Model(battles), np.arange(len(battles.first))
+        keys, place = distinct(battles.first * self.n_items + battles.second)
+        examples = np.empty(len(keys), np.intp)
+        examples[place] = np.arange(len(place))
+        return Model(battles.take(examples)), place
 
     def leads(self, parameters: Floats) -> Floats:
         battles = self.battles
@@ -51,6 +63,10 @@ class Model:
         for k, column in enumerate(battles.covariates.T, n):
             gram[k] = gram[:, k] = self.pull_back(weights * column)
         return gram
+
+    @cached_property
+    def component(self) -> Ints:
+        return find_components(self.battles.first, self.battles.second, self.n_items)
 
     @cached_property
     def averaging(self) -> Floats:
@@ -117,31 +133,44 @@ def fit(model: Model, yes: Floats, no: Floats, start: Floats | None = None) -> E
     """Maximise the likelihood of these votes for each answer's first item, and for its second."""
     n, ties = model.n_items, _added_ties(model, yes, no)
     yes, weight = yes + ties / 2, yes + no + ties
+    merged, place = model.merged
+    parameters, hessian = _maximise(
+        merged, np.bincount(place, yes), np.bincount(place, weight), start
+    )
+    inverse = linalg.cho_solve(linalg.cho_factor(hessian), np.eye(len(hessian)))
+    inverse[:n, :n] -= model.averaging
+    chance = expit(merged.leads(parameters))[place]
+    information = weight * chance * (1 - chance)
+    return Estimate(model, parameters, yes - weight * chance, information, inverse, ties > 0)
+
+
+def _maximise(model: Model, yes: Any, weight: Any, start: Floats | None) -> tuple[Floats, Floats]:
+    """Return the parameters, and the Hessian there."""
+    n = model.n_items
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        leads = model.leads(parameters)
+        chance = expit(leads := model.leads(parameters))
         pull = np.append(model.averaging @ parameters[:n], model.prior * parameters[n:])
-        value = weight @ np.logaddexp(0, leads) - yes @ leads + parameters @ pull / 2
-        return float(value), pull + model.pull_back(weight * expit(leads) - yes)
+        softplus = np.maximum(leads, 0) - np.log(np.maximum(chance, 1 - chance))
+        value = weight @ softplus - yes @ leads + parameters @ pull / 2
+        return float(value), pull + model.pull_back(weight * chance - yes)
 
-    def information(parameters: Floats) -> Floats:
+    def hessian(parameters: Floats) -> Floats:
         chance = expit(model.leads(parameters))
-        return np.asarray(weight * chance * (1 - chance))
+        return model.precision(weight * chance * (1 - chance))
 
     found = minimize(
         loss,
         np.zeros(n + len(model.prior)) if start is None else start,
         jac=True,
-        hess=lambda parameters: model.precision(information(parameters)),
+        hess=hessian,
         method="trust-exact",
         options={"gtol": _TOLERANCE, "initial_trust_radius": n, "max_trust_radius": 100 * n},
     )
-    inverse = linalg.cho_solve(linalg.cho_factor(found.hess), np.eye(len(found.x)))
-    if found.jac @ inverse @ found.jac > 1e-3:  # The step still to go, in squared standard errors
+    # Rounding often ends the search, so its own verdict is no guide.
+    if np.max(found.jac**2 / np.diag(found.hess)) > 1e-3:
         warn("not_converged", "The solver did not converge, so the scores may be off.")
-    inverse[:n, :n] -= model.averaging
-    residuals = yes - weight * expit(model.leads(found.x))
-    return Estimate(model, found.x, residuals, information(found.x), inverse, ties > 0)
+    return found.x, found.hess
 
 
 def _added_ties(model: Model, yes: Floats, no: Floats) -> Floats:

@@ -16,7 +16,7 @@ def rank_ranges(scores: Floats, errors: Errors, component: Ints, level: float) -
     Nothing is sure about two items that no answers connect.
     """
     n = len(scores)
-    variances, degrees = np.diag(errors.covariance)[:n], errors.degrees[:n]
+    variances, degrees = np.diag(errors.covariance)[:n], errors.effective
     se = np.sqrt(np.maximum(variances[:, None] + variances - 2 * errors.covariance[:n, :n], 1e-18))
     ratios, bar = (scores[:, None] - scores) / se, _critical_value(n, level)
     high, low = np.nonzero((ratios > bar) & (component[:, None] == component))

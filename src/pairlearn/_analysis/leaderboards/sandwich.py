@@ -10,13 +10,13 @@ from pairlearn._analysis.leaderboards.bradley_terry import Estimate
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Floats
 
-_FEWEST_DEGREES = 2.0
-
 
 class Errors(NamedTuple):
     covariance: Floats
     degrees: Floats
-    """Of freedom, for each parameter: the effective number of clusters behind it."""
+    """Of freedom: the number of clusters behind each parameter."""
+    effective: Floats
+    """How many equally large clusters each item's are worth."""
 
     @property
     def se(self) -> Floats:
@@ -30,35 +30,38 @@ def sandwich(estimate: Estimate) -> Errors:
     """Residuals miss the noise that the fit has absorbed, which is all of it for an item with one
     answer, or in one cluster. The model's own variance fills in for that part.
     """
-    model, battles, information = estimate.model, estimate.model.battles, estimate.information
-    n, unit = model.n_items, distinct(battles.unit)[1]
-    absorbed, residuals = np.maximum(estimate.leverages, estimate.separated), estimate.residuals
-    degrees, unseen = np.full(len(estimate.parameters), np.inf), np.zeros(len(unit))
+    battles, information, residuals = (
+        estimate.model.battles,
+        estimate.information,
+        estimate.residuals,
+    )
+    n, unit = estimate.model.n_items, distinct(battles.unit)[1]
+    unseen = information * np.maximum(estimate.leverages, estimate.separated)
     if not battles.clustered:
         residuals = residuals / np.sqrt(battles.copies)
         # A share stands for votes each way, where the copies of a tie are all alike.
-        if not np.isin(battles.outcome, (0, 0.5, 1)).all():
-            unseen += (
-                (battles.copies > 1) * battles.weight * battles.outcome * (1 - battles.outcome)
-            )
-    if unit.max() + 1 == len(unit):
-        return Errors(_between(estimate, residuals**2 + unseen + absorbed * information), degrees)
-    ends = np.append(battles.first, battles.second)
-    cells, cell = distinct(np.tile(unit, 2) * n + ends)
-    (cluster, item), shape = np.divmod(cells, n), (unit.max() + 1, n)
+        if not np.isin(share := battles.outcome, (0, 0.5, 1)).all():
+            unseen += (battles.copies > 1) * battles.weight * share * (1 - share)
+    if (n_units := unit.max() + 1) == len(unit):
+        many = np.full(len(estimate.parameters), np.inf)
+        return Errors(_between(estimate, residuals**2 + unseen), many, many[:n])
+
+    cells, cell = distinct(np.tile(unit, 2) * n + np.append(battles.first, battles.second))
+    cluster, item = np.divmod(cells, n)
+    of_items = np.bincount(cell, np.append(residuals, -residuals)), (cluster, item)
+    of_effects = (np.bincount(unit, residuals * each)[:, None] for each in battles.covariates.T)
+    parts = sparse.csr_array(of_items, (n_units, n)), *map(sparse.csr_array, of_effects)
+    sums = sparse.hstack(parts, "csr")
+    covariance = _between(estimate, unseen, (sums.T @ sums).toarray())
+
+    copies = np.ones(n_units)
+    copies[unit] = 1 if battles.clustered else battles.copies
     own = np.bincount(cell, np.tile(information, 2))
-    shares = own / np.bincount(item, own)[item]
-    absorbed = np.maximum(absorbed, shares[cell].reshape(2, -1).max(axis=0))
-    degrees[:n] = 1 / np.bincount(item, shares**2)
-    columns = battles.covariates.T
-    for k, column in enumerate(columns, n):
-        own = np.bincount(unit, information * column**2)
-        degrees[k] = own.sum() ** 2 / (own @ own)
-    of_items = np.bincount(cell, np.append(residuals, -residuals))
-    of_effects = (sparse.csr_array(np.bincount(unit, residuals * c)[:, None]) for c in columns)
-    sums = sparse.hstack([sparse.csr_array((of_items, (cluster, item)), shape), *of_effects], "csr")
-    covariance = _between(estimate, unseen + absorbed * information, (sums.T @ sums).toarray())
-    return Errors(covariance, np.maximum(degrees, _FEWEST_DEGREES))
+    effective = np.bincount(item, own) ** 2 / np.bincount(item, own**2 / copies[cluster])
+    least = np.diag(estimate.inverse)[:n] / effective
+    np.fill_diagonal(covariance[:n, :n], np.maximum(np.diag(covariance)[:n], least))
+    behind = [copies @ (np.bincount(unit, each**2) > 0) for each in battles.covariates.T]
+    return Errors(covariance, np.append(np.bincount(item, copies[cluster]), behind), effective)
 
 
 def _between(estimate: Estimate, variances: Floats, of_clusters: Floats | float = 0.0) -> Floats:

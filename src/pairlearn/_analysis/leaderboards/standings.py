@@ -16,7 +16,7 @@ from pairlearn._data.tables.table import Table
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers, standing_out
 from pairlearn._utils.errors import count, listing
 
-_SIDE_LEVEL = 0.99
+_SIDE_LEVEL, _FEW_CLUSTERS = 0.99, 5
 _CONFOUNDED = 1.2
 """If the side widens some item's error by this factor, that item has mostly had one side."""
 
@@ -63,6 +63,12 @@ def standings(battles: Battles, level: float, offers_side: bool) -> Standings:
             "quality. Ask with the sides shuffled."
         )
     rows = _rows(estimate, errors, level)
+    if battles.clustered and (few := errors.effective < _FEW_CLUSTERS).any():
+        names = [battles.names[k] for k in np.argsort(errors.effective)[: few.sum()]]
+        notes["few_clusters"] = (
+            f"The answers about {listing(names, 3)} come mostly from fewer than {_FEW_CLUSTERS} "
+            "clusters, so their bounds may be too narrow."
+        )
     return Standings(rows, effects, warnings | _unranked(estimate), notes | _about_judges(judges))
 
 

@@ -158,9 +158,10 @@ class Pairs(Answers):
             *read.answers,
             n_items=n_items,
             weight=read.weight,
-            judge=read.judge,
+            judge=None,
             targeted=read.targeted,
         )
+        pairs._judge = read.judge
         pairs._keep_covariates(read.covariates)
         pairs._reading = f"{read.account} {read.example}"
         return pairs

@@ -8,6 +8,7 @@ import polars as pl
 
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.search import OUTCOMES, Search, as_number, key
+from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.ids import loosely
 from pairlearn._utils.errors import listing
 from pairlearn._utils.types import Bools, Floats
@@ -26,8 +27,7 @@ class AnswerCells:
         self.search, self.columns, self.sides = search, columns, words.Sides(sides)
         table = search.table
         text = pl.concat([table.text(name).rename("") for name in columns]).fill_null("")
-        self.distinct = text.unique(maintain_order=True)
-        self.at = text.replace_strict(self.distinct, np.arange(len(self.distinct))).to_numpy()
+        self.distinct, self.at = factorised(text)
         self.empty = (self.distinct == "").to_numpy()
         self.by_id = np.full(len(text), np.nan)
         """For all cells: 1 if it is the first id of its row, and 0 if the second."""

@@ -12,6 +12,8 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 SIDE = "side"
 """The control that needs no column: being shown first."""
+_MOST = np.log(10)
+"""A larger ratio counts as this one, or a few empty replies would decide the effect of length."""
 _FAMILIES = names.SIDES + names.WINNER_FIRST
 _LENGTHS = {"length", "len", "tokens", "words", "chars", "characters"}
 
@@ -115,7 +117,7 @@ def _numbers(table: SourceTable, column: str, rows: Ints) -> Floats:
 
 def _log_ratio(values: Floats) -> Floats:
     """For lengths this is log(first/second). Unlike the logarithm, asinh allows 0 and less."""
-    return np.asarray(np.arcsinh(values[0]) - np.arcsinh(values[1]))
+    return np.asarray(np.clip(np.arcsinh(values[0]) - np.arcsinh(values[1]), -_MOST, _MOST))
 
 
 def _side(table: SourceTable, answers: Floats) -> Floats:

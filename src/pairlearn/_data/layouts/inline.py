@@ -8,9 +8,10 @@ import polars as pl
 
 from pairlearn._data.layouts.controls import is_length
 from pairlearn._data.layouts.search import Place, spelled
-from pairlearn._data.tables.cells import Column, as_text
+from pairlearn._data.tables.cells import Column, as_text, factorised
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
+from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Ints
 
@@ -31,9 +32,10 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
 
     A cell is place · n_rows + row. Without ids, items whose features are equal are one.
     """
-    place, row = np.divmod(np.unique(cells), table.n_rows)
-    order = np.lexsort((place, row))
-    used, row = (place * table.n_rows + row)[order], row[order]
+    mentioned = np.zeros(len(places) * table.n_rows, bool)
+    mentioned[cells] = True
+    row, place = np.nonzero(mentioned.reshape(len(places), -1).T)
+    used = place * table.n_rows + row
     features = {
         name: _stacked([table.columns[each.features[name]] for each in places])[used]
         for name in places[0].features
@@ -50,7 +52,7 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
             columns=listing(varying),
             option=spelled(table, control=next(filter(is_length, varying), varying[0])),
         )
-    mentions, item = np.unique(first, return_inverse=True)
+    mentions, item = distinct(first)
     found = replace(
         table,
         columns={name: features[name][mentions] for name in features if name not in varying},
@@ -76,8 +78,13 @@ def _stacked(columns: list[Column]) -> Column:
 
 
 def _comparable(column: Column) -> pl.Series:
-    """One side's 26 is the other's 26.0, and an accent can be written in two ways."""
-    return as_text(column).str.replace(r"^(-?[0-9]+)\.0$", "${1}").str.normalize("NFC")
+    """One side's 26 is the other's 26.0, and an accent can be written in two ways.
+
+    Return a number for each cell, which equal cells share.
+    """
+    cells, at = factorised(as_text(column).fill_null(""))
+    plain = cells.str.replace(r"^(-?[0-9]+)\.0$", "${1}").str.normalize("NFC")
+    return pl.Series(factorised(plain)[1][at])
 
 
 def first_equal(keys: Iterable[pl.Series]) -> Ints:

@@ -10,6 +10,7 @@ from pairlearn._data.layouts.controls import read_controls
 from pairlearn._data.layouts.finding import UnansweredError, find_layout
 from pairlearn._data.layouts.inline import Items, items_within
 from pairlearn._data.layouts.search import Choices, Layout, Place, Search
+from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
@@ -86,7 +87,8 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     weight, judge = weights(search), layout.judge
     weight = layout.weight if weight is None else weight[row[0]] * _or_ones(layout)
     if judge is None and (name := search.take("judge")):
-        judge = table.text(name).to_numpy()[row[0]]
+        judges, of_rows = factorised(table.text(name))  # A judge's answers share one string.
+        judge = judges.to_numpy()[of_rows[row[0]]]
     targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
     controls = read_controls(search, layout, kept, np.stack([first[kept], second[kept]]))

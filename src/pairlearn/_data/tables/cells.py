@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 
 Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""
@@ -64,6 +64,12 @@ def as_text(column: Column) -> pl.Series:
     if column.dtype.kind in "iu":
         return pl.Series(column).cast(pl.String)
     return pl.Series([spell(cell) for cell in column.tolist()], dtype=pl.String)
+
+
+def factorised(text: pl.Series) -> tuple[pl.Series, Ints]:
+    """Return the distinct cells in the order of their first mention, and each cell's place."""
+    values = text.unique(maintain_order=True)
+    return values, text.replace_strict(values, np.arange(len(values))).to_numpy()
 
 
 def bare_numbers(text: pl.Series) -> pl.Series:
