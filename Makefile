@@ -48,6 +48,8 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.rough $(DATA)
 	$(BIN)/python -m benchmarks.trust $(DATA)
 	$(BIN)/python -m benchmarks.findings $(DATA)
+	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only peers coverage llmfao
+	$(BIN)/python -m benchmarks.controls $(DATA)
 	$(BIN)/python -m benchmarks.rounds $(DATA)
 	$(BIN)/python -m benchmarks.privacy $(DATA)
 	$(BIN)/python -m benchmarks.networks $(DATA)
@@ -55,6 +57,7 @@ benchmarks: $(VENV)/.installed-dev
 speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.release $(DATA)
 	$(BIN)/python -m benchmarks.speed $(DATA)
+	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.cluster

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -39,7 +41,9 @@ def test_an_offset_favours_the_first_item_whichever_won(model):
     counts, rng = make_counts(12, 40, seed=0), np.random.default_rng(0)
     scores, offset = rng.normal(size=12), rng.normal(size=len(counts.first))
     expected = naive_loss(model, counts, scores[counts.first] - scores[counts.second] + offset)
-    assert ProbitLoss(counts, model, offset).value(scores[:, None]) == pytest.approx(expected)
+    assert ProbitLoss(replace(counts, offset=offset), model).value(
+        scores[:, None]
+    ) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, aslinearoperator])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -26,7 +27,7 @@ seeds = st.integers(0, 10_000)
 
 
 def with_offset(counts):
-    return ProbitLoss(counts, offset=np.linspace(-1, 2, len(counts.first)))
+    return ProbitLoss(replace(counts, offset=np.linspace(-1, 2, len(counts.first))))
 
 
 LOSSES = {

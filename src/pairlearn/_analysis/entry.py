@@ -82,6 +82,7 @@ def analyze(
     require_survey()
     if not isinstance(pairs, Comparisons):
         raise InputError(f"analyze takes Comparisons, not {type(pairs).__name__}.")
+    pairs._refuse_covariates("analyze")
     level, n_draws = checks.fraction(level, "level", "0.95"), _count(n_draws)
     if target_size is not None and target_size != np.inf:
         target_size = checks.number(target_size, "target_size", 2)

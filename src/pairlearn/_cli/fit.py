@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.warnings import naming_items, recording
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     "ones check the judges, and correct them.",
 )
 @options.judge_validity
+@options.control
 @click.option(
     "--classes",
     callback=options.count_or_auto,
@@ -86,6 +88,7 @@ def fit(
     id_column: str | None,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
+    control: tuple[str, ...],
     report: Path | None,
     output: Path,
     **choices: Any,
@@ -121,6 +124,9 @@ def fit(
     from pairlearn._report import page
 
     request = Request(files, paths[1:] or paths, **choices)
+    if control and request.method != "auto":
+        raise InputError(f"--method {request.method} has no controls. Leave --control out.")
+    files.choose(controls=control)
     outputs = output, request.judges, request.item_estimates, report
     check_destinations(outputs, [*paths, request.target, request.labels])
     with recording():  # The model keeps the warnings about the files too.

@@ -14,9 +14,7 @@ _WIDTH, _INCHES_A_ROW, _INCHES_A_PANEL, _TALLEST = 6.5, 0.25, 0.8, 160
 
 
 def as_json(rows: Table) -> str:
-    columns = ([None if x != x else x for x in column.tolist()] for column in rows.values())
-    records = [dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True)]
-    return json.dumps(records, indent=2)
+    return json.dumps(rows._rows(), indent=2)
 
 
 def panels(tables: dict[str, Table], plot: Callable[..., Any], axis: str, path: Path) -> bytes:

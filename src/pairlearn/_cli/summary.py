@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._data.tables.table import Table
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.judges.dawid_skene import standing_out
 from pairlearn._report import checking
@@ -29,6 +30,8 @@ def facts(result: FitResult[Any]) -> dict[str, Any]:
     if result.has_classes:
         known |= {"classes": result.output.names.tolist(), "classes_named": result.output.named}
         return known | {"class_shares": result.output.shares.tolist()}
+    if result.effects:
+        known["effects"] = result.effects._rows()
     target = result.output.target()
     return known | {"target_quartiles": None if target is None else target.ppf(_QUARTILES).tolist()}
 
@@ -126,6 +129,8 @@ def _default_lines(result: FitResult[Any]) -> dict[str, str]:
     lines["Held out"] = held_out
     if judges := _judges(result):
         lines["Judges"] = judges
+    if result.effects:
+        lines["Controls"] = _controls(result.effects)
     rates = [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")]
     if max(rates) > 0.03:
         lines["Mistakes"] = (
@@ -164,6 +169,19 @@ def _error_lines(result: FitResult[Any]) -> dict[str, str]:
         return {}
     lines = {"Validity": validity} if (validity := checking.validity(result)) else {}
     return lines | {"Error": error, "Checked" if checked else "Unchecked": checking.basis(result)}
+
+
+def _controls(effects: Table) -> str:
+    parts = (
+        f"{quote(row['term'])} {rounded(row['estimate'])} ({rounded(row['lower'])} to "
+        f"{rounded(row['upper'])})"
+        for row in effects._rows()
+    )
+    return (
+        "A unit of each sways a judge as much as so many standard deviations of the value, with "
+        f"95% bounds: {', '.join(parts)}. Predictions leave that out. The held-out accuracy and "
+        "chance both count it."
+    )
 
 
 def _judges(result: FitResult[Any]) -> str:

@@ -8,7 +8,7 @@ from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.scores import as_columns
 from pairlearn._data.tables.row_weights import take_weights
-from pairlearn._data.tables.rows import Rows
+from pairlearn._data.tables.rows import Rows, without_controls
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups
@@ -65,6 +65,7 @@ class DefaultEstimator(Estimator):
             options = Options(model, *given, self.embeddings, seed, progress, whole=whole)
             rows = self._rows_for(as_columns(X) if model == "scores" else X, pairs)
             rows, weights = take_weights(rows, sample_weight)
+            rows = without_controls(rows, pairs._controls)
             groups = self._groups(rows, weights)
             yield prepare(rows, pairs, known, options, weights, groups), options
 

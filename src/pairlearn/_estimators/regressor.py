@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.tables.rows import Rows
+from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups, as_targets
-from pairlearn._estimators.base import noting, rowwise
+from pairlearn._estimators.base import Fitted, noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.values import Regressor
 from pairlearn._fit.default import fit_default
@@ -78,6 +79,10 @@ class PairRegressor(Regressor, DefaultEstimator):
         One entry a row of `X`, from its features and its own answers: `estimate`, the 90% bounds
         `lower` and `upper`, and its number of `answers`. It is not saved in the model file.
         For a Dask collection it has only the compared and labelled rows, named by `row`.
+    effects_ : Table
+        Only where the answers had covariates. One entry each: `term`, `estimate`, `se`, and the 95%
+        bounds `lower` and `upper`. An effect of 1 says that a unit of the covariate sways a judge
+        as much as a lead of one standard deviation in the value's normal score.
     n_features_in_ : int
     feature_names_in_ : array of str
         Only where `X` had column names.
@@ -88,6 +93,7 @@ class PairRegressor(Regressor, DefaultEstimator):
     judge_validity: float | str = "auto"
     target_by: str | int | None = None
     """A pickle of release ed34fe9 lacks these two."""
+    effects_: Fitted[Table] = Fitted(lambda result: result.effects)
 
     def __init__(
         self,

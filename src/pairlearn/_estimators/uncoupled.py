@@ -36,7 +36,7 @@ class UncoupledRegressor(Regressor, PublishedEstimator):
     ) -> "Problem":
         """With `moments`, the fit needs no more of the population than its means and covariance."""
         if not isinstance(answers, OneSided):
-            self._expect(Comparisons, answers)
+            self._expect(Comparisons, answers)._refuse_covariates(type(self).__name__)
         answers._refuse_unlearnable()
         rows = self._rows_for(X, answers)
         sample = self._sample(rows, answers, population, moments and rows.width <= WIDEST)

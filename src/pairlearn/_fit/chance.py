@@ -18,9 +18,15 @@ from pairlearn._inference.classes.belief_propagation import ClassPosterior, with
 from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._inference.crossfit.shuffling import chance_of_luck
-from pairlearn._inference.crossfit.skill import class_skill, order_skill, skill_of
+from pairlearn._inference.crossfit.skill import (
+    class_skill,
+    order_skill,
+    skill_of,
+    unexplained_leads,
+)
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._losses.answer_model import SOUND
 from pairlearn._losses.same_class import answer_loss, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.types import Floats, Ints
@@ -48,14 +54,15 @@ class Skill(NamedTuple):
 def of_values(fit: Learned[ValuePosterior]) -> Skill:
     data, posterior, counts = fit.data, fit.posterior, fit.answers.counts
     if not data.encoder.features:
-        terms = (counts.yes - counts.no) * (posterior.match - 0.5)
+        terms = unexplained_leads(counts) * (posterior.match - SOUND.chance(counts.offsets))
         return _without_features(
-            fit, 0.5, lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
+            fit, _by_controls(data), lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
         )
     held_out, pairs = fit.blend.held_out[:, 0], data.random_pairs
     scores = posterior.prior if posterior.factor else held_out
-    guess = np.sign(scores[pairs.first] - scores[pairs.second])
+    guess = np.sign(scores[pairs.first] - scores[pairs.second] + data.offsets)
     chance = assessment.blind_accuracy(pairs, guess, find_hubs(counts))
+    chance = max(chance, _by_controls(data)) if pairs._controls else chance
     found = _features_tell(fit, lambda some: order_skill(some, held_out))
     return _skill(fit, guess, chance, found)
 
@@ -85,6 +92,14 @@ def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None
         f"chance gives {chance:.1%}{'; the gap could be luck' * (accuracy > chance)}). Check that "
         "the pairs point at the right rows, or add answers.",
     )
+
+
+def _by_controls(data: FitData) -> float:
+    """Return the accuracy of the controls alone. With none it is a half."""
+    pairs = data.random_pairs
+    if not pairs._controls:
+        return 0.5
+    return max(assessment.accuracy(np.sign(data.offsets), pairs._answer, pairs.weight), 0.5)
 
 
 def _skill(fit: Learned[Any], guess: Floats, chance: float, found: bool) -> Skill:
@@ -132,7 +147,7 @@ def _wins_differ(data: FitData) -> bool:
     root = np.sqrt(np.minimum(counts.weight, size))
     sides = np.zeros((n_pairs, counts.n_items))
     sides[np.arange(n_pairs), counts.first], sides[np.arange(n_pairs), counts.second] = root, -root
-    lead = root * (counts.yes - counts.no) / counts.weight
+    lead = root * unexplained_leads(counts) / counts.weight
     values, _, rank, _ = np.linalg.lstsq(sides, lead)
     return bool(chdtrc(rank, lead @ sides @ values) < _WINS_LEVEL)
 
@@ -155,7 +170,8 @@ def _from_repeats(data: FitData) -> tuple[Ints, Floats, Floats]:
         return side * np.bincount(pair, side * votes)[pair] - votes
 
     answer = pairs._answer[at]
-    surprise = weight * (answer - (np.average(answer, weights=weight) if pairs._alike else 0.5))
+    usual = np.broadcast_to(SOUND.chance(np.asarray(data.offsets)), pairs.n_pairs)[at]
+    surprise = weight * (answer - (np.average(answer, weights=weight) if pairs._alike else usual))
     return at, others(weight * (answer - 0.5)), surprise * others(surprise)
 
 

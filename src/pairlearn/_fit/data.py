@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairlearn._data.answers.labels import KnownLabels
-from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.base import Scaling
 from pairlearn._data.encoders.encoder import Encoder
@@ -25,7 +25,6 @@ from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_po
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
-from pairlearn._utils.distinct import distinct
 from pairlearn._utils.threads import together
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
 from pairlearn._utils.warnings import warn
@@ -64,6 +63,11 @@ class FitData:
         """Rows that stand for the population. With weights, the heavy ones recur."""
         fair = np.flatnonzero(self.sample.fair)
         return resampled(fair, self.weights_of(fair))
+
+    def with_offset(self, offset: Floats) -> "FitData":
+        other = replace(self, counts=replace(self.counts, offset=offset))
+        vars(other).update(designs=self.designs, random_pairs=self.random_pairs)  # Both still hold.
+        return other
 
     def with_labelled(self) -> "FitData":
         if not self.known or len(rows := np.union1d(self.rows, self.known.rows)) == len(self.rows):
@@ -111,9 +115,18 @@ class FitData:
     @cached_property
     def places(self) -> Ints:
         """The place in the counts of each of `random_pairs`."""
-        pairs, counts = self.random_pairs, self.counts
-        keys, key = distinct(pair_keys(pairs.first, pairs.second, counts.n_items))
-        return np.searchsorted(pair_keys(counts.first, counts.second, counts.n_items), keys)[key]
+        places = self.pairs._places()
+        if len(places) == self.random_pairs.n_pairs:
+            return places
+        return places[~self.pairs.targeted[self.pairs.weight > 0]]
+
+    @property
+    def offsets(self) -> Floats | float:
+        """What the controls add to the lead of the first item of each of `random_pairs`."""
+        if self.counts.offset is None:
+            return 0.0
+        pairs = self.random_pairs
+        return self.counts.offset[self.places] * np.sign(pairs.second - pairs.first)
 
     @cached_property
     def random(self) -> Bools:
@@ -179,7 +192,9 @@ def prepare(
     ordered, given = not pairs._alike, options.model == "scores"
     scaling: Scaling = "none" if given and not ordered else "tamed"  # Logits keep their zero.
     fit = partial(Encoder.fit, table, scaling, options.embeddings)
-    encoder, counts = together(fit if table.width else partial(Encoder.empty, table), pairs._counts)
+    encoder, counts = together(
+        fit if table.width else partial(Encoder.empty, table), partial(pairs._counts, True)
+    )
     features = encoder.encode(table)
     if given:
         check_scores(table, encoder, features)

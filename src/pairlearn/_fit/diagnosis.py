@@ -50,7 +50,7 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
     def chance_of(some: Ints) -> Floats:
         if data.encoder.features:
             gaps = posterior.prior[counts.first[some]] - posterior.prior[counts.second[some]]
-            return posterior.model.chance(gaps)
+            return posterior.model.chance(gaps, counts.offsets[some])
         return posterior.model.wrong + (1 - 2 * posterior.model.wrong) * posterior.match[some]
 
     found = _diagnostics(

@@ -42,6 +42,8 @@ class FitResult(Generic[_Output]):
     parameters: dict[str, Any] = field(default_factory=dict)
     groups: GroupLinks | None = None
     """If each group has a target of its own. `output` is then that of all together."""
+    effects: Table | None = None
+    """Those of the controls, if the answers had any."""
 
     @property
     def is_default(self) -> bool:

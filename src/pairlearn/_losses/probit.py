@@ -22,14 +22,12 @@ Prior = Callable[[Floats], tuple[float, Floats]]
 class ProbitLoss(Loss):
     """The negative log-likelihood of the answers. A tie is half a win each way.
 
-    `offset` has one number a pair, which adds to its first item's lead: covariates @ effects.
+    The counts' offset adds to each first item's lead.
     """
 
-    def __init__(
-        self, counts: PairCounts, model: AnswerModel = SOUND, offset: Floats | None = None
-    ) -> None:
+    def __init__(self, counts: PairCounts, model: AnswerModel = SOUND) -> None:
         self._wins, self._model = counts.wins, model
-        self._offset = None if offset is None else counts.to_wins @ offset / SCALE
+        self._offset = None if counts.offset is None else counts.to_wins @ counts.offset / SCALE
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
         return self._sums(scores, False)[:2]
@@ -80,15 +78,16 @@ def fit_effects(
     start: Floats,
     bounds: list[tuple[float | None, float | None]] | None = None,
 ) -> Effects:
-    """Find the most probable effects, where each first item's lead is `columns @ effects`.
+    """Find the most probable effects, where each first item's lead is `columns @ effects + offset`.
 
     `columns` has a row for each pair, and is an array, a sparse matrix or a linear operator.
     """
     to_wins, weight = counts.to_wins, counts.wins.yes
     to_pairs, total = to_wins.T, weight.sum()
+    offset = 0.0 if counts.offset is None else to_wins @ counts.offset
 
     def objective(effects: Floats) -> tuple[float, Floats]:
-        log_chance, slope = model.log_chance_and_slope(to_wins @ (columns @ effects))
+        log_chance, slope = model.log_chance_and_slope(to_wins @ (columns @ effects), offset)
         value, gradient = prior(effects)
         gradient = gradient - columns.T @ (to_pairs @ (weight * slope))
         return float(value - weight @ log_chance) / total, gradient / total

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
     if result.groups:
         manifest["groups"] = write_groups(result.groups, file)
     if result.judges:
-        manifest["judges"] = parts.write_judges(result.judges)
+        manifest["judges"] = parts.write_table(result.judges)
+    if result.effects:
+        manifest["effects"] = parts.write_table(result.effects)
     if result.diagnostics:
         manifest["diagnostics"] = write_diagnostics(result.diagnostics)
     return file.pack(manifest, compressed)
@@ -56,9 +59,11 @@ def read_model(content: bytes) -> FitResult[Any]:
     varying = name == "PairRegressor" and manifest.get("varying_spread") is True  # From format 6
     score = read_score(field(manifest, "terms", list), file, encoder, output_count(width), varying)
     summary = _read_summary(field(manifest, "summary", dict), KINDS[name])
-    judges = diagnostics = warnings = groups = None
+    judges = diagnostics = warnings = groups = effects = None
     if name == "PairRegressor" and "groups" in manifest:  # From format 6
         groups = read_groups(field(manifest, "groups", dict), file)
+    if name == "PairRegressor" and "effects" in manifest:  # From format 6
+        effects = parts.read_effects(field(manifest, "effects", dict))
     if "judges" in manifest:  # From format 2
         judges = parts.read_judges(field(manifest, "judges", dict))
     if "diagnostics" in manifest:  # From format 4
@@ -68,9 +73,8 @@ def read_model(content: bytes) -> FitResult[Any]:
         warnings = field(manifest, "warnings", list)
         require(all(isinstance(each, str) for each in warnings), "a warning is no text")
     file.check_manifest()
-    return FitResult(
-        encoder, score, output, summary, judges, diagnostics, warnings, name, parameters, groups
-    )
+    result = FitResult(encoder, score, output, summary, judges, diagnostics, warnings, name)
+    return replace(result, parameters=parameters, groups=groups, effects=effects)
 
 
 @contextmanager

@@ -40,8 +40,8 @@ def read_rising(file: Reader, name: str, length: int | None) -> Floats:
     return values
 
 
-def write_judges(judges: Table) -> Record:
-    return {key: [None if x != x else x for x in column.tolist()] for key, column in judges.items()}
+def write_table(table: Table) -> Record:
+    return {key: [None if x != x else x for x in column.tolist()] for key, column in table.items()}
 
 
 def read_judges(record: Record) -> Table:
@@ -50,6 +50,14 @@ def read_judges(record: Record) -> Table:
     keys = ("answers", "reliability", "bias", "agreement")
     columns = {key: numbers(record, key, len(names), gaps=key == "bias") for key in keys}
     return Table(judge=np.array(names, object), verdict=np.array(verdicts, object), **columns)
+
+
+def read_effects(record: Record) -> Table:
+    terms = strings(record, "term")
+    columns = {
+        key: numbers(record, key, len(terms)) for key in ("estimate", "se", "lower", "upper")
+    }
+    return Table(term=np.array(terms, object), **columns)
 
 
 def _write_feature(feature: ColumnEncoder, file: Writer) -> Record:

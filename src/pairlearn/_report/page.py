@@ -19,7 +19,7 @@ from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._report import checking, verdict
 from pairlearn._report.drawing import svg
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.figures import label
+from pairlearn._utils.figures import label, rounded
 from pairlearn._version import __version__
 
 _MOST_JUDGES = 15
@@ -48,6 +48,7 @@ def report(model: Any, path: str | PathLike[str] | None = None, *, title: str | 
     environment.filters |= {
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "count": count,
+        "rounded": rounded,
         "amount": partial(verdict.amount, result),
         "label": partial(label, most=80),
     }
@@ -89,6 +90,7 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "has_folds": result.has_folds,
         "flip": flip,
         "unflipped": float(unflipped(summary["held_out_accuracy"], flip)) if flip else None,
+        "controls": result.effects._rows() if result.effects else None,
         "judges": _judges(result.judges) if result.judges else None,
     }
 

@@ -11,7 +11,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._data.tables.table import Table
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError
+from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Seed
 
 
@@ -93,9 +93,19 @@ class Comparisons(Pairs):
         outcome = np.where(difference == 0, 0.5, seen > 0)
         return cls(first, second, outcome, n_items=len(values))
 
-    def _counts(self) -> PairCounts:
+    def _counts(self, covariates: bool = False) -> PairCounts:
         outcome = np.where(self._first < self._second, self._answer, 1 - self._answer)
-        return PairCounts.merge(self._first, self._second, outcome, self._weight, self._n_items)
+        own = self._towards_lower() if covariates else None
+        return PairCounts.merge(
+            self._first, self._second, outcome, self._weight, self._n_items, own
+        )
+
+    def _refuse_covariates(self, user: str) -> None:
+        if self._controls:
+            raise InputError(
+                f"{user} can't allow for the controls {listing(self._controls)}. Fit "
+                "PairRegressor, or leave them out."
+            )
 
 
 def _by_name(covariates: Any) -> dict[str, ArrayLike]:

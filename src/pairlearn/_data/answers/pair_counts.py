@@ -13,12 +13,12 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 MANY_PAIRS = 50_000
 """From here on, work on pairs is done in single precision."""
-_BY_PAIR = ("first", "second", "yes", "no", "ties", "covariates")
+_BY_PAIR = ("first", "second", "yes", "no", "ties", "covariates", "offset")
 
 
 @dataclass(frozen=True)
 class PairCounts:
-    """Each distinct pair once, with the weight of its answers each way.
+    """Each pair once for each set of covariates, with the weight of its answers each way.
 
     For comparisons, `yes` says that the first item is larger; for similarities, that the two are
     alike. Since a fit sees only this, a weight of k equals k copies exactly, and the order of
@@ -36,6 +36,8 @@ class PairCounts:
     """The weight of one answer."""
     covariates: Floats | None = None
     """A row for each pair, of what sways a judge towards its first item."""
+    offset: Floats | None = None
+    """What that adds to the first item's lead: covariates @ effects."""
 
     @classmethod
     def merge(
@@ -61,11 +63,7 @@ class PairCounts:
         if not (used := weight > 0).all():
             first, second, outcome, weight = first[used], second[used], outcome[used], weight[used]
             covariates = None if covariates is None else covariates[used]
-        keys, group = distinct(pair_keys(first, second, n_items))
-        if covariates is not None:
-            kinds, kind = np.unique(covariates, axis=0, return_inverse=True)
-            both, group = distinct(group * len(kinds) + kind.ravel())
-            keys, covariates = keys[both // len(kinds)], kinds[both % len(kinds)]
+        keys, covariates, group = merged_keys(pair_keys(first, second, n_items), covariates)
 
         def total(part: Floats | Bools) -> Floats:
             return np.asarray(np.bincount(group, weight * part), float)
@@ -125,6 +123,11 @@ class PairCounts:
         return self.yes + self.no
 
     @property
+    def offsets(self) -> Floats:
+        """The offset, or zeros."""
+        return np.broadcast_to(0.0, self.yes.shape) if self.offset is None else self.offset
+
+    @property
     def n_answers(self) -> Floats:
         """How many answers each pair's weight stands for."""
         return self.weight / self.unit
@@ -164,6 +167,12 @@ class PairCounts:
         """Keep the pairs that have either item in the mask."""
         return self.where(items[self.first] | items[self.second])
 
+    def once_each(self) -> "PairCounts":
+        """Keep one entry of each pair, for questions of which items have met."""
+        if self.covariates is None:
+            return self
+        return self.where(np.diff(pair_keys(self.first, self.second, self.n_items), prepend=-1) > 0)
+
     def where(self, kept: Bools) -> "PairCounts":
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
@@ -194,9 +203,16 @@ class PairCounts:
     def __add__(self, other: "PairCounts") -> "PairCounts":
         weight = np.append(self.weight, other.weight)
         first, second = np.append(self.first, other.first), np.append(self.second, other.second)
-        return PairCounts.merge(
-            first, second, np.append(self.yes, other.yes) / weight, weight, self.n_items
-        )
+        outcome, offsets = np.append(self.yes, other.yes) / weight, None
+        if self.offset is not None or other.offset is not None:
+            offsets = np.append(self.offsets, other.offsets)[:, None]
+        both = PairCounts.merge(first, second, outcome, weight, self.n_items, offsets)
+        return both if offsets is None else both.offset_by_last()
+
+    def offset_by_last(self) -> "PairCounts":
+        """An offset goes through `merge` as the last covariate. Make it the offset again."""
+        assert self.covariates is not None
+        return replace(self, covariates=self.covariates[:, :-1], offset=self.covariates[:, -1])
 
     def distance(self, other: "PairCounts") -> float:
         """Return the share of the weight that differs from other counts of the same pairs."""
@@ -251,6 +267,16 @@ def _with_values(layout: Any, values: Floats) -> Any:
 def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:
     """Number the pairs in the order of merged pairs, whichever item comes first."""
     return np.minimum(first, second) * n_items + np.maximum(first, second)
+
+
+def merged_keys(keys: Ints, covariates: Floats | None) -> tuple[Ints, Floats | None, Ints]:
+    """Return the keys and the covariates of the merged pairs, and each answer's place there."""
+    keys, place = distinct(keys)
+    if covariates is None:
+        return keys, None, place
+    kinds, kind = np.unique(covariates, axis=0, return_inverse=True)
+    both, place = distinct(place * len(kinds) + kind.ravel())
+    return keys[both // len(kinds)], kinds[both % len(kinds)], place
 
 
 def effective_size(n_distinct_pairs: float, n_items: int) -> float:

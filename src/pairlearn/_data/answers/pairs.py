@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pairlearn._data.answers.base import Answers, positions, read_only
-from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._data.answers.pair_counts import PairCounts, merged_keys, pair_keys
 from pairlearn._data.layouts.reader import Reading, read_pairs
 from pairlearn._data.layouts.search import Choices, as_names
 from pairlearn._data.tables.frames import as_column_table, as_table
@@ -288,7 +288,19 @@ class Pairs(Answers):
                 setattr(part, name, column[kept])
         return part
 
-    def _counts(self) -> PairCounts:
+    def _towards_lower(self) -> Floats | None:
+        """Return the covariates as they would be with the lower row first."""
+        if self._covariates is None:
+            return None
+        return self._covariates * np.sign(self._second - self._first)[:, None]
+
+    def _places(self) -> Ints:
+        """Return the place of each answer that has any weight, in the counts with covariates."""
+        used = self if self._weight.all() else self._where(self._weight > 0)
+        keys = pair_keys(used._first, used._second, self._n_items)
+        return merged_keys(keys, used._towards_lower())[2]
+
+    def _counts(self, covariates: bool = False) -> PairCounts:
         return PairCounts.merge(
             self._first, self._second, self._answer, self._weight, self._n_items
         )

@@ -102,6 +102,14 @@ def without(rows: Rows, column: str) -> Rows:
     return _Without(rows, column)
 
 
+def without_controls(rows: Rows, controls: Sequence[str]) -> Rows:
+    """A column that has a control's name is no feature."""
+    first = rows.take(np.arange(1)) if controls else None
+    for name in filter(None, map(first.find, controls)) if first and first.named else ():
+        rows = without(rows, name)
+    return rows
+
+
 def added(results: Iterable[Result[_T]]) -> _T:
     return reduce(add, results).reported()
 

@@ -54,6 +54,11 @@ class Table(dict[str, NDArray[Any]]):
     def _n_rows(self) -> int:
         return int(np.size(next(iter(self.values()), [])))
 
+    def _rows(self) -> list[dict[str, Any]]:
+        """Return plain values, with None for NaN."""
+        columns = ([None if x != x else x for x in column.tolist()] for column in self.values())
+        return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
+
     def _shown(
         self, whole: bool = False, decimals: Mapping[str, int] | None = None
     ) -> list[tuple[list[str], bool]]:

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.folds import find_hubs, strata
+from pairlearn._losses.answer_model import SOUND
 from pairlearn._utils.types import Floats, Ints
 
 
@@ -43,8 +44,16 @@ def skill_of(terms: Floats) -> float:
 
 
 def win_rates(counts: PairCounts) -> Floats:
-    lead = counts.yes - counts.no
+    lead = unexplained_leads(counts)
     return counts.per_item(lead, -lead) * _one_answer(counts)
+
+
+def unexplained_leads(counts: PairCounts) -> Floats:
+    """Return each pair's yes less its no, beyond what the controls alone would give."""
+    lead = counts.yes - counts.no
+    if counts.offset is None:
+        return lead
+    return lead - counts.weight * (2 * SOUND.chance(counts.offset) - 1)
 
 
 def same_rates(counts: PairCounts) -> Floats:

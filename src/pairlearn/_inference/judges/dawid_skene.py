@@ -17,7 +17,7 @@ from scipy.special import logsumexp, ndtr, softmax
 from scipy.stats import false_discovery_control
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
+from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.table import Table
 from pairlearn._inference.crossfit.folds import find_hubs
@@ -82,7 +82,7 @@ class DawidSkene:
     def __init__(
         self, pairs: Pairs, counts: PairCounts, flip: float = 0.0, places: Ints | None = None
     ) -> None:
-        """If a pair may recur in the counts, `places` has that of each answer with any weight."""
+        """`places` has that of each answer in the counts, if they were not merged as usual."""
         self.counts, self._sided, self._flip = counts, isinstance(pairs, Comparisons), flip
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
@@ -91,7 +91,7 @@ class DawidSkene:
         self._names, judge = _numbered(None if pairs.judge is None else pairs.judge[used])
         judge = np.broadcast_to(judge, first.shape)
         n_pairs = len(counts.first)
-        pair = distinct(pair_keys(first, second, pairs.n_items))[1] if places is None else places
+        pair = pairs._places() if places is None else places
         keys, entry = distinct((judge * n_pairs + pair) * 2 + ((first > second) & self._sided))
         self._judge = keys // (2 * n_pairs)
         self._pair, self._swapped = (keys >> 1) - self._judge * n_pairs, (keys & 1) == 1
@@ -203,8 +203,9 @@ class DawidSkene:
 
     def _by_side(self, votes: Floats) -> PairCounts:
         first, second = self.counts.first[self._pair], self.counts.second[self._pair]
-        side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
-        return PairCounts.merge(first, second, votes[0] / weight, weight, self.counts.n_items, side)
+        side, weight = 1.0 - 2 * self._swapped, votes.sum(axis=0)
+        both, n = np.column_stack([side, self.counts.offsets[self._pair]]), self.counts.n_items
+        return PairCounts.merge(first, second, votes[0] / weight, weight, n, both).offset_by_last()
 
     def _table(
         self, types: Floats, usual: float, sideless: Bools, differ: bool, chance: Floats

@@ -1,4 +1,4 @@
-"""A linear score fitted together with a bias for the first place."""
+"""A linear score fitted together with the effects of covariates, such as the side."""
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
@@ -22,31 +22,34 @@ def without_side_bias(
     for step in range(_STEPS):
         if weighted.by_side is None:
             break
-        scores, bias = _fit(design, weighted.by_side().to_effective_size())
+        scores, (bias,) = fit_with_covariates(design, weighted.by_side().to_effective_size())
         if not step:
             leads = scores[judges.counts.first] - scores[judges.counts.second]
         else:
-            judges.tilt -= bias
-        weighted = judges.reweight(SOUND.chance(leads), held_out)
+            judges.tilt -= bias / SCALE
+        weighted = judges.reweight(SOUND.chance(leads, judges.counts.offsets), held_out)
     return weighted
 
 
-def _fit(design: Design, counts: PairCounts) -> tuple[Floats, float]:
-    """Return the items' scores and the bias, in standard deviations of a judge's noise."""
+def fit_with_covariates(design: Design, counts: PairCounts) -> tuple[Floats, Floats]:
+    """Return the items' scores, and the effects on their scale."""
     assert counts.covariates is not None
-    side = SCALE * counts.covariates[:, 0]
+    width, units = len(design.variances), SCALE / np.sqrt(np.mean(counts.covariates**2, axis=0))
+    covariates = counts.covariates * units
     # The solver works in these units, in which the loss curves about equally.
-    step = (np.append(design.variances, 1.0) / 4 + 1 / counts.weight.sum()) ** -0.5
+    step = (np.append(design.variances, np.ones(len(units))) / 4 + 1 / counts.weight.sum()) ** -0.5
 
-    # The intercept cancels in a difference, so its place is free for the bias.
-    def gaps(effects: Floats) -> Floats:
-        scores = design.scores((effects * step)[:, None])[:, 0]
-        return scores[counts.first] - scores[counts.second] + side * effects[-1] * step[-1]
+    def scores(parameters: Floats) -> Floats:
+        return design.scores(np.append(parameters[:width], 0)[:, None])[:, 0]
+
+    def gaps(scaled: Floats) -> Floats:
+        own = scores(parameters := scaled * step)
+        return own[counts.first] - own[counts.second] + covariates @ parameters[width:]
 
     def pull_back(slopes: Floats) -> Floats:
         pull = design.pull_back(counts.per_item(slopes, -slopes)[:, None])[:-1, 0]
-        return np.append(pull, side @ slopes) * step
+        return np.append(pull, slopes @ covariates) * step
 
-    columns = LinearOperator((len(side), len(step)), gaps, pull_back, dtype=np.float64)
+    columns = LinearOperator((len(covariates), len(step)), gaps, pull_back, dtype=np.float64)
     best = fit_effects(counts, columns, SOUND, normal_prior(step**2), 0 * step).values * step
-    return design.scores(best[:, None])[:, 0], float(best[-1])
+    return scores(best), best[width:] * units

@@ -1,7 +1,7 @@
 """Training a network for each fold model, and stopping on held-out answers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -131,7 +131,7 @@ def _pairs(counts: PairCounts, rng: np.random.Generator) -> Iterator[PairCounts]
 def _batches(task: Task, known: Calibration, batches: Iterator[PairCounts]) -> Iterator[Batch]:
     for counts in batches:
         rows, first, second = gathered(counts.first, counts.second)
-        yield rows, task.loss(PairCounts(first, second, counts.yes, counts.no, len(rows)), known)
+        yield rows, task.loss(replace(counts, first=first, second=second, n_items=len(rows)), known)
 
 
 def _lessons(

@@ -1,9 +1,9 @@
 """Expectation propagation for the items' latent values, given their scores and the answers.
 
-An item's value is z ~ N(score, ρ). A pair's answers depend on u = (z − z′)/√(2(1 − ρ)), through
-Φ(u)^yes·Φ(−u)^no. Each pair is one factor, however often it was asked: separate factors for its
-answers would form loops, and count the same evidence twice. A unanimous pair's factor is close
-to a step (a normal CDF) in u, and a split pair's to a bell.
+An item's value is z ~ N(score, ρ). A pair's answers depend on u = (z − z′ + offset)/√(2(1 − ρ)),
+through Φ(u)^yes·Φ(−u)^no. Each pair is one factor, however often it was asked with that offset:
+separate factors for its answers would form loops, and count the same evidence twice. A unanimous
+pair's factor is close to a step (a normal CDF) in u, and a split pair's to a bell.
 """
 
 from dataclasses import dataclass, replace
@@ -46,6 +46,8 @@ class _Factors:
     """Of a unanimous pair. With flips, each pair has its own chance of having been turned."""
     precision: Floats
     shift: Floats
+    offset: Floats | None
+    """Towards the leader."""
 
     @classmethod
     def of(cls, counts: PairCounts, part: slice, model: AnswerModel, kind: type) -> "_Factors":
@@ -70,8 +72,10 @@ class _Factors:
             shapes[:, several] = _as_step(np.minimum(total[several], _MOST_WINS))
         one, (precision, shift) = split[total[split] < 2], np.zeros((2, *items.shape), kind)
         signs = 2 * (yes >= no).astype(np.int8) - 1
+        offset: Any = None if counts.offset is None else (signs * counts.offset[part]).astype(kind)
+        centre, variance = shapes
         return cls(
-            items, signs, lead[one], split, one, shapes[0], shapes[1], model, precision, shift
+            items, signs, lead[one], split, one, centre, variance, model, precision, shift, offset
         )
 
     def cavities(self, beliefs: Complex) -> tuple[Floats, Floats]:
@@ -82,20 +86,34 @@ class _Factors:
 
     def update(self, beliefs: Complex, item_variance: float, damping: float) -> None:
         mean, variance = self.cavities(beliefs)
-        margin, spread = self._margins(mean, variance, item_variance)
-        margin = np.maximum(margin, -100)
-        # The first two derivatives of the factor's log-likelihood, by each item's mean.
-        value, slope = self.model.at_margin(margin)
-        bend = self.model.curvature(margin, value, slope)
-        slope[self.split], bend[self.split] = -margin[self.split], 1
-        bend /= spread * spread
+        slope, bend = self._derivatives(mean, variance, item_variance)
         gain = damping / (1 - bend * variance)
         change = np.empty(self.items.shape, beliefs.dtype)
         change.real = bend * gain - damping * self.precision
-        change.imag = (_SIGNS * (slope / spread) + bend * mean) * gain - damping * self.shift
+        change.imag = (_SIGNS * slope + bend * mean) * gain - damping * self.shift
         self.precision += change.real
         self.shift += change.imag
         np.add.at(beliefs, self.items.ravel(), change.ravel())
+
+    def observations(self, beliefs: Complex, item_variance: float) -> tuple[Floats, Floats]:
+        mean, variance = self.cavities(beliefs)
+        slope, bend = self._derivatives(mean, variance, item_variance)
+        gain = 1 / (1 - bend * variance.sum(axis=0))
+        return bend * gain, self.signs * (slope + bend * self._leads(mean)) * gain
+
+    def _derivatives(
+        self, mean: Floats, variance: Floats, item_variance: float
+    ) -> tuple[Floats, Floats]:
+        """Return the slope of the log-likelihood by the leader's mean, and minus the next one."""
+        margin, spread = self._margins(mean, variance, item_variance)
+        margin = np.maximum(margin, -100)
+        value, slope = self.model.at_margin(margin)
+        bend = self.model.curvature(margin, value, slope)
+        slope[self.split], bend[self.split] = -margin[self.split], 1
+        return slope / spread, bend / (spread * spread)
+
+    def _leads(self, mean: Floats) -> Floats:
+        return mean[0] - mean[1] if self.offset is None else mean[0] - mean[1] + self.offset
 
     def loss(self, mean: Floats, variance: Floats, item_variance: float) -> float:
         """Return how badly the cavities predict the pairs."""
@@ -106,7 +124,7 @@ class _Factors:
         losses[split] = margin[split] ** 2 / 2 + np.log(spread[split] / width)
         # One tie, or one share, is no disagreement between judges, so it is scored as one answer.
         one, lead = self.undecided, self.lead
-        gap, scale = mean[0, one] - mean[1, one], np.sqrt(variance[:, one].sum(axis=0) + of_judge)
+        gap, scale = self._leads(mean)[one], np.sqrt(variance[:, one].sum(axis=0) + of_judge)
         won, lost = (SOUND.log_chance_and_slope(each, scale=scale)[0] for each in (gap, -gap))
         losses[one] = -lead * won - (1 - lead) * lost
         return float(losses.sum())
@@ -117,7 +135,7 @@ class _Factors:
         """Return how many spreads each difference lies past its factor's centre, and the spread."""
         of_judge = float(2 * (1 - item_variance))
         spread = np.sqrt(variance[0] + variance[1] + of_judge * self.variance)
-        return (mean[0] - mean[1] - of_judge**0.5 * self.centre) / spread, spread
+        return (self._leads(mean) - of_judge**0.5 * self.centre) / spread, spread
 
 
 class ExpectationPropagation:
@@ -167,6 +185,16 @@ class ExpectationPropagation:
             mean, variance = turn.cavities(beliefs)
             gaps[:, k :: len(self._turns)] = turn.signs * (mean[0] - mean[1]), variance.sum(axis=0)
         return beliefs.imag / beliefs.real, 1 / beliefs.real, gaps
+
+    def observations(self, item_variance: float) -> Floats:
+        """Liken each pair's answers to a normal observation of its lead, with the offset.
+
+        Return its precision, and that times its value.
+        """
+        beliefs, found = self._converge(item_variance), np.empty((2, self._n_pairs))
+        for k, turn in enumerate(self._turns):
+            found[:, k :: len(self._turns)] = turn.observations(beliefs, item_variance)
+        return found
 
     def _converge(self, item_variance: float) -> Complex:
         prior = (1 + 1j * self._scores) / (item_variance if self._prior is None else self._prior)

@@ -141,7 +141,7 @@ def as_ratings(
 
     Ties that are only close calls don't chain as equal values do, and the answers show that.
     """
-    if len(counts.first) > MOST_PAIRS or counts.ties is None:
+    if len(counts.first) > MOST_PAIRS or counts.ties is None or counts.offset is not None:
         return None
     if not (grid := TargetGrid.of(link, True)).exact:
         return None

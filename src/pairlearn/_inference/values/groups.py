@@ -19,6 +19,7 @@ def find_groups(counts: PairCounts) -> Ints:
     Random pairs leave loose items and small trees too, and those are as like the rest as any
     items are. So a group must be denser than such a tree, or larger.
     """
+    counts = counts.once_each()
     component = find_components(counts.first, counts.second, counts.n_items)
     group, sizes = component, np.bincount(component)
     is_group = _is_closed(sizes, np.bincount(group[counts.first], minlength=len(sizes)), 0)

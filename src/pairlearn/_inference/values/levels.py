@@ -122,7 +122,8 @@ class _Links:
         columns = sparse.diags_array(scale) @ links.incidence @ members
         # However often a pair was asked, it shows the two groups through the same two items.
         once = links.reweighted(links.yes / links.weight, links.no / links.weight)
-        return cls(once, columns, scale * (links.incidence @ mean), posterior.model)
+        offsets = scale * (links.incidence @ mean + links.offsets)
+        return cls(replace(once, offset=None), columns, offsets, posterior.model)
 
     def fit(self, between: float) -> tuple[Floats, sparse.csr_array, float]:
         """Return the levels, a root of their Fisher information, and the log-evidence for B."""

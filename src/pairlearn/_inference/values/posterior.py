@@ -1,6 +1,6 @@
 """What the features and its own answers together say of each compared item's latent value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,11 @@ def item_moments(
         first, second = counts.first, counts.second
         gap = np.stack([mean[first] - mean[second], spread[first] + spread[second]])
         gap[:, trusted] = gaps
-    return mean, spread, SOUND.chance(gap[0], scale=np.sqrt(gap[1] + 2 * (1 - item_variance)))
+    return (
+        mean,
+        spread,
+        SOUND.chance(gap[0], counts.offsets, np.sqrt(gap[1] + 2 * (1 - item_variance))),
+    )
 
 
 def scale_for(counts: PairCounts, scores: Floats, flip: float = 0.0) -> float:
@@ -120,6 +124,8 @@ def _with_hubs(
     values = sparse.hstack([sparse.csc_array((unit * (1 - free))[:, None]), own])
     noise = np.sqrt(np.maximum(2 - free[counts.first] - free[counts.second], 1))
     columns = sparse.diags_array(SCALE / noise) @ (counts.incidence @ values)
+    if counts.offset is not None:
+        counts = replace(counts, offset=SCALE / noise * counts.offset)
     bounds: Any = [(0, None)] + [(None, None)] * len(hubs)
     start = np.append(1.0, unit[hubs])
     effects = fit_effects(counts, columns, model, normal_prior(0.1), start, bounds).values
