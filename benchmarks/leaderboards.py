@@ -32,6 +32,7 @@ CASES = {
     "A lean to the first side": {"side": 0.5},
     "A quarter of the judges toss a coin": {"careless": 0.25},
     "One baseline in every battle": {"baseline": True},
+    "20,000 battles on 500 prompts": {"n_battles": 20_000, "n_prompts": 500},
     "300 battles": {"n_battles": 300},
 }
 ARENA_RANK = """
@@ -119,6 +120,7 @@ def coverage(case, seed):
         "ranks": ranks.between(own["rank_lower"], own["rank_upper"]).all(),
         "with": truth.corr(own["score"], "spearman"),
         "without": truth.corr(quietly(frame)["score"], "spearman"),
+        "fair": truth.corr(quietly(simulate(seed, **case, sway=0.0)[0])["score"], "spearman"),
     }
 
 
@@ -256,8 +258,9 @@ def main():
         for name, case in CASES.items():
             found = repeat(coverage, given.repeats, case).mean()
             shares = (f"{found[key]:.1%}" for key in ("held", "loose", "ranks"))
-            rows.append([name, *shares, f"{found['without']:.3f}, {found['with']:.3f}"])
-        header = ["", "Bounds hold", "With no clusters", "All ranks hold", "Rank correlation"]
+            rows.append([name, *shares, *(f"{found[k]:.3f}" for k in ("without", "with", "fair"))])
+        header = ["", "Bounds hold", "With no clusters", "All ranks hold"]
+        header += ["No control", "Control", "No sway"]
         print_table(header, rows)
     if "llmfao" in only:
         of_llmfao(given.data / "people/llmfao", given.repeats)

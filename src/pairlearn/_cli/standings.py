@@ -20,8 +20,7 @@ def as_text(rows: Table, elo: bool) -> str:
 
 
 def remarks(rows: Table) -> str:
-    assert rows.effects is not None
-    effects = [aligned(rows.effects, True), ""] if len(rows.effects["term"]) else []
+    effects = (aligned(each, True) + "\n" for each in rows._below)
     return "\n".join([*effects, fill(" ".join(rows.notes), 88)])
 
 

@@ -103,13 +103,12 @@ class Request:
     def run(self, items: Items, pairs: Comparisons, readings: Sequence[Reading]) -> Table:
         pairs._refuse_unlearnable()
         origins = [each.origin for each in readings]
-        battles, notes = _standardised(battles_of(items, pairs, readings), readings)
+        battles, units = _standardised(battles_of(items, pairs, readings), readings)
+        notes = []
         if self.cluster is not None:
             names, unit = levels(origins, self.cluster, "Correct the name of the clusters.")
             battles = replace(battles, unit=unit, clustered=True)
-            notes.insert(
-                0, f"They allow for {count(len(names), 'cluster')} in {quote(self.cluster)}."
-            )
+            notes.append(f"They allow for {count(len(names), 'cluster')} in {quote(self.cluster)}.")
         groups = self._groups(battles, readings)
         for reading in readings:
             warn_of_unused(reading, self.cluster is not None)
@@ -120,6 +119,8 @@ class Request:
         warnings = self._told({group: each.warnings for group, each in found.items()})
         for code, text in warnings.items():
             warn(code, text)
+        fitted = {term for each in found.values() for term in each.effects["term"]}
+        notes += [text for term, text in units.items() if term in fitted]
         notes += self._told({group: each.notes for group, each in found.items()}).values()
         return self._table(found, [*notes, *warnings.values()])
 
@@ -182,16 +183,19 @@ class Request:
         return Table(group=np.repeat(np.array(list(tables), object), sizes), **columns)
 
 
-def _standardised(battles: Battles, readings: Sequence[Reading]) -> tuple[Battles, list[str]]:
-    """Give each log ratio a root mean square of 1. It is not centred, as 0 favours neither item."""
-    covariates, notes = battles.covariates.copy("F"), []
+def _standardised(battles: Battles, readings: Sequence[Reading]) -> tuple[Battles, dict[str, str]]:
+    """Give each log ratio a root mean square of 1, and say what its unit then is.
+
+    It is not centred, since 0 must go on favouring neither item.
+    """
+    covariates, units = battles.covariates.copy("F"), {}
     for term, column in zip(battles.terms, covariates.T, strict=True):
         if len(kinds := {term in each.ratios for each in readings}) > 1:
             raise PairsError(f"{quote(term)} is a stem in some files, and a column in others.")
         if kinds.pop() and (size := np.sqrt(np.average(column**2, weights=battles.weight))):
             column /= size
-            notes.append(
+            units[term] = (
                 f"The effect of {quote(term)} is that of a typical difference, in which one item "
                 f"has {rounded(np.exp(size))} times the other's."
             )
-    return replace(battles, covariates=covariates), notes
+    return replace(battles, covariates=covariates), units

@@ -36,8 +36,11 @@ def standings(battles: Battles, level: float, offers_side: bool) -> Standings:
     if battles.clustered and not np.ptp(battles.unit):
         warnings["one_cluster"] = "All answers are in one cluster, so the bounds hold only for it."
         battles = replace(battles, unit=np.arange(len(battles.unit)), clustered=False)
-    confounded = offers_side and battles.covariates[:, -1].any()
-    battles = battles.with_terms(Model(battles).identified())
+    kept, side = Model(battles).identified(), len(asked)
+    confounded = False
+    if offers_side and side not in kept and battles.covariates[:, side].any():
+        confounded = not Model(battles.with_terms([side])).identified()
+    battles = battles.with_terms(kept)
     if lost := [term for term in asked if term not in battles.terms]:
         warnings["unidentified_control"] = (
             f"The scores are not controlled for {listing(lost)}: it is fixed for each item, or "
@@ -47,7 +50,6 @@ def standings(battles: Battles, level: float, offers_side: bool) -> Standings:
     errors = sandwich(estimate)
     effects = _effects(estimate, errors, level)
     if offers_side and SIDE in battles.terms:
-        confounded = False
         if abs(estimate.parameters[-1]) < errors.margins(_SIDE_LEVEL)[-1]:
             model, wider = Model(battles.with_terms(range(len(battles.terms) - 1))), estimate
             estimate = fit(model, votes[0], votes[1], wider.parameters[:-1])

@@ -15,15 +15,21 @@ SIDE = "side"
 _MOST = np.log(10)
 """A larger ratio counts as this one, or a few empty replies would decide the effect of length."""
 _FAMILIES = names.SIDES + names.WINNER_FIRST
+_SHARED_ROLES = ("judge", "group", "item", "winner", "weight")
 _LENGTHS = {"length", "len", "tokens", "words", "chars", "characters"}
 
 
 def set_aside(search: Search) -> list[str]:
     """Return the columns that describe the answers, which no layout may take for its own."""
     table, choices = search.table, search.choices
-    usual = (*names.ROLES["judge"], *names.ROLES["group"], *names.GROUPINGS)
-    marks = (table.find(name) for name in choices.marks if names.standing(name, usual) is None)
-    return [*filter(None, marks), *(c for name in choices.controls for c in _columns(table, name))]
+    controls = [column for name in choices.controls for column in _columns(table, name)]
+    if not choices.marks:
+        return controls
+    # Answers may be clustered by a column that plays a role too, such as the judge or one side.
+    usual = [*names.GROUPINGS, *(word for role in _SHARED_ROLES for word in names.ROLES[role])]
+    sides = {name for each in names.find_twins(table.columns, _FAMILIES) for name in each.columns}
+    marks = (name for name in map(table.find, choices.marks) if name and name not in sides)
+    return [*controls, *(name for name in marks if names.standing(name, usual) is None)]
 
 
 def read_controls(

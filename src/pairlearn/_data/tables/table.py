@@ -37,7 +37,8 @@ class Table(dict[str, NDArray[Any]]):
 
     def __repr__(self) -> str:
         notes = (fill(note, 88) for note in self.notes)
-        return "\n".join([*aligned(self).splitlines(), f"[{count(self._n_rows, 'row')}]", *notes])
+        lines = [*aligned(self).splitlines(), f"[{count(self._n_rows, 'row')}]"]
+        return "\n".join([*lines, *map(aligned, self._below), *notes])
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
@@ -45,10 +46,16 @@ class Table(dict[str, NDArray[Any]]):
 
         head, *rows = list(zip(*(cells for cells, _ in self._shown()), strict=True)) or [()]
         body = "".join(row(cells, "td") for cells in rows)
-        return (
-            f"<table><thead>{row(head, 'th')}</thead><tbody>{body}</tbody></table>"
-            f"<p>{count(self._n_rows, 'row')}</p>"
-        ) + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        parts = [
+            f"<table><thead>{row(head, 'th')}</thead><tbody>{body}</tbody></table>",
+            f"<p>{count(self._n_rows, 'row')}</p>",
+            *(each._repr_html_() for each in self._below),
+        ]
+        return "".join([*parts, *(f"<p>{escape(note)}</p>" for note in self.notes)])
+
+    @property
+    def _below(self) -> list["Table"]:
+        return [self.effects] if self.effects and self.effects._n_rows else []
 
     @property
     def _n_rows(self) -> int:

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from pairlearn._data.layouts import names
+from pairlearn._data.layouts.controls import lengths_among
 from pairlearn._data.layouts.exports.two_tables import qualified, table_column
 from pairlearn._data.layouts.inline import Items, first_equal
+from pairlearn._data.layouts.search import spelled
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats.grid import INDEX
@@ -101,8 +103,10 @@ def declared(
 
 def warn_if_unused(table: SourceTable, columns: list[str]) -> None:
     if columns:
+        options = [spelled(table, control=stem) for stem in lengths_among(columns)[:1]]
         table.warn(
             "unused_columns",
-            "{where}: these columns are not used: {columns}.",
+            "{where}: these columns are not used: {columns}.{hint}",
             columns=listing(columns),
+            hint="".join(f" If length sways the judges, fit with {each}." for each in options),
         )
