@@ -36,6 +36,8 @@ def test_a_released_file_predicts_what_it_did(path, tmp_path):
     assert all(after.get(key) == before.get(key) for key in ("warnings", "diagnostics"))
     for model in (load(path), load(tmp_path / "again")):
         assert model.summary_.items() >= expected["summary"].items()
+        if "effects" in expected:
+            assert pd.DataFrame(model.effects_).to_dict("records") == expected["effects"]
         for method, results in expected["results"].items():
             found = getattr(model, method)(items)
             if found.dtype.kind == "f":

@@ -136,7 +136,7 @@ def test_dates_and_words_have_shapes_in_their_own_terms():
 
 
 def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, classifier):
-    for name in set(plots.__all__) - {"labels", "estimates"}:
+    for name in set(plots.__all__) - {"labels", "estimates", "leaderboard"}:
         for model in (awkward, classifier):
             ax = Figure().add_subplot()
             assert getattr(plots, name)(model, ax=ax) is ax

@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
-from pairlearn._cli import example_survey
+from pairlearn._cli import example_battles, example_survey
 from pairlearn._cli.fit import fit
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
@@ -28,6 +28,7 @@ _NOTE = b"""Written by `pairlearn demo`, which replaces these files when it runs
 diabetes/  Efron, Hastie, Johnstone and Tibshirani's table, as bundled with scikit-learn
 digits/    Alpaydin and Kaynak's handwritten digits, as bundled with scikit-learn
 survey/    A simulated survey of wages, for pairlearn analyze. truth.csv has every wage
+arena/     Simulated battles between language models, for pairlearn leaderboard
 
 items.csv, pairs.csv, and target.csv or labels.csv are what the fit reads. The pairs are
 simulated from the true values. new_items.csv and truth.csv are held out from it.
@@ -74,11 +75,12 @@ def run(folder: Path) -> None:
     _claim(folder)
     _diabetes(folder / "diabetes")
     _digits(folder / "digits")
-    command = example_survey.write(folder / "survey")
+    commands = example_survey.write(folder / "survey"), example_battles.write(folder / "arena")
     model, items = folder / "diabetes" / "diabetes.model", folder / "diabetes" / "new_items.csv"
     click.echo(f"The files are in {folder}. Open {model.with_name('report.html')}, or try:")
     click.echo(f"  pairlearn predict {shlex.join([str(model), str(items)])} --interval 0.9")
-    click.echo(f"  {command}")
+    for command in commands:
+        click.echo(f"  {command}")
 
 
 def _claim(folder: Path) -> None:
@@ -87,7 +89,7 @@ def _claim(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Give a folder to --out.")
     mark = folder / _MARK
     ours = mark.is_file() and mark.read_bytes().startswith(_NOTE[:27])
-    for name in (_MARK, "diabetes", "digits", "survey"):
+    for name in (_MARK, "diabetes", "digits", "survey", "arena"):
         if (folder / name).exists() and not ours:
             raise InputError(
                 f"{folder / name} is not the demo's own. Give another folder to --out."

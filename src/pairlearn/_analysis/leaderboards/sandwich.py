@@ -36,7 +36,7 @@ def sandwich(estimate: Estimate) -> Errors:
         estimate.residuals,
     )
     n, unit = estimate.model.n_items, distinct(battles.unit)[1]
-    unseen = information * np.maximum(estimate.leverages, estimate.separated)
+    unseen = information * np.maximum(estimate.leverages / battles.copies, estimate.separated)
     if not battles.clustered:
         residuals = residuals / np.sqrt(battles.copies)
         # A share stands for votes each way, where the copies of a tie are all alike.

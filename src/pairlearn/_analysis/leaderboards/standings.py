@@ -11,7 +11,6 @@ from pairlearn._analysis.leaderboards.bradley_terry import Estimate, Model, fit
 from pairlearn._analysis.leaderboards.rank_ranges import rank_ranges
 from pairlearn._analysis.leaderboards.sandwich import Errors, sandwich
 from pairlearn._analysis.leaderboards.weighing import fit_with_judges
-from pairlearn._data.layouts.controls import SIDE
 from pairlearn._data.tables.table import Table
 from pairlearn._inference.judges.dawid_skene import WeightedAnswers, standing_out
 from pairlearn._utils.errors import count, listing
@@ -49,16 +48,19 @@ def standings(battles: Battles, level: float, offers_side: bool) -> Standings:
     estimate, votes, judges = fit_with_judges(Model(battles))
     errors = sandwich(estimate)
     effects = _effects(estimate, errors, level)
-    if offers_side and SIDE in battles.terms:
-        if abs(estimate.parameters[-1]) < errors.margins(_SIDE_LEVEL)[-1]:
-            model, wider = Model(battles.with_terms(range(len(battles.terms) - 1))), estimate
-            estimate = fit(model, votes[0], votes[1], wider.parameters[:-1])
-            errors, n = sandwich(estimate), model.n_items
-            own = _effects(estimate, errors, level)
-            effects = Table({k: np.append(own[k], effects[k][-1:]) for k in effects})
-            ratios = np.diag(wider.inverse)[:n] / np.diag(estimate.inverse)[:n]
-            confounded = ratios.max() > _CONFOUNDED**2
-            notes["side"] = "No lean to one side is clear, so the scores leave the side out."
+    if (
+        offers_side
+        and side in kept
+        and abs(estimate.parameters[-1]) < errors.margins(_SIDE_LEVEL)[-1]
+    ):
+        model, wider = Model(battles.with_terms(range(len(kept) - 1))), estimate
+        estimate = fit(model, votes[0], votes[1], wider.parameters[:-1])
+        errors, n = sandwich(estimate), model.n_items
+        own = _effects(estimate, errors, level)
+        effects = Table({k: np.append(own[k], effects[k][-1:]) for k in effects})
+        ratios = np.diag(wider.inverse)[:n] / np.diag(estimate.inverse)[:n]
+        confounded = ratios.max() > _CONFOUNDED**2
+        notes["side"] = "No lean to one side is clear, so the scores leave the side out."
     if confounded:
         notes["side"] = (
             "Some items were mostly shown on one side, so a lean to that side could pass for "
