@@ -265,6 +265,12 @@ def test_unused_prompts_and_lengths_get_a_hint():
     leaderboard(frame.assign(question_id=frame.index), control="tokens")  # No prompt recurs.
 
 
+def test_a_name_that_is_spelled_in_two_ways_gets_a_warning():
+    frame = results(("GPT-4", "b", 5, 4, 0), ("gpt-4", "b", 5, 4, 0))
+    with pytest.warns(PairlearnWarning, match="items 'GPT-4' and 'gpt-4' differ only by case"):
+        assert len(leaderboard(frame)["name"]) == 3
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

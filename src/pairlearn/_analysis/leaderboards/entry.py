@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._analysis.leaderboards.battles import Battles, battles_of, levels
-from pairlearn._analysis.leaderboards.hints import warn_of_unused
+from pairlearn._analysis.leaderboards.hints import warn_if_spelled_twice, warn_of_unused
 from pairlearn._analysis.leaderboards.standings import Standings, standings
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pairs import as_answers
@@ -110,6 +110,8 @@ class Request:
             battles = replace(battles, unit=unit, clustered=True)
             notes.append(f"They allow for {count(len(names), 'cluster')} in {quote(self.cluster)}.")
         groups = self._groups(battles, readings)
+        warn_if_spelled_twice(battles.names, "items")
+        warn_if_spelled_twice(groups, "categories")
         for reading in readings:
             warn_of_unused(reading, self.cluster is not None)
         offers_side = len(battles.terms) > len(self.controls)

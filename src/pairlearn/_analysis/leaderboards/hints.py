@@ -1,10 +1,14 @@
-"""Pointing to the option that would use a column, where a leaderboard has left one out."""
+"""What a user may have overlooked: a column that an option would use, or a name spelled twice."""
 
+from collections.abc import Iterable
+
+from pairlearn._data.answers.class_names import spellings
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.controls import is_length, lengths_among
 from pairlearn._data.layouts.reader import Reading
 from pairlearn._data.layouts.search import spelled
 from pairlearn._utils.errors import quote
+from pairlearn._utils.warnings import warn
 
 _PROMPTS = {"prompt", "question", "query", "qid", "instruction", "task", "topic", "problem"}
 
@@ -32,4 +36,13 @@ def warn_of_unused(reading: Reading, clustered: bool) -> None:
             "the scores with {option}.",
             name=quote(lengths[0]),
             option=spelled(table, control=lengths[0]),
+        )
+
+
+def warn_if_spelled_twice(given: Iterable[str], what: str) -> None:
+    if twice := [(usual, name) for name, usual in spellings(given).items() if name != usual]:
+        warn(
+            "spelled_twice",
+            f"The {what} {' and '.join(map(quote, twice[0]))} differ only by case, spaces or "
+            "Unicode form, and are kept apart. If they are one, write them alike.",
         )
