@@ -17,13 +17,21 @@ def as_json(rows: Table) -> str:
     return json.dumps(rows._rows(), indent=2)
 
 
-def panels(tables: dict[str, Table], plot: Callable[..., Any], axis: str, path: Path) -> bytes:
+def panels(
+    tables: dict[str, Table],
+    plot: Callable[..., Any],
+    axis: str,
+    path: Path,
+    one_scale: bool = False,
+) -> bytes:
     """Draw each table under its title."""
     heights = [_INCHES_A_ROW * len(each["lower"]) for each in tables.values()]
     height = min(sum(heights) + _INCHES_A_PANEL * len(heights), _TALLEST)
     with drawing(_WIDTH, height, "estimates") as figure:
         axes = figure.subplots(len(tables), squeeze=False, height_ratios=heights)[:, 0]
         for ax, (title, table) in zip(axes, tables.items(), strict=True):
+            if one_scale:
+                ax.sharex(axes[0])
             plot(table, ax)
             ax.set_title(label(title, 60), loc="left", fontsize="medium", parse_math=False)
         axes[-1].set_xlabel(axis)

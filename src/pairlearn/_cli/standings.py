@@ -34,7 +34,7 @@ def picture(rows: Table, level: float, elo: bool, path: Path) -> bytes:
             title = f"{k + 1} of {len(groups):,}: {title}"
         panels[title] = Table({name: column[:_MOST_DRAWN] for name, column in own.items()})
     axis = f"{'Elo rating' if elo else 'Score in log-odds'}, with {100 * level:g}% bounds"
-    return results.panels(panels, plots.leaderboard, axis, path)
+    return results.panels(panels, plots.leaderboard, axis, path, one_scale=True)
 
 
 def _by_group(rows: Table) -> dict[str, Table]:

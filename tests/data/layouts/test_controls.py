@@ -57,8 +57,8 @@ def test_an_empty_reply_counts_as_a_tenth_of_the_other():
 
 
 def test_a_row_that_is_left_out_needs_no_length():
+    gaps = {"winner": ["y", None, "z"], "length_a": [200, None, 1_000]}
     with pytest.warns(PairlearnWarning, match="left out"):
-        gaps = {"winner": ["y", None, "z"], "length_a": [200, None, 1_000]}
         pairs = read(ENDS | BESIDE | gaps, means={"": "skip"})
     np.testing.assert_allclose(pairs.covariates["length"], np.log([0.5, 5]), atol=1e-4)
 
