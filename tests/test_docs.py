@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pairlearn._cli import example_survey
+from pairlearn._cli import example_battles, example_survey
 from pairlearn._cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -98,6 +98,16 @@ def test_the_findings_from_the_demos_survey(tmp_path, monkeypatch):
     exec(code("docs/findings.md", "python"), names := {})
     assert names["slopes"]["lower"][1] < 0.08 < names["slopes"]["upper"][1]
     assert names["odds"]["upper"][-1] < 0
+
+
+def test_the_leaderboard_of_the_demos_battles(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example_battles.write(Path())
+    page = "docs/leaderboards.md"
+    printed, shown = shell(code(page, "sh")), code(page, "text").splitlines()
+    assert printed[: len(shown)] == shown
+    exec(code(page, "python"), names := {})
+    assert len(names["by_category"]) == 2 * len(names["table"]["name"])
 
 
 def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch, few_rounds):

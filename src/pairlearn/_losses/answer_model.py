@@ -1,4 +1,4 @@
-"""How a judge answers a comparison. Every likelihood of comparisons is this one."""
+"""How a judge answers a comparison. Every likelihood of comparisons in a fit is this one."""
 
 from dataclasses import dataclass
 from functools import cached_property
