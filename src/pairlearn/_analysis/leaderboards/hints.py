@@ -8,7 +8,7 @@ from pairlearn._data.layouts.controls import is_length, lengths_among
 from pairlearn._data.layouts.reader import Reading
 from pairlearn._data.layouts.search import spelled
 from pairlearn._utils.errors import quote
-from pairlearn._utils.warnings import warn
+from pairlearn._utils.warnings import Private, warn
 
 _PROMPTS = {"prompt", "question", "query", "qid", "instruction", "task", "topic", "problem"}
 
@@ -43,6 +43,9 @@ def warn_if_spelled_twice(given: Iterable[str], what: str) -> None:
     if twice := [(usual, name) for name, usual in spellings(given).items() if name != usual]:
         warn(
             "spelled_twice",
-            f"The {what} {' and '.join(map(quote, twice[0]))} differ only by case, spaces or "
-            "Unicode form, and are kept apart. If they are one, write them alike.",
+            "The {what} {one} and {other} differ only by case, spaces or Unicode form, and are "
+            "kept apart. If they are one, write them alike.",
+            what=what,
+            one=Private.cell(twice[0][0]),
+            other=Private.cell(twice[0][1]),
         )
