@@ -72,7 +72,6 @@ class RankMatchRegressor(UncoupledRegressor):
         `population`, True or False for each row, narrows that to some of them.
         """
         pairs = self._expect(Comparisons, pairs)
-        pairs._refuse_covariates(type(self).__name__)
         quantiles, given = Quantiles.of(self._target()), self._given_penalty()
         with self._threads():
             problem = self._problem(X, pairs, population)

@@ -66,7 +66,8 @@ class FitData:
 
     def with_offset(self, offset: Floats) -> "FitData":
         other = replace(self, counts=replace(self.counts, offset=offset))
-        vars(other).update(designs=self.designs, random_pairs=self.random_pairs)  # Both still hold.
+        for name in ("designs", "random_pairs", "all_places"):  # No offset changes these.
+            vars(other)[name] = getattr(self, name)
         return other
 
     def with_labelled(self) -> "FitData":
@@ -113,12 +114,16 @@ class FitData:
         return pairs
 
     @cached_property
+    def all_places(self) -> Ints:
+        """The place in the counts of each answer that has any weight."""
+        return self.pairs._places()
+
+    @cached_property
     def places(self) -> Ints:
-        """The place in the counts of each of `random_pairs`."""
-        places = self.pairs._places()
-        if len(places) == self.random_pairs.n_pairs:
-            return places
-        return places[~self.pairs.targeted[self.pairs.weight > 0]]
+        """Those of `random_pairs`."""
+        if len(self.all_places) == self.random_pairs.n_pairs:
+            return self.all_places
+        return self.all_places[~self.pairs.targeted[self.pairs.weight > 0]]
 
     @property
     def offsets(self) -> Floats | float:

@@ -45,7 +45,7 @@ def learn(
 
     The last argument of `infer` says whether the blend was fitted to those very answers.
     """
-    make_judges = cache(partial(DawidSkene, data.pairs, data.counts, task.flip))
+    make_judges = cache(partial(_judges, data, task.flip))
     used, careless = WeightedAnswers.as_given(data.counts, task.flip), False
     for refit in range(_MOST_REFITS + 1):
         blend = blend_for(data, task, options, used.counts, careless=careless)
@@ -73,6 +73,10 @@ def learn(
         blend = blend_for(data, task, options, used.counts, careless=careless)
         posterior = infer(data, task, used, blend, True)
     return Learned(data, task, replace(used, table=latest.table), blend, posterior)
+
+
+def _judges(data: FitData, flip: float) -> DawidSkene:
+    return DawidSkene(data.pairs, data.counts, data.all_places, flip)
 
 
 def _weights_are_informative(data: FitData, blend: Blend, posterior: Posterior) -> bool:

@@ -37,9 +37,9 @@ def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
     if result.groups:
         manifest["groups"] = write_groups(result.groups, file)
     if result.judges:
-        manifest["judges"] = parts.write_table(result.judges)
+        manifest["judges"] = result.judges._columns()
     if result.effects:
-        manifest["effects"] = parts.write_table(result.effects)
+        manifest["effects"] = result.effects._columns()
     if result.diagnostics:
         manifest["diagnostics"] = write_diagnostics(result.diagnostics)
     return file.pack(manifest, compressed)

@@ -40,10 +40,6 @@ def read_rising(file: Reader, name: str, length: int | None) -> Floats:
     return values
 
 
-def write_table(table: Table) -> Record:
-    return {key: [None if x != x else x for x in column.tolist()] for key, column in table.items()}
-
-
 def read_judges(record: Record) -> Table:
     names, verdicts = strings(record, "judge"), field(record, "verdict", list)
     require(len(verdicts) == len(names) and set(verdicts) <= set(VERDICTS), "its judges are wrong")

@@ -138,7 +138,7 @@ def fit(model: Model, yes: Floats, no: Floats, start: Floats | None = None) -> E
         merged, np.bincount(place, yes), np.bincount(place, weight), start
     )
     inverse = linalg.cho_solve(linalg.cho_factor(hessian), np.eye(len(hessian)))
-    inverse[:n, :n] -= model.averaging
+    inverse[:n, :n] -= merged.averaging
     chance = expit(merged.leads(parameters))[place]
     information = weight * chance * (1 - chance)
     return Estimate(model, parameters, yes - weight * chance, information, inverse, ties > 0)

@@ -35,7 +35,7 @@ def fit_with_judges(model: Model) -> tuple[Estimate, Floats, WeightedAnswers | N
     swapped, (low, high) = first > second, np.sort([first, second], axis=0)
     yes, no = np.where(swapped, votes[::-1], votes)
     used = PairCounts(low, high, yes, no, n)
-    judges = DawidSkene(pairs, used, places=np.arange(len(first)))
+    judges = DawidSkene(pairs, used, np.arange(len(first)))
     for _ in range(MOST_REWEIGHTINGS):
         latest = judges.reweight(np.abs(swapped - estimate.left_out()), estimate.scores[:, None])
         if latest.counts.distance(used) < SETTLED:

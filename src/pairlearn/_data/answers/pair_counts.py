@@ -48,10 +48,11 @@ class PairCounts:
         weight: Floats,
         n_items: int,
         covariates: Floats | None = None,
+        offset: Floats | None = None,
     ) -> "PairCounts":
-        """Merge the answers about each pair, unless their covariates differ.
+        """Merge the answers about each pair, unless their covariates or offsets differ.
 
-        `outcome` and `covariates` are stated for the lower row coming first.
+        Those two and `outcome` are stated for the lower row coming first.
 
         A weight may count votes, or be a survey's. This is the one place that decides which:
 
@@ -62,8 +63,15 @@ class PairCounts:
         """
         if not (used := weight > 0).all():
             first, second, outcome, weight = first[used], second[used], outcome[used], weight[used]
-            covariates = None if covariates is None else covariates[used]
-        keys, covariates, group = merged_keys(pair_keys(first, second, n_items), covariates)
+            covariates, offset = (None if x is None else x[used] for x in (covariates, offset))
+        keys, group = merged_keys(pair_keys(first, second, n_items), covariates, offset)
+
+        def of_groups(column: Floats | None) -> Floats | None:
+            if column is None:
+                return None
+            merged = np.empty((len(keys), *column.shape[1:]))
+            merged[group] = column
+            return merged
 
         def total(part: Floats | Bools) -> Floats:
             return np.asarray(np.bincount(group, weight * part), float)
@@ -75,7 +83,10 @@ class PairCounts:
             unit = float(np.median(weight))
         else:
             unit = 1.0 if split.any() or not len(yes) else float(np.median(yes + no))
-        return cls(low, keys - low * n_items, yes, no, n_items, ties, unit, covariates)
+        high = keys - low * n_items
+        return cls(
+            low, high, yes, no, n_items, ties, unit, of_groups(covariates), of_groups(offset)
+        )
 
     @cached_property
     def wins(self) -> "PairCounts":
@@ -203,16 +214,10 @@ class PairCounts:
     def __add__(self, other: "PairCounts") -> "PairCounts":
         weight = np.append(self.weight, other.weight)
         first, second = np.append(self.first, other.first), np.append(self.second, other.second)
-        outcome, offsets = np.append(self.yes, other.yes) / weight, None
+        outcome, offset = np.append(self.yes, other.yes) / weight, None
         if self.offset is not None or other.offset is not None:
-            offsets = np.append(self.offsets, other.offsets)[:, None]
-        both = PairCounts.merge(first, second, outcome, weight, self.n_items, offsets)
-        return both if offsets is None else both.offset_by_last()
-
-    def offset_by_last(self) -> "PairCounts":
-        """An offset goes through `merge` as the last covariate. Make it the offset again."""
-        assert self.covariates is not None
-        return replace(self, covariates=self.covariates[:, :-1], offset=self.covariates[:, -1])
+            offset = np.append(self.offsets, other.offsets)
+        return PairCounts.merge(first, second, outcome, weight, self.n_items, offset=offset)
 
     def distance(self, other: "PairCounts") -> float:
         """Return the share of the weight that differs from other counts of the same pairs."""
@@ -269,14 +274,14 @@ def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:
     return np.minimum(first, second) * n_items + np.maximum(first, second)
 
 
-def merged_keys(keys: Ints, covariates: Floats | None) -> tuple[Ints, Floats | None, Ints]:
-    """Return the keys and the covariates of the merged pairs, and each answer's place there."""
+def merged_keys(keys: Ints, *columns: Floats | None) -> tuple[Ints, Ints]:
+    """Return the merged pairs' keys, and each answer's place. Unequal `columns` keep two apart."""
     keys, place = distinct(keys)
-    if covariates is None:
-        return keys, None, place
-    kinds, kind = np.unique(covariates, axis=0, return_inverse=True)
+    if not (given := [each for each in columns if each is not None]):
+        return keys, place
+    kinds, kind = np.unique(np.column_stack(given), axis=0, return_inverse=True)
     both, place = distinct(place * len(kinds) + kind.ravel())
-    return keys[both // len(kinds)], kinds[both % len(kinds)], place
+    return keys[both // len(kinds)], place
 
 
 def effective_size(n_distinct_pairs: float, n_items: int) -> float:

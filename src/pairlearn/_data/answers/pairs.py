@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pairlearn._data.answers.base import Answers, positions, read_only
 from pairlearn._data.answers.pair_counts import PairCounts, merged_keys, pair_keys
 from pairlearn._data.layouts.reader import Reading, read_pairs
-from pairlearn._data.layouts.search import Choices, as_names
+from pairlearn._data.layouts.search import Choices
 from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
@@ -111,10 +110,9 @@ class Pairs(Answers):
             one number an answer; a stem such as "length" for `length_a` and `length_b`, which
             gives the log of their ratio; or "side", for being shown first.
         """
-        choices = Choices.of(
-            {"first": first, "second": second, **columns}, means, reverse, cls._alike, all_rows
-        )
-        items, choices = Ids.of(ids), replace(choices, controls=as_names(control, "control"))
+        roles = {"first": first, "second": second, **columns}
+        choices = Choices.of(roles, means, reverse, cls._alike, all_rows, control)
+        items = Ids.of(ids)
         return cls._of(read_pairs(as_answers(frame), items, choices), len(items))
 
     @classmethod
@@ -135,8 +133,7 @@ class Pairs(Answers):
         if there are none. Without ids, equal items are one, and are numbered from 1. The keywords
         are those of `from_frame`.
         """
-        choices = Choices.of(columns, means, reverse, cls._alike, all_rows)
-        choices = replace(choices, controls=as_names(control, "control"))
+        choices = Choices.of(columns, means, reverse, cls._alike, all_rows, control)
         read = read_pairs(as_answers(frame), None, choices)
         assert read.items is not None
         ids, table, X = read.items.ids, read.items.features, None
@@ -298,7 +295,7 @@ class Pairs(Answers):
         """Return the place of each answer that has any weight, in the counts with covariates."""
         used = self if self._weight.all() else self._where(self._weight > 0)
         keys = pair_keys(used._first, used._second, self._n_items)
-        return merged_keys(keys, used._towards_lower())[2]
+        return merged_keys(keys, used._towards_lower())[1]
 
     def _counts(self, covariates: bool = False) -> PairCounts:
         return PairCounts.merge(

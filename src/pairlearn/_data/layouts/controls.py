@@ -37,10 +37,12 @@ def read_controls(
 ) -> tuple[dict[str, Floats], frozenset[str]]:
     """Return each control of the `kept` answers, and the names of those that are log ratios.
 
-    `items` has the rows of those answers' first and second items.
+    `items` has the rows of all answers' first and second items.
     """
     table, of_items = search.table, search.choices.of_items
-    if search.choices.controls and layout.alike:
+    if not search.choices.controls:
+        return {}, frozenset()
+    if layout.alike:
         raise InputError(f"{table.source} holds similarities, and only comparisons have controls.")
     place, row = np.divmod(np.stack([layout.first[kept], layout.second[kept]]), table.n_rows)
     found, ratios = {}, set()
@@ -55,7 +57,7 @@ def read_controls(
             values = _log_ratio(own)
             ratios.add(name)
         elif of_items and (columns := [*filter(None, [of_items.find(name)])]):
-            values = _log_ratio(_numbers(of_items, columns[0], items))
+            values = _log_ratio(_numbers(of_items, columns[0], items[:, kept]))
             ratios.add(name)
         elif name.casefold() == SIDE:
             values = _side(table, layout.answer[kept])

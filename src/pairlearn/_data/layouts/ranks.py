@@ -66,9 +66,7 @@ def could_be_ranks(search: Search, name: str, most: int) -> bool:
         as_text(search.table.columns[name][:_GLANCE]).cast(pl.Float64, strict=False).to_numpy()
     ):
         return False
-    if np.isnan(read_numbers((text := _plain(search, name)).unique()).values).all():
-        return False
-    read = read_numbers(text)
+    read = read_numbers(text := _plain(search, name))
     n_numbers = int((~np.isnan(read.values)).sum())
     # A stray word or two is left for the reading to name.
     strays = (read.words & ~_unplaced(search, text)).sum() if n_numbers else np.inf

@@ -82,7 +82,7 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     if ids is None:
         items, item = items_within(table, layout.places, cells)
         ids = items.ids
-    first, second = item.ravel()[cells]
+    first, second = ends = item.ravel()[cells]
     kept = _distinct(search, layout, first == second)
     weight, judge = weights(search), layout.judge
     weight = layout.weight if weight is None else weight[row[0]] * _or_ones(layout)
@@ -91,7 +91,7 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         judge = judges.to_numpy()[of_rows[row[0]]]
     targeted = _targeted(search)
     answer = 1 - layout.answer if choices.reverse else layout.answer
-    controls = read_controls(search, layout, kept, np.stack([first[kept], second[kept]]))
+    controls = read_controls(search, layout, kept, ends)
     origin = Origin(table, row[0][kept], None, None, layout.sided)
     if layout.listed and layout.group is not None:
         origin = origin._replace(group=layout.group[kept], fraction=_or_ones(layout)[kept])

@@ -58,6 +58,7 @@ class Choices:
         reverse: bool = False,
         alike: bool | None = None,
         all_rows: bool = False,
+        control: object = (),
     ) -> "Choices":
         if strange := [role for role in columns if role not in names.ROLES]:
             raise InputError(
@@ -74,7 +75,9 @@ class Choices:
                     f"{', '.join(MEANINGS)}, or a share from 0 to 1."
                 )
         named = {role: as_line(name) for role, name in columns.items() if name is not None}
-        return cls(named, meanings, bool(reverse), alike, bool(all_rows))
+        return cls(
+            named, meanings, bool(reverse), alike, bool(all_rows), as_names(control, "control")
+        )
 
 
 def as_names(given: object, what: str) -> tuple[str, ...]:

@@ -61,10 +61,13 @@ class Table(dict[str, NDArray[Any]]):
     def _n_rows(self) -> int:
         return int(np.size(next(iter(self.values()), [])))
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def _columns(self) -> dict[str, list[Any]]:
         """Return plain values, with None for NaN."""
-        columns = ([None if x != x else x for x in column.tolist()] for column in self.values())
-        return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
+        return {k: [None if x != x else x for x in column.tolist()] for k, column in self.items()}
+
+    def _rows(self) -> list[dict[str, Any]]:
+        rows = zip(*self._columns().values(), strict=True)
+        return [dict(zip(self, row, strict=True)) for row in rows]
 
     def _shown(
         self, whole: bool = False, decimals: Mapping[str, int] | None = None

@@ -79,10 +79,8 @@ class WeightedAnswers:
 class DawidSkene:
     """The answers by judge, pair and side. `counts` is theirs, with its items in their order."""
 
-    def __init__(
-        self, pairs: Pairs, counts: PairCounts, flip: float = 0.0, places: Ints | None = None
-    ) -> None:
-        """`places` has that of each answer in the counts, if they were not merged as usual."""
+    def __init__(self, pairs: Pairs, counts: PairCounts, places: Ints, flip: float = 0.0) -> None:
+        """`places` has the place in the counts of each answer that has any weight."""
         self.counts, self._sided, self._flip = counts, isinstance(pairs, Comparisons), flip
         self.tilt = 0.0
         """The log of a further factor on wins of the first item, and a divisor on the second's."""
@@ -91,8 +89,7 @@ class DawidSkene:
         self._names, judge = _numbered(None if pairs.judge is None else pairs.judge[used])
         judge = np.broadcast_to(judge, first.shape)
         n_pairs = len(counts.first)
-        pair = pairs._places() if places is None else places
-        keys, entry = distinct((judge * n_pairs + pair) * 2 + ((first > second) & self._sided))
+        keys, entry = distinct((judge * n_pairs + places) * 2 + ((first > second) & self._sided))
         self._judge = keys // (2 * n_pairs)
         self._pair, self._swapped = (keys >> 1) - self._judge * n_pairs, (keys & 1) == 1
         weight, outcome = pairs.weight[used], pairs._answer[used]
@@ -202,10 +199,12 @@ class DawidSkene:
         return self.counts.reweighted(yes, no), yes + no >= 0.4 * one, partial(self._by_side, votes)
 
     def _by_side(self, votes: Floats) -> PairCounts:
-        first, second = self.counts.first[self._pair], self.counts.second[self._pair]
-        side, weight = 1.0 - 2 * self._swapped, votes.sum(axis=0)
-        both, n = np.column_stack([side, self.counts.offsets[self._pair]]), self.counts.n_items
-        return PairCounts.merge(first, second, votes[0] / weight, weight, n, both).offset_by_last()
+        own = self.counts.take(self._pair)
+        side, weight = 1.0 - 2 * self._swapped[:, None], votes.sum(axis=0)
+        outcome = votes[0] / weight
+        return PairCounts.merge(
+            own.first, own.second, outcome, weight, own.n_items, side, own.offset
+        )
 
     def _table(
         self, types: Floats, usual: float, sideless: Bools, differ: bool, chance: Floats
