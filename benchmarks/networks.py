@@ -19,7 +19,8 @@ from pairlearn._losses.links import Straight
 from pairlearn._losses.softmax import output_count, probabilities
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.network import Inputs, Shape
-from pairlearn._scorers.trainer import Trainer, find_device
+from pairlearn._scorers.trainer import Trainer
+from pairlearn._utils.devices import find_device
 
 N_NAMING = 30
 MNIST = {"Odd or even": (2, 20_000), "Ten digits": (10, 100_000)}

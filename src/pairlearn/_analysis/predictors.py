@@ -86,7 +86,7 @@ class Basis:
         for feature in data.encoder.features:
             own = _terms_of(survey, feature.name, feature.holds)
             if own is None or own.columns.shape[1] > room:
-                shrunk.append(feature.name)
+                shrunk += [feature.name] * (feature.name not in shrunk)
                 continue
             room -= own.columns.shape[1]
             parts.append(own)
@@ -118,7 +118,7 @@ class Basis:
 
 
 def _terms_of(survey: Survey, name: str, holds: str) -> Terms | None:
-    if holds == "text" or name not in survey.frame:
+    if holds in ("text", "photo") or name not in survey.frame:
         return None
     if holds == "category":
         return Terms.of_levels(survey.groups(name)[1])

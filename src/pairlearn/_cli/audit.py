@@ -40,8 +40,10 @@ if TYPE_CHECKING:
 @options.seed
 @options.as_json
 @options.reading(answers=True)
+@options.pretrained(fitted=False)
 def audit(
     files: "Inputs",
+    pretrained: dict[str, Any],
     paths: tuple[Path, ...],
     target: Path | None,
     row_weight: str | None,
@@ -76,6 +78,7 @@ def audit(
             level=level,
             n_classes=classes or 2,
             flip_probability=flip_probability or 0.0,
+            **{name: value for name, value in pretrained.items() if value},
             random_state=seed,
             verbose=True,
         )

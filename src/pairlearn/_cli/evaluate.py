@@ -51,8 +51,10 @@ _LINES = {
 @options.id_column
 @options.as_json
 @options.reading(answers=True)
+@options.pretrained(fitted=True)
 def evaluate(
     files: Inputs,
+    pretrained: dict[str, Any],
     model_path: Path | None,
     items_path: Path | None,
     pairs_path: Path | None,
@@ -80,7 +82,9 @@ def evaluate(
     elif not (items_path or pairs_path):
         raise click.UsageError("--truth needs ITEMS, after MODEL.")
     else:
-        results = _of_model(files, model_path, items_path, pairs_path, truth_path, id_column)
+        results = _of_model(
+            files, pretrained, model_path, items_path, pairs_path, truth_path, id_column
+        )
     if as_json:
         click.echo(json.dumps(results, indent=2))
         return
@@ -91,17 +95,18 @@ def evaluate(
 
 def _of_model(
     files: Inputs,
+    pretrained: dict[str, Any],
     model_path: Path,
     items_path: Path | None,
     pairs_path: Path | None,
     truth_path: Path | None,
     id_column: str | None,
 ) -> dict[str, Any]:
-    from pairlearn._estimators.saving import load
+    from pairlearn._cli.pretrained import load_model
     from pairlearn._files.inputs import files as inputs
     from pairlearn._files.inputs import rounds
 
-    model = load(model_path)
+    model = load_model(model_path, files, pretrained)
     result = model._result
     items = files.new_items(items_path, result.encoder, id_column) if items_path else None
     if pairs_path:

@@ -63,16 +63,6 @@ if TYPE_CHECKING:
     help="neural needs the extra torch. With scores, ITEMS holds the scores of another model, "
     "which are only calibrated.",
 )
-@click.option(
-    "--device",
-    metavar="NAME",
-    help="Where a network trains: cpu, cuda, mps or auto.  [default: cpu]",
-)
-@click.option(
-    "--embeddings",
-    metavar="NAME",
-    help="Read free text with this sentence-transformers model, in place of TF-IDF.",
-)
 @options.table("--judges", help="Write each judge's reliability and bias.")
 @options.table(
     "--item-estimates",
@@ -82,8 +72,10 @@ if TYPE_CHECKING:
 @options.seed
 @options.file("-o", "--output", required=True, metavar="MODEL", help="The model file.")
 @options.reading(answers=True)
+@options.pretrained(fitted=False)
 def fit(
     files: "Inputs",
+    pretrained: dict[str, Any],
     paths: tuple[Path, ...],
     id_column: str | None,
     ignore: tuple[str, ...],
@@ -111,7 +103,7 @@ def fit(
     counts, grades, ranked lists, best and worst, matrices, Qualtrics, crowd platforms, PrefLib and
     record linkage. A file is CSV, TSV, xlsx, Parquet, JSON, Stata or SPSS, and may be gzipped; - is
     standard input. The summary says how each was read. ITEMS may be larger than memory, as CSV,
-    Parquet or a folder of either.
+    Parquet or a folder of either. It may also be a folder of photos, whose file names are the ids.
     """
     from pairlearn._cli.methods import Request
     from pairlearn._cli.predictions import estimates
@@ -123,7 +115,7 @@ def fit(
     from pairlearn._files.inputs.rounds import items_and_pairs
     from pairlearn._report import page
 
-    request = Request(files, paths[1:] or paths, **choices)
+    request = Request(files, paths[1:] or paths, **pretrained, **choices)
     if control and request.method != "auto":
         raise InputError(f"--method {request.method} has no controls. Leave --control out.")
     files.choose(controls=control)

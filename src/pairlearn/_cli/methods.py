@@ -56,6 +56,7 @@ class Request:
     prior: float | None
     flip_probability: float | None
     embeddings: str | None
+    image_embeddings: str | None
     judges: Path | None
     item_estimates: Path | None
 
@@ -143,15 +144,16 @@ class Request:
 
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
-        if self.model != "neural":
-            self._refuse("--model is not neural", "device")
+        models = {"embeddings": self.embeddings, "image_embeddings": self.image_embeddings}
+        if self.model != "neural" and not any(models.values()):
+            self._refuse("--model is not neural, and nothing is embedded", "device")
         if self.method == "auto":
             settings["device"] = self.device or "cpu"
             settings["flip_probability"] = self.flip_probability or 0.0
-            return settings | {"model": self.model, "embeddings": self.embeddings}
+            return settings | {"model": self.model, **models}
         self._refuse(
             f"--method {self.method} is not the default method",
-            "embeddings",
+            *models,
             "flip_probability",
             "judge_validity",
             "row_weight",

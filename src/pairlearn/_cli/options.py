@@ -106,6 +106,37 @@ def features(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def pretrained(fitted: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add the options about pretrained models. For a `fitted` one, they say where those are now."""
+    helps = {
+        "--embeddings": "Read free text with this sentence-transformers model too: a name, such "
+        "as sentence-transformers/all-MiniLM-L6-v2, or a folder.",
+        "--image-embeddings": "Read a column of paths, or a folder as ITEMS, as photos with this "
+        "vision model: a name, such as facebook/dinov2-small, or a folder.",
+        "--device": "Where networks run: cpu, cuda, mps or auto.  [default: cpu]",
+    }
+    if fitted:
+        helps = {
+            "--embeddings": "The name or folder of the fit's text model, if it has moved.",
+            "--image-embeddings": "The same for its vision model.",
+            "--device": "Where those run: cpu, cuda, mps or auto.  [default: as at fitting]",
+        }
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            own = {name: given.pop(name) for name in ("embeddings", "image_embeddings", "device")}
+            given["files"].photo_column = "photo" if own["image_embeddings"] else None
+            command(pretrained=own, **given)
+
+        decorated: Callable[..., None] = run
+        for flag, text in reversed(helps.items()):
+            decorated = click.option(flag, metavar="NAME", help=text)(decorated)
+        return decorated
+
+    return decorate
+
+
 def count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
     return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
 

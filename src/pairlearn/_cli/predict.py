@@ -1,7 +1,7 @@
 """`pairlearn predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 @options.id_column
 @options.table_output
 @options.reading(answers=False)
+@options.pretrained(fitted=True)
 def predict(
     files: "Inputs",
+    pretrained: dict[str, Any],
     model_path: Path,
     items_path: Path,
     interval: float | None,
@@ -37,13 +39,13 @@ def predict(
     A large CSV or Parquet file, or a folder of Parquet files, is read a part at a time.
     """
     from pairlearn._cli.predictions import predictions
-    from pairlearn._estimators.saving import load
+    from pairlearn._cli.pretrained import load_model
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
 
     check_destinations([output], [model_path, items_path])
-    result = load(model_path)._result
+    result = load_model(model_path, files, pretrained)._ready
     if interval is not None and not (result.has_classes or result.is_default):
         raise InputError(
             f"{model_path} holds a {result.estimator}, which has no intervals. Leave "

@@ -66,8 +66,10 @@ _N_LABELS = 50
 @options.seed
 @options.table_output
 @options.reading(answers=True)
+@options.pretrained(fitted=True)
 def suggest(
     files: "Inputs",
+    pretrained: dict[str, Any],
     items_path: Path,
     model_path: Path | None,
     asked: tuple[Path, ...],
@@ -91,8 +93,8 @@ def suggest(
     import numpy as np
 
     from pairlearn._cli import questions
+    from pairlearn._cli.pretrained import load_model
     from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._estimators.saving import load
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
     from pairlearn._files.formats.writers import table_stream
@@ -101,7 +103,7 @@ def suggest(
 
     output = output or STANDARD
     check_destinations([output, to_label], [items_path, model_path, *asked])
-    model = load(model_path) if model_path else None
+    model = load_model(model_path, files, pretrained) if model_path else None
     if to_label and not (n_labels or (n_pairs and isinstance(model, PairClassifier))):
         n_labels = _N_LABELS
     if model:

@@ -43,20 +43,36 @@ def describe(result: FitResult[Any], files: Mapping[str, str] | None = None) -> 
     features = f"{kinds.count('number'):,} numeric, {kinds.count('category'):,} categorical"
     if "text" in kinds:
         features += f", {kinds.count('text'):,} of free text"
+    if "photo" in kinds:
+        features += f", {kinds.count('photo'):,} of photos"
     if not kinds:
         features = "None, so only the compared items have estimates: see --item-estimates"
     if unused := [name for name, kind in columns.items() if kind == "unused"]:
         features += f"; nothing to learn from {listing(unused, 4)}"
     fit = _default_lines(result) if result.is_default else _published_lines(result)
     output = _class_lines(result) if result.has_classes else _value_lines(result)
-    read = {"Read": _read(result.summary), "Features": f"{features}."}
+    read = {"Read": _read(result.summary), "Features": f"{features}.", **_text_lines(result)}
     return table({**(files or {}), **read, **fit, **output})
+
+
+def _text_lines(result: FitResult[Any]) -> dict[str, str]:
+    lines = {}
+    if prompts := result.encoder.prompts:
+        lines["Prompt"] = (
+            f"{listing(prompts, 4)}, which the two items of a pair share. Predictions compare "
+            "the replies to one prompt."
+        )
+    if models := {each.model: each.revision for each in result.encoder.pretrained}:
+        named = (f"{name} (revision {at[:7]})" if at else name for name, at in models.items())
+        lines["Embeddings"] = f"{' and '.join(named)}."
+    return lines
 
 
 def list_columns(result: FitResult[Any]) -> str:
     columns = _columns(result)
     lines = {}
-    for title, kind in (("Numbers", "number"), ("Categories", "category"), ("Text", "text")):
+    titles = {"number": "Numbers", "category": "Categories", "text": "Text", "photo": "Photos"}
+    for kind, title in titles.items():
         if names := [name for name in columns if columns[name] == kind]:
             lines[title] = listing(names, 30)
     return table(lines)
@@ -66,7 +82,7 @@ def _columns(result: FitResult[Any]) -> dict[str, str]:
     if result.encoder.is_sparse:
         return dict.fromkeys(result.encoder.names, "number")
     kinds = dict.fromkeys(result.encoder.names, "unused")
-    for feature in result.encoder.features:
+    for feature in reversed(result.encoder.features):
         kinds[feature.name] = feature.holds
     return kinds
 

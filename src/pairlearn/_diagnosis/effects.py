@@ -34,18 +34,19 @@ def effects(
         names, features = [encoder.names[j] for j in tried], None
     else:
         tried = _promising(encoder, rows, score(rows), strength).tolist()
-        features = [encoder.features[k] for k in tried]
-        places = [slice(j := encoder.positions[k], j + encoder.features[k].width) for k in tried]
-        names = [feature.name for feature in features]
+        first = {feature.name: feature for feature in reversed(encoder.features)}
+        names = np.array([*encoder.spans], object)[tried].tolist()
+        features, places = [first[name] for name in names], [encoder.spans[name] for name in names]
     before = output(score(rows))
     changes = np.array(each(lambda place: probe.change(place, before), places))
     predictions = output(score(sample)) if features else before
 
     def effect(rank: int, k: int) -> Effect:
-        shape, cells = None, sample[:, places[k]]
-        shown = rank < _N_SHAPES and changes[k] > 0.02 * changes.max()
-        if features and shown and (probes := features[k].probes(cells, strength[places[k]])):
-            shape = shape_of(probes, cells, predictions)
+        shape = None
+        if features and rank < _N_SHAPES and changes[k] > 0.02 * changes.max():
+            own = slice(places[k].start, places[k].start + features[k].width)
+            if probes := features[k].probes(sample[:, own], strength[own]):
+                shape = shape_of(probes, sample[:, own], predictions)
         return Effect(names[k], float(changes[k]), shape)
 
     strongest = np.argsort(-changes, kind="stable")[:_MOST_KEPT].tolist()
@@ -57,7 +58,8 @@ def _promising(encoder: Encoder, rows: Singles, scores: Floats, strength: Floats
     values = np.nan_to_num(rows).astype(float)
     values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
     together = np.linalg.norm(values.T @ (scores - scores.mean(axis=0)), axis=1)
-    sizes = [np.add.reduceat(size**2, encoder.positions) for size in (strength, together)]
+    starts = [span.start for span in encoder.spans.values()]
+    sizes = [np.add.reduceat(size**2, starts) for size in (strength, together)]
     ranks = [np.argsort(np.argsort(-size, kind="stable")) for size in sizes]
     return np.argsort(np.minimum(ranks[0], 2 * ranks[1]), kind="stable")[:MOST_TRIED]
 

@@ -1,5 +1,6 @@
 """What a default fit keeps for its report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -49,6 +50,17 @@ class Effect(NamedTuple):
     shape: Shape | None
 
 
+class Wording(NamedTuple):
+    """How far a text's prediction moves with each of some words, or of its traits of style."""
+
+    name: str
+    kind: str
+    """Either "words" or "style"."""
+    terms: list[str]
+    changes: Floats
+    """A row for each term, and a column for each class."""
+
+
 class Spread(NamedTuple):
     """The shares of the predictions, and of the target, between some edges."""
 
@@ -95,6 +107,7 @@ class Diagnostics:
     labels: LabelPlot | None = None
     confusion: Floats | None = None
     """The labelled rows, by their label and by their class as the answers alone give it."""
+    wordings: Sequence[Wording] = ()
 
     def reordered(self, classes: Ints) -> "Diagnostics":
         def moved(shape: Shape | None) -> Shape | None:
@@ -102,4 +115,5 @@ class Diagnostics:
 
         effects = [each._replace(shape=moved(each.shape)) for each in self.effects]
         confusion = None if self.confusion is None else self.confusion[np.ix_(classes, classes)]
-        return replace(self, effects=effects, confusion=confusion)
+        wordings = [each._replace(changes=each.changes[:, classes]) for each in self.wordings]
+        return replace(self, effects=effects, confusion=confusion, wordings=wordings)

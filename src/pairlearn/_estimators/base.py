@@ -8,6 +8,7 @@ from functools import wraps
 from importlib import import_module
 from inspect import signature
 from numbers import Integral
+from os import PathLike, fspath
 from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -120,6 +121,7 @@ class Estimator(BaseEstimator):
         given = {k: getattr(self, k) for k in signature(public).parameters if k not in _IMPLIED}
         if not isinstance(self.random_state, Integral):
             given["random_state"] = None
+        given |= {k: fspath(value) for k, value in given.items() if isinstance(value, PathLike)}
         if "device" in given:
             given["device"] = str(given["device"])
         if isinstance(given.get("generator"), BregmanGenerator):
@@ -131,20 +133,25 @@ class Estimator(BaseEstimator):
         """This class or, for a user's subclass, the one of ours that it comes from."""
         return next(each for each in cls.__mro__ if each.__module__ == "pairlearn")
 
+    @property
+    def _ready(self) -> FitResult[Any]:
+        """The result, with any pretrained models as the parameters now name and place them."""
+        return self._result
+
     def _scores(self, X: Any, source: str = "X") -> Floats:
         check_is_fitted(self)
         if X is _BLANK:
             return np.append(self._result.score.intercept, [0] * bool(self._result.groups))[None]
         plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and self._result.encoder.plain
         if (not plain or self._result.groups) and polars_hangs():
-            return _scores_apart(self._result, X, source)
+            return _scores_apart(self._ready, X, source)
         with self._threads():
-            return self._result.scores(X, source)
+            return self._ready.scores(X, source)
 
     def _for_workers(self) -> Self:
         """Return a copy that holds only what predicting needs, and keeps to one thread."""
         light = copy(self)
-        light.n_jobs = None
+        light.n_jobs, light.verbose = None, False
         light.__dict__.pop("item_estimates_", None)
         if hasattr(light, "target"):
             light.target = None

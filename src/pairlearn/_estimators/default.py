@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike, fspath
 from typing import Any
 
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.encoders.base import Runtime
 from pairlearn._data.encoders.scores import as_columns
 from pairlearn._data.tables.row_weights import take_weights
 from pairlearn._data.tables.rows import Rows, without_controls
@@ -15,10 +18,13 @@ from pairlearn._data.targets.groups import Groups
 from pairlearn._estimators.base import Estimator, Fitted
 from pairlearn._fit.data import FitData, prepare
 from pairlearn._fit.options import Options
+from pairlearn._fit.penalties import with_penalties
+from pairlearn._fit.result import FitResult
 from pairlearn._fit.state import Fit
 from pairlearn._inference.learners.table import LEARNERS
 from pairlearn._scorers.network import Shape
 from pairlearn._utils import checks
+from pairlearn._utils.devices import find_device
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.extras import require_torch
 from pairlearn._utils.progress import progress_display
@@ -28,7 +34,9 @@ from pairlearn._utils.warnings import warn
 
 class DefaultEstimator(Estimator):
     model: str
-    embeddings: str | None
+    embeddings: str | PathLike[str] | None
+    image_embeddings: str | PathLike[str] | None = None
+    """A pickle of release ed34fe9 lacks it."""
     n_folds: int | str
     flip_probability: float
     hidden_layers: Any
@@ -55,19 +63,33 @@ class DefaultEstimator(Estimator):
                 "unused_penalty",
                 f"The penalty is that of a linear model, so model={model!r} does not use it.",
             )
-        if not isinstance(self.embeddings, str | None):
-            raise InputError(f"embeddings is {self.embeddings!r}. Give a model's name or folder.")
         if X is None and model == "scores":
             raise InputError("The scores are None. Give the other model's score for each item.")
         X = SourceTable({}, pairs.n_items, "X") if X is None else X
         seed = int(checks.generator(self.random_state).integers(2**31))
         with self._threads(), progress_display(self.verbose) as progress:
-            options = Options(model, *given, self.embeddings, seed, progress, whole=whole)
+            options = Options(model, *given, self._runtime(), seed, progress, whole=whole)
             rows = self._rows_for(as_columns(X) if model == "scores" else X, pairs)
             rows, weights = take_weights(rows, sample_weight)
             rows = without_controls(rows, pairs._controls)
             groups = self._groups(rows, weights)
-            yield prepare(rows, pairs, known, options, weights, groups), options
+            data = prepare(rows, pairs, known, options, weights, groups)
+            yield with_penalties(data, self._flip, options), options
+
+    def _runtime(self) -> Runtime:
+        models = {name: getattr(self, name) for name in ("embeddings", "image_embeddings")}
+        for name, model in models.items():
+            if not isinstance(model, str | PathLike | None):
+                raise InputError(f"{name} is {model!r}. Give a model's name or folder.")
+        given = (fspath(model) if model else None for model in models.values())
+        return Runtime(next(given), next(given), str(self.device), bool(self.verbose))
+
+    @property
+    def _ready(self) -> FitResult[Any]:
+        encoder = self._result.encoder
+        if not encoder.pretrained:
+            return self._result
+        return replace(self._result, encoder=encoder.with_runtime(self._runtime()))
 
     def _groups(self, rows: Rows, weights: Floats | None) -> Groups | None:
         return None
@@ -81,8 +103,6 @@ class DefaultEstimator(Estimator):
         if self.model != "neural":
             return None
         require_torch()
-        from pairlearn._scorers.trainer import find_device
-
         return Shape.checked(self.hidden_layers, find_device(self.device))
 
     @property

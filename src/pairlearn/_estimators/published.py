@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.base import Answers
-from pairlearn._data.encoders.base import Scaling
+from pairlearn._data.encoders.base import EncoderOptions, Scaling
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._estimators.base import Estimator
@@ -40,7 +40,7 @@ class PublishedEstimator(Estimator):
 
 
 def encode(table: SourceTable, scaling: Scaling = "straight") -> tuple[Encoder, Columns, Singles]:
-    encoder = Encoder.fit(table, scaling)
+    encoder = Encoder.fit(table, EncoderOptions(scaling))
     return encoder, Columns.of(encoder.features), encoder.encode(table)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -55,12 +56,17 @@ class PairRegressor(Regressor, DefaultEstimator):
     flip_probability : float
         The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
-        The name or folder of a sentence-transformers model, to read free text in place of TF-IDF.
+        The name or folder of a sentence-transformers model, whose embedding of a free text is
+        used beside its words and its style.
+    image_embeddings : str, optional
+        The name or folder of a vision model. A column of paths to image files is then read as
+        photos.
     hidden_layers : list of int or "auto"
         The widths of a network's hidden layers. "auto" is (128, 128), or (256, 128) for over 64
         inputs.
     device : str
-        Where a network trains: "cpu", "cuda", "mps" and so on, or "auto" for CUDA if there is any.
+        Where a network trains and pretrained models run: "cpu", "cuda", "mps" and so on, or "auto"
+        for CUDA if there is any.
     random_state : int, RandomState or Generator, optional
         With a number, the same data give the same model again, whatever `n_jobs` is.
     n_jobs : int, optional
@@ -105,7 +111,8 @@ class PairRegressor(Regressor, DefaultEstimator):
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
         flip_probability: float = 0.0,
-        embeddings: str | None = None,
+        embeddings: str | PathLike[str] | None = None,
+        image_embeddings: str | PathLike[str] | None = None,
         hidden_layers: Sequence[int] | str = "auto",
         device: Any = "cpu",
         random_state: Seed = None,
@@ -120,6 +127,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         self.n_folds = n_folds
         self.flip_probability = flip_probability
         self.embeddings = embeddings
+        self.image_embeddings = image_embeddings
         self.hidden_layers = hidden_layers
         self.device = device
         self.random_state = random_state

@@ -82,7 +82,8 @@ def _features(data: FitData, items: Ints, options: Options) -> tuple[Floats, Sco
     """Return these items on the leading axes of the features, and those axes for any rows."""
     if not data.encoder.features or options.model == "scores":
         return np.zeros((len(items), 0)), Score(np.zeros(0), {})
-    design = data.designs.linear if options.model == "linear" else data.designs.most_flexible
+    designs = data.for_labels().designs
+    design = designs.linear if options.model == "linear" else designs.most_flexible
     rows, axes, _ = FeatureSet.of(design.matrix[items], design.offsets)
     return rows, design.as_score(np.vstack([axes, np.zeros(axes.shape[1])]))
 

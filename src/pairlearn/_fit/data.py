@@ -11,18 +11,20 @@ from numpy.typing import NDArray
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
-from pairlearn._data.encoders.base import Scaling
+from pairlearn._data.encoders.base import EncoderOptions, Scaling
 from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.prompts import Prompts, find_prompts
 from pairlearn._data.encoders.scores import check_scores
 from pairlearn._data.tables.row_weights import resampled
 from pairlearn._data.tables.rows import NO_ROWS, InMemory, Rows
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups
 from pairlearn._fit.options import Options
-from pairlearn._fit.population import every_score, survey
+from pairlearn._fit.population import check_rows, every_score, survey
 from pairlearn._fit.sample import Sample
 from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_poor
 from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.blocks import FeatureBlocks
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import together
@@ -54,6 +56,13 @@ class FitData:
     """These two are about every row of the table, also outside the sample."""
     weighs_pairs: bool = False
     """Whether the rows' weights say more of them than their features do."""
+    prompts: Prompts = Prompts()  # noqa: RUF009 (a named tuple is immutable)
+    blocks: FeatureBlocks | None = None
+
+    @property
+    def prompt_codes(self) -> list[Ints]:
+        """The prompts of `rows`."""
+        return [codes[self.rows] for codes in self.prompts.codes]
 
     def weights_of(self, rows: Ints) -> Floats | None:
         return None if self.weights is None else self.weights[self.sample.rows[rows]]
@@ -75,6 +84,11 @@ class FitData:
             return self
         return replace(self, rows=rows, counts=self.renumbered(self.counts, rows))
 
+    def for_labels(self) -> "FitData":
+        """The features that the judges overlook are the ones that labels may need."""
+        data = self.with_labelled()
+        return replace(data, blocks=data.blocks.evened()) if data.blocks else data
+
     def renumbered(self, counts: PairCounts, rows: Ints) -> PairCounts:
         """Return counts that number these `rows`, which include the compared ones."""
         place = np.searchsorted(rows, self.rows)
@@ -91,7 +105,7 @@ class FitData:
         """Of the features of `rows`."""
         own = self.features if len(self.rows) == self.pairs.n_items else self.features[self.rows]
         spare = partial(_spare, self.features, self.rows)
-        return Designs(self.columns, own, self.seed, self.encoder.embedding(), spare)
+        return Designs(self.columns, own, self.seed, self.encoder.embedding(), spare, self.blocks)
 
     def rng(self) -> np.random.Generator:
         """Return the same draws each time, so that a refit has the folds of the first fit."""
@@ -196,10 +210,13 @@ def prepare(
     known = known and replace(known, rows=sample.places(known.rows))
     ordered, given = not pairs._alike, options.model == "scores"
     scaling: Scaling = "none" if given and not ordered else "tamed"  # Logits keep their zero.
-    fit = partial(Encoder.fit, table, scaling, options.embeddings)
+    prompts = find_prompts(table, pairs.first, pairs.second) if ordered else Prompts()
+    fit = partial(Encoder.fit, table, EncoderOptions(scaling, options.runtime, prompts.columns))
     encoder, counts = together(
         fit if table.width else partial(Encoder.empty, table), partial(pairs._counts, True)
     )
+    if not sample.is_whole:
+        check_rows(source, encoder)
     features = encoder.encode(table)
     if given:
         check_scores(table, encoder, features)
@@ -208,18 +225,21 @@ def prepare(
             table, encoder, features, counts, ordered, groups.column if groups else None
         )
     rows, counts = counts.compact()
+    columns = Columns.of(encoder.features)
     data = FitData(
         sample,
         pairs,
         known,
         encoder,
-        Columns.of(encoder.features),
+        columns,
         features,
         rows,
         counts,
         options.seed,
         weights,
         groups,
+        prompts=prompts,
+        blocks=FeatureBlocks.of(encoder, columns, features),
     )
     # The first stage for values is the same with labels as without.
     return data if ordered else data.with_labelled()

@@ -13,6 +13,7 @@ from pairlearn._diagnosis import answers
 from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
+from pairlearn._diagnosis.words import wordings
 from pairlearn._fit import chance
 from pairlearn._fit.class_error import fair_items, with_doubts
 from pairlearn._fit.data import FitData
@@ -204,9 +205,8 @@ def _diagnostics(
         partial(answers.agreement, pairs), partial(answers.accuracy_with_interval, pairs, guess)
     )
     strongest = effects(data.encoder, rows, score, output)
-    return Diagnostics(
-        accuracy, data.n_targeted, agreement, reliability, curve, strongest, None, False
-    )
+    found = Diagnostics(accuracy, data.n_targeted, agreement, reliability, curve, strongest)
+    return replace(found, held_fixed=False, wordings=wordings(data.encoder, rows, score, output))
 
 
 def _spread(link: Link, predictions: Floats, times: Floats) -> Spread:

@@ -117,7 +117,9 @@ def blend_for(
     learners, n_folds = LEARNERS[options.model], 0 if options.model == "scores" else options.n_folds
     if n_folds is None:
         n_folds = learners[-1].n_folds(counts, data.designs.columns.width)
-    cross = CrossFit(task, counts, data.rng(), n_folds, data.sample.source.n_rows)
+    cross = CrossFit(
+        task, counts, data.rng(), n_folds, data.sample.source.n_rows, data.prompt_codes
+    )
     search = Search(options.penalty, options.network)
     blend = fit_blend(learners, data.designs, cross, search, options.progress, careless)
     if options.model == "trees" and "trees" not in blend.blend_weights:

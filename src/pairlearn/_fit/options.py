@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pairlearn._data.encoders.base import Runtime
 from pairlearn._data.targets.target import Target
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._scorers.network import Shape
@@ -15,7 +16,7 @@ class Options:
     n_folds: int | None
     """None is "auto", here and for the penalty."""
     network: Shape | None
-    embeddings: str | None
+    runtime: Runtime
     seed: int
     progress: Progress
     target: Target | None = None

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.rows import NO_ROWS, Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._scorers.score import Score
@@ -24,6 +25,17 @@ def survey(
 
 def every_score(rows: Rows, encode: Encode, score: Score) -> Floats:
     return np.concatenate(survey(rows, encode, score, lambda scores: [scores], NO_ROWS))
+
+
+def check_rows(rows: Rows, encoder: Encoder) -> None:
+    """Refuse a bad photo in any block, before the first block's are embedded."""
+    if any(feature.holds == "photo" for feature in encoder.pretrained):
+        rows.total(partial(_check, encoder))
+
+
+def _check(encoder: Encoder, block: SourceTable, _: Ints) -> int:
+    encoder.check(block)
+    return 0
 
 
 def _visit(

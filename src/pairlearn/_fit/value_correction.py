@@ -32,7 +32,7 @@ def correct(
 
     Those about the labelled rows are held out from their labels.
     """
-    data, latent, known = learned.data.with_labelled(), consensus.latent, learned.data.known
+    data, latent, known = learned.data.for_labels(), consensus.latent, learned.data.known
     assert known is not None
     labelled, centre = latent.labelled(known, link), latent.centre
     r, _ = labelled.validity.expected()

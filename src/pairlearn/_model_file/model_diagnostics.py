@@ -16,9 +16,10 @@ from pairlearn._diagnosis.record import (
     Shape,
     Spread,
     Validities,
+    Wording,
 )
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._utils.records import Record, field, require
+from pairlearn._utils.records import Record, field, require, strings
 from pairlearn._utils.types import Floats
 
 _LONGEST = 100
@@ -40,6 +41,7 @@ _KEYS: dict[type, tuple[str, ...]] = {
     Curve: ("shares", "errors"),
     Effect: ("name", "change", "shape"),
     Shape: ("kind", "values", "predictions"),
+    Wording: ("name", "kind", "terms", "changes"),
     Spread: ("edges", "predicted", "target"),
     Validities: ("validities", "errors", "assumed", "labels_needed"),
     LabelPlot: ("estimates", "corrected", "labels", "deviations"),
@@ -49,6 +51,7 @@ _KEYS: dict[type, tuple[str, ...]] = {
 
 def write_diagnostics(found: Diagnostics) -> Record:
     names = _PARTS if found.held_fixed else _PARTS + _LATER
+    names += ("wordings",) * bool(found.wordings)
     return {name: _plain(getattr(found, name)) for name in names}
 
 
@@ -73,6 +76,10 @@ def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:
     require(len(effects) <= _LONGEST, _WRONG)
     n_targeted = field(record, "n_targeted", int)
     found = Diagnostics(accuracy, n_targeted, agreement, reliability, curve, effects, spread)
+    if "wordings" in record:
+        wordings = [_read_wording(each, n_outputs) for each in field(record, "wordings", list)]
+        require(len(wordings) <= _LONGEST, _WRONG)
+        found = replace(found, wordings=wordings)
     return _with_checks(found, record, n_outputs) if "held_fixed" in record else found
 
 
@@ -115,6 +122,14 @@ def _read_effect(record: Record, n_outputs: int) -> Effect:
         require(sound and len(values) <= _LONGEST, _WRONG)
         shape = Shape(kind, values, predictions)
     return Effect(field(record, "name", str), field(record, "change", float), shape)
+
+
+def _read_wording(record: Record, n_outputs: int) -> Wording:
+    kind, terms = field(record, "kind", str), strings(record, "terms")
+    changes = np.array(field(record, "changes", list), dtype=float)
+    sound = changes.shape == (len(terms), n_outputs) and np.isfinite(changes).all()
+    require(sound and kind in ("words", "style"), _WRONG)
+    return Wording(field(record, "name", str), kind, list(terms), changes)
 
 
 def _columns(record: Record, keys: Any) -> list[Floats]:

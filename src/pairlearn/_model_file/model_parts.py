@@ -3,7 +3,9 @@
 import numpy as np
 
 from pairlearn._data.encoders.base import ColumnEncoder
-from pairlearn._data.encoders.encoder import ENCODERS, Encoder
+from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.kinds import ENCODERS
+from pairlearn._data.encoders.relevance import Relevance
 from pairlearn._data.encoders.sparse_columns import SparseColumns
 from pairlearn._data.tables.table import Table
 from pairlearn._inference.judges.dawid_skene import VERDICTS
@@ -28,6 +30,8 @@ def read_encoder(record: Record, file: Reader) -> Encoder:
     features = tuple(_read_feature(each, file) for each in field(record, "features", list))
     require(bool(features) == bool(names), "its columns disagree")
     require({each.name for each in features} <= set(names), "its columns disagree")
+    replies = {each.reply for each in features if isinstance(each, Relevance)}
+    require(replies <= {each.name for each in features}, "its columns disagree")
     if any(isinstance(each, SparseColumns) for each in features):
         require([each.width for each in features] == [len(names)], "its columns disagree")
     id_column = None if record.get("id_column") is None else field(record, "id_column", str)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,9 @@ def audit(
     level: float | None = None,
     n_classes: int | str = 2,
     flip_probability: float = 0.0,
+    embeddings: str | PathLike[str] | None = None,
+    image_embeddings: str | PathLike[str] | None = None,
+    device: Any = "cpu",
     random_state: Seed = None,
     n_jobs: int | None = -1,
     verbose: bool = False,
@@ -95,13 +99,14 @@ def audit(
         The exposure to stay under. By default, an R² of 0.8 or an accuracy of 0.95.
     n_classes : int or "auto"
         For similarities.
-    flip_probability, random_state, n_jobs, verbose
+    flip_probability, embeddings, image_embeddings, device, random_state, n_jobs, verbose
         As for the default estimators.
     """
     alike = isinstance(pairs, Similarities)
     level = (0.95 if alike else 0.8) if level is None else checks.fraction(level, "level", "0.8")
     settings: dict[str, Any] = {"flip_probability": flip_probability, "random_state": random_state}
-    settings |= {"n_jobs": n_jobs, "verbose": verbose}
+    settings |= {"n_jobs": n_jobs, "verbose": verbose, "device": device}
+    settings |= {"embeddings": embeddings, "image_embeddings": image_embeddings}
     rng = checks.generator(random_state)
     if isinstance(pairs, Similarities):
         if target is not None:

@@ -96,7 +96,7 @@ def suggest(
         answered = [part for part in parts if isinstance(part, Pairs)]
         with model._threads():
             if model._result.encoder.features:
-                belief, uncertainty = beliefs.from_features(model._result, sample.table(), rng)
+                belief, uncertainty = beliefs.from_features(model._ready, sample.table(), rng)
             elif answered:
                 answers = sample.narrowed(type(answered[0]).concatenate(answered))
                 belief, uncertainty = beliefs.from_answers(model, answers), None
@@ -119,7 +119,7 @@ def suggest(
     first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
     targeted = (n_random <= order) & (order < n_random + n_targeted)
     to_check = (
-        labelling.to_check(n_labels, model and model._result, sample, rng) if n_labels else NO_ROWS
+        labelling.to_check(n_labels, model and model._ready, sample, rng) if n_labels else NO_ROWS
     )
     return Questions(first, second, targeted, source.n_rows, question, to_label, to_check, n_links)
 

@@ -16,7 +16,7 @@ from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.evaluation.proportions import unflipped
-from pairlearn._report import checking, verdict
+from pairlearn._report import checking, verdict, wording
 from pairlearn._report.drawing import svg
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.figures import label, rounded
@@ -84,13 +84,15 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "named": alike and result.output.named,
         "percentiles": default and not alike and result.output.in_percentiles,
         "groups": result.groups,
-        "n_features": len(result.encoder.features),
-        "screened": result.encoder.is_sparse or len(result.encoder.features) > MOST_TRIED,
+        "n_features": len(result.encoder.spans),
+        "screened": result.encoder.is_sparse or len(result.encoder.spans) > MOST_TRIED,
         "most_tried": MOST_TRIED,
         "has_folds": result.has_folds,
         "flip": flip,
         "unflipped": float(unflipped(summary["held_out_accuracy"], flip)) if flip else None,
         "controls": result.effects._rows() if result.effects else None,
+        "embedded": any(each.holds == "text" for each in result.encoder.pretrained),
+        "texts": wording.lists(result),
         "judges": _judges(result.judges) if result.judges else None,
     }
 

@@ -8,10 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._data.encoders.base import ColumnEncoder
+from pairlearn._data.encoders.category import MOST_INDICATORS
 from pairlearn._utils.types import Floats, Ints, Singles
 
-MOST_INDICATORS = 256
-"""A category's commonest levels get a column each. Trees still tell all of its levels apart."""
 _PACES = np.array([0.5, 1.0, 2.0])
 
 
@@ -79,7 +78,12 @@ class FourierFeatures:
 
     @classmethod
     def draw(
-        cls, columns: Columns, variances: Floats, n_waves: int, rng: np.random.Generator
+        cls,
+        columns: Columns,
+        variances: Floats,
+        n_waves: int,
+        rng: np.random.Generator,
+        sizes: Floats | None = None,
     ) -> tuple["FourierFeatures", Floats]:
         """Draw a mixture of kernels, so that there is no bandwidth to tune. Return amplitudes too.
 
@@ -87,12 +91,21 @@ class FourierFeatures:
         effects that add up. Long waves are much alike, so the luck of the draw is in the short
         ones. Those are thus drawn more often, and the amplitudes undo that. The kernel stays the
         same. A stronger tilt of the paces would leave too few long waves for a wide table.
+
+        With `sizes`, the kernel is that of the columns so scaled, and larger ones are seen more.
         """
         origins, places = columns.origins, np.arange(n_waves)
         n_features, half = origins.max() + 1, n_waves // 2
-        seen = rng.random((n_features, n_waves)) < 1 / n_features
-        seen[rng.permutation(n_features)[places % n_features], places] = True
-        seen[:, half:] = True
+        if sizes is None:
+            seen = rng.random((n_features, n_waves)) < 1 / n_features
+            seen[rng.permutation(n_features)[places % n_features], places] = True
+            seen[:, half:], sizes = True, np.ones(len(origins))
+        else:
+            chances = np.bincount(origins, variances * sizes**2 + 1e-12 * (sizes > 0))
+            chances /= chances.sum()
+            seen = rng.random((n_features, n_waves)) < chances[:, None]
+            seen[rng.choice(n_features, n_waves, p=chances), places] = True
+            seen[:, half:] = chances[:, None] > 0
         seen = seen[origins]
         # Each half has its exact share of each pace.
         ends = np.cumsum(_PACES) / np.sum(_PACES)
@@ -101,7 +114,7 @@ class FourierFeatures:
         # A χ² density times its variable is the χ² density with two more degrees of freedom.
         squares = rng.chisquare(n_seen + 2)
         frequencies *= pace * np.sqrt(squares / np.sum(frequencies**2, axis=0))
-        frequencies /= np.sqrt(np.maximum(variances @ seen, 1.0))
+        frequencies *= sizes[:, None] / np.sqrt(np.maximum(variances * sizes**2 @ seen, 1.0))
         phases = rng.uniform(0, 2 * np.pi, n_waves)
         waves = cls(columns, frequencies.astype(np.float32), phases.astype(np.float32))
         return waves, np.sqrt(n_seen / squares / pace)

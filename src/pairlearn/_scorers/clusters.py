@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._losses.softmax import softmax_in_place
 from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.blocks import FeatureBlocks
 from pairlearn._scorers.k_means import k_means
 from pairlearn._utils.types import Floats, Ints, Singles
 
@@ -43,7 +44,13 @@ class Projection:
     offsets: Floats
 
     @classmethod
-    def fit(cls, columns: Columns, features: Singles, scales: Floats | None) -> "Projection | None":
+    def fit(
+        cls,
+        columns: Columns,
+        features: Singles,
+        scales: Floats | None,
+        kinds: FeatureBlocks | None = None,
+    ) -> "Projection | None":
         """Return None if the rows are all alike.
 
         With no `scales`, columns are scaled by their range. Standardising alone makes much of one
@@ -52,6 +59,8 @@ class Projection:
         values = columns(features)
         if scales is None:
             scales = 1 / np.maximum(np.ptp(values, axis=0), _LEAST_RANGE)
+        if kinds:
+            scales = kinds.balanced(scales * kinds.shows_clusters)
         means = values.mean(axis=0)
         values = (values - means) * scales
         n_axes = min(MOST_AXES, max(len(values) // 2, 1))

@@ -8,15 +8,15 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
+from pairlearn._data.encoders.kinds import WIDEST
 from pairlearn._scorers.bases import Columns, FourierFeatures
+from pairlearn._scorers.blocks import FeatureBlocks
 from pairlearn._scorers.clusters import Clusters
 from pairlearn._scorers.moments import Moments
 from pairlearn._scorers.score import Basis, Score
 from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
-WIDEST = 3_000
-"""Past this many columns, finding the axes would cost more than it saves."""
 _SAMPLE_ROWS = 10_000
 _SMOOTH_CELLS = 20_000_000
 _FEWEST_AXES, _MOST_AXES = 48, 384
@@ -44,13 +44,26 @@ class Design:
     """A row for each column of the bases, and a column for each of the matrix; or None."""
 
     @classmethod
-    def linear(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
+    def linear(
+        cls,
+        columns: Columns,
+        features: Singles,
+        rng: np.random.Generator,
+        kinds: FeatureBlocks | None = None,
+    ) -> "Design":
         if sparse.issparse(features):
             return cls._sparse(columns, features, features, np.float32)._narrowed()
         sample = _sample(features, rng)
         # A rare level may be missing from the sample, and then no axis may be left out.
         n_axes = columns.width if len(features) > len(sample) else None
-        return cls._build((columns,), features, sample, n_axes)
+        sizes = kinds.sizes if kinds else 1.0
+        return cls._build((columns,), features, sample, n_axes, sizes=sizes)
+
+    @classmethod
+    def unrotated(cls, values: Floats) -> "Design":
+        """Only centred, so that each coefficient is one column's. It makes no score."""
+        means, scales = values.mean(axis=0), np.ones(values.shape[1])
+        return cls((values - means).astype(np.float32), values.var(axis=0), (), means, scales, None)
 
     @classmethod
     def exact(
@@ -68,13 +81,22 @@ class Design:
         return cls._build((columns,), features, given, None, dtype)
 
     @classmethod
-    def smooth(cls, columns: Columns, features: Singles, rng: np.random.Generator) -> "Design":
+    def smooth(
+        cls,
+        columns: Columns,
+        features: Singles,
+        rng: np.random.Generator,
+        kinds: FeatureBlocks | None = None,
+    ) -> "Design":
         """The columns and waves together. More rows get fewer axes, to bound the memory."""
         sample = _sample(features, rng)
         n_axes = int(np.clip(_SMOOTH_CELLS // len(features), _FEWEST_AXES, _MOST_AXES))
         n_waves = min(_MOST_WAVES, 4 * n_axes, 8 * len(features))
-        waves, amplitudes = FourierFeatures.draw(columns, columns(sample).var(axis=0), n_waves, rng)
-        sizes = np.append(np.ones(columns.width), amplitudes)
+        variances = columns(sample).var(axis=0)
+        waves, amplitudes = FourierFeatures.draw(
+            columns, variances, n_waves, rng, kinds and kinds.for_waves
+        )
+        sizes = np.append(kinds.sizes if kinds else np.ones(columns.width), amplitudes)
         return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)
 
     @classmethod

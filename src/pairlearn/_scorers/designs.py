@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pairlearn._scorers.bases import Columns
+from pairlearn._scorers.blocks import FeatureBlocks
 from pairlearn._scorers.clusters import Clusters, Projection
 from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.network import Inputs
@@ -39,17 +40,22 @@ class Designs:
     """If most columns are the axes of one space: their scales, and 0 for the others."""
     spare: Callable[[int], Singles] | None = None
     """Returns at most so many rows that are in no pair. They help to show the clusters."""
+    kinds: FeatureBlocks | None = None
 
     @cached_property
     def linear(self) -> Design:
-        return Design.linear(self.columns, self.features, np.random.default_rng([self.seed, 0]))
+        return Design.linear(
+            self.columns, self.features, np.random.default_rng([self.seed, 0]), self.kinds
+        )
 
     @cached_property
     def smooth(self) -> Design | None:
         """None for a sparse or very wide matrix."""
         if not can_rotate(self.columns, self.features):
             return None
-        return Design.smooth(self.columns, self.features, np.random.default_rng([self.seed, 1]))
+        return Design.smooth(
+            self.columns, self.features, np.random.default_rng([self.seed, 1]), self.kinds
+        )
 
     @property
     def most_flexible(self) -> Design:
@@ -69,7 +75,7 @@ class Designs:
         scales, numbers = None, self.columns.numbers
         if self.embedding is not None:  # Undo each numeric column's standardisation.
             scales = np.append(self.embedding[numbers], np.zeros(self.columns.width - len(numbers)))
-        return Projection.fit(self.columns, self._sample(), scales)
+        return Projection.fit(self.columns, self._sample(), scales, self.kinds)
 
     @cached_property
     def memberships(self) -> Memberships | None:
@@ -93,7 +99,8 @@ class Designs:
 
     @cached_property
     def bins(self) -> Bins:
-        return Bins(self.features, self.columns.categories.tolist(), self.seed)
+        used = self.kinds.for_trees(self.columns.origins) if self.kinds else None
+        return Bins(self.features, self.columns.categories.tolist(), self.seed, used)
 
     @cached_property
     def inputs(self) -> Inputs:

@@ -33,7 +33,7 @@ class LinearFit:
 def fit_linear(
     design: Design,
     loss: Loss,
-    penalty: float,
+    penalty: float | Floats,
     start: Floats,
     iterations: int | None = None,
     *,
@@ -41,13 +41,13 @@ def fit_linear(
     intercept_penalty: float = _INTERCEPT_PENALTY,
     tolerance: float = _TOLERANCE,
 ) -> LinearFit:
-    """Minimise loss + ½·penalty·‖coefficients − centre‖² by L-BFGS."""
+    """Minimise loss + ½·penalty·‖coefficients − centre‖² by L-BFGS. Each may have its penalty."""
     penalties = np.append(np.full(len(design.variances), penalty), intercept_penalty)[:, None]
     # The columns are uncorrelated, so the Hessian is close to this diagonal.
     gradient, curvatures = loss.gradient_and_curvature(design.scores(start))
     gradient, curvature = design.pull_back(gradient), curvatures.sum(axis=0).mean()
     step = (max(curvature, 1.0) * np.append(design.variances, 1.0)[:, None] + penalties) ** -0.5
-    shrinkage = float(penalty * step[:-1].max() ** 2)
+    shrinkage = float(np.max(penalties[:-1] * step[:-1] ** 2))
     # The solver's first step has the length 1. In these units, that is Newton's.
     unit = float(np.linalg.norm((gradient + penalties * (start - centre)) * step))
     unit = max(unit, 1.0) if design.n_rows >= _MANY_ROWS else 1.0

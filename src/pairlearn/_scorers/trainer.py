@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.network import Inputs, Layer
-from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats, Ints
 
@@ -21,22 +20,6 @@ _BLOCK_ROWS = 4_096
 
 Batch = tuple[Ints, Loss]
 """Some rows, and a mean loss of their scores."""
-
-
-def find_device(name: object) -> torch.device:
-    """Return the device, if it can be used. "auto" is a GPU where there is one."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        device = torch.device(name)  # type: ignore[call-overload]
-        torch.zeros(1, device=device).cpu()
-    except Exception as error:  # Each kind of device fails in its own way.
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0][:150]
-        raise InputError(
-            f"The device {name!r} can't be used ({cause}). Give 'cpu', or a GPU that this build of "
-            "PyTorch supports, such as 'cuda' or 'mps'."
-        ) from None
-    return device
 
 
 @contextmanager

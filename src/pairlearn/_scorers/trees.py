@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._losses.base import Loss
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.types import Floats, Ints, Singles
 
 _SETTINGS = {
     # LightGBM infers a leaf's rows from its curvature, which undercounts those it predicts well.
@@ -86,14 +86,18 @@ class Trees:
 class Bins:
     """The compared rows, binned once for all folds. A row outside a fold gets no gradient."""
 
-    def __init__(self, features: Any, categories: Sequence[int], seed: int) -> None:
+    def __init__(
+        self, features: Any, categories: Sequence[int], seed: int, used: Ints | None = None
+    ) -> None:
         n_rows, self.width = features.shape
-        self.used = np.arange(self.width)
+        self.used = np.arange(self.width) if used is None else used
         """The columns that trees may split on. The linear score still uses the others."""
         if sparse.issparse(features):
             commonest = np.argsort(-np.bincount(features.indices), kind="stable")
             self.used = np.sort(commonest[:_SPARSE_COLUMNS]) if features.nnz else self.used[:1]
             features = sparse.csr_matrix(features[:, self.used])
+        elif used is not None:
+            features, categories = features[:, used], np.searchsorted(used, categories).tolist()
         self.settings = _SETTINGS | _PLUMBING | {"seed": seed}
         self.settings["max_bin"] = int(np.clip(n_rows // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
         # Time grows with the columns, so in a wide table each tree sees a random share of them.

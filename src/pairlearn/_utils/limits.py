@@ -4,6 +4,9 @@ from pairlearn._utils.errors import InputError
 
 COLUMNS = 50_000
 CELL_LENGTH = 1_000_000
+EMBEDDED_LENGTH = 100_000
+"""In characters. The rest of a longer text is not embedded."""
+IMAGE_BYTES, IMAGE_PIXELS = 2**28, 80_000_000
 NESTING = 32
 UNPACKED_GZIP = UNPACKED_MODEL = 2**31
 UNPACKED_WORKBOOK = 2**30

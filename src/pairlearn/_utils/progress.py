@@ -4,21 +4,35 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str, float], None]
 """Takes the name of the current stage and the share of the whole fit that is done."""
 
 _QUIET_SECONDS = 5.0
+_SHOWN: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
 def progress_display(verbose: bool) -> Iterator[Progress]:
-    """Show a bar on a terminal or in a notebook. A log gets a line every few seconds instead."""
-    if not verbose:
-        yield lambda stage, done: None
-        return
+    """Show a bar on a terminal or in a notebook. A log gets a line every few seconds instead.
 
+    Inside another display, it uses that one.
+    """
+    if (shown := _SHOWN.get()) or not verbose:
+        yield shown or (lambda stage, done: None)
+        return
+    with _display() as progress:
+        token = _SHOWN.set(progress)
+        try:
+            yield progress
+        finally:
+            _SHOWN.reset(token)
+
+
+@contextmanager
+def _display() -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 

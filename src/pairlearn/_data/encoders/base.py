@@ -10,13 +10,26 @@ from pairlearn._utils.records import Record
 from pairlearn._utils.types import Floats, Singles
 
 Scaling = Literal["tamed", "straight", "none"]
+LENGTH = 4.0
+"""Of a text's or a photo's vector, which thus weighs about as much as 16 numeric columns."""
 N_PROBED = 8
 """The most levels, or words, that a plot shows."""
 
 
+class Runtime(NamedTuple):
+    """Which pretrained models to use, and how to run them. No encoder's state holds it."""
+
+    embeddings: str | None = None
+    image_embeddings: str | None = None
+    device: str = "cpu"
+    verbose: bool = False
+
+
 class EncoderOptions(NamedTuple):
-    scaling: Scaling
-    embeddings: str | None
+    scaling: Scaling = "tamed"
+    runtime: Runtime = Runtime()
+    prompts: tuple[str, ...] = ()
+    """The columns that hold one."""
 
 
 class Probes(NamedTuple):
@@ -35,11 +48,15 @@ class UnusableColumnError(Exception):
 
 
 class ColumnEncoder(ABC):
-    """One fitted column. A subclass is a frozen dataclass, and is listed in `ENCODERS`."""
+    """One reading of a fitted column. A subclass is a frozen dataclass, listed in `ENCODERS`."""
 
     kind: ClassVar[str]
     """Its word in the model file."""
-    holds: ClassVar[Literal["number", "category", "text"]]
+    holds: ClassVar[Literal["number", "category", "text", "photo"]]
+    has_own_penalty: ClassVar[bool] = False
+    """Whether its columns are a block of their own. All other encoders' are one block."""
+    shows_clusters: ClassVar[bool] = True
+    """Whether rows that are close in it tend to be of one class."""
     name: str
 
     @classmethod
@@ -72,13 +89,19 @@ class ColumnEncoder(ABC):
 
     @property
     def may_be_empty(self) -> bool:
-        """Whether it is a number that had empty cells at fitting."""
+        """Whether it gives NaN for an empty cell, and had some at fitting."""
         return False
 
     @property
     def axis_spread(self) -> float:
         """The spread of its values, if they could be axes of an embedding, and else 0."""
         return 0.0
+
+    def with_runtime(self, runtime: Runtime) -> Self:
+        return self
+
+    def check(self, table: SourceTable) -> None:  # noqa: B027
+        """Refuse what `encode` would, before any column's long work begins."""
 
     def warn_if_unknown(self, table: SourceTable, encoded: Singles) -> None:  # noqa: B027
         """Warn of new cells that the fit gives no meaning to."""

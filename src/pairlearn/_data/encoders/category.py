@@ -21,6 +21,8 @@ from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import Private
 
 MAX_LEVELS = 10_000
+MOST_INDICATORS = 256
+"""A category's commonest levels get a column each. Trees still tell all of its levels apart."""
 NO_CATEGORY = ["N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"]
 """What programs write for an empty cell. "NA" and "None" are often names."""
 

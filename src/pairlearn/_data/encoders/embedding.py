@@ -1,85 +1,148 @@
 """Free text as a sentence-transformers model's embeddings."""
 
-from dataclasses import dataclass
-from functools import cache
-from threading import Lock
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import polars as pl
 
-from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions
-from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
+from pairlearn._data.encoders.base import LENGTH, EncoderOptions
+from pairlearn._data.encoders.pretrained import ONE_AT_A_TIME, Pretrained, running
+from pairlearn._data.encoders.text import as_strings, free_text, tidy
+from pairlearn._data.encoders.vector_cache import InMemory
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, quote
-from pairlearn._utils.records import Record, field, require
+from pairlearn._utils import limits
+from pairlearn._utils.errors import count
+from pairlearn._utils.extras import require_text
+from pairlearn._utils.records import Record, field
 from pairlearn._utils.threads import BUDGET
 from pairlearn._utils.types import Singles
 
-_TOKENIZER = Lock()
-"""A model's tokenizer fails if two threads use it at once."""
+_CACHE = InMemory()
+"""A text can be guessed from its embedding, so none is written to disk."""
+_E5 = re.compile(r"(?i)(?<![a-z\d])e5(?![a-z\d])(?!.*instruct)")
+_MARGIN = 8
+"""In tokens, for the special ones, and for a word that is split anew at the edge of a piece."""
+_TOKENS_A_BATCH = 8_192
+_SAMPLES = (
+    "The quick brown fox jumps over the lazy dog.",
+    "Würden Sie 1,250 € für ein gebrauchtes Fahrrad zahlen?",
+    "It was a poor film, badly acted and far too long, though the music was lovely.",
+)
+
+
+class TextModel:
+    def __init__(self, location: str, revision: str | None, device: Any) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        self.network = SentenceTransformer(
+            location,
+            revision=revision,
+            device=str(device),
+            trust_remote_code=False,
+            local_files_only=Path(location).is_absolute(),
+        ).float()
+        self.repository = getattr(self.network.transformers_model, "name_or_path", location)
+        self._limit = self.network.max_seq_length or np.inf
+
+    def prefix(self, name: str) -> str:
+        """Return what the model wants before a text that a predictor is to learn from.
+
+        A model that marks both queries and documents wants all such texts marked as queries. The
+        e5 models say so only in their descriptions.
+        """
+        prompts = {key: text for key, text in self.network.prompts.items() if text}
+        marks_both = prompts.keys() & {"document", "passage"}
+        keys = self.network.default_prompt_name, "classification", "query" if marks_both else None
+        described = "query: " if _E5.search(Path(name).name) else ""
+        return next((prompts[key] for key in keys if key in prompts), described)
+
+    def samples(self) -> list[tuple[str, str]]:
+        return [("", text) for text in _SAMPLES]
+
+    def embed(self, inputs: Sequence[tuple[str, str]]) -> Singles:
+        """Each input is the one prefix, and a text. That gets the mean of its pieces."""
+        prefix = inputs[0][0]
+        pieces = [self._pieces(text, prefix) for _, text in inputs]
+        vectors = self.network.encode(
+            [piece for own in pieces for piece in own],
+            prompt=prefix,
+            batch_size=int(np.clip(_TOKENS_A_BATCH / self._limit, 1, 16)),
+            normalize_embeddings=True,
+            show_progress_bar=False,
+        )
+        sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, pieces[:-1])]))
+        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+
+    def _pieces(self, text: str, prefix: str) -> list[str]:
+        """Cut a text into the fewest equal pieces that the model reads whole."""
+        if len((prefix + text).encode()) + _MARGIN <= self._limit:  # A token has a byte or more.
+            return [text]
+        extra, spans = self.network.tokenizer(
+            [prefix, text], add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )["offset_mapping"]
+        n_pieces = -(-len(spans) // max(int(self._limit) - len(extra) - _MARGIN, 1))
+        cuts = [spans[k * len(spans) // n_pieces][0] for k in range(1, n_pieces)]
+        return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
 
 
 @dataclass(frozen=True)
-class Embedding(ColumnEncoder):
+class Embedding(Pretrained):
     """An empty cell is the embedding of no text."""
 
     kind, holds = "embedded", "text"
+    option, noun = "embeddings", "texts"
+    expected = "the name or the folder of a sentence-transformers model"
+    require, load = staticmethod(require_text), TextModel
 
-    name: str
-    model: str
-    width: int
+    prefix: str = ""
 
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
-        if not (model := options.embeddings) or free_text(table, name) is None:
+        if not options.runtime.embeddings or free_text(table, name) is None:
             return None
-        return cls(name, model, _embed(model, [""]).shape[1])
+        found = cls.identified(name, options.runtime)
+        return replace(found, prefix=found.loaded().model.prefix(found.model))
 
     def encode(self, table: SourceTable) -> Singles:
-        distinct, row = np.unique(as_strings(table.text(self.name)), return_inverse=True)
-        vectors = _embed(self.model, [*distinct] or [""])
-        if vectors.shape[1] != self.width:
-            raise InputError(
-                f"The embedding model {quote(self.model)} gives {vectors.shape[1]} numbers, but it "
-                f"gave {self.width} at fitting. Restore that model, or fit again."
+        if not self.fingerprint:
+            return LENGTH * self._as_in_format_5(table.text(self.name))
+        text = tidy(table, self.name)
+        if (long := (text.str.len_chars() > limits.EMBEDDED_LENGTH).to_numpy()).any():
+            table.warn(
+                "long_text",
+                "{where}: only the first {limit:,} characters are embedded. That is so in {rows}. "
+                "The words and the style are those of the whole text.",
+                int(long.argmax()),
+                self.name,
+                limit=limits.EMBEDDED_LENGTH,
+                rows=count(int(long.sum()), "row"),
             )
-        return LENGTH * vectors[row]
+        return LENGTH * self.vectors(text)
+
+    def vectors(self, text: pl.Series) -> Singles:
+        # Texts of one length go together, so that little of a batch is padding.
+        order = text.str.len_chars().arg_sort()
+        texts = text.gather(order).str.head(limits.EMBEDDED_LENGTH)
+        contents = (f"{self.prefix}\0{each}".encode() for each in texts)
+        vectors = self.embed_once([(self.prefix, each) for each in texts], contents, _CACHE)
+        return vectors[np.argsort(order)]
+
+    def _as_in_format_5(self, text: pl.Series) -> Singles:
+        """Such a fit saw only the start of a long text, and gave no prefix of its own."""
+        distinct, row = np.unique(as_strings(text), return_inverse=True)
+        network = self.loaded().model.network
+        with ONE_AT_A_TIME, running(BUDGET.get()):
+            texts = [*distinct] or [""]
+            return network.encode(texts, normalize_embeddings=True, show_progress_bar=False)[row]
 
     def state(self) -> Record:
-        return {"model": self.model, "width": self.width}
+        return super().state() | ({"prefix": self.prefix} if self.fingerprint else {})
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
-        require(0 < field(state, "width", int) <= 2**16, f"the column {name!r} is impossible")
-        return cls(name, field(state, "model", str), state["width"])
-
-    @property
-    def axis_spread(self) -> float:
-        return 1.0
-
-
-def _embed(model: str, texts: list[str]) -> Singles:
-    with _TOKENIZER:
-        loaded = _load(model)
-        with threadpool_limits(BUDGET.get(), "openmp"):
-            vectors = loaded.encode(texts, normalize_embeddings=True, show_progress_bar=False)
-    return np.asarray(vectors, dtype=np.float32)
-
-
-@cache
-def _load(model: str) -> Any:
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError as error:
-        raise ImportError(
-            "Embeddings need pairlearn's extra 'text'. In its folder, run: pip install '.[text]'"
-        ) from error
-    try:
-        return SentenceTransformer(model, trust_remote_code=False)
-    except Exception as error:  # The hub's client, and each file format, has errors of its own.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"The embedding model {quote(model)} can't be loaded ({cause}). Give the name or the "
-            "folder of a sentence-transformers model."
-        ) from error
+        found = super().from_state(name, state)
+        return replace(found, prefix=field(state, "prefix", str)) if found.fingerprint else found

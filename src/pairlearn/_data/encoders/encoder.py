@@ -1,27 +1,22 @@
 """How a table becomes a matrix, learned at fitting and repeated at prediction."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.encoders.base import (
-    ColumnEncoder,
-    EncoderOptions,
-    Scaling,
-    UnusableColumnError,
-)
-from pairlearn._data.encoders.category import Category, filled
-from pairlearn._data.encoders.embedding import Embedding
-from pairlearn._data.encoders.identifiers import with_identifier_as_category
+from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions, Runtime
+from pairlearn._data.encoders.category import filled
+from pairlearn._data.encoders.kinds import fit_columns
 from pairlearn._data.encoders.number import Number, standardised
+from pairlearn._data.encoders.pretrained import Pretrained
+from pairlearn._data.encoders.relevance import Relevance
 from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
-from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing
@@ -29,48 +24,41 @@ from pairlearn._utils.threads import blocks, each
 from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import warn
 
-ENCODERS: tuple[type[ColumnEncoder], ...] = (Number, Embedding, Tfidf, Category)
-"""The first to accept a column wins."""
 _LEAST_EMBEDDING = 48
-_CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16
+_CACHE_CELLS = 2**16
+_PLAIN = EncoderOptions()
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns a table into a matrix with NaN for empty cells. Only a text has several columns."""
+    """Turns a table into a matrix with NaN for empty cells."""
 
     features: tuple[ColumnEncoder, ...]
+    """A text has several, which follow each other."""
     names: tuple[str, ...]
     """Every column of the fitted table, also those that hold nothing to learn from."""
     named: bool
     id_column: str | None
 
     @classmethod
-    def fit(
-        cls, table: SourceTable, scaling: Scaling = "tamed", embeddings: str | None = None
-    ) -> "Encoder":
+    def fit(cls, table: SourceTable, options: EncoderOptions = _PLAIN) -> "Encoder":
         if not table.width:
             raise InputError(
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
-        options = EncoderOptions(scaling, embeddings)
-        fitted: Iterable[ColumnEncoder | None]
+        features: tuple[ColumnEncoder, ...]
         if table.is_sparse and table.width > NARROW:
             names = tuple(map(str, range(table.width)))
-            fitted = [SparseColumns.fit(table, names[0], options)]
+            features = tuple(filter(None, [SparseColumns.fit(table, names[0], options)]))
         else:
             names = tuple((table := table.dense()).columns)
-            parts = _by_columns(table)
-            fitted = [_fit_column(t, name, options) for t in parts for name in t.columns]
-        features = tuple(feature for feature in fitted if feature is not None)
+            features = fit_columns(table, options)
         if not features:
             raise InputError(
                 f"{table.source} has no feature to learn from: every column is empty, constant or "
                 "different text in each row. Add a column that describes the items."
             )
-        if embeddings and not any(isinstance(feature, Embedding) for feature in features):
-            table.warn("no_text", "{where} has no column of free text, so no embeddings are used.")
         return cls(features, names, table.named, table.id_column)
 
     @classmethod
@@ -91,18 +79,46 @@ class Encoder:
         """Each feature's first column in the matrix."""
         return list(accumulate((feature.width for feature in self.features), initial=0))[:-1]
 
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each of the table's columns lies in the matrix."""
+        spans: dict[str, slice] = {}
+        for j, feature in zip(self.positions, self.features, strict=True):
+            start = spans[feature.name].start if feature.name in spans else j
+            spans[feature.name] = slice(start, j + feature.width)
+        return spans
+
+    @cached_property
+    def prompts(self) -> tuple[str, ...]:
+        return tuple({one.name: 0 for one in self.features if isinstance(one, Relevance)})
+
+    @cached_property
+    def pretrained(self) -> tuple[Pretrained, ...]:
+        return tuple(one for one in self.features if isinstance(one, Pretrained))
+
+    def with_runtime(self, runtime: Runtime) -> "Encoder":
+        if not self.pretrained:
+            return self
+        return replace(self, features=tuple(one.with_runtime(runtime) for one in self.features))
+
+    def for_columns(self, values: Sequence[Any]) -> NDArray[Any]:
+        """Repeat a value for each feature over that feature's columns."""
+        return np.repeat(values, [feature.width for feature in self.features])
+
     def embedding(self) -> Floats | None:
         """If most columns are the axes of one space, return their scales, and 0 for the others.
 
-        Such axes are many numbers with no gaps and much the same spread, or a text's embedding.
+        Such axes are many numbers with no gaps and much the same spread, or a pretrained model's.
+        What else is read from a text does not count against them.
         """
-        spreads = np.array([feature.axis_spread for feature in self.features])
-        spreads = spreads.repeat([feature.width for feature in self.features])
+        spreads = self.for_columns([feature.axis_spread for feature in self.features])
         if not spreads.any():
             return None
+        embedded = {one.name for one in self.pretrained} | set(self.prompts)
+        counted = self.for_columns([one.name not in embedded for one in self.features])
         ratios = spreads / np.median(spreads[spreads > 0])
         near = (ratios > 0.5) & (ratios < 2)
-        if near.sum() < max(_LEAST_EMBEDDING, 0.8 * len(ratios)):
+        if near.sum() < max(_LEAST_EMBEDDING, 0.8 * np.sum(counted | (spreads > 0))):
             return None
         return np.where(ratios < 10, ratios, 0)
 
@@ -114,10 +130,15 @@ class Encoder:
         matrix = np.empty((table.n_rows, self.width), dtype=np.float32)
         if self._encode_plain(table := table.dense(), matrix):
             return matrix
+        self.check(table)
         matrix = matrix.reshape(self.width, table.n_rows).T  # Each column lies together.
         for j, feature in zip(self.positions, self.features, strict=True):
             matrix[:, j : j + feature.width] = feature.encode(table).reshape(-1, feature.width)
         return matrix
+
+    def check(self, table: SourceTable) -> None:
+        for feature in self.pretrained:
+            feature.check(table)
 
     def plain_numbers(self, table: SourceTable) -> NDArray[Any] | None:
         """Return the features' columns as they are, if all are numbers that need no reading."""
@@ -166,8 +187,10 @@ class Encoder:
         table = self.matched(table, user)
         matrix = self.encode(table)
         for j, feature in zip(self.positions, self.features, strict=True):
-            feature.warn_if_unknown(table, matrix[:, j : j + feature.width])
-            if not self.is_sparse and _is_empty(table, feature, matrix[:, j]):
+            if feature.name not in self.prompts:  # New ones are to be expected.
+                feature.warn_if_unknown(table, matrix[:, j : j + feature.width])
+            is_last = self.spans[feature.name].stop == j + feature.width
+            if is_last and not self.is_sparse and _is_empty(table, feature, matrix[:, j]):
                 table.warn(
                     "empty_column",
                     "{where}: every cell is empty, so the rows are predicted without it.",
@@ -195,11 +218,14 @@ class Encoder:
     def matched(self, table: SourceTable, user: str) -> SourceTable:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
-            needed = [feature.name for feature in self.features]
+            needed = list(self.spans)
             # A column that had a near namesake at fitting can't stand in for it.
             spare = table.without(self.names)
             lacking = [name for name in needed if name not in table.columns]
             table = table.renamed({found: name for name in lacking if (found := spare.find(name))})
+            if absent := [name for name in self.prompts if name not in table.columns]:
+                empty = pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
+                table = table.with_columns(dict.fromkeys(absent, empty))
             table.require(needed, "The model was fitted with it: add it, or fit again without it.")
             return table
         if table.width != len(self.names):
@@ -225,23 +251,3 @@ def _is_empty(table: SourceTable, feature: ColumnEncoder, encoded: Singles) -> b
     if feature.holds != "text" and not (np.isnan(encoded[0]) and np.isnan(encoded).all()):
         return False
     return feature.holds == "number" or not filled(table, feature.name).count()
-
-
-def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
-    """Yield a few columns at a time, each copied to lie together, as a row-major array's don't."""
-    if table.matrix is None:
-        yield table
-        return
-    names = list(table.columns)
-    for part in blocks(table.width, _COLUMNS_A_COPY):
-        copy = np.empty((part.stop - part.start, table.n_rows), table.matrix.dtype)
-        for rows in blocks(table.n_rows, 2_048):
-            copy[:, rows] = table.matrix[rows, part].T
-        yield replace(table, columns=dict(zip(names[part], copy, strict=True)), matrix=None)
-
-
-def _fit_column(table: SourceTable, name: str, options: EncoderOptions) -> ColumnEncoder | None:
-    with suppress(UnusableColumnError):
-        table = with_identifier_as_category(table, name)
-        return next(filter(None, (kind.fit(table, name, options) for kind in ENCODERS)))
-    return None

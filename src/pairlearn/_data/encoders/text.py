@@ -5,11 +5,8 @@ from typing import Any
 import polars as pl
 
 from pairlearn._data.encoders.category import filled
+from pairlearn._data.tables.cells import is_wordy
 from pairlearn._data.tables.source_table import SourceTable
-
-LENGTH = 4.0
-"""Of each text's vector. A text thus weighs about as much as 16 numeric columns."""
-_LEAST_WORDS = 3
 
 
 def free_text(table: SourceTable, name: str) -> pl.Series | None:
@@ -17,10 +14,15 @@ def free_text(table: SourceTable, name: str) -> pl.Series | None:
     if name in table.categorical or (text := filled(table, name)).n_unique() < 2:
         return None
     cells = text.drop_nulls()
-    words = cells.str.count_matches(r"\p{L}{2,}").to_numpy()
     varied = cells.n_unique() > min(len(cells) / 2, 1_000)
-    return text if varied and words.mean() >= _LEAST_WORDS else None
+    return text if varied and is_wordy(cells) else None
 
 
 def as_strings(text: pl.Series) -> Any:
     return text.fill_null("").str.normalize("NFC").to_numpy()
+
+
+def tidy(table: SourceTable, name: str) -> pl.Series:
+    """Return a column without the differences that saving a file can make, and "" where empty."""
+    text = filled(table, name).fill_null("").str.normalize("NFC")
+    return text.str.replace_all(r"\r\n?", "\n").str.strip_chars()

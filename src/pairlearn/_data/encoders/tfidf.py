@@ -1,13 +1,13 @@
 """Free text as TF-IDF."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.encoders.base import N_PROBED, ColumnEncoder, EncoderOptions, Probes
+from pairlearn._data.encoders.base import LENGTH, N_PROBED, ColumnEncoder, EncoderOptions, Probes
 from pairlearn._data.encoders.category import filled
-from pairlearn._data.encoders.text import LENGTH, as_strings, free_text
+from pairlearn._data.encoders.text import as_strings, free_text
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import count
 from pairlearn._utils.records import Record, numbers, strings
@@ -22,6 +22,7 @@ class Tfidf(ColumnEncoder):
     """One column a word: (1 + log count)·rarity, with each row scaled to one length."""
 
     kind, holds = "words", "text"
+    has_own_penalty = True
 
     name: str
     terms: tuple[str, ...]
@@ -31,14 +32,23 @@ class Tfidf(ColumnEncoder):
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
         """Keep the words that most texts use. One that a single text has may identify it."""
-        if (text := free_text(table, name)) is None:
+        is_prompt = name in options.prompts
+        if (text := filled(table, name) if is_prompt else free_text(table, name)) is None:
+            return None
+        if not text.str.contains(r"\w\w").any():
             return None
         counter = _vectorizer()
         n_texts = np.bincount(counter.fit_transform(as_strings(text.unique())).indices)
-        most = int(np.clip(_MOST_CELLS // len(text), _FEWEST_TERMS, _MOST_TERMS))
-        kept = np.argsort(-n_texts, kind="stable")[: min(most, (n_texts > 1).sum())]
+        most = min(_MOST_CELLS // len(text), _MOST_TERMS)
+        kept = np.argsort(-n_texts, kind="stable")[: (n_texts > 1).sum()]
         terms, rarities = counter.get_feature_names_out()[kept], counter.idf_[kept].tolist()
-        return cls(name, tuple(terms), tuple(rarities)) if len(kept) else None
+        found = cls(name, tuple(terms), tuple(rarities))
+        return found.commonest(0 if is_prompt else most) if len(kept) else None
+
+    def commonest(self, n_terms: int) -> Self:
+        """Keep so many words, or at least a few hundred."""
+        n_terms = max(n_terms, _FEWEST_TERMS)
+        return replace(self, terms=self.terms[:n_terms], rarities=self.rarities[:n_terms])
 
     @property
     def width(self) -> int:
@@ -65,8 +75,7 @@ class Tfidf(ColumnEncoder):
         if unknown.any():
             table.warn(
                 "no_known_word",
-                "{where}: the text has no word that the fit knows, and counts as empty. That is "
-                "so in {rows}.",
+                "{where}: the text has no word that the fit knows. That is so in {rows}.",
                 int(unknown.argmax()),
                 self.name,
                 rows=count(int(unknown.sum()), "row"),

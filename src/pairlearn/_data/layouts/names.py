@@ -106,9 +106,11 @@ ROLES = {
     "judges": (),
     "questions": (),
     "features": (),
+    "prompt": (),
     "valid": _phrases("valid usable approved include included"),
 }
 """For each part that a column can play, its usual names, from the surest down."""
+_PROMPTS = {"prompt", "question", "query", "instruction", "context", "input", "topic"}
 SEVERAL = ("judges", "questions", "features", "group", "ranking", "shown")
 """The roles that more than one column can play."""
 
@@ -196,3 +198,9 @@ def _by_stem(
             marked = found.setdefault((words[:k] + words[k + 1 :], k, plain), {})
             marked[words[k]] = name, stem
     return found
+
+
+def is_prompt(name: str) -> bool:
+    """Whether a column is called prompt or question_text, say, but not prompt_id."""
+    words = [word for word in tokens(name) if word not in ("text", "title", "body")]
+    return bool(words) and words[-1].removesuffix("s") in _PROMPTS

@@ -10,6 +10,7 @@ from pairlearn._data.layouts.controls import read_controls
 from pairlearn._data.layouts.finding import UnansweredError, find_layout
 from pairlearn._data.layouts.inline import Items, items_within
 from pairlearn._data.layouts.search import Choices, Layout, Place, Search
+from pairlearn._data.layouts.shared_prompt import with_prompt
 from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
@@ -69,6 +70,8 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     if choices.featureless and all(each.id for each in layout.places):
         layout = replace(layout, places=[Place(each.id) for each in layout.places])
         search.taken.pop("features", None)
+    elif ids is None:
+        layout = with_prompt(search, layout)
     cells = np.stack([layout.first, layout.second])
     place, row = np.divmod(cells, table.n_rows)
     used = [row[place == k] for k in range(len(layout.places))]

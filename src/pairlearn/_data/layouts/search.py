@@ -239,7 +239,9 @@ class Search:
 def spelled(table: SourceTable, **option: str) -> str:
     """Spell one option and its value, for the command or for Python."""
     ((name, value),) = option.items()
-    return f"{name}={value!r}" if table.dialect.habit == "frame" else f"--{name} {_word(value)}"
+    if table.dialect.habit == "frame":
+        return f"{name}={value!r}"
+    return f"--{name.replace('_', '-')} {_word(value)}"
 
 
 def either(options: Iterable[str]) -> str:

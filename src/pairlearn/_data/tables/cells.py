@@ -66,6 +66,14 @@ def as_text(column: Column) -> pl.Series:
     return pl.Series([spell(cell) for cell in column.tolist()], dtype=pl.String)
 
 
+def is_wordy(column: Column, least: int = 3) -> bool:
+    """Whether its filled cells have so many words on average."""
+    if not isinstance(column, pl.Series):
+        return False
+    words = column.drop_nulls().str.count_matches(r"\p{L}{2,}").to_numpy()
+    return bool(len(words) and words.mean() >= least)
+
+
 def factorised(text: pl.Series) -> tuple[pl.Series, Ints]:
     """Return the distinct cells in the order of their first mention, and each cell's place."""
     values = text.unique(maintain_order=True)

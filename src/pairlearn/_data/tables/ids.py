@@ -9,6 +9,7 @@ import polars as pl
 
 from pairlearn._data.tables.cells import bare_numbers
 from pairlearn._data.tables.frames import as_column_table
+from pairlearn._data.tables.image_names import ENDING, name_images
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Ints
@@ -45,6 +46,11 @@ class Ids:
         rows = _look_up(wanted, self.text)
         if (rows < 0).any():
             rows = np.where(rows < 0, _look_up(_composed(wanted), _composed(self.text)), rows)
+        if (rows < 0).any() and self._stems is not None:
+            rows = np.where(rows < 0, _look_up(_composed(wanted), self._stems), rows)
+            if (twins := rows == _SEVERAL).any():
+                problem = f"the id {{}} is the name of several images in {self.source}"
+                table.fail(twins, column, problem, "Add the file's ending, such as .jpg.")
         if (rows < 0).any():
             rows = self._as_numbers(table, column, rows)
         if (unknown := rows < 0).any():
@@ -60,7 +66,16 @@ class Ids:
     def knows(self, text: pl.Series) -> pl.Series:
         """Return which cells are ids, or may stand for one."""
         exact = text.is_in(self.text.implode())
-        return exact if exact.all() else loosely(text).is_in(self._loose.implode())
+        if self._stems is not None:
+            exact |= _composed(text).is_in(self._stems.implode())
+        return exact if exact.all() else exact | loosely(text).is_in(self._loose.implode())
+
+    @cached_property
+    def _stems(self) -> pl.Series | None:
+        """An id that is an image's file name may be given without its ending."""
+        if not name_images(self.text.head(_GLANCE)):
+            return None
+        return _composed(self.text).str.replace(ENDING, "")
 
     @cached_property
     def _loose(self) -> pl.Series:

@@ -58,6 +58,8 @@ class SourceTable:
     """For a column of value labels: the number behind each label."""
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The columns for some roles in a layout of pairs, where the file's format fixes them."""
+    folder: str = ""
+    """What the paths in its cells are relative to, if not the working directory."""
 
     @property
     def is_sparse(self) -> bool:

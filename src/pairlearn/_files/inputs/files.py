@@ -29,7 +29,7 @@ from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import INDEX
 from pairlearn._files.formats.sources import STANDARD, name_of, read_bytes
 from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table
-from pairlearn._files.inputs import targets
+from pairlearn._files.inputs import photos, targets
 from pairlearn._files.inputs.item_columns import (
     declared,
     find_id_column,
@@ -77,6 +77,8 @@ class Inputs(ExitStack):
         """ITEMS, or their first part, as the file has them."""
         self.account: dict[str, str] = {}
         """A title for each file, and how it was read."""
+        self.photo_column: str | None = None
+        """If photos are to be read: the name of their column, where only the ids name them."""
 
     def items(
         self,
@@ -178,7 +180,7 @@ class Inputs(ExitStack):
         rest = [name for name in ignore if name not in columns]
         features = declared(items.features, rest, categorical)
         features = replace(features, id_column=id_column or (None if items.numbered else "id"))
-        return pairs, replace(items, features=features)
+        return pairs, photos.with_photos(replace(items, features=features), self.photo_column)
 
     def target(self, path: Path, by: str | None = None) -> Target | dict[str, Target]:
         named = {role: name for role, name in self._named.items() if role != "label"}
@@ -250,12 +252,22 @@ class Inputs(ExitStack):
         folded = {name.casefold() for name in expected}
         plain = self._from_standard_input() if path == STANDARD else path
         content = plain if isinstance(plain, bytes) else read_bytes(plain)
-        return parse_table(content, name_of(path), self._hints, role, folded)
+        return photos.located(parse_table(content, name_of(path), self._hints, role, folded), path)
 
     def _first_part(
         self, path: Path, names: Sequence[str]
     ) -> tuple[SourceTable, list[Part] | None]:
         """Return all the items or, if they are many, the first few and the parts of the whole."""
+        table, parts = None, None
+        if path != STANDARD and path.is_dir():
+            table = photos.images_in(path, name_of(path), names[0], bool(self.photo_column))
+        if table is None:
+            table, parts = self._first_of_tables(path, names)
+        return photos.located(table, path), parts
+
+    def _first_of_tables(
+        self, path: Path, names: Sequence[str]
+    ) -> tuple[SourceTable, list[Part] | None]:
         source, expected = name_of(path), {name.casefold() for name in names}
         plain = self._from_standard_input() if path == STANDARD else spooled(path, self)
         parts: list[Part] | SourceTable | None = None
@@ -285,7 +297,7 @@ class Inputs(ExitStack):
 
     def _with_rest(self, first: Items, table: SourceTable, parts: list[Part] | None) -> AnyItems:
         if not parts:
-            return first
+            return photos.with_photos(first, self.photo_column)
         self.callback(native.close_idle)
         if self._scheduler:
             self.enter_context(connected(self._scheduler))

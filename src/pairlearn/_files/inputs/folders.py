@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pairlearn._data.tables.image_names import ENDING
 from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
 from pairlearn._files.formats import sources
 from pairlearn._utils.errors import InputError, listing
@@ -21,21 +22,38 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in _PARQUET or sources.is_parquet(sources.first_bytes(path))
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """List the Parquet files or else all tables, in the order of their names, with 9 before 10."""
+def is_table(path: Path) -> bool:
+    return _is_named_as_table(path) or is_parquet(path)
+
+
+def _is_named_as_table(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_TABLES)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """List all but the hidden files, in the order of their names, with 9 before 10."""
 
     def order(path: Path) -> list[str]:
         return [re.sub(r"\d+", lambda found: found[0].zfill(20), name) for name in path.parts]
 
-    files = [
+    return [
         path
         for path in sorted(folder.rglob("*"), key=order)
-        if path.is_file()
-        and not any(name[0] in "._~" and "=" not in name for name in path.relative_to(folder).parts)
+        if path.is_file() and not any(_is_hidden(name) for name in path.relative_to(folder).parts)
     ]
+
+
+def _is_hidden(name: str) -> bool:
+    """Cameras write names such as _DSC0001.jpg, and Spark's folders may be called _key=value."""
+    return name[0] in "._~" and "=" not in name and (name[0] == "." or not re.search(ENDING, name))
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """List the Parquet files or else all tables."""
+    files = files_in(folder)
     kept = [path for path in files if is_parquet(path)]
     kind = "Parquet" if kept else "tables"
-    kept = kept or [p for p in files if p.name.lower().removesuffix(".gz").endswith(_TABLES)]
+    kept = kept or list(filter(_is_named_as_table, files))
     if not kept:
         raise InputError(
             f"{folder} is a folder with no Parquet file, and no CSV or other table. Give a file, "

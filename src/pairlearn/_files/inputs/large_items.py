@@ -51,6 +51,7 @@ class _Reader:
     def features(self, table: SourceTable) -> SourceTable:
         columns = {name: table.columns[name] for name in self.like.columns}
         categorical, id_column = self.like.categorical, self.like.id_column
+        table = replace(table, folder=self.like.folder)
         return replace(table, columns=columns, categorical=categorical, id_column=id_column)
 
     def visit(self, visit: Visit[_T], k: int, marked: Ints) -> _T:

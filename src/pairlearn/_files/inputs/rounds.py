@@ -10,12 +10,14 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.encoders.photo import warn_of_unread
 from pairlearn._data.layouts.finding import UnansweredError
 from pairlearn._data.layouts.inline import Items, merged
 from pairlearn._data.layouts.reader import Reading
 from pairlearn._files.formats.sources import name_of
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
 from pairlearn._files.inputs.folders import expanded
+from pairlearn._files.inputs.photos import FORM
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.warnings import Private, holding, warn
 
@@ -43,6 +45,7 @@ def items_and_pairs(
                 files.start_again()
             else:
                 _warn_if_pairs(files)
+                _warn_if_unread(files)
                 return items, pairs
     return pairs_with_items(files, paths, id_column, ignore, categorical)
 
@@ -54,6 +57,11 @@ def _warn_if_pairs(files: Inputs) -> None:
         and files.reads_as_pairs(table.take(slice(0, 1_000)), False)
     ):
         table.warn("items_or_pairs", "{where} is read as ITEMS, though it looks like PAIRS.")
+
+
+def _warn_if_unread(files: Inputs) -> None:
+    if (table := files.glimpse) and table.dialect.description == FORM and not files.photo_column:
+        warn_of_unread(table, None)
 
 
 def pairs_about(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:

@@ -14,7 +14,7 @@ from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import Score
 from pairlearn._utils.threads import each
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 
 _T = TypeVar("_T")
 JUDGED = 100_000
@@ -55,12 +55,15 @@ class CrossFit:
         rng: np.random.Generator,
         n_folds: int,
         n_rows: int = 0,
+        prompts: Sequence[Ints] = (),
     ) -> None:
-        """`n_rows` is how many rows the fit will go on to score."""
+        """`n_rows` is how many rows the fit will go on to score. `prompts` stay in one fold."""
         self.task, self.rng, self.n_rows = task, rng, n_rows
         self.counts = counts.thinned(JUDGED)
         """The answers that judge the held-out scores."""
-        fold = assign_folds(counts, n_folds, rng) if n_folds else np.full(counts.n_items, -1)
+        fold = np.full(counts.n_items, -1)
+        if n_folds:
+            fold = assign_folds(counts, n_folds, rng, prompts)
         # Holding a hub out would leave its fold model next to no pair.
         fold[find_hubs(counts)] = -1
         self.seen = [fold != k for k in range(n_folds + 1)]

@@ -1,5 +1,7 @@
 """Splitting items into folds while cutting few pairs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -7,10 +9,14 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._utils.types import Bools, Ints
 
 
-def assign_folds(counts: PairCounts, n_folds: int, rng: np.random.Generator) -> Ints:
+def assign_folds(
+    counts: PairCounts, n_folds: int, rng: np.random.Generator, prompts: Sequence[Ints] = ()
+) -> Ints:
     """Give each item a fold. Small connected groups stay whole, and larger ones are split.
 
     The folds get about equal numbers of compared items, and about equal numbers of items.
+    Each of `prompts` numbers the items' prompts, as by topic or by question. A prompt's items stay
+    together too, unless they would fill more than two folds, or half of all.
     """
     n = counts.n_items
     n_groups, group = _groups(counts)
@@ -19,6 +25,10 @@ def assign_folds(counts: PairCounts, n_folds: int, rng: np.random.Generator) -> 
     largest_whole = max(compared.sum() // (2 * n_folds), 2 if n >= 2 * n_folds else 1)
     # A unit is a whole group or a single item.
     unit = np.where(size <= largest_whole, group, n_groups + np.arange(n))
+    for codes in sorted(prompts, key=lambda codes: -len(np.unique(codes))):  # The coarsest last
+        size = np.bincount(codes)[codes]
+        whole = (size > 1) & (size <= n * min(2 / n_folds, 0.5))
+        unit, compared = np.where(whole, unit.max() + 1 + codes, unit), compared | whole
     _, unit, unit_size = np.unique(unit[compared], return_inverse=True, return_counts=True)
 
     fold = np.empty(n, dtype=np.intp)

@@ -41,7 +41,7 @@ def warn_if_design_is_poor(
     columns = [features[rows].T for rows in (some.first, some.second, *groups)]
     frozen, unlike, copies, ids = [], [], [], []
     for feature, position in zip(encoder.features, encoder.positions, strict=True):
-        if feature.holds == "text":
+        if feature.has_own_penalty or feature.name in encoder.prompts:
             continue
         numeric = feature.holds == "number"
         first, second, inside, outside = (each[position].copy() for each in columns)

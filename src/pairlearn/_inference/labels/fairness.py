@@ -47,7 +47,7 @@ def of_features(
             features[labelled, position], features[some, position]
         )
         for feature, position in zip(encoder.features, encoder.positions, strict=True)
-        if feature.holds != "text"
+        if feature.holds in ("number", "category")
     }
 
 

@@ -1,0 +1,86 @@
+"""An image file as the small, upright RGB picture that a vision model takes."""
+
+import warnings
+from functools import lru_cache
+from hashlib import file_digest
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any
+
+from pairlearn._utils import limits
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+"""Pillow reads some others, such as EPS, by starting another program."""
+_SIDE = 512
+"""A larger picture shrinks until its shorter side is this long."""
+_WIDEST = 3
+"""A strip is squeezed to this ratio of its sides, or a processor would enlarge it without end."""
+
+
+class ImageError(Exception):
+    """Its text completes "the photo …", and its second argument is the remedy."""
+
+
+def digest_of(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not S_ISREG(status.st_mode):
+            raise ImageError("is not a file", "Correct its path.")
+        if status.st_size > limits.IMAGE_BYTES:
+            limit = f"{limits.IMAGE_BYTES // 2**20} MiB"
+            raise ImageError(f"is larger than the limit of {limit}", "Save a smaller copy.")
+        return _digest(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise ImageError("is missing", "Correct its path, or empty the cell.") from None
+    except OSError as error:
+        raise ImageError(f"can't be opened ({error.strerror})", "Correct that.") from None
+
+
+@lru_cache(maxsize=2**15)
+def _digest(path: Path, *version: int) -> bytes:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").digest()
+
+
+def read_image(path: Path) -> Any:
+    from PIL import Image
+
+    vast = ImageError(
+        f"has more than the limit of {limits.IMAGE_PIXELS:,} pixels", "Save a smaller copy."
+    )
+    try:
+        # Pillow warns of its own limit, and of flaws in tags that it can do without.
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            if image.width * image.height <= limits.IMAGE_PIXELS:
+                return _plain(image)
+    except Image.DecompressionBombError:
+        pass
+    except Image.UnidentifiedImageError:
+        kinds = f"{', '.join(FORMATS[:-1])} or {FORMATS[-1]}"
+        raise ImageError(f"is damaged, or is no {kinds} file", "Save it as one.") from None
+    except Exception as error:  # Each format's decoder has errors of its own.
+        raise ImageError(f"is damaged ({error})", "Copy it again from its source.") from None
+    raise vast
+
+
+def _plain(image: Any) -> Any:
+    import numpy as np
+    from PIL import Image, ImageOps
+
+    image.draft(None, (_SIDE, _SIDE))  # A JPEG is then decoded at up to an eighth of its size.
+    ImageOps.exif_transpose(image, in_place=True)
+    if deep := image.mode.startswith(("I", "F")):
+        image = image.convert("F")
+    elif image.mode != (mode := "RGBA" if image.has_transparency_data else "RGB"):
+        image = image.convert(mode)
+    shorter = min(image.size)
+    scale = min(1, _SIDE / shorter)
+    size = [round(scale * min(side, _WIDEST * shorter)) for side in image.size]
+    image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+    if deep:  # Grey in 16 bits or more would be cut off at 255.
+        values = np.nan_to_num(np.asarray(image))
+        white = next((top for top in (1, 255, 65_535) if values.max() <= 1.2 * top), values.max())
+        image = Image.fromarray(np.clip(values * (255 / white), 0, 255).round().astype(np.uint8))
+    ground = Image.new("RGB", image.size, "white")
+    ground.paste(image, mask=image if image.mode == "RGBA" else None)
+    return ground

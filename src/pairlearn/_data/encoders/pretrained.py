@@ -1,0 +1,247 @@
+"""What the encoders with a pretrained model share: finding it, checking it, and running it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from threading import RLock
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from pairlearn._data.encoders.base import ColumnEncoder, Runtime
+from pairlearn._data.encoders.vector_cache import Cache
+from pairlearn._utils.devices import find_device
+from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.records import Record, field, numbers, require
+from pairlearn._utils.threads import BUDGET, blocks
+from pairlearn._utils.types import Floats, Singles
+
+_HUB_NAME, _COMMIT = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?"), re.compile("[0-9a-f]{40}")
+_N_DIGITS = 32
+_TOLERANCE = 0.01
+"""The share by which a fingerprint may differ. Rounding, on any device, is far less."""
+_STEP = 64
+"""So many inputs are embedded between two writes to the cache."""
+ONE_AT_A_TIME = RLock()
+"""A tokenizer fails if two threads use it at once, and one model keeps all cores busy."""
+
+
+class Model(Protocol):
+    repository: str
+    """Its full name on the hub, or its folder."""
+
+    def embed(self, inputs: Sequence[Any]) -> Singles:
+        """Return a vector of length 1 for each input."""
+
+    def samples(self) -> Sequence[Any]:
+        """Return the fixed inputs from whose embeddings a fingerprint is made."""
+
+
+class Loaded(NamedTuple):
+    model: Any
+    revision: str | None
+    width: int
+    fingerprint: Floats
+    digest: bytes
+    """Of the exact output, so that no other model's embeddings are taken from a cache."""
+
+
+@dataclass(frozen=True)
+class Pretrained(ColumnEncoder):
+    """The model file holds no weights, but says where they are and what they must give."""
+
+    has_own_penalty = True
+    option: ClassVar[str]
+    """The parameter that names the model."""
+    noun: ClassVar[str]
+    expected: ClassVar[str]
+    """These two are for messages: what it embeds, and what the parameter should be."""
+    require: ClassVar[Callable[[], None]]
+    """Raises an ImportError if the extra is missing."""
+    load: ClassVar[Callable[[str, str | None, Any], Model]]
+    """Takes a name or a folder, a revision and a device. It runs none of the model's own code."""
+
+    name: str
+    model: str
+    """As the user gave it."""
+    width: int = 0
+    revision: str | None = None
+    """The commit, for a model from the hub."""
+    folder: str | None = None
+    """The absolute path, for a model from a folder."""
+    fingerprint: tuple[float, ...] = ()
+    """Empty up to format 5."""
+    runtime: Runtime = Runtime()  # noqa: RUF009 (a named tuple is immutable)
+
+    @classmethod
+    def identified(cls, name: str, runtime: Runtime) -> Self:
+        """Load the model that the user has named, and record which it is."""
+        cls.require()
+        find_device(runtime.device)
+        model = getattr(runtime, cls.option)
+        found = cls(name, model, folder=_folder_of(model), runtime=runtime)
+        _, revision, width, fingerprint, _ = found.loaded()
+        return replace(found, width=width, revision=revision, fingerprint=(*fingerprint.tolist(),))
+
+    def with_runtime(self, runtime: Runtime) -> Self:
+        return replace(self, runtime=runtime)
+
+    @property
+    def axis_spread(self) -> float:
+        return 1.0
+
+    def loaded(self) -> Loaded:
+        """Return the model, if it is the fit's. It runs on the CPU where its device is missing."""
+        type(self).require()
+        (location, revision), device = self._location(), find_device("cpu")
+        with suppress(InputError):
+            device = find_device(self.runtime.device)
+        with ONE_AT_A_TIME:
+            found = _load(type(self), location, revision, device, _changes(Path(location)))
+        then, now = np.array(self.fingerprint), found.fingerprint
+        if self.width not in (0, found.width) or (
+            len(then) and not np.linalg.norm(now - then) <= _TOLERANCE * np.linalg.norm(then)
+        ):
+            raise InputError(
+                f"The model {location!r} is not the one that embedded the column "
+                f"{quote(self.name)} at fitting: its output has changed. {self._remedy}"
+            )
+        return found
+
+    def _location(self) -> tuple[str, str | None]:
+        if (given := getattr(self.runtime, self.option)) not in (None, self.model):
+            location, revision, local = given, None, bool(_folder_of(given))
+        else:
+            location, revision, local = self.model, self.revision, bool(self.folder)
+        # A folder may have moved together with the project around it.
+        for folder in (self.folder if location == self.model else None, location):
+            if folder and not revision and (found := _folder_of(folder)):
+                return found, None
+        if local or not _HUB_NAME.fullmatch(location):
+            remedy = self._remedy if self.width else f"Give {self.expected}."
+            raise InputError(f"The model's folder {location!r} is missing. {remedy}")
+        return location, revision
+
+    @property
+    def _remedy(self) -> str:
+        return (
+            f"Say where the fit's model is with --{self.option.replace('_', '-')}, or with "
+            f"set_params({self.option}=...) in Python; or fit again."
+        )
+
+    def embed_once(self, inputs: Sequence[Any], contents: Iterable[bytes], cache: Cache) -> Singles:
+        """Embed the inputs whose contents are new to the cache, and each of those once."""
+        vectors = np.empty((len(inputs), self.width), np.float32)
+        if not len(inputs):
+            return vectors
+        loaded = self.loaded()
+        keys = [sha256(loaded.digest + content).digest() for content in contents]
+        with ONE_AT_A_TIME:
+            known = cache.get([*dict.fromkeys(keys)])
+            new = [*{k: x for k, x in zip(keys, inputs, strict=True) if k not in known}.items()]
+            with progress_display(self.runtime.verbose and bool(new)) as progress:
+                for part in blocks(len(new), _STEP):
+                    progress(f"Embedding {len(new):,} {self.noun}", part.start / len(new))
+                    own, some = zip(*new[part], strict=True)
+                    with running(BUDGET.get()):
+                        done = dict(zip(own, map(bytes, loaded.model.embed(some)), strict=True))
+                    cache.put(done)
+                    known |= done
+        for row, key in enumerate(keys):
+            vectors[row] = np.frombuffer(known[key], np.float32)
+        return vectors
+
+    def state(self) -> Record:
+        state = {"model": self.model, "width": self.width}
+        if not self.fingerprint:
+            return state
+        own = {"revision": self.revision, "folder": self.folder}
+        return state | own | {"fingerprint": list(self.fingerprint)}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        require(0 < field(state, "width", int) <= 2**16, f"the column {name!r} is impossible")
+        found = cls(name, field(state, "model", str), state["width"])
+        if "fingerprint" not in state:
+            return found
+        revision, folder = (state[k] and field(state, k, str) for k in ("revision", "folder"))
+        fingerprint = tuple(numbers(state, "fingerprint", _N_DIGITS).tolist())
+        return replace(found, revision=revision, folder=folder, fingerprint=fingerprint)
+
+
+@contextmanager
+def running(n_threads: int) -> Iterator[None]:
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(n_threads)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _folder_of(name: str) -> str | None:
+    with suppress(OSError, RuntimeError):  # The name is too long, or ~ has no home.
+        if (path := Path(name).expanduser()).is_dir():
+            return str(path.absolute())
+    return None
+
+
+def _changes(folder: Path) -> tuple[Any, ...]:
+    """Return what tells a folder's model from one that has since been saved over it."""
+    files = (path for depth in ("*", "*/*") for path in folder.glob(depth) if path.is_file())
+    return tuple((path, path.stat().st_mtime_ns) for path in files) if folder.is_absolute() else ()
+
+
+@lru_cache(maxsize=3)
+def _load(
+    kind: type[Pretrained], location: str, revision: str | None, device: Any, _: object
+) -> Loaded:
+    try:
+        with _quietly():
+            model = kind.load(location, revision, device)
+            with running(1):
+                vectors = model.embed(model.samples())
+    except Exception as error:  # The hub's client, and each file format, has errors of its own.
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise InputError(
+            f"The model {location!r} can't be loaded ({cause}). Give {kind.expected}."
+        ) from error
+    # Each digit mixes all of the output, by weights that no library's version changes.
+    mixing = np.cos(np.outer(np.arange(1, _N_DIGITS + 1), np.arange(vectors.size) ** 2.0))
+    fingerprint, digest = mixing @ vectors.ravel(), sha256(vectors.tobytes()).digest()
+    return Loaded(model, revision or _commit(model), vectors.shape[1], fingerprint, digest)
+
+
+def _commit(model: Model) -> str | None:
+    """The hub's cache keeps each revision's files in a folder that is named after the commit."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if not _HUB_NAME.fullmatch(model.repository):
+        return None
+    files = (try_to_load_from_cache(model.repository, k) for k in ("config.json", "modules.json"))
+    commits = (Path(file).parent.name for file in files if isinstance(file, str))
+    return next(filter(_COMMIT.fullmatch, commits), None)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers would print a bar, and a report on the weights that no embedding needs."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
