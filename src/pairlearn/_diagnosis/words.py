@@ -23,6 +23,7 @@ def wordings(
     """`sample` has encoded rows, in random order. `output` turns scores into predictions."""
     texts = [each.name for each in encoder.features if isinstance(each, Style)][:_MOST_TEXTS]
     found = []
+    steps: list[tuple[Singles | float, float]]
     for start, feature in zip(encoder.positions, encoder.features, strict=True):
         if feature.name not in texts:
             continue

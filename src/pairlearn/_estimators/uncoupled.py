@@ -10,6 +10,7 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.kinds import WIDEST
 from pairlearn._data.tables.rows import NO_ROWS
 from pairlearn._estimators.published import PublishedEstimator, count_summary, design_of, encode
 from pairlearn._estimators.values import Regressor
@@ -24,7 +25,7 @@ from pairlearn._inference.papers.risk_weights import (
 )
 from pairlearn._losses.bregman import BregmanGenerator, BregmanLoss
 from pairlearn._losses.links import Link
-from pairlearn._scorers.design import WIDEST, Design, can_rotate
+from pairlearn._scorers.design import Design, can_rotate
 from pairlearn._scorers.linear import LinearFit
 from pairlearn._scorers.moments import Moments, moments_of_block
 from pairlearn._utils.types import Bools, Floats

@@ -50,8 +50,7 @@ _KEYS: dict[type, tuple[str, ...]] = {
 
 
 def write_diagnostics(found: Diagnostics) -> Record:
-    names = _PARTS if found.held_fixed else _PARTS + _LATER
-    names += ("wordings",) * bool(found.wordings)
+    names = [*_PARTS, *(() if found.held_fixed else _LATER), *["wordings"] * bool(found.wordings)]
     return {name: _plain(getattr(found, name)) for name in names}
 
 

@@ -102,7 +102,7 @@ class FourierFeatures:
             seen[:, half:], sizes = True, np.ones(len(origins))
         else:
             chances = np.bincount(origins, variances * sizes**2 + 1e-12 * (sizes > 0))
-            chances /= chances.sum()
+            chances = chances / chances.sum()
             seen = rng.random((n_features, n_waves)) < chances[:, None]
             seen[rng.choice(n_features, n_waves, p=chances), places] = True
             seen[:, half:] = chances[:, None] > 0

@@ -35,7 +35,7 @@ class FeatureBlocks:
         labels, is_own, is_word, shows_clusters = (
             encoder.for_columns(values)[columns.origins]
             for values in (
-                np.unique(own, return_inverse=True)[1],
+                np.unique(own, return_inverse=True)[1].tolist(),
                 [one.has_own_penalty for one in found],
                 [one.kind == "words" for one in found],
                 [one.shows_clusters for one in found],

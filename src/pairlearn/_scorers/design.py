@@ -94,7 +94,7 @@ class Design:
         n_waves = min(_MOST_WAVES, 4 * n_axes, 8 * len(features))
         variances = columns(sample).var(axis=0)
         waves, amplitudes = FourierFeatures.draw(
-            columns, variances, n_waves, rng, kinds and kinds.for_waves
+            columns, variances, n_waves, rng, kinds.for_waves if kinds else None
         )
         sizes = np.append(kinds.sizes if kinds else np.ones(columns.width), amplitudes)
         return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)

@@ -12,7 +12,7 @@ import polars as pl
 from pairlearn._data.encoders.base import LENGTH, EncoderOptions
 from pairlearn._data.encoders.pretrained import ONE_AT_A_TIME, Pretrained, running
 from pairlearn._data.encoders.text import as_strings, free_text, tidy
-from pairlearn._data.encoders.vector_cache import InMemory
+from pairlearn._data.encoders.vector_cache import Cache
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
 from pairlearn._utils.errors import count
@@ -21,7 +21,7 @@ from pairlearn._utils.records import Record, field
 from pairlearn._utils.threads import BUDGET
 from pairlearn._utils.types import Singles
 
-_CACHE = InMemory()
+_CACHE = Cache()
 """A text can be guessed from its embedding, so none is written to disk."""
 _E5 = re.compile(r"(?i)(?<![a-z\d])e5(?![a-z\d])(?!.*instruct)")
 _MARGIN = 8

@@ -43,7 +43,7 @@ def _digest(path: Path, *version: int) -> bytes:
 
 
 def read_image(path: Path) -> Any:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     vast = ImageError(
         f"has more than the limit of {limits.IMAGE_PIXELS:,} pixels", "Save a smaller copy."
@@ -55,7 +55,7 @@ def read_image(path: Path) -> Any:
                 return _plain(image)
     except Image.DecompressionBombError:
         pass
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         kinds = f"{', '.join(FORMATS[:-1])} or {FORMATS[-1]}"
         raise ImageError(f"is damaged, or is no {kinds} file", "Save it as one.") from None
     except Exception as error:  # Each format's decoder has errors of its own.

@@ -24,7 +24,7 @@ from pairlearn._utils.records import Record, field, numbers
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Singles
 
-_ENOUGH_PHOTOS, _GLANCE, _GPU_BATCH, _LISTED = 256, 20, 32, 5
+_ENOUGH_PHOTOS, _GLANCE, _GPU_BATCH, _LISTED = 20_000, 20, 32, 5
 
 
 class VisionModel:
@@ -100,7 +100,7 @@ class Photo(Pretrained):
 
     def encode(self, table: SourceTable) -> Singles:
         vectors = self._vectors(table)
-        if 0 < (empty := np.isnan(vectors[:, 0])).sum() < table.n_rows + (table.n_rows == 1):
+        if (empty := np.isnan(vectors[:, 0])).any() and not empty.all():
             table.warn(
                 "no_photo",
                 "{where}: the cell is empty, so the row has no photo. That is so in {rows}.",

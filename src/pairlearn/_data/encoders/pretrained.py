@@ -35,6 +35,9 @@ class Model(Protocol):
     repository: str
     """Its full name on the hub, or its folder."""
 
+    def __init__(self, location: str, revision: str | None, device: Any) -> None:
+        """Load it from a name or a folder, and run none of its own code."""
+
     def embed(self, inputs: Sequence[Any]) -> Singles:
         """Return a vector of length 1 for each input."""
 
@@ -63,8 +66,7 @@ class Pretrained(ColumnEncoder):
     """These two are for messages: what it embeds, and what the parameter should be."""
     require: ClassVar[Callable[[], None]]
     """Raises an ImportError if the extra is missing."""
-    load: ClassVar[Callable[[str, str | None, Any], Model]]
-    """Takes a name or a folder, a revision and a device. It runs none of the model's own code."""
+    load: ClassVar[type[Model]]
 
     name: str
     model: str
@@ -144,9 +146,10 @@ class Pretrained(ColumnEncoder):
         with ONE_AT_A_TIME:
             known = cache.get([*dict.fromkeys(keys)])
             new = [*{k: x for k, x in zip(keys, inputs, strict=True) if k not in known}.items()]
+            n_distinct = len(known) + len(new)
             with progress_display(self.runtime.verbose and bool(new)) as progress:
                 for part in blocks(len(new), _STEP):
-                    progress(f"Embedding {len(new):,} {self.noun}", part.start / len(new))
+                    progress(f"Embedding {n_distinct:,} {self.noun}", len(known) / n_distinct)
                     own, some = zip(*new[part], strict=True)
                     with running(BUDGET.get()):
                         done = dict(zip(own, map(bytes, loaded.model.embed(some)), strict=True))
@@ -216,7 +219,7 @@ def _load(
         ) from error
     # Each digit mixes all of the output, by weights that no library's version changes.
     mixing = np.cos(np.outer(np.arange(1, _N_DIGITS + 1), np.arange(vectors.size) ** 2.0))
-    fingerprint, digest = mixing @ vectors.ravel(), sha256(vectors.tobytes()).digest()
+    fingerprint, digest = mixing @ vectors.ravel().astype(float), sha256(vectors.tobytes()).digest()
     return Loaded(model, revision or _commit(model), vectors.shape[1], fingerprint, digest)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from pairlearn._utils.warnings import Private, warn
 
@@ -14,15 +14,9 @@ _MOST_IN_MEMORY, _MOST_ON_DISK = 50_000, 1_000_000
 _DROP_OLDEST = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
 
 
-class Cache(Protocol):
-    """The oldest entries give way to new ones."""
+class Cache:
+    """In memory. The oldest entries give way to new ones."""
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
-
-    def put(self, entries: Mapping[bytes, bytes]) -> None: ...
-
-
-class InMemory:
     def __init__(self) -> None:
         self._entries: OrderedDict[bytes, bytes] = OrderedDict()
 
@@ -35,18 +29,22 @@ class InMemory:
             self._entries.popitem(last=False)
 
 
-class OnDisk:
-    """One SQLite file, which processes may share. If it fails, the work is only slower."""
+class OnDisk(Cache):
+    """One SQLite file, which processes may share. With none, or if it fails, memory serves."""
 
     def __init__(self, path: Path | None) -> None:
+        super().__init__()
         self._path = path
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        return dict(self._run(("SELECT key, vector FROM vectors WHERE key = ?", [k]) for k in keys))
+        rows = self._run(("SELECT key, vector FROM vectors WHERE key = ?", [k]) for k in keys)
+        return dict(rows) | super().get(keys)
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         added = (("REPLACE INTO vectors VALUES (?, ?)", entry) for entry in entries.items())
         self._run([*added, (_DROP_OLDEST, [_MOST_ON_DISK])])
+        if self._path is None:
+            super().put(entries)
 
     def _run(self, statements: Iterable[tuple[str, Sequence[Any]]]) -> list[Any]:
         if self._path is None:

@@ -36,8 +36,8 @@ def images_in(folder: Path, source: str, id_column: str, wanted: bool) -> Source
             where=Private.file(folder),
             files=Private(listing(unknown, 3)),
         )
-    columns = {id_column: names.filter(is_image)}
-    return SourceTable(columns, n_images, source, dialect=Dialect("typed", description=FORM))
+    dialect = Dialect("typed", description=FORM)
+    return SourceTable({id_column: names.filter(is_image)}, n_images, source, dialect=dialect)
 
 
 def with_photos(items: Items, column: str | None) -> Items:
