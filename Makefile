@@ -42,6 +42,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.classes $(DATA)
 	$(BIN)/python -m benchmarks.stability $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
+	$(BIN)/python -m benchmarks.media $(DATA)
 	$(BIN)/python -m benchmarks.labels $(DATA)
 	$(BIN)/python -m benchmarks.bounds $(DATA)
 	$(BIN)/python -m benchmarks.verdicts $(DATA)

@@ -32,17 +32,13 @@ def by_id(path: Path) -> pd.DataFrame:
 def reviews(people: Path, seed: int) -> dict[str, float]:
     folder = people / "movie_reviews"
     X, pairs, stars = read(folder, Comparisons)
-    text = by_id(folder / "items_text.csv").loc[X.index]
     model = PairRegressor(pd.read_csv(folder / "target.csv"), random_state=seed, n_jobs=1)
-    names = ("pairlearn, embeddings", "pairlearn, raw text", "Ridge, true stars", "The mean")
+    names = ("pairlearn, embeddings", "Ridge, true stars", "The mean")
     predicted = np.empty((len(names), len(X)))
     for train, test in PairKFold(random_state=seed).split(X, pairs):
-        for row, table in enumerate((X, text)):
-            predicted[row, test] = model.fit(table.iloc[train], pairs[train]).predict(
-                table.iloc[test]
-            )
+        predicted[0, test] = model.fit(X.iloc[train], pairs[train]).predict(X.iloc[test])
         rival = RidgeCV(np.logspace(-3, 3, 25)).fit(X.iloc[train], stars[train])
-        predicted[2, test], predicted[3, test] = rival.predict(X.iloc[test]), stars[train].mean()
+        predicted[1, test], predicted[2, test] = rival.predict(X.iloc[test]), stars[train].mean()
     return dict(zip(names, np.mean((predicted - stars) ** 2, axis=1), strict=True))
 
 
