@@ -17,6 +17,7 @@ settings.load_profile("quick")
 
 def pytest_configure(config):
     """Each worker has a core, so more threads would only wait. A test may ask for its own."""
+    os.environ["PAIRLEARN_CACHE"] = "off"  # The user's own cache stays as it is.
     if config.getoption("numprocesses", None):
         pools = "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"
         os.environ.update(dict.fromkeys(pools, "1"))

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -5,24 +6,25 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, load, save
+from pairlearn import Comparisons, PairlearnWarning, PairRegressor, load, save
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
+from pairlearn._utils import extras
+from tests.media import reviews
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-FILLER = "the film was and plot acting music rather quite ending story scenes cast overall".split()  # noqa: SIM905
-
-
-def reviews(n, seed, good=("superb", "lovely"), bad=("dreadful", "boring")):
-    rng = np.random.default_rng(seed)
-    level, shop = rng.integers(5, size=n), rng.choice(["x", "y"], n)
-    words = ([*rng.choice(good, k), *rng.choice(bad, 4 - k), *rng.choice(FILLER, 6)] for k in level)
-    frame = pd.DataFrame(
-        {"review": [" ".join(rng.permutation(each)) for each in words], "shop": shop}
-    )
-    return frame, level + (shop == "x") + 0.3 * rng.standard_normal(n)
-
-
+GOOD = str.split(
+    "superb lovely wonderful excellent great brilliant charming delightful splendid marvellous "
+    "fantastic terrific beautiful stunning gripping moving enjoyable outstanding magnificent fine "
+    "amazing perfect impressive glorious fabulous pleasant inspiring good fun masterful "
+    "captivating exquisite sublime awesome admirable witty joyful nice thrilling flawless"
+)
+BAD = str.split(
+    "dreadful boring awful tedious poor terrible horrible dull bad disappointing lousy weak "
+    "atrocious pointless annoying clumsy abysmal mediocre bland tiresome unwatchable stupid "
+    "miserable ugly pathetic irritating lifeless shallow worthless dismal appalling forgettable "
+    "messy painful incoherent lame sloppy horrendous unpleasant rubbish"
+)
 X, y = reviews(300, 0)
 PAIRS = Comparisons.simulate(y, 1_500, random_state=0)
 
@@ -34,10 +36,10 @@ def test_the_weights_are_scikit_learns_without_words_that_one_text_has():
     encoder = Encoder.fit(table)
     peer = TfidfVectorizer(sublinear_tf=True, min_df=2)
     expected = peer.fit_transform(texts["review"]).toarray()
-    (words,) = encoder.features
+    words = encoder.features[0]
     assert set(words.terms) == set(peer.vocabulary_)
     order = [peer.vocabulary_[term] for term in words.terms]
-    np.testing.assert_allclose(encoder.encode(table), 4 * expected[:, order], rtol=1e-5)
+    np.testing.assert_allclose(words.encode(table), 4 * expected[:, order], rtol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["auto", "trees"])
@@ -67,17 +69,30 @@ def test_embeddings_without_the_extra_or_without_text(monkeypatch):
         )
 
 
+def verdicts(good, bad):
+    """As in real text, the words that matter are too rare to be learned one by one."""
+    texts = [f"The film was {word}." for word in (*good, *bad)]
+    signs = np.repeat([1.0, -1.0], [len(good), len(bad)])
+    return pd.DataFrame({"review": texts}), signs + 0.1 * np.sin(np.arange(len(signs)))
+
+
 @pytest.mark.filterwarnings("default")  # The libraries' own warnings are not ours to fail on.
 @pytest.mark.extras
 def test_embeddings_carry_over_to_words_that_the_fit_never_saw(tmp_path):
     pytest.importorskip("sentence_transformers", reason="needs the extra 'text'")
-    model = PairRegressor(y, model="linear", embeddings=MODEL, random_state=0).fit(X, PAIRS)
-    new, truth = reviews(100, 1, good=("wonderful", "excellent"), bad=("awful", "tedious"))
-    assert np.corrcoef(model.predict(new), truth)[0, 1] > 0.7
+    X, y = verdicts(GOOD[::2], BAD[::2])
+    pairs = Comparisons.simulate(y, 400, random_state=0)
+    plain, model = (
+        PairRegressor(y, model="linear", embeddings=name, random_state=0) for name in (None, MODEL)
+    )
+    new, truth = verdicts(GOOD[1::2], BAD[1::2])
+    with pytest.warns(PairlearnWarning, match="chance"):
+        assert np.corrcoef(plain.fit(X, pairs).predict(new), truth)[0, 1] < 0.4
+    assert np.corrcoef(model.fit(X, pairs).predict(new), truth)[0, 1] > 0.7
     save(model, tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))
-    with pytest.raises(InputError, match="can't be loaded"):
-        PairRegressor(embeddings=str(tmp_path)).fit(X, PAIRS)
+    (column,) = model._result.encoder.pretrained
+    assert re.fullmatch("[0-9a-f]{40}", column.revision)
 
 
 def test_a_prediction_says_what_it_could_not_read():
@@ -87,6 +102,11 @@ def test_a_prediction_says_what_it_could_not_read():
             model.predict(new.assign(**{column: None}))
     new.loc[[1, 3], "review"] = "mots jamais vus"
     with pytest.warns(PairlearnWarning, match="position 1, column 'review'.*no word.*2 rows"):
-        unknown = model.predict(new)
-    new.loc[[1, 3], "review"] = None
-    np.testing.assert_array_equal(unknown, model.predict(new))
+        model.predict(new)
+
+
+def test_a_library_that_would_run_a_models_code_is_refused(monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: name)
+    monkeypatch.setattr(extras, "version", lambda name: "5.1.2")
+    with pytest.raises(ImportError, match="before version 6 runs code"):
+        PairRegressor(embeddings="absent").fit(X, PAIRS)

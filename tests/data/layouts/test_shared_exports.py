@@ -40,7 +40,7 @@ def expected(path):
         ("dedupe_json", "training.json", "JSON"),
         ("dedupe_json", "training_tagged.json", "JSON"),
         ("linkage", "labels.csv", "a table and an id"),
-        ("scores_make_texts_ids", "preferences.csv", "not used: 'prompt', 'score_chosen'"),
+        ("scores_make_texts_ids", "preferences.csv", "prompt: 'prompt'"),
     ],
 )
 def test_an_export_gives_its_answers(shared, monkeypatch, folder, arguments, said, with_items):
@@ -49,7 +49,7 @@ def test_an_export_gives_its_answers(shared, monkeypatch, folder, arguments, sai
     answers, judges = expected(
         f"expected_{arguments[-3:]}.csv" if folder == "preflib" else "expected.csv"
     )
-    cells = zip(*found.items.features.columns.values(), strict=True)
+    cells = zip(*found.items.features.without(["prompt"]).columns.values(), strict=True)
     names = ["|".join(c or "" for c in row) for row in cells] if found.items.numbered else None
     assert found.answers(bool(judges), names) == answers
     assert said in found.said

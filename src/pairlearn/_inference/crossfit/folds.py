@@ -16,7 +16,8 @@ def assign_folds(
 
     The folds get about equal numbers of compared items, and about equal numbers of items.
     Each of `prompts` numbers the items' prompts, as by topic or by question. A prompt's items stay
-    together too, unless they would fill more than two folds, or half of all.
+    together too, unless they would fill more than two folds or half of all, or the prompts are too
+    few to fill the folds.
     """
     n = counts.n_items
     n_groups, group = _groups(counts)
@@ -28,7 +29,9 @@ def assign_folds(
     for codes in sorted(prompts, key=lambda codes: -len(np.unique(codes))):  # The coarsest last
         size = np.bincount(codes)[codes]
         whole = (size > 1) & (size <= n * min(2 / n_folds, 0.5))
-        unit, compared = np.where(whole, unit.max() + 1 + codes, unit), compared | whole
+        joined = np.where(whole, unit.max() + 1 + codes, unit)
+        if len(np.unique(joined[compared])) >= n_folds:
+            unit, compared = joined, compared | whole
     _, unit, unit_size = np.unique(unit[compared], return_inverse=True, return_counts=True)
 
     fold = np.empty(n, dtype=np.intp)
