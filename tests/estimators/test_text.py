@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor, load, save
 from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables.frames import as_table
 from pairlearn._utils import extras
 from tests.media import reviews
@@ -110,3 +111,17 @@ def test_a_library_that_would_run_a_models_code_is_refused(monkeypatch):
     monkeypatch.setattr(extras, "version", lambda name: "5.1.2")
     with pytest.raises(ImportError, match="before version 6 runs code"):
         PairRegressor(embeddings="absent").fit(X, PAIRS)
+
+
+def test_text_with_no_spaces_between_its_words_is_read_by_character():
+    signs = {
+        word: chr(0x4E00 + k) * 2
+        for k, word in enumerate(dict.fromkeys(" ".join(X["review"]).split()))
+    }
+    fitting, (new, truth) = X.copy(), reviews(200, 1)
+    for each in (fitting, new):
+        each["review"] = ["".join(map(signs.get, text.split())) + "。" for text in each["review"]]
+    model = PairRegressor(y, model="linear", random_state=0).fit(fitting, PAIRS)
+    assert np.mean((model.predict(new) - truth) ** 2) < 0.12 * truth.var()
+    released = Tfidf.from_state("t", {"terms": ["北京"], "rarities": [1.0]})
+    assert released.encode(as_table(pd.DataFrame({"t": ["in 北京"]}), "X")).any()

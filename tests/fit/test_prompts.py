@@ -13,7 +13,7 @@ from pairlearn._inference.crossfit import cross_fit
 from pairlearn._inference.crossfit.folds import assign_folds
 from pairlearn.model_selection import PairKFold
 from tests.media import babble
-from tests.reading import read, write
+from tests.reading import read, refusal, write
 
 N_REPLIES = 6
 
@@ -88,3 +88,6 @@ def test_a_prompt_in_the_row_of_an_answer_is_a_feature_but_a_reason_is_not(fruit
     assert (features.n_rows, features.width) == (len(X), 2)
     assert sorted(features.columns["prompt"]) == sorted(X["task"])
     assert "reason" in read("pairs.csv --column prompt=reason").items.features.columns
+    write("ids.csv", {"winner": ["Fig"], "loser": ["Apple"], "task": ["Which is sweeter?"]})
+    for items in ("items.csv", ""):
+        refusal(f"{items} ids.csv --column prompt=task", "column of the items")

@@ -100,10 +100,13 @@ def suggest(
     from pairlearn._files.formats.writers import table_stream
     from pairlearn._inference.labels.validity import FEWEST_LABELS
     from pairlearn._planning import suggest as planning
+    from pairlearn._utils.warnings import warn
 
     output = output or STANDARD
     check_destinations([output, to_label], [items_path, model_path, *asked])
     model = load_model(model_path, files, pretrained) if model_path else None
+    if not model and any(pretrained.values()):
+        warn("no_model", "With no --model the pairs are random, so nothing is embedded yet.")
     if to_label and not (n_labels or (n_pairs and isinstance(model, PairClassifier))):
         n_labels = _N_LABELS
     if model:

@@ -216,7 +216,7 @@ def prepare(
         fit if table.width else partial(Encoder.empty, table), partial(pairs._counts, True)
     )
     if not sample.is_whole:
-        check_rows(source, encoder)
+        check_rows(source, encoder, "the fit")
     features = encoder.encode(table)
     if given:
         check_scores(table, encoder, features)

@@ -27,14 +27,14 @@ def every_score(rows: Rows, encode: Encode, score: Score) -> Floats:
     return np.concatenate(survey(rows, encode, score, lambda scores: [scores], NO_ROWS))
 
 
-def check_rows(rows: Rows, encoder: Encoder) -> None:
+def check_rows(rows: Rows, encoder: Encoder, user: str) -> None:
     """Refuse a bad photo in any block, before the first block's are embedded."""
     if any(feature.holds == "photo" for feature in encoder.pretrained):
-        rows.total(partial(_check, encoder))
+        rows.total(partial(_check, encoder, user))
 
 
-def _check(encoder: Encoder, block: SourceTable, _: Ints) -> int:
-    encoder.check(block)
+def _check(encoder: Encoder, user: str, block: SourceTable, _: Ints) -> int:
+    encoder.check(encoder.matched(block, user))
     return 0
 
 

@@ -15,7 +15,7 @@ from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._distributed.collections import as_rows
 from pairlearn._fit.group_links import GroupLinks, by_group
 from pairlearn._fit.outputs import Classes
-from pairlearn._fit.population import every_score
+from pairlearn._fit.population import check_rows, every_score
 from pairlearn._inference.crossfit.grouping import reordering
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._scorers.score import Score
@@ -71,6 +71,7 @@ class FitResult(Generic[_Output]):
         """With `groups`, a last column has each row's group."""
         encode = encode_scores if self._takes_scores else Encoder.encode_new
         rows = as_rows(self.as_given(X), source)
+        check_rows(rows, self.encoder, self.estimator)
         scores = every_score(rows, partial(encode, self.encoder, user=self.estimator), self.score)
         if self.groups is None:
             return scores

@@ -25,14 +25,15 @@ def lists(result: FitResult[Any]) -> dict[str, list[Listed]]:
     else:
         sides = [("Raise the prediction", 0, 1), ("Lower the prediction", 0, -1)]
     found: dict[str, list[Listed]] = {}
-    for each in result.diagnostics.wordings if result.diagnostics else ():
+    for each in (every := result.diagnostics.wordings if result.diagnostics else ()):
+        least = _SLIGHT * max(np.abs(one.changes).max() for one in every if one.name == each.name)
         own = found.setdefault(each.name, [Listed(title, {}) for title, *_ in sides])
         for listed, (_, output, sign) in zip(own, sides, strict=True):
-            listed.terms[each.kind] = _largest(each, output, sign)
+            listed.terms[each.kind] = _largest(each, output, sign, least)
     return found
 
 
-def _largest(wording: Wording, output: int, sign: int) -> list[tuple[str, float]]:
-    changes, least = wording.changes[:, output], _SLIGHT * np.abs(wording.changes).max()
+def _largest(wording: Wording, output: int, sign: int, least: float) -> list[tuple[str, float]]:
+    changes = wording.changes[:, output]
     order = np.argsort(-sign * changes, kind="stable")[: _MOST_TERMS[wording.kind]]
     return [(wording.terms[k], float(changes[k])) for k in order if sign * changes[k] > least]

@@ -12,11 +12,12 @@ from pairlearn._data.encoders.base import EncoderOptions, Runtime
 from pairlearn._data.encoders.embedding import Embedding
 from pairlearn._data.encoders.measures import Measures
 from pairlearn._data.encoders.text import tidy
+from pairlearn._data.tables.cells import UNSPACED
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.records import Record, field, numbers, require, strings
 from pairlearn._utils.types import Floats
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _N_COMMON, _ENOUGH_TEXTS, _FEWEST_TEXTS = 200, 5_000, 5
 _N_MEASURES = 3
 

@@ -8,6 +8,7 @@ import numpy as np
 from pairlearn._data.encoders.base import LENGTH, N_PROBED, ColumnEncoder, EncoderOptions, Probes
 from pairlearn._data.encoders.category import filled
 from pairlearn._data.encoders.text import as_strings, free_text
+from pairlearn._data.tables.cells import UNSPACED
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import count
 from pairlearn._utils.records import Record, numbers, strings
@@ -92,4 +93,7 @@ def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:
     # A command that only reads its files should not wait for scikit-learn.
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return TfidfVectorizer(vocabulary=terms, sublinear_tf=True)
+    # Up to format 5 a run of such characters was one word, so no term was a single character.
+    by_character = terms is None or any(len(term) == 1 for term in terms)
+    word = rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}" if by_character else r"\w\w+"
+    return TfidfVectorizer(vocabulary=terms, sublinear_tf=True, token_pattern=word)

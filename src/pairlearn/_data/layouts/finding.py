@@ -76,7 +76,7 @@ def _fitting(export: Search) -> tuple[Search, Layout] | None:
     for find in dict.fromkeys((*surveys, *_LAYOUTS)):
         if (layout := find(search := export.anew())) is None:
             continue
-        if not set(search.named) <= {*search.taken, "weight", "judge"}:
+        if not set(search.named) <= {*search.taken, "weight", "judge", "prompt"}:
             continue
         if export.choices.alike in (None, layout.alike):
             return search, layout

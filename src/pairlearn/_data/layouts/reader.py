@@ -70,7 +70,7 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
     if choices.featureless and all(each.id for each in layout.places):
         layout = replace(layout, places=[Place(each.id) for each in layout.places])
         search.taken.pop("features", None)
-    elif ids is None:
+    else:
         layout = with_prompt(search, layout)
     cells = np.stack([layout.first, layout.second])
     place, row = np.divmod(cells, table.n_rows)

@@ -19,6 +19,8 @@ from pairlearn._utils.types import Floats, Ints
 Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""
 _LONGEST_ID = 100
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+"""The ranges of Japanese and Chinese characters, which have no spaces between their words."""
 
 
 def from_series(series: nw.Series[Any], place: str) -> Column:
@@ -70,7 +72,7 @@ def is_wordy(column: Column, least: int = 3) -> bool:
     """Whether its filled cells have so many words on average."""
     if not isinstance(column, pl.Series):
         return False
-    words = column.drop_nulls().str.count_matches(r"\p{L}{2,}").to_numpy()
+    words = column.drop_nulls().str.count_matches(rf"[{UNSPACED}]{{3}}|\p{{L}}{{2,}}").to_numpy()
     return bool(len(words) and words.mean() >= least)
 
 
