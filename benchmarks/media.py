@@ -1,6 +1,7 @@
 """Texts and photos that people compared, and what photos cost. It needs `text` and `vision`."""
 
 import os
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 from sentence_transformers import SentenceTransformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GroupKFold
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
@@ -53,8 +54,7 @@ def new_prompts(
             model = PairRegressor(embeddings=reader, random_state=seed, n_jobs=1)
             scores[name][test] = model.fit(X.iloc[train], seen).predict(X.iloc[test])
             stated.append(model.summary_["held_out_accuracy"])
-        untied, rival = seen.outcome != 0.5, LogisticRegression(fit_intercept=False, max_iter=999)
-        rival.fit((Z[train][seen.first] - Z[train][seen.second])[untied], seen.outcome[untied])
+        rival = _logistic(Z[train], seen, prompt.to_numpy()[train])
         scores["Logistic regression"][test] = rival.decision_function(Z[test])
     found = {
         f"{name}; {title}": agreed(own, truth)
@@ -63,6 +63,17 @@ def new_prompts(
     }
     means = np.reshape(stated, (-1, len(READERS))).mean(axis=0)
     return found | {f"{name}; as stated": x for name, x in zip(READERS, means, strict=True)}
+
+
+def _logistic(Z: np.ndarray, pairs: Comparisons, prompts: np.ndarray) -> LogisticRegressionCV:
+    """Regress on the differences of embedding and log length, tuned on prompts held out."""
+    untied = pairs.outcome != 0.5
+    first, second, won = pairs.first[untied], pairs.second[untied], pairs.outcome[untied]
+    signs = np.resize([1, -1], len(won))  # The files may put every winner first.
+    folds = list(GroupKFold(4).split(won, groups=prompts[first]))
+    rival = LogisticRegressionCV(fit_intercept=False, cv=folds, max_iter=999)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return rival.fit((Z[first] - Z[second]) * signs[:, None], (2 * won - 1) * signs)
 
 
 def debates(people: Path, seed: int) -> dict[str, float]:
