@@ -53,3 +53,18 @@ def test_labels_can_use_a_word_that_the_judges_overlook():
     labels = np.where(np.arange(400) < 150, y[:400], np.nan)
     model = PairRegressor(y, model="linear", random_state=0).fit(X[:400], pairs, labels)
     assert np.mean((model.predict(X[400:]) - y[400:]) ** 2) < 0.6  # Without the word it is 1.
+
+
+def test_a_control_keeps_the_judges_liking_for_length_out_of_a_texts_score():
+    X, rng = table(700, 0), np.random.default_rng(0)
+    y, length = X["a"].to_numpy(), np.log(X["note"].str.len().to_numpy())
+    first = rng.integers(300, size=1_200)
+    second = (first + rng.integers(1, 300, 1_200)) % 300
+    longer = length[first] - length[second]
+    won = y[first] - y[second] + 1.5 * longer + 0.5 * rng.standard_normal(1_200) > 0
+    errors = []
+    for covariates in (None, {"length": longer}):
+        pairs = Comparisons(first, second, won, n_items=300, covariates=covariates)
+        model = PairRegressor(y, model="linear", random_state=0).fit(X[:300], pairs)
+        errors.append(np.mean((model.predict(X[300:]) - y[300:]) ** 2))
+    assert errors[1] < errors[0] / 10

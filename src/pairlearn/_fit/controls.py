@@ -11,7 +11,11 @@ from pairlearn._diagnosis.answers import CONFIDENCE
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Learned
 from pairlearn._inference.judges.side_bias import fit_with_covariates
-from pairlearn._inference.values.control_effects import ControlEffects, estimate_effects
+from pairlearn._inference.values.control_effects import (
+    EFFECT_PRECISION,
+    ControlEffects,
+    estimate_effects,
+)
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._utils.errors import PairsError, listing
 from pairlearn._utils.threads import one_blas_thread
@@ -34,7 +38,8 @@ def learn_with_controls(
     if data.encoder.features:
         # Fitted together, the effects get all that features could as well explain.
         with one_blas_thread():
-            effects = fit_with_covariates(data.designs.linear, data.counts.to_effective_size())[1]
+            counts = data.counts.to_effective_size()
+            effects = fit_with_covariates(data.designs.linear, counts, EFFECT_PRECISION)[1]
         design = data.designs.most_flexible
     for _ in range(_MOST_BLENDS if design else _MOST_STEPS):
         learned = learn(data.with_offset(covariates @ effects))

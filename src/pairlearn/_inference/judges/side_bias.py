@@ -31,8 +31,10 @@ def without_side_bias(
     return weighted
 
 
-def fit_with_covariates(design: Design, counts: PairCounts) -> tuple[Floats, Floats]:
-    """Return the items' scores, and the effects on their scale."""
+def fit_with_covariates(
+    design: Design, counts: PairCounts, effect_precision: float = 1.0
+) -> tuple[Floats, Floats]:
+    """Return the items' scores, and the effects on their scale. A weight's precision is 1."""
     assert counts.covariates is not None
     width, units = len(design.variances), SCALE / np.sqrt(np.mean(counts.covariates**2, axis=0))
     covariates = counts.covariates * units
@@ -51,5 +53,6 @@ def fit_with_covariates(design: Design, counts: PairCounts) -> tuple[Floats, Flo
         return np.append(pull, slopes @ covariates) * step
 
     columns = LinearOperator((len(covariates), len(step)), gaps, pull_back, dtype=np.float64)
-    best = fit_effects(counts, columns, SOUND, normal_prior(step**2), 0 * step).values * step
+    precisions = np.append(np.ones(width), np.full(len(units), effect_precision)) * step**2
+    best = fit_effects(counts, columns, SOUND, normal_prior(precisions), 0 * step).values * step
     return scores(best), best[width:] * units

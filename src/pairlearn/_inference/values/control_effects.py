@@ -19,8 +19,8 @@ from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._scorers.design import Design
 from pairlearn._utils.types import Floats
 
-_EFFECT_PRECISION = 0.1
-"""For a covariate of unit size."""
+EFFECT_PRECISION = 0.005
+"""For a covariate of unit size. It is slight, so a control gets all it shares with features."""
 _LEAST_SCORE_VARIANCE = 0.1
 
 
@@ -46,7 +46,7 @@ def estimate_effects(
     )
     information = (left * precision) @ counts.covariates
     information += np.diag(
-        _EFFECT_PRECISION * np.mean(np.square(np.asarray(answers.counts.covariates)), 0)
+        EFFECT_PRECISION * np.mean(np.square(np.asarray(answers.counts.covariates)), 0)
     )
     covariance = np.linalg.inv(information)
     return ControlEffects(covariance @ (left @ pull), np.sqrt(np.diag(covariance)))
