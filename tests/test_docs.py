@@ -6,18 +6,21 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from pairlearn import Comparisons, PairRegressor
 from pairlearn._cli import example_battles, example_survey
 from pairlearn._cli.main import main
 
 ROOT = Path(__file__).parents[1]
 
 
-def code(page, language):
+def code(page, language, photos=False):
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(rf"^```{language}\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+    blocks = [block for block in blocks if ("image_embeddings" in block) == photos]
     assert blocks
     return "\n".join(blocks)
 
@@ -26,6 +29,16 @@ def test_the_tutorial_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code("docs/tutorial.md", "python"), {})
     assert Path("progression.model").is_file()
+
+
+@pytest.mark.extras
+@pytest.mark.filterwarnings("default", "error::pairlearn.PairlearnWarning")
+def test_the_tutorials_photos(tmp_path, monkeypatch):
+    pytest.importorskip("transformers", reason="needs the extra vision")
+    monkeypatch.chdir(tmp_path)
+    names = {"np": np, "pd": pd, "Comparisons": Comparisons, "PairRegressor": PairRegressor}
+    exec(code("docs/tutorial.md", "python", photos=True), names)
+    assert names["viewer"].summary_["better_than_chance"]
 
 
 def test_the_example_of_answers_from_people():
