@@ -55,6 +55,23 @@ def test_the_prompt_is_used_and_kept_in_one_fold(monkeypatch, tmp_path):
         assert model.score(new[["reply"]], pairs) < 0.65
 
 
+@pytest.mark.filterwarnings("ignore:.*groups", "ignore:.*chance")
+@pytest.mark.parametrize("seed", range(2))
+def test_a_prompts_baseline_is_held_out_with_it(seed):
+    """The texts say nothing. A baseline that is seen would give away most of its answers."""
+    rng, n_prompts, size = np.random.default_rng(seed), 20, 40
+    prompts, replies = (babble([6] * n, rng) for n in (n_prompts, n_prompts * size))
+    X = pd.DataFrame({"prompt": np.repeat(prompts, size), "reply": replies})
+    rows = np.arange(len(X))
+    y = rng.standard_normal(len(X)) * np.where(rows % size, 1, 5)
+    first = rows[rows % size > 0]
+    second = first // size * size
+    pairs = Comparisons(first, second, y[first] > y[second], n_items=len(X))
+    summary = PairRegressor(model="linear", random_state=0).fit(X, pairs).summary_
+    assert summary["held_out_accuracy"] < 0.75
+    assert not summary["better_than_chance"]
+
+
 def test_cross_validation_holds_whole_prompts_out():
     X, pairs = study(6, 0)  # So few that their groups alone would be split
     for train, test in PairKFold(5).split(X, pairs):

@@ -59,12 +59,18 @@ def of_values(fit: Learned[ValuePosterior]) -> Skill:
             fit, _by_controls(data), lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
         )
     held_out, pairs = fit.blend.held_out[:, 0], data.random_pairs
-    scores = posterior.prior if posterior.factor else held_out
+    scores = before_answers(fit) if posterior.factor else held_out
     guess = np.sign(scores[pairs.first] - scores[pairs.second] + data.offsets)
-    chance = assessment.blind_accuracy(pairs, guess, find_hubs(counts))
+    chance = assessment.blind_accuracy(pairs, guess, find_hubs(counts) & ~fit.blend.left_out)
     chance = max(chance, _by_controls(data)) if pairs._controls else chance
     found = _features_tell(fit, lambda some: order_skill(some, held_out))
     return _skill(fit, guess, chance, found)
+
+
+def before_answers(fit: Learned[ValuePosterior]) -> Floats:
+    """Return the held-out values. A hub has its own only if new items would meet it too."""
+    scaled = fit.posterior.factor * fit.blend.held_out[:, 0]
+    return np.where(fit.blend.left_out, scaled, fit.posterior.prior)
 
 
 def of_classes(fit: Learned[ClassPosterior]) -> Skill:

@@ -50,7 +50,8 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
 
     def chance_of(some: Ints) -> Floats:
         if data.encoder.features:
-            gaps = posterior.prior[counts.first[some]] - posterior.prior[counts.second[some]]
+            values = chance.before_answers(fit)
+            gaps = values[counts.first[some]] - values[counts.second[some]]
             return posterior.model.chance(gaps, counts.offsets[some])
         return posterior.model.wrong + (1 - 2 * posterior.model.wrong) * posterior.match[some]
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts, effective_size
-from pairlearn._inference.crossfit.folds import assign_folds, find_hubs
+from pairlearn._inference.crossfit.folds import assign_folds, spanning_hubs
 from pairlearn._inference.crossfit.task import Calibration, Task
 from pairlearn._losses.base import Loss
 from pairlearn._scorers.score import Score
@@ -64,8 +64,10 @@ class CrossFit:
         fold = np.full(counts.n_items, -1)
         if n_folds:
             fold = assign_folds(counts, n_folds, rng, prompts)
-        # Holding a hub out would leave its fold model next to no pair.
-        fold[find_hubs(counts)] = -1
+        # Holding such a hub out would leave its fold model next to no pair.
+        fold[spanning_hubs(counts, fold)] = -1
+        self.left_out = fold >= 0
+        """The items that some fold model never sees."""
         self.seen = [fold != k for k in range(n_folds + 1)]
         self.training = [*(counts.within(items) for items in self.seen[:-1]), counts]
         small = np.interp(self.n_answers, _SMALL_ANSWERS, (1, 0))

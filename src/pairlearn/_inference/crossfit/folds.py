@@ -55,6 +55,12 @@ def find_hubs(counts: PairCounts) -> Bools:
     return degree >= max(many, len(counts.first) / 50)
 
 
+def spanning_hubs(counts: PairCounts, fold: Ints) -> Bools:
+    """Find the hubs whose partners are in other folds. That of one prompt's replies is not one."""
+    cut = (fold[counts.first] != fold[counts.second]).astype(float)
+    return find_hubs(counts) & (counts.per_item(cut, cut) > counts.degrees / 4)
+
+
 def strata(counts: PairCounts) -> Ints:
     """Number the sets of items that could change places: each connected group, less its hubs."""
     n_groups, group = _groups(counts)

@@ -16,7 +16,7 @@ from pairlearn._losses.same_class import Rates
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.score import Score
 from pairlearn._utils.progress import Progress
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Bools, Floats
 
 _LEAST_SPREAD = 1e-3
 _MOST_REFITTED = 40_000
@@ -48,6 +48,8 @@ class Blend:
     """If the mixture is a part: its held-out log-odds, as sure as it is itself."""
     sharpened: float = 1.0
     """The factor by which a later stage has multiplied `score` and `held_out`."""
+    left_out: Bools | np.bool_ = np.False_
+    """The items that a fold really held out. A hub may be none."""
 
     @property
     def follows_clusters(self) -> bool:
@@ -169,6 +171,7 @@ def _blend(cross: CrossFit, found: Earlier, chosen: _Weights) -> Blend:
         loss=chosen.loss,
         shared_mistakes=chosen.shared_mistakes,
         rates=chosen.rates,
+        left_out=cross.left_out,
         with_less=_with_less(cross, parts, chosen.evenness),
         gaussian=next(gaussian, None),
     )
