@@ -15,10 +15,10 @@ def load_model(path: Path, files: Inputs, given: dict[str, str | None]) -> Any:
     encoders = model._result.encoder.pretrained
     used = {each.option for each in encoders} | ({"device"} if encoders else set())
     chosen = {name: value for name, value in given.items() if value is not None}
-    for name in sorted(chosen.keys() - used):
+    if unused := chosen.keys() - used:
+        flag = min(unused).replace("_", "-")
         raise InputError(
-            f"{path} has no such pretrained model, so --{name.replace('_', '-')} does not apply. "
-            "Leave it out."
+            f"{path} has no such pretrained model, so --{flag} does not apply. Leave it out."
         )
     if "device" in chosen:
         type(encoders[0]).require()

@@ -81,8 +81,8 @@ class DefaultEstimator(Estimator):
         for name, model in models.items():
             if not isinstance(model, str | PathLike | None):
                 raise InputError(f"{name} is {model!r}. Give a model's name or folder.")
-        given = (fspath(model) if model else None for model in models.values())
-        return Runtime(next(given), next(given), str(self.device), bool(self.verbose))
+        given = {name: fspath(model) for name, model in models.items() if model}
+        return Runtime(**given, device=str(self.device), verbose=bool(self.verbose))
 
     @property
     def _ready(self) -> FitResult[Any]:

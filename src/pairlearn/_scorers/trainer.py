@@ -35,15 +35,6 @@ def _one_thread() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def threads_restored() -> Iterator[None]:
-    before = torch.get_num_threads()
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class Trainer:
     """AdamW at a constant rate. The result is a running average of the weights.
 

@@ -1,5 +1,7 @@
-"""PyTorch's devices. PyTorch is imported only when one is asked for."""
+"""PyTorch's devices and threads. PyTorch is imported only when they are asked for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pairlearn._utils.errors import InputError
@@ -21,3 +23,14 @@ def find_device(name: object) -> Any:
             "PyTorch supports, such as 'cuda' or 'mps'."
         ) from None
     return device
+
+
+@contextmanager
+def threads_restored() -> Iterator[None]:
+    import torch
+
+    before = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

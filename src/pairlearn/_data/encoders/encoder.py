@@ -97,8 +97,6 @@ class Encoder:
         return tuple(one for one in self.features if isinstance(one, Pretrained))
 
     def with_runtime(self, runtime: Runtime) -> "Encoder":
-        if not self.pretrained:
-            return self
         return replace(self, features=tuple(one.with_runtime(runtime) for one in self.features))
 
     def for_columns(self, values: Sequence[Any]) -> NDArray[Any]:

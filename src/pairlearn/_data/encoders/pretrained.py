@@ -14,7 +14,7 @@ import numpy as np
 
 from pairlearn._data.encoders.base import ColumnEncoder, Runtime
 from pairlearn._data.encoders.vector_cache import Cache
-from pairlearn._utils.devices import find_device
+from pairlearn._utils.devices import find_device, threads_restored
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.records import Record, field, numbers, require
@@ -181,13 +181,9 @@ class Pretrained(ColumnEncoder):
 def running(n_threads: int) -> Iterator[None]:
     import torch
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(n_threads)
-    try:
-        with torch.inference_mode():
-            yield
-    finally:
-        torch.set_num_threads(before)
+    with threads_restored(), torch.inference_mode():
+        torch.set_num_threads(n_threads)
+        yield
 
 
 def _folder_of(name: str) -> str | None:

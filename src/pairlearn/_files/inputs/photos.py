@@ -26,10 +26,11 @@ def images_in(folder: Path, source: str, id_column: str, wanted: bool) -> Source
     names = pl.Series([path.relative_to(folder).as_posix() for path in files], dtype=pl.String)
     is_image = names.str.contains(ENDING)
     others = [path for path, image in zip(files, is_image, strict=True) if not image]
-    n_images, n_tables = len(files) - len(others), sum(map(folders.is_table, others))
+    unknown = [path for path in others if not folders.is_table(path)]
+    n_images, n_tables = len(files) - len(others), len(others) - len(unknown)
     if n_images <= n_tables or (n_tables and not wanted):
         return None
-    if unknown := [path for path in others if not folders.is_table(path)]:
+    if unknown:
         warn(
             "not_images",
             "{where}: these are not named as images are, and are left out: {files}.",

@@ -15,7 +15,8 @@ from pairlearn._inference.learners.base import Search, has_stalled
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.designs import Designs
 from pairlearn._scorers.network import Inputs
-from pairlearn._scorers.trainer import Batch, Trainer, threads_restored
+from pairlearn._scorers.trainer import Batch, Trainer
+from pairlearn._utils.devices import threads_restored
 from pairlearn._utils.types import Floats
 
 _BATCH = 256
