@@ -76,6 +76,9 @@ control = click.option(
     help="What sways a judge, and is no part of the value: a column, a stem such as length for "
     "length_a and length_b, or side. Repeatable.",
 )
+within = click.option(
+    "--within", metavar="COLUMN", help="Pair only items that share a value here, such as a prompt."
+)
 level = click.option(
     "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
 )

@@ -35,6 +35,7 @@ _N_LABELS = 50
     type=click.IntRange(min=1),
     help="How many pairs. It may be left out with --to-label.",
 )
+@options.within
 @options.number(
     "--max-appearances",
     type=click.IntRange(min=1),

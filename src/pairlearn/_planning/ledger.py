@@ -1,21 +1,33 @@
-"""The pairs so far, and the rules for adding one: no repeat, and no item past its cap."""
+"""The pairs so far, and the rules for adding one: no repeat, no item past its cap, one group."""
+
+from typing import Literal
 
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import pair_keys
+from pairlearn._utils.errors import count
 from pairlearn._utils.types import Bools, Ints
 
 _RETRIES = 4
+_SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 _STALLED = 0.05
 """Once a sweep adds so few pairs an item, nearly all pairs of its items are taken."""
 
 
 class Ledger:
-    def __init__(self, n_items: int, first: Ints, second: Ints, cap: int | None) -> None:
-        self._n_items, self._cap = n_items, cap or np.inf
+    def __init__(
+        self, n_items: int, first: Ints, second: Ints, cap: int | None, groups: Ints | None = None
+    ) -> None:
+        self._n_items = n_items
+        self._groups = groups = np.zeros(n_items, np.intp) if groups is None else groups
         self._keys = np.unique(pair_keys(first, second, n_items))
-        self.appearances = np.bincount(np.append(*np.divmod(self._keys, n_items)), None, n_items)
+        ends = np.array(np.divmod(self._keys, n_items))
+        self.appearances = np.bincount(ends.ravel(), None, n_items)
         """How many distinct pairs each item is in."""
+        across = np.bincount(ends[:, groups[ends[0]] != groups[ends[1]]].ravel(), None, n_items)
+        self._cap = np.minimum(
+            np.bincount(groups)[groups] - 1 + across, min(cap or n_items, n_items)
+        )
         self.added = [np.empty((2, 0), np.intp)]
         self.n_added = 0
 
@@ -25,8 +37,18 @@ class Ledger:
     def allows(self, first: Ints, second: Ints) -> Bools:
         keys = pair_keys(first, second, self._n_items)
         after = np.append(self._keys, -1)[np.searchsorted(self._keys, keys)]
-        room = np.maximum(self.appearances[first], self.appearances[second]) < self._cap
-        return (after != keys) & (first != second) & room
+        room, together = self.open(), self._groups[first] == self._groups[second]
+        return (after != keys) & (first != second) & room[first] & room[second] & together
+
+    def within_groups(
+        self, first: Ints, second: Ints, among: Ints, rng: np.random.Generator
+    ) -> Ints:
+        """Replace each partner from another group by a random one of `among` that is not."""
+        if not (apart := self._groups[first] != self._groups[second]).any():
+            return second
+        among = among[np.argsort(self._groups[among], kind="stable")]
+        ends = (np.searchsorted(self._groups[among], self._groups[first], s) for s in _SIDES)
+        return np.where(apart, among[rng.integers(*ends)], second)
 
     def add(self, first: Ints, second: Ints, most: int) -> Ints:
         """Add the earliest pairs that are allowed and share no item. Return their positions."""
@@ -47,30 +69,51 @@ class Ledger:
     ) -> None:
         """Add pairs until there are `total`, or no more can be. `even` favours the least asked.
 
-        A sweep sets the items in a ring, and pairs each with one neighbour and then the other. So
-        all appear about equally often, and a whole sweep connects them.
+        A sweep sets each group's items in a ring, and pairs each with one neighbour and then the
+        other. So all appear about equally often, and a whole sweep connects them.
         """
-        while self.n_added < total and len(ring := np.flatnonzero(among & self.open())) > 1:
+        while self.n_added < total and len(ring := self._with_company(among & self.open())):
             ring, before = rng.permutation(ring), self.n_added
             if even:
                 ring = ring[np.argsort(self.appearances[ring], kind="stable")]
-            for turned in (ring, np.roll(ring, -1)):
+            leads = np.sort(np.unique(self._groups[ring], return_index=True)[1])
+            for turned in (ring, np.append(np.delete(ring, leads), ring[leads])):
                 self._pair_off(turned, total, rng)
             if self.n_added < min(total, before + _STALLED * len(ring)):
                 self._exhaust(total, ring, rng)
                 return
 
+    def _with_company(self, marked: Bools) -> Ints:
+        return np.flatnonzero(marked & (np.bincount(self._groups, marked)[self._groups] > 1))
+
     def _pair_off(self, items: Ints, total: int, rng: np.random.Generator) -> None:
-        """Pair neighbours. Those who have met already are shuffled, and try again."""
+        """Pair neighbours in a group. Those who have met already are shuffled, and try again."""
         for _ in range(_RETRIES):
-            at = self.add(items[:-1:2], items[1::2], total - self.n_added)
-            items = np.delete(items, np.append(2 * at, 2 * at + 1))
+            order = np.argsort(self._groups[items], kind="stable")
+            groups = self._groups[items[order]]
+            odd = np.flatnonzero((np.arange(len(items)) - np.searchsorted(groups, groups)) % 2)
+            places = order[np.stack([odd - 1, odd])[:, np.argsort(order[odd - 1], kind="stable")]]
+            at = self.add(items[places[0]], items[places[1]], total - self.n_added)
+            items = np.delete(items, places[:, at].ravel())
             if self.n_added == total or len(items) < 2:
                 return
             items = rng.permutation(items)
 
     def _exhaust(self, total: int, items: Ints, rng: np.random.Generator) -> None:
         """List the pairs that are left, which costs no more than listing those that are taken."""
-        pairs = items[rng.permutation(np.triu_indices(len(items), 1), axis=1)]
+        items = items[np.argsort(self._groups[items], kind="stable")]
+        groups = np.split(items, np.flatnonzero(np.diff(self._groups[items])) + 1)
+        every = np.hstack([own[np.array(np.triu_indices(len(own), 1))] for own in groups])
+        pairs = rng.permutation(every, axis=1)
         while self.n_added < total and (pairs := pairs[:, self.allows(*pairs)]).size:
             self.add(pairs[0], pairs[1], total - self.n_added)
+
+
+def why_no_more(cap: int | None, grouped: bool) -> str:
+    if cap:
+        across = ", cross between groups" * grouped
+        return (
+            f"any other would be a repeat{across}, or put an item in more than "
+            f"{count(cap, 'pair')}. Raise the cap, or add items."
+        )
+    return f"every pair{' within a group' * grouped} has been asked. Add items."

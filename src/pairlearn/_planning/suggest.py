@@ -16,15 +16,16 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._fit.sample import Sample
 from pairlearn._planning import beliefs, labelling
 from pairlearn._planning.information import Likeness
-from pairlearn._planning.ledger import Ledger
+from pairlearn._planning.ledger import Ledger, why_no_more
 from pairlearn._planning.linking import fill_with_links
 from pairlearn._planning.questions import Questions
 from pairlearn._planning.targeting import fill_by_gain
+from pairlearn._planning.within import group_codes, neighbours
 from pairlearn._utils import checks, limits
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Ints, Seed
+from pairlearn._utils.types import Bools, Ints, Seed
 from pairlearn._utils.warnings import warn
 
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 200_000
@@ -37,6 +38,7 @@ def suggest(
     *,
     model: PairRegressor | PairClassifier | None = None,
     asked: Any = None,
+    within: Any = None,
     max_appearances: int | None = None,
     random_share: float = 0.25,
     question: str | None = None,
@@ -56,6 +58,9 @@ def suggest(
     asked : Comparisons, Similarities, Questions or a list of them, optional
         These pairs are not repeated, and count towards `max_appearances`. If they are comparisons
         that stay within groups, the first new pairs link those.
+    within : str or array, optional
+        A column of `X`, or a value for each row. Only rows that share a value are paired, and no
+        groups are linked.
     max_appearances : int, optional
         The most distinct pairs that any row may be in.
     random_share : float
@@ -74,7 +79,9 @@ def suggest(
     n_pairs = checks.whole_number(n_pairs, "n_pairs", 0 if n_labels else 1)
     if max_appearances is not None:
         max_appearances = checks.whole_number(max_appearances, "max_appearances", 1)
-    n_wanted, n_pairs = n_pairs, _within_limit(n_pairs, source.n_rows, max_appearances)
+    groups = None if within is None else group_codes(source, within)
+    sizes = np.array([source.n_rows]) if groups is None else np.bincount(groups)
+    n_wanted, n_pairs = n_pairs, _within_limit(n_pairs, sizes, max_appearances)
     n_random = int(np.ceil(n_pairs * checks.number(random_share, "random_share", 0, 1)))
     parts = _parts(asked, source)
     question = _question(question, _usable(model), parts)
@@ -82,14 +89,14 @@ def suggest(
     # One seed must not draw the same rows in every round.
     rng = np.random.default_rng([checks.generator(random_state).integers(2**63), ends.shape[1]])
     wanted = 2 * n_pairs if model is None or max_appearances else min(2 * n_pairs, _MOST_ROWS)
-    sample = _pool(
-        source, ends.ravel(), max(_FEWEST_ROWS, wanted + _FEWEST_ROWS // 2, n_labels), rng
-    )
+    size = max(_FEWEST_ROWS, wanted + _FEWEST_ROWS // 2, n_labels)
+    sample, pairable = _pool(source, ends.ravel(), size, groups, rng)
     n_rows, ends = len(sample.rows), np.searchsorted(sample.rows, ends)
     ends = np.array(np.divmod(distinct(pair_keys(ends[0], ends[1], n_rows))[0], n_rows))
-    ledger, to_label = Ledger(n_rows, ends[0], ends[1], max_appearances), {}
+    own_groups = None if groups is None else groups[sample.rows]
+    ledger, to_label = Ledger(n_rows, ends[0], ends[1], max_appearances, own_groups), {}
     n_targeted, even = 0, not any(part.targeted.any() for part in parts)
-    if question == "larger":
+    if question == "larger" and groups is None:
         fill_with_links(ledger, n_pairs, ends, rng)
     n_links = ledger.n_added
     if model is not None and n_pairs:
@@ -105,16 +112,16 @@ def suggest(
                     "The model has no features, so all that is known of the items is in the "
                     "answers. Give them too, as the pairs that were asked."
                 )
-            ledger.fill_at_random(n_random, sample.fair, rng, even=False)
+            ledger.fill_at_random(n_random, pairable, rng, even=False)
             n_random = ledger.n_added
             fill_by_gain(ledger, n_pairs, belief, uncertainty, ends, rng)
         n_targeted, even = ledger.n_added - n_random, False
         if isinstance(belief, Likeness):
             to_label = labelling.to_name(model._result, belief, sample.rows, rng)
-    for among in (sample.fair, np.ones(n_rows, bool)):
+    for among in (pairable, np.ones(n_rows, bool)):
         ledger.fill_at_random(n_pairs, among, rng, even)
     if ledger.n_added < n_wanted:
-        _warn_of_too_few(ledger.n_added, n_wanted, max_appearances)
+        _warn_of_too_few(ledger.n_added, n_wanted, max_appearances, groups is not None)
     order = rng.permutation(ledger.n_added)
     first, second = rng.permuted(sample.rows[np.hstack(ledger.added)][:, order], axis=0)
     targeted = (n_random <= order) & (order < n_random + n_targeted)
@@ -124,11 +131,11 @@ def suggest(
     return Questions(first, second, targeted, source.n_rows, question, to_label, to_check, n_links)
 
 
-def _within_limit(n_pairs: int, n_rows: int, cap: int | None) -> int:
+def _within_limit(n_pairs: int, sizes: Ints, cap: int | None) -> int:
     """To ask for more pairs than there are is to ask for all, which may be few."""
     if n_pairs <= limits.SUGGESTED:
         return n_pairs
-    if n_rows * min(n_rows - 1, cap or n_rows) // 2 > limits.SUGGESTED:
+    if sizes @ np.minimum(sizes - 1.0, cap or np.inf) // 2 > limits.SUGGESTED:
         raise InputError(
             f"{n_pairs:,} pairs are past the limit of {limits.SUGGESTED:,} at a time. Ask for "
             "fewer, and for more in another round."
@@ -183,22 +190,25 @@ def _question(given: str | None, model: Any, parts: list[Pairs | Questions]) -> 
     return next(iter(owners), "larger")
 
 
-def _pool(source: Rows, needed: Ints, size: int, rng: np.random.Generator) -> Sample:
-    """Return the rows that were asked about, and a random `size` of all."""
+def _pool(
+    source: Rows, needed: Ints, size: int, groups: Ints | None, rng: np.random.Generator
+) -> tuple[Sample, Bools]:
+    """Return the rows that were asked about and a random `size` of all, with one of its group each.
+
+    The marks are for the last two kinds, among which pairs are random.
+    """
     drawn = rng.choice(source.n_rows, min(size, source.n_rows), replace=False)
-    rows, place = distinct(np.append(drawn, needed))
-    return Sample(source, rows, np.bincount(place[: len(drawn)], minlength=len(rows)) > 0)
+    paired = drawn if groups is None else np.append(drawn, neighbours(groups, rng)[drawn])
+    rows, place = distinct(np.append(paired, needed))
+    fair, pairable = (np.bincount(place[: len(x)], None, len(rows)) > 0 for x in (drawn, paired))
+    return Sample(source, rows, fair), pairable
 
 
-def _warn_of_too_few(n_found: int, n_wanted: int, cap: int | None) -> None:
-    cause, remedy = "every pair has been asked", "Add items"
-    if cap:
-        cause = f"any other would be a repeat, or put an item in more than {count(cap, 'pair')}"
-        remedy = "Raise the cap, or add items"
+def _warn_of_too_few(n_found: int, n_wanted: int, cap: int | None, grouped: bool) -> None:
     if not n_found:
-        raise InputError(f"There is no pair left to suggest: {cause}. {remedy}.")
-    cause = cause if cap else "there are no more that have not been asked"
+        raise InputError(f"There is no pair left to suggest: {why_no_more(cap, grouped)}")
     warn(
         "few_pairs_left",
-        f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: {cause}. {remedy}.",
+        f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: after them, "
+        + why_no_more(cap, grouped),
     )

@@ -60,7 +60,7 @@ def fill_by_gain(
     batch = -(-(total - ledger.n_added) // _MOST_STEPS)
     while ledger.n_added < total and len(among := np.flatnonzero(ledger.open())) > 1:
         first = rng.choice(among, max(_FEWEST_TRIED, _TRIED_A_PAIR * batch))
-        second = belief.partners(first, among, rng)
+        second = ledger.within_groups(first, belief.partners(first, among, rng), among, rng)
         if not (allowed := ledger.allows(first, second)).any():
             return
         first, second = first[allowed], second[allowed]
