@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from pairlearn._analysis.analysis import Analysis
     from pairlearn._analysis.entry import analyze
     from pairlearn._analysis.leaderboards.entry import leaderboard
+    from pairlearn._collect.entry import ask
+    from pairlearn._collect.llm.judge import LLMJudge
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._data.answers.one_sided import Losers, Winners
     from pairlearn._data.answers.similarities import Similarities
@@ -47,6 +49,7 @@ __all__ = [
     "CIPSClassifier",
     "Comparisons",
     "InputError",
+    "LLMJudge",
     "Losers",
     "PairClassifier",
     "PairRegressor",
@@ -63,6 +66,7 @@ __all__ = [
     "Winners",
     "__version__",
     "analyze",
+    "ask",
     "audit",
     "calibrate",
     "leaderboard",
@@ -82,6 +86,7 @@ _HOMES = {
     "BregmanGenerator": "_losses.bregman",
     "CIPSClassifier": "_estimators.cips",
     "Comparisons": "_data.answers.comparisons",
+    "LLMJudge": "_collect.llm.judge",
     "Losers": "_data.answers.one_sided",
     "PairClassifier": "_estimators.classifier",
     "PairRegressor": "_estimators.regressor",
@@ -96,6 +101,7 @@ _HOMES = {
     "TargetTransformRegressor": "_estimators.target_transform",
     "Winners": "_data.answers.one_sided",
     "analyze": "_analysis.entry",
+    "ask": "_collect.entry",
     "audit": "_planning.audit",
     "calibrate": "_estimators.calibration",
     "leaderboard": "_analysis.leaderboards.entry",

@@ -92,7 +92,6 @@ def analyze(
     from pairlearn._analysis import entry
     from pairlearn._cli import findings, results
     from pairlearn._cli.questions import ids_of
-    from pairlearn._cli.summary import table
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD
@@ -137,7 +136,7 @@ def analyze(
     if plot:
         contents[plot] = [findings.picture(tables, analysis.level, plot)]
     terminal.write(contents)
-    terminal.say(table(files.account) + "\n", err=True)
+    terminal.say(terminal.table(files.account) + "\n", err=True)
     if as_json:
         click.echo(results.as_json(rows))
     elif not output:

@@ -101,7 +101,6 @@ def audit(
 
 
 def _in_words(facts: dict[str, Any], what: str) -> str:
-    from pairlearn._cli.summary import table
 
     of_values = facts["measure"] == "r2"
 
@@ -137,4 +136,4 @@ def _in_words(facts: dict[str, Any], what: str) -> str:
         for item in facts["most_exposed"]
     ]
     head = f"\n{'The most exposed':<26}{'Pairs':>8}{'Exposure':>11}{'Features alone':>17}"
-    return "\n".join([table(lines), *([head] if rows else []), *rows])
+    return "\n".join([terminal.table(lines), *([head] if rows else []), *rows])

@@ -51,7 +51,6 @@ def leaderboard(
     """
     from pairlearn._analysis.leaderboards.entry import Request
     from pairlearn._cli import results, standings
-    from pairlearn._cli.summary import table
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD, name_of
@@ -77,7 +76,7 @@ def leaderboard(
     if plot:
         contents[plot] = [standings.picture(rows, level, elo, plot)]
     terminal.write(contents)
-    terminal.say(table(files.account) + "\n", err=True)
+    terminal.say(terminal.table(files.account) + "\n", err=True)
     if as_json:
         click.echo(results.as_json(rows))
     elif not output:

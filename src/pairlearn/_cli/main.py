@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from pairlearn._cli.analyze import analyze
+from pairlearn._cli.ask import ask
 from pairlearn._cli.audit import audit
 from pairlearn._cli.demo import demo
 from pairlearn._cli.evaluate import evaluate
@@ -20,6 +21,7 @@ from pairlearn._cli.inspect import inspect
 from pairlearn._cli.leaderboard import leaderboard
 from pairlearn._cli.predict import predict
 from pairlearn._cli.report import report
+from pairlearn._cli.study import study
 from pairlearn._cli.suggest import suggest
 from pairlearn._cli.terminal import harmless, say
 from pairlearn._utils.errors import InputError
@@ -118,6 +120,8 @@ def _spare_addresses() -> None:
 
 for command in (
     demo,
+    ask,
+    study,
     fit,
     predict,
     evaluate,

@@ -79,6 +79,25 @@ control = click.option(
 within = click.option(
     "--within", metavar="COLUMN", help="Pair only items that share a value here, such as a prompt."
 )
+_FOR_DESIGN = (
+    click.option("--same", is_flag=True, help="Ask whether two are the same, not which is larger."),
+    click.option(
+        "--show",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column that the judge sees: text, numbers or photos. Repeatable.  "
+        "[default: all but the ids]",
+    ),
+    within,
+    number(
+        "--max-appearances",
+        type=click.IntRange(min=1),
+        help="The most pairs that an item may be in, over all judges.",
+    ),
+    file("--pairs", "pairs_path", help="Ask the pairs of this table, and no others."),
+    click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]"),
+    seed,
+)
 level = click.option(
     "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
 )
@@ -105,6 +124,13 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 def features(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_FOR_FEATURES):
+        command = option(command)
+    return command
+
+
+def design(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options on what a judge is shown, and on how its pairs are chosen."""
+    for option in reversed(_FOR_DESIGN):
         command = option(command)
     return command
 

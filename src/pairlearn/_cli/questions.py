@@ -14,6 +14,8 @@ from pairlearn._files.inputs.large_items import LargeItems
 from pairlearn._planning.questions import Questions
 
 ANSWER_COLUMNS = {"larger": "winner", "same": "same"}
+_OPEN_COLUMNS = ("larger", "outcome"), *ANSWER_COLUMNS.items()
+"""Where an empty cell is a pair still to be answered. A later one overrides an earlier."""
 
 
 def as_table(questions: Questions, ids: pl.Series) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[An
     for path in expanded(paths):
         table = files.pairs_table(path)
         sides = [name for role in ("first", "second") if (name := table.find(role))]
-        answer = {word: name for word, own in ANSWER_COLUMNS.items() if (name := table.find(own))}
+        answer = {word: name for word, own in _OPEN_COLUMNS if (name := table.find(own))}
         empty = np.zeros(table.n_rows, bool)
         if len(sides) == 2 and len(answer) == 1:
             ((question, column),) = answer.items()

@@ -1,11 +1,11 @@
 """A fitted model in plain words, and as JSON."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from pairlearn._cli.terminal import table
 from pairlearn._data.tables.table import Table
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.judges.dawid_skene import standing_out
@@ -256,19 +256,3 @@ def _class_lines(result: FitResult[Any]) -> dict[str, str]:
     rule = "size" if result.parameters.get("prior") is None else "the prior"
     advice = "" if result.output.named else f" They are numbered by {rule}; --labels names them."
     return {"Classes": f"{classes}.{advice}"}
-
-
-def table(lines: dict[str, str]) -> str:
-    filled = (
-        textwrap.fill(
-            text,
-            88,
-            initial_indent=f"{title:<12}",
-            subsequent_indent=" " * 12,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        for title, text in lines.items()
-    )
-    # A no-break space keeps a class and its share on one line.
-    return "\n".join(filled).replace("\xa0", " ")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -32,3 +33,19 @@ def write(contents: Mapping[Path, Iterable[bytes]]) -> None:
             say(block.decode(errors="replace").removesuffix("\n"))
         else:
             click.echo(block, nl=False)
+
+
+def table(lines: dict[str, str]) -> str:
+    filled = (
+        textwrap.fill(
+            text,
+            88,
+            initial_indent=f"{title:<12}",
+            subsequent_indent=" " * 12,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+        for title, text in lines.items()
+    )
+    # A no-break space keeps a class and its share on one line.
+    return "\n".join(filled).replace("\xa0", " ")

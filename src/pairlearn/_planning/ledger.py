@@ -1,7 +1,5 @@
 """The pairs so far, and the rules for adding one: no repeat, no item past its cap, one group."""
 
-from typing import Literal
-
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import pair_keys
@@ -9,7 +7,6 @@ from pairlearn._utils.errors import count
 from pairlearn._utils.types import Bools, Ints
 
 _RETRIES = 4
-_SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 _STALLED = 0.05
 """Once a sweep adds so few pairs an item, nearly all pairs of its items are taken."""
 
@@ -47,8 +44,8 @@ class Ledger:
         if not (apart := self._groups[first] != self._groups[second]).any():
             return second
         among = among[np.argsort(self._groups[among], kind="stable")]
-        ends = (np.searchsorted(self._groups[among], self._groups[first], s) for s in _SIDES)
-        return np.where(apart, among[rng.integers(*ends)], second)
+        low, high = (np.searchsorted(self._groups[among], self._groups[first] + k) for k in (0, 1))
+        return np.where(apart, among[rng.integers(low, high)], second)
 
     def add(self, first: Ints, second: Ints, most: int) -> Ints:
         """Add the earliest pairs that are allowed and share no item. Return their positions."""

@@ -1,5 +1,6 @@
 """Checks of plain arguments."""
 
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -80,6 +81,13 @@ def flip_probability(value: object, name: str) -> float:
             "the chance that an answer is the opposite of the truth, such as 0.25."
         )
     return probability
+
+
+def text(value: object, name: str) -> str:
+    """Bytes that are no text come from a command line as halves of characters."""
+    if not isinstance(value, str) or not value.strip() or re.search("[\ud800-\udfff]", value):
+        raise InputError(f"{name} must be some text, but it is {value!r}.")
+    return value.strip()
 
 
 def choice(value: object, name: str, allowed: Collection[str], otherwise: str = "") -> str:

@@ -24,6 +24,14 @@ def require_vision() -> None:
     _require("Reading photos", "vision", "PIL", "platformdirs", "torch", "transformers")
 
 
+def require_llm() -> None:
+    _require("Asking a language model", "llm", "openai")
+
+
+def require_pillow() -> None:
+    _require("Showing photos", "llm", "PIL")
+
+
 def _require(purpose: str, extra: str, *modules: str) -> None:
     if any(find_spec(name) is None for name in modules):
         raise _missing(purpose, extra)

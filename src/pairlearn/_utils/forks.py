@@ -1,7 +1,8 @@
 """Work that needs Polars, in a process where Polars would hang.
 
 A forked process inherits Polars' pool without its threads, so each query waits for ever, and the
-pool can't be started anew. Such a process passes the work to a fresh interpreter.
+pool can't be started anew. Such a process passes the work to a fresh interpreter. So may one whose
+threads must not wait for that work.
 """
 
 import io
@@ -11,7 +12,8 @@ import pickle
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
 from threading import Lock, Thread
@@ -28,8 +30,8 @@ _IMPORTED_IN = os.getpid()
 _PATIENCE = 2.0
 """Seconds for a query that takes a thousandth of one. A false alarm costs only time."""
 _PROGRAM = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    f"import {__name__} as forks; forks.serve()"
+    "import pickle, sys; sys.path[:], modules = pickle.load(sys.stdin.buffer); "
+    f"import {__name__} as forks; forks.serve(modules)"
 )
 
 
@@ -84,15 +86,31 @@ def _pickled(value: Any) -> bytes:
     return buffer.getvalue()
 
 
-class _Interpreter:
-    """It ends when its input does, and so with the process that started it."""
+class Interpreter:
+    """It ends when its input does, and so with the process that started it.
 
-    def __init__(self) -> None:
+    In a session of its own, it leaves Ctrl-C to that process.
+    """
+
+    def __init__(self, *modules: str) -> None:
+        """It loads the `modules` at once."""
         self._lock = Lock()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
         )
-        self._send(pickle.dumps(sys.path))
+        self._send(pickle.dumps((sys.path, modules)))
+
+    def close(self) -> None:
+        self._process.kill()
+        with suppress(OSError), self._process:  # This closes the pipes, and waits.
+            pass
+
+    def run(self, function: Callable[..., Any], *given: Any) -> Any:
+        """Call a function that is marked as `fork_safe`."""
+        return self.call((function.__module__, function.__qualname__), given, {})
 
     def call(self, *request: Any) -> Any:
         assert self._process.stdout is not None
@@ -118,12 +136,14 @@ class _Interpreter:
 
 
 @cache
-def _interpreter(pid: int) -> _Interpreter:
-    return _Interpreter()
+def _interpreter(pid: int) -> Interpreter:
+    return Interpreter()
 
 
-def serve() -> None:
+def serve(modules: Sequence[str]) -> None:
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
+    for name in modules:
+        import_module(name)
     while True:
         try:
             request, result, error = pickle.load(sys.stdin.buffer), None, None
@@ -137,5 +157,8 @@ def serve() -> None:
                 result = _FUNCTIONS[key](*given, **options)
             except Exception as raised:
                 error = raised
-        replies.write(_pickled((result, error, [each.message for each in warned])))
-        replies.flush()
+        try:
+            replies.write(_pickled((result, error, [each.message for each in warned])))
+            replies.flush()
+        except BrokenPipeError:  # The caller was killed.
+            os._exit(0)

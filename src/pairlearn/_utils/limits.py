@@ -16,6 +16,8 @@ COUNT = 1e100
 NAMED_CLASSES = 100
 """Past this, the number of classes is not taken from the labels."""
 SUGGESTED = 5_000_000
+STUDIED, CONCURRENCY = 1_000_000, 512
+"""The items of one study, and the calls to a model that are in flight at once."""
 RANKED, LEADERBOARDS = 5_000, 1_000
 """The items of one leaderboard, whose covariance is dense, and the categories that have one."""
 PACKING, SMALL = 250, 2**26

@@ -10,7 +10,8 @@ from pairlearn._data.encoders.category import MOST_INDICATORS, Category
 from pairlearn._data.encoders.embedding import Embedding
 from pairlearn._data.encoders.identifiers import with_identifier_as_category
 from pairlearn._data.encoders.number import Number
-from pairlearn._data.encoders.photo import Photo, check_photos, holds_photos, warn_of_unread
+from pairlearn._data.encoders.photo import Photo, check_photos, warn_of_unread
+from pairlearn._data.encoders.photo_paths import holds_photos
 from pairlearn._data.encoders.relevance import Relevance
 from pairlearn._data.encoders.style import Style
 from pairlearn._data.encoders.tfidf import Tfidf

@@ -5,26 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 
 from pairlearn._data.encoders.base import LENGTH, EncoderOptions, Runtime
 from pairlearn._data.encoders.category import filled
 from pairlearn._data.encoders.image_files import ImageError, digest_of, read_image
+from pairlearn._data.encoders.photo_paths import holds_photos, paths_in, refusal
 from pairlearn._data.encoders.pretrained import Pretrained
 from pairlearn._data.encoders.vector_cache import Cache, on_disk
 from pairlearn._data.layouts.search import spelled
-from pairlearn._data.tables.image_names import name_images
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.errors import count
 from pairlearn._utils.extras import require_vision
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.records import Record, field, numbers
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Singles
 
-_ENOUGH_PHOTOS, _GLANCE, _GPU_BATCH, _LISTED = 20_000, 20, 32, 5
+_ENOUGH_PHOTOS, _GPU_BATCH = 20_000, 32
 
 
 class VisionModel:
@@ -112,7 +111,10 @@ class Photo(Pretrained):
         return LENGTH * vectors
 
     def _vectors(self, table: SourceTable) -> Singles:
-        paths, vectors = _paths(table, self.name), np.full((table.n_rows, self.width), np.nan, "f")
+        paths, vectors = (
+            paths_in(table, self.name),
+            np.full((table.n_rows, self.width), np.nan, "f"),
+        )
         files = list(paths.values())
         vectors[list(paths)] = self.embed_once(files, map(digest_of, files), _cache())
         return vectors
@@ -127,16 +129,6 @@ class Photo(Pretrained):
         return replace(found, centre=centre, has_gaps=field(state, "has_gaps", bool))
 
 
-def holds_photos(table: SourceTable, name: str) -> bool:
-    """Whether most cells are named as images are, or are files whatever their names."""
-    if isinstance(table.columns[name], np.ndarray):
-        return False
-    if name_images(cells := filled(table, name).drop_nulls()):
-        return True
-    some = cells.head(_GLANCE)
-    return 2 * sum(os.path.isfile(_path(table, cell)) for cell in some) > len(some)  # noqa: PTH113
-
-
 def warn_of_unread(table: SourceTable, column: str | None) -> None:
     table.warn(
         "unread_photos",
@@ -149,7 +141,7 @@ def warn_of_unread(table: SourceTable, column: str | None) -> None:
 def check_photos(table: SourceTable, name: str, runtime: Runtime) -> None:
     """Decode each photo that the cache has not seen, and name the first that fails."""
     require_vision()
-    paths, cache = _paths(table, name), _cache()
+    paths, cache = paths_in(table, name), _cache()
     problems: dict[int, ImageError] = {}
     digests = {}
     with progress_display(runtime.verbose) as progress:
@@ -169,35 +161,8 @@ def check_photos(table: SourceTable, name: str, runtime: Runtime) -> None:
                 problems[row] = error
     cache.put({d: b"" for row, d in digests.items() if d not in known and row not in problems})
     if problems:
-        raise _refusal(table, name, paths, problems)
-
-
-def _refusal(
-    table: SourceTable, name: str, paths: dict[int, Path], problems: dict[int, ImageError]
-) -> InputError:
-    first, *others = sorted(problems)
-    problem, remedy = problems[first].args
-    if "://" in (cell := table.text(name)[first]):
-        problem, remedy = "is an address, and not a file", "Download it, and give its path."
-    shown = cell if "://" in cell else str(paths[first])
-    named = (f"{table.text(name)[row][:200]!r} {problems[row].args[0]}" for row in others[:_LISTED])
-    more = f" {count(len(others), 'more photo')} can't be used: {'; '.join(named)}." * bool(others)
-    return InputError(
-        f"{table.place(first, name)}: the photo {shown[-300:]!r} {problem}. {remedy}{more}"
-    )
+        raise refusal(table, name, paths, problems)
 
 
 def _cache() -> Cache:
     return on_disk(os.environ.get("PAIRLEARN_CACHE"))
-
-
-def _paths(table: SourceTable, name: str) -> dict[int, Path]:
-    return {row: _path(table, cell) for row, cell in enumerate(filled(table, name)) if cell}
-
-
-def _path(table: SourceTable, cell: str) -> Path:
-    """A table may come from Windows, and a file's accents may be composed in either way."""
-    plain = cell.replace("\\", "/")
-    spellings = cell, plain, *(normalize(form, plain) for form in ("NFC", "NFD"))
-    paths = [Path(table.folder, each) for each in dict.fromkeys(spellings)]
-    return next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0]

@@ -12,6 +12,8 @@ from pairlearn._files.formats.grid import find_table
 from pairlearn._files.formats.preflib import is_preflib, read_preflib
 from pairlearn._files.formats.records import JSON_START, read_json, read_parquet
 from pairlearn._files.formats.statistical import program_of, read_statistical
+from pairlearn._files.formats.study import SQLITE, Study
+from pairlearn._files.formats.study_answers import read_study
 from pairlearn._files.formats.workbook import read_sheet
 from pairlearn._utils.errors import quote
 
@@ -36,14 +38,35 @@ def read_table(
 
     `role` picks a workbook's sheet, and the names in `expected` help to find the header.
     """
-    return parse_table(sources.read_input(path), sources.name_of(path), hints, role, expected)
+    content = sources.read_input(path) if path == sources.STANDARD else path
+    return parse_table(content, sources.name_of(path), hints, role, expected)
+
+
+def open_study(content: Path | bytes, source: str) -> Study:
+    """A plain file is opened in place, since another program may be writing to it."""
+    if isinstance(content, Path):
+        if not content.exists() or content.is_dir() or _is_database(content):
+            return Study.at(content)
+        content = sources.read_bytes(content)
+    packed = content.startswith(sources.GZIP)
+    return Study.in_memory(sources.gunzip(content, source) if packed else content, source)
+
+
+def _is_database(path: Path) -> bool:
+    return path.is_file() and sources.read_span(path, slice(0, len(SQLITE))) == SQLITE
 
 
 def parse_table(
-    content: bytes, source: str, hints: Hints, role: str, expected: Collection[str]
+    content: Path | bytes, source: str, hints: Hints, role: str, expected: Collection[str]
 ) -> SourceTable:
+    if isinstance(content, Path):
+        if _is_database(content):
+            return _study_table(content, source)
+        content = sources.read_bytes(content)
     packed = content.startswith(sources.GZIP)
     content = sources.gunzip(content, source) if packed else content
+    if content.startswith(SQLITE):
+        return _study_table(content, source)
     habit: Habit = "typed"
     if sources.is_parquet(content):
         table, form = read_parquet(content, source), "Parquet"
@@ -66,3 +89,8 @@ def parse_table(
         form += f", {encoding}"
     dialect = Dialect(habit, hints.decimal, hints.dates, form + ", gzip" * packed)
     return replace(table, dialect=dialect)
+
+
+def _study_table(content: Path | bytes, source: str) -> SourceTable:
+    with open_study(content, source) as study:
+        return read_study(study)

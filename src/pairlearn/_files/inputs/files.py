@@ -27,7 +27,7 @@ from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
 from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import INDEX
-from pairlearn._files.formats.sources import STANDARD, name_of, read_bytes
+from pairlearn._files.formats.sources import STANDARD, name_of
 from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table
 from pairlearn._files.inputs import photos, targets
 from pairlearn._files.inputs.item_columns import (
@@ -251,8 +251,7 @@ class Inputs(ExitStack):
     def _table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
         folded = {name.casefold() for name in expected}
         plain = self._from_standard_input() if path == STANDARD else path
-        content = plain if isinstance(plain, bytes) else read_bytes(plain)
-        return photos.located(parse_table(content, name_of(path), self._hints, role, folded), path)
+        return photos.located(parse_table(plain, name_of(path), self._hints, role, folded), path)
 
     def _first_part(
         self, path: Path, names: Sequence[str]
@@ -292,8 +291,7 @@ class Inputs(ExitStack):
                 "The workers read only CSV and Parquet in parts, so {where} is read here.",
                 where=Private.file(source),
             )
-        content = plain if isinstance(plain, bytes) else read_bytes(plain)
-        return parse_table(content, source, self._hints, "items", expected), None
+        return parse_table(plain, source, self._hints, "items", expected), None
 
     def _with_rest(self, first: Items, table: SourceTable, parts: list[Part] | None) -> AnyItems:
         if not parts:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pairlearn._data.encoders.photo import holds_photos
+from pairlearn._data.encoders.photo_paths import holds_photos
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.image_names import ENDING, name_images
 from pairlearn._data.tables.parsing.dialect import Dialect

@@ -1,0 +1,118 @@
+"""`pairlearn ask`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pairlearn._cli import options, terminal
+from pairlearn._utils.errors import InputError, count
+
+if TYPE_CHECKING:
+    from pairlearn._collect.asking import Asking, Forecast
+    from pairlearn._files.inputs.files import Inputs
+
+
+@click.command(short_help="Have a language model answer pairs.")
+@options.items
+@click.option(
+    "--question",
+    required=True,
+    metavar="TEXT",
+    help='Such as "Which review is more positive?". The item that is named is the larger.',
+)
+@options.file("--study", "path", required=True, help="The file that keeps the answers.")
+@options.number(
+    "-n",
+    "n_pairs",
+    type=click.IntRange(min=1),
+    help="How many pairs the study should hold for this model. With --pairs, all by default.",
+)
+@click.option("--llm", required=True, metavar="NAME", help="The server's name for the model.")
+@click.option(
+    "--base-url",
+    metavar="URL",
+    help="A chat-completions server, such as http://127.0.0.1:8080/v1.  "
+    "[default: OPENAI_BASE_URL, or else OpenAI]",
+)
+@options.number(
+    "--concurrency",
+    type=click.IntRange(min=1),
+    default=8,
+    help="The most calls at once.  [default: 8]",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Show one prompt, and the calls and tokens. Send nothing."
+)
+@options.design
+@options.reading(answers=False)
+def ask(
+    files: "Inputs",
+    items_path: Path,
+    question: str,
+    path: Path,
+    n_pairs: int | None,
+    llm: str,
+    base_url: str | None,
+    concurrency: int,
+    dry_run: bool,
+    same: bool,
+    **choices: Any,
+) -> None:
+    """Put pairs of ITEMS to a language model, and keep its answers in a study.
+
+    Each pair is asked in both orders. The items' shown columns go to the server, with the key in
+    OPENAI_API_KEY if there is one. After any stop, the same command goes on. Give the study to fit
+    as PAIRS.
+    """
+    if not (n_pairs or choices["pairs_path"]):
+        raise click.UsageError("Missing option '-n', the number of pairs.")
+    from pairlearn._cli.designs import read_design
+    from pairlearn._collect.asking import Asking
+    from pairlearn._collect.llm.judge import LLMJudge
+    from pairlearn._collect.status import describe_judge
+    from pairlearn._files.formats.sources import STANDARD
+
+    if path == STANDARD:
+        raise InputError("A study is written bit by bit, so --study must be a file.")
+    judge = LLMJudge(llm, question, base_url=base_url, concurrency=concurrency)
+    items, design = read_design(files, items_path, n_pairs, **choices)
+    asking = Asking(items, judge, judge.question, "same" if same else "larger", design, path, True)
+    say = partial(terminal.say, err=True)
+    with asking.opened(dry_run) as (study, rounds):
+        if dry_run:
+            terminal.say(_in_words(asking, asking.forecast(rounds)))
+            return
+        try:
+            asking.run(rounds, say)
+        except ConnectionError as error:
+            raise click.ClickException(terminal.harmless(f"{error} {_kept(path)}")) from None
+        except (KeyboardInterrupt, InputError):
+            if rounds.n_replies:
+                say(_kept(path))
+            raise
+        facts = asking.conclude(study, rounds)
+    lines = {"Judge": describe_judge(facts), "Study": f"{path}. Give it to fit, as PAIRS."}
+    lines["Caution"] = (
+        "The answers are model-labelled. A model repeats its mistakes, so check it with a few true "
+        "values: see suggest --to-label."
+    )
+    say(terminal.table(lines))
+
+
+def _kept(path: Path) -> str:
+    return f"The answers so far are in {path}, and the same command goes on from there."
+
+
+def _in_words(asking: "Asking", forecast: "Forecast") -> str:
+    if not forecast.prompt:
+        return "The study lacks no pair that can be asked, so there would be no call."
+    photos = f", and {count(forecast.n_photos, 'photo')}" * bool(forecast.n_photos)
+    return (
+        f"{forecast.prompt}\n\n{'-' * 40}\n"
+        f"A run would make {count(forecast.n_calls, 'call')} like this one, two for each pair, "
+        f"with about {forecast.n_tokens:,} tokens of text{photos}.\n"
+        "A reply takes a few tokens more, or up to thousands from a model that thinks first.\n"
+        f"{asking.destination()}\nNothing was sent, and nothing was written."
+    )

@@ -1,0 +1,172 @@
+"""`ask`: have a language model, or any function, answer pairs."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from pairlearn._collect.asking import Asking, Function
+from pairlearn._collect.items import ShownItems
+from pairlearn._collect.llm.judge import LLMJudge
+from pairlearn._collect.rounds import Design
+from pairlearn._collect.status import describe_judge
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.layouts.inline import Items
+from pairlearn._data.tables.frames import as_column_table, as_table
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._files.inputs.item_columns import find_id_column
+from pairlearn._utils import checks
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.forks import fork_safe
+from pairlearn._utils.types import Seed
+
+
+def ask(
+    items: Any,
+    judge: LLMJudge | Callable[[Any, Any], Any],
+    n_pairs: int,
+    *,
+    study: str | PathLike[str] | None = None,
+    question: str | None = None,
+    same: bool = False,
+    show: str | Sequence[str] | None = None,
+    within: Any = None,
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> Any:
+    """Put pairs to a judge, in rounds and in both orders, and return its answers.
+
+    Parameters
+    ----------
+    items : data frame, array or list
+        A study names each row by its column `id`, or else its pandas index or its position.
+    judge : LLMJudge or function
+        A function takes two rows, and returns the chance that the first is larger, or that the two
+        are alike; or None, to skip the pair. A frame's row is a dict. The function's name is the
+        judge's name in a study.
+    n_pairs : int
+        How many pairs the study should hold for this judge, with any that it skips.
+    study : path, optional
+        The file in which each reply is kept as it arrives. The same call then goes on from there.
+    question : str, optional
+        For a function: the question that the study holds. An `LLMJudge` has its own.
+    same : bool
+        Ask whether two items are the same, and not which is larger.
+    show : str or list of str, optional
+        The only columns that the judge gets. By default a model gets all but the ids.
+    within : str or array, optional
+        A column, or a value for each row. Only rows that share a value are paired.
+    random_state : int, RandomState or Generator, optional
+    verbose : bool
+        Show the progress, and then the side bias and the agreement of the two orders.
+
+    Returns
+    -------
+    Comparisons or Similarities
+        One answer a pair, from both orders, by row position in `items`.
+    """
+    seed = int(checks.generator(random_state).integers(2**31))
+    design = Design(checks.whole_number(n_pairs, "n_pairs", 1), seed)
+    question = None if question is None else checks.text(question, "question")
+    names = [] if show is None else [show] if isinstance(show, str | int) else list(show)
+    if show is not None and not names:
+        raise InputError("show is empty. Name some columns, or leave it out to show all.")
+    if isinstance(lazy := nw.from_native(items, pass_through=True), nw.LazyFrame):
+        items = lazy.collect().to_native()
+    shown = _shown(items, names, within, isinstance(judge, LLMJudge))
+    who: LLMJudge | Function
+    if isinstance(judge, LLMJudge):
+        if question not in (None, judge.question):
+            raise InputError("The judge has another question than the one given. Give it once.")
+        who, question = judge, judge.question
+    elif callable(judge):
+        row = _row_getter(items, shown.columns if names else None)
+        name = getattr(getattr(judge, "func", judge), "__name__", type(judge).__name__)
+        who = Function(name.strip("<>"), lambda first, second: judge(row(first), row(second)))
+    else:
+        raise InputError(f"judge is a {type(judge).__name__}. Give an LLMJudge, or a function.")
+    path, kind = None if study is None else Path(study), "same" if same else "larger"
+    asking = Asking(shown, who, question, kind, design, path, verbose)
+    with asking.opened() as (opened, rounds):
+        # An address that the caller did not write down is always announced.
+        asking.run(rounds, _say if verbose or not getattr(who, "_has_address", True) else None)
+        facts = asking.conclude(opened, rounds)
+        (first, second, targeted), answers = rounds.answers()
+    if verbose:
+        _say(describe_judge(facts))
+    if not len(answers):
+        raise InputError(f"The judge skipped every pair: {next(iter(facts['skipped']))}.")
+    return (Similarities if same else Comparisons)(
+        first,
+        second,
+        answers,
+        n_items=len(shown.ids),
+        judge=[asking.name] * len(answers),
+        targeted=targeted,
+    )
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@fork_safe
+def _shown(items: Any, show: Sequence[str], within: Any, looks: bool) -> ShownItems:
+    table = _as_table(items)
+    if (name := find_id_column(table, "id", sure=False)) in table.columns:
+        ids, table = Ids(table, name), table.without([name])
+    else:
+        index = getattr(items, "index", None)
+        own = getattr(index, "is_unique", False) and not callable(index)
+        ids, name = Ids.of(list(map(_id, index)) if own else np.arange(table.n_rows)), "id"  # type: ignore[arg-type]
+    return ShownItems.of(Items(ids, replace(table, id_column=name)), show, within, looks)
+
+
+def _id(label: object) -> object:
+    return str(label) if isinstance(label, tuple) else label
+
+
+def _as_table(items: Any) -> SourceTable:
+    """Besides tables: one list of texts or numbers, a list of records, and a dict of columns."""
+    if isinstance(items, str | PathLike):
+        raise InputError("items is one text or path. Give a data frame, an array or a list.")
+    if _are_records(items):
+        names = dict.fromkeys(name for record in items for name in record)
+        items = {name: [record.get(name) for record in items] for name in names}
+    elif not isinstance(items, Mapping):
+        flat = isinstance(items, list | tuple) and not (items and np.ndim(items[0]))
+        if not flat and len(getattr(items, "shape", "..")) != 1:
+            return as_table(items, "items", nested=True)
+        items = {"item": items}
+    columns = {str(k): as_column_table(v, str(k)).columns[str(k)] for k, v in items.items()}
+    if len(lengths := set(map(len, columns.values()))) != 1:
+        raise InputError("The columns of items must all be of one length.")
+    return SourceTable(columns, lengths.pop(), "items")
+
+
+def _are_records(items: Any) -> bool:
+    return isinstance(items, list | tuple) and bool(items) and isinstance(items[0], Mapping)
+
+
+def _row_getter(items: Any, shown: Sequence[str] | None) -> Callable[[int], Any]:
+    """Return the way from a position to the row as the user has it, with only what is `shown`."""
+    if hasattr(items, "columns") or isinstance(items, Mapping):
+        pandas = nw.dependencies.is_pandas_dataframe(items)
+        frame = items if pandas or isinstance(items, Mapping) else nw.from_native(items).to_dict()
+        columns = {name: list(cells) for name, cells in frame.items()}
+        items = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+    rows = getattr(items, "iloc", items)
+    if shown is None or shown == ("item",):
+        return rows.__getitem__
+    if _are_records(items):
+        return lambda k: {name: cell for name, cell in rows[k].items() if str(name) in shown}
+    return lambda k: np.asarray(rows[k])[[int(name) for name in shown]]

@@ -1,0 +1,132 @@
+"""The items as a judge gets to see them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pairlearn._data.encoders.image_files import ImageError, digest_of, read_image
+from pairlearn._data.encoders.photo_paths import holds_photos, paths_in, refusal
+from pairlearn._data.layouts.inline import Items
+from pairlearn._data.tables.cells import factorised
+from pairlearn._data.tables.rows import InMemory
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._planning.within import group_codes
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.extras import require_pillow
+from pairlearn._utils.progress import Progress
+from pairlearn._utils.types import Ints
+
+
+@dataclass(frozen=True)
+class ShownItems:
+    ids: list[str]
+    table: SourceTable
+    """The columns that are shown, and no other."""
+    cells: dict[str, list[str | None]]
+    """The same as text, with the digest of each photo's file."""
+    photos: dict[str, dict[int, Path]]
+    groups: Ints | None
+    shared: tuple[str, ...]
+    """The columns that are the same throughout each group, as a prompt is."""
+
+    @classmethod
+    def of(cls, items: Items, show: Sequence[str], within: object, looks: bool) -> "ShownItems":
+        """A judge that `looks` needs each photo. To another, a path with no file is only a text."""
+        check_size(len(items.ids), items.features.source)
+        id_column = items.features.id_column or "id"
+        whole = items.features.dense()
+        whole = replace(whole, columns={id_column: items.ids.text} | whole.columns, matrix=None)
+        names = [whole.column(name, "Name the columns to show.") for name in show]
+        names = list(dict.fromkeys(names)) or _usual_columns(whole, id_column)
+        table = replace(whole, columns={name: whole.columns[name] for name in names})
+        cells, photos = {name: table.text(name).to_list() for name in names}, {}
+        for name in (name for name in names if holds_photos(table, name)):
+            paths, problems = paths_in(table, name), {}
+            digests: list[str | None] = [None] * table.n_rows
+            for row, path in paths.items():
+                try:
+                    digests[row] = f"sha256:{digest_of(path).hex()}"
+                except ImageError as error:
+                    problems[row] = error
+            if not problems:
+                cells[name], photos[name] = digests, paths
+            elif looks:
+                raise refusal(table, name, paths, problems)
+        groups = None if within is None else group_codes(InMemory(whole), within)
+        shown = cls(items.ids.text.to_list(), table, cells, photos, groups, _shared(table, groups))
+        if looks:
+            shown._warn_of_blanks()
+        return shown
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.cells)
+
+    @property
+    def features(self) -> SourceTable:
+        """What a quick model can learn from."""
+        return self.table.without([*self.photos, self.table.id_column or "id"])
+
+    def check_photos(self, rows: Iterable[int], progress: Progress) -> None:
+        """A damaged photo must come to light before the study holds its digest."""
+        if self.photos:
+            require_pillow()
+        rows = list(rows)
+        for name, paths in self.photos.items():
+            problems = {}
+            for k, row in enumerate(rows):
+                progress("Checking the photos", k / len(rows))
+                try:
+                    if row in paths:
+                        read_image(paths[row])
+                except ImageError as error:
+                    problems[row] = error
+            if problems:
+                raise refusal(self.table, name, paths, problems)
+
+    def _warn_of_blanks(self) -> None:
+        own = [cells for name, cells in self.cells.items() if name not in self.shared]
+        if blank := [row for row, cells in enumerate(zip(*own, strict=True)) if not any(cells)]:
+            self.table.warn(
+                "nothing_to_show",
+                "{where}: the item has nothing to show, and is judged as empty. That is so in "
+                "{rows}.",
+                blank[0],
+                rows=count(len(blank), "row"),
+            )
+
+
+def check_size(n_items: int, source: str) -> None:
+    if n_items < 2:
+        raise InputError(f"{source} has {count(n_items, 'row')}, but a pair needs two.")
+    if n_items > limits.STUDIED:
+        raise InputError(
+            f"{source} has {n_items:,} rows, past the limit of {limits.STUDIED:,} in a study. Ask "
+            "about a random sample of them: the model still predicts all."
+        )
+
+
+def _usual_columns(table: SourceTable, id_column: str) -> list[str]:
+    """The ids are shown only if there is nothing else, or if they name the only photos."""
+    others = [name for name in table.columns if name != id_column]
+    glance = table.take(slice(0, 20))
+    pictured = holds_photos(glance, id_column) and not any(holds_photos(glance, n) for n in others)
+    found = pictured and any(path.is_file() for path in paths_in(glance, id_column).values())
+    return [id_column, *others] if found or not others else others
+
+
+def _shared(table: SourceTable, groups: Ints | None) -> tuple[str, ...]:
+    if groups is None:
+        return ()
+    leads = np.unique(groups, return_index=True)[1][groups]
+    codes = {name: factorised(table.text(name).fill_null(""))[1] for name in table.columns}
+    shared = tuple(name for name, own in codes.items() if (own == own[leads]).all())
+    if len(shared) == len(codes):
+        raise InputError(
+            f"{table.source}: all that is shown is the same throughout each group, so a judge "
+            "could tell no two items apart. Show another column too."
+        )
+    return shared

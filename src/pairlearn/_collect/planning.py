@@ -1,0 +1,113 @@
+"""The next round of pairs, from what a study holds so far."""
+
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import pair_keys
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._planning.questions import Questions
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.forks import fork_safe
+from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.warnings import collecting
+
+NO_PAIRS: Ints = np.empty((3, 0), np.intp)
+"""A plan has three rows: the first items, the second items, and 1 for a pair that a model chose."""
+_SHARED = 0.2
+"""The part of a round that other judges got too, so that a fit can compare the judges."""
+
+
+@dataclass(frozen=True)
+class Request:
+    n_pairs: int
+    kind: str
+    features: SourceTable
+    groups: Ints | None
+    cap: int | None
+    seed: int
+    known: Ints
+    """The pairs of all judges, in the form of a plan."""
+    own: Bools
+    judges: Ints
+    answers: Floats
+    """NaN where there is none to learn from."""
+
+
+@fork_safe
+def plan(request: Request) -> Ints:
+    """There are fewer pairs than were requested only if no more are allowed."""
+    # A context of its own keeps these fits out of the progress bar.
+    return Context().run(_plan, request)
+
+
+def _plan(request: Request) -> Ints:
+    rng = np.random.default_rng([request.seed, int(request.own.sum())])
+    of_others = rng.permutation(_of_others(request), axis=1)
+    n_shared = min(int(_SHARED * request.n_pairs), of_others.shape[1])
+    with collecting():  # The warnings are for the fit that the user makes.
+        new = _suggested(request, request.n_pairs - n_shared)
+    shared = of_others[:, : request.n_pairs - new.shape[1]]
+    return rng.permutation(np.hstack([new, shared]), axis=1)
+
+
+def _of_others(request: Request) -> Ints:
+    known = request.known
+    keys = pair_keys(known[0], known[1], request.features.n_rows)
+    once = np.unique(keys, return_index=True)[1]
+    pairs = known[:, once[~np.isin(keys[once], keys[request.own])]]
+    if request.groups is None:
+        return pairs
+    return pairs[:, request.groups[pairs[0]] == request.groups[pairs[1]]]
+
+
+def _suggested(request: Request, n_pairs: int) -> Ints:
+    from pairlearn._planning.suggest import NoPairLeftError, suggest
+
+    first, second, targeted = request.known
+    n_items, (model, answers) = request.features.n_rows, _model(request)
+    asked = Questions(first, second, targeted > 0, n_items, request.kind)
+    try:
+        found = suggest(
+            request.features if model and model._result.encoder.features else n_items,
+            n_pairs,
+            model=model,
+            asked=[asked, answers] if model else asked,
+            within=request.groups,
+            max_appearances=request.cap,
+            random_state=request.seed,
+        )
+    except NoPairLeftError:
+        return NO_PAIRS
+    return np.stack([found.first, found.second, found.targeted])
+
+
+def _model(request: Request) -> tuple[Any, Comparisons | Similarities | None]:
+    """Return the first quick model that beats chance: with the features, or else without."""
+    from pairlearn._estimators.classifier import PairClassifier
+    from pairlearn._estimators.regressor import PairRegressor
+
+    if not (usable := ~np.isnan(request.answers)).any():
+        return None, None
+    first, second, targeted = request.known[:, usable]
+    answers = (Similarities if request.kind == "same" else Comparisons)(
+        first,
+        second,
+        request.answers[usable],
+        n_items=request.features.n_rows,
+        judge=request.judges[usable],
+        targeted=targeted,
+    )
+    quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": request.seed}
+    for X in [request.features, None] if request.features.columns else [None]:
+        model: Any = PairClassifier("auto", **quick) if answers._alike else PairRegressor(**quick)
+        try:
+            if model.fit(X, answers).summary_["better_than_chance"]:
+                return model, answers
+        except InputError:  # All answers so far may be ties, or the columns of no use.
+            continue
+    return None, None

@@ -1,0 +1,181 @@
+"""One judge's pairs in a study: planned in rounds, and recorded reply by reply."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pairlearn._collect.items import ShownItems
+from pairlearn._collect.planning import Request, plan
+from pairlearn._data.answers.pair_counts import pair_keys
+from pairlearn._files.formats.study import Study
+from pairlearn._files.formats.study_answers import StudyPairs
+from pairlearn._utils.types import Bools, Floats, Ints
+
+_N_ROUNDS, _SMALLEST_ROUND, _SMALL_ROUND = 6, 50, 100
+_UNANSWERED = """
+    SELECT number, swapped, round, first, second
+    FROM (SELECT * FROM pairs WHERE judge = ? ORDER BY number LIMIT ?),
+        (SELECT 0 AS swapped UNION SELECT 1) AS orders
+    WHERE NOT EXISTS (SELECT 1 FROM replies WHERE pair = number AND swapped = orders.swapped)
+    ORDER BY number, swapped
+"""
+
+
+@dataclass(frozen=True)
+class Design:
+    """How a judge's pairs are chosen."""
+
+    n_pairs: int | None
+    """None for all those that are `listed`."""
+    seed: int
+    cap: int | None = None
+    listed: Ints | None = None
+    """The pairs to ask about, in the form of a plan, if they are not to be chosen."""
+
+
+class Call(NamedTuple):
+    """One pair in one order. `first` is the row that is shown first."""
+
+    pair: int
+    swapped: int
+    round: int
+    first: int
+    second: int
+
+
+class Reply(NamedTuple):
+    """Either an answer, or the reason why there is none."""
+
+    answer: float | None
+    reason: str | None = None
+    text: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+
+
+class Rounds:
+    def __init__(
+        self, study: Study, items: ShownItems, numbers: Ints, judge: int, design: Design
+    ) -> None:
+        """`numbers` has each row's number in the study, and `judge` is a number there too."""
+        self.items, self.kind = items, study.heading().kind
+        self._study, self._numbers, self._judge, self._design = study, numbers, judge, design
+        self._rows = np.full(numbers.max() + 2, -1)
+        self._rows[numbers] = np.arange(len(numbers))
+        pairs, known, own = self._known()
+        self.n_planned, self.next_round = int(own.sum()), int(pairs.round[own].max(initial=0)) + 1
+        self.n_wanted = design.n_pairs or self.n_planned + self._unlisted(known, own).shape[1]
+        self.n_replies = self.n_tokens = 0
+        """Of this run."""
+        self.exhausted = False
+        self._size = max(
+            -(-self.n_wanted // _N_ROUNDS),
+            int(np.clip(self.n_wanted // 4, _SMALLEST_ROUND, _SMALL_ROUND)),
+        )
+
+    @property
+    def is_planned(self) -> bool:
+        return self.exhausted or self.n_planned >= self.n_wanted
+
+    def will_learn(self, lag: int) -> bool:
+        """Whether some round will be planned from answers."""
+        if self.is_planned or self._design.listed is not None:
+            return False
+        n_blind = max(lag + 2 - self.next_round, 0) * self._size
+        others = self._study.rows("SELECT 1 FROM pairs WHERE judge != ? LIMIT 1", self._judge)
+        return bool(others) or self.n_planned + n_blind < self.n_wanted
+
+    def unanswered(self, since: int = 0) -> list[Call]:
+        calls = []
+        for *key, first, second in self._study.rows(_UNANSWERED, self._judge, self.n_wanted):
+            rows = self._rows[[second, first] if key[1] else [first, second]].tolist()
+            calls += [Call(*key, *rows)] if key[2] >= since else []
+        return calls
+
+    def record(self, replies: Sequence[tuple[Call, Reply]]) -> None:
+        with self._study.transaction():
+            self._study.insert(
+                "INSERT OR IGNORE INTO replies (pair, swapped, answer, reason, reply, "
+                "input_tokens, output_tokens, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [(call.pair, call.swapped, *reply) for call, reply in replies],
+            )
+        self.n_replies += len(replies)
+        self.n_tokens += sum(reply.input_tokens + reply.output_tokens for _, reply in replies)
+
+    def request(self, lag: int = 0, whole: bool = False) -> Request | Ints:
+        """Return what the next round is planned from, or the plan itself if the pairs are listed.
+
+        The last `lag` rounds may still be out. None of their answers is used, so that the plan
+        doesn't depend on how quickly they came. With `whole`, the round has all that are left.
+        """
+        pairs, known, own = self._known()
+        if self._design.listed is not None:
+            return self._unlisted(known, own)
+        n_left, ours = self.n_wanted - self.n_planned, (known[:2] >= 0).all(axis=0)
+        late = whole | (own & (pairs.round >= self.next_round - lag))
+        return Request(
+            n_left if whole else min(self._size, n_left),
+            self.kind,
+            self.items.features,
+            self.items.groups,
+            self._design.cap,
+            self._design.seed,
+            known[:, ours],
+            own[ours],
+            pairs.judge[ours],
+            np.where(late, np.nan, pairs.answer)[ours],
+        )
+
+    def add(self, planned: Ints) -> list[Call]:
+        """Write a round into the study, and return its calls."""
+        with self._study.transaction():
+            allowed = planned[:, self._under_cap(planned)][:, : self.n_wanted - self.n_planned]
+            first, second = self._numbers[allowed[:2]].tolist()
+            self._study.insert(
+                f"INSERT INTO pairs VALUES (NULL, {self._judge}, ?, ?, {self.next_round}, ?)",
+                list(zip(first, second, allowed[2].tolist(), strict=True)),
+            )
+        self.exhausted = not planned.size or self._design.listed is not None
+        self.n_planned += allowed.shape[1]
+        self.next_round += 1
+        return self.unanswered(since=self.next_round - 1)
+
+    def extend(self, whole: bool = False) -> list[Call]:
+        """Plan a round here and now, from all the answers so far."""
+        request = self.request(whole=whole)
+        return self.add(plan(request) if isinstance(request, Request) else request)
+
+    def answers(self) -> tuple[Ints, Floats]:
+        """Return the pairs that this judge has answered, in the form of a plan, and the answers."""
+        pairs, known, own = self._known()
+        return known[:, own & pairs.answered], pairs.answer[own & pairs.answered]
+
+    def _known(self) -> tuple[StudyPairs, Ints, Bools]:
+        """An item that another run has added since this one began has the row -1."""
+        pairs = StudyPairs.of(self._study)
+        ends = self._rows.take([pairs.first, pairs.second], mode="clip")
+        return pairs, np.vstack([ends, pairs.targeted]), pairs.judge == self._judge
+
+    def _unlisted(self, known: Ints, own: Bools) -> Ints:
+        """Return the listed pairs that this judge does not have yet."""
+        listed, n_items = self._design.listed, len(self._numbers)
+        assert listed is not None
+        had = pair_keys(known[0, own], known[1, own], n_items)
+        return listed[:, ~np.isin(pair_keys(listed[0], listed[1], n_items), had)]
+
+    def _under_cap(self, planned: Ints) -> Bools:
+        """Another judge's round may have been written since this one was planned."""
+        allowed = np.ones(planned.shape[1], bool)
+        if not (cap := self._design.cap):
+            return allowed
+        taken = set(map(frozenset, self._study.rows("SELECT first, second FROM pairs")))
+        times = Counter(item for pair in taken for item in pair)
+        for k, pair in enumerate(map(frozenset, self._numbers[planned[:2]].T.tolist())):
+            if pair not in taken:
+                allowed[k] = all(times[item] < cap for item in pair)
+                times.update(pair if allowed[k] else ())
+        return allowed
