@@ -67,9 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, content, headers = reply if isinstance(reply, tuple) else (200, reply, {})
-        if status == 200:
+        if not (is_page := isinstance(content, str)) and status == 200:
             server.served.append((time.monotonic(), body))
-        is_page = isinstance(content, str)
         content = (content if is_page else json.dumps(content)).encode()
         self.send_response(status)
         kind = "text/html" if is_page else "application/json"

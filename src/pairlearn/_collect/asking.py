@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pairlearn._collect import joining, planning
-from pairlearn._collect.dispatch import LAG, Dispatcher
+from pairlearn._collect.dispatch import Dispatcher
 from pairlearn._collect.items import ShownItems
 from pairlearn._collect.llm.judge import LLMJudge
 from pairlearn._collect.llm.prompt import Prompt, prompt_for
@@ -78,7 +78,8 @@ class Asking:
             judge = joining.judge_number(study, self.name, "model" if is_model else "function", 2)
             if self.path and not dry:
                 stack.enter_context(joining.only_run(self.path, judge, self.name))
-            yield study, Rounds(study, self.items, numbers, judge, self.design)
+            at_once = self.judge.concurrency if isinstance(self.judge, LLMJudge) else 0
+            yield study, Rounds(study, self.items, numbers, judge, self.design, at_once)
 
     def _check_access(self) -> None:
         if isinstance(self.judge, LLMJudge):
@@ -132,7 +133,7 @@ class Asking:
     def _ask_model(self, judge: LLMJudge, rounds: Rounds, report: Callable[[str], None]) -> None:
         with ExitStack() as stack:
             plan: Any = planning.plan
-            if rounds.will_learn(LAG):  # A fit in this process would hold up every call.
+            if rounds.will_learn():  # A fit in this process would hold up every call.
                 planner = Interpreter(planning.__name__, "pairlearn._planning.suggest")
                 plan = partial(stack.enter_context(closing(planner)).run, plan)
             from pairlearn._collect.llm.client import Client

@@ -14,13 +14,11 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from pairlearn._collect.planning import Request
+from pairlearn._collect.planning import Request, plan
 from pairlearn._collect.rounds import Call, Reply, Rounds
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
 
-LAG = 1
-"""A round is planned while the one before it is being asked."""
 _FIRST_WAIT, _GROWTH, _LONGEST_WAIT = 0.25, 1.5, 30.0
 _TRIES_IN_TURN = 4
 """A call that has failed so often goes to the back, and holds up no other."""
@@ -45,10 +43,10 @@ class Dispatcher:
         self,
         rounds: Rounds,
         answer: Callable[[Call], Reply],
-        plan: Callable[[Request], Ints],
+        fit_and_plan: Callable[[Request], Ints],
         concurrency: int,
     ) -> None:
-        self._rounds, self._answer, self._plan = rounds, answer, plan
+        self._rounds, self._answer, self._fit_and_plan = rounds, answer, fit_and_plan
         self._concurrency = concurrency
         self._places = 1
         """The first call goes alone, so that a wrong key or setting costs one."""
@@ -81,9 +79,9 @@ class Dispatcher:
     def _start_work(self) -> bool:
         """Return whether any is left."""
         rounds = self._rounds
-        ready = all(k >= rounds.next_round - LAG for k in +self._due)
+        ready = all(k >= rounds.next_round - rounds.lag for k in +self._due)
         if ready and not (self._planning or rounds.is_planned):
-            self._planning, request = True, rounds.request(LAG)
+            self._planning, request = True, rounds.request()
             self._start(None, partial(self._planned, request))
         while self._waiting and len(self._out) < self._places:
             self._out.add(call := self._waiting.popleft())
@@ -100,7 +98,9 @@ class Dispatcher:
         Thread(target=run, daemon=True).start()
 
     def _planned(self, request: Request | Ints) -> Ints:
-        return self._plan(request) if isinstance(request, Request) else request
+        if not isinstance(request, Request):
+            return request
+        return self._fit_and_plan(request) if request.usable.any() else plan(request)
 
     def _called(self, call: Call, not_before: float) -> Reply | None:
         while not self._stopped.is_set():

@@ -1,5 +1,9 @@
-"""The next round of pairs, from what a study holds so far."""
+"""The next round of pairs, from what a study holds so far.
 
+A plan has three rows: the first items, the second items, and 1 for a pair that a model chose.
+"""
+
+from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +14,13 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._planning.ledger import Ledger
 from pairlearn._planning.questions import Questions
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import collecting
 
-NO_PAIRS: Ints = np.empty((3, 0), np.intp)
-"""A plan has three rows: the first items, the second items, and 1 for a pair that a model chose."""
 _SHARED = 0.2
 """The part of a round that other judges got too, so that a fit can compare the judges."""
 
@@ -37,6 +40,10 @@ class Request:
     answers: Floats
     """NaN where there is none to learn from."""
 
+    @property
+    def usable(self) -> Bools:
+        return ~np.isnan(self.answers)
+
 
 @fork_safe
 def plan(request: Request) -> Ints:
@@ -50,7 +57,8 @@ def _plan(request: Request) -> Ints:
     of_others = rng.permutation(_of_others(request), axis=1)
     n_shared = min(int(_SHARED * request.n_pairs), of_others.shape[1])
     with collecting():  # The warnings are for the fit that the user makes.
-        new = _suggested(request, request.n_pairs - n_shared)
+        new = _suggested(request, request.n_pairs - n_shared) if request.usable.any() else None
+    new = _at_random(request, request.n_pairs - n_shared, rng) if new is None else new
     shared = of_others[:, : request.n_pairs - new.shape[1]]
     return rng.permutation(np.hstack([new, shared]), axis=1)
 
@@ -65,49 +73,45 @@ def _of_others(request: Request) -> Ints:
     return pairs[:, request.groups[pairs[0]] == request.groups[pairs[1]]]
 
 
-def _suggested(request: Request, n_pairs: int) -> Ints:
-    from pairlearn._planning.suggest import NoPairLeftError, suggest
-
-    first, second, targeted = request.known
-    n_items, (model, answers) = request.features.n_rows, _model(request)
-    asked = Questions(first, second, targeted > 0, n_items, request.kind)
-    try:
-        found = suggest(
-            request.features if model and model._result.encoder.features else n_items,
-            n_pairs,
-            model=model,
-            asked=[asked, answers] if model else asked,
-            within=request.groups,
-            max_appearances=request.cap,
-            random_state=request.seed,
-        )
-    except NoPairLeftError:
-        return NO_PAIRS
-    return np.stack([found.first, found.second, found.targeted])
+def _at_random(request: Request, n_pairs: int, rng: np.random.Generator) -> Ints:
+    """These are what `suggest` draws with no model. The first call need not wait for it to load."""
+    (first, second, targeted), n_items = request.known, request.features.n_rows
+    ledger = Ledger(n_items, first, second, request.cap, request.groups)
+    ledger.fill_at_random(n_pairs, np.ones(n_items, bool), rng, even=not targeted.any())
+    ends = rng.permuted(np.hstack(ledger.added), axis=0)
+    return np.vstack([ends, np.zeros(ledger.n_added, np.intp)])
 
 
-def _model(request: Request) -> tuple[Any, Comparisons | Similarities | None]:
-    """Return the first quick model that beats chance: with the features, or else without."""
+def _suggested(request: Request, n_pairs: int) -> Ints | None:
+    """Use the first quick model that beats chance: with the features, or else without."""
     from pairlearn._estimators.classifier import PairClassifier
     from pairlearn._estimators.regressor import PairRegressor
+    from pairlearn._planning.suggest import suggest
 
-    if not (usable := ~np.isnan(request.answers)).any():
-        return None, None
-    first, second, targeted = request.known[:, usable]
+    (first, second, targeted), n_items = request.known, request.features.n_rows
+    asked, usable = Questions(first, second, targeted > 0, n_items, request.kind), request.usable
     answers = (Similarities if request.kind == "same" else Comparisons)(
-        first,
-        second,
+        first[usable],
+        second[usable],
         request.answers[usable],
-        n_items=request.features.n_rows,
+        n_items=n_items,
         judge=request.judges[usable],
-        targeted=targeted,
+        targeted=targeted[usable],
     )
     quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": request.seed}
     for X in [request.features, None] if request.features.columns else [None]:
         model: Any = PairClassifier("auto", **quick) if answers._alike else PairRegressor(**quick)
-        try:
+        # All answers so far may be ties, the columns may be of no use, or no pair may be left.
+        with suppress(InputError):
             if model.fit(X, answers).summary_["better_than_chance"]:
-                return model, answers
-        except InputError:  # All answers so far may be ties, or the columns of no use.
-            continue
-    return None, None
+                found = suggest(
+                    X or n_items,
+                    n_pairs,
+                    model=model,
+                    asked=[asked, answers],
+                    within=request.groups,
+                    max_appearances=request.cap,
+                    random_state=request.seed,
+                )
+                return np.stack([found.first, found.second, found.targeted])
+    return None

@@ -15,6 +15,8 @@ from pairlearn._files.formats.study_answers import StudyPairs
 from pairlearn._utils.types import Bools, Floats, Ints
 
 _N_ROUNDS, _SMALLEST_ROUND, _SMALL_ROUND = 6, 50, 100
+_WHILE_FITTING = {"larger": 16, "same": 40}
+"""So many pairs for each call in flight keep a quick server busy for the seconds of a fit."""
 _UNANSWERED = """
     SELECT number, swapped, round, first, second
     FROM (SELECT * FROM pairs WHERE judge = ? ORDER BY number LIMIT ?),
@@ -59,9 +61,18 @@ class Reply(NamedTuple):
 
 class Rounds:
     def __init__(
-        self, study: Study, items: ShownItems, numbers: Ints, judge: int, design: Design
+        self,
+        study: Study,
+        items: ShownItems,
+        numbers: Ints,
+        judge: int,
+        design: Design,
+        concurrency: int,
     ) -> None:
-        """`numbers` has each row's number in the study, and `judge` is a number there too."""
+        """`numbers` has each row's number in the study, and `judge` is a number there too.
+
+        `concurrency` is the number of calls that go on while a round is planned, which may be 0.
+        """
         self.items, self.kind = items, study.heading().kind
         self._study, self._numbers, self._judge, self._design = study, numbers, judge, design
         self._rows = np.full(numbers.max() + 2, -1)
@@ -72,20 +83,21 @@ class Rounds:
         self.n_replies = self.n_tokens = 0
         """Of this run."""
         self.exhausted = False
-        self._size = max(
-            -(-self.n_wanted // _N_ROUNDS),
-            int(np.clip(self.n_wanted // 4, _SMALLEST_ROUND, _SMALL_ROUND)),
-        )
+        self.lag = int(concurrency > 0)
+        """How many rounds may still be out while the next is planned."""
+        few = int(np.clip(self.n_wanted // 4, _SMALLEST_ROUND, _SMALL_ROUND))
+        self._first_size = max(-(-self.n_wanted // _N_ROUNDS), few)
+        self._size = max(self._first_size, _WHILE_FITTING[self.kind] * concurrency)
 
     @property
     def is_planned(self) -> bool:
         return self.exhausted or self.n_planned >= self.n_wanted
 
-    def will_learn(self, lag: int) -> bool:
+    def will_learn(self) -> bool:
         """Whether some round will be planned from answers."""
         if self.is_planned or self._design.listed is not None:
             return False
-        n_blind = max(lag + 2 - self.next_round, 0) * self._size
+        n_blind = sum([self._first_size, *[self._size] * self.lag][self.next_round - 1 :])
         others = self._study.rows("SELECT 1 FROM pairs WHERE judge != ? LIMIT 1", self._judge)
         return bool(others) or self.n_planned + n_blind < self.n_wanted
 
@@ -106,19 +118,19 @@ class Rounds:
         self.n_replies += len(replies)
         self.n_tokens += sum(reply.input_tokens + reply.output_tokens for _, reply in replies)
 
-    def request(self, lag: int = 0, whole: bool = False) -> Request | Ints:
+    def request(self, whole: bool = False) -> Request | Ints:
         """Return what the next round is planned from, or the plan itself if the pairs are listed.
 
-        The last `lag` rounds may still be out. None of their answers is used, so that the plan
-        doesn't depend on how quickly they came. With `whole`, the round has all that are left.
+        No answer of a round that may still be out is used, so that the plan doesn't depend on how
+        quickly they came. With `whole`, the round has all that are left, and is random.
         """
         pairs, known, own = self._known()
         if self._design.listed is not None:
             return self._unlisted(known, own)
         n_left, ours = self.n_wanted - self.n_planned, (known[:2] >= 0).all(axis=0)
-        late = whole | (own & (pairs.round >= self.next_round - lag))
+        late = whole | (own & (pairs.round >= self.next_round - self.lag))
         return Request(
-            n_left if whole else min(self._size, n_left),
+            n_left if whole else min(self._size if self.n_planned else self._first_size, n_left),
             self.kind,
             self.items.features,
             self.items.groups,
@@ -145,7 +157,7 @@ class Rounds:
         return self.unanswered(since=self.next_round - 1)
 
     def extend(self, whole: bool = False) -> list[Call]:
-        """Plan a round here and now, from all the answers so far."""
+        """Plan a round here and now."""
         request = self.request(whole=whole)
         return self.add(plan(request) if isinstance(request, Request) else request)
 

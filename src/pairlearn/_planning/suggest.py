@@ -31,10 +31,6 @@ from pairlearn._utils.warnings import warn
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 200_000
 
 
-class NoPairLeftError(InputError):
-    """Every pair that the rules allow has been asked."""
-
-
 @fork_safe
 def suggest(
     X: Any,
@@ -210,7 +206,7 @@ def _pool(
 
 def _warn_of_too_few(n_found: int, n_wanted: int, cap: int | None, grouped: bool) -> None:
     if not n_found:
-        raise NoPairLeftError(f"There is no pair left to suggest: {why_no_more(cap, grouped)}")
+        raise InputError(f"There is no pair left to suggest: {why_no_more(cap, grouped)}")
     warn(
         "few_pairs_left",
         f"Only {n_found:,} of the {n_wanted:,} pairs are suggested: after them, "
