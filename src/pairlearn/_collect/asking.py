@@ -61,25 +61,24 @@ class Asking:
     @contextmanager
     def opened(self, dry: bool = False) -> Iterator[tuple[Study, Rounds]]:
         """A `dry` run works on a copy in memory."""
-        is_model = isinstance(self.judge, LLMJudge)
+        model = self.judge if isinstance(self.judge, LLMJudge) else None
         if not dry:
             self._check_access()
         with ExitStack() as stack:
             if self.path and not dry:
+                stack.enter_context(joining.only_run(self.path, self.name))
                 study = stack.enter_context(Study.at(self.path, create=True))
             else:
                 study = stack.enter_context(Study.in_memory(source=str(self.path or "The study")))
                 if self.path and self.path.exists():
                     study.copy_of(stack.enter_context(Study.at(self.path)))
-            if is_model:
-                with progress_display(self.verbose and bool(self.items.photos)) as progress:
+            if model and self.items.photos:
+                with progress_display(self.verbose) as progress:
                     self.items.check_photos(joining.unknown_rows(study, self.items), progress)
-            numbers = joining.join(study, self.items, self.question, self.kind)
-            judge = joining.judge_number(study, self.name, "model" if is_model else "function", 2)
-            if self.path and not dry:
-                stack.enter_context(joining.only_run(self.path, judge, self.name))
-            at_once = self.judge.concurrency if isinstance(self.judge, LLMJudge) else 0
-            yield study, Rounds(study, self.items, numbers, judge, self.design, at_once)
+            judge = joining.Judge(self.name, "model" if model else "function", 2)
+            with joining.joined(study, self.items, self.question, self.kind, judge) as numbers:
+                at_once = model.concurrency if model else 0
+                yield study, Rounds(study, self.items, *numbers, self.design, at_once)
 
     def _check_access(self) -> None:
         if isinstance(self.judge, LLMJudge):

@@ -15,7 +15,6 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._planning.within import group_codes
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.extras import require_pillow
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.types import Ints
 
@@ -72,8 +71,6 @@ class ShownItems:
 
     def check_photos(self, rows: Iterable[int], progress: Progress) -> None:
         """A damaged photo must come to light before the study holds its digest."""
-        if self.photos:
-            require_pillow()
         rows = list(rows)
         for name, paths in self.photos.items():
             problems = {}

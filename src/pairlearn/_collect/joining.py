@@ -5,7 +5,9 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -20,47 +22,75 @@ _USUAL = {"larger": "Which is larger?", "same": "Are the two the same?"}
 _ANOTHER = "or give another file for a new study"
 
 
+class Judge(NamedTuple):
+    name: str
+    kind: str
+    orders: int
+    """In how many orders it gets each pair."""
+
+
 def unknown_rows(study: Study, items: ShownItems) -> list[int]:
     """Return the rows that the study does not hold yet."""
-    if study.is_new():
-        return list(range(len(items.ids)))
-    study.heading()
-    known = {name for (name,) in study.rows("SELECT id FROM items")}
+    known = set() if _is_unused(study) else {name for (name,) in study.rows("SELECT id FROM items")}
     return [row for row, name in enumerate(items.ids) if _plain(name) not in known]
 
 
-def join(study: Study, items: ShownItems, question: str | None, kind: str) -> Ints:
-    """Return each row's number in the study. Rows may have moved, and new ones are added."""
+def _is_unused(study: Study) -> bool:
+    return study.is_new() or not (study.heading() and study.rows("SELECT 1 FROM judges LIMIT 1"))
+
+
+@contextmanager
+def joined(
+    study: Study, items: ShownItems, question: str | None, kind: str, judge: Judge
+) -> Iterator[tuple[Ints, int]]:
+    """Yield each row's number in the study, and the judge's.
+
+    A judge who leaves with no reply, as after a wrong key, is struck out. A study with no judge
+    begins anew, so a first try binds it to nothing.
+    """
     with study.transaction():
-        if study.is_new():
+        if _is_unused(study):
             study.begin(Heading(question or _USUAL[kind], kind, items.columns))
         heading = study.heading()
         _check_heading(heading, Heading(question or heading.question, kind, items.columns), study)
-        cells = list(zip(*(items.cells[name] for name in heading.columns), strict=True))
-        rows = {_plain(name): row for row, name in enumerate(items.ids)}
-        stored = study.rows("SELECT number, id, cells FROM items")
-        _refuse([name for _, name, _ in stored if name not in rows], "lacks", items, study)
-        changed = [
-            name
-            for _, name, old in stored
-            if not all(map(_same, json.loads(old), cells[rows[name]]))
-        ]
-        _refuse(changed, "has other content for", items, study)
-        numbers = np.full(len(items.ids), -1)
-        numbers[[rows[name] for _, name, _ in stored]] = [number for number, _, _ in stored]
-        new = np.flatnonzero(numbers < 0)
-        numbers[new] = numbers.max() + 1 + np.arange(len(new))
-        study.insert(
-            "INSERT INTO items VALUES (?, ?, ?)",
-            [
-                (
-                    int(numbers[row]),
-                    _plain(items.ids[row]),
-                    json.dumps(cells[row], ensure_ascii=False),
-                )
-                for row in new
-            ],
+        numbers = _item_numbers(study, items, heading.columns)
+        study.rows("INSERT OR IGNORE INTO judges VALUES (NULL, ?, ?, ?)", *judge)
+        ((number, known),) = study.rows(
+            "SELECT number, kind FROM judges WHERE name = ?", judge.name
         )
+        if known != judge.kind:
+            raise InputError(f"In {study.source}, {quote(judge.name)} is a {known}. Rename one.")
+    try:
+        yield numbers, number
+    finally:
+        if not study.rows(
+            "SELECT 1 FROM pairs JOIN replies ON pair = number WHERE judge = ?", number
+        ):
+            with study.transaction():
+                study.rows("DELETE FROM pairs WHERE judge = ?", number)
+                study.rows("DELETE FROM judges WHERE number = ?", number)
+
+
+def _item_numbers(study: Study, items: ShownItems, columns: tuple[str, ...]) -> Ints:
+    """Rows may have moved, and new ones are added."""
+    cells = list(zip(*(items.cells[name] for name in columns), strict=True))
+    ids = list(map(_plain, items.ids))
+    rows = {name: row for row, name in enumerate(ids)}
+    if len(rows) < len(ids):
+        twins = [name for row, name in enumerate(ids) if rows[name] != row]
+        raise InputError(f"{items.table.source} has the id {quote(twins[0])} twice. Rename one.")
+    stored = study.rows("SELECT number, id, cells FROM items")
+    _refuse([name for _, name, _ in stored if name not in rows], "lacks", items, study)
+    changed = [k for _, k, old in stored if not all(map(_same, json.loads(old), cells[rows[k]]))]
+    _refuse(changed, "has other content for", items, study)
+    numbers = np.full(len(ids), -1)
+    numbers[[rows[name] for _, name, _ in stored]] = [number for number, _, _ in stored]
+    new = np.flatnonzero(numbers < 0)
+    numbers[new] = numbers.max() + 1 + np.arange(len(new))
+    study.insert(
+        "INSERT INTO items VALUES (?, ?, ?)",
+        [(int(numbers[k]), ids[k], json.dumps(cells[k], ensure_ascii=False)) for k in new],
+    )
     return numbers
 
 
@@ -104,20 +134,11 @@ def _same(old: str | None, new: str | None) -> bool:
     return _plain(old) == _plain(new) or {old.lower(), new.lower()} in ({"true"}, {"false"})
 
 
-def judge_number(study: Study, name: str, kind: str, orders: int) -> int:
-    with study.transaction():
-        study.rows("INSERT OR IGNORE INTO judges VALUES (NULL, ?, ?, ?)", name, kind, orders)
-        ((number, known),) = study.rows("SELECT number, kind FROM judges WHERE name = ?", name)
-    if known != kind:
-        raise InputError(f"In {study.source}, {quote(name)} is a {known}. Use another name.")
-    return int(number)
-
-
 @contextmanager
-def only_run(path: Path, judge: int, name: str) -> Iterator[None]:
+def only_run(path: Path, name: str) -> Iterator[None]:
     """Two runs for one judge would pay for each call twice. A lock dies with its process."""
     path = path.resolve()
-    lock = path.with_name(f".{path.name}.{judge}.lock")
+    lock = path.with_name(f".{path.name}.{sha256(name.encode()).hexdigest()[:12]}.lock")
     with closing(sqlite3.connect(lock, timeout=0, isolation_level=None)) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF")

@@ -28,10 +28,6 @@ def require_llm() -> None:
     _require("Asking a language model", "llm", "openai")
 
 
-def require_pillow() -> None:
-    _require("Showing photos", "llm", "PIL")
-
-
 def _require(purpose: str, extra: str, *modules: str) -> None:
     if any(find_spec(name) is None for name in modules):
         raise _missing(purpose, extra)

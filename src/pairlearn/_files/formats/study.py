@@ -124,7 +124,8 @@ class Study(ExitStack):
         return not self.rows("SELECT 1 FROM sqlite_master LIMIT 1")
 
     def begin(self, heading: Heading) -> None:
-        for statement in _SCHEMA:
+        """Make the tables, or empty those of a study that has no judge."""
+        for statement in _SCHEMA if self.is_new() else ("DELETE FROM study", "DELETE FROM items"):
             self.rows(statement)
         self.rows("INSERT INTO study VALUES (?, ?, ?)", *heading[:2], json.dumps(heading.columns))
 
