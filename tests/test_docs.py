@@ -79,6 +79,12 @@ def test_the_examples_of_a_convolutional_network_and_of_calibration():
     assert names["values"] == pytest.approx(np.exp(10.5 + np.arctanh([-0.3, 0.4]) * 0.86), rel=0.06)
 
 
+def test_the_example_of_a_function_as_the_judge(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code("docs/asking.md", "python"), names := {})
+    assert (names["pairs"].n_pairs, Path("bmi.db").is_file()) == (100, True)
+
+
 def test_the_example_of_dask():
     exec(code("docs/scale.md", "python"), names := {})
     assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99
