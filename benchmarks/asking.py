@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -121,6 +122,7 @@ def biased(bias, soft, seed, n_items=1_000, n_pairs=1_000):
         model = PairRegressor(y[:n_items], random_state=seed, n_jobs=1).fit(X[:n_items], pairs)
         return 1 - np.mean((model.predict(X[n_items:]) - y[n_items:]) ** 2) / y[n_items:].var()
 
+    warnings.filterwarnings("ignore", ".*has a side bias")
     both = r2(ask(rows, judge, n_pairs, random_state=seed))
     share, drawn = np.mean(firsts), Comparisons.simulate(y[:n_items], n_pairs, random_state=seed)
     once = [judge(rows[a], rows[b]) for a, b in zip(drawn.first, drawn.second, strict=True)]

@@ -82,7 +82,7 @@ def test_the_examples_of_a_convolutional_network_and_of_calibration():
 def test_the_example_of_a_function_as_the_judge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code("docs/asking.md", "python"), names := {})
-    assert (names["pairs"].n_pairs, Path("bmi.db").is_file()) == (100, True)
+    assert (names["pairs"].n_pairs, Path("bmi.db").is_file()) == (300, True)
 
 
 def test_the_example_of_dask():

@@ -46,9 +46,14 @@ def test_a_side_bias_cancels_in_the_probabilities_and_is_reported(texts, server,
         pairs = ask(texts, judge, 30, show="text", random_state=0)
     gaps = np.diff(texts["worth"].to_numpy()[[pairs.second, pairs.first]], axis=0)[0]
     np.testing.assert_allclose(pairs.outcome, expit(gaps / 10), atol=1e-6)
-    bias, agreement = (str(each.message) for each in warned)
+    (bias,) = (str(each.message) for each in warned)
     assert re.search(r"side bias: it gives [89]\d% to the item shown first", bias)
-    assert "same verdict in both orders for only" in agreement
+
+
+def test_a_judge_whose_two_orders_are_unrelated_is_doubted(texts, server, judge):
+    server.respond = lambda body: soft(0.5 + 0.1 * (-1) ** sum(worths(body)))
+    with pytest.warns(PairlearnWarning, match="both orders for only 0% of the pairs"):
+        ask(texts, judge, 30, show="text", random_state=0)
 
 
 def test_letters_that_contradict_each_other_are_a_tie(texts, server, judge):

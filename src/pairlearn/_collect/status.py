@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from pairlearn._files.formats.study import VERSION, Study
-from pairlearn._files.formats.study_answers import StudyPairs
+from pairlearn._files.formats.study_answers import StudyPairs, log_odds
 from pairlearn._utils.errors import count
-from pairlearn._utils.types import Bools
+from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import Private, warn
 
 _LEANING, _STANDARD_ERRORS = 0.1, 3.0
@@ -63,7 +63,7 @@ def _sides(pairs: StudyPairs, own: Bools, kind: str) -> dict[str, Any]:
     """`side_bias` is the share of the replies that go to the item shown first, less a half."""
     one, other = pairs.by_order[:, own & pairs.answered]
     if not len(one):
-        return dict.fromkeys(("side_bias", "side_bias_se", "order_agreement"))
+        return dict.fromkeys(("side_bias", "side_bias_se", "order_agreement", "order_correlation"))
     twice = ~np.isnan(other)
     leanings = np.where(twice, (one - other) / 2, one - 0.5)
     agree = (np.sign(one - 0.5) == np.sign(other - 0.5))[twice]
@@ -73,7 +73,14 @@ def _sides(pairs: StudyPairs, own: Bools, kind: str) -> dict[str, Any]:
         # Were there no bias, each pair's leaning would as likely have had the other sign.
         "side_bias_se": float(np.linalg.norm(leanings) / len(one)) if sided else None,
         "order_agreement": float(agree.mean()) if twice.any() else None,
+        "order_correlation": _correlation(one[twice], other[twice]),
     }
+
+
+def _correlation(one: Floats, other: Floats) -> float | None:
+    """That of the log odds, which a side bias leaves as it is. None where one does not vary."""
+    odds = log_odds(np.stack([one, other]))
+    return float(np.corrcoef(odds)[0, 1]) if len(one) and np.ptp(odds, axis=1).all() else None
 
 
 def warn_of_judge(judge: dict[str, Any]) -> None:
@@ -104,12 +111,14 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
             share=0.5 + abs(bias),
             side="first" if bias > 0 else "second",
         )
-    enough = judge["n_answers"] >= _FEWEST_PAIRS and agreement is not None
-    if enough and agreement < _LEAST_AGREEMENT:
+    if agreement is None or (n_answers := judge["n_answers"]) < _FEWEST_PAIRS:
+        return
+    related = (judge["order_correlation"] or 0) * n_answers**0.5 > _STANDARD_ERRORS
+    if agreement < _LEAST_AGREEMENT and not related:
         warn(
             "orders_disagree",
-            "{name} gives the same verdict in both orders for only {share:.0%} of the pairs, "
-            "where a coin would for half. It may be unable to judge this question.",
+            "{name} gives the same verdict in both orders for only {share:.0%} of the pairs, and "
+            "one order's reply says little of the other's. It may be unable to judge this question.",
             name=name,
             share=agreement,
         )

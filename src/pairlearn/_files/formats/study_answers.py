@@ -81,9 +81,12 @@ class StudyPairs:
 
 def combined(one: Floats, other: Floats) -> Floats:
     """Average the log odds, in which a liking for one side cancels. A flat contradiction is ½."""
-    chances = np.stack([one, other])
-    yes, no = (np.sqrt(np.maximum(p, _LEAST_CHANCE).prod(axis=0)) for p in (chances, 1 - chances))
-    return np.round(yes / (yes + no), 6)
+    return np.round(1 / (1 + np.exp(-(log_odds(one) + log_odds(other)) / 2)), 6)
+
+
+def log_odds(chances: Floats) -> Floats:
+    yes, no = (np.log(np.maximum(each, _LEAST_CHANCE)) for each in (chances, 1 - chances))
+    return yes - no
 
 
 def tidy_pairs(study: Study) -> tuple[dict[str, Any], StudyPairs]:
