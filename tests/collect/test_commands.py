@@ -109,6 +109,17 @@ def test_skipped_pairs_are_named_and_never_suggested_again(texts, server):
     assert len(run("suggest items.csv --asked s.db -n 5").stdout.splitlines()) == 1 + 1
 
 
+def test_ask_and_suggest_keep_within_a_column_that_is_not_shown(texts, server):
+    texts.assign(room=np.arange(40) % 8).to_csv("items.csv", index=False)
+    run(f"{ASK} -n 30 --show text --within room")
+    run("suggest items.csv --asked s.db --within room -n 99 -o next.csv")
+    pairs = pd.concat([exported(), pd.read_csv("next.csv")])
+    first, second = (pairs[side].str[1:].astype(int) for side in ("first", "second"))
+    assert len(set(map(frozenset, zip(first, second, strict=True)))) == len(pairs) == 8 * 10
+    assert (first % 8 == second % 8).all()
+    assert "room" not in str(server.requests)
+
+
 def test_the_pairs_of_a_file_are_asked_once_each(texts, server):
     Path("p.csv").write_text("left,right\nt0,t1\nt2,t3\nt1,t0\nt4,t0\n")
     assert "row 4: a judge gets each pair once" in run(f"{ASK} --pairs p.csv -n 2").stderr

@@ -6,6 +6,7 @@ import pickle
 import random
 import re
 import time
+import traceback
 from itertools import count
 from pathlib import Path
 
@@ -113,7 +114,7 @@ def test_what_no_retry_can_mend_stops_after_one_call(texts, server, reply, messa
     with pytest.raises(InputError, match=message) as raised:
         ask(texts, LLMJudge("small", "Which?", base_url=server.url, api_key=KEY), 30)
     assert len(server.requests) == 1
-    assert KEY[:9] not in str(raised.value)
+    assert KEY[:9] not in "".join(traceback.format_exception(raised.value))
 
 
 def test_the_key_is_sent_and_never_kept(texts, server, capsys):

@@ -112,7 +112,7 @@ def _in_words(asking: "Asking", forecast: "Forecast") -> str:
     return (
         f"{forecast.prompt}\n\n{'-' * 40}\n"
         f"A run would make {count(forecast.n_calls, 'call')} like this one, two for each pair, "
-        f"with about {forecast.n_tokens:,} tokens of text{photos}.\n"
+        f"with about {float(f'{forecast.n_tokens:.3g}'):,.0f} tokens of text{photos}.\n"
         "A reply takes a few tokens more, or up to thousands from a model that thinks first.\n"
         f"{asking.destination()}\nNothing was sent, and nothing was written."
     )

@@ -141,7 +141,7 @@ def _as_table(items: Any) -> SourceTable:
         names = dict.fromkeys(name for record in items for name in record)
         items = {name: [record.get(name) for record in items] for name in names}
     elif not isinstance(items, Mapping):
-        flat = isinstance(items, list | tuple) and not (items and np.ndim(items[0]))
+        flat = isinstance(items, list | tuple | range) and not (items and np.ndim(items[0]))
         if not flat and len(getattr(items, "shape", "..")) != 1:
             return as_table(items, "items", nested=True)
         items = {"item": items}

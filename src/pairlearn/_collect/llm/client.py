@@ -80,10 +80,9 @@ class Client:
         """Raise `Failure` if it is worth another try, and `InputError` if no call can succeed."""
         started, n_in, n_out, settings = time.monotonic(), 0, 0, self._settings
         while True:
-            try:
-                completion = self._post(settings.body(self._judge.model, prompt))
-            except openai.APIStatusError as error:
-                if isinstance(outcome := self._refused(error, settings), Reply):
+            completion = self._post(settings.body(self._judge.model, prompt))
+            if isinstance(completion, openai.APIStatusError):
+                if isinstance(outcome := self._refused(completion, settings), Reply):
                     return outcome._replace(seconds=time.monotonic() - started)
                 self._settings = settings = outcome
                 continue
@@ -104,6 +103,8 @@ class Client:
         """The client's typed method would take more processor time than all the rest of a call."""
         try:
             return self._client.post("/chat/completions", cast_to=object, body=body)
+        except openai.APIStatusError as error:
+            return error  # It may quote the key, so it must stay out of any traceback.
         except openai.APIConnectionError as error:
             cause = self._cleaned(str(error.__cause__ or error)).rstrip(".")
             raise Failure(
