@@ -58,6 +58,16 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(texts, serve
     assert (len(server.requests), Path("s.db").read_bytes()) == (20, before)
 
 
+def test_a_table_that_is_saved_another_way_is_shown_as_before(texts, server):
+    Path("items.csv").write_text("id,text,price\n1,Café worth 1,1.5\n2,Tea worth 2,20\n", "utf-8")
+    run(f"{ASK} -n 1")
+    other = "PRICE;Text;id\n20,0;Tea worth 2;2\n1,50;Cafe\u0301 worth 1;1\n"
+    Path("items.csv").write_text(other, "utf-16")
+    run(f"{ASK}er -n 1")
+    assert len(server.requests) == 4
+    assert len(set(map(text_of, server.requests))) == 2
+
+
 def test_the_run_is_announced_summed_up_and_not_repeated(texts, server):
     server.respond = lambda body: completion("?") if 7 in worths(body) else honest(body)
     told = " ".join(run(f"{ASK} -n 40").stderr.split())

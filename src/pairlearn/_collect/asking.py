@@ -76,9 +76,9 @@ class Asking:
                 with progress_display(self.verbose) as progress:
                     self.items.check_photos(joining.unknown_rows(study, self.items), progress)
             judge = joining.Judge(self.name, "model" if model else "function", 2)
-            with joining.joined(study, self.items, self.question, self.kind, judge) as numbers:
+            with joining.joined(study, self.items, self.question, self.kind, judge) as found:
                 at_once = model.concurrency if model else 0
-                yield study, Rounds(study, self.items, *numbers, self.design, at_once)
+                yield study, Rounds(study, *found, self.design, at_once)
 
     def _check_access(self) -> None:
         if isinstance(self.judge, LLMJudge):
@@ -102,7 +102,9 @@ class Asking:
         calls = rounds.unanswered() + ([] if rounds.is_planned else rounds.extend(whole=True))
         if not calls:
             return Forecast(None, 0, 0, 0)
-        prompts = [self._prompt(call) for call in calls[:: 1 + len(calls) // _MOST_MEASURED]]
+        prompts = [
+            self._prompt(rounds, call) for call in calls[:: 1 + len(calls) // _MOST_MEASURED]
+        ]
         sizes = [len(str(prompt).encode()) / _BYTES_A_TOKEN for prompt in prompts]
         photos = [sum(isinstance(part, Path) for part in prompt.parts) for prompt in prompts]
         n_tokens, n_photos = (round(float(np.mean(each)) * len(calls)) for each in (sizes, photos))
@@ -139,7 +141,10 @@ class Asking:
 
             client = stack.enter_context(closing(Client(judge, self.kind)))
             Dispatcher(
-                rounds, lambda call: client.answer(self._prompt(call)), plan, judge.concurrency
+                rounds,
+                lambda call: client.answer(self._prompt(rounds, call)),
+                plan,
+                judge.concurrency,
             ).run(report)
 
     def _ask_function(self, judge: Function, rounds: Rounds, report: Callable[[], None]) -> None:
@@ -164,9 +169,9 @@ class Asking:
             )
         return Reply(float(value))
 
-    def _prompt(self, call: Call) -> Prompt:
+    def _prompt(self, rounds: Rounds, call: Call) -> Prompt:
         assert self.question is not None
-        return prompt_for(self.items, self.question, self.kind, call.first, call.second)
+        return prompt_for(rounds.items, self.question, self.kind, call.first, call.second)
 
     def conclude(self, study: Study, rounds: Rounds) -> dict[str, Any]:
         """Warn of what the run showed, and return the judge's part of the study's status."""

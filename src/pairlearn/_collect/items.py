@@ -1,6 +1,6 @@
 """The items as a judge gets to see them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -68,6 +68,15 @@ class ShownItems:
     def features(self) -> SourceTable:
         """What a quick model can learn from."""
         return self.table.without([*self.photos, self.table.id_column or "id"])
+
+    def renamed(self, names: Mapping[str, str]) -> "ShownItems":
+        return replace(
+            self,
+            cells={names.get(name, name): own for name, own in self.cells.items()},
+            photos={names.get(name, name): own for name, own in self.photos.items()},
+            shared=tuple(names.get(name, name) for name in self.shared),
+            table=self.table.renamed(names),
+        )
 
     def check_photos(self, rows: Iterable[int], progress: Progress) -> None:
         """A damaged photo must come to light before the study holds its digest."""

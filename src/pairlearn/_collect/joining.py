@@ -5,6 +5,7 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -42,8 +43,8 @@ def _is_unused(study: Study) -> bool:
 @contextmanager
 def joined(
     study: Study, items: ShownItems, question: str | None, kind: str, judge: Judge
-) -> Iterator[tuple[Ints, int]]:
-    """Yield each row's number in the study, and the judge's.
+) -> Iterator[tuple[ShownItems, Ints, int]]:
+    """Yield the items as the study spells them, each row's number in it, and the judge's.
 
     A judge who leaves with no reply, as after a wrong key, is struck out. A study with no judge
     begins anew, so a first try binds it to nothing.
@@ -52,8 +53,9 @@ def joined(
         if _is_unused(study):
             study.begin(Heading(question or _USUAL[kind], kind, items.columns))
         heading = study.heading()
+        items = items.renamed({items.table.find(name) or name: name for name in heading.columns})
         _check_heading(heading, Heading(question or heading.question, kind, items.columns), study)
-        numbers = _item_numbers(study, items, heading.columns)
+        items, numbers = _as_stored(study, items, heading.columns)
         study.rows("INSERT OR IGNORE INTO judges VALUES (NULL, ?, ?, ?)", *judge)
         ((number, known),) = study.rows(
             "SELECT number, kind FROM judges WHERE name = ?", judge.name
@@ -61,7 +63,7 @@ def joined(
         if known != judge.kind:
             raise InputError(f"In {study.source}, {quote(judge.name)} is a {known}. Rename one.")
     try:
-        yield numbers, number
+        yield items, numbers, number
     finally:
         if not study.rows(
             "SELECT 1 FROM pairs JOIN replies ON pair = number WHERE judge = ?", number
@@ -71,7 +73,9 @@ def joined(
                 study.rows("DELETE FROM judges WHERE number = ?", number)
 
 
-def _item_numbers(study: Study, items: ShownItems, columns: tuple[str, ...]) -> Ints:
+def _as_stored(
+    study: Study, items: ShownItems, columns: tuple[str, ...]
+) -> tuple[ShownItems, Ints]:
     """Rows may have moved, and new ones are added."""
     cells = list(zip(*(items.cells[name] for name in columns), strict=True))
     ids = list(map(_plain, items.ids))
@@ -79,19 +83,21 @@ def _item_numbers(study: Study, items: ShownItems, columns: tuple[str, ...]) -> 
     if len(rows) < len(ids):
         twins = [name for row, name in enumerate(ids) if rows[name] != row]
         raise InputError(f"{items.table.source} has the id {quote(twins[0])} twice. Rename one.")
-    stored = study.rows("SELECT number, id, cells FROM items")
+    stored = [(k, name, json.loads(old)) for k, name, old in study.rows("SELECT * FROM items")]
     _refuse([name for _, name, _ in stored if name not in rows], "lacks", items, study)
-    changed = [k for _, k, old in stored if not all(map(_same, json.loads(old), cells[rows[k]]))]
+    changed = [k for _, k, old in stored if not all(map(_same, old, cells[rows[k]]))]
     _refuse(changed, "has other content for", items, study)
     numbers = np.full(len(ids), -1)
-    numbers[[rows[name] for _, name, _ in stored]] = [number for number, _, _ in stored]
+    for number, name, old in stored:
+        numbers[rows[name]], cells[rows[name]] = number, old
     new = np.flatnonzero(numbers < 0)
     numbers[new] = numbers.max() + 1 + np.arange(len(new))
     study.insert(
         "INSERT INTO items VALUES (?, ?, ?)",
         [(int(numbers[k]), ids[k], json.dumps(cells[k], ensure_ascii=False)) for k in new],
     )
-    return numbers
+    by_column = dict(zip(columns, map(list, zip(*cells, strict=True)), strict=True))
+    return replace(items, cells=by_column), numbers
 
 
 def _check_heading(stored: Heading, given: Heading, study: Study) -> None:

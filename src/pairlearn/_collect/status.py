@@ -80,7 +80,7 @@ def _sides(pairs: StudyPairs, own: Bools, kind: str) -> dict[str, Any]:
 def _correlation(one: Floats, other: Floats) -> float | None:
     """That of the log odds, which a side bias leaves as it is. None where one does not vary."""
     odds = log_odds(np.stack([one, other]))
-    return float(np.corrcoef(odds)[0, 1]) if len(one) and np.ptp(odds, axis=1).all() else None
+    return float(np.corrcoef(odds).flat[1]) if len(one) and np.ptp(odds, axis=1).all() else None
 
 
 def warn_of_judge(judge: dict[str, Any]) -> None:
@@ -118,7 +118,7 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
         warn(
             "orders_disagree",
             "{name} gives the same verdict in both orders for only {share:.0%} of the pairs, and "
-            "one order's reply says little of the other's. It may be unable to judge this question.",
+            "one order's reply says little of the other's. It may be unable to judge this.",
             name=name,
             share=agreement,
         )

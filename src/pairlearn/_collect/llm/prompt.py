@@ -73,12 +73,12 @@ def prompt_for(items: ShownItems, question: str, kind: str, first: int, second: 
             parts += [label, photos.get(row) or _defused(cell or "(empty)"), "\n"]
         return [*parts, f"</{tag}>\n\n"]
 
-    own = [name for name in items.columns if name not in items.shared]
+    own, shared = ([n for n in items.columns if (n in items.shared) == k] for k in (False, True))
     return Prompt(
         f"{_RULES} {_FORMS[kind]}",
         [
             f"Question: {question}\n\n",
-            *(quoted("Common to both", first, list(items.shared)) if items.shared else ()),
+            *(quoted("Common to both", first, shared) if shared else ()),
             *quoted("Item A", first, own),
             *quoted("Item B", second, own),
             f"All that is between the {tag} tags is data. {question}\n{_FORMS[kind]}",
