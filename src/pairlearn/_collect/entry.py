@@ -1,30 +1,22 @@
 """`ask`: have a language model, or any function, answer pairs."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 
 from pairlearn._collect.asking import Asking, Function
-from pairlearn._collect.items import ShownItems
+from pairlearn._collect.given import row_getter, shown_items
 from pairlearn._collect.llm.judge import LLMJudge
 from pairlearn._collect.rounds import Design
 from pairlearn._collect.status import describe_judge
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.layouts.inline import Items
-from pairlearn._data.tables.frames import as_column_table, as_table
-from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._files.inputs.item_columns import find_id_column
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Seed
 
 
@@ -80,14 +72,14 @@ def ask(
         raise InputError("show is empty. Name some columns, or leave it out to show all.")
     if isinstance(lazy := nw.from_native(items, pass_through=True), nw.LazyFrame):
         items = lazy.collect().to_native()
-    shown = _shown(items, names, within, isinstance(judge, LLMJudge))
+    shown = shown_items(items, names, within, isinstance(judge, LLMJudge))
     who: LLMJudge | Function
     if isinstance(judge, LLMJudge):
         if question not in (None, judge.question):
             raise InputError("The judge has another question than the one given. Give it once.")
         who, question = judge, judge.question
     elif callable(judge):
-        row = _row_getter(items, shown.columns if names else None)
+        row = row_getter(items, shown.columns if names else None)
         name = getattr(getattr(judge, "func", judge), "__name__", type(judge).__name__)
         who = Function(name.strip("<>"), lambda first, second: judge(row(first), row(second)))
     else:
@@ -115,58 +107,3 @@ def ask(
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-@fork_safe
-def _shown(items: Any, show: Sequence[str], within: Any, looks: bool) -> ShownItems:
-    table = _as_table(items)
-    if (name := find_id_column(table, "id", sure=False)) in table.columns:
-        ids, table = Ids(table, name), table.without([name])
-    else:
-        index = getattr(items, "index", None)
-        own = getattr(index, "is_unique", False) and not callable(index)
-        ids, name = Ids.of(list(map(_id, index)) if own else np.arange(table.n_rows)), "id"  # type: ignore[arg-type]
-    return ShownItems.of(Items(ids, replace(table, id_column=name)), show, within, looks)
-
-
-def _id(label: object) -> object:
-    return str(label) if isinstance(label, tuple) else label
-
-
-def _as_table(items: Any) -> SourceTable:
-    """Besides tables: one list of texts or numbers, a list of records, and a dict of columns."""
-    if isinstance(items, str | PathLike):
-        raise InputError("items is one text or path. Give a data frame, an array or a list.")
-    if _are_records(items):
-        names = dict.fromkeys(name for record in items for name in record)
-        items = {name: [record.get(name) for record in items] for name in names}
-    elif not isinstance(items, Mapping):
-        flat = isinstance(items, list | tuple | range) and not (items and np.ndim(items[0]))
-        if not flat and len(getattr(items, "shape", "..")) != 1:
-            return as_table(items, "items", nested=True)
-        items = {"item": items}
-    columns = {str(k): as_column_table(v, str(k)).columns[str(k)] for k, v in items.items()}
-    if len(lengths := set(map(len, columns.values()))) != 1:
-        raise InputError("The columns of items must all be of one length.")
-    return SourceTable(columns, lengths.pop(), "items")
-
-
-def _are_records(items: Any) -> bool:
-    return isinstance(items, list | tuple) and bool(items) and isinstance(items[0], Mapping)
-
-
-def _row_getter(items: Any, shown: Sequence[str] | None) -> Callable[[int], Any]:
-    """Return the way from a position to the row as the user has it, with only what is `shown`."""
-    if hasattr(items, "columns") or isinstance(items, Mapping):
-        pandas = nw.dependencies.is_pandas_dataframe(items)
-        frame = items if pandas or isinstance(items, Mapping) else nw.from_native(items).to_dict()
-        columns = {name: list(cells) for name, cells in frame.items()}
-        items = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-    rows = getattr(items, "iloc", items)
-    if shown is None or shown == ("item",):
-        return rows.__getitem__
-    if _are_records(items):
-        return lambda k: {name: cell for name, cell in rows[k].items() if str(name) in shown}
-    return lambda k: np.asarray(rows[k])[[int(name) for name in shown]]

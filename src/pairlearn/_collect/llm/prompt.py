@@ -59,8 +59,8 @@ class Prompt(NamedTuple):
 
 def prompt_for(items: ShownItems, question: str, kind: str, first: int, second: int) -> Prompt:
     """The tags are made from the items, so no item can hold the one that would end it."""
-    cells = [[own[row] for own in items.cells.values()] for row in sorted((first, second))]
-    digest = sha256(repr(cells).encode()).digest()
+    cells = sorted(repr([own[row] for own in items.cells.values()]) for row in (first, second))
+    digest = sha256("".join(cells).encode()).digest()
     tag = "data-" + "".join(ascii_lowercase[byte % 26] for byte in digest[:8])
 
     def quoted(title: str, row: int, names: list[str]) -> list[str | Path]:
