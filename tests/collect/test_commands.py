@@ -108,14 +108,23 @@ def test_every_command_reads_a_study_as_it_does_the_export(texts, server, few_ro
     assert "a study: 120 answers" in run("fit s.db packed -o m.model").stderr
 
 
-def test_skipped_pairs_are_named_and_never_suggested_again(texts, server):
-    texts[["id", "text"]][:5].to_csv("items.csv", index=False)
-    server.respond = lambda body: completion("" if texts["worth"][0] in worths(body) else "same")
-    run(f"{ASK} -n 9 --same")
-    pairs = exported()
-    assert set(pairs["same"]) == {1}
-    told = " ".join(run("fit items.csv s.db --model linear -o m.model", 2).stderr.split())
-    assert f"left out {9 - len(pairs)} rows" in told
+@pytest.mark.parametrize("same", ["", "--same"])
+def test_pairs_that_are_skipped_or_still_out_are_left_out_and_not_suggested(texts, server, same):
+    def respond(body):
+        a, b = worths(body)
+        if len(server.requests) > 36:
+            return error(429, "Empty", "insufficient_quota")
+        alike = completion("different" if (a + b) % 2 else "same")
+        return completion("") if texts["worth"][0] in (a, b) else alike if same else honest(body)
+
+    texts[["id", "text"]][:7].to_csv("items.csv", index=False)
+    server.respond = respond
+    run(f"{ASK} -n 20 --concurrency 1 {same}", 2)
+    facts = progress()
+    assert (facts["n_pending"], facts["n_answers"] + facts["n_skipped"]) == (2, 18)
+    told = " ".join(run("fit s.db -o m.model").stderr.split())
+    assert f"left out {facts['n_skipped'] + 2} rows with no answer" in told
+    assert f"{facts['n_answers']} answers, {facts['n_skipped']} skipped, 2 to come" in told
     assert len(run("suggest items.csv --asked s.db -n 5").stdout.splitlines()) == 1 + 1
 
 

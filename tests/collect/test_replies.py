@@ -31,6 +31,9 @@ def test_a_plain_reply_is_read_in_any_dress(text):
         *("A is less positive.", "A is not more positive", "Not A", "AB", "A. No, wait: B"),
         "As an AI, I can't say.",
         "A: warm\nB: cool",
+        "Item B:\n<data-abc>\nThey took",
+        "**Item A**\nIt is warm",
+        "Let me look at\nB:",
         "It says:\nA\nbut I am not sure.",
         "-" * 20_000,
     ],
@@ -39,6 +42,10 @@ def test_a_plain_reply_is_read_in_any_dress(text):
 def test_an_unclear_reply_is_never_guessed(text):
     found = read(text, [token(text[0], A=0.6, B=0.1)])
     assert (found.answer, found.reason) == (None, "unreadable reply")
+
+
+def test_a_last_line_counts_only_if_it_is_whole():
+    assert [read("Let me see.\nA", finish=end).answer for end in ("stop", "length")] == [1, None]
 
 
 @pytest.mark.parametrize(

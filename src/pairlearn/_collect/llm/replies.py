@@ -50,17 +50,18 @@ class Reader:
             return Reading(
                 None, "out of tokens before any reply" if cut else "empty reply", "", cut
             )
-        if not (found := self._verdict(text)):
+        if not (found := self._verdict(text, ending == "length")):
             return Reading(None, "unreadable reply", text)
         word, at = found
         tokens = (choice.get("logprobs") or {}).get("content") or []
         chance = self._chance(tokens, text[at:], word)
         return Reading(self._meanings[word.lower()] if chance is None else chance, None, text)
 
-    def _verdict(self, text: str) -> tuple[str, int] | None:
+    def _verdict(self, text: str, cut: bool) -> tuple[str, int] | None:
         """Return the word that answers, and its place.
 
-        It must make up the first or the last line, and no line may give the other answer.
+        It must make up the first or the last line, and no line may give the other answer. A last
+        line that was `cut` off might have gone on, and "Item B" above more text is a heading.
         """
         lines = [(m.start(), m[0]) for m in re.finditer(".+", text) if _WORD.search(m[0])]
         found = {
@@ -70,13 +71,15 @@ class Reader:
         }
         if len({self._meanings[word.lower()] for word, _ in found.values()}) != 1:
             return None
-        return found.get(0) or found.get(len(lines) - 1)
+        if lines[1:] and re.match(rf"[\W_]*+{_NOUN}\w[\W_]*$", lines[0][1], re.I):
+            found.pop(0, None)
+        return found.get(0) or (None if cut else found.get(len(lines) - 1))
 
     def _is_plain(self, word: str, rest: str) -> bool:
         """Whether the rest of the line leaves no doubt, unlike "A good text" or "A or B"."""
         words = _WORD.findall(rest)
         if not words:
-            return "?" not in rest
+            return not {"?", ":"} & set(rest)
         if words[0] == "is" and word.isupper():
             return {each.casefold() for each in words[1:]} <= self._question | _FILLERS
         rivals = {

@@ -72,7 +72,8 @@ def _is_tidy(cells: AnswerCells) -> bool:
     """Such a table may be a list of questions. In an export, an empty cell may be a tie."""
     taken = cells.search.taken
     used = [name.casefold() for role in ("first", "second") for name in taken.get(role, ())]
-    return used == ["first", "second"] and cells.columns[0].casefold() in ("winner", "same")
+    answers = "winner", "outcome", "same"
+    return used == ["first", "second"] and cells.columns[0].casefold() in answers
 
 
 def _are_alike(cells: AnswerCells, role: str) -> bool | None:
