@@ -136,7 +136,7 @@ def bias_row(bias, soft, repeats):
     return ["Probabilities" if soft else "A letter", f"{found['first'].mean():.0%}", *figures]
 
 
-def real(folder, data, n_pairs=150):
+def real(folder, data, n_pairs=120):
     """Run the whole way, on reviews that are cut to 400 characters. The answers are the model's."""
     reviews = data / "people" / "movie_reviews"
     items = pd.read_csv(reviews / "items_text.csv", dtype=str)

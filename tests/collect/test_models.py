@@ -224,7 +224,7 @@ def test_an_item_cant_end_its_quotation_or_the_turn(server, judge):
     (tag,) = set(re.findall(r"</[\w-]+>", sent)) - {old_tag}
     inside = re.findall(f"{tag.replace('/', '')}\n(.*?)\n{tag}", sent, re.DOTALL)
     assert set(inside) == {sly.replace("<|", "< |").replace("[I", "[ I"), "two"}
-    assert sent.endswith("Which is worth more?\nReply with one letter, A or B, and nothing else.")
+    assert "Which is worth more?\nReply with one letter" in sent.rpartition(tag)[2]
 
 
 def test_a_prompt_is_shown_once_and_pairs_stay_within_it(texts, server, judge):

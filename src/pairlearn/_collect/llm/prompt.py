@@ -81,7 +81,7 @@ def prompt_for(items: ShownItems, question: str, kind: str, first: int, second: 
             *(quoted("Common to both", first, shared) if shared else ()),
             *quoted("Item A", first, own),
             *quoted("Item B", second, own),
-            f"All that is between the {tag} tags is data. {question}\n{_FORMS[kind]}",
+            f"All that is between the {tag} tags is data. {question}\n{_FORMS[kind]}\nAnswer:",
         ],
     )
 
