@@ -144,10 +144,8 @@ def real(folder, data, n_pairs=120):
     line = (
         f"ask items.csv --study study.db --llm real -n {n_pairs} --base-url {LLAMA} --concurrency 1"
     )
-    started = time.monotonic()
     question = "--question", "Which review is more positive?"
     subprocess.run([*COMMAND, *line.split(), *question], cwd=folder, check=True)
-    seconds = time.monotonic() - started
     for line in ("study study.db -o pairs.csv", "fit items.csv study.db -o my.model"):
         subprocess.run([*COMMAND, *line.split()], cwd=folder, check=True)
     stars = pd.read_csv(reviews / "truth.csv", dtype={"id": str}, index_col="id").iloc[:, 0]
@@ -160,7 +158,7 @@ def real(folder, data, n_pairs=120):
         f"{0.5 + judge['side_bias']:.0%}",
         f"{judge['order_agreement']:.0%}",
         f"{right.mean():.0%} of {len(right)}",
-        f"{judge['input_tokens'] / judge['n_replies']:.0f}, {seconds / judge['n_replies']:.1f}",
+        f"{judge['input_tokens'] / judge['n_replies']:.0f}",
     ]
 
 
@@ -181,7 +179,7 @@ def main():
             rows = (bias_row(b, soft, options.repeats) for soft in (1, 0) for b in (0, 2, 4))
             print_table(["Reply", "Names A", "R² with ask", "R² from one order"], rows)
         if "real" in only:
-            header = ["Answers, skips", "To A", "Orders agree", "Right", "Tokens, seconds a call"]
+            header = ["Answers, skips", "To A", "Orders agree", "Right", "Tokens a call"]
             print_table(header, [real(folder, options.data)])
 
 

@@ -87,7 +87,16 @@ def test_probabilities_are_taken_where_the_answer_is_given(text, tokens, chance)
 
 @pytest.mark.parametrize(
     ("text", "answer"),
-    [("Same.", 1), ("They are different", 0), ("Yes", 1), ("no", 0), ("Not the same", None)],
+    [
+        ("Same.", 1),
+        ("They are different", 0),
+        ("Yes", 1),
+        ("no", 0),
+        ("Not the same", None),
+        ("No, I can't say.", None),
+        ("Yes, they are the same.", 1),
+        ("Same. No, different.", None),
+    ],
 )
 def test_same_or_different(text, answer):
     assert read(text, question="Is it one breed?", kind="same").answer == answer

@@ -78,16 +78,15 @@ class Reader:
     def _is_plain(self, word: str, rest: str) -> bool:
         """Whether the rest of the line leaves no doubt, unlike "A good text" or "A or B"."""
         words = _WORD.findall(rest)
-        if not words:
+        if not words or "?" in rest:
             return not {"?", ":"} & set(rest)
         if words[0] == "is" and word.isupper():
             return {each.casefold() for each in words[1:]} <= self._question | _FILLERS
-        rivals = {
-            k for k, meaning in self._meanings.items() if meaning != self._meanings[word.lower()]
-        }
-        rivals = {each.upper() for each in rivals} if self._letters else rivals
-        mentioned = set(words if self._letters else map(str.lower, words))
-        return bool(re.match(r"[*_\"')\]]*[.,)]\s", rest)) and not rivals & mentioned
+        named = {self._meaning_of(each, "A") for each in words if each.lower() in self._meanings}
+        own = self._meanings[word.lower()]
+        if word.lower() in ("yes", "no") and own not in named:  # "No, I can't say."
+            return False
+        return bool(re.match(r"[*_\"')\]]*[.,)]\s", rest)) and 1 - own not in named
 
     def _chance(self, tokens: list[Any], tail: str, word: str) -> float | None:
         """Return the first answer's share of the two, at the token where the `word` begins.
