@@ -154,7 +154,8 @@ def real(folder, data, n_pairs=120):
     right = (1 + np.sign(gaps) * np.sign(pairs["outcome"] - 0.5))[gaps != 0] / 2
     (judge,) = progress(folder)["judges"]
     return [
-        f"{judge['n_answers']}, {judge['n_skipped']}",
+        str(judge["n_answers"]),
+        str(judge["n_skipped"]),
         f"{0.5 + judge['side_bias']:.0%}",
         f"{judge['order_agreement']:.0%}",
         f"{right.mean():.0%} of {len(right)}",
@@ -179,7 +180,7 @@ def main():
             rows = (bias_row(b, soft, options.repeats) for soft in (1, 0) for b in (0, 2, 4))
             print_table(["Reply", "Names A", "R² with ask", "R² from one order"], rows)
         if "real" in only:
-            header = ["Answers, skips", "To A", "Orders agree", "Right", "Tokens a call"]
+            header = ["Answered", "Skipped", "To A", "Orders agree", "Right", "Tokens a call"]
             print_table(header, [real(folder, options.data)])
 
 
