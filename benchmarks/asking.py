@@ -136,6 +136,24 @@ def bias_row(bias, soft, repeats):
     return ["Probabilities" if soft else "A letter", f"{found['first'].mean():.0%}", *figures]
 
 
+def warned(skill, bias, seed, n_pairs=50):
+    """Return which warnings come about a judge who gives letters."""
+    rng = np.random.default_rng(seed)
+
+    def judge(a, b):
+        return skill * (a - b) + bias + rng.normal() > 0
+
+    with warnings.catch_warnings(record=True) as issued:
+        warnings.simplefilter("always")
+        ask(rng.normal(size=200), judge, n_pairs, random_state=seed)
+    told = " ".join(str(each.message) for each in issued)
+    return {"bias": "side bias" in told, "unable": "unable to judge" in told}
+
+
+def warnings_row(name, skill, bias):
+    return [name, *(f"{share:.1%}" for share in repeat(warned, 400, skill, bias).mean())]
+
+
 def real(folder, data, n_pairs=120):
     """Run the whole way, on reviews that are cut to 400 characters. The answers are the model's."""
     reviews = data / "people" / "movie_reviews"
@@ -179,6 +197,13 @@ def main():
         if "bias" in only:
             rows = (bias_row(b, soft, options.repeats) for soft in (1, 0) for b in (0, 2, 4))
             print_table(["Reply", "Names A", "R² with ask", "R² from one order"], rows)
+            judges = (
+                ("Good", 2, 0),
+                ("Good, and likes A", 2, 2),
+                ("The same, more so", 2, 4),
+                ("A coin", 0, 0),
+            )
+            print_table(["", "Side bias", "Unable"], (warnings_row(*judge) for judge in judges))
         if "real" in only:
             header = ["Answered", "Skipped", "To A", "Orders agree", "Right", "Tokens a call"]
             print_table(header, [real(folder, options.data)])

@@ -13,6 +13,8 @@ from pairlearn._utils.warnings import Private, warn
 
 _LEANING, _STANDARD_ERRORS = 0.1, 3.0
 _LEAST_AGREEMENT, _FEWEST_PAIRS = 0.6, 20
+_RELATED = 1.645
+"""In standard errors. A side bias caps how far letters correlate, so more fails good judges."""
 _OTHER_PAIRS = {"n_skipped": "skipped", "n_pending": "to come"}
 _OF_REPLIES = "FROM replies JOIN pairs ON number = pair"
 
@@ -113,7 +115,7 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
         )
     if agreement is None or (n_answers := judge["n_answers"]) < _FEWEST_PAIRS:
         return
-    related = (judge["order_correlation"] or 0) * n_answers**0.5 > _STANDARD_ERRORS
+    related = (judge["order_correlation"] or 0) * n_answers**0.5 > _RELATED
     if agreement < _LEAST_AGREEMENT and not related:
         warn(
             "orders_disagree",
