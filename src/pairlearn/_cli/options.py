@@ -79,6 +79,7 @@ control = click.option(
 within = click.option(
     "--within", metavar="COLUMN", help="Pair only items that share a value here, such as a prompt."
 )
+_ID = click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]")
 _FOR_DESIGN = (
     click.option("--same", is_flag=True, help="Ask whether two are the same, not which is larger."),
     click.option(
@@ -95,7 +96,7 @@ _FOR_DESIGN = (
         help="The most pairs that an item may be in, over all judges.",
     ),
     file("--pairs", "pairs_path", help="Ask the pairs of this table, and no others."),
-    click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]"),
+    _ID,
     seed,
 )
 level = click.option(
@@ -107,7 +108,7 @@ plot = file(
     help="Draw the estimates with their bounds, as .png, .svg or .pdf.",
 )
 _FOR_FEATURES = (
-    click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]"),
+    _ID,
     click.option(
         "--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable."
     ),

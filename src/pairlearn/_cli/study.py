@@ -33,7 +33,7 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
 
     from pairlearn._collect.status import status
     from pairlearn._files.formats.output import check_destinations
-    from pairlearn._files.formats.sources import STANDARD, name_of, read_input
+    from pairlearn._files.formats.sources import STANDARD, name_of, path_or_input
     from pairlearn._files.formats.study_answers import reply_table, tidy_pairs
     from pairlearn._files.formats.tables import open_study
     from pairlearn._files.formats.writers import table_stream
@@ -42,7 +42,7 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
     if (piped := STANDARD in (output, replies)) and as_json:
         raise InputError("The JSON goes to standard output. Give the table a file.")
     contents: dict[Path, Iterable[bytes]] = {}
-    with open_study(read_input(path) if path == STANDARD else path, name_of(path)) as opened:
+    with open_study(path_or_input(path), name_of(path)) as opened:
         facts = status(opened)
         if output:
             columns, pairs = tidy_pairs(opened)

@@ -111,9 +111,9 @@ class Asking:
         return Forecast(prompts[0], len(calls), n_tokens, n_photos)
 
     def run(self, rounds: Rounds, announce: Callable[[str], None] | None) -> None:
-        n_open = len(rounds.unanswered())
-        n_before = 2 * min(rounds.n_planned, rounds.n_wanted) - n_open
-        if rounds.is_planned and not n_open:
+        calls = rounds.unanswered()
+        n_before = 2 * min(rounds.n_planned, rounds.n_wanted) - len(calls)
+        if rounds.is_planned and not calls:
             return
         if isinstance(self.judge, LLMJudge):
             if announce:
@@ -127,11 +127,13 @@ class Asking:
 
             report()
             if isinstance(self.judge, LLMJudge):
-                self._ask_model(self.judge, rounds, report)
+                self._ask_model(self.judge, rounds, calls, report)
             else:
-                self._ask_function(self.judge, rounds, report)
+                self._ask_function(self.judge, rounds, calls, report)
 
-    def _ask_model(self, judge: LLMJudge, rounds: Rounds, report: Callable[[str], None]) -> None:
+    def _ask_model(
+        self, judge: LLMJudge, rounds: Rounds, calls: list[Call], report: Callable[[str], None]
+    ) -> None:
         with ExitStack() as stack:
             plan: Any = planning.plan
             if rounds.will_learn():  # A fit in this process would hold up every call.
@@ -145,10 +147,11 @@ class Asking:
                 lambda call: client.answer(self._prompt(rounds, call)),
                 plan,
                 judge.concurrency,
-            ).run(report)
+            ).run(calls, report)
 
-    def _ask_function(self, judge: Function, rounds: Rounds, report: Callable[[], None]) -> None:
-        calls = rounds.unanswered()
+    def _ask_function(
+        self, judge: Function, rounds: Rounds, calls: list[Call], report: Callable[[], None]
+    ) -> None:
         while calls or not rounds.is_planned:
             for call in calls or rounds.extend():
                 started, given = time.monotonic(), judge.answer(call.first, call.second)

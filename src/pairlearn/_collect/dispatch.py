@@ -63,9 +63,9 @@ class Dispatcher:
         self._events: SimpleQueue[tuple[Call | None, Any]] = SimpleQueue()
         self._stopped = Event()
 
-    def run(self, report: Callable[[str], None]) -> None:
-        """`report` is called now and then, with any trouble in words."""
-        self._enqueue(self._rounds.unanswered())
+    def run(self, calls: list[Call], report: Callable[[str], None]) -> None:
+        """`calls` are those already planned. `report` gets any trouble in words, now and then."""
+        self._enqueue(calls)
         try:
             while self._start_work():
                 report(self.trouble)
@@ -82,7 +82,7 @@ class Dispatcher:
         ready = all(k >= rounds.next_round - rounds.lag for k in +self._due)
         if ready and not (self._planning or rounds.is_planned):
             self._planning, request = True, rounds.request()
-            self._start(None, partial(self._planned, request))
+            self._start(None, partial(self._fit_and_plan if request.needs_fit else plan, request))
         while self._waiting and len(self._out) < self._places:
             self._out.add(call := self._waiting.popleft())
             self._start(call, partial(self._called, call, self._not_before.pop(call, 0.0)))
@@ -96,11 +96,6 @@ class Dispatcher:
                 self._events.put((call, error))
 
         Thread(target=run, daemon=True).start()
-
-    def _planned(self, request: Request | Ints) -> Ints:
-        if not isinstance(request, Request):
-            return request
-        return self._fit_and_plan(request) if request.usable.any() else plan(request)
 
     def _called(self, call: Call, not_before: float) -> Reply | None:
         while not self._stopped.is_set():

@@ -1,13 +1,19 @@
 """The items as a judge gets to see them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from pairlearn._data.encoders.image_files import ImageError, digest_of, read_image
-from pairlearn._data.encoders.photo_paths import holds_photos, paths_in, refusal
+from pairlearn._data.encoders.image_files import digest_of
+from pairlearn._data.encoders.photo_paths import (
+    holds_photos,
+    paths_in,
+    refusal,
+    try_each,
+    undecodable,
+)
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.rows import InMemory
@@ -43,15 +49,10 @@ class ShownItems:
         table = replace(whole, columns={name: whole.columns[name] for name in names})
         cells, photos = {name: table.text(name).to_list() for name in names}, {}
         for name in (name for name in names if holds_photos(table, name)):
-            paths, problems = paths_in(table, name), {}
-            digests: list[str | None] = [None] * table.n_rows
-            for row, path in paths.items():
-                try:
-                    digests[row] = f"sha256:{digest_of(path).hex()}"
-                except ImageError as error:
-                    problems[row] = error
+            digests, problems = try_each(digest_of, paths := paths_in(table, name))
             if not problems:
-                cells[name], photos[name] = digests, paths
+                spelled = {row: f"sha256:{digest.hex()}" for row, digest in digests.items()}
+                cells[name], photos[name] = list(map(spelled.get, range(table.n_rows))), paths
             elif looks:
                 raise refusal(table, name, paths, problems)
         groups = None if within is None else group_codes(InMemory(whole), within)
@@ -78,19 +79,11 @@ class ShownItems:
             table=self.table.renamed(names),
         )
 
-    def check_photos(self, rows: Iterable[int], progress: Progress) -> None:
+    def check_photos(self, rows: Sequence[int], progress: Progress) -> None:
         """A damaged photo must come to light before the study holds its digest."""
-        rows = list(rows)
         for name, paths in self.photos.items():
-            problems = {}
-            for k, row in enumerate(rows):
-                progress("Checking the photos", k / len(rows))
-                try:
-                    if row in paths:
-                        read_image(paths[row])
-                except ImageError as error:
-                    problems[row] = error
-            if problems:
+            new = {row: paths[row] for row in rows if row in paths}
+            if problems := undecodable(new, len(self.ids), progress):
                 raise refusal(self.table, name, paths, problems)
 
     def _warn_of_blanks(self) -> None:

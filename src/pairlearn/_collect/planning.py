@@ -33,6 +33,8 @@ class Request:
     groups: Ints | None
     cap: int | None
     seed: int
+    listed: Ints | None
+    """The pairs to take, if they are not to be chosen."""
     known: Ints
     """The pairs of all judges, in the form of a plan."""
     own: Bools
@@ -44,10 +46,16 @@ class Request:
     def usable(self) -> Bools:
         return ~np.isnan(self.answers)
 
+    @property
+    def needs_fit(self) -> bool:
+        return self.listed is None and bool(self.usable.any())
+
 
 @fork_safe
 def plan(request: Request) -> Ints:
-    """There are fewer pairs than were requested only if no more are allowed."""
+    """There are fewer pairs than were requested only if no more are allowed. A list comes whole."""
+    if request.listed is not None:
+        return request.listed
     # A context of its own keeps these fits out of the progress bar.
     return Context().run(_plan, request)
 
@@ -57,7 +65,7 @@ def _plan(request: Request) -> Ints:
     of_others = rng.permutation(_of_others(request), axis=1)
     n_shared = min(int(_SHARED * request.n_pairs), of_others.shape[1])
     with collecting():  # The warnings are for the fit that the user makes.
-        new = _suggested(request, request.n_pairs - n_shared) if request.usable.any() else None
+        new = _suggested(request, request.n_pairs - n_shared) if request.needs_fit else None
     new = _at_random(request, request.n_pairs - n_shared, rng) if new is None else new
     shared = of_others[:, : request.n_pairs - new.shape[1]]
     return rng.permutation(np.hstack([new, shared]), axis=1)

@@ -21,7 +21,8 @@ _UNANSWERED = """
     SELECT number, swapped, round, first, second
     FROM (SELECT * FROM pairs WHERE judge = ? ORDER BY number LIMIT ?),
         (SELECT 0 AS swapped UNION SELECT 1) AS orders
-    WHERE NOT EXISTS (SELECT 1 FROM replies WHERE pair = number AND swapped = orders.swapped)
+    WHERE round >= ?
+        AND NOT EXISTS (SELECT 1 FROM replies WHERE pair = number AND swapped = orders.swapped)
     ORDER BY number, swapped
 """
 
@@ -103,9 +104,11 @@ class Rounds:
 
     def unanswered(self, since: int = 0) -> list[Call]:
         calls = []
-        for *key, first, second in self._study.rows(_UNANSWERED, self._judge, self.n_wanted):
-            rows = self._rows[[second, first] if key[1] else [first, second]].tolist()
-            calls += [Call(*key, *rows)] if key[2] >= since else []
+        for pair, swapped, turn, *ends in self._study.rows(
+            _UNANSWERED, self._judge, self.n_wanted, since
+        ):
+            rows = self._rows[ends[::-1] if swapped else ends].tolist()
+            calls.append(Call(pair, swapped, turn, *rows))
         return calls
 
     def record(self, replies: Sequence[tuple[Call, Reply]]) -> None:
@@ -118,15 +121,13 @@ class Rounds:
         self.n_replies += len(replies)
         self.n_tokens += sum(reply.input_tokens + reply.output_tokens for _, reply in replies)
 
-    def request(self, whole: bool = False) -> Request | Ints:
-        """Return what the next round is planned from, or the plan itself if the pairs are listed.
+    def request(self, whole: bool = False) -> Request:
+        """Return what the next round is planned from.
 
         No answer of a round that may still be out is used, so that the plan doesn't depend on how
         quickly they came. With `whole`, the round has all that are left, and is random.
         """
         pairs, known, own = self._known()
-        if self._design.listed is not None:
-            return self._unlisted(known, own)
         n_left, ours = self.n_wanted - self.n_planned, (known[:2] >= 0).all(axis=0)
         late = whole | (own & (pairs.round >= self.next_round - self.lag))
         return Request(
@@ -136,6 +137,7 @@ class Rounds:
             self.items.groups,
             self._design.cap,
             self._design.seed,
+            None if self._design.listed is None else self._unlisted(known, own),
             known[:, ours],
             own[ours],
             pairs.judge[ours],
@@ -158,8 +160,7 @@ class Rounds:
 
     def extend(self, whole: bool = False) -> list[Call]:
         """Plan a round here and now."""
-        request = self.request(whole=whole)
-        return self.add(plan(request) if isinstance(request, Request) else request)
+        return self.add(plan(self.request(whole)))
 
     def answers(self) -> tuple[Ints, Floats]:
         """Return the pairs that this judge has answered, in the form of a plan, and the answers."""

@@ -10,8 +10,14 @@ import numpy as np
 
 from pairlearn._data.encoders.base import LENGTH, EncoderOptions, Runtime
 from pairlearn._data.encoders.category import filled
-from pairlearn._data.encoders.image_files import ImageError, digest_of, read_image
-from pairlearn._data.encoders.photo_paths import holds_photos, paths_in, refusal
+from pairlearn._data.encoders.image_files import digest_of, read_image
+from pairlearn._data.encoders.photo_paths import (
+    holds_photos,
+    paths_in,
+    refusal,
+    try_each,
+    undecodable,
+)
 from pairlearn._data.encoders.pretrained import Pretrained
 from pairlearn._data.encoders.vector_cache import Cache, on_disk
 from pairlearn._data.layouts.search import spelled
@@ -142,24 +148,14 @@ def check_photos(table: SourceTable, name: str, runtime: Runtime) -> None:
     """Decode each photo that the cache has not seen, and name the first that fails."""
     require_vision()
     paths, cache = paths_in(table, name), _cache()
-    problems: dict[int, ImageError] = {}
-    digests = {}
     with progress_display(runtime.verbose) as progress:
-        for row, path in paths.items():
-            progress("Finding the photos", row / table.n_rows)
-            try:
-                digests[row] = digest_of(path)
-            except ImageError as error:
-                problems[row] = error
+        digests, problems = try_each(
+            digest_of, paths, lambda row: progress("Finding the photos", row / table.n_rows)
+        )
         known = cache.get(list(digests.values()))
-        for row, digest in digests.items():
-            progress("Checking the photos", row / table.n_rows)
-            try:
-                if digest not in known:
-                    read_image(paths[row])
-            except ImageError as error:
-                problems[row] = error
-    cache.put({d: b"" for row, d in digests.items() if d not in known and row not in problems})
+        unseen = {row: paths[row] for row, digest in digests.items() if digest not in known}
+        problems |= undecodable(unseen, table.n_rows, progress)
+    cache.put({digests[row]: b"" for row in unseen if row not in problems})
     if problems:
         raise refusal(table, name, paths, problems)
 

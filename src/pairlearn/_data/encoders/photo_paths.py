@@ -1,17 +1,21 @@
 """The image files that a column's cells name."""
 
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 from unicodedata import normalize
 
 import numpy as np
 
 from pairlearn._data.encoders.category import filled
-from pairlearn._data.encoders.image_files import ImageError
+from pairlearn._data.encoders.image_files import ImageError, read_image
 from pairlearn._data.tables.image_names import name_images
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.progress import Progress
 
+_T = TypeVar("_T")
 _GLANCE, _LISTED = 20, 5
 
 
@@ -23,6 +27,34 @@ def holds_photos(table: SourceTable, name: str) -> bool:
         return True
     some = cells.head(_GLANCE)
     return 2 * sum(os.path.isfile(_path(table, cell)) for cell in some) > len(some)  # noqa: PTH113
+
+
+def try_each(
+    work: Callable[[Path], _T],
+    paths: Mapping[int, Path],
+    report: Callable[[int], None] | None = None,
+) -> tuple[dict[int, _T], dict[int, ImageError]]:
+    """Return the results and the problems, by row. `report` gets each row as it begins."""
+    results, problems = {}, {}
+    for row, path in paths.items():
+        if report:
+            report(row)
+        try:
+            results[row] = work(path)
+        except ImageError as error:
+            problems[row] = error
+    return results, problems
+
+
+def undecodable(
+    paths: Mapping[int, Path], n_rows: int, progress: Progress
+) -> dict[int, ImageError]:
+    """No picture is kept, so that any number of them fit in memory."""
+    return try_each(
+        lambda path: read_image(path).size,
+        paths,
+        lambda row: progress("Checking the photos", row / n_rows),
+    )[1]
 
 
 def refusal(

@@ -58,8 +58,8 @@ def read_span(path: Path, span: slice) -> bytes:
         raise InputError(f"{path} can't be read: {error.strerror}. Check the path.") from None
 
 
-def read_input(path: Path) -> bytes:
-    return sys.stdin.buffer.read() if path == STANDARD else read_bytes(path)
+def path_or_input(path: Path) -> Path | bytes:
+    return sys.stdin.buffer.read() if path == STANDARD else path
 
 
 def gunzip(content: bytes, source: str) -> bytes:

@@ -57,6 +57,10 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {VERSION}",
 )
+_PROGRAMS = """
+    SELECT 1 FROM sqlite_master WHERE type = 'trigger'
+    OR type = 'view' AND lower(name) IN ('study', 'items', 'judges', 'pairs', 'replies')
+"""
 
 
 class Heading(NamedTuple):
@@ -87,9 +91,8 @@ class Study(ExitStack):
         """Even to read needs leave to write, where a killed program has left a journal."""
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a study's file.")
-        if not (path.absolute().parent if create else path).exists():
-            missing = f"The folder {path.parent}" if create else path
-            raise InputError(f"{missing} does not exist. Check the path.")
+        if not (create or path.exists()):
+            raise InputError(f"{path} does not exist. Check the path.")
         return cls(f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}", str(path))
 
     @classmethod
@@ -144,15 +147,12 @@ class Study(ExitStack):
                 f"{VERSION}. Upgrade it."
             )
         # A view or a trigger is a program, which might never end.
-        programs = "type = 'trigger' OR type = 'view' AND name LIKE ?"
-        for name in ("study", "items", "judges", "pairs", "replies"):
-            if self.rows(f"SELECT 1 FROM sqlite_master WHERE {programs}", name):
-                raise self.damaged("it has a trigger, or a view in place of a table")
+        if self.rows(_PROGRAMS):
+            raise self.damaged("it has a trigger, or a view in place of a table")
+        stored = self.rows("SELECT question, kind, columns FROM study")
         try:
-            ((question, kind, columns),) = self.rows("SELECT question, kind, columns FROM study")
+            ((question, kind, columns),) = stored
             return Heading(question, kind, tuple(json.loads(columns)))
-        except InputError:
-            raise
         except (ValueError, TypeError):
             raise self.damaged("its question is lost") from None
 

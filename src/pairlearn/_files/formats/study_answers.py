@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
 from pairlearn._data.tables.parsing.dialect import Dialect
@@ -93,25 +92,21 @@ def tidy_pairs(study: Study) -> tuple[dict[str, Any], StudyPairs]:
     """Return the columns of all pairs in the tidy layout, with NaN for no answer."""
     with study.transaction(writing=False):
         pairs, kind = StudyPairs.of(study), study.heading().kind
-        first, second = _names(study, "id FROM items", np.stack([pairs.first, pairs.second]))
-        judge = _names(study, "name FROM judges", pairs.judge)
+        ids = dict(study.rows("SELECT number, '' || id FROM items"))
+        judges = dict(study.rows("SELECT number, '' || name FROM judges"))
     columns = {
-        "first": first,
-        "second": second,
+        "first": _named(pairs.first, ids, study),
+        "second": _named(pairs.second, ids, study),
         "same" if kind == "same" else "outcome": pairs.answer,
-        "judge": judge,
-        SAMPLING: np.where(pairs.targeted, TARGETED, RANDOM),
+        "judge": _named(pairs.judge, judges, study),
+        SAMPLING: pl.Series(np.where(pairs.targeted, TARGETED, RANDOM).tolist(), dtype=pl.String),
     }
-    return {
-        name: cells if cells is pairs.answer else pl.Series(cells.tolist(), dtype=pl.String)
-        for name, cells in columns.items()
-    }, pairs
+    return columns, pairs
 
 
-def _names(study: Study, column: str, numbers: Ints) -> NDArray[np.object_]:
-    names = dict(study.rows(f"SELECT number, '' || {column}"))
+def _named(numbers: Ints, names: dict[int, str], study: Study) -> pl.Series:
     try:
-        return np.array([names[k] for k in numbers.ravel().tolist()], object).reshape(numbers.shape)
+        return pl.Series([names[k] for k in numbers.tolist()], dtype=pl.String)
     except KeyError:
         raise study.damaged("a pair's item is lost") from None
 

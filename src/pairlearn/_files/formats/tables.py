@@ -38,8 +38,7 @@ def read_table(
 
     `role` picks a workbook's sheet, and the names in `expected` help to find the header.
     """
-    content = sources.read_input(path) if path == sources.STANDARD else path
-    return parse_table(content, sources.name_of(path), hints, role, expected)
+    return parse_table(sources.path_or_input(path), sources.name_of(path), hints, role, expected)
 
 
 def open_study(content: Path | bytes, source: str) -> Study:
