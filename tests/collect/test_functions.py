@@ -60,6 +60,17 @@ def test_a_function_gets_only_what_is_shown(texts):
     assert seen == {"text"}
 
 
+def test_a_column_called_item_is_shown_alone_like_any_other(texts):
+    seen = set()
+    ask(
+        texts.rename(columns={"text": "item"}),
+        lambda a, b: seen.update(a, b) or 0.5,
+        3,
+        show="item",
+    )
+    assert seen == {"item"}
+
+
 def test_none_skips_a_pair_and_a_wrong_value_is_refused(texts):
     with pytest.warns(PairlearnWarning, match="no answer for 2 pairs of 40"):
         pairs = ask(texts, lambda a, b: None if a["id"] == "t0" else by_worth(a, b), 40)

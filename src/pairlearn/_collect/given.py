@@ -66,8 +66,8 @@ def row_getter(items: Any, shown: Sequence[str] | None) -> Callable[[int], Any]:
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ]
     rows = getattr(items, "iloc", items)
-    if shown is None or shown == ("item",):
-        return rows.__getitem__
-    if _are_records(items):
+    if shown is not None and _are_records(items):
         return lambda k: {name: cell for name, cell in rows[k].items() if str(name) in shown}
+    if shown is None or shown == ("item",):  # A plain list has that one column.
+        return rows.__getitem__
     return lambda k: np.asarray(rows[k])[[int(name) for name in shown]]
