@@ -29,12 +29,10 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
 
     It can be read while answers are still arriving.
     """
-    import numpy as np
-
     from pairlearn._collect.status import status
     from pairlearn._files.formats.output import check_destinations
     from pairlearn._files.formats.sources import STANDARD, name_of, path_or_input
-    from pairlearn._files.formats.study_answers import reply_table, tidy_pairs
+    from pairlearn._files.formats.study_answers import answer_table, reply_table
     from pairlearn._files.formats.tables import open_study
     from pairlearn._files.formats.writers import table_stream
 
@@ -45,9 +43,7 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
     with open_study(path_or_input(path), name_of(path)) as opened:
         facts = status(opened)
         if output:
-            columns, pairs = tidy_pairs(opened)
-            rows = np.flatnonzero(pairs.answered)
-            contents[output] = table_stream([{k: v[rows] for k, v in columns.items()}], output)
+            contents[output] = table_stream([answer_table(opened)], output)
         if replies:
             contents[replies] = table_stream([reply_table(opened)], replies)
     terminal.write(contents)

@@ -16,6 +16,7 @@ from pairlearn._collect.dispatch import Dispatcher
 from pairlearn._collect.items import ShownItems
 from pairlearn._collect.llm.judge import LLMJudge
 from pairlearn._collect.llm.prompt import Prompt, prompt_for
+from pairlearn._collect.photos import Photo
 from pairlearn._collect.rounds import Call, Design, Reply, Rounds
 from pairlearn._collect.status import status, warn_of_judge
 from pairlearn._files.formats.output import check_destinations
@@ -66,7 +67,7 @@ class Asking:
             self._check_access()
         with ExitStack() as stack:
             if self.path and not dry:
-                stack.enter_context(joining.only_run(self.path, self.name))
+                stack.enter_context(joining.only_run(self.path, self.name, quote(self.name)))
                 study = stack.enter_context(Study.at(self.path, create=True))
             else:
                 study = stack.enter_context(Study.in_memory(source=str(self.path or "The study")))
@@ -106,7 +107,7 @@ class Asking:
             self._prompt(rounds, call) for call in calls[:: 1 + len(calls) // _MOST_MEASURED]
         ]
         sizes = [len(str(prompt).encode()) / _BYTES_A_TOKEN for prompt in prompts]
-        photos = [sum(isinstance(part, Path) for part in prompt.parts) for prompt in prompts]
+        photos = [sum(isinstance(part, Photo) for part in prompt.parts) for prompt in prompts]
         n_tokens, n_photos = (round(float(np.mean(each)) * len(calls)) for each in (sizes, photos))
         return Forecast(prompts[0], len(calls), n_tokens, n_photos)
 

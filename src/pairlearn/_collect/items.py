@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
+from pairlearn._collect.photos import Photo
 from pairlearn._data.encoders.image_files import digest_of
 from pairlearn._data.encoders.photo_paths import (
     holds_photos,
@@ -32,7 +32,7 @@ class ShownItems:
     """The columns that are shown, and no other."""
     cells: dict[str, list[str | None]]
     """The same as text, with the digest of each photo's file."""
-    photos: dict[str, dict[int, Path]]
+    photos: dict[str, dict[int, Photo]]
     groups: Ints | None
     shared: tuple[str, ...]
     """The columns that are the same throughout each group, as a prompt is."""
@@ -51,8 +51,8 @@ class ShownItems:
         for name in (name for name in names if holds_photos(table, name)):
             digests, problems = try_each(digest_of, paths := paths_in(table, name))
             if not problems:
-                spelled = {row: f"sha256:{digest.hex()}" for row, digest in digests.items()}
-                cells[name], photos[name] = list(map(spelled.get, range(table.n_rows))), paths
+                photos[name] = own = {k: Photo(paths[k], digests[k].hex()) for k in digests}
+                cells[name] = [own[k].cell if k in own else None for k in range(table.n_rows)]
             elif looks:
                 raise refusal(table, name, paths, problems)
         groups = None if within is None else group_codes(InMemory(whole), within)
@@ -70,6 +70,12 @@ class ShownItems:
         """What a quick model can learn from."""
         return self.table.without([*self.photos, self.table.id_column or "id"])
 
+    def needs_name(self, name: str, row: int) -> bool:
+        """A lone text needs no name, but a lone number would say nothing without one."""
+        alone = sum((other in self.shared) == (name in self.shared) for other in self.cells) == 1
+        wordy = any(map(str.isalpha, self.cells[name][row] or "empty"))
+        return name not in self.photos and not (alone and wordy)
+
     def renamed(self, names: Mapping[str, str]) -> "ShownItems":
         return replace(
             self,
@@ -81,7 +87,8 @@ class ShownItems:
 
     def check_photos(self, rows: Sequence[int], progress: Progress) -> None:
         """A damaged photo must come to light before the study holds its digest."""
-        for name, paths in self.photos.items():
+        for name, photos in self.photos.items():
+            paths = {row: photo.path for row, photo in photos.items()}
             new = {row: paths[row] for row in rows if row in paths}
             if problems := undecodable(new, len(self.ids), progress):
                 raise refusal(self.table, name, paths, problems)

@@ -141,7 +141,7 @@ def _same(old: str | None, new: str | None) -> bool:
 
 
 @contextmanager
-def only_run(path: Path, name: str) -> Iterator[None]:
+def only_run(path: Path, name: str, whom: str) -> Iterator[None]:
     """Two runs for one judge would pay for each call twice. A lock dies with its process."""
     path = path.resolve()
     lock = path.with_name(f".{path.name}.{sha256(name.encode()).hexdigest()[:12]}.lock")
@@ -151,7 +151,7 @@ def only_run(path: Path, name: str) -> Iterator[None]:
             holder.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError:
             raise InputError(
-                f"Another run is asking {quote(name)} for {path.name}. Let it finish, or end it."
+                f"Another run is asking {whom} for {path.name}. Let it finish, or end it."
             ) from None
         try:
             yield

@@ -3,12 +3,14 @@
 A plan has three rows: the first items, the second items, and 1 for a pair that a model chose.
 """
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import pair_keys
@@ -21,7 +23,7 @@ from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import collecting
 
-_SHARED = 0.2
+SHARED = 0.2
 """The part of a round that other judges got too, so that a fit can compare the judges."""
 
 
@@ -50,6 +52,17 @@ class Request:
     def needs_fit(self) -> bool:
         return self.listed is None and bool(self.usable.any())
 
+    def answered(self) -> Comparisons | Similarities:
+        first, second, targeted = self.known[:, self.usable]
+        return (Similarities if self.kind == "same" else Comparisons)(
+            first,
+            second,
+            self.answers[self.usable],
+            n_items=self.features.n_rows,
+            judge=self.judges[self.usable],
+            targeted=targeted,
+        )
+
 
 @fork_safe
 def plan(request: Request) -> Ints:
@@ -63,10 +76,12 @@ def plan(request: Request) -> Ints:
 def _plan(request: Request) -> Ints:
     rng = np.random.default_rng([request.seed, int(request.own.sum())])
     of_others = rng.permutation(_of_others(request), axis=1)
-    n_shared = min(int(_SHARED * request.n_pairs), of_others.shape[1])
+    n_shared = min(int(SHARED * request.n_pairs), of_others.shape[1])
+    n_new, n_items = request.n_pairs - n_shared, request.features.n_rows
     with collecting():  # The warnings are for the fit that the user makes.
-        new = _suggested(request, request.n_pairs - n_shared) if request.needs_fit else None
-    new = _at_random(request, request.n_pairs - n_shared, rng) if new is None else new
+        new = suggested(request, n_new, quick_models(request)) if request.needs_fit else None
+    if new is None:
+        new = at_random(request.known, n_items, request.cap, request.groups, n_new, rng)
     shared = of_others[:, : request.n_pairs - new.shape[1]]
     return rng.permutation(np.hstack([new, shared]), axis=1)
 
@@ -81,45 +96,54 @@ def _of_others(request: Request) -> Ints:
     return pairs[:, request.groups[pairs[0]] == request.groups[pairs[1]]]
 
 
-def _at_random(request: Request, n_pairs: int, rng: np.random.Generator) -> Ints:
+def at_random(
+    known: Ints, n_items: int, cap: int | None, groups: Ints | None, n_pairs: int, rng: Generator
+) -> Ints:
     """These are what `suggest` draws with no model. The first call need not wait for it to load."""
-    (first, second, targeted), n_items = request.known, request.features.n_rows
-    ledger = Ledger(n_items, first, second, request.cap, request.groups)
-    ledger.fill_at_random(n_pairs, np.ones(n_items, bool), rng, even=not targeted.any())
+    ledger = Ledger(n_items, known[0], known[1], cap, groups)
+    ledger.fill_at_random(n_pairs, np.ones(n_items, bool), rng, even=not known[2].any())
     ends = rng.permuted(np.hstack(ledger.added), axis=0)
     return np.vstack([ends, np.zeros(ledger.n_added, np.intp)])
 
 
-def _suggested(request: Request, n_pairs: int) -> Ints | None:
-    """Use the first quick model that beats chance: with the features, or else without."""
+def quick_models(request: Request) -> Iterator[Any]:
+    """Fit a linear model to the features, and then one to the answers alone."""
     from pairlearn._estimators.classifier import PairClassifier
     from pairlearn._estimators.regressor import PairRegressor
+
+    quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": request.seed}
+    same = request.kind == "same"
+    for X in [request.features, None] if request.features.columns else [None]:
+        model: Any = PairClassifier("auto", **quick) if same else PairRegressor(**quick)
+        # All answers so far may be ties, or the columns may be of no use.
+        with suppress(InputError):
+            yield model.fit(X, request.answered())
+
+
+def suggested(request: Request, n_pairs: int, models: Iterable[Any]) -> Ints | None:
+    """Use the first of the models that beats chance."""
     from pairlearn._planning.suggest import suggest
 
     (first, second, targeted), n_items = request.known, request.features.n_rows
-    asked, usable = Questions(first, second, targeted > 0, n_items, request.kind), request.usable
-    answers = (Similarities if request.kind == "same" else Comparisons)(
-        first[usable],
-        second[usable],
-        request.answers[usable],
-        n_items=n_items,
-        judge=request.judges[usable],
-        targeted=targeted[usable],
-    )
-    quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": request.seed}
-    for X in [request.features, None] if request.features.columns else [None]:
-        model: Any = PairClassifier("auto", **quick) if answers._alike else PairRegressor(**quick)
-        # All answers so far may be ties, the columns may be of no use, or no pair may be left.
-        with suppress(InputError):
-            if model.fit(X, answers).summary_["better_than_chance"]:
-                found = suggest(
-                    X or n_items,
-                    n_pairs,
-                    model=model,
-                    asked=[asked, answers],
-                    within=request.groups,
-                    max_appearances=request.cap,
-                    random_state=request.seed,
-                )
-                return np.stack([found.first, found.second, found.targeted])
+    asked = Questions(first, second, targeted > 0, n_items, request.kind)
+    for model in filter(beats_chance, models):
+        with suppress(InputError):  # No pair may be left.
+            found = suggest(
+                request.features if has_features(model) else n_items,
+                n_pairs,
+                model=model,
+                asked=[asked, request.answered()],
+                within=request.groups,
+                max_appearances=request.cap,
+                random_state=request.seed,
+            )
+            return np.stack([found.first, found.second, found.targeted])
     return None
+
+
+def beats_chance(model: Any) -> bool:
+    return bool(model.summary_["better_than_chance"])
+
+
+def has_features(model: Any) -> bool:
+    return bool(model._result.encoder.features)

@@ -60,6 +60,17 @@ class Reply(NamedTuple):
     seconds: float = 0.0
 
 
+def rows_by_number(numbers: Ints) -> Ints:
+    rows = np.full(numbers.max() + 2, -1)
+    rows[numbers] = np.arange(len(numbers))
+    return rows
+
+
+def as_plan(pairs: StudyPairs, rows: Ints) -> Ints:
+    """An item that another run has added since this one began has the row -1."""
+    return np.vstack([rows.take([pairs.first, pairs.second], mode="clip"), pairs.targeted])
+
+
 class Rounds:
     def __init__(
         self,
@@ -76,8 +87,7 @@ class Rounds:
         """
         self.items, self.kind = items, study.heading().kind
         self._study, self._numbers, self._judge, self._design = study, numbers, judge, design
-        self._rows = np.full(numbers.max() + 2, -1)
-        self._rows[numbers] = np.arange(len(numbers))
+        self._rows = rows_by_number(numbers)
         pairs, known, own = self._known()
         self.n_planned, self.next_round = int(own.sum()), int(pairs.round[own].max(initial=0)) + 1
         self.n_wanted = design.n_pairs or self.n_planned + self._unlisted(known, own).shape[1]
@@ -168,10 +178,8 @@ class Rounds:
         return known[:, own & pairs.answered], pairs.answer[own & pairs.answered]
 
     def _known(self) -> tuple[StudyPairs, Ints, Bools]:
-        """An item that another run has added since this one began has the row -1."""
         pairs = StudyPairs.of(self._study)
-        ends = self._rows.take([pairs.first, pairs.second], mode="clip")
-        return pairs, np.vstack([ends, pairs.targeted]), pairs.judge == self._judge
+        return pairs, as_plan(pairs, self._rows), pairs.judge == self._judge
 
     def _unlisted(self, known: Ints, own: Bools) -> Ints:
         """Return the listed pairs that this judge does not have yet."""

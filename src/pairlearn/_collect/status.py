@@ -1,6 +1,7 @@
 """How far a study has come, and what its replies show of each judge."""
 
 from collections import Counter, defaultdict
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,15 @@ def status(study: Study) -> dict[str, Any]:
             f"SELECT judge, min(reason) {_OF_REPLIES} WHERE reason IS NOT NULL GROUP BY pair"
         ):
             reasons[k][reason] += 1
+        seconds = defaultdict(list)
+        for k, own in study.rows(f"SELECT judge, seconds + 0 {_OF_REPLIES}"):
+            seconds[k].append(own)
     judges = [
         {"judge": name, "kind": kind}
         | _sizes(pairs, pairs.judge == k)
         | dict(zip(("n_replies", "input_tokens", "output_tokens"), used[k], strict=True))
         | _sides(pairs, pairs.judge == k, heading.kind)
-        | {"skipped": dict(reasons[k].most_common())}
+        | {"skipped": dict(reasons[k].most_common()), "median_seconds": median(seconds[k])}
         for k, name, kind in named
         if k in used
     ]
@@ -136,6 +140,8 @@ def describe_judge(judge: dict[str, Any]) -> str:
         text += f" Side bias: {0.5 + bias:.0%} goes to the item shown first, where 50% is none."
     if (agreement := judge["order_agreement"]) is not None:
         text += f" The two orders agree on {agreement:.0%} of the pairs."
+    if judge["kind"] == "person":
+        text += f" Pace: {judge['median_seconds']:,.1f} seconds a pair."
     if judge["input_tokens"]:
         text += f" Tokens: {judge['input_tokens']:,} in, {judge['output_tokens']:,} out."
     return text

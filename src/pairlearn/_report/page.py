@@ -14,6 +14,7 @@ from pairlearn import plots
 from pairlearn._diagnosis.effects import MOST_TRIED
 from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
+from pairlearn._fit.advice import advice
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._report import checking, verdict, wording
@@ -79,7 +80,7 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "validity": checking.validity(result),
         "of_judges": not checking.is_checked(result) and summary.get("judge_validity") is None,
         "errors": verdict.errors(result),
-        "advice": verdict.advice(result) if default else None,
+        "advice": advice(result) if default else None,
         "n_classes": len(result.output.names) if alike else 0,
         "named": alike and result.output.named,
         "percentiles": default and not alike and result.output.in_percentiles,

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pairlearn._diagnosis.curve import forecast
+from pairlearn._fit.advice import advice
 from pairlearn._fit.result import FitResult
 from pairlearn._report import checking
 from pairlearn._utils.errors import count
 from pairlearn._utils.figures import rounded
 
-_WORTH_IT, _NOTICEABLE = 0.05, 0.02
-"""Shares of the error that twice the answers would remove."""
 _USELESS = 0.98
 """A checked error is no better than a blind guess's from this share of it."""
 _GRADES = {
@@ -80,20 +78,6 @@ def amount(result: FitResult[Any], error: float) -> str:
     if result.output.in_percentiles:
         return f"{rounded(100 * error, 2)} percentile points"
     return rounded(error, 2)
-
-
-def advice(result: FitResult[Any]) -> str | None:
-    """Say whether twice the answers would help."""
-    if not (curve := result.diagnostics and result.diagnostics.curve):
-        return None
-    if not result.summary["better_than_chance"]:
-        return "Until the model beats chance, the curve can't say whether more answers would help."
-    gain = 1 - float(forecast(curve)) / curve.errors[-1] if curve.errors[-1] else 0.0
-    if gain < _NOTICEABLE:
-        more = "Try better features, or more items." if result.encoder.features else ""
-        return f"Twice the answers about these items would hardly help. {more}".strip()
-    how = "help" if gain >= _WORTH_IT else "help a little"
-    return f"Twice the answers would {how}, and make the error about {gain:.0%} smaller."
 
 
 def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:

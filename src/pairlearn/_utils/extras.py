@@ -28,6 +28,10 @@ def require_llm() -> None:
     _require("Asking a language model", "llm", "openai")
 
 
+def require_collect() -> None:
+    _require("Collecting answers", "collect", "flask", "waitress")
+
+
 def _require(purpose: str, extra: str, *modules: str) -> None:
     if any(find_spec(name) is None for name in modules):
         raise _missing(purpose, extra)

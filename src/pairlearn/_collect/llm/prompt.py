@@ -1,19 +1,15 @@
 """What a language model is sent about one pair."""
 
-import io
 import re
 from base64 import b64encode
-from functools import lru_cache
 from hashlib import sha256
 from itertools import groupby
-from pathlib import Path
 from string import ascii_lowercase
-from threading import Lock
 from typing import Any, NamedTuple
 
 from pairlearn._collect.items import ShownItems
-from pairlearn._data.encoders.image_files import ImageError, read_image
-from pairlearn._utils.errors import InputError
+from pairlearn._collect.photos import Photo
+from pairlearn._data.encoders.image_files import for_model
 
 _FORMS = {
     "larger": "Reply with one letter, A or B, and nothing else.",
@@ -30,13 +26,11 @@ _CHAT_TOKENS = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
 )
 """A local server would read these as the end of a turn. A space after the bracket prevents it."""
-_DECODING = Lock()
-"""Pillow's warnings are silenced for the whole process, which two threads must not do at once."""
 
 
 class Prompt(NamedTuple):
     system: str
-    parts: list[str | Path]
+    parts: list[str | Photo]
     """Texts and photos."""
 
     def messages(self, with_system: bool = True) -> list[dict[str, Any]]:
@@ -52,7 +46,8 @@ class Prompt(NamedTuple):
 
     def __str__(self) -> str:
         parts = (
-            part if isinstance(part, str) else f"[the photo {part.name}]" for part in self.parts
+            part if isinstance(part, str) else f"[the photo {part.path.name}]"
+            for part in self.parts
         )
         return f"{self.system}\n\n{''.join(parts)}"
 
@@ -63,13 +58,11 @@ def prompt_for(items: ShownItems, question: str, kind: str, first: int, second: 
     digest = sha256("".join(cells).encode()).digest()
     tag = "data-" + "".join(ascii_lowercase[byte % 26] for byte in digest[:8])
 
-    def quoted(title: str, row: int, names: list[str]) -> list[str | Path]:
-        parts: list[str | Path] = [f"{title}:\n<{tag}>\n"]
+    def quoted(title: str, row: int, names: list[str]) -> list[str | Photo]:
+        parts: list[str | Photo] = [f"{title}:\n<{tag}>\n"]
         for name in names:
             cell, photos = items.cells[name][row], items.photos.get(name, {})
-            # A lone text needs no name, but a lone number would say nothing without one.
-            named = len(names) > 1 or not any(map(str.isalpha, cell or "empty"))
-            label = f"{_defused(name)}: " * (named and name not in items.photos)
+            label = f"{_defused(name)}: " * items.needs_name(name, row)
             parts += [label, photos.get(row) or _defused(cell or "(empty)"), "\n"]
         return [*parts, f"</{tag}>\n\n"]
 
@@ -90,16 +83,5 @@ def _defused(text: str) -> str:
     return _CHAT_TOKENS.sub(r"\g<0> ", text)
 
 
-def _data(path: Any) -> str:
-    with _DECODING:
-        return _jpeg(path, path.stat().st_mtime_ns if path.exists() else 0)
-
-
-@lru_cache(maxsize=256)
-def _jpeg(path: Path, version: int) -> str:
-    """The picture is scaled down and written anew, so it has none of the file's metadata."""
-    try:
-        read_image(path).save(buffer := io.BytesIO(), "JPEG", quality=90)
-    except ImageError as error:
-        raise InputError(f"The photo {str(path)!r} {error.args[0]}. {error.args[1]}") from None
-    return f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
+def _data(photo: Any) -> str:
+    return f"data:image/jpeg;base64,{b64encode(photo.jpeg(for_model)).decode()}"

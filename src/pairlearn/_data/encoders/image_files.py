@@ -1,6 +1,7 @@
-"""An image file as the small, upright RGB picture that a vision model takes."""
+"""An image file as a small, upright RGB picture, for a vision model or for a person."""
 
 import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import file_digest
 from pathlib import Path
@@ -15,6 +16,9 @@ _SIDE = 512
 """A larger picture shrinks until its shorter side is this long."""
 _WIDEST = 3
 """A strip is squeezed to this ratio of its sides, or a processor would enlarge it without end."""
+_PIXELS, _LONGEST = 1280 * 960, 4096
+"""A person gets a picture in its own shape, and large enough to read a page of handwriting."""
+Sizing = Callable[[int, int], tuple[int, int]]
 
 
 class ImageError(Exception):
@@ -42,7 +46,18 @@ def _digest(path: Path, *version: int) -> bytes:
         return file_digest(file, "sha256").digest()
 
 
-def read_image(path: Path) -> Any:
+def for_model(width: int, height: int) -> tuple[int, int]:
+    shorter = min(width, height)
+    scale, most = min(1, _SIDE / shorter), _WIDEST * shorter
+    return round(scale * min(width, most)), round(scale * min(height, most))
+
+
+def for_screen(width: int, height: int) -> tuple[int, int]:
+    scale = min(1, (_PIXELS / (width * height)) ** 0.5, _LONGEST / max(width, height))
+    return max(round(scale * width), 1), max(round(scale * height), 1)
+
+
+def read_image(path: Path, sized: Sizing = for_model) -> Any:
     from PIL import Image, UnidentifiedImageError
 
     vast = ImageError(
@@ -52,7 +67,7 @@ def read_image(path: Path) -> Any:
         # Pillow warns of its own limit, and of flaws in tags that it can do without.
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             if image.width * image.height <= limits.IMAGE_PIXELS:
-                return _plain(image)
+                return _plain(image, sized)
     except Image.DecompressionBombError:
         pass
     except UnidentifiedImageError:
@@ -63,20 +78,18 @@ def read_image(path: Path) -> Any:
     raise vast
 
 
-def _plain(image: Any) -> Any:
+def _plain(image: Any, sized: Sizing) -> Any:
     import numpy as np
     from PIL import Image, ImageOps
 
-    image.draft(None, (_SIDE, _SIDE))  # A JPEG is then decoded at up to an eighth of its size.
+    side = min(sized(*image.size))
+    image.draft(None, (side, side))  # A JPEG is then decoded at up to an eighth of its size.
     ImageOps.exif_transpose(image, in_place=True)
     if deep := image.mode.startswith(("I", "F")):
         image = image.convert("F")
     elif image.mode != (mode := "RGBA" if image.has_transparency_data else "RGB"):
         image = image.convert(mode)
-    shorter = min(image.size)
-    scale = min(1, _SIDE / shorter)
-    size = [round(scale * min(side, _WIDEST * shorter)) for side in image.size]
-    image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+    image = image.resize(sized(*image.size), Image.Resampling.BICUBIC, reducing_gap=3.0)
     if deep:  # Grey in 16 bits or more would be cut off at 255.
         values = np.nan_to_num(np.asarray(image))
         white = next((top for top in (1, 255, 65_535) if values.max() <= 1.2 * top), values.max())

@@ -57,9 +57,20 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {VERSION}",
 )
+_FOR_PAGES = (
+    """CREATE TABLE IF NOT EXISTS site (
+        judges TEXT NOT NULL, -- The tokens of the two links
+        organiser TEXT NOT NULL,
+        port INTEGER NOT NULL
+    )""",
+    """CREATE TABLE IF NOT EXISTS people (
+        judge INTEGER PRIMARY KEY REFERENCES judges,
+        token TEXT NOT NULL UNIQUE -- That of the judge's own page
+    )""",
+)
 _PROGRAMS = """
-    SELECT 1 FROM sqlite_master WHERE type = 'trigger'
-    OR type = 'view' AND lower(name) IN ('study', 'items', 'judges', 'pairs', 'replies')
+    SELECT 1 FROM sqlite_master WHERE type = 'trigger' OR type = 'view'
+    AND lower(name) IN ('study', 'items', 'judges', 'pairs', 'replies', 'site', 'people')
 """
 
 
@@ -103,6 +114,14 @@ class Study(ExitStack):
                 study._db.deserialize(content)
         return study
 
+    @classmethod
+    def snapshot(cls, path: Path) -> Self:
+        """Copy a study to memory in one step. However slowly that is read, no writer waits."""
+        copy = cls.in_memory(source=str(path))
+        with cls.at(path) as study:
+            copy.copy_of(study)
+        return copy
+
     def copy_of(self, other: "Study") -> None:
         with other._errors():
             other._db.backup(self._db)
@@ -131,6 +150,11 @@ class Study(ExitStack):
         for statement in _SCHEMA if self.is_new() else ("DELETE FROM study", "DELETE FROM items"):
             self.rows(statement)
         self.rows("INSERT INTO study VALUES (?, ?, ?)", *heading[:2], json.dumps(heading.columns))
+
+    def add_pages(self) -> None:
+        """Make the tables that only `collect` uses."""
+        for statement in _FOR_PAGES:
+            self.rows(statement)
 
     def heading(self) -> Heading:
         """Check that this is a study which this version can read."""

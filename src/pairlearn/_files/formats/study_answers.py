@@ -104,6 +104,13 @@ def tidy_pairs(study: Study) -> tuple[dict[str, Any], StudyPairs]:
     return columns, pairs
 
 
+def answer_table(study: Study) -> dict[str, Any]:
+    """Return the pairs that have an answer, in the tidy layout."""
+    columns, pairs = tidy_pairs(study)
+    rows = np.flatnonzero(pairs.answered)
+    return {name: column[rows] for name, column in columns.items()}
+
+
 def _named(numbers: Ints, names: dict[int, str], study: Study) -> pl.Series:
     try:
         return pl.Series([names[k] for k in numbers.tolist()], dtype=pl.String)
