@@ -16,13 +16,7 @@ if TYPE_CHECKING:
 
 @click.command(short_help="Have a language model answer pairs.")
 @options.items
-@click.option(
-    "--question",
-    required=True,
-    metavar="TEXT",
-    help='Such as "Which review is more positive?". The item that is named is the larger.',
-)
-@options.file("--study", "path", required=True, help="The file that keeps the answers.")
+@options.question_and_study
 @options.number(
     "-n",
     "n_pairs",
@@ -72,10 +66,7 @@ def ask(
     from pairlearn._collect.asking import Asking
     from pairlearn._collect.llm.judge import LLMJudge
     from pairlearn._collect.status import describe_judge
-    from pairlearn._files.formats.sources import STANDARD
 
-    if path == STANDARD:
-        raise InputError("A study is written bit by bit, so --study must be a file.")
     judge = LLMJudge(llm, question, base_url=base_url, concurrency=concurrency)
     items, design = read_design(files, items_path, n_pairs, **choices)
     asking = Asking(items, judge, judge.question, "same" if same else "larger", design, path, True)

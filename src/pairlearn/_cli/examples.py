@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
-from pairlearn._cli import example_battles, example_survey
+from pairlearn._cli import example_battles, example_flats, example_survey
 from pairlearn._cli.fit import fit
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
@@ -29,11 +29,17 @@ diabetes/  Efron, Hastie, Johnstone and Tibshirani's table, as bundled with scik
 digits/    Alpaydin and Kaynak's handwritten digits, as bundled with scikit-learn
 survey/    A simulated survey of wages, for pairlearn analyze. truth.csv has every wage
 arena/     Simulated battles between language models, for pairlearn leaderboard
+flats/     Simulated flats with no answers yet, for pairlearn collect. truth.csv has every rent
 
 items.csv, pairs.csv, and target.csv or labels.csv are what the fit reads. The pairs are
 simulated from the true values. new_items.csv and truth.csv are held out from it.
 report.html says how far to trust the model.
 """
+_SIMULATED = {
+    "survey": example_survey.write,
+    "arena": example_battles.write,
+    "flats": example_flats.write,
+}
 
 
 class _Example:
@@ -75,7 +81,7 @@ def run(folder: Path) -> None:
     _claim(folder)
     _diabetes(folder / "diabetes")
     _digits(folder / "digits")
-    commands = example_survey.write(folder / "survey"), example_battles.write(folder / "arena")
+    commands = [write(folder / name) for name, write in _SIMULATED.items()]
     model, items = folder / "diabetes" / "diabetes.model", folder / "diabetes" / "new_items.csv"
     click.echo(f"The files are in {folder}. Open {model.with_name('report.html')}, or try:")
     click.echo(f"  pairlearn predict {shlex.join([str(model), str(items)])} --interval 0.9")
@@ -89,7 +95,7 @@ def _claim(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Give a folder to --out.")
     mark = folder / _MARK
     ours = mark.is_file() and mark.read_bytes().startswith(_NOTE[:27])
-    for name in (_MARK, "diabetes", "digits", "survey", "arena"):
+    for name in (_MARK, "diabetes", "digits", *_SIMULATED):
         if (folder / name).exists() and not ours:
             raise InputError(
                 f"{folder / name} is not the demo's own. Give another folder to --out."

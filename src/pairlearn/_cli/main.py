@@ -14,6 +14,7 @@ import click
 from pairlearn._cli.analyze import analyze
 from pairlearn._cli.ask import ask
 from pairlearn._cli.audit import audit
+from pairlearn._cli.collect import collect
 from pairlearn._cli.demo import demo
 from pairlearn._cli.evaluate import evaluate
 from pairlearn._cli.fit import fit
@@ -120,6 +121,7 @@ def _spare_addresses() -> None:
 
 for command in (
     demo,
+    collect,
     ask,
     study,
     fit,

@@ -29,6 +29,12 @@ def _picture_name(
     return path
 
 
+def _study_name(context: click.Context, option: click.Parameter, path: Path) -> Path:
+    if path == Path("-"):
+        raise InputError("A study is written bit by bit, so --study must be a file.")
+    return path
+
+
 file = partial(click.option, type=PATH, metavar="FILE")
 table = partial(file, callback=_table_name)
 """An option for a table that the command writes."""
@@ -127,6 +133,13 @@ def features(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_FOR_FEATURES):
         command = option(command)
     return command
+
+
+def question_and_study(command: Callable[..., None]) -> Callable[..., None]:
+    keeps = "The file that keeps the answers."
+    command = file("--study", "path", required=True, callback=_study_name, help=keeps)(command)
+    asks = 'Such as "Which review is more positive?". The item that is chosen is the larger.'
+    return click.option("--question", required=True, metavar="TEXT", help=asks)(command)
 
 
 def design(command: Callable[..., None]) -> Callable[..., None]:

@@ -50,10 +50,10 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
     if as_json:
         click.echo(json.dumps(facts, indent=2))
     else:
-        terminal.say(_in_words(facts), err=piped)
+        terminal.say(in_words(facts), err=piped)
 
 
-def _in_words(facts: dict[str, Any]) -> str:
+def in_words(facts: dict[str, Any]) -> str:
     from pairlearn._collect.status import describe_judge
 
     lines = {

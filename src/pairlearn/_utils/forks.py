@@ -92,8 +92,8 @@ class Interpreter:
     In a session of its own, it leaves Ctrl-C to that process.
     """
 
-    def __init__(self, *modules: str) -> None:
-        """It loads the `modules` at once."""
+    def __init__(self, *modules: str, yielding: bool = False) -> None:
+        """It loads the `modules` at once. One that is `yielding` has a low priority."""
         self._lock = Lock()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
@@ -101,7 +101,13 @@ class Interpreter:
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
+        if yielding and sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
         self._send(pickle.dumps((sys.path, modules)))
+
+    def kill(self) -> None:
+        """Any thread may. A call that is under way then fails."""
+        self._process.kill()
 
     def close(self) -> None:
         self._process.kill()

@@ -100,14 +100,16 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
         return file.read(archive.getinfo(name).file_size + 1)
 
 
-def decode(content: bytes, source: str, encoding: str | None, before: int = 0) -> tuple[str, str]:
+def decode(
+    content: bytes, source: str, encoding: str | None, before: int = 0, remedy: str = _SAVE_AS
+) -> tuple[str, str]:
     """Return the text, with one kind of line end, and the name of its encoding.
 
     `encoding` is for text that is not Unicode. `before` counts any earlier lines of the file.
     """
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start) and not before:
-            raise InputError(f"{source} is {kind}. {_SAVE_AS}")
+            raise InputError(f"{source} is {kind}. {remedy}")
     other = encoding or "Windows-1252"
     # Given more encodings, the library garbles a short text such as "£5". By its own measure it
     # would also refuse a table full of signs, or read valid UTF-8 as something else.
@@ -128,7 +130,7 @@ def decode(content: bytes, source: str, encoding: str | None, before: int = 0) -
 
     if "\0" in text:
         place = line(text.index("\0"))
-        raise InputError(f"{source} is not a text file: {place} has a NUL byte. {_SAVE_AS}")
+        raise InputError(f"{source} is not a text file: {place} has a NUL byte. {remedy}")
     name = match.encoding.upper().replace("_", "-") if match.encoding in _UNICODE else other
     if name == other and not encoding and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         warn(

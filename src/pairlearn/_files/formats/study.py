@@ -130,6 +130,11 @@ class Study(ExitStack):
         with self._errors():
             return self._db.execute(query, values).fetchall()
 
+    @property
+    def n_changes(self) -> int:
+        """How many rows this connection has written."""
+        return self._db.total_changes
+
     def insert(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
         with self._errors():
             self._db.executemany(statement, rows)

@@ -27,7 +27,7 @@ from pairlearn._data.targets.target import Target
 from pairlearn._distributed.graph import connected
 from pairlearn._files.formats import native
 from pairlearn._files.formats.grid import INDEX
-from pairlearn._files.formats.sources import STANDARD, name_of
+from pairlearn._files.formats.sources import STANDARD, decode, name_of, read_span
 from pairlearn._files.formats.tables import NO_HINTS, Hints, parse_table
 from pairlearn._files.inputs import photos, targets
 from pairlearn._files.inputs.item_columns import (
@@ -204,6 +204,16 @@ class Inputs(ExitStack):
         found = read_labels(table, items, wanted, self._named.get("label"), numeric, self._missing)
         self._tell("Labels", table, f"{count(len(found.rows), 'label')} in {quote(found.column)}.")
         return found
+
+    def text(self, path: Path, most_bytes: int) -> str:
+        if len(content := read_span(path, slice(0, most_bytes + 1))) > most_bytes:
+            raise InputError(
+                f"{path} is longer than the limit of {most_bytes:,} bytes. Shorten it."
+            )
+        remedy = "Save it as plain text."
+        if not (text := decode(content, str(path), self._hints.encoding, remedy=remedy)[0].strip()):
+            raise InputError(f"{path} is empty. Check the path.")
+        return text
 
     def pairs_table(self, path: Path) -> SourceTable:
         return self._less_index(

@@ -1,0 +1,1 @@
+"""The pages on which people answer pairs, and what serves them."""

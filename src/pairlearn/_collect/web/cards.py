@@ -1,0 +1,48 @@
+"""An item as a page shows it, and its photos."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from flask import Response, abort
+
+from pairlearn._collect.items import ShownItems
+from pairlearn._data.encoders.image_files import for_screen
+from pairlearn._utils.errors import InputError
+
+
+class Field(NamedTuple):
+    column: str
+    named: bool
+    text: str | None
+    photo: str | None
+    """Its address, which says nothing of its file's name."""
+
+
+class Cards:
+    def __init__(self, items: ShownItems, tell: Callable[[str], None]) -> None:
+        self._items, self._tell, self._lost = items, tell, set[str]()
+        self._photos = {each.digest: each for own in items.photos.values() for each in own.values()}
+
+    def fields(self, row: int, shared: bool = False) -> list[Field]:
+        """Return the item's own columns, or those that its whole group has."""
+        items, found = self._items, []
+        for name in (name for name in items.columns if (name in items.shared) == shared):
+            photo = items.photos.get(name, {}).get(row)
+            text = None if photo else items.cells[name][row]
+            address = photo and f"photo/{photo.digest}.jpg"
+            found.append(Field(name, items.needs_name(name, row), text, address))
+        return found
+
+    def photo(self, digest: str) -> Response:
+        """No path is ever made from a request."""
+        if digest not in self._photos:
+            abort(404)
+        try:
+            content = self._photos[digest].jpeg(for_screen)
+        except InputError as error:
+            if digest not in self._lost:
+                self._lost.add(digest)
+                self._tell(f"{error} Until then, judges can't see it.")
+            abort(404)
+        kept = {"Cache-Control": "private, max-age=86400, immutable"}
+        return Response(content, mimetype="image/jpeg", headers=kept)

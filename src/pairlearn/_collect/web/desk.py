@@ -1,0 +1,183 @@
+"""Each judge's place in a study, and the rules by which an answer moves it.
+
+The methods that take a study run in the writer's thread, inside its transaction. Other threads read
+`turns`, which holds only what is on the disk.
+"""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pairlearn._collect.items import ShownItems
+from pairlearn._collect.rounds import Design
+from pairlearn._collect.web.supply import Key, Pair, Supply
+from pairlearn._files.formats.study import Study
+from pairlearn._utils.types import Ints
+
+PERSON = "person"
+MOST_UNDONE = 3
+"""Whoever gives another judge's name can go back no further than this."""
+_SERVED = """
+    SELECT number, judge, first, second, targeted, answer, pair IS NOT NULL AS replied
+    FROM pairs LEFT JOIN replies ON pair = number AND swapped = 0 ORDER BY NOT replied, number
+"""
+_REPLY = """
+    INSERT OR REPLACE INTO replies
+        (pair, swapped, answer, reason, input_tokens, output_tokens, seconds)
+    VALUES (?, 0, ?, ?, 0, 0, ?)
+"""
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
+
+
+class Served(NamedTuple):
+    number: int
+    pair: Pair
+
+
+class Turn(NamedTuple):
+    """All that a judge's page shows."""
+
+    name: str
+    token: str
+    n_done: int
+    current: Served | None
+    last: Served | None
+    """The pair whose answer may be taken back."""
+    upcoming: Pair | None
+    """The likely next pair, whose photos can load in the meantime."""
+
+
+@dataclass
+class _Person:
+    number: int
+    name: str
+    token: str
+    served: list[Served] = field(default_factory=list)
+    answers: list[float | None] = field(default_factory=list)
+    """Those to the first of the served pairs. None is a skip."""
+    had: set[Key] = field(default_factory=set)
+    upcoming: Pair | None = None
+
+
+class Desk:
+    def __init__(self, items: ShownItems, numbers: Ints, design: Design) -> None:
+        """`numbers` has each row's number in the study. `design.n_pairs` is each judge's quota."""
+        self._items, self._design, self._numbers = items, design, numbers.tolist()
+        self._rows = {number: row for row, number in enumerate(self._numbers)}
+        self._quota = design.n_pairs or float("inf")
+        self.turns: dict[str, Turn] = {}
+        """By each judge's token."""
+        self.n_served = 0
+        self._began, self._shown = time.monotonic(), dict[str, float]()
+
+    def load(self, study: Study) -> None:
+        named = study.rows("SELECT number, name, token FROM people JOIN judges ON number = judge")
+        people, served = {row[0]: _Person(*row) for row in named}, []
+        self._last_written = 0
+        for number, judge, *ends, answer, replied in study.rows(_SERVED):
+            served.append(pair := self._pair(*ends))
+            if person := people.get(judge):
+                person.served.append(Served(number, pair))
+                person.had.add(pair.key)
+                person.answers += [answer] * replied
+                self._last_written = max(self._last_written, number)
+        self._supply = Supply(self._items, self._design, served)
+        self._people = {person.token: person for person in people.values()}
+        self._changed = set(self._people)
+        self._round = study.rows("SELECT coalesce(max(round), 0) + 1 FROM pairs")[0][0]
+
+    def begin(self, study: Study) -> None:
+        """`ask` may be adding pairs to the same study, and they count towards the cap."""
+        query = "SELECT number, first, second, targeted FROM pairs WHERE number > ? ORDER BY number"
+        others = study.rows(query, self._last_written)
+        self._supply.take(self._pair(*row[1:]) for row in others)
+        self._highest = others[-1][0] if others else self._last_written
+
+    def committed(self) -> None:
+        while self._changed:
+            person = self._people[self._changed.pop()]
+            self.turns[person.token] = self._turn(person)
+
+    def showing(self, token: str) -> None:
+        """Start the judge's clock. Any thread may."""
+        self._shown[token] = time.monotonic()
+
+    def wants_pair(self, turn: Turn) -> bool:
+        return not turn.current and turn.n_done < self._quota
+
+    def join(self, study: Study, name: str, sure: bool) -> str | None:
+        """Return the token of a new judge, or of the known one who is `sure` to have this name."""
+        query = "SELECT token FROM judges LEFT JOIN people ON judge = number WHERE name = ?"
+        if known := study.rows(query, name):
+            return known[0][0] if sure else None
+        study.rows("INSERT INTO judges VALUES (NULL, ?, ?, 1)", name, PERSON)
+        person = _Person(study.rows("SELECT last_insert_rowid()")[0][0], name, new_token())
+        study.rows("INSERT INTO people VALUES (?, ?)", person.number, person.token)
+        self._people[person.token] = person
+        self.serve(study, person.token)
+        return person.token
+
+    def serve(self, study: Study, token: str) -> None:
+        """See that the judge has an open pair, if one is due and any is allowed."""
+        self._changed.add(token)
+        person, supply = self._people[token], self._supply
+        if len(person.answers) < len(person.served) or len(person.answers) >= self._quota:
+            return
+        pair, person.upcoming = person.upcoming, None
+        if not (pair and supply.allows(pair)):
+            pair = supply.choose(person.had, person.number)
+        if not pair:
+            return
+        self._last_written = self._highest = number = self._highest + 1
+        ends = self._numbers[pair.first], self._numbers[pair.second]
+        row = number, person.number, *ends, self._round, pair.targeted
+        study.rows("INSERT INTO pairs VALUES (?, ?, ?, ?, ?, ?)", *row)
+        supply.take([pair])
+        person.served.append(Served(number, pair))
+        person.had.add(pair.key)
+        self.n_served += 1
+        if self._items.photos and len(person.served) < self._quota:
+            person.upcoming = supply.choose(person.had, person.number)
+
+    def answer(self, study: Study, token: str, number: int, answer: float | None) -> bool:
+        """Return whether the study holds this answer now. One that comes twice counts once."""
+        person = self._people[token]
+        n_done = len(person.answers)
+        if n_done < len(person.served) and person.served[n_done].number == number:
+            seconds = time.monotonic() - self._shown.get(token, self._began)
+            reason = "the judge skipped it" if answer is None else None
+            study.rows(_REPLY, number, answer, reason, round(seconds, 3))
+            person.answers.append(answer)
+            self.serve(study, token)
+            return True
+        numbers = (each.number for each in person.served)
+        return (number, answer) in zip(numbers, person.answers, strict=False)
+
+    def undo(self, study: Study, token: str, number: int) -> bool:
+        """Return whether that pair is the judge's open one now."""
+        person = self._people[token]
+        if (last := self._turn(person).last) and last.number == number:
+            study.rows("DELETE FROM replies WHERE pair = ?", number)
+            person.answers.pop()
+            self._changed.add(token)
+        return number in (each.number for each in person.served[len(person.answers) :][:1])
+
+    def change(self, study: Study, token: str, number: int, answer: float | None) -> bool:
+        return self.undo(study, token, number) and self.answer(study, token, number, answer)
+
+    def next_round(self, study: Study, plan: Ints) -> None:
+        self._supply.use(plan)
+        self._round += 1
+
+    def _pair(self, first: int, second: int, targeted: int) -> Pair:
+        return Pair(self._rows.get(first, ~first), self._rows.get(second, ~second), targeted)
+
+    def _turn(self, person: _Person) -> Turn:
+        served, n_done = person.served, len(person.answers)
+        current = served[n_done] if n_done < min(len(served), self._quota) else None
+        last = served[n_done - 1] if n_done and len(served) - n_done <= MOST_UNDONE else None
+        return Turn(person.name, person.token, n_done, current, last, person.upcoming)

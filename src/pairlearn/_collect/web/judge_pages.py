@@ -1,0 +1,155 @@
+"""What a judge sees: the way in, a pair, and the end."""
+
+import re
+from typing import Any, NamedTuple
+from unicodedata import category, normalize
+from urllib.parse import parse_qs, urlsplit
+
+from flask import Response, abort, request
+
+from pairlearn._collect.web.cards import Cards
+from pairlearn._collect.web.desk import Served, Turn
+from pairlearn._collect.web.rates import Rate
+from pairlearn._collect.web.rendering import message, page, see
+from pairlearn._collect.web.site import Site
+from pairlearn._utils import limits
+
+_ANSWERS = {
+    "larger": {"left": 1.0, "right": 0.0, "equal": 0.5, "skip": None},
+    "same": {"same": 1.0, "different": 0.0, "skip": None},
+}
+_IN_LINK = ("PROLIFIC_PID", "judge", "name")
+_PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\{.*\}")
+"""As in a link that its platform has not filled in. All who came by it would be one judge."""
+_COOKIE, _COOKIE_SECONDS = "judge", 90 * 86_400
+_STALE = (
+    "That was for a pair which is not your current one, so nothing was changed. This is where you "
+    "are now."
+)
+
+
+class _Name(NamedTuple):
+    text: str
+    problem: str | None
+
+
+def _name(given: str) -> _Name:
+    text = " ".join(normalize("NFC", given).split())
+    kinds = set(map(category, text))
+    if len(text) > limits.JUDGE_NAME:
+        return _Name(text, f"Please give a name of at most {limits.JUDGE_NAME} characters.")
+    if "Cc" in kinds:
+        return _Name("", "Please give a name with no control characters.")
+    return _Name(text, "Please give a name." if kinds <= {"Cf", "Zs"} else None)
+
+
+class JudgePages:
+    def __init__(self, site: Site, cards: Cards) -> None:
+        self._settings, self._desk, self._run = site.settings, site.desk, site.writer.run
+        self._cards, self._newcomers = cards, Rate(*limits.NEWCOMER_RATE)
+
+    def enter(self) -> Response:
+        """Nothing is stored about a judge who has not agreed to the instructions."""
+        if request.method == "POST":
+            return self._join(_name(request.form.get("name", "")), "sure" in request.form)
+        linked = next(filter(str.strip, (request.args.get(key, "") for key in _IN_LINK)), "")
+        if not linked or _PLACEHOLDER.fullmatch(linked):
+            known = self._desk.turns.get(request.cookies.get(_COOKIE, ""))
+            return see(known.token) if known and "new" not in request.args else self._welcome()
+        name = _name(linked)
+        if self._settings.instructions and not (name.problem or self._called(name.text)):
+            return self._welcome(name=name.text, sure=True)
+        return self._join(name, True)
+
+    def decline(self) -> Response:
+        text = "Nothing about you was stored. You may close this page."
+        return message("You are not taking part", text)
+
+    def go_on(self, token: str) -> Response:
+        if token not in self._desk.turns:
+            if request.method == "POST":
+                abort(404)
+            return see("./")
+        if request.method == "POST":
+            if not self._act(token):
+                return self._show(self._desk.turns[token], _STALE)
+            # A script takes the next page at once. A browser must not send the form again.
+            return (
+                self._show(self._desk.turns[token]) if "X-Script" in request.headers else see(token)
+            )
+        turn, view = self._desk.turns[token], request.args.get("view")
+        if view == "last" and turn.last:
+            return self._pair(turn, turn.last, None)
+        if view == "end" and not self._settings.design.n_pairs:
+            return self._end(turn, None)
+        if self._desk.wants_pair(turn):
+            self._run(self._desk.serve, token)
+        return self._show(self._desk.turns[token])
+
+    def _called(self, name: str) -> Turn | None:
+        return next((turn for turn in list(self._desk.turns.values()) if turn.name == name), None)
+
+    def _join(self, name: _Name, sure: bool) -> Response:
+        """A typed name may be that of a namesake, so its owner is asked."""
+        if name.problem:
+            return self._welcome(400, name.text[: limits.JUDGE_NAME], problem=name.problem)
+        if not sure:
+            folded, turns = name.text.casefold(), list(self._desk.turns.values())
+            alike = (turn for turn in turns if turn.name.casefold() == folded)
+            if twin := self._called(name.text) or next(alike, None):
+                return page("namesake", twin=twin)
+        if known := self._called(name.text):
+            token: str | None = known.token
+        elif self._newcomers.allows(request.remote_addr):
+            token = self._run(self._desk.join, name.text, sure)
+        else:
+            abort(429)
+        if token is None:
+            return self._welcome(409, name.text, problem="That name is taken. Please add to it.")
+        response = see(token)
+        # With no path, the cookie is for this study's link alone, wherever a proxy has put that.
+        response.set_cookie(
+            _COOKIE, token, _COOKIE_SECONDS, path=None, httponly=True, samesite="Lax"
+        )
+        return response
+
+    def _act(self, token: str) -> bool:
+        form, answers = request.form, _ANSWERS[self._settings.kind]
+        number, given = form.get("pair", type=int), form.get("answer")
+        if number is None or given not in (*answers, "undo"):
+            abort(400)
+        if given == "undo":
+            return self._run(self._desk.undo, token, number)
+        method = self._desk.change if "change" in form else self._desk.answer
+        return self._run(method, token, number, answers[given])
+
+    def _welcome(
+        self, status: int = 200, name: str = "", sure: bool = False, problem: str | None = None
+    ) -> Response:
+        values: dict[str, Any] = {"name": name, "sure": sure, "longest": limits.JUDGE_NAME}
+        return page("welcome", status, settings=self._settings, notice=problem, **values)
+
+    def _show(self, turn: Turn, notice: str | None = None) -> Response:
+        return self._pair(turn, turn.current, notice) if turn.current else self._end(turn, notice)
+
+    def _pair(self, turn: Turn, served: Served, notice: str | None) -> Response:
+        self._desk.showing(turn.token)
+        fields, coming = self._cards.fields, turn.upcoming.key if turn.upcoming else ()
+        return page(
+            "pair",
+            409 if notice else 200,
+            settings=self._settings,
+            notice=notice,
+            turn=turn,
+            number=served.number,
+            changing=served is not turn.current,
+            common=fields(served.pair.first, shared=True),
+            cards=[fields(served.pair.first), fields(served.pair.second)],
+            coming=[each.photo for row in coming for each in fields(row) if each.photo],
+        )
+
+    def _end(self, turn: Turn, notice: str | None) -> Response:
+        """Prolific asks that the code in its link be shown too."""
+        code = parse_qs(urlsplit(self._settings.completion_url or "").query).get("cc", [None])[0]
+        values: dict[str, Any] = {"notice": notice, "turn": turn, "code": code}
+        return page("end", 409 if notice else 200, settings=self._settings, **values)

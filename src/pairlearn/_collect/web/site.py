@@ -1,0 +1,99 @@
+"""A study while it takes answers from people: what is set up for that, and put away after."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pairlearn._collect import joining
+from pairlearn._collect.items import ShownItems
+from pairlearn._collect.rounds import Design
+from pairlearn._collect.web.desk import PERSON, Desk, new_token
+from pairlearn._collect.web.refits import Refits
+from pairlearn._collect.web.writer import Writer
+from pairlearn._files.formats.study import Study
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.types import Ints
+
+_HOLDER = joining.Judge("", "page", 1)
+"""It keeps another command from beginning the study anew before the first person has come."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the organiser chose."""
+
+    path: Path
+    question: str
+    kind: str
+    design: Design
+    """Its `n_pairs` is each judge's quota."""
+    instructions: str | None = None
+    completion_url: str | None = None
+
+
+class Links(NamedTuple):
+    """The study keeps these, so that the links outlast a restart."""
+
+    judges: str
+    organiser: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    items: ShownItems
+    links: Links
+    desk: Desk
+    writer: Writer
+    refits: Refits
+    tell: Callable[[str], None]
+    """Says something on the organiser's terminal."""
+
+
+def stored_links(study: Study) -> Links | None:
+    if not study.rows("SELECT 1 FROM sqlite_master WHERE name = 'site'"):
+        return None
+    study.heading()
+    return next(map(Links._make, study.rows("SELECT judges, organiser, port FROM site")), None)
+
+
+@contextmanager
+def opened(
+    settings: Settings, items: ShownItems, port: int, tell: Callable[[str], None]
+) -> Iterator[Site]:
+    path, design = settings.path, settings.design
+    with ExitStack() as stack:
+        study = stack.enter_context(Study.at(path, create=True))
+        if items.photos:
+            with progress_display(True) as progress:
+                items.check_photos(joining.unknown_rows(study, items), progress)
+        items, numbers = _join(stack, study, items, settings)
+        with study.transaction():
+            study.add_pages()
+            links = (stored_links(study) or Links(new_token(), new_token(), 0))._replace(port=port)
+            study.rows("DELETE FROM site")
+            study.rows("INSERT INTO site VALUES (?, ?, ?)", *links)
+        desk = Desk(items, numbers, design)
+        writer = stack.enter_context(closing(Writer(path, desk, tell)))
+        refits = Refits(path, items, numbers, design, desk, writer, tell)
+        stack.callback(refits.close)
+        yield Site(settings, items, links, desk, writer, refits, tell)
+
+
+def _join(
+    stack: ExitStack, study: Study, items: ShownItems, settings: Settings
+) -> tuple[ShownItems, Ints]:
+    """An organiser who has only looked at the page may still change the question or the items."""
+    given = study, items, settings.question, settings.kind, _HOLDER
+    with suppress(InputError):
+        return stack.enter_context(joining.joined(*given))[:2]
+    with study.transaction():
+        if stored_links(study) and not study.rows("SELECT 1 FROM replies LIMIT 1"):
+            study.rows("DELETE FROM pairs WHERE judge IN (SELECT judge FROM people)")
+            study.rows("DELETE FROM people")
+            study.rows("DELETE FROM judges WHERE kind IN (?, ?)", PERSON, _HOLDER.kind)
+    return stack.enter_context(joining.joined(*given))[:2]
