@@ -11,6 +11,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,6 +30,8 @@ _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {}
 _IMPORTED_IN = os.getpid()
 _PATIENCE = 2.0
 """Seconds for a query that takes a thousandth of one. A false alarm costs only time."""
+_NICENESS = 5
+"""At the lowest priority, the work would never end on a busy machine."""
 _PROGRAM = (
     "import pickle, sys; sys.path[:], modules = pickle.load(sys.stdin.buffer); "
     f"import {__name__} as forks; forks.serve(modules)"
@@ -87,7 +90,7 @@ def _pickled(value: Any) -> bytes:
 
 
 class Interpreter:
-    """It ends when its input does, and so with the process that started it.
+    """It ends with the process that started it, even in the middle of a call.
 
     In a session of its own, it leaves Ctrl-C to that process.
     """
@@ -102,7 +105,7 @@ class Interpreter:
             start_new_session=True,
         )
         if yielding and sys.platform != "win32":
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
         self._send(pickle.dumps((sys.path, modules)))
 
     def kill(self) -> None:
@@ -146,7 +149,14 @@ def _interpreter(pid: int) -> Interpreter:
     return Interpreter()
 
 
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(0)
+
+
 def serve(modules: Sequence[str]) -> None:
+    Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     for name in modules:
         import_module(name)

@@ -12,6 +12,7 @@ from threading import Thread
 from typing import Any
 
 from waitress import create_server, wasyncore
+from waitress.channel import HTTPChannel
 
 from pairlearn._collect import joining
 from pairlearn._collect.items import ShownItems
@@ -27,6 +28,13 @@ _THREADS = 16
 """So many answers can wait for one commit."""
 _CONNECTIONS = 2_000 if hasattr(select, "poll") else 500
 """Windows can watch only 512 sockets."""
+
+
+class _Channel(HTTPChannel):
+    def writable(self) -> bool:
+        """While a thread sends its response, waitress's loop would spin and hold the GIL."""
+        sending = self.requests and self.total_outbufs_len < self.adj.outbuf_high_watermark
+        return not sending and super().writable()
 
 
 @contextmanager
@@ -104,6 +112,7 @@ def _running(app: Any, listener: socket.socket) -> Iterator[None]:
         max_request_header_size=limits.REQUEST_HEAD,
         ident=None,
     )
+    server.channel_class = _Channel
     (thread := Thread(target=server.run, name="server", daemon=True)).start()
     try:
         yield
