@@ -49,8 +49,17 @@ def review(
     request = Request(n_pairs, kind, features, groups, design.cap, design.seed, None, *about)
     with collecting():  # The warnings are for the fit that the user makes.
         models = list(planning.quick_models(request)) if request.needs_fit else []
-        plan = planning.suggested(request, n_pairs, models) if n_pairs else None
+        plan = planning.suggested(request, n_pairs, _guides(models, request)) if n_pairs else None
     return _findings(models, request) if models else None, plan
+
+
+def _guides(models: list[Any], request: Request) -> list[Any]:
+    """Pairs that teach a model of the columns leave some items out, which harms their ranking.
+
+    So once there are answers enough to connect all items, the model without columns goes first.
+    """
+    ranks_all = request.kind == "larger" and request.usable.sum() >= request.features.n_rows
+    return models[::-1] if ranks_all else models
 
 
 def _findings(models: list[Any], request: Request) -> Findings:

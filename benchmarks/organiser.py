@@ -1,0 +1,142 @@
+"""How far the organiser's page holds, where `collect` has chosen the pairs."""
+
+import re
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.optimize import linear_sum_assignment
+
+from benchmarks.common import arguments, print_machine, print_table, repeat
+from pairlearn._cli.designs import read_design
+from pairlearn._collect.joining import Judge, joined
+from pairlearn._collect.web.desk import Desk
+from pairlearn._collect.web.review import review
+from pairlearn._files.formats.study import Study
+from pairlearn._files.inputs.files import Inputs
+
+N_JUDGES, N_ITEMS, BETWEEN_FITS = 20, 200, 100
+CHOICES = dict.fromkeys(("within", "max_appearances", "pairs_path", "id_column"))
+
+
+def collected(table, answer, sizes, kind, seed, planned=True):
+    """Yield the findings at each size. The judges take turns, with no server between."""
+    with tempfile.TemporaryDirectory() as name, Inputs() as files:
+        table.to_csv(source := Path(name, "items.csv"), index_label="id")
+        items, design = read_design(files, source, None, show=(), seed=seed, **CHOICES)
+        with (
+            closing(Study.at(path := Path(name, "study.db"), create=True)) as study,
+            joined(study, items, None, kind, Judge("", "page", 1)) as (items, numbers, _),
+        ):
+            study.add_pages()
+            desk, ahead = Desk(items, numbers, design), replace(design, n_pairs=2 * BETWEEN_FITS)
+            desk.load(study)
+            desk.begin(study)
+            tokens = [desk.join(study, str(k), False) for k in range(N_JUDGES)]
+            for n_answers in range(BETWEEN_FITS, max(sizes) + 1, BETWEEN_FITS):
+                with study.transaction():
+                    for token in tokens * (BETWEEN_FITS // N_JUDGES):
+                        desk.committed()
+                        number, pair = desk.turns[token].current
+                        desk.answer(study, token, number, float(answer(*pair[:2])))
+                if planned or n_answers in sizes:
+                    findings, plan = review(path, items.features, None, numbers, ahead)
+                if planned and plan is not None:
+                    desk.next_round(study, plan)
+                if n_answers in sizes:
+                    yield findings
+
+
+def simulated(explained, rng):
+    """Ten columns explain this much of the values. A judge errs by 0.7 of their deviation."""
+    X = rng.normal(size=(N_ITEMS, 10))
+    y = explained**0.5 * X.sum(axis=1) / 10**0.5 + rng.normal(0, (1 - explained) ** 0.5, N_ITEMS)
+    table = pd.DataFrame(X if explained else X[:, :0]).add_prefix("x")
+    return table, y, lambda a, b: y[a] - y[b] > rng.normal(0, 0.7)
+
+
+def campus(data, rng):
+    """Every pair has five real answers. The truth is each photo's share of wins in all of them."""
+    pairs = pd.read_csv(data / "people/campus/pairs.csv", dtype=str)
+    ends = pd.factorize(pairs[["first", "second"]].to_numpy().ravel())[0].reshape(-1, 2)
+    outcomes = pairs["winner"].map({"first": 1.0, "second": 0.0, "tie": 0.5})
+    given, wins = {}, np.zeros(ends.max() + 1)
+    for k in rng.permutation(len(pairs)):
+        (a, b), outcome = ends[k], outcomes[k]
+        given.setdefault((min(a, b), max(a, b)), []).append(outcome if a < b else 1 - outcome)
+        wins[[a, b]] += outcome, 1 - outcome
+
+    def answer(a, b):
+        own = given[min(a, b), max(a, b)]
+        own.append(own.pop(0))
+        return own[-1] if a < b else 1 - own[-1]
+
+    return pd.DataFrame(index=range(len(wins))), wins, answer
+
+
+def ranked(case, planned, seed):
+    rng = np.random.default_rng(seed)
+    table, y, answer = campus(case, rng) if isinstance(case, Path) else simulated(case, rng)
+    truth, errors = (stats.rankdata(y) - 0.5) / len(y), []
+    half, whole = collected(table, answer, (5 * len(y), 10 * len(y)), "larger", seed, planned)
+    for findings in (half, whole):
+        found = pd.DataFrame(findings.estimates).set_index("row").reindex(range(len(y)))
+        errors.append(np.mean((found["estimate"].fillna(0.5) - truth) ** 2) ** 0.5)
+    found = pd.DataFrame(half.estimates)
+    foretold = re.search(r"(\d+)%", half.advice)
+    return {
+        "error": 100 * errors[0],
+        "later": 100 * errors[1],
+        "held": pd.Series(truth[found["row"]]).between(found["lower"], found["upper"]).mean(),
+        "fewest": found["answers"].min() * (len(found) == len(y)),
+        "foretold": int(foretold[1]) / 100 if foretold else 0,
+        "gained": 1 - errors[1] / errors[0],
+        "flagged": np.mean([verdict != "sound" for verdict, _ in half.judges.values()]),
+    }
+
+
+def classes(with_columns, seed):
+    """Four classes, and one answer in ten is wrong."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(4, size=N_ITEMS)
+    X = 2 * np.eye(4, 6)[y] + rng.normal(size=(N_ITEMS, 6))
+    table = pd.DataFrame(X if with_columns else X[:, :0]).add_prefix("x")
+    (findings,) = collected(
+        table, lambda a, b: (y[a] == y[b]) != (rng.random() < 0.1), [1_500], "same", seed
+    )
+    found = findings.estimates
+    counts = pd.crosstab(found["estimate"], y[found["row"]]).to_numpy()
+    right = counts[linear_sum_assignment(-counts)].sum() / counts.sum()
+    return {"four": len(counts) == 4, "stated": found["probability"].mean(), "right": right}
+
+
+def main():
+    given = arguments(__doc__, 10, ("ranking", "classes"))
+    parts = given.only or ("ranking", "classes")
+    print_machine()
+    cases = {"No columns": 0, "Weak columns": 0.3, "Strong columns": 0.8, "Campus": given.data}
+
+    def of_ranking(name):
+        own, blind = (repeat(ranked, given.repeats, cases[name], k).mean() for k in (True, False))
+        errors = (f"{own[key]:.1f} ({blind[key]:.1f})" for key in ("error", "later", "fewest"))
+        shares = (f"{own[key]:.0%}" for key in ("held", "foretold", "gained", "flagged"))
+        return [name, *errors, *shares]
+
+    def of_classes(with_columns):
+        shares = repeat(classes, given.repeats, with_columns).mean()
+        return ["Yes" if with_columns else "No", *(f"{each:.0%}" for each in shares)]
+
+    if "ranking" in parts:
+        header = "Error", "With twice the answers", "Fewest answers", "Bounds hold"
+        print_table(["Items", *header, "Gain foretold", "Gain", "Flagged"], map(of_ranking, cases))
+    if "classes" in parts:
+        header = "Columns", "Finds four classes", "Mean probability", "Right"
+        print_table(header, map(of_classes, (True, False)))
+
+
+if __name__ == "__main__":
+    main()
