@@ -130,7 +130,8 @@ async def killed(folder, n_kills):
 def stored(folder):
     line = [*COMMAND, "study", "study.db", "--json", "-o", "pairs.csv"]
     facts = json.loads(subprocess.check_output(line, cwd=folder))
-    assert facts["n_answers"] == len(pairs := pd.read_csv(folder / "pairs.csv"))
+    pairs = pd.read_csv(folder / "pairs.csv")
+    assert facts["n_answers"] == len(pairs)
     return pairs
 
 

@@ -70,7 +70,7 @@ class Visitor:
         content = response.read()
         if cookie := response.headers["Set-Cookie"]:
             self.headers["Cookie"] = cookie.partition(";")[0]
-        if response.status == 303:
+        if response.status in (303, 308):
             return self.fetch(urljoin(url, response.headers["Location"]))
         return url, response.status, response.headers, content
 

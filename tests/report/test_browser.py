@@ -1,23 +1,17 @@
-"""The page in headless Chromium. Set CHROMIUM to its path, if it is not on PATH."""
+"""The page in headless Chromium."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
 from html import escape, unescape
 
 import pytest
 
 from pairlearn import report
+from tests.chromium import BROWSER, FLAGS
 from tests.synthetic import ODD_NAMES
 
-NAMES = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
-BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --dump-dom"
-)
 # The page allows no script, so frames of both widths hold it, and the script is outside them.
 SCRIPT = """onload = () => {
   const found = [...document.querySelectorAll("iframe")].map(frame => {
@@ -51,7 +45,8 @@ def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_pa
     (path := tmp_path / "frames.html").write_text(
         f'<meta charset="utf-8"><script>{SCRIPT}</script><body>{frames}', "utf-8"
     )
-    command = [BROWSER, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
+    command = [BROWSER, *FLAGS, "--headless", "--dump-dom"]
+    command += [f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
     command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
     phone, desktop = json.loads(unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))

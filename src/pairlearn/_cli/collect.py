@@ -87,7 +87,7 @@ def collect(
     items, design = read_design(files, items_path, per_judge, **choices)
     settings = Settings(path, question, "same" if same else "larger", design, text, url)
     say = partial(terminal.say, err=True)
-    with suppress(KeyboardInterrupt), serving(settings, items, host, port, say) as (theirs, yours):
+    with serving(settings, items, host, port, say) as (theirs, yours), suppress(KeyboardInterrupt):
         say(f"The judges see the items' {listing(items.columns, 20)}. Send them this link:")
         terminal.say(theirs)
         say("Keep this one to yourself. It shows the progress and the results:")

@@ -1,6 +1,6 @@
 """The items as a judge gets to see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,6 +69,9 @@ class ShownItems:
     def features(self) -> SourceTable:
         """What a quick model can learn from."""
         return self.table.without([*self.photos, self.table.id_column or "id"])
+
+    def every_photo(self) -> Iterator[Photo]:
+        return (photo for own in self.photos.values() for photo in own.values())
 
     def needs_name(self, name: str, row: int) -> bool:
         """A lone text needs no name, but a lone number would say nothing without one."""

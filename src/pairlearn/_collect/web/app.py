@@ -18,6 +18,7 @@ from pairlearn._collect.web.rendering import message
 from pairlearn._collect.web.site import Site
 from pairlearn._collect.web.writer import NotSavedError
 from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
@@ -88,5 +89,10 @@ def application(site: Site) -> Flask:
         status = getattr(error, "code", 503)
         title, text = _TROUBLES.get(status, ("That was not understood", "Reload the page."))
         return message(title, text, status, again=status != 404)
+
+    @app.errorhandler(InputError)
+    def explain_to_organiser(error: InputError) -> Response:
+        """Only the organiser's pages read the study."""
+        return message("The study can't be read", str(error), 503, again=True)
 
     return app

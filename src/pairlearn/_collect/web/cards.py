@@ -21,7 +21,7 @@ class Field(NamedTuple):
 class Cards:
     def __init__(self, items: ShownItems, tell: Callable[[str], None]) -> None:
         self._items, self._tell, self._lost = items, tell, set[str]()
-        self._photos = {each.digest: each for own in items.photos.values() for each in own.values()}
+        self._photos = {each.digest: each for each in items.every_photo()}
 
     def fields(self, row: int, shared: bool = False) -> list[Field]:
         """Return the item's own columns, or those that its whole group has."""

@@ -63,6 +63,8 @@ class JudgePages:
 
     def decline(self) -> Response:
         text = "Nothing about you was stored. You may close this page."
+        if self._settings.completion_url:
+            text += " If you came from a site such as Prolific, please return the task there."
         return message("You are not taking part", text)
 
     def go_on(self, token: str) -> Response:

@@ -1,7 +1,7 @@
 """Limits on how often requests may come."""
 
-import time
 from threading import Lock
+from time import monotonic
 
 _MOST_KEYS = 10_000
 
@@ -16,7 +16,7 @@ class Rate:
 
     def allows(self, key: object) -> bool:
         with self._lock:
-            now = time.monotonic()
+            now = monotonic()
             owed = max(self._full_at.pop(key, now) - now, 0)
             allowed = owed + self._gap <= self._slack
             self._full_at[key] = now + owed + self._gap * allowed

@@ -1,17 +1,21 @@
 """A study while it takes answers from people: what is set up for that, and put away after."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pairlearn._collect import joining
 from pairlearn._collect.items import ShownItems
+from pairlearn._collect.photos import N_CACHED
 from pairlearn._collect.rounds import Design
 from pairlearn._collect.web.desk import PERSON, Desk, new_token
 from pairlearn._collect.web.refits import Refits
 from pairlearn._collect.web.writer import Writer
+from pairlearn._data.encoders.image_files import for_screen
 from pairlearn._files.formats.study import Study
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.progress import progress_display
@@ -81,7 +85,16 @@ def opened(
         writer = stack.enter_context(closing(Writer(path, desk, tell)))
         refits = Refits(path, items, numbers, design, desk, writer, tell)
         stack.callback(refits.close)
+        _scale_ahead(stack, items)
         yield Site(settings, items, links, desk, writer, refits, tell)
+
+
+def _scale_ahead(stack: ExitStack, items: ShownItems) -> None:
+    """A class that begins all at once should not wait for its photos. Errors come when asked."""
+    pool = ThreadPoolExecutor(1, "photos")
+    stack.callback(pool.shutdown, cancel_futures=True)
+    for photo in islice(items.every_photo(), N_CACHED):
+        pool.submit(photo.jpeg, for_screen)
 
 
 def _join(
