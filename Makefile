@@ -53,6 +53,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.controls $(DATA)
 	$(BIN)/python -m benchmarks.rounds $(DATA)
 	$(BIN)/python -m benchmarks.asking $(DATA) --only bias
+	$(BIN)/python -m benchmarks.organiser $(DATA)
 	$(BIN)/python -m benchmarks.privacy $(DATA)
 	$(BIN)/python -m benchmarks.networks $(DATA)
 
@@ -61,6 +62,7 @@ speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed
 	$(BIN)/python -m benchmarks.asking $(DATA) --only rate kills
+	$(BIN)/python -m benchmarks.collecting $(DATA)
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.cluster

@@ -1,4 +1,4 @@
-"""How quickly and how safely `collect` takes answers, and how far its organiser's page holds."""
+"""How quickly and how safely `collect` takes answers from simulated judges."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from benchmarks.asking import COMMAND, write_texts
 from benchmarks.common import arguments, print_machine, print_table
 from tests.visitors import collecting
 
-N_JUDGES, N_ITEMS, SECONDS = 100, 10_000, 15
+N_JUDGES, N_ITEMS, SECONDS = 100, 10_000, 60
 COLLECT = "items.csv", "--question", "Which is worth more?", "--study", "study.db"
 _NUMBER, _WORTH = re.compile(rb'name="pair" value="(\d+)"'), re.compile(rb"worth (-?[\d.]+)")
 
@@ -83,7 +83,7 @@ async def speed(folder, pause, script):
     """The static file goes first, while no fit is running."""
     with collecting(folder, *COLLECT) as (_, link, _):
         browsers = await entered(link, script)
-        static = await load(browsers, Browser.static, pause, SECONDS)
+        static = await load(browsers, Browser.static, pause, SECONDS / 2)
         answers = await load(browsers, Browser.answer, pause, SECONDS)
     targeted = stored(folder)["sampling"].eq("targeted").mean()
     forget(folder)
@@ -140,8 +140,8 @@ def forget(folder):
 
 
 def main():
-    given = arguments(__doc__, 10, ("speed", "kills", "page"))
-    parts = given.only or ("speed", "kills", "page")
+    given = arguments(__doc__, 1, ("speed", "kills"))
+    parts = given.only or ("speed", "kills")
     print_machine()
     with tempfile.TemporaryDirectory() as name:
         write_texts(folder := Path(name), N_ITEMS)

@@ -90,6 +90,7 @@ def ranked(case, planned, seed):
     foretold = re.search(r"(\d+)%", half.advice)
     return {
         "error": 100 * errors[0],
+        "stated": 100 * half.summary["item_rmse"],
         "later": 100 * errors[1],
         "held": pd.Series(truth[found["row"]]).between(found["lower"], found["upper"]).mean(),
         "fewest": found["answers"].min() * (len(found) == len(y)),
@@ -124,15 +125,16 @@ def main():
         own, blind = (repeat(ranked, given.repeats, cases[name], k).mean() for k in (True, False))
         errors = (f"{own[key]:.1f} ({blind[key]:.1f})" for key in ("error", "later", "fewest"))
         shares = (f"{own[key]:.0%}" for key in ("held", "foretold", "gained", "flagged"))
-        return [name, *errors, *shares]
+        return [name, *errors, f"{own['stated']:.1f}", *shares]
 
     def of_classes(with_columns):
         shares = repeat(classes, given.repeats, with_columns).mean()
         return ["Yes" if with_columns else "No", *(f"{each:.0%}" for each in shares)]
 
     if "ranking" in parts:
-        header = "Error", "With twice the answers", "Fewest answers", "Bounds hold"
-        print_table(["Items", *header, "Gain foretold", "Gain", "Flagged"], map(of_ranking, cases))
+        header = "Error", "With twice the answers", "Fewest answers", "Stated error"
+        shares = "Bounds hold", "Gain foretold", "Gain", "Flagged"
+        print_table(["Items", *header, *shares], map(of_ranking, cases))
     if "classes" in parts:
         header = "Columns", "Finds four classes", "Mean probability", "Right"
         print_table(header, map(of_classes, (True, False)))

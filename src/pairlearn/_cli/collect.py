@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.errors import InputError, quote
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
@@ -88,7 +88,7 @@ def collect(
     settings = Settings(path, question, "same" if same else "larger", design, text, url)
     say = partial(terminal.say, err=True)
     with serving(settings, items, host, port, say) as (theirs, yours), suppress(KeyboardInterrupt):
-        say(f"The judges see the items' {listing(items.columns, 20)}. Send them this link:")
+        say(f"The judges see the items' {items.in_words()}. Send them this link:")
         terminal.say(theirs)
         say("Keep this one to yourself. It shows the progress and the results:")
         terminal.say(yours)

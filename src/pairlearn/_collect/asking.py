@@ -94,7 +94,7 @@ class Asking:
     def destination(self) -> str:
         """Say what leaves the machine."""
         assert isinstance(self.judge, LLMJudge)
-        shown = listing(self.items.columns, 20) + (", as photos too" if self.items.photos else "")
+        shown = self.items.in_words()
         key = "your API key" if self.judge._key else "no API key"
         return f"{self.judge._address} gets the question, the items' {shown}, and {key}."
 

@@ -20,7 +20,7 @@ from pairlearn._data.tables.rows import InMemory
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._planning.within import group_codes
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.types import Ints
 
@@ -69,6 +69,11 @@ class ShownItems:
     def features(self) -> SourceTable:
         """What a quick model can learn from."""
         return self.table.without([*self.photos, self.table.id_column or "id"])
+
+    def in_words(self) -> str:
+        return listing(self.columns, 20) + f", with {listing(self.photos)} as photos" * bool(
+            self.photos
+        )
 
     def every_photo(self) -> Iterator[Photo]:
         return (photo for own in self.photos.values() for photo in own.values())

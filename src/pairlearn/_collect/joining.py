@@ -68,7 +68,7 @@ def joined(
         if not study.rows(
             "SELECT 1 FROM pairs JOIN replies ON pair = number WHERE judge = ?", number
         ):
-            with study.transaction():
+            with suppress(OSError), study.transaction():  # On a full disk it may stay.
                 study.rows("DELETE FROM pairs WHERE judge = ?", number)
                 study.rows("DELETE FROM judges WHERE number = ?", number)
 

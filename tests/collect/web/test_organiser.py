@@ -70,7 +70,7 @@ def test_the_page_has_the_classes(serve, texts):
         for _ in range(120):
             judge.press("different" if sum(site.worths(judge.page)) % 2 else "same")
     page = once(site := serve("--same", fits=True), "From 120 answers")
-    assert re.findall(r"Class \d (\d+) items", page.text) == ["20", "20"]
+    assert re.findall(r"Class \d · (\d+) items", page.text) == ["20", "20"]
     found = table(site.organiser(page.links["The classes"])).merge(texts)
     assert abs(found["estimate"].corr(found["worth"] % 2)) > 0.99
 

@@ -16,6 +16,10 @@ from pairlearn._files.formats.study_answers import answer_table, reply_table
 from pairlearn._files.formats.writers import table_bytes
 
 _MOST_ITEMS, _GLIMPSE = 300, 110
+_JUDGED = """
+    WITH answered AS (SELECT * FROM pairs JOIN replies ON pair = number WHERE answer IS NOT NULL)
+    SELECT count(*) FROM (SELECT first FROM answered UNION SELECT second FROM answered)
+"""
 
 
 class OrganiserPages:
@@ -26,6 +30,7 @@ class OrganiserPages:
         site, findings = self._site, self._site.refits.findings
         with Study.snapshot(site.settings.path) as study:
             facts, numbers = status(study), dict(study.rows("SELECT name, number FROM judges"))
+            ((n_judged,),) = study.rows(_JUDGED)
         verdicts = findings.judges if findings else {}
         judges = [own | {"found": verdicts.get(numbers[own["judge"]])} for own in facts["judges"]]
         return page(
@@ -35,6 +40,7 @@ class OrganiserPages:
             troubles=list(filter(None, [site.writer.trouble, site.refits.trouble])),
             facts=facts,
             judges=judges,
+            n_judged=n_judged,
             n_come=len(site.desk.turns),
             n_finished=sum(not turn.current for turn in list(site.desk.turns.values())),
             findings=findings,
