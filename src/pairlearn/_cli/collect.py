@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def _web_address(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
     with suppress(ValueError):
-        if url is None or (urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname):
+        if url is None or ((parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname):
             return url
     raise InputError(f"--completion-url must begin with https:// or http://, but is {quote(url)}.")
 

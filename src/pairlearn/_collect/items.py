@@ -71,9 +71,8 @@ class ShownItems:
         return self.table.without([*self.photos, self.table.id_column or "id"])
 
     def in_words(self) -> str:
-        return listing(self.columns, 20) + f", with {listing(self.photos)} as photos" * bool(
-            self.photos
-        )
+        photos = f", with {listing(self.photos)} as photos" if self.photos else ""
+        return listing(self.columns, 20) + photos
 
     def every_photo(self) -> Iterator[Photo]:
         return (photo for own in self.photos.values() for photo in own.values())

@@ -95,12 +95,13 @@ class JudgePages:
         """A typed name may be that of a namesake, so its owner is asked."""
         if name.problem:
             return self._welcome(400, name.text[: limits.JUDGE_NAME], problem=name.problem)
+        known = self._called(name.text)
         if not sure:
             folded, turns = name.text.casefold(), list(self._desk.turns.values())
             alike = (turn for turn in turns if turn.name.casefold() == folded)
-            if twin := self._called(name.text) or next(alike, None):
+            if twin := known or next(alike, None):
                 return page("namesake", twin=twin)
-        if known := self._called(name.text):
+        if known:
             token: str | None = known.token
         elif self._newcomers.allows(request.remote_addr):
             token = self._run(self._desk.join, name.text, sure)
@@ -153,5 +154,5 @@ class JudgePages:
     def _end(self, turn: Turn, notice: str | None) -> Response:
         """Prolific asks that the code in its link be shown too."""
         code = parse_qs(urlsplit(self._settings.completion_url or "").query).get("cc", [None])[0]
-        values: dict[str, Any] = {"notice": notice, "turn": turn, "code": code}
-        return page("end", 409 if notice else 200, settings=self._settings, **values)
+        status = 409 if notice else 200
+        return page("end", status, settings=self._settings, notice=notice, turn=turn, code=code)

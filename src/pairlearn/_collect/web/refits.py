@@ -81,12 +81,10 @@ class Refits:
             self._process = None
 
     def _report(self, error: Exception) -> None:
-        known, self.trouble = (
-            self.trouble,
-            (
-                f"The answers could not be fitted ({type(error).__name__}: {error}). Judges go on "
-                "with random pairs, and the fit is tried again after the next answer."
-            ),
+        known = self.trouble
+        self.trouble = (
+            f"The answers could not be fitted ({type(error).__name__}: {error}). Judges go on "
+            "with random pairs, and the fit is tried again after the next answer."
         )
         if not (known or self._ending.is_set()):
             self._tell(self.trouble)
