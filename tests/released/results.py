@@ -32,6 +32,8 @@ ATTRIBUTES = [
     "upper",
     "model",
     "batch_size",
+    "notes",
+    "effects",
 ]
 
 
@@ -39,6 +41,8 @@ def results(value, X):
     if hasattr(value, "steps"):
         return results(value[-1], X) | {"pipeline": plain(value.predict(X))}
     found = {name: getattr(value, name) for name in ATTRIBUTES if hasattr(value, name)}
+    if isinstance(value, dict):
+        found["items"] = dict(value)
     if hasattr(value, "summary_"):
         found |= {name: getattr(value, name)(X) for name in METHODS if hasattr(value, name)}
     if hasattr(target := getattr(value, "target", value), "ppf"):

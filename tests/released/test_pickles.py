@@ -14,7 +14,11 @@ from tests.released.results import results
 HERE = Path(__file__).parent
 PICKLES = sorted(HERE.glob("*/*.pickle"))
 EACH = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.extras] * path.stem.startswith("torch"))
+    pytest.param(
+        path,
+        id=f"{path.parent.name} {path.stem}",
+        marks=[pytest.mark.extras] * path.stem.startswith("torch"),
+    )
     for path in PICKLES
 ]
 pytestmark = [

@@ -92,6 +92,11 @@ def others(X, y, order, alike):
     wide = np.column_stack([np.log(y / y.min()), np.eye(len(y))])
     model = pl.PairRegressor(y, model="linear", random_state=0)
     yield "sparse", model.fit(sparse.csr_array(wide), order), wide[:2].round(2)
+    said = np.where(order.judge == "r", 1 - order.outcome, order.outcome)
+    crowd = pl.Comparisons(order.first, order.second, said, n_items=len(y), judge=order.judge)
+    yield "reversed_judge", pl.PairRegressor(y, model="linear", random_state=0).fit(X, crowd), None
+    battles = pd.DataFrame({"first": order.first % 5, "second": 5 + order.second % 3})
+    yield "leaderboard", pl.leaderboard(battles.assign(outcome=order.outcome)), None
 
 
 def networks(y, order):
