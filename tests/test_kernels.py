@@ -14,7 +14,7 @@ from pairlearn._inference.values import expectation_propagation as propagation
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.noise import fit_item_variance
-from pairlearn._losses.answer_model import log_cdf_and_slope
+from pairlearn._judges.answer_model import log_cdf_and_slope
 from pairlearn._losses.probit import ProbitLoss
 from pairlearn._scorers.moments import Moments
 from pairlearn._utils import threads

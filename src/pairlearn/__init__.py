@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from pairlearn import metrics, model_selection, plots
     from pairlearn._analysis.analysis import Analysis
     from pairlearn._analysis.entry import analyze
-    from pairlearn._analysis.leaderboards.entry import leaderboard
     from pairlearn._collect.entry import ask
     from pairlearn._collect.llm.judge import LLMJudge
     from pairlearn._data.answers.comparisons import Comparisons
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from pairlearn._estimators.sd import SDClassifier
     from pairlearn._estimators.sllc import SLLCClassifier
     from pairlearn._estimators.target_transform import TargetTransformRegressor
+    from pairlearn._leaderboard.entry import leaderboard
     from pairlearn._losses.bregman import BregmanGenerator
     from pairlearn._planning.audit import Audit, audit
     from pairlearn._planning.questions import Questions
@@ -104,7 +104,7 @@ _HOMES = {
     "ask": "_collect.entry",
     "audit": "_planning.audit",
     "calibrate": "_estimators.calibration",
-    "leaderboard": "_analysis.leaderboards.entry",
+    "leaderboard": "_leaderboard.entry",
     "load": "_estimators.saving",
     "report": "_report.page",
     "save": "_estimators.saving",

@@ -33,6 +33,7 @@ __all__ = [
 
 _BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
 _OTHERS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0")
+_SEGMENTS = (*_OTHERS, "#b08900", "#c2407d", "#4d5560")
 _MOST_BARS, _MOST_CONFUSED = 30, 10
 _PERCENT = "{x:.0%}"
 _ABOVE: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
@@ -214,12 +215,13 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def judges(model: Any, ax: Axes | None = None) -> Axes:
-    """The number of judges at each reliability, by their verdict."""
+    """The number of judges at each reliability, by their verdict. The unsure ones have none."""
     table: Any = (result := result_of(model)) and result.judges
     _require(table, "judges", "Fit a PairRegressor or a PairClassifier.")
     ax = _axes(ax)
-    colours = dict(zip(("sound", "reversed", "careless", "one-sided"), _OTHERS, strict=True))
-    found = [verdict for verdict in colours if (table["verdict"] == verdict).any()]
+    verdicts = "sound", "reversed", "careless", "one-sided", "differs"
+    colours = dict(zip(verdicts, _SEGMENTS, strict=False))
+    found = [verdict for verdict in colours if (table["verdict"] == verdict).any()] or ["sound"]
     ax.hist(
         [table["reliability"][table["verdict"] == verdict].clip(-1, 1) for verdict in found],
         np.linspace(-1, 1, 21).tolist(),
@@ -230,7 +232,7 @@ def judges(model: Any, ax: Axes | None = None) -> Axes:
     )
     ax.set(xlabel="Reliability", ylabel="Judges", xlim=(-1, 1), xticks=np.linspace(-1, 1, 5))
     ax.locator_params("y", integer=True, nbins=5)
-    ax.legend(ncols=4, columnspacing=0.8, **_ABOVE)
+    ax.legend(ncols=4 if len(found) < 5 else 3, columnspacing=0.8, **_ABOVE)
     return ax
 
 
@@ -240,7 +242,7 @@ def estimates(table: Any, ax: Axes | None = None) -> Axes:
 
 
 def leaderboard(table: Any, ax: Axes | None = None) -> Axes:
-    """Each item's score and its bounds, from a table that `leaderboard` returned."""
+    """Each item's score and its bounds, from `leaderboard`. Each segment has a colour."""
     return _intervals(table, "name", "score", ax)
 
 
@@ -251,14 +253,26 @@ def _intervals(table: Any, name: str, value: str, ax: Axes | None) -> Axes:
         raise InputError(
             f"This plot needs a table with {name}, {value}, lower and upper."
         ) from None
-    ax, rows, (values, lower, upper) = _axes(ax), np.arange(len(names)), figures
-    ax.hlines(rows, lower, upper, color=_BLUE, linewidth=2)
-    ax.plot(values, rows, "o", color=_BLUE)
+    ax, (values, lower, upper) = _axes(ax), figures
+    groups = np.asarray(table["group"]) if "group" in table else [None] * len(names)
+    segment = np.asarray(table["segment"]) if "segment" in table else np.ones(len(names), int)
+    # An item's segments share one row.
+    keys = list(zip(groups, names, names if "segment" in table else range(len(names)), strict=True))
+    places = {key: row for row, key in enumerate(dict.fromkeys(keys))}
+    rows, segments = np.array([places[key] for key in keys]), np.unique(segment)
+    for k, each in enumerate(segments):
+        own, colour = segment == each, _SEGMENTS[k % len(_SEGMENTS)]
+        heights = rows[own] + 0.7 * (k - (len(segments) - 1) / 2) / len(segments)
+        ax.hlines(heights, lower[own], upper[own], color=colour, linewidth=2)
+        marker = "osD^v"[k % 5]
+        ax.plot(values[own], heights, marker, color=colour, label=f"Segment {each}")
+    if len(segments) > 1:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.2)
+        for row in range(0, len(places), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#f1f3f5", linewidth=0, zorder=-1)
     if (lower < 0).any():
         ax.axvline(0, color=_GREY, linestyle="--", linewidth=1, zorder=0)
-    labels = [label(each, 40) for each in names]
-    if "group" in table:
-        labels = [f"{label(k)}: {each}" for k, each in zip(table["group"], labels, strict=True)]
+    labels = [(f"{label(k)}: " if k is not None else "") + label(each, 40) for k, each, _ in places]
     _name_rows(ax, labels)
     _numbers(ax.xaxis, False)
     return ax

@@ -7,7 +7,7 @@ from scipy.stats import norm
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities, metrics
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.values.expectation_propagation import ExpectationPropagation
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._losses.probit import ProbitLoss
 from tests.synthetic import make_linear
 

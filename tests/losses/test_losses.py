@@ -11,7 +11,7 @@ from scipy.stats import norm
 from sklearn.metrics import log_loss
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
 from pairlearn._losses.label import LabelLoss
 from pairlearn._losses.links import Curve, Logistic, Straight

@@ -15,7 +15,7 @@ from pairlearn import (
 )
 from pairlearn._inference.values.grid_propagation import GridPropagation, TargetGrid
 from pairlearn._inference.values.link import Link
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from tests.synthetic import make_linear
 
 X, latent = make_linear(800, seed=0, noise=1.2)

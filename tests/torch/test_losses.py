@@ -14,8 +14,8 @@ from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._inference.papers.approximation import UNIFORM, chosen_weights
 from pairlearn._inference.papers.risk_weights import RiskWeights, first_balance
 from pairlearn._inference.papers.unbiased import label_weights, risk_shares
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._losses import probit, same_class
-from pairlearn._losses.answer_model import AnswerModel
 from pairlearn._losses.bregman import BUILT_IN, BregmanLoss, bounded_link
 from pairlearn._losses.links import Straight
 from pairlearn._losses.margin_losses import ItemLoss, ProductLoss

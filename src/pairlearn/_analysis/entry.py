@@ -42,6 +42,7 @@ def analyze(
     level: float = 0.95,
     terms: str | Sequence[str] = (),
     target_size: float | None = None,
+    weigh_judges: bool | str = "auto",
     flip_probability: float = 0.0,
     random_state: Seed = None,
     n_jobs: int | None = -1,
@@ -76,7 +77,7 @@ def analyze(
     target_size : float, optional
         The effective size of the sample behind the target, or `math.inf` for an exact one. By
         default, a sample and whole counts give their own size, and anything else is exact.
-    target_by, judge_validity, flip_probability, random_state, n_jobs, verbose
+    target_by, judge_validity, weigh_judges, flip_probability, random_state, n_jobs, verbose
         As for `PairRegressor`.
     """
     require_survey()
@@ -94,6 +95,7 @@ def analyze(
         target_by=target_by,
         judge_validity=judge_validity,
         model="linear",  # The draws have a smooth model of their own.
+        weigh_judges=weigh_judges,
         flip_probability=flip_probability,
         random_state=random_state,
         n_jobs=n_jobs,

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pairlearn._analysis.predictors import Basis, Terms
+from pairlearn._data.answers.pair_counts import find_components
 from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._data.targets.target import Target
 from pairlearn._fit.state import Fit
@@ -16,7 +17,6 @@ from pairlearn._inference.values.gibbs.chains import Chains, Model, Start
 from pairlearn._inference.values.gibbs.convergence import Convergence, Monitor
 from pairlearn._inference.values.gibbs.judges import Judges
 from pairlearn._inference.values.gibbs.latent_regression import Parameters, Predictors
-from pairlearn._inference.values.groups import find_components
 from pairlearn._inference.values.noise import item_variance_quantiles
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._utils.progress import Progress

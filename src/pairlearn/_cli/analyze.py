@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     "--n-draws", default="auto", callback=options.count_or_auto, metavar="N", help="[default: 48]"
 )
 @options.plot
+@options.weigh_judges
 @options.flip_probability
 @options.features
 @options.seed
@@ -119,6 +120,7 @@ def analyze(
             labels=known and known.by_row(known.values()),
             sample_weight=choices.pop("row_weight"),
             judge_validity="auto" if (r := choices.pop("judge_validity")) is None else r,
+            weigh_judges=choices.pop("weigh_judges"),
             flip_probability=choices.pop("flip_probability") or 0.0,
             terms=asked.formula,
             random_state=choices.pop("seed"),

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     help="For similarities.  [default: 2]",
 )
 @options.row_weight
+@options.weigh_judges
 @options.flip_probability
 @options.features
 @options.seed
@@ -50,6 +51,7 @@ def audit(
     level: float | None,
     top: int,
     classes: int | str | None,
+    weigh_judges: bool | str,
     flip_probability: float | None,
     seed: int,
     as_json: bool,
@@ -77,6 +79,7 @@ def audit(
             sample_weight=row_weight,
             level=level,
             n_classes=classes or 2,
+            weigh_judges=weigh_judges,
             flip_probability=flip_probability or 0.0,
             **{name: value for name, value in pretrained.items() if value},
             random_state=seed,

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 @click.option("--majority", metavar="NAME", help="Of two classes, the name of the larger.")
 @click.option("--minority", metavar="NAME", help="Of two classes, the name of the smaller.")
 @options.features
+@options.weigh_judges
 @options.flip_probability
 @click.option(
     "--method",
@@ -63,7 +64,7 @@ if TYPE_CHECKING:
     help="neural needs the extra torch. With scores, ITEMS holds the scores of another model, "
     "which are only calibrated.",
 )
-@options.table("--judges", help="Write each judge's reliability and bias.")
+@options.table("--judges", help="Write each judge's verdict, reliability and bias.")
 @options.table(
     "--item-estimates",
     help="Write each item's value or class, from its features and its own answers.",

@@ -54,6 +54,7 @@ class Request:
     majority: str | None
     minority: str | None
     prior: float | None
+    weigh_judges: bool | str
     flip_probability: float | None
     embeddings: str | None
     image_embeddings: str | None
@@ -150,7 +151,7 @@ class Request:
         if self.method == "auto":
             settings["device"] = self.device or "cpu"
             settings["flip_probability"] = self.flip_probability or 0.0
-            return settings | {"model": self.model, **models}
+            return settings | {"model": self.model, "weigh_judges": self.weigh_judges, **models}
         self._refuse(
             f"--method {self.method} is not the default method",
             *models,
@@ -161,6 +162,8 @@ class Request:
             "judges",
             "item_estimates",
         )
+        if self.weigh_judges is True:
+            self._refuse(f"--method {self.method} is not the default method", "weigh_judges")
         if self.model not in ("auto", "linear"):
             self._refuse(f"--method {self.method} is a linear model", "model")
         return settings

@@ -64,6 +64,13 @@ flip_probability = click.option(
     metavar="P",
     help="The chance that an answer was turned round on purpose, for privacy.",
 )
+weigh_judges = click.option(
+    "--weigh-judges/--no-weigh-judges",
+    default=None,
+    callback=lambda context, option, given: "auto" if given is None else given,
+    help="Count careless judges less, and turn reversed ones round.  "
+    "[default: yes, unless the judges differ in taste]",
+)
 row_weight = click.option(
     "--row-weight",
     metavar="COLUMN",
@@ -180,8 +187,10 @@ def pretrained(fitted: bool) -> Callable[[Callable[..., None]], Callable[..., No
     return decorate
 
 
-def count_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
-    return value if value in (None, "auto") else click.IntRange(min=2)(value, option, context)
+def count_or_auto(
+    context: click.Context, option: click.Parameter, value: str | None, least: int = 2
+) -> Any:
+    return value if value in (None, "auto") else click.IntRange(min=least)(value, option, context)
 
 
 def share_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:

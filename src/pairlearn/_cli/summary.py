@@ -8,7 +8,7 @@ import numpy as np
 from pairlearn._cli.terminal import table
 from pairlearn._data.tables.table import Table
 from pairlearn._fit.result import FitResult
-from pairlearn._inference.judges.dawid_skene import standing_out
+from pairlearn._judges.verdicts import standing_out
 from pairlearn._report import checking
 from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.figures import rounded
@@ -208,6 +208,10 @@ def _judges(result: FitResult[Any]) -> str:
     if len(names) > 1:
         parts = standing_out(table)
         parts = [f"{len(names):,}." if parts else f"{len(names):,}, and none stands out.", *parts]
+        if n_unsure := np.count_nonzero(table["verdict"] == "unsure"):
+            parts.append(f"For {n_unsure:,}, the answers don't show enough for a verdict.")
+        if result.summary.get("tastes_differ"):
+            parts.append("They differ in taste, so every answer counts as it was given.")
     sided = ~np.isnan(table["bias"])
     if not result.has_classes and (n := table["answers"][sided].sum()):
         lean = table["bias"][sided] @ table["answers"][sided] / n

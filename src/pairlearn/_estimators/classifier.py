@@ -47,6 +47,9 @@ class PairClassifier(Classifier, DefaultEstimator):
     n_folds : int or "auto"
         The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
         model and a given penalty, the fit is judged and calibrated on its own answers.
+    weigh_judges : bool or "auto"
+        Whether to count careless judges less, and turn reversed ones round. "auto" does so unless
+        the judges differ in taste.
     flip_probability : float
         The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
@@ -79,7 +82,8 @@ class PairClassifier(Classifier, DefaultEstimator):
         error to expect. `checked` says whether labels stand behind that.
     judges_ : Table
         One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
-        "same", and `agreement`. Answers with no judge are those of the judge "".
+        "same", and `agreement`. Answers with no judge are those of the judge "". Where the
+        verdict is "unsure", the reliability is NaN.
     item_estimates_ : Table
         One entry a row of `X`, from its features and its own answers: the class as `estimate`,
         its `probability`, and its number of `answers`.
@@ -99,6 +103,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         model: str = "auto",
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
+        weigh_judges: bool | str = "auto",
         flip_probability: float = 0.0,
         embeddings: str | PathLike[str] | None = None,
         image_embeddings: str | PathLike[str] | None = None,
@@ -114,6 +119,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.model = model
         self.penalty = penalty
         self.n_folds = n_folds
+        self.weigh_judges = weigh_judges
         self.flip_probability = flip_probability
         self.embeddings = embeddings
         self.image_embeddings = image_embeddings

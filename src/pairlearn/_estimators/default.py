@@ -37,6 +37,8 @@ class DefaultEstimator(Estimator):
     embeddings: str | PathLike[str] | None
     image_embeddings: str | PathLike[str] | None = None
     """A pickle of release ed34fe9 lacks it."""
+    weigh_judges: bool | str = "auto"
+    """Pickles of the releases ed34fe9 and deedd93 lack it."""
     n_folds: int | str
     flip_probability: float
     hidden_layers: Any
@@ -69,6 +71,7 @@ class DefaultEstimator(Estimator):
         seed = int(checks.generator(self.random_state).integers(2**31))
         with self._threads(), progress_display(self.verbose) as progress:
             options = Options(model, *given, self._runtime(), seed, progress, whole=whole)
+            options = replace(options, weigh_judges=self._given_weighing())
             rows = self._rows_for(as_columns(X) if model == "scores" else X, pairs)
             rows, weights = take_weights(rows, sample_weight)
             rows = without_controls(rows, pairs._controls)
@@ -108,6 +111,12 @@ class DefaultEstimator(Estimator):
     @property
     def _flip(self) -> float:
         return checks.flip_probability(self.flip_probability, "flip_probability")
+
+    def _given_weighing(self) -> bool | None:
+        """Return whether to weigh the judges, or None for "auto"."""
+        if isinstance(self.weigh_judges, str) and self.weigh_judges == "auto":
+            return None
+        return checks.flag(self.weigh_judges, "weigh_judges", "or 'auto'")
 
     def _given_folds(self) -> int | None:
         """Return the number of folds, or None for "auto"."""

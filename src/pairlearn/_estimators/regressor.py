@@ -22,7 +22,7 @@ from pairlearn._fit.state import Fit
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
-from pairlearn._losses.answer_model import SOUND
+from pairlearn._judges.answer_model import SOUND
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Seed
@@ -53,6 +53,9 @@ class PairRegressor(Regressor, DefaultEstimator):
     n_folds : int or "auto"
         The folds of held-out items. "auto" is 5, or fewer where pairs abound. With 0, for a linear
         model and a given penalty, the fit is judged and calibrated on its own answers.
+    weigh_judges : bool or "auto"
+        Whether to count careless judges less, and turn reversed ones round. "auto" does so unless
+        the judges differ in taste.
     flip_probability : float
         The chance that an answer was turned round on purpose, for privacy. The fit allows for it.
     embeddings : str, optional
@@ -80,7 +83,8 @@ class PairRegressor(Regressor, DefaultEstimator):
         What the fit read and chose, and how well it predicts answers about held-out items.
     judges_ : Table
         One entry a judge: `judge`, `verdict`, `answers`, `reliability` from −1 to 1, `bias` towards
-        the first item, and `agreement`. Answers with no judge are those of the judge "".
+        the first item, and `agreement`. Answers with no judge are those of the judge "". Where the
+        verdict is "unsure", the reliability is NaN.
     item_estimates_ : Table
         One entry a row of `X`, from its features and its own answers: `estimate`, the 90% bounds
         `lower` and `upper`, and its number of `answers`. It is not saved in the model file.
@@ -110,6 +114,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         model: str = "auto",
         penalty: float | str = "auto",
         n_folds: int | str = "auto",
+        weigh_judges: bool | str = "auto",
         flip_probability: float = 0.0,
         embeddings: str | PathLike[str] | None = None,
         image_embeddings: str | PathLike[str] | None = None,
@@ -125,6 +130,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         self.model = model
         self.penalty = penalty
         self.n_folds = n_folds
+        self.weigh_judges = weigh_judges
         self.flip_probability = flip_probability
         self.embeddings = embeddings
         self.image_embeddings = image_embeddings

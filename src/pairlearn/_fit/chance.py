@@ -26,7 +26,7 @@ from pairlearn._inference.crossfit.skill import (
 )
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.values.posterior import ValuePosterior
-from pairlearn._losses.answer_model import SOUND
+from pairlearn._judges.answer_model import SOUND
 from pairlearn._losses.same_class import answer_loss, match_chance
 from pairlearn._losses.softmax import probabilities
 from pairlearn._utils.types import Floats, Ints

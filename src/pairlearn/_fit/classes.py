@@ -23,13 +23,13 @@ from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.evaluation.assessment import warn_if_likeness_is_reversed
 from pairlearn._inference.evaluation.naming import match_names
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.learners.class_count import (
     choose_count,
     count_with_features,
     warn_if_at_limit,
 )
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._losses.softmax import logits, probabilities, scores_of
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats
@@ -134,7 +134,7 @@ def _link(
         stated(learned, error, own) if found.error is None else {"estimated_error": found.error}
     )
     summary = figures | {"checked": found.error is not None}
-    result = FitResult(data.encoder, score, Classes(rank, shares), summary, learned.answers.table)
+    result = FitResult(data.encoder, score, Classes(rank, shares), summary, learned.judges)
     order = np.argsort(names)
     return Fit(
         **vars(learned),

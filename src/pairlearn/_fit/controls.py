@@ -10,20 +10,20 @@ from pairlearn._data.tables.table import Table
 from pairlearn._diagnosis.answers import CONFIDENCE
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Learned
-from pairlearn._inference.judges.side_bias import fit_with_covariates
-from pairlearn._inference.values.control_effects import (
-    EFFECT_PRECISION,
-    ControlEffects,
-    estimate_effects,
-)
+from pairlearn._inference.values.expectation_propagation import ExpectationPropagation
+from pairlearn._inference.values.noise import MOST_ITEM_VARIANCE
 from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._judges.regression import EFFECT_PRECISION, PairedRegression, linear_fit
+from pairlearn._scorers.design import Design
 from pairlearn._utils.errors import PairsError, listing
 from pairlearn._utils.threads import one_blas_thread
+from pairlearn._utils.types import Floats
 
 _MOST_BLENDS, _MOST_STEPS = 3, 12
 """With features each step fits the blend again, and without them it costs little."""
 _SETTLED = 0.5
 """In standard errors."""
+_LEAST_SCORE_VARIANCE = 0.1
 
 
 def learn_with_controls(
@@ -39,19 +39,41 @@ def learn_with_controls(
         # Fitted together, the effects get all that features could as well explain.
         with one_blas_thread():
             counts = data.counts.to_effective_size()
-            effects = fit_with_covariates(data.designs.linear, counts, EFFECT_PRECISION)[1]
+            effects = linear_fit(counts, data.designs.linear)[1]
         design = data.designs.most_flexible
     for _ in range(_MOST_BLENDS if design else _MOST_STEPS):
         learned = learn(data.with_offset(covariates @ effects))
         with one_blas_thread():
-            found = estimate_effects(learned.answers, learned.posterior, design)
-        if (np.abs(found.values - effects) < _SETTLED * found.se).all():
+            earlier, (effects, se) = effects, _estimate(learned, design)
+        if (np.abs(effects - earlier) < _SETTLED * se).all():
             break
-        effects = found.values
-    return learned, _table(names, found, learned.posterior)
+    return learned, _table(names, effects, se, learned.posterior)
 
 
-def _table(names: Any, found: ControlEffects, posterior: ValuePosterior) -> Table:
+def _estimate(learned: Learned[ValuePosterior], design: Design | None) -> tuple[Floats, Floats]:
+    """Return the effects and their errors, given all that the items' values can explain.
+
+    Expectation propagation likens each answer to a normal observation of its lead. The paired
+    regression of those is a linear mixed model. So a covariate that varies between an item's
+    answers is measured within the items, and one that does not is measured between like items.
+    """
+    posterior, counts = learned.posterior, learned.answers.counts.where(learned.answers.trusted)
+    assert counts.covariates is not None
+    rho = min(posterior.item_variance, MOST_ITEM_VARIANCE)
+    propagation = ExpectationPropagation(counts, posterior.prior, model=posterior.model)
+    precision, pull = propagation.observations(rho)
+    ends = counts.first, counts.second, counts.n_items
+    regression = PairedRegression(*ends, counts.covariates, design)
+    score_variance = max(posterior.prior.var(), _LEAST_SCORE_VARIANCE)
+    prior = regression.prior(1 / rho, 1 / score_variance, EFFECT_PRECISION) + 1e-300
+    # Only the effects' rows of the posterior covariance are needed.
+    n_effects = regression.sizes[2]
+    units = np.eye(n_effects, len(prior), len(prior) - n_effects)
+    rows = np.array([regression.solve(precision, prior, each, tolerance=1e-6) for each in units])
+    return rows @ regression.pull_back(pull), np.sqrt(np.diag(rows[:, -n_effects:]))
+
+
+def _table(names: Any, effects: Floats, se: Floats, posterior: ValuePosterior) -> Table:
     spread = np.sqrt(posterior.mean.var() + posterior.variance.mean())
-    values, se, z = found.values / spread, found.se / spread, ndtri((1 + CONFIDENCE) / 2)
+    values, se, z = effects / spread, se / spread, ndtri((1 + CONFIDENCE) / 2)
     return Table(term=names, estimate=values, se=se, lower=values - z * se, upper=values + z * se)

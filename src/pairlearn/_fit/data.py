@@ -112,10 +112,15 @@ class FitData:
         return np.random.default_rng([self.seed, 2])
 
     @cached_property
-    def random_pairs(self) -> Pairs:
-        """The answers that no model chose, as the counts number their items."""
+    def compared_pairs(self) -> Pairs:
+        """The answers that have any weight, as the counts number their items."""
         pairs = self.pairs if len(self.rows) == self.pairs.n_items else self.pairs[self.rows]
-        pairs = pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
+        return pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
+
+    @cached_property
+    def random_pairs(self) -> Pairs:
+        """Those of them that no model chose."""
+        pairs = self.compared_pairs
         if not pairs.targeted.any():
             return pairs
         if (~pairs.targeted & (pairs._answer != 0.5)).sum() >= _FEWEST_RANDOM:

@@ -11,23 +11,52 @@ from pairlearn._fit.data import FitData
 from pairlearn._fit.learning import learn
 from pairlearn._fit.options import Options
 from pairlearn._fit.state import Fit
+from pairlearn._fit.tastes import verdicts_by_taste
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.crossfit.task import Task
+from pairlearn._judges.dawid_skene import turned_round
+from pairlearn._utils.warnings import warn
 
 
 def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
     """`data` comes from `prepare`, which is the first stage."""
+    by_taste = None if options.weigh_judges else verdicts_by_taste(data)
+    learner = partial(learn, task=task, options=options, by_taste=by_taste)
     fit: Fit[Any]
     diagnose: Callable[[Any], Fit[Any]] = diagnosis.of_values
     if not isinstance(task, Ranking):
         diagnose = diagnosis.of_classes
-        fit = classes.finish(learn(data, task, options, classes.infer), options)
+        fit = classes.finish(learner(data, infer=classes.infer), options)
     elif data.pairs._controls:
-        plain = partial(learn, task=task, options=options, infer=values.infer)
-        learned, effects = learn_with_controls(data, plain)
+        learned, effects = learn_with_controls(data, partial(learner, infer=values.infer))
         fit = values.finish(learned, options)
         fit = replace(fit, result=replace(fit.result, effects=effects))
     else:
-        fit = values.finish(learn(data, task, options, values.infer), options)
+        fit = values.finish(learner(data, infer=values.infer), options)
     options.progress("Checking the fit", 0.96)
-    return diagnose(fit)
+    return _told_of_judges(diagnose(fit), bool(by_taste), options)
+
+
+def _told_of_judges(fit: Fit[Any], tastes_differ: bool, options: Options) -> Fit[Any]:
+    """Say in the summary, and in any warning, how the judges were counted."""
+    if tastes_differ and options.weigh_judges is None:
+        camps = " pairlearn leaderboard --segments auto shows the camps."
+        warn(
+            "tastes_differ",
+            "The judges differ in taste, so every answer counts as it was given, and the model is "
+            "their average. To follow the majority, give weigh_judges=True (--weigh-judges)."
+            + camps
+            * (not fit.result.has_classes),
+        )
+    if turned := fit.answers.turned:
+        warn(
+            "turned_round",
+            f"{turned_round(turned)} To count every answer as it was given, give "
+            "weigh_judges=False (--no-weigh-judges).",
+        )
+    facts = {
+        "judges_weighed": fit.answers.weighed,
+        "n_turned_round": len(turned),
+        "tastes_differ": tastes_differ,
+    }
+    return replace(fit, result=replace(fit.result, summary=fit.result.summary | facts))

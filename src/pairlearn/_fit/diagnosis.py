@@ -23,9 +23,9 @@ from pairlearn._inference.crossfit.cross_fit import smaller_fractions
 from pairlearn._inference.crossfit.folds import count_groups
 from pairlearn._inference.evaluation import assessment
 from pairlearn._inference.evaluation.proportions import unflipped
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._losses.same_class import match_chance
 from pairlearn._losses.softmax import expected_error, probabilities
 from pairlearn._scorers.score import Score

@@ -8,25 +8,26 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._data.tables.table import Table
 from pairlearn._fit.data import FitData
 from pairlearn._fit.options import Options
 from pairlearn._fit.state import Learned, Posterior
 from pairlearn._inference.crossfit.cross_fit import CrossFit
+from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._inference.crossfit.task import Task
-from pairlearn._inference.judges.dawid_skene import (
-    MOST_REWEIGHTINGS,
-    SETTLED,
-    DawidSkene,
-    WeightedAnswers,
-)
-from pairlearn._inference.judges.side_bias import without_side_bias
 from pairlearn._inference.learners.base import Search
 from pairlearn._inference.learners.blend import Blend, fit_blend
 from pairlearn._inference.learners.table import LEARNERS
 from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._judges.answer_model import SCALE, SOUND
+from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED
+from pairlearn._judges.regression import linear_fit
+from pairlearn._judges.weighted_answers import Panel, WeightedAnswers
 from pairlearn._losses.softmax import probabilities
+from pairlearn._scorers.design import Design
 from pairlearn._scorers.score import Score
-from pairlearn._utils.threads import together
+from pairlearn._utils.threads import one_blas_thread, together
+from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
 
 _MOST_REFITS, _CALLS_FOR_A_REFIT = 2, 0.1
@@ -40,43 +41,73 @@ def learn(
     task: Task,
     options: Options,
     infer: Callable[[FitData, Any, WeightedAnswers, Blend, bool], Posterior],
+    by_taste: Table | None,
 ) -> Learned[Posterior]:
     """Fit the answers alone, and again for as long as weighing the judges changes them much.
 
     The last argument of `infer` says whether the blend was fitted to those very answers.
+    `by_taste` has the verdicts on judges who differ in taste. They are not weighed.
     """
-    make_judges = cache(partial(_judges, data, task.flip))
+    make_panel = cache(partial(Panel, data.pairs, data.counts, data.all_places, task.flip))
     used, careless = WeightedAnswers.as_given(data.counts, task.flip), False
-    for refit in range(_MOST_REFITS + 1):
+    n_refits = 0 if by_taste or options.weigh_judges is False else _MOST_REFITS
+    for refit in range(n_refits + 1):
         blend = blend_for(data, task, options, used.counts, careless=careless)
         options.progress("Weighing the judges", 0.9)
-        posterior, judges = together(partial(infer, data, task, used, blend, True), make_judges)
-        earlier, latest = used, judges.reweight(posterior.match, blend.held_out)
-        if refit == _MOST_REFITS:
+        posterior, panel = together(partial(infer, data, task, used, blend, True), make_panel)
+        match = posterior.match
+        if refit == n_refits:
             break
+        earlier, latest = used, panel.reweight(match, blend.held_out)
         for _ in range(MOST_REWEIGHTINGS):
             if latest.counts.distance(earlier.counts) < SETTLED:
                 break
             match = infer(data, task, latest, blend, False).match
-            earlier, latest = latest, judges.reweight(match, blend.held_out)
-        if not refit and latest.weighed and judges.sides_differ(blend.held_out):
+            earlier, latest = latest, panel.reweight(match, blend.held_out)
+        if not refit and latest.weighed and _sides_differ(panel, blend.held_out):
             # The score has taken up part of the bias, so the two must be fitted together.
-            used = latest = without_side_bias(judges, latest, data.designs.linear, blend.held_out)
+            used, match = _without_side_bias(panel, latest, data.designs.linear, blend.held_out)
             blend = blend_for(data, task, options, used.counts)
             posterior = infer(data, task, used, blend, True)
             break
         if latest.counts.distance(used.counts) < _CALLS_FOR_A_REFIT:
             break
         used, careless = latest, blend.follows_clusters
+    judges = by_taste or panel.table(match, blend.held_out)
     if _weights_are_informative(data, blend, posterior):
         data = replace(data, weighs_pairs=True)
         blend = blend_for(data, task, options, used.counts, careless=careless)
         posterior = infer(data, task, used, blend, True)
-    return Learned(data, task, replace(used, table=latest.table), blend, posterior)
+    return Learned(data, task, used, judges, blend, posterior)
 
 
-def _judges(data: FitData, flip: float) -> DawidSkene:
-    return DawidSkene(data.pairs, data.counts, data.all_places, flip)
+def _sides_differ(panel: Panel, scores: Floats) -> bool:
+    """Whether the items on one side score higher, so that a bias could pass for an effect."""
+    if not panel.replies.sided or panel.replies.is_sorted or find_hubs(panel.counts).any():
+        return False
+    leads = panel.leads(scores)
+    return bool(abs(leads.mean()) > max(0.1, 4 / np.sqrt(len(leads))) * leads.std())
+
+
+@one_blas_thread()
+def _without_side_bias(
+    panel: Panel, weighted: WeightedAnswers, design: Design, held_out: Floats, n_steps: int = 5
+) -> tuple[WeightedAnswers, Floats]:
+    """Weigh the answers so that no bias is left for the score to take up.
+
+    Also return each pair's chance by a linear score that was fitted together with the side.
+    """
+    counts = panel.counts
+    for step in range(n_steps):
+        if weighted.by_side is None:
+            break
+        scores, (bias,) = linear_fit(weighted.by_side().to_effective_size(), design, 0.5)
+        if not step:
+            match = SOUND.chance(scores[counts.first] - scores[counts.second], counts.offsets)
+        else:
+            panel.tilt -= bias / SCALE
+        weighted = panel.reweight(match, held_out)
+    return weighted, match
 
 
 def _weights_are_informative(data: FitData, blend: Blend, posterior: Posterior) -> bool:

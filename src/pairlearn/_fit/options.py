@@ -24,5 +24,7 @@ class Options:
     """Whether to hold all rows of a large table, and not a sample."""
     validity: float | None = None
     """The judges', if it is assumed."""
+    weigh_judges: bool | None = None
+    """None weighs them unless they differ in taste."""
     names: Names | None = None
     """Those of the larger and the smaller of two classes."""

@@ -6,9 +6,8 @@ from pairlearn._fit.data import FitData
 from pairlearn._fit.options import Options
 from pairlearn._inference.crossfit.cross_fit import JUDGED, CrossFit
 from pairlearn._inference.crossfit.ranking import Ranking
-from pairlearn._inference.judges.side_bias import fit_with_covariates
 from pairlearn._inference.learners.block_shares import shares_for_classes, shares_for_order
-from pairlearn._inference.values.control_effects import EFFECT_PRECISION
+from pairlearn._judges.regression import linear_fit
 from pairlearn._scorers.design import Design
 
 _N_FOLDS, _MOST_CELLS = 5, 12_000_000
@@ -29,7 +28,7 @@ def with_penalties(data: FitData, flip: float, options: Options) -> FitData:
     else:
         if counts.covariates is not None and counts.covariates.any(axis=0).all():
             # Otherwise a control of length would earn the style its share.
-            effects = fit_with_covariates(design, counts, EFFECT_PRECISION)[1]
+            effects = linear_fit(counts, design)[1]
             counts = replace(counts, offset=counts.covariates @ effects)
         prompts = [codes[rows] for codes in data.prompt_codes]
         cross = CrossFit(Ranking(flip), counts, data.rng(), _N_FOLDS, prompts=prompts)

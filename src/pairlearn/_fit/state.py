@@ -11,11 +11,11 @@ from pairlearn._fit.latent import Latent
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.classes.belief_propagation import ClassPosterior
 from pairlearn._inference.crossfit.task import Task
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._utils.types import Floats, Ints
 
 Posterior = TypeVar("Posterior", ValuePosterior, ClassPosterior)
@@ -28,6 +28,7 @@ class Learned(Generic[Posterior]):
     data: FitData
     task: Task
     answers: WeightedAnswers
+    judges: Table
     blend: Blend
     posterior: Posterior
     """What the features and their own answers say of the compared items."""

@@ -22,12 +22,12 @@ from pairlearn._fit.value_correction import correct
 from pairlearn._fit.value_groups import GroupScores
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.labels.validity import labels_needed
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, infer_values
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats
 
@@ -71,7 +71,7 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
     # Rows' own spreads also reflect the fold models' errors, so alone they overstate the mean one.
     raw = forecasts(latent, population, truth.target, own[:, 1:] if measured else None)
     new, items = (each.calibrated(known, latent) if known and measured else each for each in raw)
-    result = FitResult(data.encoder, score, new.link, {}, learned.answers.table)
+    result = FitResult(data.encoder, score, new.link, {}, learned.judges)
     if data.groups:
         by_group = GroupScores.of(data, population.scores, slice(None))
         new, items = by_group.split(raw[0], new), by_group.split(raw[1], items)

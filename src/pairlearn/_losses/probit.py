@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._losses.answer_model import SCALE, SOUND, AnswerModel
+from pairlearn._judges.answer_model import SCALE, SOUND, AnswerModel
 from pairlearn._losses.base import Loss
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats

@@ -16,7 +16,7 @@ from pairlearn._utils import limits
 from pairlearn._utils.records import field, require
 from pairlearn._version import __version__
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 _FORMAT = "pairlearn-model"
 _MANIFEST, _OWN_DIGEST = "manifest.json", "manifest_sha256"
 

@@ -21,6 +21,7 @@ class Kind:
 
 
 _COUNTS: dict[str, type] = {"n_items": int, "n_compared": int, "n_pairs": int}
+_OF_JUDGES: dict[str, type] = {"judges_weighed": bool, "n_turned_round": int, "tastes_differ": bool}
 _DEFAULT = _COUNTS | {
     "parts": dict,
     "rounds": int,
@@ -31,8 +32,9 @@ _DEFAULT = _COUNTS | {
     "n_labels": int,
     "n_groups": int,
     "n_effective": float,
+    **_OF_JUDGES,
 }
-_LATER = ("n_labels", "n_groups", "n_effective", "checked")
+_LATER = ("n_labels", "n_groups", "n_effective", "checked", *_OF_JUDGES)
 VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
 """These may be null."""
 _OF_CLASSES: dict[str, type] = {

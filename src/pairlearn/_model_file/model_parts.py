@@ -8,7 +8,7 @@ from pairlearn._data.encoders.kinds import ENCODERS
 from pairlearn._data.encoders.relevance import Relevance
 from pairlearn._data.encoders.sparse_columns import SparseColumns
 from pairlearn._data.tables.table import Table
-from pairlearn._inference.judges.dawid_skene import VERDICTS
+from pairlearn._judges.verdicts import VERDICTS
 from pairlearn._model_file.archive import Reader, Writer
 from pairlearn._utils.records import Record, field, numbers, require, strings
 from pairlearn._utils.types import Floats
@@ -48,7 +48,9 @@ def read_judges(record: Record) -> Table:
     names, verdicts = strings(record, "judge"), field(record, "verdict", list)
     require(len(verdicts) == len(names) and set(verdicts) <= set(VERDICTS), "its judges are wrong")
     keys = ("answers", "reliability", "bias", "agreement")
-    columns = {key: numbers(record, key, len(names), gaps=key == "bias") for key in keys}
+    columns = {
+        key: numbers(record, key, len(names), gaps=key in ("reliability", "bias")) for key in keys
+    }
     return Table(judge=np.array(names, object), verdict=np.array(verdicts, object), **columns)
 
 

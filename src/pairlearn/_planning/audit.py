@@ -75,6 +75,7 @@ def audit(
     sample_weight: Any = None,
     level: float | None = None,
     n_classes: int | str = 2,
+    weigh_judges: bool | str = "auto",
     flip_probability: float = 0.0,
     embeddings: str | PathLike[str] | None = None,
     image_embeddings: str | PathLike[str] | None = None,
@@ -99,13 +100,20 @@ def audit(
         The exposure to stay under. By default, an R² of 0.8 or an accuracy of 0.95.
     n_classes : int or "auto"
         For similarities.
-    flip_probability, embeddings, image_embeddings, device, random_state, n_jobs, verbose
+    weigh_judges, flip_probability, embeddings, image_embeddings, device
+        As for the default estimators.
+    random_state, n_jobs, verbose
         As for the default estimators.
     """
     alike = isinstance(pairs, Similarities)
     level = (0.95 if alike else 0.8) if level is None else checks.fraction(level, "level", "0.8")
     settings: dict[str, Any] = {"flip_probability": flip_probability, "random_state": random_state}
-    settings |= {"n_jobs": n_jobs, "verbose": verbose, "device": device}
+    settings |= {
+        "n_jobs": n_jobs,
+        "verbose": verbose,
+        "device": device,
+        "weigh_judges": weigh_judges,
+    }
     settings |= {"embeddings": embeddings, "image_embeddings": image_embeddings}
     rng = checks.generator(random_state)
     if isinstance(pairs, Similarities):

@@ -99,7 +99,10 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
 
 
 def _judges(table: dict[str, Any]) -> dict[str, Any]:
-    """List those who stand out first, and then the least reliable."""
-    order = np.lexsort((table["reliability"], sound := table["verdict"] == "sound"))
+    """List those who stand out first, then the least reliable, and then the unsure."""
+    unsure = table["verdict"] == "unsure"
+    usual = unsure | (table["verdict"] == "sound")
+    order = np.lexsort((table["reliability"], usual))
     rows = [{name: column[k] for name, column in table.items()} for k in order[:_MOST_JUDGES]]
-    return {"n": len(sound), "n_unsound": int((~sound).sum()), "rows": rows}
+    counts = {"n": len(usual), "n_unusual": int((~usual).sum()), "n_unsure": int(unsure.sum())}
+    return counts | {"rows": rows}

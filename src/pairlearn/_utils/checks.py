@@ -90,6 +90,13 @@ def text(value: object, name: str) -> str:
     return value.strip()
 
 
+def flag(value: object, name: str, otherwise: str = "") -> bool:
+    if not isinstance(value, bool | np.bool_):
+        allowed = f"True or False {otherwise}".strip()
+        raise InputError(f"{name} must be {allowed}, but it is {value!r}.")
+    return bool(value)
+
+
 def choice(value: object, name: str, allowed: Collection[str], otherwise: str = "") -> str:
     if not isinstance(value, str) or value not in allowed:
         choices = f"{listing(allowed)} {otherwise}".strip()

@@ -26,6 +26,8 @@ NEWCOMER_RATE, WRONG_LINK_RATE = (1_000, 2), (200, 5)
 """Requests to `collect`: so many at once, and so many a second after those."""
 RANKED, LEADERBOARDS = 5_000, 1_000
 """The items of one leaderboard, whose covariance is dense, and the categories that have one."""
+SEGMENTS, CLUSTER_COLUMNS = 10, 3
+"""A leaderboard's errors pass over the answers once for each subset of its columns of clusters."""
 PACKING, SMALL = 250, 2**26
 """Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
 _SMALL_EXTENT, _EMPTINESS = 5_000_000, 50

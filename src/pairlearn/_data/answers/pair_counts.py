@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
@@ -282,6 +283,12 @@ def merged_keys(keys: Ints, *columns: Floats | None) -> tuple[Ints, Ints]:
     kinds, kind = np.unique(np.column_stack(given), axis=0, return_inverse=True)
     both, place = distinct(place * len(kinds) + kind.ravel())
     return keys[both // len(kinds)], place
+
+
+def find_components(first: Ints, second: Ints, n_items: int) -> Ints:
+    """Number each item by the set that these pairs connect it to."""
+    links = sparse.coo_array((np.ones(len(first), np.float32), (first, second)), (n_items, n_items))
+    return connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def effective_size(n_distinct_pairs: float, n_items: int) -> float:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -17,7 +18,7 @@ from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import checks
-from pairlearn._utils.errors import InputError, PairsError, listing
+from pairlearn._utils.errors import InputError, PairsError, listing, quote
 from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Bools, Floats, Ints, Seed
 
@@ -33,6 +34,10 @@ class Pairs(Answers):
     _covariates: Floats | None = None
     _controls: tuple[str, ...] = ()
     """The names of the covariates' columns. Only comparisons have any."""
+    _contrasts: Mapping[str, str] = MappingProxyType({})
+    """For each control that was read from a stem: whether it is a "ratio" or a "difference"."""
+    _lists: Ints | None = None
+    """For pairs that were broken out of ranked lists: each one's list, or else -1."""
     _fold: Ints | None = None
     """In a fold of scikit-learn's cross-validation: where each of all the rows is now, or -1."""
     _positions = ("_first", "_second")
@@ -158,7 +163,8 @@ class Pairs(Answers):
             judge=None,
             targeted=read.targeted,
         )
-        pairs._judge = read.judge
+        pairs._judge, pairs._lists = read.judge, read.origin.group
+        pairs._contrasts = read.contrasts
         pairs._keep_covariates(read.covariates)
         pairs._reading = f"{read.account} {read.example}"
         return pairs
@@ -189,6 +195,13 @@ class Pairs(Answers):
                     *names
                 )
             )
+        for name in whole._controls:
+            if {"ratio", "difference"} <= {part._contrasts.get(name) for part in parts}:
+                raise InputError(
+                    f"The control {quote(name)} has values under 0 in some answers and not in "
+                    "others, so it would be a difference there and a ratio here. Put the answers "
+                    "in one table."
+                )
         if whole._controls:
             orders = ([*map(part._controls.index, whole._controls)] for part in parts)
             whole._covariates = np.vstack(
@@ -200,6 +213,11 @@ class Pairs(Answers):
         if any(part._judge is not None for part in parts):
             whole._judge = np.concatenate(
                 [np.full(p.n_pairs, None) if p._judge is None else p._judge for p in parts]
+            )
+        if any(part._lists is not None for part in parts):
+            lists = [np.full(p.n_pairs, -1) if p._lists is None else p._lists for p in parts]
+            whole._lists = np.concatenate(
+                [np.where(own < 0, -1, own * len(parts) + k) for k, own in enumerate(lists)]
             )
         whole._reading = None
         return whole
@@ -280,6 +298,7 @@ class Pairs(Answers):
             "_judge",
             "_targeted",
             "_covariates",
+            "_lists",
         ):
             if (column := getattr(self, name)) is not None:
                 setattr(part, name, column[kept])

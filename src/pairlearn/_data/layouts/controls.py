@@ -12,7 +12,7 @@ from pairlearn._utils.types import Bools, Floats, Ints
 
 SIDE = "side"
 """The control that needs no column: being shown first."""
-_MOST = np.log(10)
+_MOST = 10.0
 """A larger ratio counts as this one, or a few empty replies would decide the effect of length."""
 _FAMILIES = names.SIDES + names.WINNER_FIRST
 _SHARED_ROLES = ("judge", "group", "item", "winner", "weight")
@@ -34,18 +34,18 @@ def set_aside(search: Search) -> list[str]:
 
 def read_controls(
     search: Search, layout: Layout, kept: Bools, items: Ints
-) -> tuple[dict[str, Floats], frozenset[str]]:
-    """Return each control of the `kept` answers, and the names of those that are log ratios.
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    """Return each control of the `kept` answers, and how any came from the items' numbers.
 
     `items` has the rows of all answers' first and second items.
     """
     table, of_items = search.table, search.choices.of_items
     if not search.choices.controls:
-        return {}, frozenset()
+        return {}, {}
     if layout.alike:
         raise InputError(f"{table.source} holds similarities, and only comparisons have controls.")
     place, row = np.divmod(np.stack([layout.first[kept], layout.second[kept]]), table.n_rows)
-    found, ratios = {}, set()
+    found, contrasts = {}, {}
     for name in search.choices.controls:
         columns = _columns(table, name)
         if len(columns) == 1 and len(layout.places) == 2:
@@ -54,11 +54,9 @@ def read_controls(
             own = np.empty(row.shape)
             for k, column in enumerate(_by_place(search, layout, columns)):
                 own[place == k] = _numbers(table, column, row[place == k])
-            values = _log_ratio(own)
-            ratios.add(name)
+            values, contrasts[name] = _contrast(own)
         elif of_items and (columns := [*filter(None, [of_items.find(name)])]):
-            values = _log_ratio(_numbers(of_items, columns[0], items[:, kept]))
-            ratios.add(name)
+            values, contrasts[name] = _contrast(_numbers(of_items, columns[0], items[:, kept]))
         elif name.casefold() == SIDE:
             values = _side(table, layout.answer[kept])
         else:
@@ -69,7 +67,7 @@ def read_controls(
             )
         search.keep("controls", [*search.taken.get("controls", []), *(columns or [name])])
         found[name] = values
-    return found, frozenset(ratios)
+    return found, contrasts
 
 
 def lengths_among(columns: Iterable[str]) -> list[str]:
@@ -123,9 +121,14 @@ def _numbers(table: SourceTable, column: str, rows: Ints) -> Floats:
     return values[rows]
 
 
-def _log_ratio(values: Floats) -> Floats:
-    """For lengths this is log(first/second). Unlike the logarithm, asinh allows 0 and less."""
-    return np.asarray(np.clip(np.arcsinh(values[0]) - np.arcsinh(values[1]), -_MOST, _MOST))
+def _contrast(values: Floats) -> tuple[Floats, str]:
+    """Return log(first/second), which has no unit; or the difference, if any number is under 0."""
+    if (values < 0).any():
+        return values[0] - values[1], "difference"
+    larger = values.max(axis=0)
+    shares = np.divide(values, larger, out=np.ones_like(values), where=larger > 0)
+    first, second = np.log(np.maximum(shares, 1 / _MOST))
+    return first - second, "ratio"
 
 
 def _side(table: SourceTable, answers: Floats) -> Floats:

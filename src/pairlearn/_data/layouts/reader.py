@@ -44,8 +44,8 @@ class Reading:
     direction: str | None
     """Which way ranks were read, if the table has any."""
     covariates: dict[str, Floats]
-    ratios: frozenset[str]
-    """The covariates that are log ratios of the two items' own numbers."""
+    contrasts: dict[str, str]
+    """The covariates that come from the two items' own numbers, as a "ratio" or a "difference"."""
     origin: "Origin"
 
 

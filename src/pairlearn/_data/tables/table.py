@@ -19,12 +19,15 @@ class Table(dict[str, NDArray[Any]]):
 
     It takes the arguments of `dict`. It prints as aligned text, and as HTML in a notebook; of over
     20 rows, both show the first and the last ten. A table of estimates has `notes`, which say what
-    they rest on, and are shown below it. A leaderboard also has `effects`, another table.
+    they rest on, and are shown below it. A leaderboard has three more tables: `effects`, `judges`
+    and `segments`.
     """
 
     __module__ = "pairlearn"
     notes: tuple[str, ...] = ()
     effects: "Table | None" = None
+    judges: "Table | None" = None
+    segments: "Table | None" = None
 
     def __init__(self, *given: Any, **columns: Any) -> None:
         super().__init__({k: np.asarray(v) for k, v in dict(*given, **columns).items()})
@@ -55,7 +58,8 @@ class Table(dict[str, NDArray[Any]]):
 
     @property
     def _below(self) -> list["Table"]:
-        return [self.effects] if self.effects and self.effects._n_rows else []
+        segments = self.segments if "segment" in self else None
+        return [each for each in (segments, self.effects) if each and each._n_rows]
 
     @property
     def _n_rows(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.task import Calibration, concentration
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._losses.probit import ProbitLoss, fit_effects
 from pairlearn._scorers.design import Design
 from pairlearn._scorers.linear import fit_linear

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.folds import find_hubs, strata
-from pairlearn._losses.answer_model import SOUND
+from pairlearn._judges.answer_model import SOUND
 from pairlearn._utils.types import Floats, Ints
 
 

@@ -8,9 +8,9 @@ from scipy.stats import kendalltau
 
 from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
 from pairlearn._data.targets.target import Target, of_sample
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private, item_name, warn

@@ -15,7 +15,7 @@ from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 from scipy.stats import norm
 
 from pairlearn._data.answers.pair_counts import MANY_PAIRS, PairCounts
-from pairlearn._losses.answer_model import SOUND, AnswerModel
+from pairlearn._judges.answer_model import SOUND, AnswerModel
 from pairlearn._utils.types import Complex, Floats, Ints
 
 _SWEEPS = 40

@@ -12,7 +12,7 @@ from scipy.special import ndtr, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.values.link import Link
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._utils.types import Floats, Ints
 
 MOST_PAIRS = 250_000

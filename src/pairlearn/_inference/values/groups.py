@@ -2,9 +2,8 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from pairlearn._data.answers.pair_counts import PairCounts
+from pairlearn._data.answers.pair_counts import PairCounts, find_components
 from pairlearn._utils.types import Bools, Floats, Ints
 
 _STEPS, _N_VECTORS = 16, 4
@@ -33,11 +32,6 @@ def find_groups(counts: PairCounts) -> Ints:
         is_group |= sizes > 3 * by_luck.max(initial=1)
     is_group[sizes.argmax()] = False
     return np.where(is_group, np.cumsum(is_group), 0)[group]
-
-
-def find_components(first: Ints, second: Ints, n_items: int) -> Ints:
-    links = sparse.coo_array((np.ones(len(first), np.float32), (first, second)), (n_items, n_items))
-    return connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def _distances(counts: PairCounts, component: Ints) -> Floats | None:

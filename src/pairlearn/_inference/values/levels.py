@@ -11,10 +11,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logsumexp, ndtri, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
-from pairlearn._losses.answer_model import SCALE, AnswerModel
+from pairlearn._judges.answer_model import SCALE, AnswerModel
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._losses.probit import fit_effects, normal_prior
 from pairlearn._utils.types import Floats, Ints
 

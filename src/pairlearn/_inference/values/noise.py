@@ -15,7 +15,7 @@ from pairlearn._inference.values.expectation_propagation import (
     LEAST_DISSENT,
     ExpectationPropagation,
 )
-from pairlearn._losses.answer_model import SOUND, AnswerModel
+from pairlearn._judges.answer_model import SOUND, AnswerModel
 from pairlearn._utils.types import Floats
 
 _LEAST, MOST_ITEM_VARIANCE = 0.002, 0.9999

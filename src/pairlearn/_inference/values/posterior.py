@@ -11,13 +11,13 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.crossfit.folds import find_hubs
 from pairlearn._inference.crossfit.ranking import Ranking
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.expectation_propagation import (
     LEAST_DISSENT,
     ExpectationPropagation,
 )
 from pairlearn._inference.values.noise import MOST_ITEM_VARIANCE, fit_item_variance
-from pairlearn._losses.answer_model import SCALE, SOUND, AnswerModel
+from pairlearn._judges.answer_model import SCALE, SOUND, AnswerModel
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._losses.probit import Effects, fit_effects, normal_prior
 from pairlearn._utils.types import Bools, Floats, Ints
 

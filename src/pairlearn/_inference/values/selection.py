@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pairlearn._data.tables.row_weights import log_weights
-from pairlearn._inference.judges.dawid_skene import WeightedAnswers
 from pairlearn._inference.values.posterior import ValuePosterior, item_moments
+from pairlearn._judges.weighted_answers import WeightedAnswers
 from pairlearn._utils.types import Floats
 
 _STEPS, _MOST_EXPLAINED = 3, 0.4

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 from pairlearn import InputError, PairlearnWarning, leaderboard, plots
-from pairlearn._analysis.leaderboards import weighing
+from pairlearn._leaderboard import weighing
 from pairlearn._utils import limits
 
 N = 8

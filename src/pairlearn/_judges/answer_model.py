@@ -1,12 +1,12 @@
-"""How a judge answers a comparison. Every likelihood of comparisons in a fit is this one."""
+"""How a judge answers a comparison. A fit has a normal curve, and a leaderboard a logistic one."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, ndtr
+from scipy.special import expit, log_ndtr, ndtr
 
 from pairlearn._utils.types import Floats
 
@@ -17,6 +17,15 @@ SCALE = 2**0.5
 _LOWEST, _HIGHEST, _PER_UNIT = -12, 8, 1_024
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 _FEW = 400
+
+
+class Terms(NamedTuple):
+    """The log-likelihood of some votes, with its derivatives by each first item's lead."""
+
+    value: float
+    slopes: Floats
+    curvatures: Floats
+    """Minus the second derivatives."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +81,33 @@ class AnswerModel:
 
 SOUND = AnswerModel()
 """A judge who never lapses, and whose answers are not flipped."""
+
+
+def probit(leads: Floats, yes: Floats, no: Floats) -> Terms:
+    """Return the terms of these votes for the first item and the second, from sound judges."""
+    margins, votes = np.stack([leads, -leads]) / SCALE, np.stack([yes, no])
+    value, slope = SOUND.at_margin(margins)
+    pulls, bends = votes * slope, votes * SOUND.curvature(margins, value, slope)
+    total = float(np.vdot(votes, value))
+    return Terms(total, (pulls[0] - pulls[1]) / SCALE, bends.sum(axis=0) / SCALE**2)
+
+
+def logistic(leads: Floats, yes: Floats, no: Floats, variances: Floats | float = 0.0) -> Terms:
+    """Return the terms under P(yes) = expit(lead), averaged over leads with these variances."""
+    factor, weight = flattening(variances), yes + no
+    margins = factor * leads
+    chance = expit(margins)
+    softplus = np.maximum(margins, 0) - np.log(np.maximum(chance, 1 - chance))
+    value = yes @ leads - weight @ (softplus / factor)
+    return Terms(float(value), yes - weight * chance, weight * factor * chance * (1 - chance))
+
+
+def flattening(variances: Floats | float) -> Floats:
+    """Return κ, such that expit(κ·mean) is near the mean of expit over a normal lead.
+
+    The approximation is MacKay's (1992).
+    """
+    return np.asarray((1 + np.pi / 8 * variances) ** -0.5)
 
 
 def log_cdf_and_slope(x: _Array) -> tuple[_Array, _Array]:

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse.linalg import aslinearoperator
 from scipy.stats import norm
 
-from pairlearn._losses.answer_model import AnswerModel
+from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._losses.probit import ProbitLoss, fit_effects, normal_prior
 from tests.synthetic import make_counts
 

@@ -1,1 +1,0 @@
-"""Each judge's reliability and bias."""

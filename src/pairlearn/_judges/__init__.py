@@ -1,0 +1,1 @@
+"""How judges answer: the paired regression, its errors, and how the judges differ."""

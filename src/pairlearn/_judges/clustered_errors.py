@@ -1,0 +1,271 @@
+"""Errors of the scores where answers are not independent.
+
+A judge has a taste for each item, and so has a prompt or a ranked list. In such a cluster g,
+
+    lead = θ_first − θ_second + (u_first,g − u_second,g) + βᵀc,    u ~ N(0, τ²).
+
+The scores are averages over the clusters, and u makes them less certain than the posterior says.
+There are two estimates of how much less.
+
+- Random effects. τ² is estimated from how far one cluster's residuals about one item agree. It
+  pools all the items, so three clusters are enough, but it takes all tastes to be equally strong.
+- The sandwich (Liang and Zeger, 1986). It assumes nothing, but needs many clusters.
+
+Each item's variance moves from the first to the second as its clusters grow in number, as in
+Smyth's (2004) moderated t. Several groupings, such as judges and prompts, combine by inclusion and
+exclusion (Cameron, Gelbach and Miller, 2011).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from pairlearn._judges.bradley_terry import Posterior
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.types import Bools, Floats, Ints
+
+_PRIOR_DEGREES = 8.0
+"""How many clusters the pooled estimate is worth beside an item's own."""
+_PRIOR_ANSWERS = 30.0
+"""How many answers the overall share of ties is worth beside an item's own."""
+
+
+class Grouping(NamedTuple):
+    """Answers with one code are not independent."""
+
+    codes: Ints
+    kind: Literal["cluster", "judge", "list"]
+    """The copies of a list are independent. Those of an answer share its cluster and its judge."""
+
+    def is_like(self, other: "Grouping") -> bool:
+        """Whether the two put the same answers together."""
+        if self.codes.max() != other.codes.max() or "list" in (self.kind, other.kind):
+            return False
+        return bool((self & other).codes.max() == self.codes.max())
+
+    def __and__(self, other: "Grouping") -> "Grouping":
+        codes = distinct(self.codes * (other.codes.max() + 1) + other.codes)[1]
+        return Grouping(codes, "list" if "list" in (self.kind, other.kind) else self.kind)
+
+
+class Errors(NamedTuple):
+    covariance: Floats
+    degrees: Floats
+    """Of freedom, for each parameter."""
+    effective: Floats
+    """How many equally large clusters each parameter's answers are worth. Judges don't count."""
+    judges_differ: float | None
+    """The evidence for that in standard errors, if the errors allow for the judges."""
+
+    @property
+    def se(self) -> Floats:
+        return np.sqrt(np.diag(self.covariance))
+
+    def margins(self, level: float) -> Floats:
+        return np.asarray(stdtrit(self.degrees, (1 + level) / 2) * self.se)
+
+
+class _Extra(NamedTuple):
+    """What one grouping adds to the covariance of independent answers."""
+
+    covariance: Floats
+    degrees: Floats
+    effective: Floats
+    evidence: float
+    """That τ² is over 0, in standard errors."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers behind a posterior."""
+
+    posterior: Posterior
+    copies: Floats
+    """How many equal answers each one's weight counts."""
+    split: Bools
+    """Marks the outcomes that are shares of separate votes, and not ties or degrees."""
+
+    def errors(self, groupings: Sequence[Grouping] = ()) -> Errors:
+        """Return the errors that allow for all these groupings."""
+        independent = np.diag(self._independent)
+        covariance, least = self._independent.copy(), np.zeros(len(independent))
+        doubt, effective = np.full(len(least), 1e-100), np.full(len(least), np.inf)
+        kept, judges_differ = [], None
+        for grouping in groupings:
+            extra = self._extra(grouping)
+            if grouping.kind == "judge":
+                # Two judges say too little of judges at large, unless they plainly differ.
+                if grouping.codes.max() == 1 and extra.evidence < 3:
+                    continue
+                judges_differ = extra.evidence
+            elif grouping.kind == "cluster":
+                effective = np.minimum(effective, extra.effective)
+            kept.append(grouping)
+            covariance += extra.covariance
+            added = np.diag(extra.covariance)
+            least = np.maximum(least, independent + added)
+            doubt += np.maximum(added, 0) * (independent + added) / extra.degrees
+        for size in range(2, len(kept) + 1):
+            for shared in combinations(kept, size):
+                covariance -= (-1) ** size * self._extra(
+                    reduce(Grouping.__and__, shared)
+                ).covariance
+        # No grouping's doubt is lost beside another's, and judges never make the bounds narrower.
+        if all(each.kind != "cluster" for each in kept):
+            least = np.maximum(least, independent)
+        np.fill_diagonal(covariance, variances := np.maximum(np.diag(covariance), least))
+        if self.posterior.has_prior:
+            covariance += np.outer(shift := self.posterior.from_spread(), shift)
+        return Errors(covariance, np.clip(variances**2 / doubt, 2, 1e9), effective, judges_differ)
+
+    @cached_property
+    def _squares(self) -> Floats:
+        """The sum of the squared residuals of each answer's copies."""
+        yes, no = self.posterior.votes
+        return (self.posterior.derivatives[0] ** 2 + self.split * yes * no) / self.copies
+
+    @cached_property
+    def _independent(self) -> Floats:
+        """The covariance of independent answers. Ties vary less than wins and losses do."""
+        posterior, regression = self.posterior, self.posterior.regression
+        (yes, no), information = posterior.votes, posterior.derivatives[1]
+        variances = information * (yes + no) / self.copies
+        undecided = ~(self.split | posterior.separated) * yes * no / self.copies
+        if undecided.any():
+            # The fit takes up a part of each residual, and the model's variance stands in for it.
+            seen = self._squares + variances * information * posterior.gap_variances / self.copies
+            own = np.array([regression.per_item(each, each) for each in (seen, seen + undecided)])
+            own += _PRIOR_ANSWERS * own.sum(axis=1, keepdims=True) / (2 * self.copies.sum())
+            shares = own[0] / own[1]
+            variances = variances * (shares[regression.first] + shares[regression.second]) / 2
+        if np.allclose(variances, information):
+            return posterior.covariance
+        return posterior.covariance + self._between(regression.gram(variances - information))
+
+    def _between(self, meat: Floats) -> Floats:
+        return self.posterior.covariance @ meat @ self.posterior.covariance
+
+    def _extra(self, grouping: Grouping) -> _Extra:
+        clusters, n = _Clusters(self, grouping), self.posterior.regression.n_items
+        independent = self._independent
+        of_tastes = clusters.meat_of_tastes()
+        taste_variance, evidence = clusters.taste_variance(float(np.vdot(of_tastes, independent)))
+        of_tastes = self._between(of_tastes)
+        modelled = independent + taste_variance * of_tastes
+        observed = independent + self._between(clusters.meat_observed())
+
+        # With G equal clusters, this share is 1/G, and the sandwich misses that much.
+        together = clusters.share_together()
+        # Where tastes could hardly move a score, its own residuals tell only noise about them.
+        noise = 2 * (np.diag(independent) / np.maximum(np.diag(of_tastes), 1e-100)) ** 2
+        prior_degrees = _PRIOR_DEGREES + noise
+        # The model has no tastes for the covariates, so their effects rest on the sandwich.
+        prior_degrees[n:] = 1e-3
+        own_degrees = (1 - together) / together
+        trust = own_degrees / (own_degrees + prior_degrees)
+        covariance = _scaled(modelled, 1 - trust) + _scaled(observed, trust / (1 - together))
+        effects = np.arange(n, len(covariance))
+        if len(effects):
+            few = own_degrees[effects] < _PRIOR_DEGREES
+            floor = np.where(few, modelled[effects, effects], 0)
+            covariance[effects, effects] = np.maximum(covariance[effects, effects], floor)
+        others = (n - 2) * np.median(own_degrees[:n])
+        degrees = own_degrees + np.minimum(prior_degrees, others)
+        return _Extra(covariance - independent, degrees, 1 / together, evidence)
+
+
+def _scaled(covariance: Floats, factors: Floats) -> Floats:
+    return np.sqrt(factors)[:, None] * covariance * np.sqrt(factors)
+
+
+class _Clusters:
+    """Sums over one grouping. A cell is one cluster's answers about one item.
+
+    Each sum of products leaves out an answer's product with itself, which independence has too.
+    """
+
+    def __init__(self, answers: Answers, grouping: Grouping) -> None:
+        posterior, self._codes = answers.posterior, grouping.codes
+        self._regression = regression = posterior.regression
+        residuals, information = posterior.derivatives
+        self._own_residuals = answers._squares
+        self._own_information = information**2 / answers.copies
+        self._total = regression.diagonal(information) + posterior.prior
+        self._unscaled = information
+        if grouping.kind == "list":
+            residuals, information = (x / np.sqrt(answers.copies) for x in (residuals, information))
+        self._residuals, self._information = residuals, information
+        n, ends = regression.n_items, np.append(regression.first, regression.second)
+        cells, self._cell = distinct(np.tile(grouping.codes, 2) * n + ends)
+        self._cluster, self._item = np.divmod(cells, n)
+        self._sizes = self._per_cell(information, information)
+        self._sums = self._per_cell(residuals, -residuals)
+
+    def _per_cell(self, of_first: Floats, of_second: Floats) -> Floats:
+        return np.asarray(np.bincount(self._cell, np.append(of_first, of_second)), float)
+
+    @cached_property
+    def _pulls(self) -> Any:
+        """How a unit of taste in each cell pulls on each item."""
+        regression, n_cells = self._regression, len(self._item)
+        values = np.concatenate([self._sizes, -self._information, -self._information])
+        rows = np.concatenate([np.arange(n_cells), self._cell], dtype=np.int32)
+        columns = np.concatenate([self._item, regression.second, regression.first], dtype=np.int32)
+        return sparse.csr_array((values, (rows, columns)), (n_cells, regression.n_items))
+
+    def meat_of_tastes(self) -> Floats:
+        """Return what tastes with a variance of 1 add to the covariance of the gradient."""
+        weighted = (self._information * each for each in self._regression.covariates.T)
+        products = _products(self._pulls, [self._per_cell(each, -each) for each in weighted])
+        return products - 2 * self._regression.gram(self._own_information)
+
+    def meat_observed(self) -> Floats:
+        """Return what the residuals show the clusters to add."""
+        regression = self._regression
+        shape = self._codes.max() + 1, regression.n_items
+        of_items = sparse.csr_array((self._sums, (self._cluster, self._item)), shape)
+        of_effects = [
+            np.bincount(self._codes, self._residuals * x) for x in regression.covariates.T
+        ]
+        return _products(of_items, of_effects) - regression.gram(self._own_residuals)
+
+    def taste_variance(self, absorbed: float) -> tuple[float, float]:
+        """Return τ² by the method of moments, and the evidence for it in standard errors.
+
+        The fit makes the residuals about an item cancel. `absorbed` is what that takes from their
+        products if there are no tastes.
+        """
+        products = self._sums @ self._sums - 2 * self._own_residuals.sum() + absorbed
+        own = self._per_cell(self._own_information, self._own_information)
+        expected = self._pulls.power(2).sum(axis=1) - 2 * own
+        shares = self._sizes / self._total[self._item]
+        of_item = np.bincount(self._item, expected)[self._item]
+        slope = np.sum(expected * (1 - 2 * shares) + shares**2 * of_item)
+        noise = 2 * max(expected.sum(), 0) + 1e-9
+        # Where the design can't tell tastes from the scores, this stays near 0.
+        return max(products * slope / (slope**2 + noise), 0), products / np.sqrt(noise)
+
+    def share_together(self) -> Floats:
+        """For each parameter, return the share of its pairs of answers that are in one cluster."""
+        squares = self._regression.covariates**2
+        own = self._regression.per_item(self._own_information, self._own_information)
+        of_items = np.bincount(self._item, self._sizes**2) - own
+        of_effects = [
+            np.sum(np.bincount(self._codes, self._information * each) ** 2)
+            - self._own_information @ each**2
+            for each in squares.T
+        ]
+        return np.clip(np.append(of_items, of_effects) / self._total**2, 1e-9, 1 - 1e-9)
+
+
+def _products(of_items: Any, of_effects: list[Any]) -> Floats:
+    """Return MᵀM, where M has these sparse columns and then these dense ones."""
+    dense = np.reshape(of_effects, (len(of_effects), of_items.shape[0]))
+    across = dense @ of_items
+    return np.block([[(of_items.T @ of_items).toarray(), across.T], [across, dense @ dense.T]])

@@ -1,0 +1,221 @@
+"""One table of scores: its rows, its effects, and what a reader should know of them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import expit
+
+from pairlearn._data.tables.table import Table
+from pairlearn._judges.bradley_terry import Posterior, fit, identified
+from pairlearn._judges.clustered_errors import Answers, Errors
+from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_round, weigh
+from pairlearn._leaderboard.battles import Battles
+from pairlearn._leaderboard.rank_ranges import rank_ranges
+from pairlearn._utils.errors import count, listing
+from pairlearn._utils.types import Bools
+
+_SIDE_LEVEL, _FEW_CLUSTERS = 0.99, 5
+_CONFOUNDED = 1.2
+"""If the side widens some item's error by this factor, that item has mostly had one side."""
+MOST_WEIGHED = 5_000
+"""Judges past the busiest so many are weighed as one, which bounds the time and the memory."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: float
+    with_prior: bool
+    weigh_judges: bool
+    offers_side: bool
+    """Whether the last term is the side, which then stays only if the answers show a lean."""
+
+
+@dataclass
+class Remarks:
+    """Each by its kind."""
+
+    warnings: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Standings:
+    rows: Table
+    effects: Table
+    remarks: Remarks
+    posterior: Posterior
+    errors: Errors
+    shows_sides: bool
+    """Whether a lean to one side could be told from the items' scores."""
+
+
+def standings(battles: Battles, settings: Settings) -> Standings:
+    remarks, level = Remarks(), settings.level
+    battles, shows_sides, may_drop_side = _identified(battles, settings, remarks)
+    posterior = fit(battles.regression, battles.votes, settings.with_prior)
+    if settings.weigh_judges:
+        posterior = _weighed(battles, posterior, remarks)
+    answers = _answers(battles, posterior)
+    errors = answers.errors(battles.groupings)
+    effects = _effects(battles, posterior, errors, level)
+    if may_drop_side and abs(posterior.mean[-1]) < answers.errors().margins(_SIDE_LEVEL)[-1]:
+        battles, wider = battles.with_terms(range(len(battles.terms) - 1)), posterior
+        votes = wider.votes if settings.weigh_judges else battles.votes
+        posterior = fit(battles.regression, votes, settings.with_prior, wider.mean[:-1])
+        errors, n = _answers(battles, posterior).errors(battles.groupings), len(battles.names)
+        own = _effects(battles, posterior, errors, level)
+        effects = Table({k: np.append(own[k], effects[k][-1:]) for k in effects})
+        ratios = np.diag(wider.covariance)[:n] / np.diag(posterior.covariance)[:n]
+        remarks.notes["side"] = "No lean to one side is clear, so the scores leave the side out."
+        if ratios.max() > _CONFOUNDED**2:
+            remarks.notes["side"] = _ONE_SIDE
+    _on_clusters(battles, errors, remarks)
+    _on_gaps(battles, posterior, remarks)
+    rows = _rows(battles, posterior, errors, level)
+    return Standings(rows, effects, remarks, posterior, errors, shows_sides)
+
+
+_ONE_SIDE = (
+    "Some items were mostly shown on one side, so a lean to that side could pass for quality. Ask "
+    "with the sides shuffled."
+)
+
+
+def _identified(
+    battles: Battles, settings: Settings, remarks: Remarks
+) -> tuple[Battles, bool, bool]:
+    """Keep the terms that can be told from the scores.
+
+    Also return whether the side can be, and whether it is the last term and was not asked for.
+    """
+    n_asked = len(battles.terms) - settings.offers_side
+    kept = identified(battles.regression, battles.weight)
+    if lost := [term for k, term in enumerate(battles.terms[:n_asked]) if k not in kept]:
+        remarks.warnings["unidentified_control"] = (
+            f"The scores are not controlled for {listing(lost)}: it is fixed for each item, or "
+            "repeats another control, so the answers can't tell its effect apart."
+        )
+    shows_sides = has_side = n_asked in kept
+    if not has_side and battles.side.any():
+        alone = replace(battles.regression, covariates=battles.side[:, None])
+        if not (shows_sides := bool(identified(alone, battles.weight))):
+            remarks.notes["side"] = _ONE_SIDE
+    return battles.with_terms(kept), shows_sides, has_side
+
+
+def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Posterior:
+    """Weigh the judges against each answer's chance by all the others, until that settles."""
+    if len(battles.judges) == 1:
+        return posterior
+    busiest = np.argsort(-np.bincount(battles.judge), kind="stable")
+    names = [battles.judges[k] for k in busiest[:MOST_WEIGHED]]
+    names += ["the least busy judges"] * (len(busiest) > MOST_WEIGHED)
+    judge = np.minimum(busiest.argsort(), MOST_WEIGHED)[battles.judge]
+    replies, used = replace(battles, judge=judge, judges=names).replies, None
+    for _ in range(MOST_REWEIGHTINGS):
+        chance = posterior.left_out(battles.copies)
+        if not (latest := weigh(replies, chance, replies.sideless(chance - 0.5))):
+            break
+        before = used.votes if used else battles.votes
+        if np.abs(latest.votes / latest.votes.sum() - before / before.sum()).sum() < SETTLED:
+            break
+        used = latest
+        posterior = fit(battles.regression, used.votes, posterior.has_prior, posterior.mean)
+    if used:
+        remarks.notes["weighed"] = (
+            f"The answers of {count(len(battles.judges), 'judge')} count by their reliability."
+        )
+        if used.turned.any():
+            remarks.warnings["turned_round"] = (
+                f"{turned_round(replies.names[used.turned].tolist())} To count every answer as it "
+                "was given, leave out weigh_judges (--weigh-judges)."
+            )
+    return posterior
+
+
+def _answers(battles: Battles, posterior: Posterior) -> Answers:
+    # A share stands for votes each way, where the copies of a tie are all alike.
+    split: Bools = (battles.copies > 1) & ~np.isin(battles.outcome, (0, 0.5, 1)).all()
+    return Answers(posterior, battles.copies, split)
+
+
+def _rows(battles: Battles, posterior: Posterior, errors: Errors, level: float) -> Table:
+    scores = posterior.scores.round(9) + 0.0  # Equal scores share a rank, and 0 has no sign.
+    margins, names = errors.margins(level)[: len(scores)], np.array(battles.names, object)
+    best, worst = rank_ranges(posterior, errors, level, by_name := names.argsort())
+    order, component = np.lexsort((by_name.argsort(), -scores)), posterior.component
+    rank = 1 + np.searchsorted(-scores[order], -scores)
+    # The components are numbered as they come in the table.
+    firsts = np.unique(component[order], return_index=True)[1]
+    columns = Table(
+        name=names,
+        rank=rank,
+        rank_lower=np.minimum(best, rank),
+        rank_upper=np.maximum(worst, rank),
+        score=scores,
+        se=errors.se[: len(scores)],
+        lower=scores - margins,
+        upper=scores + margins,
+        win_rate=expit(scores),
+        answers=battles.regression.per_item(*[battles.membership * battles.copies] * 2),
+        component=1 + firsts.argsort().argsort()[component],
+    )
+    return Table({name: column[order] for name, column in columns.items()})
+
+
+def _effects(battles: Battles, posterior: Posterior, errors: Errors, level: float) -> Table:
+    n = len(battles.names)
+    values, margins = posterior.mean[n:], errors.margins(level)[n:]
+    return Table(
+        term=np.array(battles.terms, object),
+        estimate=values,
+        se=errors.se[n:],
+        lower=values - margins,
+        upper=values + margins,
+    )
+
+
+def _on_clusters(battles: Battles, errors: Errors, remarks: Remarks) -> None:
+    if not np.ptp(battles.clusters, axis=0).all():
+        remarks.warnings["one_cluster"] = (
+            "All answers are in one cluster, so the bounds hold only for it."
+        )
+    if errors.judges_differ is not None:
+        remarks.notes["tastes"] = "The bounds allow for judges who differ."
+    effective = errors.effective[: len(battles.names)]
+    if n_few := np.count_nonzero(effective < _FEW_CLUSTERS):
+        names = [battles.names[k] for k in np.argsort(effective)[:n_few]]
+        remarks.notes["few_clusters"] = (
+            f"The answers about {listing(names, 3)} come mostly from fewer than {_FEW_CLUSTERS} "
+            "clusters, so their bounds rest on how much the other items differ by cluster."
+        )
+
+
+def _on_gaps(battles: Battles, posterior: Posterior, remarks: Remarks) -> None:
+    """Say which scores the answers do not fix."""
+    names, component = np.array(battles.names, object), posterior.component
+    if len(sizes := np.bincount(component)) > 1:
+        remarks.warnings["unconnected_groups"] = (
+            f"The items fall into {len(sizes):,} groups that no answer connects, such as "
+            f"{listing(names[component == sizes.argmin()], 3)}. Items of different groups can't be "
+            "ranked against each other: each group's scores have a mean of 0, and the column "
+            "'component' numbers the groups. Add answers across them."
+        )
+    if not posterior.separated.any():
+        return
+    regression, (yes, no) = battles.regression, posterior.votes
+    leads = np.where(posterior.separated, np.sign(yes - no), 0.0)
+    balance = regression.per_item(leads, -leads) / regression.per_item(*np.ones((2, len(leads))))
+    parts = [
+        f"{listing(names[balance == end], 3)} never {verb}"
+        for end, verb in ((1, "lost"), (-1, "won"))
+        if (balance == end).any()
+    ]
+    text = (
+        f"{'; '.join(parts) or 'Some items never lost to the others'}. The answers can't say how "
+        "large such a gap is, so "
+    )
+    if posterior.has_prior:
+        remarks.notes["unbeaten_items"] = text + "it rests on the spread of all the scores."
+    else:
+        remarks.warnings["unbeaten_items"] = text + "one tie is added to keep it finite."
