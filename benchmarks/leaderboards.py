@@ -16,7 +16,6 @@ import choix
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from scipy import stats
 from scipy.special import expit
 
 from benchmarks.common import arguments, print_table, repeat
@@ -84,20 +83,24 @@ def simulate(
     frame = pd.DataFrame({"model_a": names[a], "model_b": names[b], "winner": SIDES[1 * won]})
     frame = frame.assign(prompt=prompt, judge=judge)
     frame["length_a"], frame["length_b"] = np.exp(logs).round().astype(int)
-    return frame, pd.Series(_flattening(0.6) * (quality - quality.mean()), names)
+    return frame, pd.Series(averaged(quality, 0.6, careless), names)
 
 
-def _flattening(spread):
-    """Averaged over prompts, the logistic curve is flatter by this factor."""
-    nodes = stats.norm.ppf((np.arange(400) + 0.5) / 400)
-    leads = 1.1 * nodes[:, None]
-    chances = expit(leads + spread * 2**0.5 * nodes).mean(axis=1)
-    return sm.GLM(chances, leads, sm.families.Binomial()).fit().params[0]
+def averaged(values, spread, careless=0.0):
+    """Return the scores of endless answers, where each judge or prompt adds tastes of this spread.
+
+    The average of many logistic curves is flatter than each.
+    """
+    nodes, weights = np.polynomial.hermite_e.hermegauss(30)
+    leads = (values[:, None] - values)[..., None] + spread * 2**0.5 * nodes
+    wins = careless / 2 + (1 - careless) * expit(leads) @ weights / weights.sum()
+    np.fill_diagonal(wins, 0)
+    return choix.ilsr_pairwise_dense(wins)
 
 
 def against_peers(seed):
     frame = simulate(seed, sway=0.0)[0].drop(columns="judge")
-    own = quietly(frame, cluster="prompt").sort_index()
+    own = quietly(frame, cluster="prompt", prior=None).sort_index()
     a, b = (own.index.get_indexer(frame[name]) for name in ("model_a", "model_b"))
     won = (frame["winner"] == "model_a").to_numpy()
     scores = choix.ilsr_pairwise(N_MODELS, np.where(won, (a, b), (b, a)).T.tolist())
@@ -105,8 +108,8 @@ def against_peers(seed):
     logit = sm.Logit(won, basis[a] - basis[b])
     fitted = logit.fit(disp=False, cov_type="cluster", cov_kwds={"groups": frame["prompt"]})
     se = np.sqrt(np.diag(basis @ fitted.cov_params() @ basis.T))
-    widths = (own["upper"] - own["lower"]) / (2 * stats.norm.ppf(0.975) * se)
-    return {"scores": np.abs(own["score"] - scores).max(), "errors": np.abs(widths - 1).max()}
+    ratios = own["se"] / se
+    return {"scores": np.abs(own["score"] - scores).max(), "errors": np.abs(ratios - 1).max()}
 
 
 def coverage(case, seed):
@@ -117,7 +120,7 @@ def coverage(case, seed):
     return {
         "held": truth.between(own["lower"], own["upper"]).mean(),
         "loose": truth.between(loose["lower"], loose["upper"]).mean(),
-        "ranks": ranks.between(own["rank_lower"], own["rank_upper"]).all(),
+        "ranks": ranks.between(own["rank_lower"], own["rank_upper"]).mean(),
         "with": truth.corr(own["score"], "spearman"),
         "without": truth.corr(quietly(frame)["score"], "spearman"),
         "fair": truth.corr(quietly(simulate(seed, **case, sway=0.0)[0])["score"], "spearman"),
@@ -133,8 +136,8 @@ def on_design(battles, seed):
     values = quality + 0.6 * rng.normal(size=(len(prompts), len(names)))
     won = rng.random(len(a)) < expit(values[prompt, a] - values[prompt, b])
     own = quietly(battles.assign(winner=SIDES[1 * won]), cluster="prompt").loc[names]
-    truth = pd.Series(_flattening(0.6) * (quality - quality.mean()), names)
-    ranks = truth.rank(ascending=False).between(own["rank_lower"], own["rank_upper"]).all()
+    truth = pd.Series(averaged(quality, 0.6), names)
+    ranks = truth.rank(ascending=False).between(own["rank_lower"], own["rank_upper"]).mean()
     return {"held": truth.between(own["lower"], own["upper"]).mean(), "ranks": ranks}
 
 
@@ -173,19 +176,23 @@ def by_judges(folder):
 def of_llmfao(folder, repeats):
     judged, rows = by_judges(folder), []
     crowd = judged["The crowd"]
-    for name, own in {"Judges weighed": crowd, "All alike": crowd.drop(columns="judge")}.items():
+    for name, own in {"With judges": crowd, "Without": crowd.drop(columns="judge")}.items():
         tables = quietly(own), quietly(own, cluster="prompt")
         widths = [(each["upper"] - each["lower"]).mean() for each in tables]
         widths.append(
             repeat(resampled, 2 * repeats, own).quantile([0.025, 0.975]).diff().iloc[1].mean()
         )
+        widths.append((tables[1]["rank_upper"] - tables[1]["rank_lower"] + 1).mean())
         held = repeat(halves, repeats // 4, own).mean()
         rows.append(
             [name, *(f"{x:.2f}" for x in widths), f"{held['loose']:.0%}, {held['clustered']:.0%}"]
         )
-    print_table(["", "Width, no clusters", "Clustered", "Bootstrap", "Halves agree"], rows)
+    print_table(
+        ["", "Width, no clusters", "Clustered", "Bootstrap", "Ranks in a range", "Halves agree"],
+        rows,
+    )
     found = repeat(on_design, repeats, crowd.drop(columns="judge")).mean()
-    print_table(["Bounds hold", "All ranks hold"], [[f"{found[k]:.0%}" for k in ("held", "ranks")]])
+    print_table(["Bounds hold", "Ranks hold"], [[f"{found[k]:.0%}" for k in ("held", "ranks")]])
     rows, first = [], None
     for name, frame in judged.items():
         table = leaderboard(frame, control=["length", "side"], cluster="prompt")
@@ -259,7 +266,7 @@ def main():
             found = repeat(coverage, given.repeats, case).mean()
             shares = (f"{found[key]:.1%}" for key in ("held", "loose", "ranks"))
             rows.append([name, *shares, *(f"{found[k]:.3f}" for k in ("without", "with", "fair"))])
-        header = ["", "Bounds hold", "With no clusters", "All ranks hold"]
+        header = ["", "Bounds hold", "With no clusters", "Ranks hold"]
         header += ["No control", "Control", "No sway"]
         print_table(header, rows)
     if "llmfao" in only:

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import expit
 
 from pairlearn import InputError, PairlearnWarning, leaderboard, plots
-from pairlearn._leaderboard import weighing
+from pairlearn._leaderboard import standings
 from pairlearn._utils import limits
 
 N = 8
@@ -177,7 +177,7 @@ def test_the_pairs_of_a_ranked_list_are_one_cluster():
 
 @pytest.mark.parametrize("most_judges", [100, 8])
 def test_bad_judges_are_weighed(most_judges, monkeypatch):
-    monkeypatch.setattr(weighing, "MOST_JUDGES", most_judges)
+    monkeypatch.setattr(standings, "MOST_WEIGHED", most_judges)
     frame, rng = battles(0, 8_000), np.random.default_rng(0)
     frame["judge"] = judge = rng.choice(10, len(frame), p=[0.12] * 8 + [0.02] * 2)
     other = frame["winner"].map({"model_a": "model_b", "model_b": "model_a"})

@@ -70,8 +70,9 @@ class Posterior:
 
     def left_out(self, copies: Floats | float = 1.0) -> Floats:
         """Return each answer's chance by all the others, of which its own `copies` are some."""
-        leads, (residuals, information) = self.regression.leads(self.mean), self.derivatives
-        return left_out_chance(leads, self.gap_variances, residuals / copies, information / copies)
+        leads, of_one = self.regression.leads(self.mean), np.divide(self.derivatives, copies)
+        leads, variances = without_own(leads, self.gap_variances, *of_one)
+        return np.asarray(expit(leads * flattening(variances)))
 
     def from_spread(self) -> Floats:
         """Return how far the parameters would move if log σ² were off by its standard error."""
@@ -90,12 +91,12 @@ def learned_precision(scores: Floats, n_known: float) -> float:
     return max(precision, _MOST_SPREAD**-2)
 
 
-def left_out_chance(
+def without_own(
     leads: Floats, variances: Floats, residuals: Floats, information: Floats
-) -> Floats:
-    """Return each answer's chance had it been left out, by one step of Newton's method."""
+) -> tuple[Floats, Floats]:
+    """Return each answer's lead and its variance, had it been left out, by a step of Newton's."""
     variances = variances / np.maximum(1 - information * variances, 1e-6)
-    return np.asarray(expit((leads - residuals * variances) * flattening(variances)))
+    return leads - residuals * variances, variances
 
 
 def fit(

@@ -70,7 +70,7 @@ def weigh(replies: Replies, chance: Floats, sideless: Bools) -> Weighing | None:
     # A coin's reliability is as often under 0 as over, which is no reason to turn it round.
     size = np.abs(types @ _RELIABILITY)
     good = np.average(size, weights=replies.n_answers * size + 1e-12)
-    backwards = types @ (-good / 4 > _RELIABILITY) > 0.5
+    backwards = types @ (-good / 4 > _RELIABILITY) > 0.9
     weights = np.where(backwards[judge], weights, np.maximum(weights, 0))
     # The answers that count most keep a weight of about 1.
     weights *= np.vdot(said, np.abs(weights)) / max(np.vdot(said, weights**2), 1e-300)

@@ -17,11 +17,11 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
-from scipy.special import expit, logsumexp
+from scipy.special import expit, log_expit, logsumexp
 
 from pairlearn._data.tables.table import Table
-from pairlearn._judges.answer_model import logistic
-from pairlearn._judges.bradley_terry import learned_precision, left_out_chance
+from pairlearn._judges.answer_model import flattening
+from pairlearn._judges.bradley_terry import learned_precision, without_own
 from pairlearn._judges.regression import PairedRegression
 from pairlearn._judges.replies import Replies
 from pairlearn._judges.verdicts import judge_table
@@ -41,7 +41,7 @@ class Crowd:
     """Some judges' answers. Each array has an entry for each answer."""
 
     regression_of: Callable[[Ints], PairedRegression]
-    """Builds a segment's regression for some of all the answers. Its parameters share one prior."""
+    """Builds a segment's regression for some of all the answers."""
     rows: Ints
     """Which of all the answers these are."""
     votes: Floats
@@ -85,14 +85,18 @@ def held_together(first: Ints, second: Ints, lists: Ints | None) -> Ints:
 
 @dataclass(frozen=True)
 class Mixture:
-    parameters: Floats
-    """A row for each segment."""
     factors: Floats
     following: Floats
     """Each judge's chance of each segment and factor, as (judges, segments, factors)."""
     guessing: Floats
     """Each judge's chance of each lean."""
-    precision: float = 1.0
+    parameters: Floats
+    variances: Floats
+    """A row for each segment."""
+    prior: Floats
+    """Each parameter's prior precision. The items share one, and the covariates another."""
+    left_out: Floats | None = None
+    """Each fitted answer's log-odds without it, as (answers, segments, factors)."""
     log_likelihood: float = -np.inf
 
     @property
@@ -106,9 +110,10 @@ class Mixture:
         return self.following.sum(axis=2) + np.outer(self.guessing.sum(axis=1), self.shares)
 
     def margins(self, crowd: Crowd) -> Floats:
-        """Return the answers' log-odds, with the shape (answers, segments, factors)."""
-        leads = np.column_stack([crowd.regression.leads(each) for each in self.parameters])
-        return leads[:, :, None] * self.factors + crowd.offset[:, None, None]
+        """Return the log-odds of other answers, as (answers, segments, factors)."""
+        leads = np.column_stack([*map(crowd.regression.leads, self.parameters)])
+        variances = np.column_stack([*map(crowd.regression.lead_variances, self.variances)])
+        return _margins(crowd, leads, variances, self.factors)
 
     def chance(self, crowd: Crowd) -> Floats:
         """Forecast other answers of the same judges."""
@@ -116,30 +121,20 @@ class Mixture:
         guessing = self.guessing[crowd.judge] * expit(_guesses(crowd))
         return following.sum(axis=(1, 2)) + guessing.sum(axis=1)
 
-    def left_out(self, crowd: Crowd) -> Floats:
-        """Return the chance of each fitted answer by its judge's likeliest segment, without it."""
-        regression, membership = crowd.regression, self.membership[crowd.judge]
-        chances = []
-        for parameters, share in zip(self.parameters, membership.T, strict=True):
-            leads = regression.leads(parameters) + crowd.offset
-            yes, no = share * crowd.votes
-            _, residuals, information = logistic(leads, yes, no)
-            variances = regression.lead_variances(
-                1 / (regression.diagonal(information) + self.precision)
-            )
-            chances.append(
-                left_out_chance(
-                    leads, variances, residuals / crowd.copies, information / crowd.copies
-                )
-            )
-        return np.choose(membership.argmax(axis=1), chances)
-
     def verdicts(self, crowd: Crowd, replies: Replies) -> Table:
         """Hold each judge to their own segment. Sound ones outside the first differ in taste."""
-        table = crowd.verdicts(replies, self.left_out(crowd))
-        minority = self.membership.argmax(axis=1) > 0
-        table["verdict"][minority & (table["verdict"] == "sound")] = "differs"
+        assert self.left_out is not None
+        segment, usual = self.membership.argmax(axis=1), self.following.sum(axis=(0, 1))
+        own = self.left_out[np.arange(len(crowd.judge)), segment[crowd.judge]]
+        table = crowd.verdicts(replies, expit(own) @ usual / usual.sum())
+        table["verdict"][(segment > 0) & (table["verdict"] == "sound")] = "differs"
         return table
+
+
+def _margins(crowd: Crowd, leads: Floats, variances: Floats, factors: Floats) -> Floats:
+    margins = leads[:, :, None] * factors + crowd.offset[:, None, None]
+    margins *= flattening(variances[:, :, None] * factors**2)
+    return margins
 
 
 def _guesses(crowd: Crowd) -> Floats:
@@ -147,41 +142,47 @@ def _guesses(crowd: Crowd) -> Floats:
 
 
 class _EM:
+    """A judge is placed by forecasts that leave each of their answers out.
+
+    Otherwise, where items have few answers, a coin would seem to follow the scale that it bent.
+    """
+
     def __init__(self, crowd: Crowd, n_judges: int) -> None:
         self._crowd, self._weight, n = crowd, crowd.votes.sum(axis=0), len(crowd.judge)
-        self._by_judge = sparse.csc_array(
-            (np.ones(n), crowd.judge, np.arange(n + 1)), (n_judges, n)
-        )
-        self._of_guesses = self._log_likelihoods(_guesses(crowd))[0]
+        layout = np.ones(n), crowd.judge, np.arange(n + 1)
+        self._by_judge = sparse.csc_array(layout, (n_judges, n))
+        self._of_guesses = self._log_likelihoods(_guesses(crowd))
 
-    def _log_likelihoods(self, margins: Floats) -> tuple[Floats, Floats]:
-        """Return each judge's for each column, and the answers' chances."""
-        chance = expit(margins)
-        log_chance = np.minimum(margins, 0) + np.log(np.maximum(chance, 1 - chance))
-        terms = self._weight[:, None] * log_chance - self._crowd.votes[1][:, None] * margins
-        return self._by_judge @ terms, chance
+    def one_scale(self, mirrored: bool = False) -> Mixture:
+        factors = np.append(_FACTORS, -_FACTORS) if mirrored else _FACTORS
+        return self.run(self._start(np.ones((self._by_judge.shape[0], 1)), factors))
 
-    def start(self, membership: Floats, factors: Floats) -> Mixture:
-        following = membership[:, :, None] * np.where(factors > 0, 0.8, 0.1) / len(_FACTORS)
-        guessing = np.full((len(membership), len(_LEANS)), 0.1)
-        parameters = np.zeros((membership.shape[1], sum(self._crowd.regression.sizes)))
-        return Mixture(parameters, factors, following, guessing)
+    def one_more(self, fewer: Mixture, rng: Generator, n_starts: int) -> Mixture:
+        """Add a segment. In the first start it has the judges whom `fewer` predicts worst."""
+        assert fewer.left_out is not None
+        n_judges, n_segments = fewer.membership.shape
+        fits = self._log_likelihoods(fewer.left_out[:, :, -1]).max(axis=1)
+        fits /= self._by_judge @ self._weight + 1e-9
+        worst = 0.05 + 0.9 * (fits <= np.quantile(fits, 0.5 / (n_segments + 1)))
+        starts = [np.column_stack([fewer.membership * (1 - worst[:, None]), worst])]
+        starts += list(rng.dirichlet(np.full(n_segments + 1, 0.3), (n_starts - 1, n_judges)))
+        tried = (self.run(self._start(each, _FACTORS), n_steps=6) for each in starts)
+        return self.run(max(tried, key=lambda each: each.log_likelihood))
 
-    def run(self, mixture: Mixture, n_steps: int, tolerance: float = 1e-4) -> Mixture:
+    def run(self, mixture: Mixture, n_steps: int = 40, tolerance: float = 1e-4) -> Mixture:
         """It ends early once a step gains less than `tolerance` nats an answer."""
-        chance = expit(mixture.margins(self._crowd))
         for _ in range(n_steps):
-            before = mixture.log_likelihood
-            mixture, chance = self.expect(self._maximise(mixture, chance))
+            before, mixture = mixture.log_likelihood, self._maximise(mixture)
+            assert mixture.left_out is not None
+            mixture = self.expect(mixture, mixture.left_out)
             if abs(mixture.log_likelihood - before) < tolerance * self._weight.sum():
                 break
         return mixture
 
-    def expect(self, mixture: Mixture) -> tuple[Mixture, Floats]:
-        """Update what is believed of each judge. Also return the answers' chances."""
-        margins = mixture.margins(self._crowd)
-        own, chance = self._log_likelihoods(margins.reshape(len(margins), -1))
-        # Each prior has a part of one judge more, so that no kind of judge is ever ruled out.
+    def expect(self, mixture: Mixture, margins: Floats) -> Mixture:
+        """Update what is believed of each judge, given these log-odds of the answers."""
+        own = self._log_likelihoods(margins.reshape(len(margins), -1))
+        # Each prior has a part of one judge more, so that no kind of judge is ruled out.
         of_segments = mixture.following.sum(axis=(0, 2)) + 1
         of_factors = mixture.following.sum(axis=(0, 1)) + 0.3
         of_following = np.outer(of_segments / of_segments.sum(), of_factors)
@@ -190,42 +191,49 @@ class _EM:
         totals = logsumexp(joint, axis=1, keepdims=True)
         following, guessing = np.hsplit(np.exp(joint - totals), [own.shape[1]])
         following = following.reshape(-1, *margins.shape[1:])
-        changes = {"following": following, "guessing": guessing, "log_likelihood": totals.sum()}
-        return replace(mixture, **changes), chance.reshape(margins.shape)
+        return replace(mixture, following=following, guessing=guessing, log_likelihood=totals.sum())
 
-    def _maximise(self, mixture: Mixture, chance: Floats) -> Mixture:
+    def _maximise(self, mixture: Mixture) -> Mixture:
         """Take one step of Newton's method for each segment, and one for the prior's spread."""
-        crowd, regression = self._crowd, self._crowd.regression
-        parameters, n_known = mixture.parameters.copy(), 0.0
-        prior = np.full(parameters.shape[1], mixture.precision)
+        crowd, regression, factors = self._crowd, self._crowd.regression, mixture.factors
+        parameters, prior = mixture.parameters.copy(), mixture.prior.copy()
+        variances, unseen = np.empty_like(parameters), []
         for k, own in enumerate(parameters):
-            belief, p = mixture.following[crowd.judge, k], chance[:, k]
-            expected = belief * p
-            slopes = crowd.votes[0] * (belief @ mixture.factors)
-            slopes -= self._weight * (expected @ mixture.factors)
-            curvatures = self._weight * ((expected * (1 - p)) @ mixture.factors**2)
+            leads, belief = regression.leads(own), mixture.following[crowd.judge, k]
+            chance = expit(np.outer(leads, factors) + crowd.offset[:, None])
+            expected = belief * chance
+            slopes = crowd.votes[0] * (belief @ factors) - self._weight * (expected @ factors)
+            curvatures = self._weight * ((expected * (1 - chance)) @ factors**2)
             gradient = regression.pull_back(slopes) - prior * own
             step = regression.solve(curvatures, prior, gradient, tolerance=0.3)
-            own += step / max(1, np.abs(regression.leads(step)).max() / 2)  # No lead may jump.
-            n_known += np.sum(1 - prior / (regression.diagonal(curvatures) + prior))
-        precision = learned_precision(parameters, n_known)
-        return replace(mixture, parameters=parameters, precision=precision)
+            moves = regression.leads(step)
+            length = 1 / max(1, np.abs(moves).max() / 2)  # No lead may jump.
+            own += length * step
+            variances[k] = 1 / (regression.diagonal(curvatures) + prior)
+            of_one = np.array([slopes - length * moves * curvatures, curvatures]) / crowd.copies
+            leads += length * moves
+            unseen.append(without_own(leads, regression.lead_variances(variances[k]), *of_one))
+        known = np.sum(1 - prior * variances, axis=0)
+        for part in (slice(regression.sizes[0]), slice(regression.sizes[0], None)):
+            prior[part] = learned_precision(parameters[:, part], known[part].sum())
+        leads, doubts = np.moveaxis(unseen, 0, -1)
+        left_out = _margins(crowd, leads, doubts, factors)
+        return replace(
+            mixture, parameters=parameters, variances=variances, prior=prior, left_out=left_out
+        )
 
-    def one_scale(self, mirrored: bool = False) -> Mixture:
-        factors = np.append(_FACTORS, -_FACTORS) if mirrored else _FACTORS
-        return self.run(self.start(np.ones((self._by_judge.shape[0], 1)), factors), 40)
+    def _start(self, membership: Floats, factors: Floats) -> Mixture:
+        following = membership[:, :, None] * np.where(factors > 0, 0.7, 0.1) / len(_FACTORS)
+        guessing = np.tile([0.2, 0.05, 0.05], (len(membership), 1))
+        zeros = np.zeros((membership.shape[1], sum(self._crowd.regression.sizes)))
+        return Mixture(factors, following, guessing, zeros, zeros + 1, zeros[0] + 1)
 
-    def one_more(self, fewer: Mixture, rng: Generator, n_starts: int) -> Mixture:
-        """Add a segment. In the first start it has the judges whom `fewer` predicts worst."""
-        crowd, (n_judges, n_segments) = self._crowd, fewer.membership.shape
-        followed = expit(fewer.margins(crowd)[:, :, 1])
-        missed = self._by_judge @ np.abs(crowd.votes[0][:, None] - self._weight[:, None] * followed)
-        missed = missed.min(axis=1) / (self._by_judge @ self._weight + 1e-9)
-        worst = 0.05 + 0.9 * (missed >= np.quantile(missed, 1 - 0.5 / (n_segments + 1)))
-        starts = [np.column_stack([fewer.membership * (1 - worst[:, None]), worst])]
-        starts += list(rng.dirichlet(np.full(n_segments + 1, 0.3), (n_starts - 1, n_judges)))
-        tried = (self.run(self.start(each, _FACTORS), 6) for each in starts)
-        return self.run(max(tried, key=lambda each: each.log_likelihood), 40)
+    def _log_likelihoods(self, margins: Floats) -> Floats:
+        """Return each judge's, for each column of log-odds."""
+        terms = log_expit(margins)
+        terms *= self._weight[:, None]
+        terms -= self._crowd.votes[1][:, None] * margins
+        return self._by_judge @ terms
 
 
 @dataclass
@@ -265,11 +273,17 @@ class Segmentation:
         for _ in range(1, n_segments):
             mixture = em.one_more(mixture, self.rng, n_starts=8)
         em = _EM(self.crowd, self.crowd.n_judges)
-        mixture = em.run(em.expect(mixture)[0], 100, tolerance=1e-5)
+        mixture = em.run(em.expect(mixture, mixture.margins(self.crowd)), tolerance=1e-5)
         answers = np.bincount(self.crowd.judge, self.crowd.votes.sum(axis=0))
         order = np.lexsort((-answers @ mixture.membership, -mixture.shares.round(3)))
-        parameters, following = mixture.parameters[order], mixture.following[:, order]
-        return replace(mixture, parameters=parameters, following=following)
+        assert mixture.left_out is not None
+        return replace(
+            mixture,
+            following=mixture.following[:, order],
+            parameters=mixture.parameters[order],
+            variances=mixture.variances[order],
+            left_out=mixture.left_out[:, order],
+        )
 
     @cached_property
     def _sample(self) -> Crowd:

@@ -32,7 +32,6 @@ _DEFAULT = _COUNTS | {
     "n_labels": int,
     "n_groups": int,
     "n_effective": float,
-    **_OF_JUDGES,
 }
 _LATER = ("n_labels", "n_groups", "n_effective", "checked", *_OF_JUDGES)
 VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
@@ -61,13 +60,14 @@ KINDS = {
             "item_rmse": float,
             "checked": bool,
         }
-        | dict.fromkeys(VALIDITY, float),
+        | dict.fromkeys(VALIDITY, float)
+        | _OF_JUDGES,
         (*_LATER, "estimated_rmse", "item_rmse", *VALIDITY),
     ),
     "PairClassifier": Kind(
         outputs.write_classes,
         outputs.read_classes,
-        _DEFAULT | {"n_same": int} | _OF_CLASSES | {"checked": bool},
+        _DEFAULT | {"n_same": int} | _OF_CLASSES | {"checked": bool} | _OF_JUDGES,
         (*_LATER, *(_OF_CLASSES.keys() - {"estimated_error"})),
     ),
     "RiskApproximationRegressor": Kind(
