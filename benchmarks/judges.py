@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
 from benchmarks.leaderboards import averaged, quietly
@@ -153,7 +153,9 @@ def answered(values, per_judge, rng):
     judge = np.arange(n_judges * per_judge) % n_judges
     a = rng.integers(n, size=len(judge))
     b = (a + rng.integers(1, n, len(judge))) % n
-    ends = np.where(rng.random(len(a)) < expit(values[judge, a] - values[judge, b]), (a, b), (b, a))
+    ends = np.where(
+        rng.random(len(a)) < special.expit(values[judge, a] - values[judge, b]), (a, b), (b, a)
+    )
     return pd.DataFrame({"judge": judge, "winner": ends[0], "loser": ends[1]}).astype(str)
 
 
@@ -188,7 +190,7 @@ def on_chosen_pairs(spread, per_item, seed):
             if asked:
                 model = PairRegressor(random_state=seed, n_jobs=1).fit(None, asked)
             questions = suggest(n, n, model=model, asked=asked, random_state=rng)
-        won = rng.random(n) < expit(values[questions.first] - values[questions.second])
+        won = rng.random(n) < special.expit(values[questions.first] - values[questions.second])
         parts.append(questions.answered(won, judge=np.arange(n) % 5))
     pairs = Comparisons.concatenate(parts)
     ends = {"first": pairs.first, "second": pairs.second}
@@ -217,6 +219,7 @@ def camps(size, kind, seed):
     table = board(answers, segments="auto", random_state=seed)
     found = {
         "split": len(table.segments["share"]) > 1,
+        "two": len(table.segments["share"]) == 2,
         "taste": fitted(answers, seed).summary_["tastes_differ"],
     }
     if kind == KINDS[-1] and len(table.segments["share"]) == 2:
@@ -289,11 +292,11 @@ def of_segments(folder, repeats):
         found = [repeat(camps, repeats, size, kind).mean() for kind in KINDS]
         rows.append([*map(str, size), *(f"{k['split']:.0%}, {k['taste']:.0%}" for k in found)])
         placed.append(
-            [*map(str, size), *(f"{found[-1][k]:.0%}" for k in ("placed", "stated", "held"))]
+            [*map(str, size), *(f"{found[-1][k]:.0%}" for k in ("two", "placed", "stated", "held"))]
         )
     header = ["Items", "Judges", "Answers each"]
     print_table([*header, *KINDS], rows)
-    print_table([*header, "Rightly placed", "Mean probability", "Bounds hold"], placed)
+    print_table([*header, "Finds two", "Rightly placed", "Mean probability", "Bounds hold"], placed)
 
 
 def of_verdicts(repeats):

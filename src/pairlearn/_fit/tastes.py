@@ -40,7 +40,7 @@ def verdicts_by_taste(data: FitData) -> Table | None:
     search = Segmentation(crowd, data.rng())
     if not search.differ_in_taste():
         return None
-    return search.fit(search.count()).verdicts(crowd, replies)
+    return search.fit(search.count(most=4)).verdicts(crowd, replies)
 
 
 def _axes(data: FitData, most: int) -> Floats:

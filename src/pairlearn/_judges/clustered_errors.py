@@ -90,6 +90,8 @@ class Answers:
     """How many equal answers each one's weight counts."""
     split: Bools
     """Marks the outcomes that are shares of separate votes, and not ties or degrees."""
+    membership: Floats | float = 1.0
+    """For a segment's scores: the chance that each answer's judge is in that segment."""
 
     def errors(self, groupings: Sequence[Grouping] = ()) -> Errors:
         """Return the errors that allow for all these groupings."""
@@ -122,7 +124,19 @@ class Answers:
         np.fill_diagonal(covariance, variances := np.maximum(np.diag(covariance), least))
         if self.posterior.has_prior:
             covariance += np.outer(shift := self.posterior.from_spread(), shift)
+        for judges in (each for each in kept if each.kind == "judge"):
+            covariance = self._with_doubt_of_membership(covariance, judges)
         return Errors(covariance, np.clip(variances**2 / doubt, 2, 1e9), effective, judges_differ)
+
+    def _with_doubt_of_membership(self, covariance: Floats, judges: Grouping) -> Floats:
+        """Answers that place their judges in a segment tell less of its scores (Louis, 1982)."""
+        if np.all(self.membership == 1):
+            return covariance
+        odds = np.empty(judges.codes.max() + 1)
+        odds[judges.codes] = np.maximum(1 / self.membership - 1, 0)
+        missing = self._between(_Clusters(self, judges).outer_products(odds**0.5))
+        shares = np.minimum(np.diag(missing) / np.diag(self.posterior.covariance), 0.8)
+        return _scaled(covariance, (1 - shares) ** -2)
 
     @cached_property
     def _squares(self) -> Floats:
@@ -227,13 +241,16 @@ class _Clusters:
 
     def meat_observed(self) -> Floats:
         """Return what the residuals show the clusters to add."""
-        regression = self._regression
-        shape = self._codes.max() + 1, regression.n_items
-        of_items = sparse.csr_array((self._sums, (self._cluster, self._item)), shape)
-        of_effects = [
-            np.bincount(self._codes, self._residuals * x) for x in regression.covariates.T
-        ]
-        return _products(of_items, of_effects) - regression.gram(self._own_residuals)
+        products = self.outer_products(np.ones(self._codes.max() + 1))
+        return products - self._regression.gram(self._own_residuals)
+
+    def outer_products(self, factors: Floats) -> Floats:
+        """Sum the outer products of the clusters' gradients, each times its factor."""
+        sums, covariates = factors[self._cluster] * self._sums, self._regression.covariates
+        shape = len(factors), self._regression.n_items
+        of_items = sparse.csr_array((sums, (self._cluster, self._item)), shape)
+        of_effects = [factors * np.bincount(self._codes, self._residuals * x) for x in covariates.T]
+        return _products(of_items, of_effects)
 
     def taste_variance(self, absorbed: float) -> tuple[float, float]:
         """Return τ² by the method of moments, and the evidence for it in standard errors.

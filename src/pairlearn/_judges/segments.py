@@ -13,6 +13,7 @@ other answers say which segment they are in.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -155,10 +156,15 @@ class _EM:
 
     def one_scale(self, mirrored: bool = False) -> Mixture:
         factors = np.append(_FACTORS, -_FACTORS) if mirrored else _FACTORS
-        return self.run(self._start(np.ones((self._by_judge.shape[0], 1)), factors))
+        return self.run(self.start(np.ones((self._by_judge.shape[0], 1)), factors))
 
-    def one_more(self, fewer: Mixture, rng: Generator, n_starts: int) -> Mixture:
-        """Add a segment. In the first start it has the judges whom `fewer` predicts worst."""
+    def one_more(
+        self, fewer: Mixture, rng: Generator, n_starts: int = 3, n_steps: int = 6
+    ) -> Mixture:
+        """Add a segment. In the first start it has the judges whom `fewer` predicts worst.
+
+        Each start gets `n_steps`, and the best goes on.
+        """
         assert fewer.left_out is not None
         n_judges, n_segments = fewer.membership.shape
         fits = self._log_likelihoods(fewer.left_out[:, :, -1]).max(axis=1)
@@ -166,7 +172,7 @@ class _EM:
         worst = 0.05 + 0.9 * (fits <= np.quantile(fits, 0.5 / (n_segments + 1)))
         starts = [np.column_stack([fewer.membership * (1 - worst[:, None]), worst])]
         starts += list(rng.dirichlet(np.full(n_segments + 1, 0.3), (n_starts - 1, n_judges)))
-        tried = (self.run(self._start(each, _FACTORS), n_steps=6) for each in starts)
+        tried = (self.run(self.start(each, _FACTORS), n_steps) for each in starts)
         return self.run(max(tried, key=lambda each: each.log_likelihood))
 
     def run(self, mixture: Mixture, n_steps: int = 40, tolerance: float = 1e-4) -> Mixture:
@@ -187,7 +193,8 @@ class _EM:
         of_factors = mixture.following.sum(axis=(0, 1)) + 0.3
         of_following = np.outer(of_segments / of_segments.sum(), of_factors)
         prior = np.append(of_following, mixture.guessing.sum(axis=0) + 0.3)
-        joint = np.hstack([own, self._of_guesses]) + np.log(prior / prior.sum())
+        of_guesses = self._of_guesses + (0 if mixture.guessing.any() else -np.inf)
+        joint = np.hstack([own, of_guesses]) + np.log(prior / prior.sum())
         totals = logsumexp(joint, axis=1, keepdims=True)
         following, guessing = np.hsplit(np.exp(joint - totals), [own.shape[1]])
         following = following.reshape(-1, *margins.shape[1:])
@@ -216,15 +223,17 @@ class _EM:
         known = np.sum(1 - prior * variances, axis=0)
         for part in (slice(regression.sizes[0]), slice(regression.sizes[0], None)):
             prior[part] = learned_precision(parameters[:, part], known[part].sum())
-        leads, doubts = np.moveaxis(unseen, 0, -1)
+        leads, doubts = np.moveaxis(np.array(unseen), 0, -1)
         left_out = _margins(crowd, leads, doubts, factors)
         return replace(
             mixture, parameters=parameters, variances=variances, prior=prior, left_out=left_out
         )
 
-    def _start(self, membership: Floats, factors: Floats) -> Mixture:
-        following = membership[:, :, None] * np.where(factors > 0, 0.7, 0.1) / len(_FACTORS)
-        guessing = np.tile([0.2, 0.05, 0.05], (len(membership), 1))
+    def start(self, membership: Floats, factors: Floats, guessers: float = 0.3) -> Mixture:
+        """If the share of `guessers` is 0, it stays so."""
+        of_factors = np.where(factors > 0, 1, 0.15) * (1 - guessers) / np.sum(factors > 0)
+        following = membership[:, :, None] * of_factors
+        guessing = np.tile(guessers * np.array([4, 1, 1]) / 6, (len(membership), 1))
         zeros = np.zeros((membership.shape[1], sum(self._crowd.regression.sizes)))
         return Mixture(factors, following, guessing, zeros, zeros + 1, zeros[0] + 1)
 
@@ -236,6 +245,19 @@ class _EM:
         return self._by_judge @ terms
 
 
+class Margin(NamedTuple):
+    """How much better a model must predict: in nats an answer, and in standard errors."""
+
+    nats: float
+    errors: float
+
+
+_CLEARLY = Margin(nats=0.01, errors=2.0)
+"""What shows that there are camps. In a large study, far smaller gains would be significant."""
+_SOMEWHAT = Margin(nats=0.002, errors=0.75)
+"""What then earns a further segment."""
+
+
 @dataclass
 class Segmentation:
     """Compares models of one crowd, on a sample of at most `most_answers`."""
@@ -245,17 +267,19 @@ class Segmentation:
     most_answers: int = 30_000
     enough_held_out: int = 4_000
     """Of the four folds, only so many are used as give this many answers."""
-    least_gain: float = 0.01
-    """In nats an answer. In a large study, tastes that differ by less would be significant too."""
-    least_evidence: float = 2.0
-    """In standard errors."""
 
     def count(self, most: int = limits.SEGMENTS) -> int:
-        """Add segments for as long as each one predicts clearly better."""
-        n, most = 1, min(most, self._sample.n_judges)
-        while n < most and self._is_better(self._forecast(n + 1), self._forecast(n)):
-            n += 1
-        return n
+        """Choose the number of segments. The search ends after two in a row that gain nothing."""
+        most = min(most, self._sample.n_judges)
+        if most < 2 or not self._is_better(self._forecast(2), self._forecast(1), _CLEARLY):
+            return 1
+        best = 2
+        for n in range(3, most + 1):
+            if n > best + 2:
+                break
+            if self._is_better(self._forecast(n), self._forecast(best), _SOMEWHAT):
+                best = n
+        return best
 
     def differ_in_taste(self) -> bool:
         """Whether segments predict better than one scale with noisy and mirrored judges."""
@@ -264,16 +288,24 @@ class Segmentation:
         if self._sample.regression.n_items < _FEWEST_TO_MIRROR:
             return True
         mirrored = self._predicted([em.one_scale(mirrored=True) for em, _, _ in self._folds])
-        return any(self._is_better(self._forecast(n), mirrored) for n in (2, 3))
+        return any(self._is_better(self._forecast(n), mirrored, _CLEARLY) for n in (2, 3))
 
-    def fit(self, n_segments: int) -> Mixture:
-        """Fit all the answers. The largest segment comes first."""
+    def fit(self, n_segments: int, alike: bool = False) -> Mixture:
+        """Fit all the answers. The largest segment comes first.
+
+        With `alike`, the judges of a segment end up with one factor, and nobody guesses. Each is
+        then in the segment whose scores, as they are, suit them best.
+        """
         em = _EM(self._sample, self._sample.n_judges)
         mixture = em.one_scale()
-        for _ in range(1, n_segments):
-            mixture = em.one_more(mixture, self.rng, n_starts=8)
+        for _ in range(2, n_segments):
+            mixture = em.one_more(mixture, self.rng)
+        if n_segments > 1:
+            mixture = em.one_more(mixture, self.rng, n_starts=10, n_steps=25)
         em = _EM(self.crowd, self.crowd.n_judges)
         mixture = em.run(em.expect(mixture, mixture.margins(self.crowd)), tolerance=1e-5)
+        if alike:
+            mixture = em.run(em.start(mixture.membership, np.ones(1), 0.0), 100, tolerance=1e-5)
         answers = np.bincount(self.crowd.judge, self.crowd.votes.sum(axis=0))
         order = np.lexsort((-answers @ mixture.membership, -mixture.shares.round(3)))
         assert mixture.left_out is not None
@@ -324,13 +356,13 @@ class Segmentation:
     def _forecast(self, n_segments: int) -> list[Floats]:
         for em, _, models in self._folds:
             while len(models) < n_segments:
-                models.append(em.one_more(models[-1], self.rng, n_starts=3))
+                models.append(em.one_more(models[-1], self.rng))
         return self._predicted([models[n_segments - 1] for _, _, models in self._folds])
 
     def _predicted(self, models: list[Mixture]) -> list[Floats]:
         return [each.chance(held) for each, (_, held, _) in zip(models, self._folds, strict=True)]
 
-    def _is_better(self, one: list[Floats], other: list[Floats]) -> bool:
+    def _is_better(self, one: list[Floats], other: list[Floats], by: Margin) -> bool:
         """A busy judge's answers count less, so that a few who answer little are not lost."""
         if not self._folds:
             return False
@@ -340,4 +372,4 @@ class Segmentation:
         weights = 1 / (np.bincount(self._sample.judge)[judge] + 50)
         gains = weights * (yes * np.log(p / q) + no * np.log((1 - p) / (1 - q)))
         gain, error = gains.sum(), np.linalg.norm(gains - gains.mean())
-        return bool(gain > max(self.least_gain * weights @ (yes + no), self.least_evidence * error))
+        return bool(gain > max(by.nats * weights @ (yes + no), by.errors * error))

@@ -50,7 +50,7 @@ def board(battles: Battles, settings: Settings, segments: int | None, rng: Gener
         return Board(pooled.rows, pooled.effects, judges, sizes, pooled.remarks)
 
     n = search.count() if segments is None else min(segments, n_judges)
-    mixture = search.fit(n)
+    mixture = search.fit(n, alike=True)
     membership, remarks = mixture.membership, Remarks()
     if segments and search.count(most=2) == 1:
         remarks.warnings["no_camps"] = (

@@ -136,7 +136,7 @@ def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Poster
 def _answers(battles: Battles, posterior: Posterior) -> Answers:
     # A share stands for votes each way, where the copies of a tie are all alike.
     split: Bools = (battles.copies > 1) & ~np.isin(battles.outcome, (0, 0.5, 1)).all()
-    return Answers(posterior, battles.copies, split)
+    return Answers(posterior, battles.copies, split, battles.membership)
 
 
 def _rows(battles: Battles, posterior: Posterior, errors: Errors, level: float) -> Table:
