@@ -96,7 +96,9 @@ def ranked(case, planned, seed):
         "fewest": found["answers"].min() * (len(found) == len(y)),
         "foretold": int(foretold[1]) / 100 if foretold else 0,
         "gained": 1 - errors[1] / errors[0],
-        "flagged": np.mean([verdict != "sound" for verdict, _ in half.judges.values()]),
+        "flagged": np.mean(
+            [verdict not in ("sound", "unsure") for verdict, _ in half.judges.values()]
+        ),
     }
 
 

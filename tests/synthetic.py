@@ -86,3 +86,17 @@ def within(pairs, groups):
     kept = groups[pairs.first] == groups[pairs.second]
     sides = pairs.first[kept], pairs.second[kept]
     return type(pairs)(*sides, pairs.outcome[kept], n_items=pairs.n_items)
+
+
+def crowd(seed, n_judges=20, n_others=8, per_judge=60, n_items=10, mirrored=False):
+    """Return answers, the two camps' values, and the items' names. The others come first."""
+    rng, names = np.random.default_rng(seed), np.array([f"i{k:02}" for k in range(n_items)])
+    usual = np.linspace(2, -2, n_items)
+    values = np.array([usual, -usual if mirrored else 2 - 2 * np.abs(usual)])
+    judge = np.arange(n_judges * per_judge) % n_judges
+    a, camp = rng.integers(n_items, size=len(judge)), 1 * (judge < n_others)
+    b = (a + rng.integers(1, n_items, len(a))) % n_items
+    won = rng.logistic(size=len(a)) < values[camp, a] - values[camp, b]
+    winner, loser = names[np.where(won, (a, b), (b, a))]
+    answers = pd.DataFrame({"judge": [f"j{k:03}" for k in judge], "winner": winner, "loser": loser})
+    return answers, values - values.mean(axis=1, keepdims=True), names

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from pairlearn import Comparisons, PairRegressor
+from pairlearn import Comparisons, PairlearnWarning, PairRegressor
 from pairlearn._cli import example_battles, example_survey
 from pairlearn._cli.main import main
 
@@ -42,7 +42,8 @@ def test_the_tutorials_photos(tmp_path, monkeypatch):
 
 
 def test_the_example_of_answers_from_people():
-    exec(code("docs/people.md", "python"), names := {})
+    with pytest.warns(PairlearnWarning, match="turned round: 'c'"):
+        exec(code("docs/people.md", "python"), names := {})
     assert names["model"].judges_["verdict"].tolist() == ["sound", "sound", "reversed"]
 
 
@@ -127,6 +128,7 @@ def test_the_leaderboard_of_the_demos_battles(tmp_path, monkeypatch):
     assert printed[: len(shown)] == shown
     exec(code(page, "python"), names := {})
     assert len(names["by_category"]) == 2 * len(names["table"]["name"])
+    assert names["camps"].segments["n_judges"].tolist() == [12, 8]
 
 
 def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch, few_rounds):

@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 
 from benchmarks import classification, labels, people
-from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegressor, Similarities
+from pairlearn import (
+    Comparisons,
+    PairClassifier,
+    PairlearnWarning,
+    PairRegressor,
+    Similarities,
+    leaderboard,
+)
 from pairlearn.metrics import clustering_error
 
 
@@ -25,6 +32,7 @@ def test_crowd_answers_predict_the_stars_of_new_reviews(shared):
     assert model.summary_["judge_noise"] > 0.2
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
 def test_breeds_are_learned_from_a_crowd_that_errs_a_third_of_the_time(shared):
     X, pairs, breeds = people.read(shared / "data/people/dogs", Similarities)
     with pytest.warns(PairlearnWarning, match="error can't be known"):
@@ -34,6 +42,7 @@ def test_breeds_are_learned_from_a_crowd_that_errs_a_third_of_the_time(shared):
     assert model.summary_["estimated_error"] == pytest.approx(error, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The judges differ in taste")
 @pytest.mark.parametrize(("name", "r2"), [("reading_level", 0.2), ("movie_reviews", 0.77)])
 def test_fifty_labels_make_bounds_and_errors_true_of_real_judges(name, r2, shared):
     found = pd.DataFrame(
@@ -49,3 +58,14 @@ def test_labels_correct_what_villages_agree_on(shared):
     found = labels.compared(shared / "data/people/villages", 200, 0)
     assert found["r2"] > max(0.37, found["alone"] - 0.02)
     assert found["validity"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_every_taste_in_patterns_counts(shared):
+    answers = pd.read_csv(shared / "data/people/judging/Spehar2016_expt2-Edges.csv")
+    with pytest.warns(PairlearnWarning, match="camps"):
+        scores = pd.DataFrame(leaderboard(answers)).set_index("name")["score"]
+    assert scores.corr(answers["winner"].value_counts()) > 0.99
+    _, ids, pairs = Comparisons.split_frame(answers)
+    with pytest.warns(PairlearnWarning, match="differ in taste"):
+        model = PairRegressor(random_state=0).fit(None, pairs)
+    assert scores.corr(pd.Series(model.item_estimates_["estimate"], ids)) > 0.97

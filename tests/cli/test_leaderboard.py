@@ -9,6 +9,7 @@ import pytest
 
 import pairlearn
 from pairlearn._cli import example_battles
+from tests.synthetic import crowd
 
 RANK = "leaderboard battles.csv --cluster prompt --control length"
 ORDER = list(example_battles._MODELS)
@@ -59,6 +60,8 @@ def test_files_share_their_items_and_clusters(run, battles):
         (f"{RANK} --by topic -o out.csv", "no column 'topic'"),
         (f"{RANK} -o battles.csv", "battles.csv"),
         (f"{RANK} --effects -", "standard output"),
+        (f"{RANK} --judges -", "standard output"),
+        (f"{RANK} --segments 2 -o out.csv", "name only 1 judge"),
         ("fit items.csv pairs.csv --control age --method ra -o out.csv", "has no controls"),
         ("fit items.csv alike.csv --control age -o out.csv", "only comparisons have controls"),
         ("fit items.csv pairs.csv --control length -o out.csv", "no column 'length'"),
@@ -99,3 +102,19 @@ def test_it_loads_no_extra(battles):
     )
     printed = subprocess.check_output([sys.executable, "-c", code, *RANK.split(), "--json"])
     assert [row["name"] for row in json.loads(printed)] == ORDER
+
+
+def test_segments_judges_and_the_other_options(run):
+    answers = crowd(0, mirrored=True)[0]
+    answers.assign(day=answers.index % 7, room=answers.index % 11).to_csv("a.csv", index=False)
+    assert "--segments auto" in run("leaderboard a.csv").stderr
+    result = run("leaderboard a.csv --segments auto --judges j.csv --plot p.svg --seed 3")
+    own = pairlearn.leaderboard(answers, segments="auto", random_state=3)
+    pd.testing.assert_frame_equal(pd.read_csv("j.csv"), pd.DataFrame(own.judges))
+    assert all("Segment 2" in text for text in (result.stdout, Path("p.svg").read_text()))
+    line = "leaderboard a.csv --weigh-judges --no-prior --cluster day --cluster room --json"
+    with pytest.warns(pairlearn.PairlearnWarning):
+        own = pairlearn.leaderboard(
+            pd.read_csv("a.csv"), weigh_judges=True, prior=None, cluster=["day", "room"]
+        )
+    pd.testing.assert_frame_equal(pd.DataFrame(json.loads(run(line).stdout)), pd.DataFrame(own))

@@ -20,7 +20,11 @@ def test_judges_are_named_and_written(run):
     )
     result = run("fit items.csv j.csv --model linear --judges judges.csv -o m")
     assert "Reversed: '=Di'" in result.stderr
+    assert "--no-weigh-judges" in result.stderr
     assert "Reversed: '=Di'" in run("inspect m").stdout
+    as_given = run("fit items.csv j.csv --model linear --no-weigh-judges -o as_given")
+    assert "turned round" not in as_given.stderr
+    assert [load(k).summary_["judges_weighed"] for k in ("m", "as_given")] == [True, False]
     table = pd.read_csv("judges.csv", keep_default_na=False).set_index("judge")
     assert table["verdict"].to_dict() == {"'=Di": "reversed"} | dict.fromkeys(
         ["", "Ann", "Bo", "Cy"], "sound"

@@ -54,6 +54,7 @@ def test_predictions_leave_the_effect_out_and_its_bounds_hold():
     assert not hasattr(without, "effects_")
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
 @pytest.mark.parametrize("model", ["auto", pytest.param("neural", marks=pytest.mark.extras)])
 def test_every_learner_has_the_offset_also_with_labels_and_a_reversed_judge(model, few_rounds):
     if model == "neural":

@@ -72,6 +72,7 @@ def test_ties_which_are_never_flipped_do_not_narrow_the_intervals():
     assert model.summary_["estimated_rmse"] == pytest.approx(error, rel=0.12)
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
 def test_flips_beside_labels_and_a_reversed_judge():
     pairs = Comparisons.simulate(y, 6_000, random_state=0).flipped(0.2, random_state=1)
     judge = np.arange(6_000) % 5

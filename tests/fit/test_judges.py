@@ -1,7 +1,17 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
-from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, load, save
+from pairlearn import (
+    Comparisons,
+    PairClassifier,
+    PairlearnWarning,
+    PairRegressor,
+    Similarities,
+    load,
+    save,
+)
 from pairlearn.metrics import clustering_error
 from tests.synthetic import make_linear
 
@@ -40,19 +50,26 @@ def at_fault(model):
     }
 
 
+def told_if(turned):
+    match = r"turned round.*weigh_judges=False \(--no-weigh-judges\)"
+    return pytest.warns(PairlearnWarning, match=match) if turned else nullcontext()
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("n_judges", [3, 20])
 def test_bad_judges_of_values_are_named_and_do_no_harm(fault, n_judges):
     everyone, good = crowd(
         Comparisons.simulate(y, 3_000, noise=0.4, random_state=0), fault, n_judges
     )
-    model = regressor(everyone)
+    with told_if(fault == "reversed"):
+        model = regressor(everyone)
     assert at_fault(model) == dict.fromkeys(range(round(0.4 * n_judges)), fault)
     assert error(model) < 1.1 * error(regressor(good))
     lower, upper = model.predict_interval(NEW).T
     assert 0.85 < np.mean((lower < TRUTH) & (upper > TRUTH)) < 0.96
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
 @pytest.mark.parametrize("fault", FAULTS)
 def test_ten_thousand_judges_with_a_few_answers_each(fault):
     X, y = make_linear(5_000, seed=2, noise=0.4)
@@ -62,10 +79,11 @@ def test_ten_thousand_judges_with_a_few_answers_each(fault):
     model = regressor(everyone, X)
     assert error(model) < 1.1 * error(regressor(good, X))
     bad = model.judges_["judge"].astype(int) < 4_000
-    assert (
-        model.judges_["reliability"][~bad].mean() > model.judges_["reliability"][bad].mean() + 0.25
-    )
-    assert np.mean(model.judges_["verdict"][~bad] != "sound") < 0.02
+    verdict = model.judges_["verdict"]
+    assert np.mean(~np.isin(verdict[~bad], ["sound", "unsure"])) < 0.02
+    assert np.mean(verdict[bad] == "sound") < 0.02
+    assert np.array_equal(np.isnan(model.judges_["reliability"]), verdict == "unsure")
+    assert (model.summary_["n_turned_round"] > 100) == (fault == "reversed")
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -73,9 +91,10 @@ def test_bad_judges_of_likeness_are_named_and_do_no_harm(fault):
     everyone, good = crowd(
         Similarities.simulate(y > 0.3, 3_000, noise=0.1, random_state=0), fault, 10
     )
-    model, best = (
-        PairClassifier(model="linear", random_state=0).fit(X, p) for p in (everyone, good)
-    )
+    with told_if(fault == "reversed"):
+        model, best = (
+            PairClassifier(model="linear", random_state=0).fit(X, p) for p in (everyone, good)
+        )
     assert at_fault(model) == dict.fromkeys(range(4), fault)
     errors = [clustering_error(TRUTH > 0.3, each.predict(NEW)) for each in (model, best)]
     assert errors[0] < errors[1] + 0.01
@@ -127,7 +146,8 @@ def test_a_reversed_judge_is_found_among_winners_listed_first(tmp_path):
     everyone, _ = crowd(Comparisons.simulate(y, 2_000, random_state=0), "reversed", 3)
     ends = np.stack([everyone.first, everyone.second])
     ends = np.where(everyone.outcome == 1, ends, ends[::-1])
-    model = regressor(Comparisons(*ends, n_items=600, judge=everyone.judge))
+    with told_if(True):
+        model = regressor(Comparisons(*ends, n_items=600, judge=everyone.judge))
     assert at_fault(model) == {0: "reversed"}
     save(model, tmp_path / "m")
     np.testing.assert_equal(load(tmp_path / "m").judges_, model.judges_)

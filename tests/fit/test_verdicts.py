@@ -148,13 +148,26 @@ def test_unlucky_coins_are_not_called_reversed_and_reversed_judges_are():
     assert np.mean(called["reversed"]) > 0.9
 
 
-def test_a_crowd_of_coins_gets_no_strongly_negative_reliability():
+def test_a_crowd_of_coins_is_unsure():
     found = []
     for rng in generators(30):
         said, judge = rng.random(500) < 0.5, np.arange(500) % 3
         pairs = Comparisons(*draw(50, 500, rng), said, n_items=50, judge=judge)
-        found.append(fit(None, pairs).judges_["reliability"].mean())
-    assert np.mean(np.minimum(found, 0)) > -0.15
+        found.append(fit(None, pairs).judges_["verdict"])
+    assert np.mean(np.array(found) == "unsure") > 0.9
+
+
+def test_a_coin_among_three_judges_is_flagged_and_a_newcomer_is_unsure():
+    judge, found = np.append(np.arange(180) % 3, [3, 3, 3]), []
+    for rng in generators(20):
+        pairs = answer(Comparisons, rng.standard_normal(40), draw(40, 183, rng), rng)
+        said = np.where(judge == 0, rng.random(183) < 0.5, pairs.outcome)
+        found.append(fit(None, remade(pairs, said, judge=judge)).judges_["verdict"])
+    coin, *good, newcomer = np.transpose(found)
+    assert np.mean(coin == "sound") <= 0.1
+    assert np.mean(coin == "careless") > 0.7
+    assert np.mean(np.array(good) == "sound") > 0.85
+    assert np.mean(newcomer == "unsure") > 0.85
 
 
 @pytest.mark.parametrize(("times", "noise"), [(1, 0.0), (3, 0.0), (8, 0.5)])

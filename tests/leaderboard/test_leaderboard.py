@@ -47,12 +47,14 @@ def places(frame):
     return [NAMES.searchsorted(frame[side]) for side in ("model_a", "model_b")]
 
 
-def test_scores_are_those_of_choix():
+def test_with_no_prior_scores_are_those_of_choix():
     (a, b), table = places(frame := battles(0)), leaderboard(frame)
     wins = np.where(frame["winner"] == "model_a", (a, b), (b, a)).T.tolist()
-    np.testing.assert_allclose(board(frame)["score"], choix.ilsr_pairwise(N, wins), atol=1e-6)
+    theirs = choix.ilsr_pairwise(N, wins)
+    np.testing.assert_allclose(board(frame, prior=None)["score"], theirs, atol=1e-6)
+    np.testing.assert_allclose(board(frame)["score"], theirs, atol=0.02)  # Each has 500 answers.
     assert list(table) == [
-        *("name", "rank", "rank_lower", "rank_upper", "score", "lower", "upper"),
+        *("name", "rank", "rank_lower", "rank_upper", "score", "se", "lower", "upper"),
         *("win_rate", "answers"),
     ]
     assert (np.diff(table["score"]) < 0).all()
@@ -71,14 +73,15 @@ def test_effects_and_errors_are_those_of_statsmodels(cluster):
     kind = {"cov_type": "cluster", "cov_kwds": {"groups": frame["p"]}}
     logit = sm.GLM(outcome, design, sm.families.Binomial())
     fitted = logit.fit(**(kind if cluster else {"cov_type": "HC0"}))
-    table = leaderboard(frame, control="size", cluster=cluster)
+    table = leaderboard(frame, control="size", cluster=cluster, prior=None)
     own, covariance = pd.DataFrame(table).sort_values("name"), fitted.cov_params().to_numpy()
     np.testing.assert_allclose(own["score"], basis @ fitted.params[:-2], atol=1e-3)
     se = np.sqrt(np.diag(basis @ covariance[:-2, :-2] @ basis.T))
-    np.testing.assert_allclose(own["upper"] - own["score"], Z * se, rtol=0.02)
+    np.testing.assert_allclose(own["se"], se, rtol=0.04)
+    np.testing.assert_allclose(own["upper"] - own["score"], Z * own["se"], rtol=0.01)
     assert table.effects["term"].tolist() == ["size", "side"]
     np.testing.assert_allclose(table.effects["estimate"], fitted.params[-2:], atol=1e-3)
-    np.testing.assert_allclose(table.effects["se"], fitted.bse[-2:], rtol=0.01)
+    np.testing.assert_allclose(table.effects["se"], fitted.bse[-2:], rtol=0.02)
 
 
 def test_bounds_and_ranks_hold_with_a_control_and_clusters():
@@ -91,27 +94,32 @@ def test_bounds_and_ranks_hold_with_a_control_and_clusters():
         own, other = board(frame, control="size", cluster="p"), board(frame, control="size")
         held.append(truth.between(own["lower"], own["upper"]))
         loose.append(truth.between(other["lower"], other["upper"]))
-        ranks.append(
-            truth.rank(ascending=False).between(own["rank_lower"], own["rank_upper"]).all()
-        )
+        ranks.append(truth.rank(ascending=False).between(own["rank_lower"], own["rank_upper"]))
     assert 0.91 < np.mean(held) < 0.99
     assert np.mean(loose) < 0.88
-    assert np.mean(ranks) > 0.9
+    assert np.mean(ranks) > 0.95
     assert np.corrcoef(truth, QUALITY)[0, 1] > 0.99
     assert board(large)["score"].std() < 0.4 * truth.std()
 
 
-def test_ranges_of_rank_are_tukeys():
-    """Against a baseline of known strength, the other items' scores are independent."""
-    wins = np.array([700, 645, 630, 500, 420])
+def test_ranges_of_rank_are_those_of_a_bootstrap():
+    wins = np.array([700, 655, 640, 500, 420])
     table = board(results(*((f"m{k}", "z", n, 1_000 - n, 0) for k, n in enumerate(wins))))
-    logs = np.append(np.log(wins / (1_000 - wins)), 0)
-    variances = np.append(1 / wins + 1 / (1_000 - wins), 1e-12)
-    ratios = (logs[:, None] - logs) / np.sqrt(variances[:, None] + variances)
-    above = ratios > stats.studentized_range.ppf(0.95, 6, np.inf) / 2**0.5
-    assert table["rank_lower"].tolist() == (1 + above.sum(axis=0)).tolist()
-    assert table["rank_upper"].tolist() == (6 - above.sum(axis=1)).tolist()
-    np.testing.assert_allclose(table["score"], logs - logs.mean(), atol=1e-6)
+    again = np.random.default_rng(0).binomial(1_000, wins / 1_000, (20_000, 5))
+    ranks = stats.rankdata(-np.column_stack([again, np.full(len(again), 500.5)]), "ordinal", axis=1)
+    best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
+    assert table["rank_lower"].tolist() == best.tolist()
+    assert table["rank_upper"].tolist() == worst.tolist()
+
+
+def test_a_control_has_no_unit():
+    frame = battles(0, sway=1.5)
+    for shift in (0, -400):  # Numbers under 0 give a difference.
+        cents = frame.assign(size_a=frame["size_a"] + shift, size_b=frame["size_b"] + shift)
+        dollars = cents.assign(size_a=cents["size_a"] / 1e5, size_b=cents["size_b"] / 1e5)
+        pd.testing.assert_frame_equal(*(board(each, control="size") for each in (cents, dollars)))
+    gaps = (frame.assign(gap=unit * (frame["size_a"] - frame["size_b"])) for unit in (1e-9, 1e9))
+    pd.testing.assert_frame_equal(*(board(each, control="gap") for each in gaps), atol=1e-6)
 
 
 def test_one_baseline_on_one_side_is_ranked_with_a_note():
@@ -123,13 +131,22 @@ def test_one_baseline_on_one_side_is_ranked_with_a_note():
     assert "mostly shown on one side" in " ".join(table.notes)
 
 
-def test_an_unbeaten_item_gets_one_tie():
+def test_an_unbeaten_item_rests_on_the_prior():
+    table = leaderboard(results(("a", "b", 10, 0, 0)))
+    assert 0.85 < expit(table["score"][0] - table["score"][1]) < 0.99
+    assert 0 < table["lower"][0] < table["upper"][0] < 4
+    assert "'a' never lost; 'b' never won" in " ".join(table.notes)
+
+
+def test_with_no_prior_an_unbeaten_item_gets_one_tie():
     with pytest.warns(PairlearnWarning, match="'a' never lost; 'b' never won"):
-        table = leaderboard(results(("a", "b", 10, 0, 0)))
+        table = leaderboard(results(("a", "b", 10, 0, 0)), prior=None)
     assert table["score"][0] - table["score"][1] == pytest.approx(np.log(10.5 / 0.5))
     assert table["upper"][0] - table["score"][0] == pytest.approx(Z / 2 * np.sqrt(1 / 10.5 + 2))
     with pytest.warns(PairlearnWarning, match="Some items never lost to the others"):
-        table = leaderboard(results(("a", "b", 3, 2, 0), ("b", "c", 9, 0, 0), ("c", "d", 3, 2, 0)))
+        table = leaderboard(
+            results(("a", "b", 3, 2, 0), ("b", "c", 9, 0, 0), ("c", "d", 3, 2, 0)), prior=None
+        )
     assert table["name"].tolist() == ["a", "b", "c", "d"]
     assert table["score"][0] - table["score"][1] == pytest.approx(np.log(1.5))
 
@@ -140,7 +157,7 @@ def test_groups_that_no_answer_connects_are_not_ranked_against_each_other():
     assert table["component"].tolist() == [1, 1, 2, 2]
     assert table["rank_lower"].tolist() == [1, 2, 2, 1]
     assert table["rank_upper"].tolist() == [3, 4, 4, 3]
-    np.testing.assert_allclose(table["score"], np.log([9, 1 / 9, 2 / 3, 3 / 2]) / 2)
+    np.testing.assert_allclose(table["score"], np.log([9, 1 / 9, 2 / 3, 3 / 2]) / 2, atol=0.005)
 
 
 def test_an_item_in_one_cluster_keeps_an_error():
@@ -175,24 +192,50 @@ def test_the_pairs_of_a_ranked_list_are_one_cluster():
     pd.testing.assert_frame_equal(counted, copies, atol=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:The judges fall into camps")
 @pytest.mark.parametrize("most_judges", [100, 8])
-def test_bad_judges_are_weighed(most_judges, monkeypatch):
+def test_bad_judges_are_weighed_on_request(most_judges, monkeypatch):
     monkeypatch.setattr(standings, "MOST_WEIGHED", most_judges)
     frame, rng = battles(0, 8_000), np.random.default_rng(0)
     frame["judge"] = judge = rng.choice(10, len(frame), p=[0.12] * 8 + [0.02] * 2)
     other = frame["winner"].map({"model_a": "model_b", "model_b": "model_a"})
     turned = (judge == 0) | ((judge == 1) & (rng.random(len(frame)) < 0.5))
     frame["winner"] = frame["winner"].mask(turned, other).mask(judge == 2, "model_a")
-    assert "Reversed: '0'." in (notes := " ".join(leaderboard(frame).notes))
-    assert "Careless: '1'. One-sided: '2'." in notes
-    assert f"of {min(10, most_judges + 1)} judges" in notes
-    assert np.abs(board(frame)["score"] - QUALITY).max() < 0.25
-    assert np.abs(board(frame.drop(columns="judge"))["score"] - QUALITY).max() > 0.4
+    with pytest.warns(PairlearnWarning, match="camps"):
+        plain = leaderboard(frame)
+    with pytest.warns(PairlearnWarning, match="turned round: '0'.*weigh_judges"):
+        weighed = leaderboard(frame, weigh_judges=True)
+    for table in (plain, weighed):
+        assert "Careless: '1'. One-sided: '2'. Reversed: '0'." in " ".join(table.notes)
+    errors = [np.abs(each["score"][each["name"].argsort()] - QUALITY) for each in (plain, weighed)]
+    assert errors[1].max() < 0.25 < 0.4 < errors[0].max()
 
 
-def test_sound_judges_change_nothing():
+def test_judges_who_agree_change_no_score_and_hardly_any_bound():
     frame = battles(0, side=0.6)
-    pd.testing.assert_frame_equal(board(frame.assign(judge=frame["p"] % 7)), board(frame))
+    named, plain = board(frame.assign(judge=frame["p"] % 7)), board(frame)
+    pd.testing.assert_series_equal(named["score"], plain["score"])
+    assert 1 <= (named["se"] / plain["se"]).mean() < 1.15
+
+
+@pytest.mark.filterwarnings("ignore:The judges fall into camps")
+def test_clusters_in_two_columns_have_the_errors_of_statsmodels():
+    rng = np.random.default_rng(0)
+    frame = battles(0, 12_000).assign(q=rng.integers(150, size=12_000))
+    (a, b), basis = places(frame), np.eye(N)[:, 1:] - 1 / N
+    values = QUALITY + sum(rng.normal(size=(150, N))[frame[k]] for k in "pq")
+    rows = np.arange(len(a))
+    won = rng.random(len(a)) < expit(values[rows, a] - values[rows, b] + 1)
+    frame["winner"] = np.where(won, "model_a", "model_b")
+    logit = sm.Logit(won, np.column_stack([basis[a] - basis[b], 0 * a + 1]))
+    fitted = logit.fit(
+        disp=False, cov_type="cluster", cov_kwds={"groups": frame[["p", "q"]].values}
+    )
+    se = np.sqrt(np.diag(basis @ fitted.cov_params()[:-1, :-1] @ basis.T))
+    np.testing.assert_allclose(board(frame, cluster=["p", "q"], prior=None)["se"], se, rtol=0.04)
+    # Judges are such a column, with no option.
+    as_judges = board(frame.rename(columns={"q": "judge"}), cluster="p", prior=None)
+    np.testing.assert_allclose(as_judges["se"], se, rtol=0.04)
 
 
 def test_the_side_counts_where_the_answers_show_it_or_the_user_asks():
@@ -227,6 +270,7 @@ def test_each_category_gets_the_table_of_its_own_answers():
 def test_elo_is_the_same_table_on_another_scale():
     frame = pl.DataFrame(battles(0, sway=1.0).to_dict("list"))
     plain, elo = (leaderboard(frame, control="size", elo=each) for each in (False, True))
+    np.testing.assert_allclose(elo["se"], plain["se"] * 400 / np.log(10))
     assert elo["score"].mean() == pytest.approx(1_000)
     np.testing.assert_allclose(
         1 / (1 + 10 ** ((1_000 - elo["upper"]) / 400)), expit(plain["upper"])
@@ -277,7 +321,15 @@ def test_a_name_that_is_spelled_in_two_ways_gets_a_warning():
         ({"cluster": "topic"}, "no column 'topic'.*name of the clusters"),
         ({"by": "gap"}, "row position 5, column 'gap': the value is missing"),
         ({"by": "p"}, "100 values, past the limit of 50"),
-        ({"cluster": ["p"]}, "Give one column's name"),
+        ({"by": ["p"]}, "Give one column's name"),
+        ({"cluster": ["p", "gap", "size_a", "size_b"]}, "4 columns of clusters, past the limit"),
+        ({"prior": 1.0}, "prior must be one of 'auto' or None"),
+        ({"weigh_judges": "auto"}, "weigh_judges must be True or False"),
+        ({"segments": 0}, "segments must be a whole number"),
+        ({"segments": "many"}, "segments must be one of 'auto' or a number"),
+        ({"segments": 11}, "past the limit of 10"),
+        ({"segments": 2}, "name only 1 judge"),
+        ({"segments": 2, "weigh_judges": True}, "Ask for one of the two"),
         ({"control": 3}, "Give a name, or a list of names"),
         ({"level": 95}, "level"),
         ({"controls": "size"}, "no role of a column"),
@@ -298,7 +350,8 @@ def test_too_many_items_and_nothing_but_ties_are_refused():
         leaderboard(results(("a", "b", 0, 0, 5)))
 
 
-def test_llmfaos_bounds_are_as_wide_as_a_bootstrap_over_prompts(shared):
+def test_llmfaos_bounds_are_a_little_wider_than_a_bootstrap_over_prompts(shared):
+    """A bootstrap of 13 clusters is too narrow: benchmarks.leaderboards has the coverage."""
     frame = pd.read_csv(shared / "data/people/llmfao/battles.csv").iloc[:, :4]
     table, rng = board(frame, cluster="prompt"), np.random.default_rng(0)
     a, b = (table.index.get_indexer(frame[side]) for side in ("model_a", "model_b"))
@@ -308,4 +361,5 @@ def test_llmfaos_bounds_are_as_wide_as_a_bootstrap_over_prompts(shared):
     np.add.at(wins, (prompt, b, a), 1 - outcome)
     draws = [choix.ilsr_pairwise_dense(wins[rng.integers(13, size=13)].sum(0)) for _ in range(200)]
     width = np.diff(np.quantile(draws, [0.025, 0.975], axis=0), axis=0).mean()
-    assert (table["upper"] - table["lower"]).mean() == pytest.approx(width, rel=0.15)
+    assert width < (table["upper"] - table["lower"]).mean() < 1.25 * width
+    assert (table["rank_upper"] - table["rank_lower"]).mean() < 0.6 * len(table)

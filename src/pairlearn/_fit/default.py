@@ -44,7 +44,7 @@ def _told_of_judges(fit: Fit[Any], tastes_differ: bool, options: Options) -> Fit
         warn(
             "tastes_differ",
             "The judges differ in taste, so every answer counts as it was given, and the model is "
-            "their average. To follow the majority, give weigh_judges=True (--weigh-judges)."
+            "their average. To weigh them anyway, give weigh_judges=True (--weigh-judges)."
             + camps
             * (not fit.result.has_classes),
         )

@@ -92,10 +92,9 @@ def probit(leads: Floats, yes: Floats, no: Floats) -> Terms:
     return Terms(total, (pulls[0] - pulls[1]) / SCALE, bends.sum(axis=0) / SCALE**2)
 
 
-def logistic(leads: Floats, yes: Floats, no: Floats, variances: Floats | float = 0.0) -> Terms:
-    """Return the terms under P(yes) = expit(lead), averaged over leads with these variances."""
-    factor, weight = flattening(variances), yes + no
-    margins = factor * leads
+def logistic(leads: Floats, yes: Floats, no: Floats, factor: Floats | float = 1.0) -> Terms:
+    """Return the terms under P(yes) = expit(lead). For uncertain leads, give their `flattening`."""
+    weight, margins = yes + no, factor * leads
     chance = expit(margins)
     softplus = np.maximum(margins, 0) - np.log(np.maximum(chance, 1 - chance))
     value = yes @ leads - weight @ (softplus / factor)
@@ -107,7 +106,7 @@ def flattening(variances: Floats | float) -> Floats:
 
     The approximation is MacKay's (1992).
     """
-    return np.asarray((1 + np.pi / 8 * variances) ** -0.5)
+    return np.asarray(1 / np.sqrt(1 + np.pi / 8 * variances))
 
 
 def log_cdf_and_slope(x: _Array) -> tuple[_Array, _Array]:

@@ -29,8 +29,9 @@ from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import warn
 
-_PRIOR_ITEMS, _PRIOR_VARIANCE = 1.0, 2.0
-"""The prior of the spread is worth so many items, with this variance."""
+_LOW, _HIGH = 2.0, 4.0
+"""The prior of the scores' variance v falls off as exp(-low/2v) and as exp(-v/2high). It is worth
+about one item."""
 _MOST_SPREAD = 5.0
 """Answers that never contradict each other would drive the spread to infinity."""
 
@@ -46,8 +47,13 @@ class Posterior:
     votes: Floats
     """For each answer's first item, and for its second."""
     component: Ints
-    separated: Bools
-    """The answers between sets of items of which one never lost to the other."""
+    ties: Floats
+    """Each answer's part of the ties that maximum likelihood needs, and a prior does not."""
+
+    @property
+    def separated(self) -> Bools:
+        """Marks the answers between sets of items of which one never lost to the other."""
+        return self.ties > 0
 
     @property
     def scores(self) -> Floats:
@@ -64,9 +70,9 @@ class Posterior:
     @cached_property
     def derivatives(self) -> tuple[Floats, Floats]:
         """Each answer's residual, and its information about its lead."""
-        variances = self.gap_variances if self.has_prior else 0.0
-        yes, no = self.votes
-        return logistic(self.regression.leads(self.mean), yes, no, variances)[1:]
+        factor = flattening(self.gap_variances) if self.has_prior else 1.0
+        yes, no = self.votes if self.has_prior else self.votes + self.ties / 2
+        return logistic(self.regression.leads(self.mean), yes, no, factor)[1:]
 
     def left_out(self, copies: Floats | float = 1.0) -> Floats:
         """Return each answer's chance by all the others, of which its own `copies` are some."""
@@ -77,17 +83,22 @@ class Posterior:
     def from_spread(self) -> Floats:
         """Return how far the parameters would move if log σ² were off by its standard error."""
         n, precision = self.regression.n_items, self.prior[0]
-        # Were the scores seen exactly, each that is free to vary would add a half.
-        n_free, unknown = n - self.component.max() - 1, precision * self.covariance[:n, :n]
-        n_known = n_free - 2 * np.trace(unknown) + np.vdot(unknown, unknown)
-        information = (n_known + _PRIOR_ITEMS) / 2
-        return self.covariance[:, :n] @ self.scores * precision / np.sqrt(information)
+        unknown = precision * self.covariance[:n, :n]
+        moves = precision * self.covariance[:, :n] @ self.scores
+        # The curvature of the log marginal likelihood, with that of the prior. It is slight where
+        # only close rivals have met, which says little about the ends of the scale.
+        seen = precision * self.scores @ (self.scores - 2 * moves[:n])
+        seen += np.trace(unknown) - np.vdot(unknown, unknown)
+        information = (max(seen, 0) + _LOW * precision + 1 / (_HIGH * precision)) / 2
+        return moves / np.sqrt(information)
 
 
 def learned_precision(scores: Floats, n_known: float) -> float:
     """Return 1/σ², from the scores and the number of them that the answers determine."""
     squares = float(np.vdot(scores, scores))
-    precision = (n_known + _PRIOR_ITEMS) / (squares + _PRIOR_ITEMS * _PRIOR_VARIANCE)
+    # The positive root of (squares + low)·p² − (n_known + 1)·p − 1/high
+    half = (n_known + 1) / (2 * (squares + _LOW))
+    precision = half + (half**2 + 1 / (_HIGH * (squares + _LOW))) ** 0.5
     return max(precision, _MOST_SPREAD**-2)
 
 
@@ -113,14 +124,13 @@ def fit(
     n, (merged, place) = regression.n_items, _merged(regression)
     component = find_components(merged.first, merged.second, n)
     ties = _separating_ties(regression, votes)
-    if not with_prior:
-        votes = votes + ties / 2
-    yes, no = (np.bincount(place, each).astype(float) for each in votes)
+    counted = votes if with_prior else votes + ties / 2
+    yes, no = (np.bincount(place, each).astype(float) for each in counted)
     prior = regression.prior(float(with_prior), 0, EFFECT_PRECISION)
     mean = np.zeros(len(prior)) if start is None else start
     variances = np.zeros(len(yes))
     for step in range(500):
-        earlier, likelihood = mean, partial(logistic, yes=yes, no=no, variances=variances)
+        earlier, likelihood = mean, partial(logistic, yes=yes, no=no, factor=flattening(variances))
         if with_prior:  # The variances swing unless the mean settles between their updates.
             mean = merged.mode(likelihood, prior, mean)
             mean[:n] -= (np.bincount(component, mean[:n]) / np.bincount(component))[component]
@@ -137,7 +147,7 @@ def fit(
             prior[:n] = learned_precision(mean[:n], n_known)
     else:
         warn("not_converged", "The solver did not converge, so the scores may be off.")
-    return Posterior(regression, mean, covariance, prior, votes, component, ties > 0)
+    return Posterior(regression, mean, covariance, prior, votes, component, ties)
 
 
 @dataclass

@@ -150,7 +150,7 @@ class Answers:
         posterior, regression = self.posterior, self.posterior.regression
         (yes, no), information = posterior.votes, posterior.derivatives[1]
         variances = information * (yes + no) / self.copies
-        undecided = ~(self.split | posterior.separated) * yes * no / self.copies
+        undecided = ~self.split * yes * no / self.copies
         if undecided.any():
             # The fit takes up a part of each residual, and the model's variance stands in for it.
             seen = self._squares + variances * information * posterior.gap_variances / self.copies
@@ -168,8 +168,9 @@ class Answers:
     def _extra(self, grouping: Grouping) -> _Extra:
         clusters, n = _Clusters(self, grouping), self.posterior.regression.n_items
         independent = self._independent
-        of_tastes = clusters.meat_of_tastes()
-        taste_variance, evidence = clusters.taste_variance(float(np.vdot(of_tastes, independent)))
+        of_tastes, squares = clusters.meat_of_tastes()
+        absorbed = float(np.vdot(of_tastes, independent))
+        taste_variance, evidence = clusters.taste_variance(squares, absorbed)
         of_tastes = self._between(of_tastes)
         modelled = independent + taste_variance * of_tastes
         observed = independent + self._between(clusters.meat_observed())
@@ -211,7 +212,6 @@ class _Clusters:
         self._own_residuals = answers._squares
         self._own_information = information**2 / answers.copies
         self._total = regression.diagonal(information) + posterior.prior
-        self._unscaled = information
         if grouping.kind == "list":
             residuals, information = (x / np.sqrt(answers.copies) for x in (residuals, information))
         self._residuals, self._information = residuals, information
@@ -224,20 +224,28 @@ class _Clusters:
     def _per_cell(self, of_first: Floats, of_second: Floats) -> Floats:
         return np.asarray(np.bincount(self._cell, np.append(of_first, of_second)), float)
 
-    @cached_property
-    def _pulls(self) -> Any:
-        """How a unit of taste in each cell pulls on each item."""
-        regression, n_cells = self._regression, len(self._item)
-        values = np.concatenate([self._sizes, -self._information, -self._information])
-        rows = np.concatenate([np.arange(n_cells), self._cell], dtype=np.int32)
-        columns = np.concatenate([self._item, regression.second, regression.first], dtype=np.int32)
-        return sparse.csr_array((values, (rows, columns)), (n_cells, regression.n_items))
+    def meat_of_tastes(self) -> tuple[Floats, Floats]:
+        """Return what tastes with a variance of 1 add to the covariance of the gradient.
 
-    def meat_of_tastes(self) -> Floats:
-        """Return what tastes with a variance of 1 add to the covariance of the gradient."""
-        weighted = (self._information * each for each in self._regression.covariates.T)
-        products = _products(self._pulls, [self._per_cell(each, -each) for each in weighted])
-        return products - 2 * self._regression.gram(self._own_information)
+        Also return what they add to the square of each cell's residuals. A cell of one answer adds
+        nothing to either.
+        """
+        regression, n_cells = self._regression, len(self._item)
+        own = self._per_cell(self._own_information, self._own_information)
+        shared = self._sizes**2 > own * (1 + 1e-9)
+        ends = shared[self._cell].reshape(2, -1)
+        answer = np.nonzero(ends)[1]
+        rivals = np.append(regression.second[ends[0]], regression.first[ends[1]])
+        # How a unit of taste in each cell pulls on each item, and on each effect
+        values = np.append(self._sizes[shared], -self._information[answer])
+        rows = np.concatenate([np.flatnonzero(shared), self._cell[ends.ravel()]], dtype=np.int32)
+        columns = np.concatenate([self._item[shared], rivals], dtype=np.int32)
+        of_items = sparse.csr_array((values, (rows, columns)), (n_cells, regression.n_items))
+        weighted = (self._information * each for each in regression.covariates.T)
+        of_effects = [shared * self._per_cell(each, -each) for each in weighted]
+        alone = regression.gram(self._own_information * ends.sum(axis=0))
+        squares = of_items.power(2).sum(axis=1) - 2 * shared * own
+        return _products(of_items, of_effects) - alone, squares
 
     def meat_observed(self) -> Floats:
         """Return what the residuals show the clusters to add."""
@@ -252,15 +260,14 @@ class _Clusters:
         of_effects = [factors * np.bincount(self._codes, self._residuals * x) for x in covariates.T]
         return _products(of_items, of_effects)
 
-    def taste_variance(self, absorbed: float) -> tuple[float, float]:
+    def taste_variance(self, expected: Floats, absorbed: float) -> tuple[float, float]:
         """Return τ² by the method of moments, and the evidence for it in standard errors.
 
-        The fit makes the residuals about an item cancel. `absorbed` is what that takes from their
-        products if there are no tastes.
+        `expected` is what a variance of 1 adds to the square of each cell's residuals. The fit
+        makes the residuals about an item cancel, and `absorbed` is what that takes from the sum of
+        those squares if there are no tastes.
         """
         products = self._sums @ self._sums - 2 * self._own_residuals.sum() + absorbed
-        own = self._per_cell(self._own_information, self._own_information)
-        expected = self._pulls.power(2).sum(axis=1) - 2 * own
         shares = self._sizes / self._total[self._item]
         of_item = np.bincount(self._item, expected)[self._item]
         slope = np.sum(expected * (1 - 2 * shares) + shares**2 * of_item)
@@ -285,4 +292,8 @@ def _products(of_items: Any, of_effects: list[Any]) -> Floats:
     """Return MᵀM, where M has these sparse columns and then these dense ones."""
     dense = np.reshape(of_effects, (len(of_effects), of_items.shape[0]))
     across = dense @ of_items
-    return np.block([[(of_items.T @ of_items).toarray(), across.T], [across, dense @ dense.T]])
+    if 10 * of_items.nnz > np.prod(of_items.shape):  # A dense product is then far quicker.
+        square = (full := of_items.toarray()).T @ full
+    else:
+        square = (of_items.T @ of_items).toarray()
+    return np.block([[square, across.T], [across, dense @ dense.T]])

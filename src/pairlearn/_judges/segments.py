@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import expit, log_expit, logit, logsumexp
 
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.answer_model import flattening
@@ -65,8 +65,14 @@ class Crowd:
 
     def verdicts(self, replies: Replies, chance: Floats) -> Table:
         """`replies` are these same answers, and `chance` forecasts each without it."""
+        chance = self.without_lean(chance)
         unknown = replies.sided & (replies.per_judge(self.side) == 0)
         return judge_table(replies, chance, replies.sideless(chance - 0.5) | unknown, self.copies)
+
+    def without_lean(self, chance: Floats) -> Floats:
+        """Take the whole crowd's lean to one side out of a forecast."""
+        lean = self.offset @ self.side / max(self.side.sum(), 1)
+        return np.asarray(expit(logit(chance) - lean * self.side))
 
     def take(self, at: Ints | Bools) -> "Crowd":
         columns = self.judge[at], self.offset[at], self.side[at], self.copies[at]

@@ -128,7 +128,8 @@ def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture 
     """Agreement is always with the table of all the judges."""
     replies, chance = battles.replies, pooled.posterior.left_out(battles.copies)
     if camps:
-        table = camps.verdicts(crowd, replies) | {"agreement": agreement(replies, chance)}
+        table = camps.verdicts(crowd, replies)
+        table["agreement"] = agreement(replies, crowd.without_lean(chance))
     else:
         table = crowd.verdicts(replies, chance)
     table["answers"] = replies.per_judge(battles.copies)

@@ -19,6 +19,10 @@ _CONFOUNDED = 1.2
 """If the side widens some item's error by this factor, that item has mostly had one side."""
 MOST_WEIGHED = 5_000
 """Judges past the busiest so many are weighed as one, which bounds the time and the memory."""
+_ONE_SIDE = (
+    "Some items were mostly shown on one side, so a lean to that side could pass for quality. Ask "
+    "with the sides shuffled."
+)
 
 
 @dataclass(frozen=True)
@@ -55,30 +59,17 @@ def standings(battles: Battles, settings: Settings) -> Standings:
     posterior = fit(battles.regression, battles.votes, settings.with_prior)
     if settings.weigh_judges:
         posterior = _weighed(battles, posterior, remarks)
-    answers = _answers(battles, posterior)
-    errors = answers.errors(battles.groupings)
+    side = None
+    if may_drop_side:
+        battles, posterior, side = _with_side_if_clear(battles, posterior, settings, remarks)
+    errors = _answers(battles, posterior).errors(battles.groupings)
     effects = _effects(battles, posterior, errors, level)
-    if may_drop_side and abs(posterior.mean[-1]) < answers.errors().margins(_SIDE_LEVEL)[-1]:
-        battles, wider = battles.with_terms(range(len(battles.terms) - 1)), posterior
-        votes = wider.votes if settings.weigh_judges else battles.votes
-        posterior = fit(battles.regression, votes, settings.with_prior, wider.mean[:-1])
-        errors, n = _answers(battles, posterior).errors(battles.groupings), len(battles.names)
-        own = _effects(battles, posterior, errors, level)
-        effects = Table({k: np.append(own[k], effects[k][-1:]) for k in effects})
-        ratios = np.diag(wider.covariance)[:n] / np.diag(posterior.covariance)[:n]
-        remarks.notes["side"] = "No lean to one side is clear, so the scores leave the side out."
-        if ratios.max() > _CONFOUNDED**2:
-            remarks.notes["side"] = _ONE_SIDE
+    if side:
+        effects = Table({k: np.append(column, side[k]) for k, column in effects.items()})
     _on_clusters(battles, errors, remarks)
     _on_gaps(battles, posterior, remarks)
     rows = _rows(battles, posterior, errors, level)
     return Standings(rows, effects, remarks, posterior, errors, shows_sides)
-
-
-_ONE_SIDE = (
-    "Some items were mostly shown on one side, so a lean to that side could pass for quality. Ask "
-    "with the sides shuffled."
-)
 
 
 def _identified(
@@ -103,6 +94,28 @@ def _identified(
     return battles.with_terms(kept), shows_sides, has_side
 
 
+def _with_side_if_clear(
+    battles: Battles, posterior: Posterior, settings: Settings, remarks: Remarks
+) -> tuple[Battles, Posterior, Table | None]:
+    """Fit again without the side, unless a lean to it is clear. Then also return its effect.
+
+    The test takes the answers as independent, so that no score depends on who gave them.
+    """
+    errors = _answers(battles, posterior).errors()
+    if abs(posterior.mean[-1]) >= errors.margins(_SIDE_LEVEL)[-1]:
+        return battles, posterior, None
+    side = Table(
+        {k: v[-1:] for k, v in _effects(battles, posterior, errors, settings.level).items()}
+    )
+    battles, n = battles.with_terms(range(len(battles.terms) - 1)), len(battles.names)
+    without = fit(battles.regression, posterior.votes, settings.with_prior, posterior.mean[:-1])
+    ratios = np.diag(posterior.covariance)[:n] / np.diag(without.covariance)[:n]
+    remarks.notes["side"] = "No lean to one side is clear, so the scores leave the side out."
+    if ratios.max() > _CONFOUNDED**2:
+        remarks.notes["side"] = _ONE_SIDE
+    return battles, without, side
+
+
 def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Posterior:
     """Weigh the judges against each answer's chance by all the others, until that settles."""
     if len(battles.judges) == 1:
@@ -113,8 +126,10 @@ def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Poster
     judge = np.minimum(busiest.argsort(), MOST_WEIGHED)[battles.judge]
     replies, used = replace(battles, judge=judge, judges=names).replies, None
     for _ in range(MOST_REWEIGHTINGS):
-        chance = posterior.left_out(battles.copies)
-        if not (latest := weigh(replies, chance, replies.sideless(chance - 0.5))):
+        leads = posterior.scores[battles.first] - posterior.scores[battles.second]
+        if not (
+            latest := weigh(replies, posterior.left_out(battles.copies), replies.sideless(leads))
+        ):
             break
         before = used.votes if used else battles.votes
         if np.abs(latest.votes / latest.votes.sum() - before / before.sum()).sum() < SETTLED:

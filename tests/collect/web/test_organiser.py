@@ -38,7 +38,8 @@ def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
     texts[["id", "text"]][::-1].to_csv("items.csv", index=False)
     page = once(site := serve(fits=True), "From 240 answers")
     assert "240 answers 0 skipped 6 people have begun 40 of 40 items judged" in page.text
-    assert re.search(r"=1\+1 40 0 [\d.]+ s \d+% reversed -0\.[89]", page.text)
+    assert re.search(r"=1\+1 40 0 [\d.]+ s \d+% reversed -(0\.[89]|1\.0)", page.text)
+    assert "The answers of 1 judge run against the others', and are turned round" in page.text
     assert page.text.count("reversed") == 1
     assert "Twice the answers would help" in page.text
     assert "The other 10 are in the download" in page.text

@@ -105,3 +105,12 @@ def test_covariates_stay_with_their_answers():
     for bad, message in (({"a": [1]}, "needs 3"), ({"a": [1, np.nan, 2]}, "finite"), ([1], "dict")):
         with pytest.raises(InputError, match=message):
             made(bad)
+
+
+def test_a_ratio_has_no_unit_and_numbers_under_zero_give_a_difference():
+    cents, dollars = (read(ENDS | {k: v * unit for k, v in BESIDE.items()}) for unit in (1, 1e-6))
+    np.testing.assert_allclose(dollars.covariates["length"], cents.covariates["length"])
+    signed = read(ENDS | {name: column - 300 for name, column in BESIDE.items()})
+    assert signed.covariates["length"].tolist() == [-200, -600, 800]
+    with pytest.raises(InputError, match="a difference there and a ratio here"):
+        Comparisons.concatenate([cents, signed])

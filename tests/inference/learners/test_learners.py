@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from pairlearn import Comparisons, PairRegressor
@@ -14,6 +15,7 @@ from pairlearn._scorers.trees import Bins, Grower
 from tests.synthetic import make_counts, make_linear
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
 def test_each_design_is_built_once_however_often_the_blend_is_fitted(monkeypatch):
     built = Counter()
 

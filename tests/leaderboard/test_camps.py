@@ -1,0 +1,121 @@
+"""Leaderboards of judges who differ."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy.special import expit
+
+from pairlearn import PairlearnWarning, leaderboard, plots
+from tests.synthetic import crowd
+
+
+def by_name(table):
+    return pd.DataFrame(table).set_index("name").sort_index()
+
+
+def tasters():
+    """Twelve of twenty prefer cola, and each picks their favourite nine times in ten."""
+    wins = np.where(np.arange(20) < 12, 9, 1)
+    judge = np.repeat([f"t{k:02}" for k in range(20)], 10)
+    cola = (np.arange(10) < wins[:, None]).ravel()
+    ends = {"winner": np.where(cola, "cola", "tea"), "loser": np.where(cola, "tea", "cola")}
+    return pd.DataFrame({"judge": judge} | ends)
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_share_of_the_votes_reads_as_that_share(counted):
+    answers = tasters().value_counts().reset_index(name="weight") if counted else tasters()
+    with pytest.warns(PairlearnWarning, match="camps that disagree. The largest has 60%"):
+        table = leaderboard(answers)
+    assert expit(table["score"][0] - table["score"][1]) == pytest.approx(0.58, abs=0.005)
+    # The tasters are the sample, and not their 200 votes.
+    error = np.std([0.9] * 12 + [0.1] * 8, ddof=1) / 20**0.5 / (0.58 * 0.42)
+    assert 2 * table["se"][0] == pytest.approx(error, rel=0.05)
+    assert table.judges["verdict"].tolist() == ["sound"] * 12 + ["differs"] * 8
+    assert table.judges["answers"].tolist() == [10] * 20
+    np.testing.assert_allclose(table.judges["agreement"], [0.9] * 12 + [0.1] * 8)
+
+
+def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown():
+    model, people = crowd(0, 1, 0, 2_000, 6)[0], crowd(1, 1, 1, 300, 6, mirrored=True)[0]
+    answers = pd.concat([model.assign(judge="model"), people.assign(judge="people")])
+    with pytest.warns(PairlearnWarning, match="'model', 'people' plainly disagree"):
+        table = leaderboard(answers)
+    np.testing.assert_array_equal(
+        table["score"], leaderboard(answers.drop(columns="judge"))["score"]
+    )
+    assert "for 'model', best first: 'i00', 'i01'" in " ".join(table.notes)
+    assert "for 'people', best first: 'i05', 'i04'" in " ".join(table.notes)
+
+
+@pytest.mark.filterwarnings("ignore:The judges .* plainly disagree")
+def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
+    monkeypatch.setattr("pairlearn._leaderboard.camps._WORTH_A_SEARCH", np.inf)
+    rng, held, blind = np.random.default_rng(0), [], []
+    for _ in range(30):
+        tastes, judge = 0.7 * rng.normal(size=(3, 10)), np.arange(900) % 3
+        a = rng.integers(10, size=900)
+        b = (a + rng.integers(1, 10, 900)) % 10
+        won = rng.logistic(size=900) < tastes[judge, a] - tastes[judge, b]
+        answers = pd.DataFrame({"first": a, "second": b, "outcome": 1 * won})
+        for found, given in ((held, answers.assign(judge=judge)), (blind, answers)):
+            table = leaderboard(given)  # Over all judges, the items are equal.
+            found.append((table["lower"] < 0) & (table["upper"] > 0))
+    assert np.mean(held) > 0.9
+    assert np.mean(blind) < 0.65
+
+
+def test_segments_have_their_tables_sizes_and_judges():
+    answers, values, names = crowd(0)
+    with pytest.warns(PairlearnWarning, match="segments='auto'"):
+        plain = leaderboard(answers)
+    assert pd.DataFrame(plain.segments).to_numpy().tolist() == [[1, 1, 20]]
+    assert list(plain.judges) == ["judge", "answers", "agreement", "verdict"]
+    table = pickle.loads(pickle.dumps(leaderboard(answers, segments="auto")))
+    assert table.segments["n_judges"].tolist() == [12, 8]
+    np.testing.assert_allclose(table.segments["share"], [0.6, 0.4], atol=0.01)
+    assert table.judges["segment"].tolist() == [2] * 8 + [1] * 12
+    assert table.judges["verdict"].tolist() == ["differs"] * 8 + ["sound"] * 12
+    assert table.judges["probability"].min() > 0.9
+    for (segment, own), truth in zip(pd.DataFrame(table).groupby("segment"), values, strict=True):
+        own = own.set_index("name").loc[names]
+        judges = table.judges["judge"][table.judges["segment"] == segment]
+        alone = by_name(leaderboard(answers[answers["judge"].isin(judges)]))
+        np.testing.assert_allclose(own["score"], alone["score"], atol=0.01)
+        assert (np.abs(own["score"] - truth) < 4 * own["se"]).all()
+    ax = plots.leaderboard(table, Figure().add_subplot())
+    assert len(ax.get_yticklabels()) == 10
+    assert [each.get_text() for each in ax.get_legend().get_texts()] == ["Segment 1", "Segment 2"]
+
+
+def test_judges_who_guess_are_no_camp():
+    answers = crowd(0, n_others=0)[0]
+    turned = (answers["judge"] < "j008") & (np.random.default_rng(1).random(len(answers)) < 0.5)
+    answers.loc[turned, ["winner", "loser"]] = answers.loc[turned, ["loser", "winner"]].to_numpy()
+    table = leaderboard(answers, segments="auto")
+    assert (table["segment"].tolist(), table.segments["n_judges"].tolist()) == ([1] * 10, [20])
+    assert np.mean(table.judges["verdict"][:8] == "careless") > 0.7
+    with pytest.warns(PairlearnWarning, match="these segments may be luck"):
+        assert len(leaderboard(answers, segments=2).segments["share"]) == 2
+
+
+@pytest.mark.parametrize(("minority", "n_segments"), [(0, 1), (30, 2)])
+def test_the_noise_of_a_ranked_list_is_no_taste(minority, n_segments):
+    values = np.where(np.arange(80)[:, None] < minority, -1, 1) * np.linspace(2, -2, 10)
+    order = np.argsort(-values - np.random.default_rng(0).gumbel(size=(80, 10)), axis=1)
+    lists = pd.DataFrame(
+        np.array(list("abcdefghij"))[order], columns=[f"rank{k}" for k in range(1, 11)]
+    )
+    table = leaderboard(lists.assign(judge=range(80)), segments="auto")
+    assert len(table.segments["share"]) == n_segments
+
+
+def test_each_category_has_its_own_segments():
+    split, alike = crowd(0)[0].assign(food="tea"), crowd(1, n_others=0)[0].assign(food="jam")
+    table = leaderboard(pd.concat([split, alike]), by="food", segments="auto")
+    sizes = pd.DataFrame(table.segments)[["group", "segment", "n_judges"]]
+    assert sizes.to_numpy().tolist() == [["tea", 1, 12], ["tea", 2, 8], ["jam", 1, 20]]
+    assert len(table.judges["group"]) == 40
