@@ -51,6 +51,14 @@ def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown():
     assert "for 'people', best first: 'i05', 'i04'" in " ".join(table.notes)
 
 
+def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not():
+    one, other = (crowd(seed, 1, 0, 30_000)[0].assign(judge=f"j{seed}") for seed in (0, 1))
+    with pytest.warns(PairlearnWarning, match="plainly disagree"):
+        leaderboard(pd.concat([one, other.replace({"i04": "i05", "i05": "i04"})]))
+    other.loc[:4_000, ["winner", "loser"]] = other.loc[:4_000, ["loser", "winner"]].to_numpy()
+    assert "The order for" not in " ".join(leaderboard(pd.concat([one, other])).notes)
+
+
 @pytest.mark.filterwarnings("ignore:The judges .* plainly disagree")
 def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
     monkeypatch.setattr("pairlearn._leaderboard.camps._WORTH_A_SEARCH", np.inf)

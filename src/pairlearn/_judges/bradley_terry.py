@@ -167,6 +167,7 @@ class _Hessian:
         averaging = (self.component[:, None] == self.component) / sizes[self.component]
         hessian[:n, :n] += firmness * averaging
         hessian[np.diag_indices_from(hessian)] += self.prior
+        hessian[np.diag_indices(n)] += 1e-13 * firmness  # Or rounding may make it singular.
         factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
         self.inverse = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
         self.inverse += np.tril(self.inverse, -1).T

@@ -1,9 +1,11 @@
 """A leaderboard's judges: their verdicts, their segments, and a table for each segment."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtri
 
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.regression import PairedRegression
@@ -13,7 +15,6 @@ from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.standings import Remarks, Settings, Standings, standings
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import listing, quote
-from pairlearn._utils.types import Floats
 
 _FEW_JUDGES, _MOST_LISTED = 3, 30
 _WORTH_A_SEARCH = 2.0
@@ -34,44 +35,68 @@ class Board:
 
 def board(battles: Battles, settings: Settings, segments: int | None, rng: Generator) -> Board:
     """`segments` is their number, or None to choose it."""
-    pooled, n_judges = standings(battles, settings), len(battles.judges)
+    pooled = standings(battles, settings)
     search = Segmentation(_crowd(battles, pooled), rng)
-    differ = (pooled.errors.judges_differ or 0) > _WORTH_A_SEARCH
     if segments == 1:
-        camps = search.fit(n) if differ and (n := search.count(most=3)) > 1 else None
-        by_taste = camps and not settings.weigh_judges and search.differ_in_taste()
-        judges = _verdicts(battles, pooled, search.crowd, camps if by_taste else None)
-        if camps:
-            _on_camps(battles, settings, pooled, camps)
-        if found := standing_out(judges):
-            counted = " Their answers count as they were given." * (not settings.weigh_judges)
-            pooled.remarks.notes["judges"] = " ".join(found) + counted
-        sizes = Table(segment=[1], share=[1.0], n_judges=[n_judges])
-        return Board(pooled.rows, pooled.effects, judges, sizes, pooled.remarks)
-
-    n = search.count() if segments is None else min(segments, n_judges)
-    mixture = search.fit(n, alike=True)
-    membership, remarks = mixture.membership, Remarks()
+        return _together(battles, settings, pooled, search)
+    n = search.count() if segments is None else min(segments, len(battles.judges))
+    found = _apart(battles, settings, pooled, search.crowd, search.fit(n, alike=True))
     if segments and search.count(most=2) == 1:
-        remarks.warnings["no_camps"] = (
+        found.remarks.warnings["no_camps"] = (
             "Two segments predict the judges' held-out answers no better than one does, so these "
             "segments may be luck."
         )
-    parts = [pooled] if n == 1 else _tables(battles, settings, membership)
-    for k, part in reversed(list(enumerate(parts, 1))):
-        for own, of_all in zip(vars(part.remarks).values(), vars(remarks).values(), strict=True):
-            of_all |= {kind: _about(k, kind, text, parts) for kind, text in own.items()}
-    judges = _verdicts(battles, pooled, search.crowd, mixture if n > 1 else None)
+    return found
+
+
+def _together(
+    battles: Battles, settings: Settings, pooled: Standings, search: Segmentation
+) -> Board:
+    """Give one table, and say if the judges disagree."""
+    remarks, n_judges, by_taste = pooled.remarks, len(battles.judges), None
+    if (pooled.errors.judges_differ or 0) > _WORTH_A_SEARCH:
+        camps = search.fit(n) if (n := search.count(most=3)) > 1 else None
+        if camps and not settings.weigh_judges and search.differ_in_taste():
+            by_taste = camps
+        if n_judges <= _FEW_JUDGES:
+            _on_few_judges(battles, settings, remarks, bool(camps))
+        elif camps:
+            remarks.warnings["camps"] = (
+                f"The judges fall into camps that disagree. The largest has {camps.shares[0]:.0%} "
+                "of them, and one table may suit no camp. Get a table for each with "
+                "segments='auto' (--segments auto)."
+            )
+    judges = _verdicts(battles, pooled, search.crowd, by_taste)
+    if found := standing_out(judges):
+        counted = " Their answers count as they were given." * (not settings.weigh_judges)
+        remarks.notes["judges"] = " ".join(found) + counted
+    sizes = Table(segment=[1], share=[1.0], n_judges=[n_judges])
+    return Board(pooled.rows, pooled.effects, judges, sizes, remarks)
+
+
+def _apart(
+    battles: Battles, settings: Settings, pooled: Standings, crowd: Crowd, camps: Mixture
+) -> Board:
+    """Give a table for each segment. An answer counts by its judge's chance of being in it."""
+    membership, parts = camps.membership, [pooled]
+    if is_split := membership.shape[1] > 1:
+        chances = (each[battles.judge] for each in membership.T)
+        parts = [
+            standings(replace(battles, membership=each).take(at), settings)
+            for each in chances
+            if len(at := np.flatnonzero(each > _LEAST_MEMBERSHIP))
+        ]
+    judges = _verdicts(battles, pooled, crowd, camps if is_split else None)
     judges |= {"segment": 1 + membership.argmax(axis=1), "probability": membership.max(axis=1)}
     sizes = Table(
         segment=1 + np.arange(len(parts)),
-        share=mixture.shares[: len(parts)],
+        share=camps.shares[: len(parts)],
         n_judges=np.bincount(judges["segment"] - 1, minlength=len(parts)),
     )
-    rows, effects = (
-        stacked("segment", {k: getattr(part, name) for k, part in enumerate(parts, 1)})
-        for name in ("rows", "effects")
-    )
+    numbered = dict(enumerate(parts, 1))
+    rows = stacked("segment", {k: part.rows for k, part in numbered.items()})
+    effects = stacked("segment", {k: part.effects for k, part in numbered.items()})
+    remarks = Remarks.of_all({f"segment {k}": part.remarks for k, part in numbered.items()})
     return Board(rows, effects, judges, sizes, remarks)
 
 
@@ -81,12 +106,6 @@ def stacked(name: str, tables: dict[str, Table] | dict[int, Table]) -> Table:
     columns = {k: np.concatenate([each[k] for each in parts]) for k in parts[0]}
     keys = keys.astype(object) if keys.dtype.kind == "U" else keys
     return Table({name: np.repeat(keys, [each._n_rows for each in parts])} | columns)
-
-
-def _about(segment: int, kind: str, text: str, parts: list[Standings]) -> str:
-    """Name the segment, unless the same is said of all."""
-    said = {(each.remarks.warnings | each.remarks.notes).get(kind) for each in parts}
-    return text if len(said) == 1 else f"In segment {segment}: {text}"
 
 
 def _crowd(battles: Battles, pooled: Standings) -> Crowd:
@@ -114,16 +133,6 @@ def _crowd(battles: Battles, pooled: Standings) -> Crowd:
     )
 
 
-def _tables(battles: Battles, settings: Settings, membership: Floats) -> list[Standings]:
-    """Each answer counts in each segment by its judge's chance of being in it."""
-    tables = []
-    for chances in membership.T:
-        if len(at := np.flatnonzero(chances[battles.judge] > _LEAST_MEMBERSHIP)):
-            own = replace(battles, membership=chances[battles.judge]).take(at)
-            tables.append(standings(own, settings))
-    return tables
-
-
 def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None) -> Table:
     """Agreement is always with the table of all the judges."""
     replies, chance = battles.replies, pooled.posterior.left_out(battles.copies)
@@ -136,20 +145,27 @@ def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture 
     return Table({name: table[name] for name in ("judge", "answers", "agreement", "verdict")})
 
 
-def _on_camps(battles: Battles, settings: Settings, pooled: Standings, camps: Mixture) -> None:
-    warnings, n_judges = pooled.remarks.warnings, len(battles.judges)
-    if n_judges > _FEW_JUDGES:
-        warnings["camps"] = (
-            f"The judges fall into camps that disagree. The largest has {camps.shares[0]:.0%} of "
-            "them, and one table may suit no camp. Get a table for each with segments='auto' "
-            "(--segments auto)."
-        )
+def _on_few_judges(battles: Battles, settings: Settings, remarks: Remarks, in_camps: bool) -> None:
+    """Show each judge's order, if they are in camps or surely put two items in opposite orders."""
+    tables = {
+        judge: standings(battles.take(np.flatnonzero(battles.judge == k)), settings)
+        for k, judge in enumerate(battles.judges)
+    }
+    if not in_camps and not any(_contradict(*two) for two in combinations(tables.values(), 2)):
         return
-    warnings["camps"] = (
-        f"The judges {listing(battles.judges)} plainly disagree, so the table depends on who gave "
-        "how many answers. Get separate tables with segments='auto' (--segments auto)."
+    remarks.warnings["camps"] = (
+        f"The judges {listing(tables)} plainly disagree, so the table depends on who gave how many "
+        "answers. For a table of each, give the judges' column as by (--by), or each file alone."
     )
-    for k, judge in enumerate(battles.judges):
-        own = standings(battles.take(np.flatnonzero(battles.judge == k)), settings)
+    for k, (judge, own) in enumerate(tables.items()):
         names = listing(own.rows["name"], _MOST_LISTED)
-        pooled.remarks.notes[f"order {k}"] = f"The order for {quote(judge)}, best first: {names}."
+        remarks.notes[f"order {k}"] = f"The order for {quote(judge)}, best first: {names}."
+
+
+def _contradict(one: Standings, other: Standings, level: float = 0.01) -> bool:
+    """`level` is the chance of a false alarm, over all pairs of items."""
+    shared, *places = np.intersect1d(one.names, other.names, return_indices=True)
+    if len(shared) < 2:
+        return False
+    leads = [each.leads(at) for each, at in zip((one, other), places, strict=True)]
+    return bool((np.minimum(leads[0], -leads[1]) > -ndtri(level**0.5 / len(shared))).any())

@@ -15,7 +15,7 @@ from pairlearn._data.tables.table import Table
 from pairlearn._leaderboard.battles import Battles, battles_of, levels
 from pairlearn._leaderboard.camps import Board, board, stacked
 from pairlearn._leaderboard.hints import warn_if_spelled_twice, warn_of_unused
-from pairlearn._leaderboard.standings import Settings
+from pairlearn._leaderboard.standings import Remarks, Settings
 from pairlearn._utils import checks, limits
 from pairlearn._utils.errors import InputError, PairsError, count, quote
 from pairlearn._utils.figures import rounded
@@ -24,7 +24,6 @@ from pairlearn._utils.types import Ints, Seed
 from pairlearn._utils.warnings import warn
 
 _ELO_MEAN, _ELO_POINTS = 1_000, 400 / np.log(10)
-_MOST_TOLD = 3
 
 
 @fork_safe
@@ -172,13 +171,12 @@ class Request:
         for group, at in groups.items():
             rng = np.random.default_rng(seed)
             found[group] = board(battles.take(at), settings, self._n_segments, rng)
-        warnings = self._told({group: each.remarks.warnings for group, each in found.items()})
-        for code, text in warnings.items():
+        remarks = Remarks.of_all({quote(group): each.remarks for group, each in found.items()})
+        for code, text in remarks.warnings.items():
             warn(code, text)
         fitted = {term for each in found.values() for term in each.effects["term"]}
         notes += [text for term, text in units.items() if term in fitted]
-        notes += self._told({group: each.remarks.notes for group, each in found.items()}).values()
-        return self._table(found, [*notes, *warnings.values()])
+        return self._table(found, [*notes, *remarks.notes.values(), *remarks.warnings.values()])
 
     def _refuse_too_few_judges(self, battles: Battles) -> None:
         if (self._n_segments or 1) > (n_judges := len(battles.judges)):
@@ -220,19 +218,6 @@ class Request:
                     "them by category, or take the item estimates of a fit, which has no limit."
                 )
         return groups
-
-    def _told(self, by_group: dict[str, dict[str, str]]) -> dict[str, str]:
-        """Say each kind of thing once, with the first few categories that it is about."""
-        told = {}
-        for kind in dict.fromkeys(kind for each in by_group.values() for kind in each):
-            texts = {group: each[kind] for group, each in by_group.items() if kind in each}
-            if len(texts) == len(by_group) and len(set(texts.values())) == 1:
-                told[kind] = next(iter(texts.values()))
-                continue
-            shown = [f"In {quote(group)}: {text}" for group, text in texts.items()][:_MOST_TOLD]
-            rest = len(texts) - len(shown)
-            told[kind] = " ".join(shown) + f" Likewise in {rest:,} more." * bool(rest)
-        return told
 
     def _table(self, found: dict[str, Board], notes: list[str]) -> Table:
         rows, effects, judges, segments = (

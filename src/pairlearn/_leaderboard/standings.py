@@ -12,7 +12,7 @@ from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_rou
 from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.rank_ranges import rank_ranges
 from pairlearn._utils.errors import count, listing
-from pairlearn._utils.types import Bools
+from pairlearn._utils.types import Bools, Floats, Ints
 
 _SIDE_LEVEL, _FEW_CLUSTERS = 0.99, 5
 _CONFOUNDED = 1.2
@@ -41,16 +41,51 @@ class Remarks:
     warnings: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of_all(cls, tables: dict[str, "Remarks"]) -> "Remarks":
+        """Say each kind of thing once, with the titles of the first few tables that it is about."""
+        return cls(
+            _once({title: each.warnings for title, each in tables.items()}),
+            _once({title: each.notes for title, each in tables.items()}),
+        )
+
+
+def _once(by_title: dict[str, dict[str, str]], most: int = 3) -> dict[str, str]:
+    told = {}
+    for kind in dict.fromkeys(kind for each in by_title.values() for kind in each):
+        texts = {title: each[kind] for title, each in by_title.items() if kind in each}
+        if len(texts) == len(by_title) and len(set(texts.values())) == 1:
+            told[kind] = next(iter(texts.values()))
+            continue
+        shown = [f"In {title}: {text}" for title, text in texts.items()][:most]
+        rest = len(texts) - len(shown)
+        told[kind] = " ".join(shown) + f" Likewise in {rest:,} more." * bool(rest)
+    return told
+
 
 @dataclass(frozen=True)
 class Standings:
     rows: Table
     effects: Table
     remarks: Remarks
+    names: list[str]
+    """In the order of the posterior."""
     posterior: Posterior
     errors: Errors
     shows_sides: bool
     """Whether a lean to one side could be told from the items' scores."""
+
+    def leads(self, items: Ints) -> Floats:
+        """Return how far each of these items leads each other, in standard errors."""
+        covariance, component = (
+            self.errors.covariance[np.ix_(items, items)],
+            self.posterior.component[items],
+        )
+        variances = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
+        gaps = np.subtract.outer(*[self.posterior.scores[items]] * 2) * np.equal.outer(
+            component, component
+        )
+        return gaps / np.sqrt(np.maximum(variances, 1e-18))
 
 
 def standings(battles: Battles, settings: Settings) -> Standings:
@@ -69,7 +104,7 @@ def standings(battles: Battles, settings: Settings) -> Standings:
     _on_clusters(battles, errors, remarks)
     _on_gaps(battles, posterior, remarks)
     rows = _rows(battles, posterior, errors, level)
-    return Standings(rows, effects, remarks, posterior, errors, shows_sides)
+    return Standings(rows, effects, remarks, battles.names, posterior, errors, shows_sides)
 
 
 def _identified(
