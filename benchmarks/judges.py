@@ -201,6 +201,20 @@ def on_chosen_pairs(spread, per_item, seed):
     return found | {"plain": held(quietly(frame, prior=None), values)["held"], "flagged": flagged}
 
 
+def on_swiss_pairs(spread, per_item, seed):
+    """Each round pairs all 100 items with their neighbours in the table so far."""
+    rng, rounds = np.random.default_rng(seed), []
+    values, order = spread * rng.normal(size=100), rng.permutation(100)
+    for _ in range(per_item):
+        first, second = order.reshape(-1, 2).T
+        won = rng.random(50) < special.expit(values[first] - values[second])
+        rounds.append(pd.DataFrame({"first": first, "second": second, "outcome": 1 * won}))
+        table = quietly(pd.concat(rounds))
+        order = table["score"].sample(frac=1, random_state=rng).sort_values(kind="stable").index
+        order = order.to_numpy(int)
+    return held(table, values)
+
+
 def crowd(size, kind, rng):
     """Return the answers, each judge's values, and who is in the minority."""
     n_items, n_judges, per_judge = size
@@ -266,9 +280,10 @@ def of_chosen_pairs(repeats):
     for spread, per_item in ((1, 10), (2, 10), (1, 20), (2, 20), (3, 20)):
         found = repeat(on_chosen_pairs, repeats, spread, per_item).mean()
         shares = (f"{found[k]:.1%}" for k in ("held", "plain", "ranks", "flagged"))
-        rows.append([str(spread), str(per_item), *shares])
+        swiss = repeat(on_swiss_pairs, repeats, spread, per_item)["held"].mean()
+        rows.append([str(spread), str(per_item), *shares, f"{swiss:.1%}"])
     header = ["Spread", "Answers an item", "Bounds hold", "With `--no-prior`", "Ranks hold"]
-    print_table([*header, "Judges flagged"], rows)
+    print_table([*header, "Judges flagged", "Bounds hold, Swiss pairs"], rows)
 
 
 def of_segments(folder, repeats):

@@ -99,14 +99,21 @@ def swiss(values, n_rounds, rng):
 
 
 @pytest.mark.parametrize("spread", [0.7, 2.0])
-def test_the_spread_is_learned_and_bounds_hold_on_pairs_of_close_rivals(spread):
-    rng, spreads, held = np.random.default_rng(0), [], []
+def test_the_spread_is_learned_from_ten_answers_an_item(spread):
+    rng = np.random.default_rng(0)
+    values, (first, second) = spread * rng.normal(size=500), drawn(500, 2_500, rng)
+    won = rng.logistic(size=2_500) < values[first] - values[second]
+    found = fit(plain(first, second, 500), 1.0 * np.stack([won, ~won]))
+    assert found.prior[0] ** -0.5 == pytest.approx(spread, rel=0.2)
+
+
+@pytest.mark.parametrize("spread", [0.7, 2.0])
+def test_bounds_hold_on_pairs_of_close_rivals(spread):
+    rng, held = np.random.default_rng(0), []
     for values in spread * rng.normal(size=(8, 60)):
         found = swiss(values, 16, rng)
         se = np.sqrt(np.diag(found.covariance) + found.from_spread() ** 2)
-        spreads.append(found.prior[0] ** -0.5)
         held.append(np.abs(found.scores - values + values.mean()) < 1.96 * se)
-    assert np.mean(spreads) == pytest.approx(spread, rel=0.35)
     assert np.mean(held) > 0.87
 
 

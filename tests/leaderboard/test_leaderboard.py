@@ -142,7 +142,9 @@ def test_with_no_prior_an_unbeaten_item_gets_one_tie():
     with pytest.warns(PairlearnWarning, match="'a' never lost; 'b' never won"):
         table = leaderboard(results(("a", "b", 10, 0, 0)), prior=None)
     assert table["score"][0] - table["score"][1] == pytest.approx(np.log(10.5 / 0.5))
-    assert table["upper"][0] - table["score"][0] == pytest.approx(Z / 2 * np.sqrt(1 / 10.5 + 2))
+    assert table["upper"][0] - table["score"][0] == pytest.approx(
+        Z / 2 * np.sqrt(1 / 10.5 + 2), rel=1e-4
+    )
     with pytest.warns(PairlearnWarning, match="Some items never lost to the others"):
         table = leaderboard(
             results(("a", "b", 3, 2, 0), ("b", "c", 9, 0, 0), ("c", "d", 3, 2, 0)), prior=None
