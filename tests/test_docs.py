@@ -157,7 +157,7 @@ def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(

@@ -1,1 +1,1 @@
-"""Leaderboards: Bradley-Terry scores of the items, with errors and ranges of rank."""
+"""Leaderboards: Bradley-Terry scores of the items, for all the judges or by segment."""
