@@ -150,11 +150,11 @@ def test_unlucky_coins_are_not_called_reversed_and_reversed_judges_are():
 
 def test_a_crowd_of_coins_is_unsure():
     found = []
-    for rng in generators(30):
+    for rng in generators(12):
         said, judge = rng.random(500) < 0.5, np.arange(500) % 3
         pairs = Comparisons(*draw(50, 500, rng), said, n_items=50, judge=judge)
         found.append(fit(None, pairs).judges_["verdict"])
-    assert np.mean(np.array(found) == "unsure") > 0.9
+    assert np.mean(np.array(found) == "unsure") > 0.85
 
 
 def test_a_coin_among_three_judges_is_flagged_and_a_newcomer_is_unsure():

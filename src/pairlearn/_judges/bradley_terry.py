@@ -14,7 +14,7 @@ so adaptive designs need no correction.
 that two or three items keep their shares of the votes.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -201,9 +201,7 @@ def _merged(regression: PairedRegression) -> tuple[PairedRegression, Ints]:
         return regression, np.arange(len(first))
     keys, place = distinct(first * regression.n_items + second)
     first, second = np.divmod(keys, regression.n_items)
-    return replace(
-        regression, first=first, second=second, covariates=covariates[: len(keys)]
-    ), place
+    return PairedRegression(first, second, regression.n_items, covariates[: len(keys)]), place
 
 
 def _separating_ties(regression: PairedRegression, votes: Floats, least: float = 0.05) -> Floats:

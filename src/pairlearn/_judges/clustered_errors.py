@@ -82,8 +82,8 @@ class _Extra(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answers:
-    """The answers behind a posterior."""
+class ErrorModel:
+    """What the errors need to know of the answers behind a posterior."""
 
     posterior: Posterior
     copies: Floats
@@ -115,9 +115,8 @@ class Answers:
             doubt += np.maximum(added, 0) * (independent + added) / extra.degrees
         for size in range(2, len(kept) + 1):
             for shared in combinations(kept, size):
-                covariance -= (-1) ** size * self._extra(
-                    reduce(Grouping.__and__, shared)
-                ).covariance
+                overlap = self._extra(reduce(Grouping.__and__, shared))
+                covariance -= (-1) ** size * overlap.covariance
         # No grouping's doubt is lost beside another's, and judges never make the bounds narrower.
         if all(each.kind != "cluster" for each in kept):
             least = np.maximum(least, independent)
@@ -126,6 +125,7 @@ class Answers:
             covariance += np.outer(shift := self.posterior.from_spread(), shift)
         for judges in (each for each in kept if each.kind == "judge"):
             covariance = self._with_doubt_of_membership(covariance, judges)
+        # As in Satterthwaite's rule, the degrees grow as the clusters' part of the variance falls.
         return Errors(covariance, np.clip(variances**2 / doubt, 2, 1e9), effective, judges_differ)
 
     def _with_doubt_of_membership(self, covariance: Floats, judges: Grouping) -> Floats:
@@ -139,7 +139,7 @@ class Answers:
         return _scaled(covariance, (1 - shares) ** -2)
 
     @cached_property
-    def _squares(self) -> Floats:
+    def squares(self) -> Floats:
         """The sum of the squared residuals of each answer's copies."""
         yes, no = self.posterior.votes
         return (self.posterior.derivatives[0] ** 2 + self.split * yes * no) / self.copies
@@ -153,7 +153,7 @@ class Answers:
         undecided = ~self.split * yes * no / self.copies
         if undecided.any():
             # The fit takes up a part of each residual, and the model's variance stands in for it.
-            seen = self._squares + variances * information * posterior.gap_variances / self.copies
+            seen = self.squares + variances * information * posterior.gap_variances / self.copies
             own = np.array([regression.per_item(each, each) for each in (seen, seen + undecided)])
             own += _PRIOR_ANSWERS * own.sum(axis=1, keepdims=True) / (2 * self.copies.sum())
             shares = own[0] / own[1]
@@ -185,11 +185,9 @@ class Answers:
         own_degrees = (1 - together) / together
         trust = own_degrees / (own_degrees + prior_degrees)
         covariance = _scaled(modelled, 1 - trust) + _scaled(observed, trust / (1 - together))
-        effects = np.arange(n, len(covariance))
-        if len(effects):
-            few = own_degrees[effects] < _PRIOR_DEGREES
-            floor = np.where(few, modelled[effects, effects], 0)
-            covariance[effects, effects] = np.maximum(covariance[effects, effects], floor)
+        # A sandwich of a few clusters may be tiny by luck.
+        few = n + np.flatnonzero(own_degrees[n:] < _PRIOR_DEGREES)
+        covariance[few, few] = np.maximum(covariance[few, few], modelled[few, few])
         others = (n - 2) * np.median(own_degrees[:n])
         degrees = own_degrees + np.minimum(prior_degrees, others)
         return _Extra(covariance - independent, degrees, 1 / together, evidence)
@@ -205,15 +203,15 @@ class _Clusters:
     Each sum of products leaves out an answer's product with itself, which independence has too.
     """
 
-    def __init__(self, answers: Answers, grouping: Grouping) -> None:
-        posterior, self._codes = answers.posterior, grouping.codes
+    def __init__(self, model: ErrorModel, grouping: Grouping) -> None:
+        posterior, self._codes = model.posterior, grouping.codes
         self._regression = regression = posterior.regression
         residuals, information = posterior.derivatives
-        self._own_residuals = answers._squares
-        self._own_information = information**2 / answers.copies
+        self._own_residuals = model.squares
+        self._own_information = information**2 / model.copies
         self._total = regression.diagonal(information) + posterior.prior
         if grouping.kind == "list":
-            residuals, information = (x / np.sqrt(answers.copies) for x in (residuals, information))
+            residuals, information = (x / np.sqrt(model.copies) for x in (residuals, information))
         self._residuals, self._information = residuals, information
         n, ends = regression.n_items, np.append(regression.first, regression.second)
         cells, self._cell = distinct(np.tile(grouping.codes, 2) * n + ends)

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.bradley_terry import Posterior, fit, identified
-from pairlearn._judges.clustered_errors import Answers, Errors
+from pairlearn._judges.clustered_errors import ErrorModel, Errors
 from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_round, weigh
 from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.rank_ranges import rank_ranges
@@ -97,7 +97,7 @@ def standings(battles: Battles, settings: Settings) -> Standings:
     side = None
     if may_drop_side:
         battles, posterior, side = _with_side_if_clear(battles, posterior, settings, remarks)
-    errors = _answers(battles, posterior).errors(battles.groupings)
+    errors = _error_model(battles, posterior).errors(battles.groupings)
     effects = _effects(battles, posterior, errors, level)
     if side:
         effects = Table({k: np.append(column, side[k]) for k, column in effects.items()})
@@ -136,7 +136,7 @@ def _with_side_if_clear(
 
     The test takes the answers as independent, so that no score depends on who gave them.
     """
-    errors = _answers(battles, posterior).errors()
+    errors = _error_model(battles, posterior).errors()
     if abs(posterior.mean[-1]) >= errors.margins(_SIDE_LEVEL)[-1]:
         return battles, posterior, None
     side = Table(
@@ -183,10 +183,10 @@ def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Poster
     return posterior
 
 
-def _answers(battles: Battles, posterior: Posterior) -> Answers:
+def _error_model(battles: Battles, posterior: Posterior) -> ErrorModel:
     # A share stands for votes each way, where the copies of a tie are all alike.
     split: Bools = (battles.copies > 1) & ~np.isin(battles.outcome, (0, 0.5, 1)).all()
-    return Answers(posterior, battles.copies, split, battles.membership)
+    return ErrorModel(posterior, battles.copies, split, battles.membership)
 
 
 def _rows(battles: Battles, posterior: Posterior, errors: Errors, level: float) -> Table:
