@@ -11,8 +11,8 @@ There are two estimates of how much less.
   pools all the items, so three clusters are enough, but it takes all tastes to be equally strong.
 - The sandwich (Liang and Zeger, 1986). It assumes nothing, but needs many clusters.
 
-Each item's variance moves from the first to the second as its clusters grow in number, as in
-Smyth's (2004) moderated t. Several groupings, such as judges and prompts, combine by inclusion and
+Each item's variance moves from the first to the second as its clusters grow in number, much as
+in Smyth's (2004) moderated t. Several groupings, such as judges and prompts, combine by inclusion and
 exclusion (Cameron, Gelbach and Miller, 2011).
 """
 
@@ -31,7 +31,7 @@ from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
 
 _PRIOR_DEGREES = 8.0
-"""How many clusters the pooled estimate is worth beside an item's own."""
+"""With so many clusters, an item's own sandwich counts as much as the pooled estimate."""
 _PRIOR_ANSWERS = 30.0
 """How many answers the overall share of ties is worth beside an item's own."""
 
@@ -183,7 +183,8 @@ class ErrorModel:
         # The model has no tastes for the covariates, so their effects rest on the sandwich.
         prior_degrees[n:] = 1e-3
         own_degrees = (1 - together) / together
-        trust = own_degrees / (own_degrees + prior_degrees)
+        # By a hundred clusters this is the plain sandwich, as other tools have it.
+        trust = (own_degrees / np.hypot(own_degrees, prior_degrees)) ** 2
         covariance = _scaled(modelled, 1 - trust) + _scaled(observed, trust / (1 - together))
         # A sandwich of a few clusters may be tiny by luck.
         few = n + np.flatnonzero(own_degrees[n:] < _PRIOR_DEGREES)
