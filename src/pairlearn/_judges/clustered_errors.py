@@ -12,8 +12,8 @@ There are two estimates of how much less.
 - The sandwich (Liang and Zeger, 1986). It assumes nothing, but needs many clusters.
 
 Each item's variance moves from the first to the second as its clusters grow in number, much as
-in Smyth's (2004) moderated t. Several groupings, such as judges and prompts, combine by inclusion and
-exclusion (Cameron, Gelbach and Miller, 2011).
+in Smyth's (2004) moderated t. Several groupings, such as judges and prompts, combine by inclusion
+and exclusion (Cameron, Gelbach and Miller, 2011).
 """
 
 from collections.abc import Sequence
