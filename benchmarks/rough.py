@@ -1,5 +1,6 @@
 """The defaults on simulated answers made rough: noise, bad judges, brackets and few labels."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def with_bad_judges(pairs: Comparisons, fault: str, n_judges: int, seed: int) ->
 def values(path: Path, seed: int) -> dict[str, float]:
     X, X_test, y, y_test = split(path, seed)
     model = PairRegressor(np.sort(y), random_state=seed, n_jobs=1)
+    warnings.filterwarnings("ignore", ".* are turned round")
 
     def error(predicted: Any) -> float:
         return float(np.mean((predicted - y_test) ** 2))

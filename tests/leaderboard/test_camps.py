@@ -76,6 +76,41 @@ def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
     assert np.mean(blind) < 0.65
 
 
+def eccentric(seed):
+    """One judge who is as sharp as a `crowd`'s, in an unrelated order."""
+    answers, _, names = crowd(seed, 1, 0, 400)
+    order = names[[3, 9, 0, 6, 5, 4, 8, 1, 7, 2]]
+    return answers.replace(dict(zip(names, order, strict=True))).assign(judge="lone")
+
+
+@pytest.mark.filterwarnings("ignore:The judges fall into camps")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_judge_with_an_order_of_their_own_is_told_from_a_coin(seed):
+    answers = crowd(seed, 60, 0, 150)[0]
+    tossed = (answers["judge"] == "j000") & (np.random.default_rng(seed).random(9_000) < 0.5)
+    answers.loc[tossed, ["winner", "loser"]] = answers.loc[tossed, ["loser", "winner"]].to_numpy()
+    verdicts = leaderboard(pd.concat([answers, eccentric(seed)])).judges["verdict"].tolist()
+    assert verdicts == ["careless"] + ["sound"] * 59 + ["differs"]
+
+
+def test_too_few_segments_call_no_consistent_judge_careless():
+    answers = pd.concat([crowd(0, per_judge=150, mirrored=True)[0], eccentric(0)])
+    judges = leaderboard(answers, segments=2).judges
+    assert judges["verdict"].tolist() == ["differs"] * 8 + ["sound"] * 12 + ["differs"]
+    assert judges["agreement"][:20].min() > 0.65
+
+
+def test_a_ranked_list_is_no_proof_of_a_taste():
+    """A list agrees with itself even if it was shuffled."""
+    rng = np.random.default_rng(0)
+    shown = rng.random((600, 30)).argsort(axis=1)[:, :6]
+    judge = np.arange(600) % 10
+    felt = shown * (judge > 0)[:, None] + 4 * rng.normal(size=shown.shape)
+    places = np.take_along_axis(shown, felt.argsort(axis=1), axis=1)
+    lists = pd.DataFrame(places, columns=[f"rank_{k}" for k in range(1, 7)]).assign(judge=judge)
+    assert leaderboard(lists).judges["verdict"].tolist() == ["careless"] + ["sound"] * 9
+
+
 def test_segments_have_their_tables_sizes_and_judges():
     answers, values, names = crowd(0)
     with pytest.warns(PairlearnWarning, match="segments='auto'"):

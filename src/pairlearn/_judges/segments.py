@@ -25,7 +25,7 @@ from pairlearn._judges.answer_model import flattening
 from pairlearn._judges.bradley_terry import learned_precision, without_own
 from pairlearn._judges.regression import PairedRegression
 from pairlearn._judges.replies import Replies
-from pairlearn._judges.verdicts import judge_table
+from pairlearn._judges.verdicts import judge_table, of_own_taste
 from pairlearn._utils import limits
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
@@ -65,14 +65,27 @@ class Crowd:
 
     def verdicts(self, replies: Replies, chance: Floats) -> Table:
         """`replies` are these same answers, and `chance` forecasts each without it."""
-        chance = self.without_lean(chance)
+        lean = self.offset @ self.side / max(self.side.sum(), 1)  # The whole crowd's is no fault.
+        chance = expit(logit(chance) - lean * self.side)
         unknown = replies.sided & (replies.per_judge(self.side) == 0)
-        return judge_table(replies, chance, replies.sideless(chance - 0.5) | unknown, self.copies)
+        table = judge_table(replies, chance, replies.sideless(chance - 0.5) | unknown, self.copies)
+        if replies.sided and (careless := table["verdict"] == "careless").any():
+            table["verdict"][of_own_taste(careless, *self._records())] = "differs"
+        return table
 
-    def without_lean(self, chance: Floats) -> Floats:
-        """Take the whole crowd's lean to one side out of a forecast."""
-        lean = self.offset @ self.side / max(self.side.sum(), 1)
-        return np.asarray(expit(logit(chance) - lean * self.side))
+    def _records(self) -> tuple[Ints, Floats, Floats]:
+        """For each judge and item: the judge, the answers, and wins less losses.
+
+        The answers of one block count as one.
+        """
+        regression, lead = self.regression, np.subtract(*self.votes) / self.votes.sum(axis=0)
+        ends = np.stack([regression.first, regression.second])
+        cells, cell = distinct((self.judge * regression.n_items + ends).ravel())
+        blocks = self.blocks.ravel()
+        block = distinct(cell * (blocks.max() + 2) + blocks + 1)[1]
+        shares = np.tile(self.copies, 2) / np.where(blocks < 0, 1, np.bincount(block)[block])
+        n, net = (np.bincount(cell, k) for k in (shares, shares * np.append(lead, -lead)))
+        return cells // regression.n_items, n.astype(float), net.astype(float)
 
     def take(self, at: Ints | Bools) -> "Crowd":
         columns = self.judge[at], self.offset[at], self.side[at], self.copies[at]
@@ -129,12 +142,13 @@ class Mixture:
         return following.sum(axis=(1, 2)) + guessing.sum(axis=1)
 
     def verdicts(self, crowd: Crowd, replies: Replies) -> Table:
-        """Hold each judge to their own segment. Sound ones outside the first differ in taste."""
+        """Hold each judge to their own segment. Only those of the first are called sound."""
         assert self.left_out is not None
         segment, usual = self.membership.argmax(axis=1), self.following.sum(axis=(0, 1))
         own = self.left_out[np.arange(len(crowd.judge)), segment[crowd.judge]]
         table = crowd.verdicts(replies, expit(own) @ usual / usual.sum())
-        table["verdict"][(segment > 0) & (table["verdict"] == "sound")] = "differs"
+        verdict = table["verdict"]
+        verdict[((segment > 0) & (verdict == "sound")) | (verdict == "reversed")] = "differs"
         return table
 
 

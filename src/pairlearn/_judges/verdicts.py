@@ -14,18 +14,24 @@ is "unsure", and gets no reliability.
 """
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 from scipy.stats import false_discovery_control
 
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.replies import Replies
 from pairlearn._utils.errors import listing
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats, Ints
 
 FAULTS = ("careless", "one-sided", "reversed")
 VERDICTS = ("sound", "unsure", "differs", *FAULTS)
 
-_FALSE_DISCOVERIES = {"sound": 0.05, "careless": 0.1, "one-sided": 0.02, "reversed": 0.05}
+_FALSE_DISCOVERIES = {
+    "sound": 0.05,
+    "differs": 0.02,
+    "careless": 0.1,
+    "one-sided": 0.02,
+    "reversed": 0.05,
+}
 _MORE_JUDGES = 20
 """Among a few judges the bar for "reversed" would be low, so they count as part of a crowd."""
 
@@ -82,14 +88,30 @@ def judge_table(
         answers=n_answers,
         reliability=np.where(verdict == "unsure", np.nan, np.clip(reliability, -1, 1)),
         bias=np.where(sideless, np.nan, _shrunk(leans[0], ~sideless / rate_error**2 + 1e-12)),
-        agreement=agreement(replies, chance),
+        agreement=_agreement(replies, chance),
     )
 
 
-def agreement(replies: Replies, chance: Floats) -> Floats:
+def _agreement(replies: Replies, chance: Floats) -> Floats:
     """Return the share of each judge's answers that match the forecast. A tie is half a match."""
     lead = np.sign(chance - 0.5) * (replies.said[0] - replies.said[1])
     return (1 + replies.per_judge(lead) / replies.n_answers) / 2
+
+
+def of_own_taste(suspects: Bools, judge: Ints, n: Floats, net: Floats) -> Bools:
+    """Find the suspects who agree with themselves more than a careless judge could.
+
+    The other arrays have an entry for a judge and an item: its number of independent answers, and
+    its wins less its losses. The mean of net² is n + n(n - 1)·c, where c is 0 for a coin and
+    grows with the square of the reliability. So a careless judge has under a quarter of the
+    others' c.
+    """
+    judge, n, net = judge[n > 1], n[n > 1], net[n > 1]
+    others = ~suspects[judge]
+    usual = max(np.sum(others * (net**2 - n)) / (np.sum(others * n * (n - 1)) + 1e-9), 0)
+    squares = net**2 / (n + n * (n - 1) * usual / 4)
+    statistic, degrees = (np.bincount(judge, k, len(suspects)) for k in (squares, None))
+    return suspects & _found(np.where(degrees, chdtrc(degrees, statistic), 1), "differs")
 
 
 def _careless(slope: Floats, error: Floats, eligible: Bools) -> tuple[Bools, float]:

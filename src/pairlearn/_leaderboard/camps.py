@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.regression import PairedRegression
 from pairlearn._judges.segments import Crowd, Mixture, Segmentation, held_together
-from pairlearn._judges.verdicts import agreement, standing_out
+from pairlearn._judges.verdicts import standing_out
 from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.standings import Remarks, Settings, Standings, standings
 from pairlearn._utils.distinct import distinct
@@ -86,7 +86,7 @@ def _apart(
             for each in chances
             if len(at := np.flatnonzero(each > _LEAST_MEMBERSHIP))
         ]
-    judges = _verdicts(battles, pooled, crowd, camps if is_split else None)
+    judges = _verdicts(battles, pooled, crowd, camps if is_split else None, apart=True)
     judges |= {"segment": 1 + membership.argmax(axis=1), "probability": membership.max(axis=1)}
     sizes = Table(
         segment=1 + np.arange(len(parts)),
@@ -133,14 +133,20 @@ def _crowd(battles: Battles, pooled: Standings) -> Crowd:
     )
 
 
-def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None) -> Table:
-    """Agreement is always with the table of all the judges."""
-    replies, chance = battles.replies, pooled.posterior.left_out(battles.copies)
-    if camps:
+def _verdicts(
+    battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None, apart: bool = False
+) -> Table:
+    """Each judge is held to the table that is shown: their segment's if they are `apart`."""
+    replies = battles.replies
+    if camps and apart:
         table = camps.verdicts(crowd, replies)
-        table["agreement"] = agreement(replies, crowd.without_lean(chance))
     else:
-        table = crowd.verdicts(replies, chance)
+        table = crowd.verdicts(replies, pooled.posterior.left_out(battles.copies))
+    if camps and not apart:
+        # Whoever keeps to their camp has no fault, but may still not follow the table.
+        in_camp, in_all = camps.verdicts(crowd, replies)["verdict"], table["verdict"]
+        in_all[~np.isin(in_all, ("sound", "unsure"))] = "differs"
+        table["verdict"] = np.where(in_camp == "sound", in_all, in_camp)
     table["answers"] = replies.per_judge(battles.copies)
     return Table({name: table[name] for name in ("judge", "answers", "agreement", "verdict")})
 
