@@ -53,11 +53,16 @@ def _together(
     battles: Battles, settings: Settings, pooled: Standings, search: Segmentation
 ) -> Board:
     """Give one table, and say if the judges disagree."""
-    remarks, n_judges, by_taste = pooled.remarks, len(battles.judges), None
+    remarks, n_judges = pooled.remarks, len(battles.judges)
+    judges = _verdicts(battles, pooled, search.crowd, None)
     if (pooled.errors.judges_differ or 0) > _WORTH_A_SEARCH:
         camps = search.fit(n) if (n := search.count(most=3)) > 1 else None
         if camps and not settings.weigh_judges and search.differ_in_taste():
-            by_taste = camps
+            # Whoever keeps to their camp has no fault, but may still not follow the table.
+            in_camp = _verdicts(battles, pooled, search.crowd, camps)["verdict"]
+            in_all = judges["verdict"]
+            in_all[~np.isin(in_all, ("sound", "unsure"))] = "differs"
+            judges["verdict"] = np.where(in_camp == "sound", in_all, in_camp)
         if n_judges <= _FEW_JUDGES:
             _on_few_judges(battles, settings, remarks, bool(camps))
         elif camps:
@@ -66,7 +71,6 @@ def _together(
                 "of them, and one table may suit no camp. Get a table for each with "
                 "segments='auto' (--segments auto)."
             )
-    judges = _verdicts(battles, pooled, search.crowd, by_taste)
     if found := standing_out(judges):
         counted = " Their answers count as they were given." * (not settings.weigh_judges)
         remarks.notes["judges"] = " ".join(found) + counted
@@ -86,7 +90,7 @@ def _apart(
             for each in chances
             if len(at := np.flatnonzero(each > _LEAST_MEMBERSHIP))
         ]
-    judges = _verdicts(battles, pooled, crowd, camps if is_split else None, apart=True)
+    judges = _verdicts(battles, pooled, crowd, camps if is_split else None)
     judges |= {"segment": 1 + membership.argmax(axis=1), "probability": membership.max(axis=1)}
     sizes = Table(
         segment=1 + np.arange(len(parts)),
@@ -133,20 +137,13 @@ def _crowd(battles: Battles, pooled: Standings) -> Crowd:
     )
 
 
-def _verdicts(
-    battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None, apart: bool = False
-) -> Table:
-    """Each judge is held to the table that is shown: their segment's if they are `apart`."""
+def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None) -> Table:
+    """Hold each judge to their segment's table, or with no `camps` to that of all the judges."""
     replies = battles.replies
-    if camps and apart:
+    if camps:
         table = camps.verdicts(crowd, replies)
     else:
         table = crowd.verdicts(replies, pooled.posterior.left_out(battles.copies))
-    if camps and not apart:
-        # Whoever keeps to their camp has no fault, but may still not follow the table.
-        in_camp, in_all = camps.verdicts(crowd, replies)["verdict"], table["verdict"]
-        in_all[~np.isin(in_all, ("sound", "unsure"))] = "differs"
-        table["verdict"] = np.where(in_camp == "sound", in_all, in_camp)
     table["answers"] = replies.per_judge(battles.copies)
     return Table({name: table[name] for name in ("judge", "answers", "agreement", "verdict")})
 

@@ -77,14 +77,10 @@ class Standings:
 
     def leads(self, items: Ints) -> Floats:
         """Return how far each of these items leads each other, in standard errors."""
-        covariance, component = (
-            self.errors.covariance[np.ix_(items, items)],
-            self.posterior.component[items],
-        )
+        scores, component = self.posterior.scores[items], self.posterior.component[items]
+        covariance = self.errors.covariance[np.ix_(items, items)]
         variances = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
-        gaps = np.subtract.outer(*[self.posterior.scores[items]] * 2) * np.equal.outer(
-            component, component
-        )
+        gaps = (scores[:, None] - scores) * (component[:, None] == component)
         return gaps / np.sqrt(np.maximum(variances, 1e-18))
 
 
