@@ -13,8 +13,9 @@ from joblib import Parallel, delayed
 from scipy import special
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
-from benchmarks.leaderboards import averaged, quietly
-from pairlearn import Comparisons, PairlearnWarning, PairRegressor, leaderboard, suggest
+from benchmarks.leaderboards import averaged, board, quietly
+from benchmarks.verdicts import drawn
+from pairlearn import Comparisons, PairlearnWarning, PairRegressor, suggest
 from pairlearn._cli.main import main as command
 
 FAULTS = ["careless", "one-sided", "reversed"]
@@ -22,11 +23,6 @@ PANELS = [(2, 3, 100), (10, 3, 300), (40, 3, 600), (10, 10, 50), (150, 10, 100),
 """Items, judges, and each judge's answers."""
 CROWDS = [(10, 50, 30), (40, 3, 200), (100, 20, 100), (20, 500, 6)]
 KINDS = ("Alike", "Unequal noise", "40% guess", "40% mirrored", "40% of another taste")
-
-
-def board(frame, **options):
-    with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
-        return leaderboard(frame, **options)
 
 
 def fitted(frame, seed=0):
@@ -151,8 +147,7 @@ def answered(values, per_judge, rng):
     """`values` has a row for each judge. The pairs are random."""
     n_judges, n = values.shape
     judge = np.arange(n_judges * per_judge) % n_judges
-    a = rng.integers(n, size=len(judge))
-    b = (a + rng.integers(1, n, len(judge))) % n
+    a, b = drawn(n, len(judge), rng)
     ends = np.where(
         rng.random(len(a)) < special.expit(values[judge, a] - values[judge, b]), (a, b), (b, a)
     )

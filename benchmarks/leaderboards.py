@@ -48,10 +48,13 @@ for _ in range(2):
 """
 
 
+def board(frame, **options):
+    with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
+        return leaderboard(frame, **options)
+
+
 def quietly(frame, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PairlearnWarning)
-        return pd.DataFrame(leaderboard(frame, **options)).set_index("name")
+    return pd.DataFrame(board(frame, **options)).set_index("name")
 
 
 def simulate(

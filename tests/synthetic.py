@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pairlearn._data.answers.pair_counts import PairCounts
+from tests.designs import draw
 
 
 def make_people(n, seed):
@@ -94,8 +95,7 @@ def crowd(seed, n_judges=20, n_others=8, per_judge=60, n_items=10, mirrored=Fals
     usual = np.linspace(2, -2, n_items)
     values = np.array([usual, -usual if mirrored else 2 - 2 * np.abs(usual)])
     judge = np.arange(n_judges * per_judge) % n_judges
-    a, camp = rng.integers(n_items, size=len(judge)), 1 * (judge < n_others)
-    b = (a + rng.integers(1, n_items, len(a))) % n_items
+    (a, b), camp = draw(n_items, len(judge), rng), 1 * (judge < n_others)
     won = rng.logistic(size=len(a)) < values[camp, a] - values[camp, b]
     winner, loser = names[np.where(won, (a, b), (b, a))]
     answers = pd.DataFrame({"judge": [f"j{k:03}" for k in judge], "winner": winner, "loser": loser})

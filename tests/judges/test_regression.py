@@ -12,11 +12,7 @@ from pairlearn._judges.answer_model import SCALE, flattening, logistic, probit
 from pairlearn._judges.bradley_terry import fit
 from pairlearn._judges.regression import PairedRegression, linear_fit
 from pairlearn._scorers.design import Design
-
-
-def drawn(n_items, n_answers, rng):
-    first = rng.integers(n_items, size=n_answers)
-    return first, (first + rng.integers(1, n_items, n_answers)) % n_items
+from tests.designs import draw
 
 
 def plain(first, second, n_items):
@@ -26,7 +22,7 @@ def plain(first, second, n_items):
 @given(st.integers(0, 1_000), st.booleans(), st.booleans(), st.integers(1, 2))
 def test_the_sums_are_those_of_the_whole_design(seed, item_effects, with_features, n_covariates):
     rng = np.random.default_rng(seed)
-    (first, second), covariates = drawn(6, 30, rng), rng.normal(size=(30, n_covariates))
+    (first, second), covariates = draw(6, 30, rng), rng.normal(size=(30, n_covariates))
     features = Design.unrotated(rng.normal(size=(6, 3))) if with_features else None
     own = PairedRegression(first, second, 6, covariates, features, item_effects)
     of_items = np.eye(6)[:, : 6 * item_effects]
@@ -59,7 +55,7 @@ def test_flattening_averages_the_curve():
 
 def test_a_linear_fit_is_statsmodels_probit():
     rng = np.random.default_rng(0)
-    X, (first, second) = rng.normal(size=(400, 2)), np.sort(drawn(400, 8_000, rng), axis=0)
+    X, (first, second) = rng.normal(size=(400, 2)), np.sort(draw(400, 8_000, rng), axis=0)
     sway = 1e4 * rng.normal(size=(8_000, 1))
     columns = np.hstack([X[first] - X[second], sway]) / SCALE
     won = rng.normal(size=8_000) < columns @ [1, -0.5, 1e-4]
@@ -73,7 +69,7 @@ def test_a_linear_fit_is_statsmodels_probit():
 def test_the_posterior_is_near_the_exact_one():
     """Each of six items has ten answers. The exact one is by importance sampling."""
     rng = np.random.default_rng(0)
-    (first, second), values = drawn(6, 30, rng), np.linspace(-2, 2, 6)
+    (first, second), values = draw(6, 30, rng), np.linspace(-2, 2, 6)
     won = rng.logistic(size=30) < values[first] - values[second]
     found = fit(plain(first, second, 6), 1.0 * np.stack([won, ~won]))
     noise = rng.normal(size=(200_000, 6))
@@ -101,7 +97,7 @@ def swiss(values, n_rounds, rng):
 @pytest.mark.parametrize("spread", [0.7, 2.0])
 def test_the_spread_is_learned_from_ten_answers_an_item(spread):
     rng = np.random.default_rng(0)
-    values, (first, second) = spread * rng.normal(size=500), drawn(500, 2_500, rng)
+    values, (first, second) = spread * rng.normal(size=500), draw(500, 2_500, rng)
     won = rng.logistic(size=2_500) < values[first] - values[second]
     found = fit(plain(first, second, 500), 1.0 * np.stack([won, ~won]))
     assert found.prior[0] ** -0.5 == pytest.approx(spread, rel=0.2)
@@ -121,7 +117,7 @@ def test_bounds_hold_on_pairs_of_close_rivals(spread):
 def test_small_and_noiseless_studies_converge(seed, copies, with_prior):
     rng = np.random.default_rng(seed)
     items, ends = np.unique(
-        drawn(rng.integers(2, 12), rng.integers(1, 40), rng), return_inverse=True
+        draw(rng.integers(2, 12), rng.integers(1, 40), rng), return_inverse=True
     )
     first, second = ends.reshape(2, -1)
     votes = copies * np.stack([first > second, first < second]).astype(float)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 from pairlearn import PairlearnWarning, leaderboard, plots
+from tests.designs import draw
 from tests.synthetic import crowd
 
 
@@ -65,8 +66,7 @@ def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
     rng, held, blind = np.random.default_rng(0), [], []
     for _ in range(30):
         tastes, judge = 0.7 * rng.normal(size=(3, 10)), np.arange(900) % 3
-        a = rng.integers(10, size=900)
-        b = (a + rng.integers(1, 10, 900)) % 10
+        a, b = draw(10, 900, rng)
         won = rng.logistic(size=900) < tastes[judge, a] - tastes[judge, b]
         answers = pd.DataFrame({"first": a, "second": b, "outcome": 1 * won})
         for found, given in ((held, answers.assign(judge=judge)), (blind, answers)):

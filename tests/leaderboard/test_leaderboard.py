@@ -353,7 +353,7 @@ def test_too_many_items_and_nothing_but_ties_are_refused():
 
 
 def test_llmfaos_bounds_are_a_little_wider_than_a_bootstrap_over_prompts(shared):
-    """A bootstrap of 13 clusters is too narrow: benchmarks.leaderboards has the coverage."""
+    """benchmarks.leaderboards has how often these bounds hold."""
     frame = pd.read_csv(shared / "data/people/llmfao/battles.csv").iloc[:, :4]
     table, rng = board(frame, cluster="prompt"), np.random.default_rng(0)
     a, b = (table.index.get_indexer(frame[side]) for side in ("model_a", "model_b"))
