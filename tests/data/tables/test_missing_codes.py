@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pairlearn import Comparisons, PairlearnWarning, PairRegressor, Target
+from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, Target
 from pairlearn._data.tables.missing_codes import class_codes, missing_codes
 from pairlearn._files.inputs.files import Inputs
 from tests.reading import FRUIT, write
@@ -38,21 +38,43 @@ def test_codes_among_classes():
 
 
 @pytest.mark.parametrize("weights", [{}, {"weight": 2}])
-def test_a_targets_file_loses_its_codes_and_says_so(fruit, weights):
+def test_a_target_loses_only_the_codes_that_the_user_names(fruit, weights):
     path = Path(write("t.csv", {"value": [*AGES, -99, 999, 999], **weights}))
-    with pytest.warns(PairlearnWarning, match="left out 3 rows with '-99', '999'.*--missing none"):
-        assert Inputs().target(path).mean() == pytest.approx(AGES.mean())
+    with pytest.raises(InputError, match=r"3 rows.*--missing -99 --missing 999.*--missing none"):
+        Inputs().target(path)
+    with pytest.warns(PairlearnWarning, match="left out 3 rows with '-99', '999'"):
+        assert Inputs(missing=["-99", "999"]).target(path).mean() == pytest.approx(AGES.mean())
     assert Inputs(missing=["none"]).target(path).ppf([0.001, 1]).tolist() == [-99, 999]
-    with pytest.warns(PairlearnWarning, match="2 rows with '-99', '18'"):
+    with (
+        pytest.warns(PairlearnWarning, match="2 rows with '-99', '18'"),
+        pytest.warns(PairlearnWarning, match="'999' is in 2 rows.*used as it is"),
+    ):
         assert Inputs(missing=["-99", "18"]).target(path).ppf([0.001, 1]).tolist() == [19, 999]
 
 
+@pytest.mark.parametrize("by", [None, "shop"])
+def test_real_prices_of_999_are_kept(fruit, by):
+    prices = np.append(np.geomspace(20, 400, 280).round(), [999] * 20)
+    path = Path(write("t.csv", {"price": prices, **({by: "a"} if by else {})}))
+    with pytest.raises(InputError, match=r"20 rows.*--missing 999.*--missing none"):
+        Inputs().target(path, by)
+    target = Inputs(missing=["none"]).target(path, by)
+    assert (target["a"] if by else target).mean() == pytest.approx(prices.mean())
+
+
 @pytest.mark.parametrize("cells", [[3, -99, 4, 5, 2.5, 999], ["a", "-99", "b", "a", "b", "999"]])
-def test_so_does_a_file_of_labels(fruit, cells):
-    files, path = Inputs(), Path(write("l.csv", {"id": FRUIT, "label": cells}))
+def test_labels_lose_only_the_codes_that_the_user_names(fruit, cells):
+    path = Path(write("l.csv", {"id": FRUIT, "label": cells}))
+
+    def labelled_rows(*missing):
+        files = Inputs(missing=missing)
+        return files.labels(path, files.items(Path("items.csv")), cells[0] == 3).rows.tolist()
+
+    with pytest.raises(InputError, match=r"--missing -99 --missing 999.*--missing none"):
+        labelled_rows()
+    assert len(labelled_rows("none")) == len(cells)
     with pytest.warns(PairlearnWarning, match="left out 2 rows with '-99', '999'"):
-        labels = files.labels(path, files.items(Path("items.csv")), cells[0] == 3)
-    assert labels.rows.tolist() == [0, 2, 3, 4]
+        assert labelled_rows("-99", "999") == [0, 2, 3, 4]
 
 
 def test_an_array_is_kept_with_a_warning():

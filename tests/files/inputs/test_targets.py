@@ -44,6 +44,7 @@ def test_brackets_in_words(read, labels, counts):
     [
         ("From,To,N\n80000,inf,2\n40000,79999,3\n20000,39999,4\n0,19999,1", BRACKETS),
         ("Pay,n\n<20k,1\n20-40k,4\n40-80k,3\n80k+,2\nPrefer not to say,5", BRACKETS),
+        ("Pay,n\nAll under 20k,1\n20-40k,4\nTotal pay 40-80k,3\n80k+ (amount unknown),2", BRACKETS),
         ("percentile,pay\n25,10\n50,20\n75,40", QUARTILES),
         ("Percentile,pay\n25th,10\nMedian,20\np75,40", QUARTILES),
         ("quantile,value\n25%,10\n50%,20\n75%,40", QUARTILES),
@@ -68,6 +69,7 @@ def test_of_several_columns_one_must_be_named(read):
     ("content", "message"),
     [
         ("pay,n\n<20k,1\n20-40k,4\n40-80k,3\nlots,2", "row 5.*'lots' is no bracket"),
+        ("pay,n\n<20k,1\n20-40k,4\n40-80k,3\nAll others,2", "row 5.*is no bracket"),
         ("pay,n\n<20k,1\n20-40k,4\n50-80k,3", "row 4.*leave a gap"),
         ("lower,upper,count\ninf,10,1\n10,20,1\n20,30,1", "row 2.*infinite"),
         ("lower;upper;count\n0;40.000;1\n40.000;50.000;1", "--decimal"),

@@ -23,8 +23,8 @@ _BELOW = re.compile(r"(?i)\b(under|less|below|up to|fewer|lower|younger|at most|
 _ABOVE = re.compile(r"(?i)\b(over|more|above|up|higher|older|plus|at least|über|mehr|ab)\b|[>≥+]")
 _NOTHING = re.compile(r"(?i)none|nil|zero|nothing|no (income|earnings|wages?|pay|spending|savings)")
 _EXACTLY = re.compile(r"(?i)exactly|none|top.?cod(ed?|ing)")
-_TOTAL = r"(?i)^(grand )?(totals?|sum|all|gesamt|insgesamt)\b"
-_NO_AMOUNT = r"(?i)know|refus|prefer not|not stated|no answer|unknown|missing|not reported|declin"
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|all|gesamt|insgesamt)\b(?!.*(other|else|remain))")
+_NO_AMOUNT = re.compile(r"(?i)know|refus|prefer not|not (stated|reported)|no answer|missing|declin")
 
 
 def are_labels(text: pl.Series) -> bool:
@@ -92,9 +92,14 @@ def _exact(label: str) -> list[tuple[str | None, float]] | None:
     return None if any(map(str.isalpha, words)) else _ends(f"{label} to {label}")
 
 
+def _is_other_row(label: str) -> bool:
+    """Return whether a row is a total, or no answer. "Declined by 5 to 10" is a bracket."""
+    return bool(_TOTAL.match(label) or _NO_AMOUNT.search(label)) and _ends(label) is None
+
+
 def _without_other_rows(table: SourceTable, name: str) -> SourceTable:
     text = table.text(name)
-    other = (text.str.contains(_TOTAL) | text.str.contains(_NO_AMOUNT)).fill_null(False).to_numpy()
+    other = np.array([_is_other_row(label) for label in text.fill_null("")], bool)
     if not other.any():
         return table
     row = int(other.argmax())
