@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._analysis.formula_columns import FormulaColumns
 from pairlearn._analysis.pooling import Pooled, by_prediction, by_rubin
 from pairlearn._analysis.predictors import Terms
 from pairlearn._analysis.statistics import Linearised
@@ -14,7 +15,7 @@ from pairlearn._analysis.survey import OUTCOME, Survey
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._inference.labels.validity import FEWEST_LABELS
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import warn
 
 _EXAMPLE = 'Write it like "log(value) ~ education + experience".'
@@ -36,11 +37,12 @@ class Regression:
     @classmethod
     def of(cls, formula: str, survey: Survey) -> "Regression":
         left, right = _sides(formula)
-        if left is None or OUTCOME not in left.required_variables:
+        if left is None or OUTCOME not in _columns(formula, left).names:
             raise InputError(f"The formula needs {OUTCOME!r} before its ~. {_EXAMPLE}")
-        names, rows, columns = _design(formula, right, survey)
-        used = survey.weights[rows] > 0
-        own = cls(survey, formula, left, names, rows[used], columns[used])
+        weighted = survey.weights > 0
+        wanted = weighted & _columns(formula, left).filled_rows(survey.frame)
+        own = cls(survey, formula, left, *_design(formula, right, survey, wanted))
+        names = own.names
         if len(own.rows) <= len(names):
             raise InputError(
                 f"The formula has {count(len(names), 'coefficient')}, and only "
@@ -51,11 +53,11 @@ class Regression:
                 f"The formula's {listing(copies, 3)} can't be told apart from its earlier terms, "
                 "or is 0 in every row. Leave it out."
             )
-        if n_empty := len(survey.weights) - len(rows):
+        if n_empty := int(weighted.sum()) - len(own.rows):
             warn(
                 "rows_left_out",
                 f"The regression leaves out {count(n_empty, 'row')} with an empty cell in a column "
-                "of the formula.",
+                "of the formula, or for which a term gives no number.",
             )
         return own
 
@@ -107,9 +109,12 @@ class Regression:
         return Linearised(fitted.params / sizes, (inverse * fitted.wresid).T), inverse
 
     def _outcomes(self, draws: Floats) -> Floats:
-        """Return the left side of the formula for its rows, with a column for each draw."""
-        needed = [name for name in self.survey.frame if name in self.outcome.required_variables]
-        frame, found = self.survey.with_values(draws[:, 0])[needed].iloc[self.rows], []
+        """Return the left side of the formula for its rows, with a column for each draw.
+
+        A transform such as `scale` takes each draw's own mean and spread.
+        """
+        every = self.survey.with_values(draws[:, 0])
+        frame, found = FormulaColumns.of(self.outcome).take(every, self.rows), []
         for values in draws[self.rows].T:
             with _reading(self.formula):
                 own = self.outcome.get_model_matrix(
@@ -124,7 +129,7 @@ class Regression:
             if (bad := ~np.isfinite(found[-1])).any():
                 raise InputError(
                     f"The formula's outcome is no finite number in {count(int(bad.sum()), 'row')}, "
-                    f"as where the value is {values[bad.argmax()]:.6g}. If values can be 0, write "
+                    f"as where the value is {values[bad].min():.6g}. If values can be 0, write "
                     "log(value + 1), or use value itself."
                 )
         return np.column_stack(found)
@@ -132,7 +137,8 @@ class Regression:
 
 def terms_of(formula: str, survey: Survey) -> Terms:
     """Return the terms of a formula's right side, which may be all that it has."""
-    _, rows, columns = _design(formula, _sides(formula)[1], survey)
+    every = np.ones(len(survey.weights), bool)
+    _, rows, columns = _design(formula, _sides(formula)[1], survey, every)
     return _as_terms(rows, columns, len(survey.weights))
 
 
@@ -144,19 +150,36 @@ def _sides(formula: str) -> tuple[Any, Any]:
     return getattr(parsed, "lhs", None), getattr(parsed, "rhs", parsed)
 
 
-def _design(formula: str, right: Any, survey: Survey) -> tuple[list[str], Ints, Floats]:
+def _columns(formula: str, side: Any) -> FormulaColumns:
+    with _reading(formula):
+        return FormulaColumns.of(side)
+
+
+def _design(
+    formula: str, right: Any, survey: Survey, wanted: Bools
+) -> tuple[list[str], Ints, Floats]:
+    """Return the terms' names, the `wanted` rows that have every term, and the values there."""
+    read = _columns(formula, right)
+    rows = np.flatnonzero(wanted & read.filled_rows(survey.frame))
+    if not len(rows):
+        raise InputError("No row has all of the formula's columns filled. Leave the emptiest out.")
+    if read.reads_neighbours and len(rows) < len(wanted):
+        raise InputError(
+            "The formula reads neighbouring rows, but some rows are left out for an empty cell or "
+            "a weight of 0. Add the lagged values to the table as a column."
+        )
     with _reading(formula, f"The columns are {listing(survey.frame)}."):
-        if OUTCOME in right.required_variables:
+        if OUTCOME in read.names:
             raise ValueError(f"{OUTCOME!r} belongs before the ~ alone")
         matrix = right.get_model_matrix(
-            survey.frame, output="sparse", drop_rows=(gone := set[int]())
+            read.take(survey.frame, rows), output="sparse", drop_rows=(gone := set[int]())
         )
         names = list(matrix.model_spec.column_names)
     if not 0 < len(names) <= _MOST_TERMS:
         raise InputError(f"The formula has {len(names):,} columns. Give from 1 to {_MOST_TERMS:,}.")
     if (bad := ~np.isfinite(columns := matrix.toarray().astype(float)).all(axis=0)).any():
         raise InputError(f"The formula's {quote(names[bad.argmax()])} is infinite in some rows.")
-    return names, np.delete(np.arange(len(survey.frame)), list(gone)), columns
+    return names, np.delete(rows, list(gone)), columns
 
 
 def _as_terms(rows: Ints, columns: Floats, n_rows: int) -> Terms:
