@@ -1,9 +1,14 @@
 """Saving and loading fitted estimators."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from pairlearn._data.tables.contacts import aliased
+from pairlearn._data.tables.table import Table
 from pairlearn._estimators.base import Estimator
 from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classifier import PairClassifier
@@ -15,6 +20,7 @@ from pairlearn._estimators.sllc import SLLCClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files.formats.output import write_whole
 from pairlearn._files.formats.sources import read_bytes
+from pairlearn._fit.result import FitResult
 from pairlearn._inference.values.link import Link
 from pairlearn._model_file.model_file import read_model, reading, write_model
 from pairlearn._utils.errors import InputError
@@ -47,7 +53,17 @@ def model_bytes(model: Estimator) -> bytes:
         )
     if not hasattr(model, "summary_"):
         raise InputError(f"This {type(model).__name__} is not fitted. Call fit before save.")
-    return write_model(model._described(model._result))
+    return write_model(_with_aliases(model._described(model._result)))
+
+
+def _with_aliases(result: FitResult[Any]) -> FitResult[Any]:
+    """Hide the judges and groups that are named by an address. A pickle keeps their names."""
+    if judges := result.judges:
+        names = np.array(aliased(judges["judge"].tolist()), object)
+        result = replace(result, judges=Table(judges, judge=names))
+    if groups := result.groups:
+        result = replace(result, groups=replace(groups, names=aliased(groups.names)))
+    return result
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -14,6 +14,7 @@ from pairlearn._data.encoders.base import (
     UnusableColumnError,
 )
 from pairlearn._data.tables.cells import level_positions
+from pairlearn._data.tables.contacts import aliased
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import count, listing
 from pairlearn._utils.records import Record, strings
@@ -36,7 +37,7 @@ class Category(ColumnEncoder):
 
     name: str
     levels: tuple[str, ...]
-    """From the most common down."""
+    """From the most common down. One that holds an address or a phone number is an alias."""
 
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self:
@@ -54,7 +55,7 @@ class Category(ColumnEncoder):
                 column=name,
             )
             raise UnusableColumnError
-        return cls(name, tuple(levels))
+        return cls(name, aliased(levels.to_list()))
 
     def encode(self, table: SourceTable) -> Floats:
         return level_positions(table.text(self.name), self.levels)

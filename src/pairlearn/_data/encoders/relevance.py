@@ -13,6 +13,7 @@ from pairlearn._data.encoders.embedding import Embedding
 from pairlearn._data.encoders.measures import Measures
 from pairlearn._data.encoders.text import tidy
 from pairlearn._data.tables.cells import UNSPACED
+from pairlearn._data.tables.contacts import masked_with_owners
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.records import Record, field, numbers, require, strings
 from pairlearn._utils.types import Floats
@@ -48,7 +49,7 @@ class Relevance(Measures):
         cls, table: SourceTable, prompt: str, reply: str, embedding: Embedding | None
     ) -> Self:
         texts = tidy(table, reply).unique(maintain_order=True)
-        texts = texts.gather_every(1 + len(texts) // _ENOUGH_TEXTS)
+        texts = masked_with_owners(texts.gather_every(1 + len(texts) // _ENOUGH_TEXTS))
         n_texts = Counter(word for text in texts for word in _words(text))
         common = {word: n for word, n in n_texts.most_common(_N_COMMON) if n >= _FEWEST_TEXTS}
         times = [*common.values(), min(common.values(), default=1) / 2]

@@ -9,9 +9,10 @@ from pairlearn._data.encoders.base import LENGTH, N_PROBED, ColumnEncoder, Encod
 from pairlearn._data.encoders.category import filled
 from pairlearn._data.encoders.text import as_strings, free_text
 from pairlearn._data.tables.cells import UNSPACED
+from pairlearn._data.tables.contacts import masked, masked_with_owners
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import count
-from pairlearn._utils.records import Record, numbers, strings
+from pairlearn._utils.records import Record, field, numbers, strings
 from pairlearn._utils.types import Floats, Singles
 
 _FEWEST_TERMS, _MOST_TERMS = 300, 2_500
@@ -29,6 +30,8 @@ class Tfidf(ColumnEncoder):
     terms: tuple[str, ...]
     rarities: tuple[float, ...]
     """The inverse document frequencies."""
+    masks_contacts: bool = False
+    """Whether an address or a phone number counts as one word for its kind, as from format 7."""
 
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
@@ -36,14 +39,15 @@ class Tfidf(ColumnEncoder):
         is_prompt = name in options.prompts
         if (text := filled(table, name) if is_prompt else free_text(table, name)) is None:
             return None
-        if not text.str.contains(r"\w\w").any():
+        texts = masked_with_owners(text.unique().str.normalize("NFC"))
+        if not texts.str.contains(r"\w\w").any():
             return None
         counter = _vectorizer()
-        n_texts = np.bincount(counter.fit_transform(as_strings(text.unique())).indices)
+        n_texts = np.bincount(counter.fit_transform(as_strings(texts)).indices)
         most = min(_MOST_CELLS // len(text), _MOST_TERMS)
         kept = np.argsort(-n_texts, kind="stable")[: (n_texts > 1).sum()]
         terms, rarities = counter.get_feature_names_out()[kept], counter.idf_[kept].tolist()
-        found = cls(name, tuple(terms), tuple(rarities))
+        found = cls(name, tuple(terms), tuple(rarities), masks_contacts=True)
         return found.commonest(0 if is_prompt else most) if len(kept) else None
 
     def commonest(self, n_terms: int) -> Self:
@@ -60,16 +64,20 @@ class Tfidf(ColumnEncoder):
             return np.empty((0, self.width), dtype=np.float32)
         vectorizer = _vectorizer(self.terms)
         vectorizer.idf_ = np.array(self.rarities)
-        vectors = vectorizer.transform(as_strings(table.text(self.name)))
+        text = table.text(self.name)
+        vectors = vectorizer.transform(as_strings(masked(text) if self.masks_contacts else text))
         return (LENGTH * vectors).astype(np.float32).toarray()
 
     def state(self) -> Record:
-        return {"terms": list(self.terms), "rarities": list(self.rarities)}
+        words = {"terms": list(self.terms), "rarities": list(self.rarities)}
+        return words | {"masks_contacts": self.masks_contacts}
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
         terms = strings(state, "terms")
-        return cls(name, terms, tuple(numbers(state, "rarities", len(terms)).tolist()))
+        rarities = tuple(numbers(state, "rarities", len(terms)).tolist())
+        masks = "masks_contacts" in state and field(state, "masks_contacts", bool)
+        return cls(name, terms, rarities, masks)
 
     def warn_if_unknown(self, table: SourceTable, encoded: Singles) -> None:
         unknown = filled(table, self.name).is_not_null().to_numpy() & ~encoded.any(axis=1)

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pairlearn._data.tables.contacts import ALIAS, alias_of
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Ints
 
@@ -88,8 +89,11 @@ def bare_numbers(text: pl.Series) -> pl.Series:
 
 
 def level_positions(text: pl.Series, levels: Sequence[str]) -> Floats:
-    """Return each cell's place among the levels, or NaN."""
+    """Return each cell's place among the levels, or NaN. A level may be a cell's alias."""
     text = text.str.normalize("NFC")
+    if aliases := {level for level in levels if level.startswith(ALIAS)}:
+        cells = text.drop_nulls().unique()
+        text = text.replace({cell: alias for cell in cells if (alias := alias_of(cell)) in aliases})
     codes = _positions(text, levels)
     if codes.null_count() > text.null_count():
         # A spreadsheet or a frame may write the code 007 as 7 or 7.0.
