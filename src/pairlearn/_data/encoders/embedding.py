@@ -96,7 +96,7 @@ class Embedding(Pretrained):
     kind, holds = "embedded", "text"
     option, noun = "embeddings", "texts"
     expected = "the name or the folder of a sentence-transformers model"
-    require, load = staticmethod(require_text), TextModel
+    require = staticmethod(require_text)
 
     prefix: str = ""
 
@@ -106,6 +106,10 @@ class Embedding(Pretrained):
             return None
         found = cls.identified(name, options.runtime)
         return replace(found, prefix=found.loaded().model.prefix(found.model))
+
+    @property
+    def model_class(self) -> type[TextModel]:
+        return TextModel
 
     def encode(self, table: SourceTable) -> Singles:
         if not self.fingerprint:

@@ -8,6 +8,9 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
+import numpy as np
+
+from pairlearn._data.encoders import image_colours as colours
 from pairlearn._utils import limits
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
@@ -57,7 +60,8 @@ def for_screen(width: int, height: int) -> tuple[int, int]:
     return max(round(scale * width), 1), max(round(scale * height), 1)
 
 
-def read_image(path: Path, sized: Sizing = for_model) -> Any:
+def read_image(path: Path, sized: Sizing = for_model, *, as_in_format_6: bool = False) -> Any:
+    """Return the picture in sRGB. Fits up to format 6 read no profile, and 12 bits as 16."""
     from PIL import Image, UnidentifiedImageError
 
     vast = ImageError(
@@ -67,7 +71,7 @@ def read_image(path: Path, sized: Sizing = for_model) -> Any:
         # Pillow warns of its own limit, and of flaws in tags that it can do without.
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             if image.width * image.height <= limits.IMAGE_PIXELS:
-                return _plain(image, sized)
+                return _raw(image, sized) if as_in_format_6 else _plain(image, path, sized)
     except Image.DecompressionBombError:
         pass
     except UnidentifiedImageError:
@@ -78,14 +82,54 @@ def read_image(path: Path, sized: Sizing = for_model) -> Any:
     raise vast
 
 
-def _plain(image: Any, sized: Sizing) -> Any:
-    import numpy as np
-    from PIL import Image, ImageOps
+def _plain(image: Any, path: Path, sized: Sizing) -> Any:
+    from PIL import Image
+
+    def shrink(picture: Any, method: Any = Image.Resampling.BICUBIC) -> Any:
+        return picture.resize(sized(*picture.size), method, reducing_gap=3.0)
+
+    profile, deep_colour = image.info.get("icc_profile"), colours.is_deep_colour(image)
+    _decode_upright(image, sized)
+    opacity = None
+    if deep_colour:
+        with Image.open(path, formats=FORMATS) as low:
+            colours.ask_for_low_bytes(low)
+            _decode_upright(low, sized)
+            small = colours.in_8_bits(colours.joined_bands(image, low), shrink, None)
+        opacity = shrink(image.getchannel("A")) if image.mode == "RGBA" else None
+    elif colours.is_deep_grey(image):
+        small = colours.in_8_bits([image.convert("F")], shrink, colours.declared_white(image))
+    else:
+        mode = {"L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
+        whole = mode + "A" * image.has_transparency_data
+        small = shrink(image if image.mode == whole else image.convert(whole))
+        if whole != mode:
+            small, opacity = small.convert(mode), small.getchannel("A")
+    return _on_white(colours.in_srgb(small, profile), opacity)
+
+
+def _decode_upright(image: Any, sized: Sizing) -> None:
+    from PIL import ImageOps
 
     side = min(sized(*image.size))
     image.draft(None, (side, side))  # A JPEG is then decoded at up to an eighth of its size.
     ImageOps.exif_transpose(image, in_place=True)
-    if deep := image.mode.startswith(("I", "F")):
+
+
+def _on_white(image: Any, opacity: Any) -> Any:
+    from PIL import Image
+
+    ground = Image.new("RGB", image.size, "white")
+    ground.paste(image, mask=opacity)
+    return ground
+
+
+def _raw(image: Any, sized: Sizing) -> Any:
+    """Read a picture as the fits of format 6 did, whose predictions must not change."""
+    from PIL import Image
+
+    _decode_upright(image, sized)
+    if deep := colours.is_deep_grey(image):
         image = image.convert("F")
     elif image.mode != (mode := "RGBA" if image.has_transparency_data else "RGB"):
         image = image.convert(mode)
@@ -94,6 +138,4 @@ def _plain(image: Any, sized: Sizing) -> Any:
         values = np.nan_to_num(np.asarray(image))
         white = next((top for top in (1, 255, 65_535) if values.max() <= 1.2 * top), values.max())
         image = Image.fromarray(np.clip(values * (255 / white), 0, 255).round().astype(np.uint8))
-    ground = Image.new("RGB", image.size, "white")
-    ground.paste(image, mask=image if image.mode == "RGBA" else None)
-    return ground
+    return _on_white(image, image if image.mode == "RGBA" else None)

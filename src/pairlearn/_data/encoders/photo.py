@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from pairlearn._data.encoders.photo_paths import (
     try_each,
     undecodable,
 )
+from pairlearn._data.encoders.pooling import Pooling
 from pairlearn._data.encoders.pretrained import Pretrained
 from pairlearn._data.encoders.vector_cache import Cache, on_disk
 from pairlearn._data.layouts.search import spelled
@@ -25,7 +27,7 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import count
 from pairlearn._utils.extras import require_vision
 from pairlearn._utils.progress import progress_display
-from pairlearn._utils.records import Record, field, numbers
+from pairlearn._utils.records import Record, field, numbers, require
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Singles
 
@@ -33,6 +35,8 @@ _ENOUGH_PHOTOS, _GPU_BATCH = 20_000, 32
 
 
 class VisionModel:
+    _as_in_format_6 = False
+
     def __init__(self, location: str, revision: str | None, device: Any) -> None:
         import torch
         from transformers import AutoImageProcessor, AutoModel
@@ -44,12 +48,10 @@ class VisionModel:
         network, report = AutoModel.from_pretrained(
             location, dtype=torch.float32, output_loading_info=True, **given
         )
-        # A classifier's checkpoint may lack the pooling layer, which would then be random.
-        self._pooled = not report["missing_keys"]
         if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it lacks the weights {lacking[0]}")
-        # A model of both images and text, such as CLIP, has a method for the former.
-        self._run = getattr(network.to(device).eval(), "get_image_features", network)
+        pooling = Pooling(network.to(device).eval(), has_pooler=not report["missing_keys"])
+        self._pool = pooling.as_in_format_6 if self._as_in_format_6 else pooling.as_the_model_does
 
     def samples(self) -> list[Any]:
         from PIL import Image
@@ -67,11 +69,18 @@ class VisionModel:
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
     def _of_batch(self, inputs: Sequence[Any]) -> Singles:
-        images = [read_image(each) if isinstance(each, Path) else each for each in inputs]
-        output = self._run(**self._processor(images, return_tensors="pt").to(self._device))
-        pooled = getattr(output, "pooler_output", None) if self._pooled else None
-        vectors = output.last_hidden_state[:, 0] if pooled is None else pooled
-        return vectors.flatten(1).cpu().numpy()
+        read = partial(read_image, as_in_format_6=self._as_in_format_6)
+        images = [read(each) if isinstance(each, Path) else each for each in inputs]
+        batch = self._processor(images, return_tensors="pt").to(self._device)
+        return self._pool(batch).cpu().numpy()
+
+
+class Format6VisionModel(VisionModel):
+    _as_in_format_6 = True
+
+
+_READERS = {1: Format6VisionModel, 2: VisionModel}
+"""Each way to read a photo and to pool its tokens, by its number in the model file."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +90,11 @@ class Photo(Pretrained):
     kind = holds = "photo"
     option, noun = "image_embeddings", "photos"
     expected = "the name or the folder of a vision model that transformers can load"
-    require, load = staticmethod(require_vision), VisionModel
+    require = staticmethod(require_vision)
 
     centre: tuple[float, ...] = ()
     has_gaps: bool = False
+    reader: int = max(_READERS)
 
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
@@ -95,6 +105,10 @@ class Photo(Pretrained):
         some = table.take(rows[:: 1 + len(rows) // _ENOUGH_PHOTOS])
         centre = tuple(found._vectors(some).mean(axis=0).tolist())
         return replace(found, centre=centre, has_gaps=cells.has_nulls())
+
+    @property
+    def model_class(self) -> type[VisionModel]:
+        return _READERS[self.reader]
 
     @property
     def may_be_empty(self) -> bool:
@@ -122,17 +136,21 @@ class Photo(Pretrained):
             np.full((table.n_rows, self.width), np.nan, "f"),
         )
         files = list(paths.values())
-        vectors[list(paths)] = self.embed_once(files, map(digest_of, files), _cache())
+        contents = (bytes([self.reader]) + digest_of(file) for file in files)
+        vectors[list(paths)] = self.embed_once(files, contents, _cache())
         return vectors
 
     def state(self) -> Record:
-        return super().state() | {"centre": list(self.centre), "has_gaps": self.has_gaps}
+        fitted = {"centre": list(self.centre), "has_gaps": self.has_gaps, "reader": self.reader}
+        return super().state() | fitted
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
         found = super().from_state(name, state)
         centre = tuple(numbers(state, "centre", found.width).tolist())
-        return replace(found, centre=centre, has_gaps=field(state, "has_gaps", bool))
+        reader = field(state, "reader", int) if "reader" in state else 1
+        require(reader in _READERS, f"the column {name!r} is impossible")
+        return replace(found, centre=centre, has_gaps=field(state, "has_gaps", bool), reader=reader)
 
 
 def warn_of_unread(table: SourceTable, column: str | None) -> None:

@@ -1,6 +1,7 @@
 """What the encoders with a pretrained model share: finding it, checking it, and running it."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -66,7 +67,6 @@ class Pretrained(ColumnEncoder):
     """These two are for messages: what it embeds, and what the parameter should be."""
     require: ClassVar[Callable[[], None]]
     """Raises an ImportError if the extra is missing."""
-    load: ClassVar[type[Model]]
 
     name: str
     model: str
@@ -90,6 +90,11 @@ class Pretrained(ColumnEncoder):
         _, revision, width, fingerprint, _ = found.loaded()
         return replace(found, width=width, revision=revision, fingerprint=(*fingerprint.tolist(),))
 
+    @property
+    @abstractmethod
+    def model_class(self) -> type[Model]:
+        """What loads and runs the model."""
+
     def with_runtime(self, runtime: Runtime) -> Self:
         return replace(self, runtime=runtime)
 
@@ -104,7 +109,8 @@ class Pretrained(ColumnEncoder):
         with suppress(InputError):
             device = find_device(self.runtime.device)
         with ONE_AT_A_TIME:
-            found = _load(type(self), location, revision, device, _changes(Path(location)))
+            changes = _changes(Path(location))
+            found = _load(self.model_class, self.expected, location, revision, device, changes)
         then, now = np.array(self.fingerprint), found.fingerprint
         if self.width not in (0, found.width) or (
             len(then) and not np.linalg.norm(now - then) <= _TOLERANCE * np.linalg.norm(then)
@@ -201,17 +207,17 @@ def _changes(folder: Path) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=3)
 def _load(
-    kind: type[Pretrained], location: str, revision: str | None, device: Any, _: object
+    kind: type[Model], expected: str, location: str, revision: str | None, device: Any, _: object
 ) -> Loaded:
     try:
         with _quietly():
-            model = kind.load(location, revision, device)
+            model = kind(location, revision, device)
             with running(1):
                 vectors = model.embed(model.samples())
     except Exception as error:  # The hub's client, and each file format, has errors of its own.
         cause = str(error).strip().partition("\n")[0][:300]
         raise InputError(
-            f"The model {location!r} can't be loaded ({cause}). Give {kind.expected}."
+            f"The model {location!r} can't be loaded ({cause}). Give {expected}."
         ) from error
     # Each digit mixes all of the output, by weights that no library's version changes.
     mixing = np.cos(np.outer(np.arange(1, _N_DIGITS + 1), np.arange(vectors.size) ** 2.0))
