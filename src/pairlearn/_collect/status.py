@@ -9,7 +9,7 @@ import numpy as np
 from pairlearn._files.formats.study import VERSION, Study
 from pairlearn._files.formats.study_answers import StudyPairs, log_odds
 from pairlearn._utils.errors import count
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import Private, warn
 
 _LEANING, _STANDARD_ERRORS = 0.1, 3.0
@@ -35,11 +35,12 @@ def status(study: Study) -> dict[str, Any]:
         seconds = defaultdict(list)
         for k, own in study.rows(f"SELECT judge, seconds + 0 {_OF_REPLIES}"):
             seconds[k].append(own)
+    by_judge = pairs.by_judge()
     judges = [
         {"judge": name, "kind": kind}
-        | _sizes(pairs, pairs.judge == k)
+        | _sizes(by_judge[k])
         | dict(zip(("n_replies", "input_tokens", "output_tokens"), used[k], strict=True))
-        | _sides(pairs, pairs.judge == k, heading.kind)
+        | _sides(by_judge[k], heading.kind)
         | {"skipped": dict(reasons[k].most_common()), "median_seconds": median(seconds[k])}
         for k, name, kind in named
         if k in used
@@ -51,23 +52,23 @@ def status(study: Study) -> dict[str, Any]:
         "columns": list(heading.columns),
         "n_items": n_items,
         "n_judges": len(judges),
-        **_sizes(pairs, np.ones(len(pairs.judge), bool)),
+        **_sizes(pairs),
         "judges": judges,
     }
 
 
-def _sizes(pairs: StudyPairs, own: Bools) -> dict[str, Any]:
+def _sizes(pairs: StudyPairs) -> dict[str, Any]:
     return {
-        "n_answers": int((own & pairs.answered).sum()),
-        "n_skipped": int((own & pairs.skipped).sum()),
-        "n_pending": int((own & ~pairs.finished).sum()),
-        "n_rounds": len(set(pairs.round[own & pairs.finished].tolist())),
+        "n_answers": int(pairs.answered.sum()),
+        "n_skipped": int(pairs.skipped.sum()),
+        "n_pending": int((~pairs.finished).sum()),
+        "n_rounds": len(set(pairs.round[pairs.finished].tolist())),
     }
 
 
-def _sides(pairs: StudyPairs, own: Bools, kind: str) -> dict[str, Any]:
+def _sides(pairs: StudyPairs, kind: str) -> dict[str, Any]:
     """`side_bias` is the share of the replies that go to the item shown first, less a half."""
-    one, other = pairs.by_order[:, own & pairs.answered]
+    one, other = pairs.by_order[:, pairs.answered]
     if not len(one):
         return dict.fromkeys(("side_bias", "side_bias_se", "order_agreement", "order_correlation"))
     twice = ~np.isnan(other)

@@ -50,8 +50,6 @@ class Writer:
 
     def _open(self, path: Path) -> Study:
         study = Study.at(path)
-        # By default the journal's removal is not synced, and a power cut could undo a commit.
-        study.rows("PRAGMA synchronous = EXTRA")
         study.rows(f"PRAGMA busy_timeout = {1_000 * _PATIENCE}")
         with study.transaction(writing=False):
             self._desk.load(study)

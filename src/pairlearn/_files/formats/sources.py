@@ -44,6 +44,15 @@ def first_bytes(path: Path) -> bytes:
     return read_span(path, slice(0, _BLOCK))
 
 
+def unpacked_start(content: Path | bytes, source: str) -> bytes:
+    """Return the first bytes, or for a gzip file those of what it holds."""
+    start = first_bytes(content) if isinstance(content, Path) else content[:_BLOCK]
+    if not start.startswith(GZIP):
+        return start
+    with gzip.open(content if isinstance(content, Path) else io.BytesIO(content)) as file:
+        return unpacked_block(file, source)
+
+
 def is_parquet(start: bytes) -> bool:
     return start.startswith(b"PAR1") and b"\0" in start
 

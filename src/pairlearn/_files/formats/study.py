@@ -4,14 +4,18 @@ import errno
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from pairlearn._files.formats.sources import first_bytes
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.warnings import Private, warn
 
 SQLITE = b"SQLite format 3\0"
 VERSION = 1
+PRIVATE = 0o600
+"""The mode of a study, which holds the items' cells and the links. Its journal gets the same."""
 _APPLICATION = int.from_bytes(b"pair")
 _PATIENCE = 60.0
 """Seconds to wait for another program that is writing."""
@@ -67,10 +71,29 @@ _FOR_PAGES = (
         judge INTEGER PRIMARY KEY REFERENCES judges,
         token TEXT NOT NULL UNIQUE -- That of the judge's own page
     )""",
+    """CREATE TABLE IF NOT EXISTS browsers (
+        pair INTEGER PRIMARY KEY REFERENCES pairs,
+        digest TEXT NOT NULL -- That of a random code in the cookie of the browser that answered
+    )""",
 )
+_FOR_FUNCTIONS = """CREATE TABLE IF NOT EXISTS functions (
+    name TEXT PRIMARY KEY, -- That of a judge
+    fingerprint TEXT NOT NULL -- Digests of the function's code and values, with spaces between
+)"""
+_LONG_RUN = 256
+"""Half of a disk's smallest sector. The rest of one may lie on the numbers beside a text."""
+_ZEROS_THAT_ARE_DAMAGE = {
+    "study": {"question": _LONG_RUN, "columns": 1},
+    "items": {"id": _LONG_RUN, "cells": 1},
+    "judges": {"name": _LONG_RUN, "kind": 1},
+    "replies": {"reason": _LONG_RUN, "reply": _LONG_RUN, "time": 1},
+}
+"""For each text: how many zero bytes in a row it never has. JSON and times have none."""
 _PROGRAMS = """
     SELECT 1 FROM sqlite_master WHERE type = 'trigger' OR type = 'view'
-    AND lower(name) IN ('study', 'items', 'judges', 'pairs', 'replies', 'site', 'people')
+    AND lower(name) IN (
+        'study', 'items', 'judges', 'pairs', 'replies', 'site', 'people', 'browsers', 'functions'
+    )
 """
 
 
@@ -89,37 +112,68 @@ class Study(ExitStack):
     latest answers, and a network drive would not work.
     """
 
-    def __init__(self, address: str, source: str) -> None:
+    def __init__(self, address: Path | str, source: str) -> None:
+        """The address is no URI, since SQLite refuses one that names a Windows server."""
         super().__init__()
         self.source = source
         with self._errors():
-            self._db = sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)
+            self._db = sqlite3.connect(address, _PATIENCE, isolation_level=None)
             self.callback(self._db.close)
             self._db.execute("PRAGMA trusted_schema = OFF")
 
     @classmethod
-    def at(cls, path: Path, create: bool = False) -> Self:
-        """Even to read needs leave to write, where a killed program has left a journal."""
+    def at(cls, path: Path, create: bool = False, thorough: bool = True) -> Self:
+        """Open a study's file, and refuse it if it is damaged.
+
+        With `create` it is opened to take answers: it is made if need be, and becomes private.
+        Unless the check is `thorough`, only the file's length is checked.
+        Even to read needs leave to write, where a killed program has left a journal.
+        """
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a study's file.")
-        if not (create or path.exists()):
+        if create:
+            with suppress(FileExistsError):
+                path.resolve().touch(PRIVATE, exist_ok=False)
+        if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        return cls(f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}", str(path))
+        if not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Give the name of a study's file.")
+        with ExitStack() as on_failure:
+            study = on_failure.enter_context(cls(path.absolute(), str(path)))
+            # By default the journal's removal is not synced, and a power cut could undo a commit.
+            study.rows("PRAGMA synchronous = EXTRA")
+            study.rows("PRAGMA fullfsync = ON")  # On macOS, fsync leaves data in the drive's cache.
+            with study.transaction(writing=False):
+                study.is_new()  # A first read takes the lock, and undoes a killed program's write.
+                study._check_length(path.stat().st_size)
+                if thorough:
+                    study._check_content()
+            if create:
+                _make_private(path)
+            on_failure.pop_all()
+        return study
 
     @classmethod
     def in_memory(cls, content: bytes = b"", source: str = "The study") -> Self:
-        study = cls(":memory:", source)
-        if content:
-            with study._errors():
-                study._db.deserialize(content)
+        with ExitStack() as on_failure:
+            study = on_failure.enter_context(cls(":memory:", source))
+            if content:
+                with study._errors():
+                    study._db.deserialize(content)
+                study._check_length(len(content))
+                study._check_content()
+            on_failure.pop_all()
         return study
 
     @classmethod
     def snapshot(cls, path: Path) -> Self:
         """Copy a study to memory in one step. However slowly that is read, no writer waits."""
-        copy = cls.in_memory(source=str(path))
-        with cls.at(path) as study:
-            copy.copy_of(study)
+        with ExitStack() as on_failure:
+            copy = on_failure.enter_context(cls.in_memory(source=str(path)))
+            with cls.at(path, thorough=False) as study:
+                copy.copy_of(study)
+            copy._check_content()
+            on_failure.pop_all()
         return copy
 
     def copy_of(self, other: "Study") -> None:
@@ -161,6 +215,18 @@ class Study(ExitStack):
         for statement in _FOR_PAGES:
             self.rows(statement)
 
+    def fingerprints(self) -> dict[str, set[str]]:
+        """Return what each function that has judged is recognised by, under the judge's name."""
+        if not self.rows("SELECT 1 FROM sqlite_master WHERE name = 'functions'"):
+            return {}
+        stored = self.rows("SELECT name, '' || fingerprint FROM functions")
+        return {name: set(digests.split()) for name, digests in stored}
+
+    def keep_fingerprint(self, name: str, digests: set[str]) -> None:
+        with self.transaction():
+            self.rows(_FOR_FUNCTIONS)
+            self.rows("REPLACE INTO functions VALUES (?, ?)", name, " ".join(sorted(digests)))
+
     def heading(self) -> Heading:
         """Check that this is a study which this version can read."""
         if self.rows("PRAGMA application_id") != [(_APPLICATION,)]:
@@ -185,6 +251,27 @@ class Study(ExitStack):
         except (ValueError, TypeError):
             raise self.damaged("its question is lost") from None
 
+    def _check_length(self, n_bytes: int) -> None:
+        """Refuse a file that ends within a page, the rest of which SQLite would read as zeros."""
+        self.is_new()  # This refuses a file of another kind.
+        if n_bytes % self.rows("PRAGMA page_size")[0][0]:
+            raise self.damaged("it is cut short")
+
+    def _check_content(self) -> None:
+        """Refuse a study with a lost sector, which a query would pass over in silence.
+
+        SQLite checks how the rows and pages fit together. That leaves a sector inside a long text.
+        """
+        if self.is_new():
+            return
+        self.heading()
+        if self.rows("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise self.damaged("part of it is lost or overwritten")
+        for table, lengths in _ZEROS_THAT_ARE_DAMAGE.items():
+            zeroed = (f"instr(CAST({name} AS BLOB), zeroblob({n}))" for name, n in lengths.items())
+            if self.rows(f"SELECT 1 FROM {table} WHERE {' OR '.join(zeroed)} LIMIT 1"):
+                raise self.damaged("part of a text is overwritten")
+
     def damaged(self, cause: object) -> InputError:
         return InputError(f"{self.source} is a damaged study ({cause}). Restore it from a copy.")
 
@@ -201,3 +288,29 @@ class Study(ExitStack):
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self.damaged(error) from None
             raise OSError(errno.EIO, str(error), self.source) from None
+
+
+def looks_like_study(start: bytes) -> bool:
+    """Return whether a file that begins so may be a study, even one whose first sector is lost."""
+    return start.startswith(SQLITE) or (start[:1] == b"\0" and _SCHEMA[0].encode()[:20] in start)
+
+
+def is_side_file(path: Path) -> bool:
+    """Return whether SQLite keeps this name for the journal of a study, which need not be there."""
+    path = path.resolve()
+    name, _, ending = path.name.rpartition("-")
+    if not name or ending.lower() not in ("journal", "wal", "shm"):
+        return False
+    return (study := path.with_name(name)).is_file() and looks_like_study(first_bytes(study))
+
+
+def _make_private(path: Path) -> None:
+    try:
+        path.chmod(PRIVATE)
+    except OSError as error:  # It has another owner, or its drive has no modes.
+        warn(
+            "study_not_private",
+            "{where} can't be made private ({cause}), so other users may be able to read it.",
+            where=Private.file(path),
+            cause=error.strerror,
+        )

@@ -1,6 +1,6 @@
 """A study's replies as answers, one for each pair and judge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,11 @@ _REPLY_COLUMNS = {
     "seconds": pl.Float64,
     **dict.fromkeys(("input_tokens", "output_tokens"), pl.Int64),
 }
+EXPORTS = (
+    *(("first", "second", answer, "judge", SAMPLING) for answer in ("outcome", "same")),
+    tuple(_REPLY_COLUMNS),
+)
+"""The columns of each table that a study is exported as."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,16 @@ class StudyPairs:
         by_order = np.stack([one, other if kind == "same" else 1 - other])
         answer = np.where(twice, combined(*by_order), one)
         return cls(judge, first, second, turn, columns[4] > 0, by_order, finished, answer)
+
+    def by_judge(self) -> dict[int, "StudyPairs"]:
+        """Return each judge's pairs, in their order, by the judge's number."""
+        order = np.argsort(self.judge, kind="stable")
+        numbers, starts = np.unique(self.judge[order], return_index=True)
+        columns = [getattr(self, column.name) for column in fields(self)]
+        return {
+            number: StudyPairs(*(column[..., rows] for column in columns))
+            for number, rows in zip(numbers.tolist(), np.split(order, starts)[1:], strict=True)
+        }
 
     @property
     def answered(self) -> Bools:

@@ -51,6 +51,19 @@ def open_study(content: Path | bytes, source: str) -> Study:
     return Study.in_memory(sources.gunzip(content, source) if packed else content, source)
 
 
+def question_in(content: Path | bytes, source: str) -> str | None:
+    """Return the question of a study that has been read already, or None for any other table."""
+    if isinstance(content, Path) and _is_database(content):
+        with Study.at(content, thorough=False) as study:
+            return study.heading().question
+    if isinstance(content, Path) and not content.is_file():  # A pipe can't be read again.
+        return None
+    if not sources.unpacked_start(content, source).startswith(SQLITE):
+        return None
+    with open_study(content, source) as study:
+        return study.heading().question
+
+
 def _is_database(path: Path) -> bool:
     return path.is_file() and sources.read_span(path, slice(0, len(SQLITE))) == SQLITE
 
