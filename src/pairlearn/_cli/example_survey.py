@@ -9,6 +9,7 @@ import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._files.formats.output import write_whole
+from pairlearn._files.formats.work import Work
 from pairlearn._files.formats.writers import table_bytes
 
 _REGIONS = np.array(["North", "East", "South", "West"])
@@ -73,4 +74,4 @@ def _write_stata(people: dict[str, Any], path: Path) -> None:
 
     labels = {"region": dict(enumerate(_REGIONS.tolist(), 1))}
     pd.DataFrame(people).to_stata(file := io.BytesIO(), write_index=False, value_labels=labels)
-    write_whole(path, file.getvalue())
+    write_whole(path, file.getvalue(), [Work.FILLED_IN])  # Its date sets it apart from the last.

@@ -34,9 +34,10 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
     from pairlearn._files.formats.sources import STANDARD, name_of, path_or_input
     from pairlearn._files.formats.study_answers import answer_table, reply_table
     from pairlearn._files.formats.tables import open_study
+    from pairlearn._files.formats.work import Work
     from pairlearn._files.formats.writers import table_stream
 
-    check_destinations([output, replies], [path])
+    check_destinations([output, replies], [path], replacing=[Work.EXPORT])
     if (piped := STANDARD in (output, replies)) and as_json:
         raise InputError("The JSON goes to standard output. Give the table a file.")
     contents: dict[Path, Iterable[bytes]] = {}
@@ -46,7 +47,7 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
             contents[output] = table_stream([answer_table(opened)], output)
         if replies:
             contents[replies] = table_stream([reply_table(opened)], replies)
-    terminal.write(contents)
+    terminal.write(contents, replacing=[Work.EXPORT])
     if as_json:
         click.echo(json.dumps(facts, indent=2))
     else:

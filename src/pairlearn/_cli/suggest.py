@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._utils.errors import count, listing, quote
+from pairlearn._utils.errors import InputError, count, listing, quote
 
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
@@ -66,6 +66,7 @@ _N_LABELS = 50
 @options.id_column
 @options.seed
 @options.table_output
+@click.option("--force", is_flag=True, help="Replace a file even if it has been filled in.")
 @options.reading(answers=True)
 @options.pretrained(fitted=True)
 def suggest(
@@ -80,6 +81,7 @@ def suggest(
     id_column: str | None,
     seed: int,
     output: Path | None,
+    force: bool,
     **choices: Any,
 ) -> None:
     """Write new pairs of ITEMS, with the answer left empty.
@@ -96,15 +98,20 @@ def suggest(
     from pairlearn._cli import questions
     from pairlearn._cli.pretrained import load_model
     from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._files.formats.output import check_destinations
+    from pairlearn._files.formats.output import FilledInError, check_destinations
     from pairlearn._files.formats.sources import STANDARD
+    from pairlearn._files.formats.work import Work
     from pairlearn._files.formats.writers import table_stream
     from pairlearn._inference.labels.validity import FEWEST_LABELS
     from pairlearn._planning import suggest as planning
     from pairlearn._utils.warnings import warn
 
     output = output or STANDARD
-    check_destinations([output, to_label], [items_path, model_path, *asked])
+    replacing = [Work.FILLED_IN, Work.EXPORT] if force else []
+    try:
+        check_destinations([output, to_label], [items_path, model_path, *asked], replacing)
+    except FilledInError as error:
+        raise InputError(f"{error} To replace it all the same, give --force.") from None
     model = load_model(model_path, files, pretrained) if model_path else None
     if not model and any(pretrained.values()):
         warn("no_model", "With no --model the pairs are random, so nothing is embedded yet.")
@@ -135,7 +142,7 @@ def suggest(
     if to_label:
         table = {"id": examples, "label": questions.blanks(len(examples))}
         contents[to_label] = table_stream([table], to_label)
-    terminal.write(contents)
+    terminal.write(contents, replacing)
     if n_labels:
         lines.append(
             f"Drew {count(len(examples), 'item')} to measure. Fill in label from the top down, "

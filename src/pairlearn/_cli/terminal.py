@@ -3,10 +3,14 @@
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from pairlearn._files.formats.work import Work
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -22,12 +26,13 @@ def say(text: str, err: bool = False) -> None:
     click.echo(harmless(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
-def write(contents: Mapping[Path, Iterable[bytes]]) -> None:
+def write(contents: Mapping[Path, Iterable[bytes]], replacing: Collection["Work"] = ()) -> None:
     """Write files, and standard output for the path "-". Only a terminal gets escapes."""
     from pairlearn._files.formats.output import write_together
     from pairlearn._files.formats.sources import STANDARD
 
-    write_together({path: content for path, content in contents.items() if path != STANDARD})
+    files = {path: content for path, content in contents.items() if path != STANDARD}
+    write_together(files, replacing)
     for block in contents.get(STANDARD, ()):
         if sys.stdout.isatty():
             say(block.decode(errors="replace").removesuffix("\n"))

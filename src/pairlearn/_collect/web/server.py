@@ -18,7 +18,7 @@ from pairlearn._collect import joining
 from pairlearn._collect.items import ShownItems
 from pairlearn._collect.web import site
 from pairlearn._collect.web.app import application
-from pairlearn._files.formats.output import check_destinations
+from pairlearn._files.formats.output import check_writable
 from pairlearn._files.formats.study import Study
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
@@ -42,7 +42,7 @@ def serving(
     settings: site.Settings, items: ShownItems, host: str, port: int, tell: Callable[[str], None]
 ) -> Iterator[tuple[str, str]]:
     """Yield the judges' link and the organiser's, once they work. Port 0 is any free one."""
-    check_destinations([settings.path], [])
+    check_writable(settings.path)
     with ExitStack() as stack:
         stack.enter_context(joining.only_run(settings.path, "", "people"))
         before = None

@@ -1,16 +1,32 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and never over a study or a person's work."""
 
+import filecmp
 import os
 import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pairlearn._files.formats.sources import STANDARD
+from pairlearn._files.formats.work import Work, work_in
 from pairlearn._utils.errors import InputError
+
+
+class FilledInError(InputError):
+    """An output would replace a table that holds answers or a person's work."""
+
+
+def _refuse_loss(path: Path, replacing: Collection[Work]) -> None:
+    if not (work := work_in(path)) or work in replacing:
+        return
+    if work is Work.STUDY:
+        raise InputError(f"{path} {work.value}, which no output replaces. Choose another output.")
+    raise FilledInError(
+        f"{path} {work.value}, which would be lost. Choose another output, or move the file away."
+    )
 
 
 def _check(path: Path, inputs: Iterable[Path | None] = ()) -> None:
@@ -35,29 +51,48 @@ def _check(path: Path, inputs: Iterable[Path | None] = ()) -> None:
                 )
 
 
-def check_destinations(paths: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Refuse a path that can't be written, or that would replace an input, before any work."""
+def check_destinations(
+    paths: Iterable[Path | None], inputs: Sequence[Path | None], replacing: Collection[Work] = ()
+) -> None:
+    """Refuse a path that can't be written, or where something would be lost, before any work.
+
+    `replacing` has the kinds of work that these outputs may replace.
+    """
     outputs = [path for path in paths if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two of the outputs have the same path. Give each its own.")
-    for path in (path for path in outputs if path != STANDARD):
-        _check(path, inputs)
-        if path.exists() and not path.is_file():
-            continue
-        try:
-            tempfile.TemporaryFile(dir=path.resolve().parent).close()
-        except OSError as error:
-            raise InputError(
-                f"{path} can't be written in its folder: {error.strerror}. Choose another."
-            ) from None
+    for path in outputs:
+        check_writable(path, inputs)
+        if path != STANDARD:
+            _refuse_loss(path, replacing)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    write_together({path: [content]})
+def check_writable(path: Path | None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse a path where no file can be written. A study, which is added to, needs no more."""
+    if not path or path == STANDARD:
+        return
+    _check(path, inputs)
+    if path.exists() and not path.is_file():
+        return
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written in its folder: {error.strerror}. Choose another."
+        ) from None
 
 
-def write_together(contents: Mapping[Path, Iterable[bytes]]) -> None:
-    """Write every file beside its destination and then rename, so that a failure changes none."""
+def write_whole(path: Path, content: bytes, replacing: Collection[Work] = ()) -> None:
+    write_together({path: [content]}, replacing)
+
+
+def write_together(
+    contents: Mapping[Path, Iterable[bytes]], replacing: Collection[Work] = ()
+) -> None:
+    """Write every file beside its destination and then rename, so that a failure changes none.
+
+    The destinations are checked last, since someone may have filled one in meanwhile.
+    """
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
@@ -73,6 +108,9 @@ def write_together(contents: Mapping[Path, Iterable[bytes]]) -> None:
                 file.writelines(content)
                 file.flush()
                 os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            if not (path.exists() and filecmp.cmp(path, draft, shallow=False)):
+                _refuse_loss(path, replacing)
         for path, draft in drafts.items():
             draft.replace(path.resolve())
     except OSError as error:
