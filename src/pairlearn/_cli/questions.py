@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
 from pairlearn._files.inputs.files import AnyItems, Inputs
 from pairlearn._files.inputs.folders import expanded
 from pairlearn._files.inputs.large_items import LargeItems
+from pairlearn._files.inputs.rounds import refuse_mixing
 from pairlearn._planning.questions import Questions
 
 ANSWER_COLUMNS = {"larger": "winner", "same": "same"}
@@ -42,7 +44,8 @@ def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[An
     """Return the answers in these files, and the rows of any tidy one that have none yet."""
     if isinstance(items, LargeItems) and not paths:
         items.count()
-    found: list[Any] = []
+    pending: list[Questions] = []
+    answers: dict[Path, Any] = {}
     for path in expanded(paths):
         table = files.pairs_table(path)
         sides = [name for role in ("first", "second") if (name := table.find(role))]
@@ -52,10 +55,13 @@ def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[An
             ((question, column),) = answer.items()
             empty = table.text(column).is_null().to_numpy()
         if empty.any():
-            pending = table.take(np.flatnonzero(empty))
-            ids, rows, n_items = files.lookup(pending, items)
-            first, second = (rows[ids.rows(pending, side)] for side in sides)
-            found.append(Questions(first, second, np.zeros(len(first), bool), n_items, question))
+            unanswered = table.take(np.flatnonzero(empty))
+            ids, rows, n_items = files.lookup(unanswered, items)
+            first, second = (rows[ids.rows(unanswered, side)] for side in sides)
+            pending.append(Questions(first, second, np.zeros(len(first), bool), n_items, question))
         if not (table.n_rows and empty.all()):
-            found.append(files.answers(table.take(np.flatnonzero(~empty)), items))
-    return found
+            answers[path] = files.answers(table.take(np.flatnonzero(~empty)), items)
+    refuse_mixing(
+        files, {path: pairs for path, pairs in answers.items() if isinstance(pairs, Pairs)}
+    )
+    return [*pending, *answers.values()]

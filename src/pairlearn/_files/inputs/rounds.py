@@ -1,9 +1,10 @@
 """ITEMS, and the answers in one or more files or folders."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from pairlearn._data.encoders.photo import warn_of_unread
 from pairlearn._data.layouts.finding import UnansweredError
 from pairlearn._data.layouts.inline import Items, merged
 from pairlearn._data.layouts.reader import Reading
-from pairlearn._files.formats.sources import name_of
+from pairlearn._files.formats.sources import STANDARD, name_of
+from pairlearn._files.formats.tables import question_in
+from pairlearn._files.inputs.copies import refuse_copies
 from pairlearn._files.inputs.files import Answers, AnyItems, Inputs
 from pairlearn._files.inputs.folders import expanded
 from pairlearn._files.inputs.photos import FORM
@@ -66,7 +69,7 @@ def _warn_if_unread(files: Inputs) -> None:
 
 def pairs_about(files: Inputs, paths: Sequence[Path], items: AnyItems) -> Answers:
     found = _each(files, paths, lambda path: (files.pairs(path, items), None))
-    return _joined({path: pairs for path, (pairs, _) in found.items()})
+    return _joined(files, {path: pairs for path, (pairs, _) in found.items()})
 
 
 def pairs_with_items(
@@ -78,17 +81,19 @@ def pairs_with_items(
 ) -> tuple[Items, Answers]:
     """Take the items from the tables of answers, with any features that they hold."""
     found = _each(files, paths, lambda p: files.pairs_with_items(p, id_column, ignore, categorical))
-    return _with_items(found)
+    return _with_items(files, found)
 
 
 def pairs_as_read(files: Inputs, paths: Sequence[Path]) -> tuple[Items, Answers, list[Reading]]:
     """The same, with each file's reading in the order of the answers."""
     found = _each(files, paths, files.pairs_as_read)
-    items, pairs = _with_items({path: (own, read.items) for path, (own, read) in found.items()})
+    items, pairs = _with_items(
+        files, {path: (own, read.items) for path, (own, read) in found.items()}
+    )
     return items, pairs, [read for _, read in found.values()]
 
 
-def _with_items(found: dict[Path, tuple[Any, Items]]) -> tuple[Items, Answers]:
+def _with_items(files: Inputs, found: dict[Path, tuple[Any, Items]]) -> tuple[Items, Answers]:
     if len(found) == 1:
         return next(iter(found.values()))[::-1]
     items, places = merged([own for _, own in found.values()])
@@ -96,7 +101,7 @@ def _with_items(found: dict[Path, tuple[Any, Items]]) -> tuple[Items, Answers]:
         path: pairs._moved(place.take, len(items.ids))
         for (path, (pairs, _)), place in zip(found.items(), places, strict=True)
     }
-    return items, _joined(moved)
+    return items, _joined(files, moved)
 
 
 def _each(files: Inputs, paths: Sequence[Path], read: Callable[[Path], Any]) -> dict[Path, Any]:
@@ -131,7 +136,29 @@ def _each(files: Inputs, paths: Sequence[Path], read: Callable[[Path], Any]) -> 
     return found
 
 
-def _joined(found: dict[Path, Any]) -> Answers:
+def refuse_mixing(files: Inputs, answers: Mapping[Path, Any]) -> None:
+    """Refuse studies of different questions, and files that hold the same answers twice."""
+    if len(answers) < 2:
+        return
+    questions = {}
+    for path in answers:
+        content = files._standard if path == STANDARD else path
+        if content and (question := question_in(content, name_of(path))):
+            questions[path] = question
+    by_wording = {
+        " ".join(normalize("NFC", question).casefold().split()): path
+        for path, question in questions.items()
+    }
+    if len(by_wording) > 1:
+        one, other = (f"{name_of(p)} asks {questions[p]!r}" for p in list(by_wording.values())[:2])
+        raise InputError(
+            f"{one}, but {other}. Give studies of one question. If both mean the same, export "
+            "each with pairlearn study FILE -o PAIRS, and give the exports."
+        )
+    refuse_copies(answers)
+
+
+def _joined(files: Inputs, found: dict[Path, Any]) -> Answers:
     if len(found) == 1:
         return next(iter(found.values()))
     kinds = {type(pairs): path for path, pairs in reversed(found.items())}
@@ -140,6 +167,7 @@ def _joined(found: dict[Path, Any]) -> Answers:
             f"{kinds[Comparisons]} holds comparisons, and {kinds[Similarities]} "
             "similarities. Give files that answer one question."
         )
+    refuse_mixing(files, found)
     for pairs, name in zip(found.values(), _names(list(found)), strict=True):
         if pairs.judge is None:
             pairs._judge = np.full(pairs.n_pairs, name, dtype=object)

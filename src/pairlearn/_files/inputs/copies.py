@@ -1,0 +1,185 @@
+"""Finding answers that two files both hold, such as a study and its export.
+
+Two judges may be given the same pairs, and one judge may meet a pair twice, so a shared answer
+proves nothing. Each file's k-th answer about a pair is matched with the other's k-th. A file
+repeats another if the matches agree, and are too many or too orderly to be chance.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import pair_keys
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._files.formats.sources import name_of
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.types import Bools, Ints
+
+_CHANCE = 1e-3
+"""Matches that are likelier than this by chance are taken to be chance."""
+_LONG_RUN = 20
+"""So many of a judge's answers in one order are a copy, whatever else the two files hold."""
+_FEWEST = 3
+"""Files with no judges and fewer answers than this are often equal by chance."""
+_VARIED = 10
+"""Files with so many different answers don't have each equally often by chance."""
+_CHANGED_SHARE, _UNDONE = 0.05, 3
+"""Since a copy was made, its judges may have changed this share of the answers, or these few."""
+
+
+@dataclass(frozen=True)
+class _File:
+    """One file's answers, as numbers that are equal in all files where the answers are."""
+
+    path: Path
+    slots: Ints
+    """For each answer: its pair, its judge if judges count, and which answer about that it is."""
+    answers: Ints
+    """The same, with what was answered."""
+    sayings: Ints
+    """The same again, without which answer about the pair it is."""
+    has_judges: bool
+    has_repeats: bool
+    n_pairs: int
+    """How many different pairs it has."""
+    n_items: int
+
+
+def refuse_copies(files: Mapping[Path, Pairs]) -> None:
+    """Refuse files of which one repeats another's answers. All number the items alike."""
+    named = {path: pairs for path, pairs in files.items() if pairs.judge is not None}
+    for part, whole, n_answers in _copies(named, by_judge=True):
+        raise InputError(
+            f"{_both(part, whole, n_answers)} from the same judges, which would count twice. Give "
+            "only the fuller or newer of the two, or join them in one file with each answer once. "
+            "If they really were answered apart, give the judges in one of them other names."
+        )
+    if len(named) == len(files):
+        return
+    for part, whole, n_answers in _copies(files, by_judge=False):
+        raise InputError(
+            f"{_both(part, whole, n_answers)}, which would count twice. If one is a copy, give "
+            f"only {name_of(whole)}. If they are from two judges who agree, give each file a "
+            "column 'judge' with that judge's name."
+        )
+
+
+def _both(part: Path, whole: Path, n_answers: int) -> str:
+    return f"{name_of(part)} and {name_of(whole)} hold the same {count(n_answers, 'answer')}"
+
+
+def _copies(given: Mapping[Path, Pairs], by_judge: bool) -> Iterator[tuple[Path, Path, int]]:
+    """Yield the shorter file, the longer, and the number of answers that they share.
+
+    Unless `by_judge`, one of the two names no judge. Two people on one form may then differ in a
+    single answer, so the longer file must hold every answer of the shorter.
+    """
+    if len(given) < 2:
+        return
+    files = sorted(_numbered(given, by_judge), key=lambda file: -len(file.slots))
+    has_judges, tallies = np.array([file.has_judges for file in files]), _tallies(files)
+    matches = _shared_with_earlier([file.slots for file in files])
+    agreements = _shared_with_earlier([file.answers for file in files])
+    for k, (part, n_matched, n_same) in enumerate(zip(files, matches, agreements, strict=True)):
+        n_answers = len(part.slots)
+        fewest = min(n_answers // 2 + 1, _LONG_RUN) if by_judge else max(n_answers, _FEWEST)
+        # Where a pair comes often, separate answers may nearly all agree, so all must.
+        suspect = (n_same >= fewest) & ((n_same == n_matched) | (not part.has_repeats))
+        is_shuffled = tallies[:k] == tallies[k]
+        is_in_scope = by_judge | ~(has_judges[:k] & part.has_judges)
+        for other in np.flatnonzero(is_in_scope & (suspect | is_shuffled)):
+            if is_shuffled[other]:
+                yield part.path, files[other].path, n_answers
+            elif _repeats(part, files[other]):
+                yield part.path, files[other].path, int(n_same[other])
+
+
+def _tallies(files: list[_File]) -> Ints:
+    """Give one number to files that have the same varied answers, in whatever order."""
+    first_with: dict[bytes, int] = {}
+    numbers = np.arange(len(files))
+    for k, file in enumerate(files):
+        if len(np.unique(file.sayings)) >= _VARIED:
+            numbers[k] = first_with.setdefault(np.sort(file.sayings).tobytes(), k)
+    return numbers
+
+
+def _repeats(part: _File, whole: _File) -> bool:
+    """Return whether the matches agree, and could hardly be those of separate answers."""
+    _, in_part, in_whole = np.intersect1d(part.slots, whole.slots, True, return_indices=True)
+    in_part, in_whole = np.sort(in_part), in_whole[np.argsort(in_part)]
+    agrees = part.answers[in_part] == whole.answers[in_whole]
+    follows = np.diff(np.argsort(np.argsort(in_whole))) == 1
+    # Equal answers in a row are in order in any file, so they count as one.
+    n_in_order = 1 + int((follows & (np.diff(part.sayings[in_part]) != 0)).sum())
+    if n_in_order >= _LONG_RUN and (follows.mean() > 0.9 or not part.has_repeats):
+        return _nearly_all(agrees[1:][follows])
+    if len(in_part) < len(part.slots) - _UNDONE or not _nearly_all(agrees):
+        return False
+    if len(in_part) == len(whole.slots):
+        return True
+    # Among few items, a long file has every pair anyway. Then only the order shows a copy.
+    n_possible = math.comb(whole.n_items, 2)
+    chances = [(whole.n_pairs / n_possible) ** len(in_part)]
+    if follows.all():
+        is_beginning = in_whole[-1] == len(in_whole) - 1
+        chances += [1 / math.factorial(n_in_order), n_possible**-n_in_order if is_beginning else 1]
+    return bool(min(chances) * math.comb(len(part.slots), len(in_part)) < _CHANCE)
+
+
+def _nearly_all(agrees: Bools) -> bool:
+    n_undone = min(_UNDONE, math.ceil(len(agrees) / 6))
+    return int((~agrees).sum()) <= max(n_undone, _CHANGED_SHARE * len(agrees))
+
+
+def _numbered(files: Mapping[Path, Pairs], by_judge: bool) -> Iterator[_File]:
+    rows = pl.concat(_rows(pairs, k, by_judge) for k, pairs in enumerate(files.values()))
+    rows = rows.with_row_index("row").with_columns(
+        turn=pl.int_range(pl.len()).over("file", "judge", "pair")
+    )
+    first_row = pl.col("row").first()
+    rows = rows.with_columns(
+        slot=first_row.over("judge", "pair", "turn"),
+        answer=first_row.over("judge", "pair", "turn", "outcome", "weight"),
+        saying=first_row.over("judge", "pair", "outcome", "weight"),
+    )
+    for (path, pairs), part in zip(files.items(), rows.partition_by("file"), strict=True):
+        slots, answers, sayings = part.select("slot", "answer", "saying").to_numpy().T
+        yield _File(
+            path,
+            *(numbers.astype(np.intp) for numbers in (slots, answers, sayings)),
+            has_judges=pairs.judge is not None,
+            has_repeats=bool(part["turn"].max()),
+            n_pairs=part["pair"].n_unique(),
+            n_items=len(np.union1d(pairs.first, pairs.second)),
+        )
+
+
+def _rows(pairs: Pairs, number: int, by_judge: bool) -> pl.DataFrame:
+    """State each answer with the lower item first, so that the layout makes no difference."""
+    turned = (pairs.first > pairs.second) & isinstance(pairs, Comparisons)
+    judges = pairs.judge.tolist() if by_judge and pairs.judge is not None else []
+    return pl.DataFrame(
+        {
+            "pair": pair_keys(pairs.first, pairs.second, pairs.n_items),
+            "outcome": np.abs(turned - pairs._answer).round(6),
+            "weight": pairs._weight,
+        }
+    ).with_columns(
+        file=pl.lit(number), judge=pl.Series(judges, dtype=pl.String) if judges else pl.lit("")
+    )
+
+
+def _shared_with_earlier(sets: list[Ints]) -> Iterator[Ints]:
+    """For each set of numbers, yield how many of them each earlier set has."""
+    starts, members = np.cumsum([0, *map(len, sets)]), np.concatenate(sets)
+    by_set = sparse.csr_array((np.ones(len(members), np.intp), members, starts))
+    by_member = by_set.T.tocsr()
+    for k in range(len(sets)):
+        yield (by_set[[k]] @ by_member).toarray()[0, :k]
