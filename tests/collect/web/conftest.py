@@ -16,7 +16,7 @@ from pairlearn._collect.web.site import Settings
 from pairlearn._files.inputs.files import Inputs
 from tests.visitors import Visitor
 
-DESIGN = "show", "within", "max_appearances", "pairs_path", "id_column", "seed"
+DESIGN = "show", "show_all", "within", "max_appearances", "pairs_path", "id_column", "seed"
 
 
 class Served(ExitStack):

@@ -106,11 +106,8 @@ def test_both_pages_fit_a_desktop_and_a_phone_with_long_texts_in_any_script(text
         Image.new("RGB", size).save(f"{k}.png")
     frame = pd.DataFrame({"id": ["y" * 200, "<i>"], "photo": ["0.png", "1.png"], "text": texts})
     frame.to_csv("items.csv", index=False)
-    with collecting(Path(), "items.csv", "--question", "?" * 90, "--study", "s.db") as (
-        _,
-        link,
-        secret,
-    ):
+    options = "--question", "?" * 90, "--study", "s.db", "--show-all"
+    with collecting(Path(), "items.csv", *options) as (_, link, secret):
         tab.goto(f"{link}?judge={'n' * 100}")
         cards = [tab.get_by_role("region", name=f"Item {letter}") for letter in "AB"]
         assert {card.locator(".text").text_content() for card in cards} == set(texts)

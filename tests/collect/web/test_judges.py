@@ -90,6 +90,47 @@ def test_the_last_answer_can_be_changed_from_the_end(serve):
     assert site.answers()["outcome"].tolist() == [1, 0.5]
 
 
+def as_ann(site, way):
+    """Return another browser, on Ann's page."""
+    other = site.visitor("Ann" if way == "link" else None)
+    if way == "name":
+        other.press(name="Ann")
+        other.press()
+    return other
+
+
+@pytest.mark.parametrize("way", ["link", "name", "address"])
+def test_only_the_browser_that_gave_an_answer_takes_it_back_also_after_a_restart(serve, way):
+    with serve("--per-judge 3") as site:
+        ann = site.visitor("Ann")
+        ann.press("left")
+        third = ann.press("left")
+    other = as_ann(site := serve("--per-judge 3"), way)
+    for page in (other.go(third.url), other.go(f"{third.url}?view=last")):
+        assert (site.worths(page), len(page.forms)) == (site.worths(third), 1)
+    undo = third.forms[1]["fields"]
+    for page in (other.press("undo", third), other.press("right", third, change=1, **undo)):
+        assert (page.status, "only in the browser that gave them" in page.text) == (409, True)
+    site.callback(ann.close)  # It connects anew.
+    assert "Change my last answer" in other.press("equal").links
+    assert "Change my last answer" not in ann.go(third.url).links
+    assert ann.press("undo", third, **third.forms[0]["fields"]).status == 409
+    assert site.answers()["outcome"].tolist() == [1, 1, 0.5]
+    assert other.press("undo", third, **third.forms[0]["fields"]).status == 200
+    assert other.press("undo", third).status == 409
+    ann.go("?judge=Bob")  # A browser keeps its code under any name.
+    assert [ann.press("undo", third).status, site.answers()["outcome"].tolist()] == [200, [1]]
+
+
+def test_a_browser_that_keeps_no_cookie_answers_and_takes_nothing_back(serve):
+    page = (ann := (site := serve()).visitor("Ann")).page
+    form = page.forms[0]["fields"]
+    for answer, status in (("left", 200), ("undo", 409)):
+        del ann.headers["Cookie"]
+        assert ann.go(page.url, form | {"answer": answer}).status == status
+    assert site.answers()["outcome"].tolist() == [1]
+
+
 def test_only_a_judge_with_no_quota_can_finish_at_will(serve):
     with serve("--completion-url https://example.org/done") as site:
         ann = site.visitor("Ann")
@@ -106,10 +147,11 @@ def test_a_judge_comes_back_by_cookie_link_or_name_and_a_namesake_is_asked(serve
     ann.press(name="  Zoe\u0308  K ")
     place = ann.press().text
     assert [ann.go(url).text for url in (ann.page.url, site.link)] == [place] * 2
-    assert site.visitor(quote("Zoë K")).page.text == place
+    elsewhere = place.replace(" Undo U", "")
+    assert site.visitor(quote("Zoë K")).page.text == elsewhere != place
     asked = (other := site.visitor()).press(name="zoë k")
     assert "Someone has already begun as Zoë K, and has done 1 pair." in asked.text
-    assert other.press().text == place
+    assert other.press().text == elsewhere
     other.go(asked.links["No, I will use another name"])
     assert "Pair 1" in other.press(name="Zoë M").text
     assert "Answering as Bob" in ann.go("?judge=Bob").text
@@ -131,7 +173,7 @@ def test_prolifics_id_is_the_name_and_nothing_else_of_a_visitor_is_stored(serve)
     assert "Nothing about you was stored" in ann.go(page.links["No, thank you"]).text
     assert b"5f3a0c" not in Path("s.db").read_bytes()
     ann.press(page=page)
-    assert ann.press().text == site.visitor().go(link).text
+    assert site.worths(ann.press()) == site.worths(site.visitor().go(link))
     assert site.answers()["judge"].tolist() == ["5f3a0c"]
     for private in (b"study77", b"session77", b"Zeppelin", b"203.0.113.9", b"127.0.0.1"):
         assert private not in Path("s.db").read_bytes()
@@ -154,7 +196,9 @@ def test_text_stays_text_on_every_page(serve):
     pd.DataFrame({"id": [MARKUP, "b"], MARKUP: MARKUP, "n": 1}).to_csv("items.csv", index=False)
     Path("consent.txt").write_text(MARKUP)
     question, url = MARKUP.replace("'", ""), 'https://example.org/?cc=<b>"onclick="x'
-    site = serve(f"--instructions consent.txt --question '{question}' --completion-url '{url}'")
+    site = serve(
+        f"--show-all --instructions consent.txt --question '{question}' --completion-url '{url}'"
+    )
     ann = site.visitor(quote(MARKUP))
     pages = [
         ann.page,

@@ -66,11 +66,11 @@ def test_the_page_has_the_classes(serve, texts):
     texts[["id"]].assign(text=texts["text"], size=texts["worth"] % 2 * 9 + texts.index % 3).to_csv(
         "items.csv", index=False
     )
-    with serve("--same") as site:
+    with serve("--same --show-all") as site:
         judge = site.visitor("a")
         for _ in range(120):
             judge.press("different" if sum(site.worths(judge.page)) % 2 else "same")
-    page = once(site := serve("--same", fits=True), "From 120 answers")
+    page = once(site := serve("--same --show-all", fits=True), "From 120 answers")
     assert re.findall(r"Class \d · (\d+) items", page.text) == ["20", "20"]
     found = table(site.organiser(page.links["The classes"])).merge(texts)
     assert abs(found["estimate"].corr(found["worth"] % 2)) > 0.99

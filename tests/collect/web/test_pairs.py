@@ -89,6 +89,23 @@ def test_people_join_a_study_of_format_1_that_a_model_began(serve):
     assert list(new["outcome"]) == list(worth[new["first"]].array > worth[new["second"]].array)
 
 
+def test_a_judge_goes_on_in_a_released_study_whose_answers_no_browser_may_undo(serve):
+    shutil.copytree(
+        Path(__file__).parents[2] / "released" / "study1-collect", ".", dirs_exist_ok=True
+    )
+    Path("study.db").rename("s.db")
+    old = pd.read_csv("pairs.csv")
+    with Study.at(Path("s.db")) as study:
+        study.rows("UPDATE site SET port = 0")  # Another program may have that one.
+        ((key,),) = study.rows("SELECT judges FROM site")
+    ann = (site := serve()).visitor("Ann")
+    assert (key in site.link, "Pair 7" in ann.page.text, len(ann.page.forms)) == (True, True, 1)
+    ann.press("left")
+    assert len(site.answers()) == len(old) + 1
+    assert len(ann.press("undo").forms) == 1
+    pd.testing.assert_frame_equal(site.answers(), old)
+
+
 STEPS = st.tuples(st.sampled_from(["answer"] * 4 + ["undo", "fail", "plan"]), st.integers(0, 2))
 
 
@@ -113,9 +130,9 @@ def test_the_desk_and_the_study_agree_after_any_steps(steps, cap, quota):
             if step == "plan":
                 desk.next_round(study, every)
             elif step == "undo" and turn.last:
-                n_answers -= desk.undo(study, turn.token, turn.last.number)
+                n_answers -= desk.undo(study, turn.token, turn.last.number, "one")
             elif turn.current:
-                n_answers += desk.answer(study, turn.token, turn.current.number, 1) - (
+                n_answers += desk.answer(study, turn.token, turn.current.number, 1, "one") - (
                     step == "fail"
                 )
             study.rows("ROLLBACK" if step == "fail" else "COMMIT")

@@ -17,10 +17,13 @@ from pairlearn._utils.types import Ints
 
 PERSON = "person"
 MOST_UNDONE = 3
-"""Whoever gives another judge's name can go back no further than this."""
+"""How many answers in a row a judge may take back."""
 _SERVED = """
-    SELECT number, judge, first, second, targeted, answer, pair IS NOT NULL AS replied
-    FROM pairs LEFT JOIN replies ON pair = number AND swapped = 0 ORDER BY NOT replied, number
+    SELECT number, judge, first, second, targeted, answer, digest,
+        replies.pair IS NOT NULL AS replied
+    FROM pairs LEFT JOIN replies ON replies.pair = number AND swapped = 0
+    LEFT JOIN browsers ON browsers.pair = number
+    ORDER BY NOT replied, number
 """
 _REPLY = """
     INSERT OR REPLACE INTO replies
@@ -47,8 +50,14 @@ class Turn(NamedTuple):
     current: Served | None
     last: Served | None
     """The pair whose answer may be taken back."""
+    last_browser: str | None
+    """The browser that gave that answer, if it is known."""
     upcoming: Pair | None
     """The likely next pair, whose photos can load in the meantime."""
+
+    def undoable(self, browser: str | None) -> Served | None:
+        """Return the pair whose answer this browser may take back, which it must have given."""
+        return self.last if browser and browser == self.last_browser else None
 
 
 @dataclass
@@ -59,6 +68,8 @@ class _Person:
     served: list[Served] = field(default_factory=list)
     answers: list[float | None] = field(default_factory=list)
     """Those to the first of the served pairs. None is a skip."""
+    browsers: list[str | None] = field(default_factory=list)
+    """The browser that gave each of the answers, if it is known."""
     had: set[Key] = field(default_factory=set)
     upcoming: Pair | None = None
 
@@ -78,12 +89,13 @@ class Desk:
         named = study.rows("SELECT number, name, token FROM people JOIN judges ON number = judge")
         people, served = {row[0]: _Person(*row) for row in named}, []
         self._last_written = 0
-        for number, judge, *ends, answer, replied in study.rows(_SERVED):
+        for number, judge, *ends, answer, browser, replied in study.rows(_SERVED):
             served.append(pair := self._pair(*ends))
             if person := people.get(judge):
                 person.served.append(Served(number, pair))
                 person.had.add(pair.key)
                 person.answers += [answer] * replied
+                person.browsers += [browser] * replied
                 self._last_written = max(self._last_written, number)
         self._supply = Supply(self._items, self._design, served)
         self._people = {person.token: person for person in people.values()}
@@ -143,7 +155,9 @@ class Desk:
         if self._items.photos and len(person.served) < self._quota:
             person.upcoming = supply.choose(person.had, person.number)
 
-    def answer(self, study: Study, token: str, number: int, answer: float | None) -> bool:
+    def answer(
+        self, study: Study, token: str, number: int, answer: float | None, browser: str | None
+    ) -> bool:
         """Return whether the study holds this answer now. One that comes twice counts once."""
         person = self._people[token]
         n_done = len(person.answers)
@@ -151,23 +165,31 @@ class Desk:
             seconds = time.monotonic() - self._shown.get(token, self._began)
             reason = "the judge skipped it" if answer is None else None
             study.rows(_REPLY, number, answer, reason, round(seconds, 3))
+            if browser:
+                study.rows("INSERT OR REPLACE INTO browsers VALUES (?, ?)", number, browser)
             person.answers.append(answer)
+            person.browsers.append(browser)
             self.serve(study, token)
             return True
         numbers = (each.number for each in person.served)
         return (number, answer) in zip(numbers, person.answers, strict=False)
 
-    def undo(self, study: Study, token: str, number: int) -> bool:
+    def undo(self, study: Study, token: str, number: int, browser: str | None) -> bool:
         """Return whether that pair is the judge's open one now."""
         person = self._people[token]
-        if (last := self._turn(person).last) and last.number == number:
+        if (last := self._turn(person).undoable(browser)) and last.number == number:
             study.rows("DELETE FROM replies WHERE pair = ?", number)
+            study.rows("DELETE FROM browsers WHERE pair = ?", number)
             person.answers.pop()
+            person.browsers.pop()
             self._changed.add(token)
         return number in (each.number for each in person.served[len(person.answers) :][:1])
 
-    def change(self, study: Study, token: str, number: int, answer: float | None) -> bool:
-        return self.undo(study, token, number) and self.answer(study, token, number, answer)
+    def change(
+        self, study: Study, token: str, number: int, answer: float | None, browser: str | None
+    ) -> bool:
+        is_open = self.undo(study, token, number, browser)
+        return is_open and self.answer(study, token, number, answer, browser)
 
     def next_round(self, study: Study, plan: Ints) -> None:
         self._supply.use(plan)
@@ -180,4 +202,5 @@ class Desk:
         served, n_done = person.served, len(person.answers)
         current = served[n_done] if n_done < min(len(served), self._quota) else None
         last = served[n_done - 1] if n_done and len(served) - n_done <= MOST_UNDONE else None
-        return Turn(person.name, person.token, n_done, current, last, person.upcoming)
+        browser = person.browsers[-1] if last else None
+        return Turn(person.name, person.token, n_done, current, last, browser, person.upcoming)

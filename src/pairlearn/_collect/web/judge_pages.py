@@ -1,6 +1,7 @@
 """What a judge sees: the way in, a pair, and the end."""
 
 import re
+from hashlib import sha256
 from typing import Any, NamedTuple
 from unicodedata import category, normalize
 from urllib.parse import parse_qs, urlsplit
@@ -8,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 from flask import Response, abort, request
 
 from pairlearn._collect.web.cards import Cards
-from pairlearn._collect.web.desk import Served, Turn
+from pairlearn._collect.web.desk import Served, Turn, new_token
 from pairlearn._collect.web.rates import Rate
 from pairlearn._collect.web.rendering import message, page, see
 from pairlearn._collect.web.site import Site
@@ -26,6 +27,38 @@ _STALE = (
     "That was for a pair which is not your current one, so nothing was changed. This is where you "
     "are now."
 )
+_NOT_UNDONE = (
+    "Only the latest answers can be taken back, and only in the browser that gave them. Nothing "
+    "was changed."
+)
+
+
+class _Cookie(NamedTuple):
+    """What a browser keeps. A name leads anyone to the `token`, but no page shows the `code`."""
+
+    token: str
+    """That of the judge who last entered in this browser."""
+    code: str
+    """A random one, which stays the same for every judge who uses this browser."""
+
+    @classmethod
+    def sent(cls) -> "_Cookie":
+        token, _, code = request.cookies.get(_COOKIE, "").partition(".")
+        return cls(token, code if re.fullmatch("[0-9a-f]+", code) else "")
+
+
+def _browser() -> str | None:
+    """Return the name that the study has for this request's browser, if that sent its code."""
+    code = _Cookie.sent().code
+    return sha256(code.encode()).hexdigest()[:32] if code else None
+
+
+def _remembering(response: Response, token: str) -> Response:
+    """Have the browser keep this judge's token, and a code of its own."""
+    content = f"{token}.{_Cookie.sent().code or new_token()}"
+    # With no path, the cookie is for this study's link alone, wherever a proxy has put that.
+    response.set_cookie(_COOKIE, content, _COOKIE_SECONDS, path=None, httponly=True, samesite="Lax")
+    return response
 
 
 class _Name(NamedTuple):
@@ -54,7 +87,7 @@ class JudgePages:
             return self._join(_name(request.form.get("name", "")), "sure" in request.form)
         linked = next(filter(str.strip, (request.args.get(key, "") for key in _IN_LINK)), "")
         if not linked or _PLACEHOLDER.fullmatch(linked):
-            known = self._desk.turns.get(request.cookies.get(_COOKIE, ""))
+            known = self._desk.turns.get(_Cookie.sent().token)
             return see(known.token) if known and "new" not in request.args else self._welcome()
         name = _name(linked)
         if self._settings.instructions and not (name.problem or self._called(name.text)):
@@ -72,16 +105,20 @@ class JudgePages:
             if request.method == "POST":
                 abort(404)
             return see("./")
-        if request.method == "POST":
-            if not self._act(token):
-                return self._show(self._desk.turns[token], _STALE)
-            # A script takes the next page at once. A browser must not send the form again.
-            return (
-                self._show(self._desk.turns[token]) if "X-Script" in request.headers else see(token)
-            )
+        response = self._after_form(token) if request.method == "POST" else self._view(token)
+        return response if _browser() else _remembering(response, token)
+
+    def _after_form(self, token: str) -> Response:
+        notice = self._act(token)
+        # A script takes the next page at once. A browser must not send the form again.
+        if notice or "X-Script" in request.headers:
+            return self._show(self._desk.turns[token], notice)
+        return see(token)
+
+    def _view(self, token: str) -> Response:
         turn, view = self._desk.turns[token], request.args.get("view")
-        if view == "last" and turn.last:
-            return self._pair(turn, turn.last, None)
+        if view == "last" and (last := turn.undoable(_browser())):
+            return self._pair(turn, last, None)
         if view == "end" and not self._settings.design.n_pairs:
             return self._end(turn, None)
         if self._desk.wants_pair(turn):
@@ -109,22 +146,20 @@ class JudgePages:
             abort(429)
         if token is None:
             return self._welcome(409, name.text, problem="That name is taken. Please add to it.")
-        response = see(token)
-        # With no path, the cookie is for this study's link alone, wherever a proxy has put that.
-        response.set_cookie(
-            _COOKIE, token, _COOKIE_SECONDS, path=None, httponly=True, samesite="Lax"
-        )
-        return response
+        return _remembering(see(token), token)
 
-    def _act(self, token: str) -> bool:
+    def _act(self, token: str) -> str | None:
+        """Do what the form asks, or else return the reason why not."""
         form, answers = request.form, _ANSWERS[self._settings.kind]
         number, given = form.get("pair", type=int), form.get("answer")
         if number is None or given not in (*answers, "undo"):
             abort(400)
         if given == "undo":
-            return self._run(self._desk.undo, token, number)
-        method = self._desk.change if "change" in form else self._desk.answer
-        return self._run(method, token, number, answers[given])
+            return None if self._run(self._desk.undo, token, number, _browser()) else _NOT_UNDONE
+        method, refusal = (
+            (self._desk.change, _NOT_UNDONE) if "change" in form else (self._desk.answer, _STALE)
+        )
+        return None if self._run(method, token, number, answers[given], _browser()) else refusal
 
     def _welcome(
         self, status: int = 200, name: str = "", sure: bool = False, problem: str | None = None
@@ -144,6 +179,7 @@ class JudgePages:
             settings=self._settings,
             notice=notice,
             turn=turn,
+            undoable=turn.undoable(_browser()),
             number=served.number,
             changing=served is not turn.current,
             common=fields(served.pair.first, shared=True),
@@ -155,4 +191,12 @@ class JudgePages:
         """Prolific asks that the code in its link be shown too."""
         code = parse_qs(urlsplit(self._settings.completion_url or "").query).get("cc", [None])[0]
         status = 409 if notice else 200
-        return page("end", status, settings=self._settings, notice=notice, turn=turn, code=code)
+        return page(
+            "end",
+            status,
+            settings=self._settings,
+            notice=notice,
+            turn=turn,
+            undoable=turn.undoable(_browser()),
+            code=code,
+        )
