@@ -59,7 +59,8 @@ def best_and_worst(lists):
     )
 
 
-def read(line):
+def read(line, **choices):
+    """`choices` are those that a command adds, as a leaderboard adds `featureless`."""
     found = []
 
     @click.command()
@@ -67,6 +68,7 @@ def read(line):
     @options.features
     @options.reading(answers=True)
     def command(files, paths, **columns):
+        files.choose(**choices)
         found.extend([*items_and_pairs(files, paths, **columns), " ".join(files.account.values())])
 
     with warnings.catch_warnings(record=True) as warned:
@@ -75,16 +77,16 @@ def read(line):
     return Read(*found[:2], " ".join([*(str(each.message) for each in warned), found[2]]))
 
 
-def refusal(line, match=None):
+def refusal(line, match=None, **choices):
     with pytest.raises(InputError, match=match) as error:
-        read(line)
+        read(line, **choices)
     return str(error.value)
 
 
-def suggestions(line, match=None):
+def suggestions(line, match=None, **choices):
     """Return each run of options in the message that refuses these files."""
-    option = r"--(?:column|means) (?:(?:'[^']*'|\"'\")+|\S*[^\s.,;])"
-    return re.findall(rf"{option}(?: {option})*", refusal(line, match))
+    option = r"--(?:column|means|where|pool) (?:(?:'[^']*'|\"'\")+|\S*[^\s.,;])"
+    return re.findall(rf"{option}(?: {option})*", refusal(line, match, **choices))
 
 
 def write(name, table, **options):

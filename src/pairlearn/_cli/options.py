@@ -220,6 +220,19 @@ def _assignments(
     return found
 
 
+def _conditions(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """Return the values that were given for each column."""
+    values: dict[str, list[str]] = {}
+    for condition in given:
+        column, sign, value = condition.partition("=")
+        if not sign:
+            raise click.BadParameter(f"Write {option.metavar}; not {condition!r}.")
+        values.setdefault(column, []).append(value)
+    return values
+
+
 def _mark(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
     if given is not None and given not in _MARKS:
         raise click.BadParameter("Give point or comma.")
@@ -271,7 +284,21 @@ _FOR_ANSWERS = (
         callback=_assignments,
         metavar="ANSWER=MEANING",
         help="Say what an answer means, as in 1=second: first, second, tie, same, different, yes, "
-        "no, best, worst, skip or a share. Repeatable.",
+        "no, best, worst, skip or a share. For ranks, give 1=largest or 1=smallest. Repeatable.",
+    ),
+    click.option(
+        "--where",
+        multiple=True,
+        callback=_conditions,
+        metavar="COLUMN=VALUE",
+        help="Read only the rows of PAIRS that have this value, such as those of one question. "
+        "Repeatable.",
+    ),
+    click.option(
+        "--pool",
+        multiple=True,
+        metavar="COLUMN",
+        help="Count the answers under all of this column's values as one question. Repeatable.",
     ),
     click.option(
         "--reverse",
@@ -306,7 +333,8 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
             own = ("column", "means", "reverse", "all_rows", "missing")
             choices = (given.pop(name) for name in own if answers)
             address = given.pop("scheduler")
-            with Inputs(hints, *choices, scheduler=address) as files:
+            rows = {name: given.pop(name) for name in ("where", "pool") if answers}
+            with Inputs(hints, *choices, **rows, scheduler=address) as files:
                 command(files=files, **given)
 
         decorated: Callable[..., None] = run

@@ -38,6 +38,8 @@ class UncoupledRegressor(Regressor, PublishedEstimator):
         """With `moments`, the fit needs no more of the population than its means and covariance."""
         if not isinstance(answers, OneSided):
             self._expect(Comparisons, answers)._refuse_covariates(type(self).__name__)
+            if self.target is not None:
+                answers._require_direction()
         answers._refuse_unlearnable()
         rows = self._rows_for(X, answers)
         sample = self._sample(rows, answers, population, moments and rows.width <= WIDEST)

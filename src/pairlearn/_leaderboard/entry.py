@@ -42,6 +42,8 @@ def leaderboard(
     means: Mapping[Any, Any] | None = None,
     reverse: bool = False,
     all_rows: bool = False,
+    where: Mapping[str, Any] | None = None,
+    pool: str | Sequence[str] = (),
     **columns: str | Sequence[str] | None,
 ) -> Table:
     """Rank the items of a table of comparisons by the Bradley-Terry model, best first.
@@ -75,7 +77,7 @@ def leaderboard(
         Give scores and effects in Elo points: a mean of 1,000, and 400 for odds of 10 to 1.
     random_state : int, RandomState or Generator, optional
         It seeds the search for segments. None is the same as 0.
-    means, reverse, all_rows, **columns
+    means, reverse, all_rows, where, pool, **columns
         How to read the frame, as in `Comparisons.from_frame`.
 
     Returns
@@ -102,8 +104,8 @@ def leaderboard(
     """
     names = as_names(control, "control"), as_names(cluster, "cluster")
     request = Request(*names, by, segments, weigh_judges, prior, level, elo, random_state)
-    choices = replace(Choices.of(columns, means, reverse, False, all_rows), **request.choices)
-    read = read_pairs(as_answers(frame), None, choices)
+    choices = Choices.of(columns, means, reverse, False, all_rows, (), where, pool)
+    read = read_pairs(as_answers(frame), None, replace(choices, **request.choices))
     assert read.items is not None
     return request.run(read.items, Comparisons._of(read, len(read.items.ids)), [read])
 
@@ -153,7 +155,7 @@ class Request:
     def choices(self) -> dict[str, Any]:
         """How the answers must be read."""
         marks = tuple(filter(None, (*self.clusters, self.by)))
-        return {"controls": self.controls, "marks": marks, "featureless": True}
+        return {"controls": self.controls, "marks": marks, "by": self.by, "featureless": True}
 
     def run(self, items: Items, pairs: Comparisons, readings: Sequence[Reading]) -> Table:
         pairs._refuse_unlearnable()

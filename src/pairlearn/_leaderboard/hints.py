@@ -10,16 +10,13 @@ from pairlearn._data.layouts.search import spelled
 from pairlearn._utils.errors import quote
 from pairlearn._utils.warnings import Private, warn
 
-_PROMPTS = {"prompt", "question", "query", "qid", "instruction", "task", "topic", "problem"}
-
 
 def warn_of_unused(reading: Reading, clustered: bool) -> None:
     table, unused = reading.origin.table, reading.unused
-    prompts = (name for name in unused if _PROMPTS.intersection(names.tokens(name)))
-    recurring = (
-        n for n in prompts if not is_length(n) and 1 < table.text(n).n_unique() < table.n_rows
-    )
-    if not clustered and (prompt := next(recurring, None)):
+    prompts = (name for name in unused if names.may_be_prompt(name) and not is_length(name))
+    sizes = {name: table.text(name).n_unique() for name in prompts}
+    recurring = [name for name in sizes if 1 < sizes[name] < table.n_rows]
+    if not clustered and (prompt := max(recurring, key=sizes.__getitem__, default=None)):
         table.warn(
             "unused_prompt",
             "{where}: {name} looks like a prompt. Answers to one prompt are not independent, so "
@@ -28,7 +25,7 @@ def warn_of_unused(reading: Reading, clustered: bool) -> None:
             option=spelled(table, cluster=prompt),
         )
     # A prompt's own length favours neither item.
-    lone = [n for n in unused if is_length(n) and not _PROMPTS.intersection(names.tokens(n))]
+    lone = [n for n in unused if is_length(n) and not names.may_be_prompt(n)]
     if not any(map(is_length, reading.covariates)) and (lengths := lengths_among(unused) or lone):
         table.warn(
             "unused_length",

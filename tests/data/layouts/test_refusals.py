@@ -112,7 +112,8 @@ def test_where_the_cells_do_not_show_it_no_meaning_is_guessed(fruit, cells):
 
 
 def test_a_scale_is_offered_both_ways(fruit):
-    up, down = suggestions(write("p.csv", said(np.where(np.arange(40) == 1, 2, 1), 5)))
+    k = np.arange(40)
+    up, down = suggestions(write("p.csv", said(1 + k % 3 + k % 2, 9 - k % 2)))
     assert read(f"p.csv {up}").pairs.outcome.round().tolist() == (~FLIP).tolist()
     assert read(f"p.csv {down}").pairs.outcome.round().tolist() == FLIP.tolist()
 
@@ -150,4 +151,4 @@ def test_ranks_that_are_no_places_are_offered_as_ranks(items):
 def test_a_result_that_the_score_contradicts(items):
     scores = {"home_score": 1 * ~FLIP, "away_score": 1 * FLIP}
     line = f"{items} {write('p.csv', {'home': ONE, 'away': OTHER, 'HTR': 'D', **scores})}"
-    assert read(f"{line} {suggestions(line, 'often disagree')[0]}").answers() == in_order(TWOS)
+    assert read(f"{line} {suggestions(line, 'and the scores')[0]}").answers() == in_order(TWOS)

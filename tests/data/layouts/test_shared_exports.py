@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.reading import read, tally
+from tests.reading import read, refusal, suggestions, tally
 
 
 def expected(path):
@@ -14,6 +14,8 @@ def expected(path):
             table[side] = table.filter(regex=f"{end}$").agg("|".join, axis=1)
     if alike := "same" in table:
         outcome = table["same"].astype(int)
+    elif "outcome" in table:
+        outcome = table["outcome"].astype(float)
     else:
         outcome = table["winner"].map({"first": 1, "second": 0, "tie": 0.5})
     judges = [table["judge"]] if "judge" in table else []
@@ -53,3 +55,44 @@ def test_an_export_gives_its_answers(shared, monkeypatch, folder, arguments, sai
     names = ["|".join(c or "" for c in row) for row in cells] if found.items.numbered else None
     assert found.answers(bool(judges), names) == answers
     assert said in found.said
+
+
+@pytest.mark.parametrize(
+    ("path", "option"),
+    [
+        ("questions_pooled/votes.csv", "--where category=safety"),
+        ("ids_become_features/tastings.csv", ""),
+        ("ids_become_features_replies/annotations.json", ""),
+        (
+            "tie_code_taken_for_scale/verdicts.csv",
+            "--means 1=first --means 2=second --means 0=tie",
+        ),
+        ("both_orders/pair.jsonl", ""),
+        ("bystander_taken_for_answer/results.csv", ""),
+        (
+            "bystander_taken_for_answer_index/labels.json",
+            "--means 1=first --means 2=second --means 0=tie",
+        ),
+        ("wrong_advice_counts/contests.csv", ""),
+        ("short_rows/batch.csv", ""),
+    ],
+)
+def test_an_export_gives_a_leaderboard_its_answers(shared, monkeypatch, path, option):
+    monkeypatch.chdir(shared / "layouts/exports")
+    if option:
+        assert option == suggestions(path, featureless=True)[0]
+    found = read(f"{path} {option}", featureless=True)
+    answers, judges = expected(f"{path.partition('/')[0]}/expected.csv")
+    names = found.items.features.text("response") if found.items.numbered else None
+    assert found.answers(bool(judges), names) == answers
+
+
+def test_the_exports_with_no_one_right_reading(shared, monkeypatch):
+    monkeypatch.chdir(shared / "layouts/exports")
+    refusal("triplets/triplets.csv", "'anchor' holds a third item.*these are triplets")
+    assert len(suggestions("criteria_as_judges/verdicts.csv", "'helpful', 'safe', 'concise'")) == 4
+    assert "8 answers about no item ('N/A'), from row 2" in read("missing_item/judgements.csv").said
+    found = read("wrong_advice_conjoint/conjoint.csv")
+    assert "group: 'obsnum'; chosen: 'choice'" in found.said
+    assert "11 answers about two items with equal features" in found.said
+    assert found.pairs.n_pairs == 2 * 200 - 11

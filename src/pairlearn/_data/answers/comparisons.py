@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairlearn._data.answers.base import read_only
+from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs, draw_pairs
 from pairlearn._data.tables.table import Table
@@ -99,6 +100,23 @@ class Comparisons(Pairs):
         return PairCounts.merge(
             self._first, self._second, outcome, self._weight, self._n_items, own
         )
+
+    def _require_direction(self, known: KnownLabels | None = None) -> None:
+        """Before values get real units, ask which way ranks run, unless the labels show it."""
+        if self._direction_question and not (known and self._agree_with(known)):
+            raise InputError(self._direction_question)
+
+    def _agree_with(self, known: KnownLabels) -> bool:
+        """Return whether the labelled items plainly win more often, the larger their labels are."""
+        from scipy.stats import kendalltau  # It is slow to import.
+
+        ends, weight = np.append(self._first, self._second), np.tile(self._weight, 2)
+        won = np.append(self._answer, 1 - self._answer) * weight
+        wins, total = (np.bincount(ends, w, self._n_items)[known.rows] for w in (won, weight))
+        if (compared := total > 0).sum() < 3:
+            return False
+        shares = wins[compared] / total[compared]
+        return bool(kendalltau(shares, known.labels[compared], alternative="greater").pvalue < 0.05)
 
     def _refuse_covariates(self, user: str) -> None:
         if self._controls:

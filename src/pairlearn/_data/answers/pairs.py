@@ -30,6 +30,8 @@ class Pairs(Answers):
     _alike: ClassVar[bool]
     _if_all_tie: ClassVar[str]
     _reading: str | None = None
+    _direction_question: str | None = None
+    """For pairs from ranks that may run either way: the message that asks which."""
     _targeted: Bools | None = None
     _covariates: Floats | None = None
     _controls: tuple[str, ...] = ()
@@ -87,6 +89,8 @@ class Pairs(Answers):
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
         all_rows: bool = False,
+        where: Mapping[str, Any] | None = None,
+        pool: str | Sequence[str] = (),
         control: str | Sequence[str] = (),
         **columns: str | Sequence[str] | None,
     ) -> Self:
@@ -105,18 +109,24 @@ class Pairs(Answers):
             take a list, as in `judges=["ann", "bo"]`.
         means : dict, optional
             What some answers mean, as in `{1: "second"}`: "first", "second", "tie", "same",
-            "different", "yes", "no", "best", "worst", "skip" or a share.
+            "different", "yes", "no", "best", "worst", "skip" or a share. For ranks, give
+            `{1: "largest"}` or `{1: "smallest"}`.
         reverse : bool
             Turn every answer round, as when the question was which is smaller.
         all_rows : bool
             Also count the rows that a column such as `valid` marks as invalid.
+        where : dict, optional
+            Read only the rows with these values, as in `{"question": "safety"}`. A list gives
+            several values for one column.
+        pool : str or list of str
+            Columns whose values count as one question, though their answers give opposed orders.
         control : str or list of str
             For comparisons: what sways a judge, and is no part of the value. Each is a column with
             one number an answer; a stem such as "length" for `length_a` and `length_b`, which
             gives the log of their ratio; or "side", for being shown first.
         """
         roles = {"first": first, "second": second, **columns}
-        choices = Choices.of(roles, means, reverse, cls._alike, all_rows, control)
+        choices = Choices.of(roles, means, reverse, cls._alike, all_rows, control, where, pool)
         items = Ids.of(ids)
         return cls._of(read_pairs(as_answers(frame), items, choices), len(items))
 
@@ -129,6 +139,8 @@ class Pairs(Answers):
         means: Mapping[Any, Any] | None = None,
         reverse: bool = False,
         all_rows: bool = False,
+        where: Mapping[str, Any] | None = None,
+        pool: str | Sequence[str] = (),
         control: str | Sequence[str] = (),
         **columns: str | Sequence[str] | None,
     ) -> tuple[Any, list[str], Self]:
@@ -138,7 +150,7 @@ class Pairs(Answers):
         if there are none. Without ids, equal items are one, and are numbered from 1. The keywords
         are those of `from_frame`.
         """
-        choices = Choices.of(columns, means, reverse, cls._alike, all_rows, control)
+        choices = Choices.of(columns, means, reverse, cls._alike, all_rows, control, where, pool)
         read = read_pairs(as_answers(frame), None, choices)
         assert read.items is not None
         ids, table, X = read.items.ids, read.items.features, None
@@ -164,7 +176,7 @@ class Pairs(Answers):
             targeted=read.targeted,
         )
         pairs._judge, pairs._lists = read.judge, read.origin.group
-        pairs._contrasts = read.contrasts
+        pairs._contrasts, pairs._direction_question = read.contrasts, read.direction_question
         pairs._keep_covariates(read.covariates)
         pairs._reading = f"{read.account} {read.example}"
         return pairs
@@ -219,7 +231,8 @@ class Pairs(Answers):
             whole._lists = np.concatenate(
                 [np.where(own < 0, -1, own * len(parts) + k) for k, own in enumerate(lists)]
             )
-        whole._reading = None
+        questions = (part._direction_question for part in parts)
+        whole._reading, whole._direction_question = None, next(filter(None, questions), None)
         return whole
 
     def flipped(self, probability: float, random_state: Seed = None) -> Self:

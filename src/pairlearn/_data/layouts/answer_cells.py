@@ -69,14 +69,45 @@ class AnswerCells:
 
     def are_answers(self, codes: bool) -> bool:
         """Return whether most filled cells could be answers. With `codes`, bare numbers count."""
+        return self.explained(codes) > 0.5
+
+    def explained(self, codes: bool) -> float:
+        """Return the share of the filled cells that could be answers, or say that there is none.
+
+        With `codes`, numbers count if they are few, are shares, or lie on the user's scale.
+        """
         readings = self.each(self.sides.outcome), self.each(words.likeness), self.given()
         known = ~np.isnan(readings).all(axis=0) | self.said("skip")
         seen = self.codes[~np.isnan(self.codes)]
-        few = len(seen) <= _FEW_CODES or ((seen >= 0) & (seen <= 1)).all()
-        if codes and (few or self.search.choices.means):
+        if codes and (len(seen) <= _FEW_CODES or ((seen >= 0) & (seen <= 1)).all()):
             known |= ~np.isnan(self.codes)
+        elif codes and len(ends := self.scale_ends()) > 1:
+            known |= (self.codes >= min(ends)) & (self.codes <= max(ends))
         filled = ~self.empty[self.at]
-        return bool(2 * (known[self.at] | ~np.isnan(self.by_id))[filled].sum() > filled.sum())
+        answered = (known[self.at] | ~np.isnan(self.by_id))[filled]
+        if 2 * answered.sum() > len(answered):
+            declined = self.each(lambda cell: words.phrase(cell[:100]) in words.NO_ANSWER) == 1
+            answered |= declined[self.at][filled]
+        return float(answered.sum() / max(len(answered), 1))
+
+    def scale_ends(self) -> dict[float, float]:
+        """Return the codes that the user gave to one side or the other, each with its outcome."""
+        return {
+            code: OUTCOMES[word]
+            for cell, word in self.search.choices.means.items()
+            if OUTCOMES.get(word) in (0, 1)
+            and not np.isnan(code := words.YES_NO.get(cell, as_number(cell)))
+        }
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether every filled cell is a number, or yes or no."""
+        return bool((self.empty | ~np.isnan(self.codes)).all())
+
+    @property
+    def are_ids(self) -> bool:
+        """Whether most filled cells are one of their row's two ids."""
+        return bool(2 * (~np.isnan(self.by_id)).sum() > (~self.empty)[self.at].sum())
 
     def place(self) -> str:
         return f"{self.search.table.source}, column {listing(self.columns, 3)}"

@@ -1,17 +1,22 @@
 """Answers that are numbers, or yes and no. They mean nothing until a name or the user says what."""
 
+from itertools import combinations
 from typing import NoReturn
 
 import numpy as np
 
 from pairlearn._data.layouts import words
 from pairlearn._data.layouts.answer_cells import AnswerCells
-from pairlearn._data.layouts.search import OUTCOMES, as_number, key
+from pairlearn._data.layouts.search import either, key
 from pairlearn._data.tables.missing_codes import CODES
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Bools, Floats
 
 _SAYS_YES, _SAYS_NO = ("outcome", "first_wins", "same"), ("second_wins", "different")
+_FEW = 4
+"""More codes than these are a scale."""
+
+Meanings = list[tuple[str, str]]
 
 
 def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools) -> Floats:
@@ -38,12 +43,7 @@ def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools
 
 def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
     """Place the codes between the two ends that the user explained. Of two codes, one will do."""
-    ends = {
-        code: OUTCOMES[word]
-        for cell, word in cells.search.choices.means.items()
-        if OUTCOMES.get(word) in (0, 1)
-        and not np.isnan(code := words.YES_NO.get(cell, as_number(cell)))
-    }
+    ends = cells.scale_ends()
     are_outcomes = seen[0] >= 0 and seen[-1] <= 1 and set(ends) <= {0, 1}
     if len(ends) == 1:
         ((code, share),) = ends.items()
@@ -60,20 +60,51 @@ def _on_a_scale(cells: AnswerCells, seen: Floats) -> Floats | None:
 
 
 def _refuse(cells: AnswerCells, seen: Floats, alike: bool | None) -> NoReturn:
-    low, high = (key(cells.distinct[int((cells.codes == code).argmax())]) for code in seen[[0, -1]])
+    search = cells.search
+    written = [
+        key(cells.distinct[int((cells.codes == code).argmax())]) for code in seen[: _FEW + 1]
+    ]
+    high = key(cells.distinct[int((cells.codes == seen[-1]).argmax())])
     meanings = ["first", "second"] * (not alike) + ["same", "different"] * (alike is not False)
     if seen[0] >= 0 and seen[-1] <= 1:
         high = high if seen[-1] == 1 else "1"
     if len(seen) <= 2 or seen[-1] <= 1 <= seen[0] + 1:
-        remedy = f"Say what {high} means, with {cells.search.meanings(high, *meanings)}."
+        remedy = f"Say what {high} means, with {search.meanings(high, *meanings)}."
     else:
-        up, down = (
-            cells.search.meaning((low, one), (high, other))
-            for one, other in (meanings[:2], meanings[1::-1])
-        )
-        remedy = f"Say what each means. For a scale its two ends will do: {up} or {down}."
+        remedy = "Say what each means."
+        if ways := [] if alike or len(seen) > _FEW else _sides_and_ties(cells, seen, written):
+            options = either(search.meaning(*way) for way in ways)
+            remedy += f" For two sides and a tie, give whichever is true of {options}."
+        if not (ways and len(seen) == 3):  # A scale of three is among those ways.
+            up, down = (
+                search.meaning((written[0], one), (high, other))
+                for one, other in (meanings[:2], meanings[1::-1])
+            )
+            remedy += f" For a scale its two ends will do: {up} or {down}."
     shown = listing(cells.distinct.filter(np.isin(cells.codes, seen)).sort(), 5)
     raise InputError(
         f"{cells.place()} is ambiguous: the codes {shown} mean different things in different "
         f"exports. {remedy}"
     )
+
+
+def _sides_and_ties(cells: AnswerCells, seen: Floats, written: list[str]) -> list[Meanings]:
+    """Return the ways in which two codes are the sides and the rest are ties, the likeliest first.
+
+    Of three codes any may be the tie. Of four, the sides are taken to be two neighbours.
+    """
+    times = [np.sum(cells.codes[cells.at] == code) for code in seen]
+    sides = sorted(
+        combinations(range(len(seen)), 2), key=lambda two: -times[two[0]] - times[two[1]]
+    )
+    if len(seen) > 3:
+        sides = [(one, other) for one, other in sides if other == one + 1][:2]
+    return [
+        [
+            (written[one], order[0]),
+            (written[other], order[1]),
+            *((cell, "tie") for k, cell in enumerate(written) if k not in (one, other)),
+        ]
+        for one, other in sides
+        for order in (("first", "second"), ("second", "first"))
+    ]

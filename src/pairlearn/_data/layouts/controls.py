@@ -23,12 +23,12 @@ def set_aside(search: Search) -> list[str]:
     """Return the columns that describe the answers, which no layout may take for its own."""
     table, choices = search.table, search.choices
     controls = [column for name in choices.controls for column in _columns(table, name)]
-    if not choices.marks:
+    if not (marked := (*choices.marks, *choices.pooled, *search.aside)):
         return controls
     # Answers may be clustered by a column that plays a role too, such as the judge or one side.
     usual = [*names.GROUPINGS, *(word for role in _SHARED_ROLES for word in names.ROLES[role])]
     sides = {name for each in names.find_twins(table.columns, _FAMILIES) for name in each.columns}
-    marks = (name for name in map(table.find, choices.marks) if name and name not in sides)
+    marks = (name for name in map(table.find, marked) if name and name not in sides)
     return [*controls, *(name for name in marks if names.standing(name, usual) is None)]
 
 

@@ -6,6 +6,7 @@ from pairlearn._data.layouts.exports.crowd_platforms import without_platform
 from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
 from pairlearn._data.layouts.exports.label_studio import from_label_studio
 from pairlearn._data.layouts.exports.two_tables import qualify_ids
+from pairlearn._data.layouts.picked_rows import pick_rows
 from pairlearn._data.layouts.readers import (
     groups,
     lists,
@@ -16,7 +17,8 @@ from pairlearn._data.layouts.readers import (
     win_matrix,
 )
 from pairlearn._data.layouts.refusal import no_layout
-from pairlearn._data.layouts.search import Choices, Layout, Search
+from pairlearn._data.layouts.search import Choices, Layout, Search, UnansweredError
+from pairlearn._data.layouts.triplets import refuse_triplets
 from pairlearn._data.tables.captions import is_qualtrics, with_captions
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
@@ -39,10 +41,6 @@ _SURVEYS = (survey_lists.column_for_each_choice, survey_pairs.column_for_each_pa
 _EXPORTS = (without_platform, from_label_studio, qualify_ids)
 
 
-class UnansweredError(InputError):
-    """The table has pairs, but no answer to any."""
-
-
 def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:
     search = Search(table, ids, choices)
     named = [name for role in choices.columns for name in search.lists[role]]
@@ -56,8 +54,14 @@ def start(table: SourceTable, ids: Ids | None, choices: Choices) -> Search:
 
 def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:
     plain = Search(with_captions(table), ids, choices)
+    # The user may name a column as the file has it, or as an export's step leaves it.
+    pick_rows(plain, filter(table.find, choices.where))
     for step in _EXPORTS:
         step(plain)
+    pick_rows(plain, plain.choices.where)
+    pooled = [name for name in plain.choices.pooled if not table.find(name)]
+    for name in pooled:
+        plain.table.column(name, "Correct the column to pool.")
     plain.aside = set_aside(plain)
     marks = leave_out_invalid(valid := plain.anew())
     if valid.left_out and not valid.table.n_rows:
@@ -67,7 +71,7 @@ def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[
     # With no other answers, a column such as `valid` may be the answer itself.
     if marks and (found := _fitting(plain)) and not set(marks) <= set(found[0].free):
         return found
-    raise no_layout(valid)
+    raise no_layout(valid, _fitting)
 
 
 def _fitting(export: Search) -> tuple[Search, Layout] | None:
@@ -79,5 +83,6 @@ def _fitting(export: Search) -> tuple[Search, Layout] | None:
         if not set(search.named) <= {*search.taken, "weight", "judge", "prompt"}:
             continue
         if export.choices.alike in (None, layout.alike):
+            refuse_triplets(search)
             return search, layout
     return None

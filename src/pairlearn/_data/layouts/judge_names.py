@@ -21,26 +21,54 @@ _QUESTIONS = {
 }
 _QUALITY = re.compile(r".{2,}(er|est|ness|ity|ty|ncy|acy|nce|ion|ful|ive|al|ing|ous|ble|thy)")
 """How an adjective, or the noun for one, ends."""
+_CRITERION = re.compile(
+    r".{3,}(ful|ness|ility|ality|able|ible|ous|less|ative|itive|ctive|sive|ency|ence|acy|thy|tion)"
+    r"|(safe|concise|clear|accurate|correct|honest|fluent|coherent|relevant|complete|polite|toxic"
+    r"|brief|short|long|simple|easy|fun|funny|fair|fresh|sweet|salty|sour|bitter|spicy|tasty|crisp"
+    r"|cheap|fast|quick|sharp|bright|loud|clean|warm|soft|smooth|strong|natural|formal|friendly"
+    r"|lively|boring|pretty|modern|novel|original|factual|verbose|detailed|engaging|interesting"
+    r"|convincing|realistic|aesthetic|good|nice|calm|happy)(r|er|ly|ty)?"
+    r"|clarity|brevity|beauty|harm|humou?r|length|depth|speed|logic|format|fidelity|quality|aroma"
+    r"|smell|odou?r|flavou?r|texture|appearance|comfort|design|structure|coverage|noise|trust"
+)
+"""What things are commonly judged on. One such name among the columns shows them to be criteria."""
 
 
-def are_judges(columns: Sequence[str], by_first_name: bool = True) -> bool:
-    """Accept rater_1 and rater_2, or ann, bo and cy; but not FTR and HTR, or safer and livelier."""
+def are_named_as_judges(columns: Sequence[str]) -> bool:
+    """Accept rater_1 and rater_2, gpt4 and claude, or two accounts; but not FTR and HTR."""
     if all(map(_ACCOUNT.fullmatch, columns)) and not any(
         _QUESTIONS.intersection(names.tokens(name)) - {"q"} for name in columns
     ):
         return True
-    words = [names.tokens(name) for name in columns]
-    shared = set(words[0]).intersection(*words)
-    own = [[word for word in each if word not in shared] for each in words]
+    words, own = [names.tokens(name) for name in columns], _own_words(columns)
     if any(map(_QUESTIONS.intersection, own)):
         return False
-    if all((_JUDGES | _MODELS).intersection(each) for each in words):
+    if all(map(has_judge_word, columns)):
         # In rater1_clear and rater1_short, one judge answers two questions.
         numbers = [word for each in own for word in each if word.isdigit()]
         return len(set(numbers)) == len(numbers) or any(map(_MODELS.intersection, words))
-    if all(word.isdigit() for each in own for word in each):
-        return bool(shared) and shared <= _NUMBERED
+    shared = set(words[0]).intersection(*words)
+    return all(word.isdigit() for each in own for word in each) and set() < shared <= _NUMBERED
+
+
+def may_be_people(columns: Sequence[str]) -> bool:
+    """Accept ann, bo and cy; but not safer, livelier and richer, or helpful, safe and concise."""
+    own = _own_words(columns)
     bare = ["".join(each) for each in own]
+    if len(columns) < 3 or all(map(has_judge_word, columns)) or all(map(str.isdigit, bare)):
+        return False
+    if any(word in _QUESTIONS or _CRITERION.fullmatch(word) for each in own for word in each):
+        return False
     qualities = sum(bool(_QUALITY.fullmatch(name)) for name in bare)
-    rhyme = len({name[-2:] for name in bare}) == 1
-    return by_first_name and len(columns) > 2 and 2 * qualities < len(columns) and not rhyme
+    return 2 * qualities < len(columns) and len({name[-2:] for name in bare}) > 1
+
+
+def has_judge_word(name: str) -> bool:
+    return bool((_JUDGES | _MODELS).intersection(names.tokens(name)))
+
+
+def _own_words(columns: Sequence[str]) -> list[list[str]]:
+    """Return the words of each name that not all the names have."""
+    words = [names.tokens(name) for name in columns]
+    shared = set(words[0]).intersection(*words)
+    return [[word for word in each if word not in shared] for each in words]

@@ -2,6 +2,7 @@
 
 from pairlearn._data.layouts.exports.invalid_rows import leave_out_invalid
 from pairlearn._data.layouts.finding import start
+from pairlearn._data.layouts.picked_rows import pick_rows
 from pairlearn._data.layouts.reader import say_left_out, weights
 from pairlearn._data.layouts.readers.win_matrix import row_items
 from pairlearn._data.layouts.search import Choices, Search
@@ -42,6 +43,7 @@ def read_side(
     name = search.named.get(role) or table.find(role) or role
     table.require([name], f"It needs the column {role}.")
     search.keep(role, [name])
+    pick_rows(search, choices.where)
     leave_out_invalid(search)
     say_left_out(search)
     return ids.rows(search.table, name), weights(search), search.free

@@ -20,7 +20,7 @@ def _families(text: str) -> tuple[Family, ...]:
 _PICKED = ("chosen", "selected", "preferred", "picked")
 SIDES = _families(
     "first/second a/b left/right 1/2 i/j l/r one/two 0/1 home/away white/black x/y "
-    "ltable/rtable source/target"
+    "ltable/rtable source/target row/col row/column team/opponent player/opponent"
 )
 WINNER_FIRST = _families(
     "winner/loser chosen/rejected winning/losing won/lost better/worse best/worst larger/smaller "
@@ -63,14 +63,14 @@ ROLES = {
         "answer label response result outcome decision verdict judgment judgement comparison "
         "relation rating grade type y"
     ),
-    "first_wins": _phrases("wins"),
-    "second_wins": _phrases("losses"),
+    "first_wins": _phrases("wins win won n_wins"),
+    "second_wins": _phrases("losses loss lost n_losses"),
     "first_score": (),
     "second_score": (),
     "ties": _phrases(
-        "ties tie draws draw n_ties winner_tie equal tied both_equal winner_tie_bothbad "
-        "winner_tie_both_bad winner_both_bad winner_bothbad tie_bothbad tie_both_bad both_bad "
-        "bothbad both_good"
+        "ties tie draws draw drawn n_ties n_draws winner_tie equal tied both_equal "
+        "winner_tie_bothbad winner_tie_both_bad winner_both_bad winner_bothbad tie_bothbad "
+        "tie_both_bad both_bad bothbad both_good"
     ),
     "n_same": _phrases("n_same same_votes votes_same same_count count_same n_yes yes same"),
     "n_different": _phrases(
@@ -79,7 +79,8 @@ ROLES = {
     ),
     "group": _phrases(
         "comparison pair task set group question trial list round screen battle match game query "
-        "qid chid race choice_set choice_task choice_situation ranking z_cluster"
+        "qid chid race choice_set choice_task choice_situation ranking z_cluster obsnum "
+        "obs"
     ),
     "item": ITEMS,
     "chosen": _phrases(
@@ -101,9 +102,12 @@ ROLES = {
     "weight": _phrases("weight weights count freq frequency"),
     "judge": _phrases(
         "judge worker annotator rater respondent resp participant subject assessor evaluator "
-        "labeler labeller coder reviewer voter user performer"
+        "labeler labeller coder reviewer voter user performer taster panelist panellist "
+        "judge_model judge_llm grader_model evaluator_model annotator_model"
     ),
     "judges": (),
+    "orders": (),
+    "swapped": (),
     "questions": (),
     "features": (),
     "prompt": (),
@@ -111,7 +115,14 @@ ROLES = {
 }
 """For each part that a column can play, its usual names, from the surest down."""
 _PROMPTS = {"prompt", "question", "query", "instruction", "context", "input", "topic"}
-SEVERAL = ("judges", "questions", "features", "group", "ranking", "shown")
+_TASKS = {"prompt", "question", "query", "qid", "instruction", "task", "topic", "problem"}
+_OF_ANSWERS = {
+    *ROLES["judge"],
+    *ROLES["winner"],
+    *("answer", "result", "outcome", "verdict", "decision", "label", "judgment", "judgement"),
+    *("human", "expert", "pref", "win", "ftr"),
+}
+SEVERAL = ("judges", "orders", "questions", "features", "group", "ranking", "shown")
 """The roles that more than one column can play."""
 
 
@@ -204,3 +215,15 @@ def is_prompt(name: str) -> bool:
     """Whether a column is called prompt or question_text, say, but not prompt_id."""
     words = [word for word in tokens(name) if word not in ("text", "title", "body")]
     return bool(words) and words[-1].removesuffix("s") in _PROMPTS
+
+
+def may_be_prompt(name: str) -> bool:
+    """Whether a column may tell the prompts apart, as question_id does and judge_prompt doesn't."""
+    words = set(tokens(name))
+    of_judges = words & {"judge", "grader", "evaluator", "annotator", "rater", "system", "template"}
+    return bool(words & _TASKS and not of_judges)
+
+
+def speaks_of_answers(name: str) -> bool:
+    """Whether a column's name has a word such as winner, verdict or rater in it."""
+    return bool(_OF_ANSWERS.intersection(tokens(name)))

@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairlearn._data.layouts.controls import read_controls
-from pairlearn._data.layouts.finding import UnansweredError, find_layout
+from pairlearn._data.layouts.finding import find_layout
 from pairlearn._data.layouts.inline import Items, items_within
-from pairlearn._data.layouts.search import Choices, Layout, Place, Search
+from pairlearn._data.layouts.item_names import with_names
+from pairlearn._data.layouts.mixed_questions import refuse_mixed_questions
+from pairlearn._data.layouts.placeholders import without_placeholders
+from pairlearn._data.layouts.search import Choices, Layout, Search, UnansweredError
 from pairlearn._data.layouts.shared_prompt import with_prompt
 from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.ids import Ids
@@ -19,6 +22,8 @@ from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private
 
 _FEW_LISTS = 0.05
+_RANKS = {"rank", "ranks", "ranking"}
+"""The roles of the columns that give places in an order."""
 
 SAMPLING, RANDOM, TARGETED = "sampling", "random", "targeted"
 """The column in which `suggest` says how it came by each pair, and its two values."""
@@ -43,6 +48,8 @@ class Reading:
     example: str
     direction: str | None
     """Which way ranks were read, if the table has any."""
+    direction_question: str | None
+    """The question for the user, if nothing settled which way those ranks run."""
     covariates: dict[str, Floats]
     contrasts: dict[str, str]
     """The covariates that come from the two items' own numbers, as a "ratio" or a "difference"."""
@@ -63,14 +70,13 @@ class Origin(NamedTuple):
 
 def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading:
     search, layout = find_layout(table, ids, choices)
-    table = search.table
+    table, layout = search.table, without_placeholders(search, layout)
     if not len(layout.answer):
         cause = " and ".join(search.left_out) or "no answer"
         raise UnansweredError(f"{table.source} has no pair, only {cause}. Add some answers.")
-    if choices.featureless and all(each.id for each in layout.places):
-        layout = replace(layout, places=[Place(each.id) for each in layout.places])
-        search.taken.pop("features", None)
-    else:
+    if choices.featureless:
+        layout = with_names(search, layout)
+    if not (choices.featureless and layout.places[0].id):
         layout = with_prompt(search, layout)
     cells = np.stack([layout.first, layout.second])
     place, row = np.divmod(cells, table.n_rows)
@@ -93,8 +99,11 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         judges, of_rows = factorised(table.text(name))  # A judge's answers share one string.
         judge = judges.to_numpy()[of_rows[row[0]]]
     targeted = _targeted(search)
-    answer = 1 - layout.answer if choices.reverse else layout.answer
+    turned = choices.reverse or (choices.rank_one == "smallest" and _are_ranks(search))
+    answer = 1 - layout.answer if turned else layout.answer
     controls = read_controls(search, layout, kept, ends)
+    final = replace(layout, weight=weight, judge=judge).only(kept)
+    refuse_mixed_questions(search, final, ends[:, kept])
     origin = Origin(table, row[0][kept], None, None, layout.sided)
     if layout.listed and layout.group is not None:
         origin = origin._replace(group=layout.group[kept], fraction=_or_ones(layout)[kept])
@@ -107,9 +116,10 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         None if targeted is None else targeted[row[0]][kept],
         items,
         search.free,
-        _account(search, layout),
+        _account(search, layout, turned),
         _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
         layout.direction or _direction(search),
+        None if layout.direction else _direction_question(search),
         *controls,
         origin,
     )
@@ -125,26 +135,50 @@ def say_left_out(search: Search) -> None:
         )
 
 
+def _are_ranks(search: Search) -> bool:
+    return bool(_RANKS & set(search.taken))
+
+
 def _direction(search: Search) -> str | None:
     """No table shows which end of a ranking is the larger, and a mistake turns a model round."""
-    if not (ranks := search.taken.get("rank") or search.taken.get("ranks")):
+    choices = search.choices
+    if not _are_ranks(search):
+        if choices.rank_one:
+            search.table.warn("no_ranks", "{where} has no ranks, so what rank 1 means is not used.")
         return None
-    if search.choices.reverse:
+    if choices.reverse or choices.rank_one == "smallest":
         return "A higher rank is read as the larger value, so rank 1 is the smallest."
-    option = search.flag("reverse")
-    direction = (
-        "A lower rank is read as the larger value, so rank 1 is the largest. If a higher rank is "
-        f"the larger, give {option}."
-    )
-    values = search.table.read_numbers(ranks[0]).values
+    direction = "A lower rank is read as the larger value, so rank 1 is the largest."
+    if not _direction_question(search):
+        return direction
+    direction += f" If it is the smallest, give {search.meaning(('1', 'smallest'))}."
     # Places are whole or, with ties, halves. Anything else is likelier a percentile or a score.
-    if "rank" not in search.named and (2 * values % 1 > 0).any():
-        search.table.warn(
-            "ranks_are_no_places",
-            "{where}: these ranks are not places such as 1, 2, 3. " + direction,
-            column=ranks[0],
-        )
+    for name in (search.taken.get("rank") or search.taken.get("ranks", []))[:1]:
+        if (2 * search.table.read_numbers(name).values % 1 > 0).any():
+            search.table.warn(
+                "ranks_are_no_places",
+                "{where}: these ranks are not places such as 1, 2, 3. {direction}",
+                column=name,
+                direction=direction,
+            )
     return direction
+
+
+def _direction_question(search: Search) -> str | None:
+    """Return the question of which way ranks run, unless the user has settled it.
+
+    No name of a column settles it. A race's first place has the most speed and the least time.
+    """
+    choices = search.choices
+    told = choices.reverse or choices.rank_one or _RANKS & set(choices.columns)
+    if told or not _are_ranks(search):
+        return None
+    ranks = [name for role in sorted(_RANKS) for name in search.taken.get(role, [])]
+    return (
+        f"{search.table.source}, column {listing(ranks, 3)}: nothing shows whether rank 1 has the "
+        "largest value or the smallest, and a mistake turns every result round. Say which, with "
+        f"{search.meanings('1', 'largest', 'smallest')}."
+    )
 
 
 def weights(search: Search) -> Floats | None:
@@ -205,11 +239,11 @@ def _or_ones(layout: Layout) -> Floats:
     return np.ones(len(layout.answer)) if layout.weight is None else layout.weight
 
 
-def _account(search: Search, layout: Layout) -> str:
+def _account(search: Search, layout: Layout, is_turned: bool) -> str:
     roles = "; ".join(
         f"{role.replace('_', ' ')}: {listing(columns, 4)}" for role, columns in search.taken.items()
     )
-    turned = " Every answer is turned round." if search.choices.reverse else ""
+    turned = " Every answer is turned round." if is_turned else ""
     return " ".join([f"{layout.title} ({roles}).{turned}", *search.notes])
 
 

@@ -4,7 +4,8 @@ import csv
 import io
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 
 OUTCOMES = {
     "first": 1.0,
@@ -26,8 +27,15 @@ OUTCOMES = {
     "no": 0.0,
 }
 _LONGEST_OPTION = 2_000
+GLANCE = 2_000
+"""So many rows show what a column could be."""
 EXTREMES = {"best": 1.0, "worst": -1.0}
-MEANINGS = (*OUTCOMES, *EXTREMES, "skip")
+MEANINGS = (*OUTCOMES, *EXTREMES, "skip", "item")
+_RANK_ENDS = ("largest", "smallest")
+
+
+class UnansweredError(InputError):
+    """The table has pairs, but no answer to any."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,14 @@ class Choices:
     """Columns that sort the answers into clusters or categories."""
     featureless: bool = False
     """Whether to read no features, where ids name the items."""
+    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For some columns, the values of the rows to read."""
+    pooled: tuple[str, ...] = ()
+    """Columns whose values count as one question."""
+    by: str | None = None
+    """The column whose values the caller keeps apart."""
+    rank_one: str | None = None
+    """Whether rank 1 is the "largest" value or the "smallest", if the user said so."""
 
     @classmethod
     def of(
@@ -59,6 +75,8 @@ class Choices:
         alike: bool | None = None,
         all_rows: bool = False,
         control: object = (),
+        where: Mapping[str, object] | None = None,
+        pool: object = (),
     ) -> "Choices":
         if strange := [role for role in columns if role not in names.ROLES]:
             raise InputError(
@@ -68,16 +86,44 @@ class Choices:
         if not isinstance(means, Mapping | None):
             raise InputError(f"means is {means!r}. Give a dict, such as {{1: 'second'}}.")
         meanings = {key(spell(cell)): key(spell(word)) for cell, word in (means or {}).items()}
+        ends = {meanings.pop(top) for top in ("0", "1") if meanings.get(top) in _RANK_ENDS}
+        if len(ends) + bool(reverse) > 1:
+            raise InputError(
+                "The direction of the ranks is given twice. Say only what rank 1 means, or only "
+                "that the answers are to be reversed."
+            )
         for cell, word in meanings.items():
             if word not in MEANINGS and not 0 <= as_number(word) <= 1:
                 raise InputError(
                     f"The answer {quote(cell)} is said to mean {quote(word)}. Give one of "
-                    f"{', '.join(MEANINGS)}, or a share from 0 to 1."
+                    f"{', '.join(MEANINGS)}, or a share from 0 to 1. Rank 1 may mean "
+                    f"{either(_RANK_ENDS)}."
                 )
         named = {role: as_line(name) for role, name in columns.items() if name is not None}
         return cls(
-            named, meanings, bool(reverse), alike, bool(all_rows), as_names(control, "control")
+            named,
+            meanings,
+            bool(reverse),
+            alike,
+            bool(all_rows),
+            as_names(control, "control"),
+            where=_wanted_values(where),
+            pooled=as_names(pool, "pool"),
+            rank_one=next(iter(ends), None),
         )
+
+
+def _wanted_values(where: Mapping[str, object] | None) -> dict[str, tuple[str, ...]]:
+    """Take one value or several for each column, as text. None stands for an empty cell."""
+    if not isinstance(where, Mapping | None):
+        raise InputError(f"where is {where!r}. Give a dict, such as {{'question': 'safety'}}.")
+    wanted = {}
+    for name, given in (where or {}).items():
+        values = given if isinstance(given, list | tuple | set | np.ndarray) else [given]
+        wanted[str(name)] = tuple((spell(value) or "").strip() for value in values)
+        if not wanted[str(name)]:
+            raise InputError(f"where has no value for {quote(name)}. Give one or more.")
+    return wanted
 
 
 def as_names(given: object, what: str) -> tuple[str, ...]:
@@ -148,6 +194,13 @@ class Layout:
     """The group that each answer was broken out of."""
     sided: bool = False
     """Whether each first item is, as far as the layout goes, the one that was shown first."""
+    winner_first: bool = False
+    """Whether the two places are those of the winner and the loser."""
+
+    def only(self, kept: Bools) -> "Layout":
+        """Return the layout with some of its answers."""
+        arrays: dict[str, Any] = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: array[kept] for name, array in arrays.items()})
 
 
 class Search:
@@ -175,6 +228,12 @@ class Search:
         search = Search(self.table, self.ids, self.choices)
         search.notes, search.left_out = [*self.notes], [*self.left_out]
         search.aside = self.aside
+        return search
+
+    def branch(self) -> "Search":
+        """Return a copy of this attempt, in which a reading can be tried without harm to it."""
+        search = self.anew()
+        search.taken, search.passed = dict(self.taken), [*self.passed]
         return search
 
     @property
@@ -224,6 +283,12 @@ class Search:
     def meanings(self, cell: str, *words: str) -> str:
         """Spell an option for each thing that a cell could mean."""
         return either(self.meaning((cell, word)) for word in words)
+
+    def where(self, column: str, value: str) -> str:
+        """Spell the option that picks the rows with this value."""
+        if self.in_python:
+            return f"where={ {column: value}!r}"
+        return f"--where {_word(f'{column}={value}')}"
 
     def flag(self, name: str) -> str:
         return f"{name}=True" if self.in_python else "--" + name.replace("_", "-")

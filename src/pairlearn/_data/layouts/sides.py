@@ -8,13 +8,15 @@ import polars as pl
 from pairlearn._data.layouts import names
 from pairlearn._data.layouts.inline import first_equal
 from pairlearn._data.layouts.names import Family, Twins, find_twins
-from pairlearn._data.layouts.search import Layout, Place, Search, either
+from pairlearn._data.layouts.search import GLANCE, Layout, Place, Search, either
 from pairlearn._data.tables.parsing.notation import read_numbers
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, listing
 
 TALLIES = ("win", "wins", "won", "winner", "votes", "vote", "count", "n", "chosen", "preferred")
 SCORES = ("score", "scores", "goals", "points", "rating")
 _JUDGMENTS = {*SCORES, "ratings", "reward", "grade", "rank"}
+_RESULTS = {*TALLIES, "loss", "losses", "lost", "share", "pct", "percent", "prob", "probability"}
 _LONG_TEXT = 60
 _NEARLY_ALL = 0.9
 
@@ -48,12 +50,10 @@ def guessed_sides(
     """Take the only two columns that can hold the ids, by their cells."""
     twins = [each for each in find_twins(_could_be_ids(search), families) if not counts_wins(each)]
     if search.ids is None:
-        fractions = any(
-            search.table.text(name).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
-            for each in twins[:1]
-            for name in each.columns
-        )
-        return _keep(search, roles, twins[0].columns) if len(twins) == 1 and not fractions else None
+        if len(twins) > 1:
+            twins = [each for each in twins if _name_the_winners(search, each)]
+        are_ids = len(twins) == 1 and not _have_fractions(search, twins[0])
+        return _keep(search, roles, twins[0].columns) if are_ids else None
     found = [each.columns for each in twins if all(map(search.holds_ids, each.columns))]
     if len(found) > 1:
         options = either(search.option(**dict(zip(roles, each, strict=True))) for each in found[:4])
@@ -62,6 +62,45 @@ def guessed_sides(
             f"hold ids. Name the two that do, with {options}."
         )
     return _keep(search, roles, found[0]) if found else None
+
+
+def adjacent_items(table: SourceTable, columns: Sequence[str]) -> list[str] | None:
+    """Return the first run of columns that share values, and never within a row, as ids do."""
+    run: list[str] = []
+    for name in columns:
+        if all(_hold_other_items(table.text(name), table.text(other)) for other in run):
+            run.append(name)
+        elif len(run) > 1:
+            break
+        else:
+            run = [name]
+    return run if len(run) > 1 else None
+
+
+def _hold_other_items(one: pl.Series, other: pl.Series) -> bool:
+    cells = set(one.drop_nulls()), set(other.drop_nulls())
+    shared = 4 * len(cells[0] & cells[1]) > len(cells[0] | cells[1]) > 2
+    return shared and (one == other).sum() <= 0.01 * len(one)
+
+
+def _have_fractions(search: Search, twins: Twins) -> bool:
+    return any(
+        search.table.text(n).str.contains(r"^-?\d*[.,]\d*[1-9]").any() for n in twins.columns
+    )
+
+
+def _name_the_winners(search: Search, twins: Twins) -> bool:
+    """Return whether a column of answers repeats these cells, which shows them to be ids."""
+    one, other = (search.table.text(name).head(GLANCE) for name in twins.columns)
+    answers = (
+        search.table.text(n).head(GLANCE)
+        for r in ("winner", "answer")
+        for n in search.candidates(r)
+    )
+    return any(
+        text.n_unique() > 3 and 2 * ((text == one) | (text == other)).sum() > len(text)
+        for text in answers
+    )
 
 
 def _could_be_ids(search: Search) -> list[str]:
@@ -76,6 +115,11 @@ def places(
     twins = feature_twins(search, families) if search.ids is None else []
     texts = bool(sides and search.ids is None and _are_texts(search, sides))
     others = [each for each in twins if not _judges_them(search, each, layout, texts)]
+    lone = len(others) == 1 < len(twins) and "features" not in search.lists
+    if lone and not sides and not _have_fractions(search, others[0]):
+        # With the columns that restate the answer set apart, this is a single pair of columns.
+        roles = ("winner", "loser") if layout.winner_first else ("first", "second")
+        return places(search, _keep(search, roles, others[0].columns), families, layout)
     twins = others if others or sides else twins
     search.keep("features", (name for each in twins for name in each.columns))
     features = [{each.stem: each.columns[k] for each in twins} for k in range(2)]
@@ -86,12 +130,21 @@ def places(
 
 
 def _judges_them(search: Search, twins: Twins, layout: Layout, of_texts: bool) -> bool:
-    """Tell the scores that the answers were made from, which no new item has, from a feature."""
-    if layout.alike or not _JUDGMENTS.intersection(names.tokens(twins.stem)):
+    """Tell scores or counts that restate the answers, which no new item has, from a feature."""
+    if layout.alike or twins.columns[0] in search.lists.get("features", []):
         return False
+    words = set(names.tokens(twins.stem))
+    if of_texts and words & _JUDGMENTS:
+        return True
     one, other = (read_numbers(search.table.columns[name]).values for name in twins.columns)
-    agreement = np.nan_to_num(np.sign(one - other))[layout.first] * np.sign(layout.answer - 0.5)
-    return bool(of_texts or abs(agreement.sum()) > _NEARLY_ALL * np.abs(agreement).sum())
+    votes = (layout.answer - 0.5) * (1 if layout.weight is None else layout.weight)
+    lead = np.bincount(layout.first, votes, search.table.n_rows)
+    # Under any name, two shares of one total are no traits of two items, and nor are two counts.
+    restated = np.ptp(one + other) < 0.02 or np.allclose(one - other, 2 * lead)
+    if not (restated or words & _JUDGMENTS or words & _RESULTS):
+        return False
+    agreement = np.nan_to_num(np.sign(one - other)) * np.sign(lead)
+    return bool(abs(agreement.sum()) > _NEARLY_ALL * np.abs(agreement).sum())
 
 
 def _are_fields(search: Search, sides: tuple[str, str], twins: list[Twins]) -> bool:

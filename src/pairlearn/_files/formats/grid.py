@@ -12,7 +12,7 @@ from pairlearn._data.tables.cells import Column
 from pairlearn._data.tables.parsing.notation import NO_NUMBER, read_numbers
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError, count, quote
+from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import Private, warn
 
@@ -21,7 +21,7 @@ INDEX = "Unnamed: 0"
 FORMULA = r"'*[=+\-@]"
 """A spreadsheet runs a cell that begins like this, unless an apostrophe comes first."""
 
-_TOP, _SAMPLE = 50, 1_000
+_TOP, _SAMPLE, _FEWEST_SHORT = 50, 1_000, 3
 _NUMERAL = re.compile(r"\W{0,3}\d[\d.,:/\s-]*\W?")
 _UNIT = re.compile(r"[-%$€£¥]|-+|USD|EUR|GBP|CHF|\(\D+\)|\[\D+\]")
 _REMARK = re.compile(r"#\s?\w.*|```.*|.*:", re.DOTALL)
@@ -179,20 +179,34 @@ class _Sheet:
         return SourceTable(found, len(lines), self._source, lines, captions=captions)
 
     def _refuse_ragged(self, top: int, start: int, end: int) -> None:
-        """A row with other cells than the header has a comma too many, or was cut short."""
+        """A row with other cells than the header has a comma too many, or was cut short.
+
+        But if many rows end at the same column, their writer leaves out empty cells at the end.
+        """
         if self._widths is None or start == end:
             return
         widths, named = self._widths[start:end], np.flatnonzero(self._filled[top])[-1] + 1
         # Every row may end in a separator that the header lacks, or the other way round.
         even = (widths == widths[0]).all() and widths[0] >= named
-        if (odd := widths != self._widths[top]).any() and not (
-            even and not self._filled[start:end, named:].any()
-        ):
+        if even and not self._filled[start:end, named:].any():
+            return
+        sizes, times = np.unique(widths, return_counts=True)
+        usual = (times == len(widths)) | (times >= max(_FEWEST_SHORT, len(widths) / 10))
+        shortest = min([*sizes[usual & (2 * sizes > named)], self._widths[top]])
+        if (odd := (widths < shortest) | (widths > self._widths[top])).any():
             k = int(odd.argmax())
             raise InputError(
                 f"{self._source}, row {self.lines[start + k]} has {count(widths[k], 'cell')}, but "
                 f"the header has {self._widths[top]}. Give every row the same cells, and quote any "
                 "that holds the separator."
+            )
+        if (short := widths < named).any():
+            warn(
+                "short_rows",
+                "{where}: the last cells are missing from {rows}, and are read as empty: {names}.",
+                where=Private.file(self._source, f"row {self.lines[start + short.argmax()]}"),
+                rows=count(int(short.sum()), "row"),
+                names=listing(filter(None, self.row(top)[shortest:])),
             )
 
     def _are_names(self, k: int) -> bool:

@@ -62,6 +62,8 @@ class Inputs(ExitStack):
         all_rows: bool = False,
         missing: Sequence[str] = (),
         *,
+        where: Mapping[str, Any] | None = None,
+        pool: Sequence[str] = (),
         scheduler: str | None = None,
     ) -> None:
         super().__init__()
@@ -69,7 +71,7 @@ class Inputs(ExitStack):
         columns = dict(columns or {})
         self._hints = hints
         self._named = {role: columns.pop(role) for role in _OTHER_ROLES if role in columns}
-        self._choices = Choices.of(columns, means, reverse, None, all_rows)
+        self._choices = Choices.of(columns, means, reverse, None, all_rows, (), where, pool)
         self._missing = MissingCodes.of(missing)
         self._read_standard = False
         self._standard: Path | bytes | None = None
@@ -235,9 +237,10 @@ class Inputs(ExitStack):
             return False
         if by_names:
             return has_named_sides(search)
+        choices = replace(self._choices, controls=(), where={}, pooled=())
         try:
             with collecting():
-                read_pairs(self._less_index(table), None, replace(self._choices, controls=()))
+                read_pairs(self._less_index(table), None, choices)
         except InputError as error:
             return not isinstance(error, NoLayoutError)
         return True

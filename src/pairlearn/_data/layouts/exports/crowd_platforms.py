@@ -79,8 +79,11 @@ def without_platform(search: Search) -> None:
             for role in search.choices.columns
         }
         search.choices = replace(
-            search.choices, columns={k: as_line(v if v[1:] else v[0]) for k, v in columns.items()}
+            search.choices,
+            columns={k: as_line(v if v[1:] else v[0]) for k, v in columns.items()},
+            pooled=tuple(bare.get(name, name) for name in search.choices.pooled),
         )
+        search.aside = [bare.get(name, name) for name in search.aside]
         search.table = _one_pair_a_row(table.with_columns({}).renamed(bare), asked)
         search.notes.append(f"It is an export of {platform.title}.")
         return

@@ -74,7 +74,8 @@ def _parted(search: Search, group: Ints, item: str) -> Ints:
         once = first_equal([pl.Series(group), search.table.text(item)]) == np.arange(len(group))
         return bool(not once.all() or np.median(np.bincount(group, ones)[np.unique(group)]) > 1)
 
-    for name in _called(search, names.GROUPINGS) if merged(group) else ():
+    told = filter(None, map(search.table.find, [search.choices.by or "", *search.choices.pooled]))
+    for name in [*told, *_called(search, names.GROUPINGS)] if merged(group) else ():
         finer = first_equal([pl.Series(group), search.table.text(name)])
         if (finer != group).any() and np.median(np.bincount(finer)[finer]) > 1:
             search.keep("group", [*search.taken.get("group", []), name])

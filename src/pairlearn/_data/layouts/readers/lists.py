@@ -25,6 +25,8 @@ def row_for_each_list(search: Search) -> Layout | None:
         if layout := _chosen(search, shown) or _ranks_beside(search, shown):
             return layout
         del search.taken["shown"]
+    lists = (search.table.text(name) for name in search.candidates("ranking"))
+    signed = any(text.str.contains(">", literal=True).any() for text in lists)
     if not (ranked := _run(search, "ranking")):
         return None
     cells = [search.table.text(name) for name in ranked]
@@ -36,7 +38,10 @@ def row_for_each_list(search: Search) -> Layout | None:
             "column by its item's id."
         )
     level = np.concatenate([np.where(cell.is_null(), np.nan, -k) for k, cell in enumerate(cells)])
-    return _broken(search, _RANKED, ranked, "ranks", level)
+    layout = _broken(search, _RANKED, ranked, "ranks", level)
+    if signed and not (search.choices.reverse or search.choices.rank_one):
+        return replace(layout, direction="The item before each > is read as the larger.")
+    return layout
 
 
 def _run(search: Search, role: str) -> list[str]:

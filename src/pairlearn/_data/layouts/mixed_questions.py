@@ -1,0 +1,177 @@
+"""A table may hold the answers to several questions, which a column tells apart."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.layouts import names, words
+from pairlearn._data.layouts.answer_cells import AnswerCells
+from pairlearn._data.layouts.inline import first_equal
+from pairlearn._data.layouts.judge_names import are_named_as_judges
+from pairlearn._data.layouts.opposition import Opposition, Votes, opposed_parts
+from pairlearn._data.layouts.readers.answer_columns import several_readings
+from pairlearn._data.layouts.search import GLANCE, Layout, Search, either, key, spelled
+from pairlearn._data.tables.cells import as_text, factorised
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.types import Ints
+
+_MOST_VALUES, _MOST_COLUMNS, _MOST_OFFERED = 60, 40, 6
+"""Nobody asks more questions than the first of these. Such a column holds ids, dates or amounts."""
+_FEW_QUESTIONS = 10
+_SAMPLE, _SAMPLE_AN_ITEM, _LARGEST_SAMPLE = 20_000, 20, 200_000
+_MARKINGS = {"correct", "incorrect", "accuracy", "acc", "hit", "error", "upset", "gold", "majority"}
+_MARKINGS |= {"agree", "agrees", "agreed", "agreement", "consistent", "expected"}
+"""A flag with such a name says whether the answer was the usual one."""
+
+
+def refuse_mixed_questions(search: Search, layout: Layout, items: Ints) -> None:
+    """Refuse comparisons that a column splits into opposed orders.
+
+    `items` has each answer's two items, and the layout has the answers' final weights.
+    """
+    judges = search.taken.get("judges", [])
+    doubtful = judges and "judges" not in search.named and not are_named_as_judges(judges)
+    if layout.alike or not ((columns := _splitting_columns(search)) or doubtful):
+        return
+    sample = _Sample(search, layout, items)
+    if doubtful and opposed_parts(sample.votes, sample.judge, sample.votes.unit):
+        readings = [{"answer": name} for name in judges]
+        raise several_readings(search, readings, ", and they put the items in opposed orders")
+    found = {name: each for name in columns if (each := sample.opposition(name, len(columns)))}
+    if found:
+        # Of a question's number and its name, the name makes the better message.
+        name = max(found, key=lambda n: (round(found[n].evidence, 3), len(sample.values(n)[0][0])))
+        cells = sample.values(name)[0]
+        raise _refusal(search, name, [cells[k] for k in found[name].parts])
+
+
+def _splitting_columns(search: Search) -> list[str]:
+    """Return the columns of a few values that describe a whole answer, and are not its prompt."""
+    table = search.table
+    twins = names.find_twins(table.columns, names.SIDES + names.WINNER_FIRST)
+    passed = {*(name for each in twins for name in each.columns), *_marks(search)}
+    others = (name for role in ("group", "features") for name in search.taken.get(role, []))
+    return [
+        name
+        for name in dict.fromkeys([*search.free, *others])
+        if name not in passed
+        and as_text(table.columns[name][:GLANCE]).n_unique() <= _MOST_VALUES
+        and not _is_prompt(search, name)
+    ][:_MOST_COLUMNS]
+
+
+def _marks(search: Search) -> list[str]:
+    given = (*search.choices.marks, *search.choices.pooled)
+    return [name for name in map(search.table.find, given) if name]
+
+
+def _is_prompt(search: Search, name: str) -> bool:
+    """A column such as `question` or `task` is the prompt only if it has many values."""
+    if not names.may_be_prompt(name):
+        return False
+    plain = names.standing(name, ("prompt", "prompt text", "query", "query text", "qid"))
+    return plain is not None or search.table.text(name).n_unique() > _FEW_QUESTIONS
+
+
+class _Sample:
+    """As many of the answers as a test needs, with the cells of their rows."""
+
+    def __init__(self, search: Search, layout: Layout, items: Ints) -> None:
+        self._search = search
+        n_rows, n_answers = search.table.n_rows, len(layout.answer)
+        size = np.clip(_SAMPLE_AN_ITEM * len(distinct(items.ravel())[0]), _SAMPLE, _LARGEST_SAMPLE)
+        at = np.flatnonzero(np.random.default_rng(0).random(n_answers) * n_answers < size)
+        self._rows = np.stack([layout.first[at], layout.second[at]]) % n_rows
+        # Copies of counted votes are independent, and the other answers of one row are not.
+        unit = layout.first % n_rows if layout.sided else np.arange(n_answers)
+        weight, copies, lead = np.ones(n_answers), np.ones(n_answers), 2 * layout.answer - 1
+        if layout.weight is not None and layout.weight.any():
+            weight = layout.weight / layout.weight.mean()
+            # A column called weight may hold a survey's weights, which count nothing.
+            if not any("weight" in name.casefold() for name in search.taken.get("weight", [])):
+                copies = np.maximum(layout.weight, 1)
+        # Where nearly all winners are on one side, they were put there afterwards.
+        sided = layout.sided and abs(lead.sum()) < 0.8 * np.abs(lead).sum()
+        unit = unit if layout.group is None else layout.group
+        self.votes = Votes(items[0], items[1], lead, weight, copies, unit, bool(sided)).take(at)
+        if kept_apart := [n for n in _marks(search) if not self._is_cluster(n)]:
+            # An item counts anew under each value, so only the splits within one are tested.
+            layer = first_equal(self._text(name) for name in kept_apart) * (items.max() + 1)
+            layered = replace(self.votes, first=layer + self.votes.first)
+            self.votes = replace(layered, second=layer + self.votes.second).take(np.arange(len(at)))
+        names_of_judges = [None] * len(at) if layout.judge is None else layout.judge[at].tolist()
+        self.judge = _numbered(pl.Series(names_of_judges, dtype=pl.String))[1]
+        prompts = [name for name in search.table.columns if _is_prompt(search, name)]
+        self._tastes = [self.judge, *(self.values(name)[1] for name in prompts)]
+        """The judges and the prompts, each of which may have an order of its own."""
+
+    def values(self, name: str) -> tuple[list[str], Ints]:
+        """Return a column's distinct cells, and each answer's."""
+        return _numbered(self._text(name))
+
+    def opposition(self, name: str, n_tests: int) -> Opposition | None:
+        cells, part = self.values(name)
+        shared = self._text(name).eq_missing(self._text(name, 1)).to_numpy()
+        if not 1 < len(cells) <= _MOST_VALUES or shared.mean() < 0.9:
+            return None
+        units = self.votes.unit
+        for taste in (each for each in self._tastes if each.any()):
+            n_both = len(distinct(taste * len(cells) + part)[0])
+            if n_both == len(cells):
+                return None  # Each value has one judge or one prompt, and so stands for it.
+            if n_both < 1.1 * (taste.max() + 1):
+                units = taste  # A value's order must hold beyond some of its judges or prompts.
+        found = opposed_parts(self.votes, np.where(shared, part, -1), units, n_tests)
+        return None if not found or self._tells_the_answer(name, part, found) else found
+
+    def _tells_the_answer(self, name: str, part: Ints, found: Opposition) -> bool:
+        """Return whether the column is another verdict, or was worked out from the answer.
+
+        Such a column splits the answers by who won, which is no sign of another question.
+        """
+        search, taken = self._search, self._search.taken
+        if _MARKINGS.intersection(names.tokens(name)) and words.flags(self._text(name)) is not None:
+            return True
+        sides = [n for r in ("first", "second") for n in taken.get(r, [])]
+        pair = sides or [n for r in ("winner", "loser") for n in taken.get(r, [])]
+        if 2 * sum(self._text(name).eq_missing(self._text(n)).sum() for n in pair) > len(part):
+            return True
+        leads = [np.sign(self.votes.lead[part == k]) for k in found.parts]
+        one, other = (each.sum() / max(np.abs(each).sum(), 1) for each in leads)
+        answers = [n for r in ("winner", "answer", "outcome") for n in taken.get(r, [])]
+        said = {key(cell) for n in answers for cell in self.values(n)[0]}
+        like_answers = set(map(key, self.values(name)[0])) <= said
+        like_answers |= AnswerCells(search, [name], sides).are_answers(False)
+        return bool(abs(one - other) > (0.4 if like_answers else 1.95))
+
+    def _is_cluster(self, name: str) -> bool:
+        choices = self._search.choices
+        return name not in map(self._search.table.find, [*choices.pooled, choices.by or ""])
+
+    def _text(self, name: str, side: int = 0) -> pl.Series:
+        return as_text(self._search.table.columns[name][self._rows[side]])
+
+
+def _numbered(text: pl.Series) -> tuple[list[str], Ints]:
+    cells, at = factorised(text.fill_null(""))
+    return cells.to_list(), at
+
+
+def _refusal(search: Search, name: str, opposed: list[str]) -> InputError:
+    table, text = search.table, search.table.text(name)
+    values = list(dict.fromkeys([*opposed, *text.drop_nulls().unique(maintain_order=True)]))
+    picks = [search.where(name, value) for value in values[:_MOST_OFFERED]]
+    picks += ["the like for another value"] * (len(values) > _MOST_OFFERED)
+    ways = [f"To read one question, give {either(picks)}."]
+    if not (search.choices.by or text.has_nulls()):
+        ways.append(f"For a table of each, run leaderboard with {spelled(table, by=name)}.")
+    ways.append(f"If it is all one question, give {spelled(table, pool=name)}.")
+    if not {"judge", "judges"} & set(search.taken) and name in search.free:
+        ways.append(f"If the column names who judged, give {search.option(judge=name)}.")
+    return InputError(
+        f"{table.place(None, name)}: the answers under {quote(opposed[0])} and {quote(opposed[1])} "
+        "put the items in opposed orders, so they may be about different questions. "
+        + " ".join(ways)
+    )
