@@ -44,6 +44,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.people $(DATA)
 	$(BIN)/python -m benchmarks.media $(DATA)
 	$(BIN)/python -m benchmarks.labels $(DATA)
+	$(BIN)/python -m benchmarks.targets $(DATA)
 	$(BIN)/python -m benchmarks.bounds $(DATA)
 	$(BIN)/python -m benchmarks.verdicts $(DATA)
 	$(BIN)/python -m benchmarks.rough $(DATA)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pairlearn import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
 from tests.designs import draw
 
@@ -100,3 +101,15 @@ def crowd(seed, n_judges=20, n_others=8, per_judge=60, n_items=10, mirrored=Fals
     winner, loser = names[np.where(won, (a, b), (b, a))]
     answers = pd.DataFrame({"judge": [f"j{k:03}" for k in judge], "winner": winner, "loser": loser})
     return answers, values - values.mean(axis=1, keepdims=True), names
+
+
+def make_villages(n_villages=150, size=10):
+    """Judges rank the households of a village, so only labels show the villages' levels."""
+    rng, village = np.random.default_rng(0), np.repeat(np.arange(n_villages), size)
+    own = rng.standard_normal(len(village))
+    values = own + 1.5 * rng.standard_normal(n_villages)[village]
+    first, second = (
+        (size * np.arange(n_villages)[:, None] + side).ravel() for side in np.triu_indices(size, 1)
+    )
+    pairs = Comparisons(first, second, 1.0 * (own[first] > own[second]), n_items=len(own))
+    return pd.DataFrame({"x": own + rng.standard_normal(len(own))}), pairs, values

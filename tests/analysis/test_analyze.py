@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from pairlearn import Comparisons, InputError, PairlearnWarning, Similarities, Table, analyze, plots
 from pairlearn._analysis import from_answers
 from pairlearn._inference.values.gibbs import convergence
-from tests.synthetic import make_judged, make_regions, stratified, within
+from tests.synthetic import make_judged, make_regions, make_villages, stratified, within
 
 FORMULA = "log(value) ~ school + age + region"
 EVERYONE, INCOMES = make_regions(40_000, 0)
@@ -187,6 +187,33 @@ def test_labels_correct_for_a_mistake_that_the_judges_share():
     assert (own.draws[:120] == y[:120, None]).all()
     assert "120 labels correct" in repr(table)
     assert errors(analyze(X, pairs, y, random_state=0).regress(formula), 0)[-1] > 8
+
+
+def test_estimates_follow_the_labels_and_add_up_where_the_target_is_off():
+    X, y, pairs = sample(0)
+    labels, line = dict(enumerate(y[:150])), np.quantile(INCOMES, 0.3)
+    with pytest.warns(PairlearnWarning, match="the fit follows the labels"):
+        moved = analyze(X, pairs, 0.7 * INCOMES, labels=labels, random_state=0)
+    right = analyze(X, pairs, INCOMES, labels=labels, random_state=0)
+    shares = X["region"].value_counts(normalize=True)
+    for own in (moved, right):
+        whole, parts = own.share_below(line), own.share_below(line, "region")
+        assert abs(errors(whole, 0.3)[0]) < 3
+        assert shares[parts["term"]] @ parts["estimate"] == pytest.approx(whole["estimate"][0])
+    assert right.share_below(line)["estimate"][0] == pytest.approx(0.3, abs=0.01)
+    assert np.mean(moved.draws < line) == pytest.approx(np.mean(y < line), abs=0.05)
+    assert "follow the labels" in repr(moved.mean())
+    assert moved.mean()["se"][0] == pytest.approx(right.mean()["se"][0], 0.2)
+
+
+@pytest.mark.filterwarnings("ignore:.*weakly linked")
+@pytest.mark.parametrize("cluster", [None, np.repeat(np.arange(150), 10)])
+def test_labels_from_whole_villages_count_as_so_many_villages(cluster):
+    frame, pairs, values = make_villages()
+    labels = dict(enumerate(values[:250]))
+    found = analyze(frame, pairs, labels=labels, cluster=cluster, n_draws=2, random_state=0).mean()
+    of_villages = values[:250].reshape(25, 10).mean(axis=1)
+    assert found["se"][0] == pytest.approx(of_villages.std(ddof=1) / 5, 0.2)
 
 
 def test_a_group_with_few_labels_rests_on_the_model_and_says_so():

@@ -76,8 +76,6 @@ def test_ratings_as_labels_keep_their_values():
 @pytest.mark.parametrize(
     ("model", "labels", "message"),
     [
-        (regressor(), first(20, 1_000 * y), "outside its range"),
-        (regressor(y - 2), first(30, np.clip(y, -3, 1.5)), "much higher"),
         (regressor(), first(12, -y), "run backwards.*follow the answers.*--reverse"),
         (regressor(), first(40, -y), "run backwards.*follow the labels.*--reverse"),
         (

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from textwrap import fill
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from pairlearn._analysis import descriptives, estimates, statistics
 from pairlearn._analysis.draws import Draws
-from pairlearn._analysis.pooling import Pooled, by_rubin
+from pairlearn._analysis.pooling import Pooled, adding_up, by_rubin
 from pairlearn._analysis.predictors import Terms
 from pairlearn._analysis.regression import Regression
 from pairlearn._analysis.survey import Survey
@@ -20,8 +20,11 @@ from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.threads import using
-from pairlearn._utils.types import Floats
+from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private, warn
+
+_Kind = Literal["mean", "share", "other"]
+"""The groups' means and shares average to that of all rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +80,7 @@ class Analysis:
 
     def mean(self, by: str | None = None) -> Table:
         """Estimate the mean value."""
-        return self._describe("mean", statistics.mean, by)
+        return self._describe("mean", statistics.mean, by, "mean")
 
     def quantile(self, q: float, by: str | None = None) -> Table:
         """Estimate a quantile of the values. `q` is 0.5 for the median."""
@@ -88,7 +91,9 @@ class Analysis:
         """Estimate the share of the population whose value is less than `x`."""
         if not np.isfinite(x := checks.number(x, "x", -np.inf)):
             raise InputError(f"x is {x}. Give a finite number.")
-        return self._describe(f"share below {x:.15g}", partial(statistics.share_below, x), by, True)
+        return self._describe(
+            f"share below {x:.15g}", partial(statistics.share_below, x), by, "share"
+        )
 
     def gini(self, by: str | None = None) -> Table:
         """Estimate the Gini coefficient, from 0 for equal values to 1."""
@@ -110,41 +115,64 @@ class Analysis:
         return estimates.table(names[0], pooled, pooled.bounds(self.level), notes)
 
     def _describe(
-        self, name: str, statistic: statistics.Statistic, by: Any, shares: bool = False
+        self, name: str, statistic: statistics.Statistic, by: Any, kind: _Kind = "other"
     ) -> Table:
-        survey, known, predictions = self._survey, self._draws.known, self._draws.predictions
-        names, group = (
-            ([name], np.zeros(len(self.draws), np.intp)) if by is None else survey.groups(by)
-        )
-        if self.summary["target_given"] and (
-            by is None or survey.column(by) == self.summary["target_by"]
-        ):
-            predictions = None  # The target alone decides these, whatever the judges say.
-        parts, thin, sizes, draws = [], [], [], None
-        with using(self._n_threads):
-            for k, own in enumerate(names):
-                rows = np.flatnonzero((group == k) & (survey.weights > 0))
-                sizes.append(effective_rows(survey.weights[rows]) if len(rows) else np.nan)
-                found = None if len(rows) else Pooled(*np.full((4, 1), np.nan))
-                if not found and known and predictions is not None:
-                    found = descriptives.from_labels(statistic, survey, rows, known, predictions)
-                    thin += [own] * (found is None)
-                if not found:
-                    draws = self._holding(Terms.of_levels(group)) if draws is None else draws
-                    found = descriptives.from_draws(statistic, survey, rows, draws)
-                parts.append(found)
-        pooled = Pooled(*np.hstack(parts))
+        survey, everyone = self._survey, np.zeros(len(self.draws), np.intp)
+        names, group = ([name], everyone) if by is None else survey.groups(by)
+        pooled, thin = self._by_group(statistic, group, len(names), True)
         if lone := [own for own, v in zip(names, pooled.variances, strict=True) if np.isnan(v)]:
             warn(
                 "no_errors",
                 "A group needs more than one row or cluster for a standard error: {names}.",
                 names=Private(listing(lone, 3)),
             )
-        bounds = pooled.bounds(self.level)
-        if shares:
+        bounds = self._bounds(pooled, group, kind)
+        if self._draws.predictions is not None:
+            # The bounds stay those of the labels, which hold whatever the target says.
+            stands = self.summary["target_given"] and self.summary["target_shift"] is None
+            if stands and (by is None or survey.column(by) == self.summary["target_by"]):
+                best = self._by_group(statistic, group, len(names), False)[0].estimates
+            elif by is not None and kind != "other":
+                total = self._by_group(statistic, everyone, 1, not stands)[0].estimates[0]
+                shares = np.bincount(group, survey.weights) / survey.weights.sum()
+                best = adding_up(pooled, shares, total)
+            else:
+                best = pooled.estimates
+            pooled = pooled._replace(estimates=best)
+        if kind == "share":
             pooled = pooled._replace(estimates=np.clip(pooled.estimates, 0, 1))
-            bounds = pooled.bounds_of_shares(self.level, np.array(sizes))
-        return estimates.table(names, pooled, bounds, self._notes(listing(thin, 4) if thin else ""))
+        bounds = np.array(
+            [np.minimum(bounds[0], pooled.estimates), np.maximum(bounds[1], pooled.estimates)]
+        )
+        notes = self._notes(listing([names[k] for k in thin], 4) if thin else "")
+        return estimates.table(names, pooled, bounds, notes)
+
+    def _by_group(
+        self, statistic: statistics.Statistic, group: Ints, n_groups: int, from_labels: bool
+    ) -> tuple[Pooled, list[int]]:
+        """Return each group's estimate, and the groups with too few labels to give their own."""
+        survey, known, predictions = self._survey, self._draws.known, self._draws.predictions
+        parts, thin, draws = [], [], None
+        with using(self._n_threads):
+            for k in range(n_groups):
+                rows = np.flatnonzero((group == k) & (survey.weights > 0))
+                found = None if len(rows) else Pooled(*np.full((4, 1), np.nan))
+                if not found and from_labels and known and predictions is not None:
+                    found = descriptives.from_labels(statistic, survey, rows, known, predictions)
+                    thin += [k] * (found is None)
+                if not found:
+                    draws = self._holding(Terms.of_levels(group)) if draws is None else draws
+                    found = descriptives.from_draws(statistic, survey, rows, draws)
+                parts.append(found)
+        return Pooled(*np.hstack(parts)), thin
+
+    def _bounds(self, pooled: Pooled, group: Ints, kind: _Kind) -> Floats:
+        if kind != "share":
+            return pooled.bounds(self.level)
+        weights = [self._survey.weights[group == k] for k in range(len(pooled.estimates))]
+        sizes = [effective_rows(own) if own.any() else np.nan for own in weights]
+        clipped = pooled._replace(estimates=np.clip(pooled.estimates, 0, 1))
+        return clipped.bounds_of_shares(self.level, np.array(sizes))
 
     def _holding(self, terms: Terms) -> Floats:
         with progress_display(self._verbose) as progress:

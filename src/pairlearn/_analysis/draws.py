@@ -108,4 +108,4 @@ def _units(fit: Fit[Any], weights: Floats, size: float | None) -> Units:
         if size is not None and target:
             own = size * weights[rows].sum() / weights.sum() if np.isfinite(size) else None
         strata.append(Stratum(rows, weights[rows], target, own))
-    return Units(strata)
+    return Units(strata, fit.findings.drifts)

@@ -102,17 +102,19 @@ def analyze(
         verbose=verbose,
     )
     features = table.without({of_clusters} - {target_by}) if of_clusters else table
-    fit = model._fit(features, pairs, labels, sample_weight, whole=True)
+    fit = model._fit(features, pairs, labels, sample_weight, whole=True, clusters=clusters)
     data, summary = fit.data, fit.result.summary
     with collecting():  # The fit has warned of the same cells.
         frame = frame_of(X, table, data.encoder)
+    notes = [estimates.about_judges(fit)]
+    if clusters is None and (clusters := data.clusters) is not None:
+        notes.append("The labels come by groups of rows, so the errors take those as clusters.")
     survey = Survey(frame, np.ones(len(frame)) if data.weights is None else data.weights, clusters)
     with using(n_threads := count_threads(n_jobs)), progress_display(verbose) as progress:
         held = Terms(np.empty((len(frame), 0)))
         for formula in [terms] if isinstance(terms, str) else terms:
             held += regression.terms_of(formula, survey)
-        size = summary["n_labels"] if target is None else target_size
-        draws = Draws(fit, survey, held, n_draws, size)
+        draws = Draws(fit, survey, held, n_draws, None if target is None else target_size)
         values = draws.holding(None, progress)
     assert draws.convergence is not None
     sizes = [each.size for each in draws.units.strata]
@@ -123,11 +125,12 @@ def analyze(
         "target_given": target is not None,
         "target_by": data.groups and data.groups.column,
         "target_size": sum(filter(None, sizes)) or None,
+        "target_shift": summary.get("target_shift"),
         "converged": draws.convergence.reached,
         "r_hat": draws.convergence.r_hat,
     }
-    notes = estimates.about_judges(fit), *estimates.about_target(draws, target is not None)
-    return Analysis(values, notes, facts, level, survey, draws, n_threads, verbose)
+    notes += estimates.about_target(draws, target is not None, facts["target_shift"])
+    return Analysis(values, tuple(notes), facts, level, survey, draws, n_threads, verbose)
 
 
 def _count(n_draws: int | str) -> int:

@@ -12,6 +12,7 @@ from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._fit.state import Fit
 from pairlearn._inference.labels.validity import FEWEST_LABELS
 from pairlearn._utils.errors import count, listing
+from pairlearn._utils.figures import rounded
 from pairlearn._utils.types import Floats
 
 
@@ -47,13 +48,21 @@ def about_judges(fit: Fit[Any]) -> str:
     return f"The estimates describe what the judges agree on, which may not be the truth: {why}."
 
 
-def about_target(draws: Draws, given: bool) -> list[str]:
+def about_target(draws: Draws, given: bool, shift: float | None) -> list[str]:
     strata = draws.units.strata
     if strata[0].target is None:
         return ["There is no target, so values are percentiles from 0 to 1."]
     noun, sizes = "target is" if len(strata) == 1 else "targets are", [x.size for x in strata]
     if not given:
         notes = ["The labels stand in for the target, and the errors allow for their number."]
+    elif shift is not None:
+        moved = f"{'up' if shift > 0 else 'down'} by {rounded(abs(shift), 3)}"
+        notes = [f"The estimates follow the labels, which move the target's mean {moved}."]
+    elif draws.predictions is not None:
+        notes = [
+            "The labels agree with the target, so it gives the overall estimates. The bounds come "
+            "from the labels, and hold even if the target is a little off."
+        ]
     elif not any(sizes):
         notes = [f"The {noun} taken as exact. If it comes from a small sample, give that size."]
     else:

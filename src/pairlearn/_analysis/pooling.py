@@ -31,6 +31,14 @@ class Pooled(NamedTuple):
         return np.clip((p + k / 2 + np.array([-reach, reach])) / (1 + k), 0, 1)
 
 
+def adding_up(parts: Pooled, shares: Floats, total: float) -> Floats:
+    """Move the groups' estimates until they average to the total. The least sure move the most."""
+    variances = np.nan_to_num(parts.variances)
+    if not (pull := shares * variances).any():
+        return parts.estimates
+    return parts.estimates + pull / (shares @ pull) * (total - np.nansum(shares * parts.estimates))
+
+
 def by_rubin(estimates: Floats, variances: Floats, degrees: float) -> Pooled:
     """Take a row for each draw. The degrees of freedom follow Barnard and Rubin (1999)."""
     n_draws = len(estimates)
@@ -73,4 +81,4 @@ def by_prediction(
     n_units = len(rows if clusters is None else np.unique(clusters[rows]))
     # The weight and the estimate each take a degree of freedom.
     degrees = np.full(len(found), max(n_units - 2, 1.0))
-    return Pooled(estimates, variances * (len(rows) / (len(rows) - 2)), degrees, missing)
+    return Pooled(estimates, variances * n_units / degrees, degrees, missing)

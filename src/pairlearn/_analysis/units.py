@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from pairlearn._data.targets.target import Target
+from pairlearn._inference.labels.drift import Drifts
 from pairlearn._utils.types import Floats, Ints
 
 _EDGES = np.concatenate([[0.0], ndtr(np.linspace(-4, 4, 799)), [1.0]])
@@ -32,18 +33,20 @@ class Stratum:
         )
         return np.clip(levels, _FARTHEST, 1 - _FARTHEST)
 
-    def values(self, latent: Floats, rng: np.random.Generator, doubt: bool) -> Floats:
-        """With `doubt`, each draw has a Bayesian bootstrap of the target.
+    def bootstrapped(self, levels: Floats, rng: np.random.Generator) -> Floats:
+        """Give each draw a Bayesian bootstrap of the target.
 
         The errors within a draw already allow for a target as large as these rows are many, so the
         bootstrap adds only the variance of a smaller one beyond that.
         """
-        levels = self.levels(latent, rng)
-        if doubt and self.size and (excess := 1 / self.size - 1 / len(self.rows)) > 0:
+        if self.size and (excess := 1 / self.size - 1 / len(self.rows)) > 0:
             for column in levels.T:
                 masses = rng.dirichlet(np.diff(_EDGES) * max(1 / excess - 1, 1))
                 column[:] = np.interp(column, np.append(0, masses.cumsum()), _EDGES)
-            levels = np.clip(levels, _FARTHEST, 1 - _FARTHEST)
+        return levels
+
+    def values(self, levels: Floats) -> Floats:
+        levels = np.clip(levels, _FARTHEST, 1 - _FARTHEST)
         return levels if self.target is None else np.asarray(self.target.ppf(levels), float)
 
 
@@ -52,11 +55,19 @@ class Units:
     """Arrays have a row for each row of the table, and a column for each draw."""
 
     strata: list[Stratum]
+    drifts: Drifts
 
     def values(self, latent: Floats, rng: np.random.Generator, doubt: bool = True) -> Floats:
-        values = np.empty(latent.shape)
-        for each in self.strata:
-            values[each.rows] = each.values(latent[each.rows], rng, doubt)
+        """With `doubt`, the draws also differ by what is unknown of the target."""
+        values = np.empty(latent.shape)  # They are levels until the last step.
+        for stratum in self.strata:
+            levels = stratum.levels(latent[stratum.rows], rng)
+            values[stratum.rows] = stratum.bootstrapped(levels, rng) if doubt else levels
+        for drift, members in self.drifts if doubt else ():
+            rows = np.concatenate([self.strata[k].rows for k in members])
+            values[rows] = drift.redrawn(values[rows], rng)
+        for stratum in self.strata:
+            values[stratum.rows] = stratum.values(values[stratum.rows])
         return values
 
     def normal_scores(self, latent: Floats, rng: np.random.Generator) -> Floats:

@@ -19,13 +19,14 @@ from pairlearn._estimators.values import Regressor
 from pairlearn._fit.default import fit_default
 from pairlearn._fit.result import FitResult
 from pairlearn._fit.state import Fit
+from pairlearn._fit.units import value_name
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.types import Floats, Ints, Seed
 
 _LEVELS = (np.arange(48) + 0.5) / 48
 
@@ -161,6 +162,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         labels: Any,
         sample_weight: Any = None,
         whole: bool = False,
+        clusters: Ints | None = None,
     ) -> Fit[ValuePosterior]:
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
@@ -169,8 +171,10 @@ class PairRegressor(Regressor, DefaultEstimator):
         known, task = KnownLabels.of(labels, pairs, True), Ranking(self._flip)
         with self._prepared(X, pairs, known, sample_weight, whole) as (data, options):
             target = data.groups.pooled(data.weights) if data.groups else target
-            options = replace(options, target=target, validity=validity)
-            return self._keep_fit(fit_default(data, task, options))
+            options = replace(options, target=target, validity=validity, clusters=clusters)
+            fit = fit_default(data, task, options)
+        result = replace(fit.result, value_name=value_name(self.target, labels))
+        return self._keep_fit(replace(fit, result=result))
 
     def _groups(self, rows: Rows, weights: Floats | None) -> Groups | None:
         targets = as_targets(self.target, self.target_by)

@@ -7,7 +7,6 @@ import numpy as np
 from pairlearn._fit.data import FitData
 from pairlearn._fit.latent import Doubt, Latent
 from pairlearn._fit.state import Learned
-from pairlearn._inference.crossfit.folds import count_groups
 from pairlearn._inference.values.groups import find_groups
 from pairlearn._inference.values.levels import Levels, infer_levels, left_by_scores, rescaled
 from pairlearn._inference.values.link import spread_factors
@@ -18,13 +17,11 @@ from pairlearn._inference.values.spread import fit_log_spread
 from pairlearn._scorers.bases import FourierFeatures
 from pairlearn._scorers.design import can_rotate
 from pairlearn._scorers.score import Score
-from pairlearn._utils.errors import count
 from pairlearn._utils.types import Bools, Floats, Ints
-from pairlearn._utils.warnings import Private, item_name, warn
 
 _LEAST_FACTOR = 1e-3
 """A score that shows no skill becomes tiny but not zero, so that it still orders the items."""
-_WEAK, _MANY_ITEMS, _N_NAMED = 0.1, 0.05, 3
+_WEAK = 0.1
 """A group is weakly linked if its level's variance is this share of the population's."""
 
 
@@ -105,35 +102,3 @@ def _spreads(data: FitData, score: Score, posterior: ValuePosterior) -> tuple[Sc
             prior = rho * spread_factors(log_spread(data.designs.features)[:, 0]) ** 2
             return log_spread, 1 / (np.maximum(1 / variance - 1 / rho, 0) + 1 / prior) - variance
     return None, np.zeros(len(variance))
-
-
-def warn_if_weakly_linked(data: FitData, consensus: Consensus, checked: bool) -> None:
-    group, weak, counts = consensus.group, consensus.weak, data.counts
-    if weak.mean() < _MANY_ITEMS:
-        if not data.encoder.features and (n_groups := count_groups(counts)) > 1:
-            warn(
-                "unconnected_groups",
-                f"The items fall into {n_groups:,} groups with no pair between them. With no "
-                "features, the groups are taken to be alike. Add pairs across them.",
-            )
-        return
-    across = group[counts.first] != group[counts.second]
-    links = np.bincount(group, counts.per_item(across, across)).astype(int)
-    sizes, found = np.bincount(group), np.unique(group[weak])
-    named = found[np.argsort(-sizes[found], kind="stable")[:_N_NAMED]]
-    items = [item_name(data.sample.rows[data.rows[np.argmax(group == k)]]) for k in named]
-    parts = [
-        f"{count(sizes[k], 'item')} including {item} ({count(links[k], 'link')})"
-        for k, item in zip(named, items, strict=True)
-    ]
-    more = f", and {len(found) - len(named):,} more" * (len(found) > len(named))
-    warn(
-        "weak_links",
-        "The items fall into {n_groups:,} groups with {links} between them, so the levels of these "
-        "weakly linked groups are uncertain{names}. {effect}. Add pairs across the groups: "
-        "pairlearn suggest --asked picks them.",
-        n_groups=len(sizes),
-        links=f"only {count(int(across.sum()), 'pair')}" if across.any() else "no pair",
-        names=Private(f": {', '.join(parts)}{more}", ""),
-        effect="The labels set the bounds" if checked else "The items' bounds allow for that",
-    )

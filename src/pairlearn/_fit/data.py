@@ -23,6 +23,7 @@ from pairlearn._fit.options import Options
 from pairlearn._fit.population import check_rows, every_score, survey
 from pairlearn._fit.sample import Sample
 from pairlearn._inference.evaluation.design_warnings import warn_if_design_is_poor
+from pairlearn._inference.labels.validity import FEWEST_LABELS
 from pairlearn._scorers.bases import Columns
 from pairlearn._scorers.blocks import FeatureBlocks
 from pairlearn._scorers.designs import Designs
@@ -58,6 +59,8 @@ class FitData:
     """Whether the rows' weights say more of them than their features do."""
     prompts: Prompts = Prompts()  # noqa: RUF009 (a named tuple is immutable)
     blocks: FeatureBlocks | None = None
+    clusters: Ints | None = None
+    """Each row's cluster, if the labels come by cluster."""
 
     @property
     def prompt_codes(self) -> list[Ints]:
@@ -73,11 +76,23 @@ class FitData:
         fair = np.flatnonzero(self.sample.fair)
         return resampled(fair, self.weights_of(fair))
 
-    def with_offset(self, offset: Floats) -> "FitData":
-        other = replace(self, counts=replace(self.counts, offset=offset))
-        for name in ("designs", "random_pairs", "all_places"):  # No offset changes these.
+    def clusters_of(self, known: KnownLabels) -> Ints | None:
+        return None if self.clusters is None else self.clusters[known.rows]
+
+    def can_check(self, known: KnownLabels) -> bool:
+        """Return whether these labels are enough. With no features, only compared rows count."""
+        useful = known.rows if self.encoder.features else np.intersect1d(known.rows, self.rows)
+        return len(useful) >= FEWEST_LABELS
+
+    def updated(self, **changes: Any) -> "FitData":
+        """Keep what is slow to work out, for changes that leave the rows and the pairs alone."""
+        other = replace(self, **changes)
+        for name in ("designs", "random_pairs", "all_places"):
             vars(other)[name] = getattr(self, name)
         return other
+
+    def with_offset(self, offset: Floats) -> "FitData":
+        return self.updated(counts=replace(self.counts, offset=offset))
 
     def with_labelled(self) -> "FitData":
         if not self.known or len(rows := np.union1d(self.rows, self.known.rows)) == len(self.rows):

@@ -7,6 +7,7 @@ from pairlearn._data.targets.target import Target
 from pairlearn._inference.evaluation.naming import Names
 from pairlearn._scorers.network import Shape
 from pairlearn._utils.progress import Progress
+from pairlearn._utils.types import Ints
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,7 @@ class Options:
     """The judges', if it is assumed."""
     weigh_judges: bool | None = None
     """None weighs them unless they differ in taste."""
+    clusters: Ints | None = None
+    """Each row's sampling cluster, if those are given."""
     names: Names | None = None
     """Those of the larger and the smaller of two classes."""

@@ -11,6 +11,7 @@ from pairlearn._fit.latent import Latent
 from pairlearn._fit.result import FitResult
 from pairlearn._inference.classes.belief_propagation import ClassPosterior
 from pairlearn._inference.crossfit.task import Task
+from pairlearn._inference.labels.drift import Drifts
 from pairlearn._inference.learners.blend import Blend
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
@@ -46,10 +47,12 @@ class ValueFindings:
     group: Ints
     """For each compared item, the set of items that it was compared among."""
     target: Target | None
+    """As the labels have moved it, or have given it."""
     link: Link
     """That of the answers alone, which suits the posterior."""
     validity: float
     """The one that predictions follow."""
+    drifts: Drifts
     validities: Validities | None = None
     labels: LabelPlot | None = None
 

@@ -44,7 +44,9 @@ def correct(
     if members is not None:
         sets.append(FeatureSet.of(members[known.rows], members.mean(axis=0), False))
     scores = np.column_stack([own for _, own in rivals])
-    found, as_item, as_new = replace(labelled, scores=scores[known.rows], sets=sets).correction()
+    clusters = data.clusters_of(known)
+    second_stage = replace(labelled, scores=scores[known.rows], sets=sets, clusters=clusters)
+    found, as_item, as_new = second_stage.correction()
 
     added = Score(np.array([found.intercept]), {})
     for design, coefficients in zip(designs, found.coefficients, strict=False):

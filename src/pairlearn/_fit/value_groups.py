@@ -16,7 +16,6 @@ from pairlearn._fit.data import FitData
 from pairlearn._fit.forecast import Forecast
 from pairlearn._fit.group_links import GroupLinks, by_group
 from pairlearn._fit.latent import Latent
-from pairlearn._inference.labels.known_values import warn_of_strays
 from pairlearn._inference.values.histogram import Histogram
 from pairlearn._inference.values.link import Link
 from pairlearn._utils.types import Floats, Ints
@@ -113,11 +112,10 @@ def with_known_levels(data: FitData, consensus: Consensus) -> Consensus:
     return replace(consensus, latent=replace(latent, doubt=doubt), weak=consensus.weak & False)
 
 
-def with_pooled_labels(data: FitData, latent: Latent, pooled: Target) -> FitData:
+def with_pooled_labels(data: FitData, latent: Latent, pooled: Target | None) -> FitData:
     """Turn each label into the value that its latent value has, over all groups together."""
-    if not (known := data.known):
+    if not ((known := data.known) and data.groups and pooled):
         return data
-    warn_of_strays(pooled, known.labels, data.sample.rows[known.rows])
     scores = GroupScores.of_latent(data, latent)
     places = by_group(
         scores.of_sample[known.rows],
@@ -125,4 +123,4 @@ def with_pooled_labels(data: FitData, latent: Latent, pooled: Target) -> FitData
         lambda link, own: link.span(known.labels[own]).mean(axis=0),
     )
     labels = pooled.ppf(latent.link(None).level(places))
-    return replace(data, known=replace(known, labels=labels))
+    return data.updated(known=replace(known, labels=labels))

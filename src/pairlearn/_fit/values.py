@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._data.targets.target import Target
 from pairlearn._diagnosis.labels import label_plot
 from pairlearn._diagnosis.record import Validities
 from pairlearn._fit import value_groups, value_items
-from pairlearn._fit.consensus import Consensus, find_consensus, warn_if_weakly_linked
+from pairlearn._fit.consensus import Consensus, find_consensus
 from pairlearn._fit.data import FitData
 from pairlearn._fit.forecast import Forecast, forecasts
 from pairlearn._fit.latent import Latent
+from pairlearn._fit.links import warn_if_weakly_linked
 from pairlearn._fit.options import Options
 from pairlearn._fit.result import FitResult
 from pairlearn._fit.state import Fit, Learned, ValueFindings
-from pairlearn._fit.value_checks import read_labels
+from pairlearn._fit.value_checks import check_labels
 from pairlearn._fit.value_correction import correct
 from pairlearn._fit.value_groups import GroupScores
+from pairlearn._fit.value_scale import settle_scale
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._inference.labels.validity import labels_needed
@@ -39,7 +42,6 @@ class _Truth:
     """What is believed of the true values, where the consensus is only what judges agree on."""
 
     latent: Latent
-    target: Target | None
     plain: Link
     """The link of the consensus."""
     validity: float
@@ -55,21 +57,23 @@ def infer(
 
 def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePosterior]:
     """Go from the judges' consensus to the truth, and from there to the target's units."""
-    data, consensus, pooled = learned.data, find_consensus(learned), learned
-    if data.groups and options.target:
-        consensus = value_groups.with_known_levels(data, consensus)
-        relabelled = value_groups.with_pooled_labels(data, consensus.latent, options.target)
-        pooled = replace(learned, data=relabelled)
-    truth = _use_labels(pooled, consensus, options)
-    latent, measured, known = truth.latent, truth.measured, pooled.data.known
-    warn_if_weakly_linked(data, consensus, measured is not None)
+    consensus = find_consensus(learned)
+    if learned.data.groups:
+        consensus = value_groups.with_known_levels(learned.data, consensus)
+    scale = settle_scale(learned.data, consensus, options)
+    data, learned = scale.data, replace(learned, data=scale.data)
+    trusted = data.updated(known=scale.known)
+    pooled = value_groups.with_pooled_labels(trusted, consensus.latent, scale.target)
+    truth = _use_labels(replace(learned, data=pooled), consensus, scale.target, options)
+    latent, measured, known = truth.latent, truth.measured, pooled.known
+    warn_if_weakly_linked(data, consensus.group, consensus.weak, measured is not None)
 
     options.progress("Scoring the population", 0.92)
     score, own = _with_spread(data, latent)
     scores = data.all_scores(score, own)
     population = _population(data, score, own, scores, latent.spread)
     # Rows' own spreads also reflect the fold models' errors, so alone they overstate the mean one.
-    raw = forecasts(latent, population, truth.target, own[:, 1:] if measured else None)
+    raw = forecasts(latent, population, scale.target, own[:, 1:] if measured else None)
     new, items = (each.calibrated(known, latent) if known and measured else each for each in raw)
     result = FitResult(data.encoder, score, new.link, {}, learned.judges)
     if data.groups:
@@ -79,7 +83,9 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
         scores = None if scores is None else np.column_stack([scores, data.groups.of_rows])
     compared = value_items.estimate(data, items)
     if (measured or truth.validity == 1) and not data.groups:
-        compared = value_items.as_ratings(learned, consensus, truth.plain, compared, bool(measured))
+        compared = value_items.as_ratings(
+            replace(learned, data=trusted), consensus, truth.plain, compared, bool(measured)
+        )
 
     new_error = new.mean_squared_error(data.population)
     error = new_error if data.encoder.features else compared.mean_squared_error
@@ -91,6 +97,8 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
         "judge_validity_lower": measured.lower if measured else None,
         "judge_validity_upper": measured.upper if measured else None,
     }
+    if scale.drifts and scale.target and options.target:
+        summary["target_shift"] = Atoms.of(scale.target).mean - Atoms.of(options.target).mean
     codes = [data.groups.of_rows] if data.groups else []
     predictions = result.values(np.column_stack([population.scores, *codes]))
     findings = ValueFindings(
@@ -98,19 +106,20 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
         consensus.latent,
         latent,
         consensus.group,
-        truth.target,
+        scale.target,
         truth.plain,
         truth.validity,
+        scale.drifts,
     )
     if not measured:
         fitted = new if data.encoder.features else items
-        validities = _validities(data, consensus.latent, truth.target, fitted)
+        validities = _validities(data, consensus.latent, scale.target, fitted)
         findings = replace(findings, validities=validities)
-    if data.known:
-        rows = data.known.rows
+    if scale.known:
+        rows = scale.known.rows
         before = _by_answers_alone(data, consensus.latent, truth.plain).values(rows)
         after = items.values(rows) if measured else before
-        findings = replace(findings, labels=label_plot(before, after, data.known.labels))
+        findings = replace(findings, labels=label_plot(before, after, scale.known.labels))
     return Fit(
         **vars(learned),
         result=replace(result, summary=summary),
@@ -119,18 +128,21 @@ def finish(learned: Learned[ValuePosterior], options: Options) -> Fit[ValuePoste
     )
 
 
-def _use_labels(learned: Learned[ValuePosterior], consensus: Consensus, options: Options) -> _Truth:
-    data, latent = learned.data, consensus.latent
-    reading = data.known and read_labels(data, data.known, consensus, options)
-    target = reading.target if reading else options.target
-    plain = latent.link(target)
-    if reading and reading.validity and options.validity is None:
-        options.progress("Learning from the labels", 0.9)
-        latent, validity = correct(learned, consensus, plain, options)
-        return _Truth(latent, target, plain, validity, reading.validity, reading.fair)
+def _use_labels(
+    learned: Learned[ValuePosterior], consensus: Consensus, target: Target | None, options: Options
+) -> _Truth:
+    data, latent, plain = learned.data, consensus.latent, consensus.latent.link(target)
+    if data.known:
+        # A target that the labels gave can't show whether they are fair.
+        settled = replace(options, target=options.target and target)
+        measured, fair = check_labels(data, data.known, consensus, plain, settled)
+        if measured and options.validity is None:
+            options.progress("Learning from the labels", 0.9)
+            latent, validity = correct(learned, consensus, plain, options)
+            return _Truth(latent, plain, validity, measured, fair)
     if options.validity is not None and options.validity < 1:
-        return _Truth(latent.attenuated(options.validity), target, plain, options.validity)
-    return _Truth(value_items.anchored(learned, consensus, plain), target, plain, 1.0)
+        return _Truth(latent.attenuated(options.validity), plain, options.validity)
+    return _Truth(value_items.anchored(learned, consensus, plain), plain, 1.0)
 
 
 def _by_answers_alone(data: FitData, latent: Latent, link: Link) -> Forecast:

@@ -59,10 +59,11 @@ KINDS = {
             "estimated_rmse": float,
             "item_rmse": float,
             "checked": bool,
+            "target_shift": float,
         }
         | dict.fromkeys(VALIDITY, float)
         | _OF_JUDGES,
-        (*_LATER, "estimated_rmse", "item_rmse", *VALIDITY),
+        (*_LATER, "estimated_rmse", "item_rmse", "target_shift", *VALIDITY),
     ),
     "PairClassifier": Kind(
         outputs.write_classes,

@@ -15,7 +15,7 @@ from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.missing_codes import class_codes, warn_if_coded
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.types import Bools, Floats, Ints
 
 _PARTNERS = 40
 _LABEL_WEIGHT = 2.0
@@ -60,6 +60,10 @@ class KnownLabels:
             warn_if_coded(numbers, class_codes(numbers), "labels")
         labelled = np.flatnonzero(known) if rows is None else rows[known]
         return cls(labelled, cells[known]) if known.any() else None
+
+    def where(self, kept: Bools) -> "KnownLabels":
+        weights = None if self.weights is None else self.weights[kept]
+        return KnownLabels(self.rows[kept], self.labels[kept], weights)
 
     def implied(self, rows: Ints, ordered: bool, rng: np.random.Generator) -> PairCounts:
         """Answer pairs of the labelled rows from their labels. `rows` numbers the items.

@@ -26,6 +26,8 @@ class Target(ABC):
     __module__ = "pairlearn"
     _size: float | None = None
     """The effective size of the sample behind it, or None if it is taken to be exact."""
+    _column: str | None = None
+    """The name of the column that it was read from."""
 
     @staticmethod
     def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> "Target":

@@ -16,7 +16,7 @@ from pairlearn._inference.labels.latent_labels import LatentLabels
 from pairlearn._inference.labels.regression import Priors, regress
 from pairlearn._inference.labels.validity import Validity, unexplained
 from pairlearn._utils.threads import each
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats, Ints
 
 _MOST_AXES, _N_FOLDS = 256, 10
 _SLOPE_VARIANCES = np.array([0, 0.03, 0.2, 1])
@@ -61,6 +61,8 @@ class Labelled:
     sets: Sequence[FeatureSet]
     total: float
     """The population's variance."""
+    clusters: Ints | None = None
+    """If the labels come by cluster. A whole one is then held out, as most rows' has no label."""
 
     @cached_property
     def validity(self) -> Validity:
@@ -68,7 +70,10 @@ class Labelled:
 
     def correction(self) -> tuple[Correction, Floats, Floats]:
         """Fit it, and predict each labelled row without its label: as an item, and as a new row."""
-        fold = np.random.default_rng(0).permutation(len(self.mean)) % _N_FOLDS
+        unit = np.arange(len(self.mean))
+        if self.clusters is not None and np.ptp(self.clusters):
+            unit = np.unique(self.clusters, return_inverse=True)[1]
+        fold = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _N_FOLDS
         *fits, final = each(self._fit, [fold != k for k in range(_N_FOLDS + 1)])
         as_item, as_new = np.zeros((2, len(fold)))
         for k, fit in enumerate(fits):

@@ -57,13 +57,17 @@ def warn_if_unfair(n_labels: int, traits: dict[str, Shares], columns: dict[str, 
     if found := _unlike(n_labels, columns):
         names.append(listing(found, 3))
     if names:
-        warn(
-            "unfair_labels",
-            f"The labelled rows are no fair sample: they differ from the rest in "
-            f"{', and in '.join(names)}. So the stated error is not checked. Label rows that are "
-            "drawn at random, as pairlearn suggest --to-label FILE --n-labels N does.",
-        )
+        warn_of_unfair(f"they differ from the rest in {', and in '.join(names)}")
     return not names
+
+
+def warn_of_unfair(reason: str) -> None:
+    warn(
+        "unfair_labels",
+        f"The labelled rows are no fair sample: {reason}. So the stated error is not checked. "
+        "Label rows that are drawn at random, as pairlearn suggest --to-label FILE --n-labels N "
+        "does.",
+    )
 
 
 def _unlike(n: int, shares: dict[str, Shares]) -> list[str]:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from pairlearn._inference.evaluation.proportions import Estimate
+from pairlearn._inference.labels.clusters import design_effect
 from pairlearn._inference.labels.latent_labels import LatentLabels
 from pairlearn._utils.threads import each
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.types import Bools, Floats, Ints
 
 FEWEST_LABELS = 20
 """Of fewer, not one is expected beyond either end of a 90% interval."""
@@ -22,7 +23,7 @@ _SOUND, _REVERSED = 0.85, 0.02
 """The prior's mass at 1, and below 0."""
 _PRIOR = np.gradient(_GRID) * np.where(_GRID < 0, _REVERSED, 1 - _SOUND - _REVERSED)
 _PRIOR[-1] += _SOUND
-_STRAY = 0.01
+STRAY_SHARE = 0.01
 """Even with sound judges, this share of the labels has nothing to do with the consensus."""
 _DEVIATE = ndtri(0.95)
 _TYPICAL, _WITHIN = 0.7, 0.1
@@ -47,10 +48,12 @@ class Validity:
 
         return cls(np.array(each(at, _GRID.tolist())))
 
-    def measured(self) -> Estimate:
+    def measured(self, clusters: Ints | None = None) -> Estimate:
         """Return the likeliest value, and 90% bounds from the likelihood ratio."""
         total = self.log_likelihood.sum(axis=1) + 1e-6 * _GRID  # Of equals, the highest
-        inside = np.flatnonzero(total >= total.max() - _DEVIATE**2 / 2)
+        slopes = np.gradient(self.log_likelihood, axis=0)[total.argmax()]
+        drop = _DEVIATE**2 / 2 * design_effect(slopes, clusters)
+        inside = np.flatnonzero(total >= total.max() - drop)
         # Half a step outwards, since many labels leave only one value of the grid.
         ends = np.interp(inside[[0, -1]] + [-0.5, 0.5], np.arange(len(_GRID)), _GRID)
         return Estimate(float(_GRID[total.argmax()]), *ends.tolist())
@@ -68,7 +71,9 @@ class Validity:
 
     def _if_sound(self) -> Floats:
         """A row for labels that follow the consensus, where r is 1, and one for strays, at 0."""
-        return self.log_likelihood[[-1, len(_GRID) // 2]] + np.log([[1 - _STRAY], [_STRAY]])
+        return self.log_likelihood[[-1, len(_GRID) // 2]] + np.log(
+            [[1 - STRAY_SHARE], [STRAY_SHARE]]
+        )
 
 
 def labels_needed(mean: Floats, variance: Floats, total: float) -> int:

@@ -18,7 +18,7 @@ _MOST_STEPS = 20_000
 _FARTHEST_LEVEL = 1e-6
 _REACH = 6.0
 _N_NODES = 128
-_FEW_VALUES = 20
+FEW_VALUES = 20
 """A target has few values where two rows tie more often than once in this many pairs."""
 _SHIFTS = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
 """The share of an interval's misses that fall below it, from the most even split outwards."""
@@ -171,7 +171,7 @@ class Link:
         best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]), spreads)
         _, value = np.unique(self.values, return_inverse=True)
         mass = np.bincount(value, self.masses())
-        if mass @ mass <= 1 / _FEW_VALUES:
+        if mass @ mass <= 1 / FEW_VALUES:
             return best
         for below in outside * _SHIFTS:
             shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)

@@ -1,0 +1,215 @@
+"""The stage that settles the values' distribution, from the target and the labels together.
+
+Labels move a target that they show to have drifted. With no target, they give the scale alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._data.tables.row_weights import effective_rows
+from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Target
+from pairlearn._fit.consensus import Consensus
+from pairlearn._fit.data import FitData
+from pairlearn._fit.latent import Latent
+from pairlearn._fit.links import linked_groups
+from pairlearn._fit.options import Options
+from pairlearn._inference.labels import scale
+from pairlearn._inference.labels.clusters import design_effect, find_clusters
+from pairlearn._inference.labels.drift import Drift, Drifts, Placed
+from pairlearn._inference.labels.known_values import warn_of_strays
+from pairlearn._inference.values.link import Link
+from pairlearn._utils.errors import InputError, count, listing, quote
+from pairlearn._utils.figures import rounded
+from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.warnings import Private, item_name, warn
+
+_FEWEST_FOR_GROUP = 10
+"""A group with fewer labels can only share the drift of the others."""
+_MOST_OUTSIDE = 0.1
+
+
+@dataclass(frozen=True)
+class Scale:
+    data: FitData
+    """With the labels' clusters, and with the groups' targets as they were moved."""
+    target: Target | None
+    known: KnownLabels | None
+    """The labels that the fit learns from, which leaves out any wild one."""
+    drifts: Drifts = ()
+
+
+def settle_scale(data: FitData, consensus: Consensus, options: Options) -> Scale:
+    if not (known := data.known):
+        return Scale(data, options.target, None)
+    data = data.updated(clusters=find_clusters(_factors(data, consensus, options), known.rows))
+    if options.target is None:
+        return _from_labels(data, known, consensus.latent, options.validity)
+    return _from_target(data, known, consensus.latent, options.target)
+
+
+def _factors(data: FitData, consensus: Consensus, options: Options) -> Iterator[Floats]:
+    """Yield each way of grouping the rows by which the labels may have been drawn."""
+    if options.clusters is not None:
+        yield options.clusters[data.sample.rows].astype(float)
+    compared_among = np.full(len(data.sample.rows), np.nan)
+    compared_among[data.rows] = linked_groups(data.counts, consensus.group)
+    yield compared_among
+    yield from (codes.astype(float) for codes in data.prompts.codes)
+    for feature, position in zip(data.encoder.features, data.encoder.positions, strict=True):
+        if feature.holds == "category" and not data.encoder.is_sparse:
+            yield data.features[:, position].astype(float)
+
+
+def _from_labels(
+    data: FitData, known: KnownLabels, consensus: Latent, validity: float | None
+) -> Scale:
+    def places(latent: Latent, labels: KnownLabels) -> tuple[Floats, Floats, Floats, Link]:
+        rows = labels.rows
+        return labels.labels, latent.mean[rows], latent.variance[rows], latent.link(None)
+
+    if validity is None and data.can_check(known):
+        # Poor judges say less of where in the population the labelled rows lie.
+        link = consensus.link(scale.target_from(*places(consensus, known)))
+        validity = consensus.labelled(known, link).validity.expected()[0]
+    truth = consensus.attenuated(1.0 if validity is None else validity)
+    warn_of_strays(None, known.labels, data.sample.rows[known.rows])
+    wild = scale.find_wild(*places(truth, known))
+    if wild.any() and np.ptp(known.labels[~wild]):
+        _warn_of_wild(data.sample.rows[known.rows[wild]], known.labels[wild])
+        known = known.where(~wild)
+    target = scale.target_from(*places(truth, known))
+    target._size = len(known.rows) / design_effect(rankdata(known.labels), data.clusters_of(known))
+    if len(known.rows) < scale.FEWEST_FOR_TAILS:
+        warn(
+            "few_labels",
+            f"The scale rests on only {len(known.rows)} labels, so it is rough. Add labels, or "
+            "give a target.",
+        )
+    return Scale(data, target, known)
+
+
+def _warn_of_wild(rows: Ints, labels: Floats) -> None:
+    named = [f"{label:.15g} for {item_name(row)}" for row, label in zip(rows, labels, strict=True)]
+    warn(
+        "wild_labels",
+        "{n} far from all the others, and from where the answers put the row{named}. Such a label "
+        "stays its row's estimate, but sets neither the scale nor the stated error. Check for a "
+        "typing error, or another unit.",
+        n=count(len(rows), "label lies", "labels lie"),
+        named=Private(f": {', '.join(named[:3])}{', and more' * (len(named) > 3)}", ""),
+    )
+
+
+def _from_target(data: FitData, known: KnownLabels, latent: Latent, given: Target) -> Scale:
+    groups = data.groups
+    targets, placed = (
+        list(groups.targets if groups else [given]),
+        _placed(data, known, latent, given),
+    )
+    names = [f" of the group {quote(name)}" for name in groups.names] if groups else [""]
+    drifts = _find_drifts(placed, len(targets))
+    for drift, members in drifts:
+        if drift.is_a_mistake:
+            largest = max(members, key=lambda k: len(placed[k].labels) if k in placed else 0)
+            raise _contradiction(placed[largest], names[largest])
+        for k in members:
+            targets[k] = drift.moved(targets[k])
+    for k, group in placed.items():
+        if _lie_outside(group.labels, targets[k]):
+            raise _contradiction(group, names[k])
+    target, moved = targets[0], sorted(k for _, members in drifts for k in members)
+    if groups:
+        groups = replace(groups, targets=tuple(targets))
+        data, target = data.updated(groups=groups), groups.pooled(data.weights) if moved else given
+    if moved:
+        _warn_of_move(given, target, [groups.names[k] for k in moved] if groups else [])
+    warn_of_strays(target, known.labels, data.sample.rows[known.rows])
+    return Scale(data, target, known, drifts)
+
+
+def _placed(data: FitData, known: KnownLabels, latent: Latent, given: Target) -> dict[int, Placed]:
+    """Sort the labels by the group whose target they have."""
+    group = np.zeros(len(latent.mean), np.intp)
+    if data.groups:
+        group = data.groups.of_rows[data.sample.rows]
+    consensus = np.array([latent.mean, latent.variance + latent.doubt.own])
+    weights = np.ones(len(known.rows)) if known.weights is None else known.weights
+    weights = weights / weights.sum() * effective_rows(weights)
+    weights /= design_effect(_residuals(known, latent), data.clusters_of(known))
+    n_rows, placed = data.sample.source.n_rows, {}
+    for k in np.intersect1d(group[known.rows], group[latent.population]).tolist():
+        rows = known.rows[inside := group[known.rows] == k]
+        target = data.groups.targets[k] if data.groups else given
+        # A target that is smaller than the table is more likely to be off.
+        doubt = 1 / (target._size or np.inf) - 1 / (n_rows * np.mean(group == k))
+        placed[k] = Placed(
+            known.labels[inside],
+            weights[inside],
+            target,
+            max(doubt, 0),
+            consensus[:, rows],
+            consensus[:, latent.population[group[latent.population] == k]],
+        )
+    return placed
+
+
+def _residuals(known: KnownLabels, latent: Latent) -> Floats:
+    """Return what the consensus leaves unexplained of the labels' ranks."""
+    ranks, columns = rankdata(known.labels), np.vander(latent.mean[known.rows], 2)
+    return np.asarray(ranks - columns @ np.linalg.lstsq(columns, ranks)[0])
+
+
+def _find_drifts(placed: dict[int, Placed], n_groups: int) -> Drifts:
+    """A group with enough labels may have a drift of its own, and the rest share one."""
+    large = [k for k, group in placed.items() if len(group.labels) >= _FEWEST_FOR_GROUP]
+    tested = {k: Drift.of([placed[k]], len(large)) for k in large if n_groups > 1}
+    drifts = [(drift, [k]) for k, drift in tested.items() if drift.is_shown]
+    rest = sorted(set(range(n_groups)) - {k for _, (k,) in drifts})
+    if (groups := [placed[k] for k in rest if k in placed]) and (
+        drift := Drift.of(groups)
+    ).is_shown:
+        drifts.append((drift, rest))
+    return tuple(drifts)
+
+
+def _lie_outside(labels: Floats, target: Target) -> bool:
+    """Return whether plainly many do, as with ratings out of ten against a target of five stars."""
+    low, high = target.ppf(np.array([0.001, 0.999]))
+    outside = np.abs(labels - np.clip(labels, low, high)) > (high - low) / 10
+    allowed = _MOST_OUTSIDE * len(labels)
+    return bool(outside.sum() > allowed + 2 * np.sqrt(allowed) + 1)
+
+
+def _contradiction(group: Placed, name: str) -> InputError:
+    levels = np.array([0.1, 0.5, 0.9])
+    of_labels, of_target = np.quantile(group.labels, levels), group.target.ppf(levels)
+    labels, target = (
+        "a median of {1}, and mostly run from {0} to {2}".format(*(rounded(x, 3) for x in figures))
+        for figures in (of_labels, of_target)
+    )
+    return InputError(
+        f"The labels and the target{name} can't describe the same population. The labels have "
+        f"{labels}. The target's values have {target}. Check that both measure the same thing in "
+        "the same unit, and not yearly against monthly pay, say. Then correct one of them, or fit "
+        "without it."
+    )
+
+
+def _warn_of_move(given: Target, moved: Target, groups: Sequence[str]) -> None:
+    old, new = Atoms.of(given), Atoms.of(moved)
+    warn(
+        "target_moved",
+        "The labels show that these rows differ from the target{groups}, so the fit follows the "
+        "labels. Its mean moves from {old} to {new}, and its standard deviation from {old_spread} "
+        "to {new_spread}. If the target is right, check how the labels were measured and chosen.",
+        groups=Private(f" of {listing(groups, 3)}" if groups else "", ""),
+        old=rounded(old.mean, 4),
+        new=rounded(new.mean, 4),
+        old_spread=rounded(old.spread, 3),
+        new_spread=rounded(new.spread, 3),
+    )
