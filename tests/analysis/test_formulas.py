@@ -49,7 +49,7 @@ def expected(formula, frame):
         "value ~ C(age > 40):size",
         "value ~ np.where(`my age` > 40, 1, 0)",
         "value ~ I(Q('a.b') > 40)",
-        "value ~ I((age > 40).astype(int))",
+        "value ~ age.between(30, 40)",
         "value ~ I(town == 'p')",
         "value ~ I(1 * (count > 2))",
         "value ~ age + region",
@@ -66,7 +66,7 @@ def expected(formula, frame):
 def test_a_formula_sees_only_the_rows_that_have_its_columns(formula):
     with pytest.warns(PairlearnWarning, match=f"leaves out {N_EMPTY} rows"):
         found = regress(formula)
-    assert found == expected(formula, GAPPY[~FIRST].astype({"region": str, "count": int}))
+    assert found == expected(formula, GAPPY[~FIRST].astype({"region": object, "count": int}))
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_contact_becomes_a_word_for_its_kind(contact, words):
 
 def test_other_text_and_names_are_left_alone():
     plain = [
-        "thanks @united, we met at noon. Look at firm.com and/or 3.5/5",
+        ".@united thanks @united, we met at noon. Look at firm.com and/or 3.5/5",
         "2019-2024, 2024-01-15, $1,250,000 or 20 @ 3.50",
         "https://news.org/sport/a-fine-win",
     ]
@@ -79,6 +79,8 @@ def test_a_saved_model_has_no_fragment_and_predicts_the_same(tmp_path):
     predictions = load(tmp_path / "model").predict(X)
     np.testing.assert_array_equal(predictions, model.predict(X))
     assert np.corrcoef(predictions, values)[0, 1] > 0.9
+    with_strangers = X.assign(seller="new@other.org")
+    assert np.isfinite(load(tmp_path / "model").predict(with_strangers)).all()
 
 
 def test_an_older_model_still_reads_the_words_of_an_address():

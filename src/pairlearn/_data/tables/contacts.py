@@ -27,7 +27,7 @@ _EMAIL = (
     rf"(?i){_LOCAL}{_AT}(?:{_LABEL}{_DOT})+[{_LETTER}--\d]{{2,}}{_LETTER}*"
     rf"|{_LOCAL}\sat\s(?:{_LABEL}\sdot\s)+\p{{L}}+|{_LABEL}(?:\.{_LABEL})+\sat\s(?:{_LABEL}\.)+\p{{L}}+"
 )
-_CUT_EMAIL = rf"{_LOCAL}@{_LABEL}(?:\.{_LABEL})*"
+_CUT_EMAIL = rf"{_LOCAL}?{_LETTER}@{_LABEL}(?:\.{_LABEL})*"
 """One that was cut short, or that is local to a firm."""
 _EDGE = r"(?-u:\b)"
 """The edge of an ASCII word. That of any word is twenty times slower to find."""
