@@ -162,7 +162,7 @@ def real(folder, data, n_pairs=120):
     line = (
         f"ask items.csv --study study.db --llm real -n {n_pairs} --base-url {LLAMA} --concurrency 1"
     )
-    question = "--question", "Which review is more positive?"
+    question = "--question", "Which review is more positive?", "--show", "review"
     subprocess.run([*COMMAND, *line.split(), *question], cwd=folder, check=True)
     for line in ("study study.db -o pairs.csv", "fit items.csv study.db -o my.model"):
         subprocess.run([*COMMAND, *line.split()], cwd=folder, check=True)

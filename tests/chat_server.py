@@ -57,6 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.requests.append(body)
             server.keys.add(self.headers["Authorization"])
+            server.path, server.headers = self.path, self.headers
             server.n_open += 1
             server.most_open = max(server.most_open, server.n_open)
         reply = server.respond(body)
@@ -84,7 +85,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`respond` turns a request's body into a completion, an `error`, a page's text, or None."""
+    """`respond` turns a request's body into a completion, an `error`, a page's text, or None.
+
+    `path` and `headers` are those of the last request.
+    """
 
     request_queue_size = 128
 

@@ -60,10 +60,10 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(texts, serve
 
 def test_a_table_that_is_saved_another_way_is_shown_as_before(texts, server):
     Path("items.csv").write_text("id,text,price\n1,Café worth 1,1.5\n2,Tea worth 2,20\n", "utf-8")
-    run(f"{ASK} -n 1")
+    run(f"{ASK} -n 1 --show-all")
     other = "PRICE;Text;id\n20,0;Tea worth 2;2\n1,50;Cafe\u0301 worth 1;1\n"
     Path("items.csv").write_text(other, "utf-16")
-    run(f"{ASK}er -n 1")
+    run(f"{ASK}er -n 1 --show-all")
     assert len(server.requests) == 4
     assert len(set(map(text_of, server.requests))) == 2
 
@@ -105,7 +105,8 @@ def test_every_command_reads_a_study_as_it_does_the_export(texts, server, few_ro
     board = run("leaderboard s.db").stdout
     assert run("leaderboard packed").stdout == board
     assert run("leaderboard -", input=Path("s.db").read_bytes()).stdout == board
-    assert "a study: 120 answers" in run("fit s.db packed -o m.model").stderr
+    assert "a study: 120 answers" in run("fit packed -o m.model").stderr
+    assert "would count twice" in run("fit s.db packed -o m.model", 2).stderr
 
 
 @pytest.mark.parametrize("same", ["", "--same"])

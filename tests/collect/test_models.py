@@ -17,7 +17,6 @@ from PIL import Image
 from scipy.special import expit
 
 from pairlearn import InputError, LLMJudge, PairlearnWarning, Similarities, ask
-from pairlearn._collect import dispatch
 from pairlearn._collect.llm import client
 from tests.chat_server import completion, error, honest, soft, text_of, worths
 
@@ -60,7 +59,7 @@ def test_a_judge_whose_two_orders_are_unrelated_is_doubted(texts, server, judge)
 def test_letters_that_contradict_each_other_are_a_tie(texts, server, judge):
     server.respond = lambda body: completion("B")
     with pytest.warns(PairlearnWarning, match="100% to the item shown second"):
-        assert (ask(texts, judge, 12).outcome == 0.5).all()
+        assert (ask(texts, judge, 12, show="text").outcome == 0.5).all()
 
 
 def test_same_or_different(texts, server, judge):
@@ -79,6 +78,10 @@ def test_same_or_different(texts, server, judge):
         (error(400, "Filtered", "content_filter"), "content filter"),
         (error(400, "max_tokens is 16, but the maximum context length is 9"), "too long"),
         (error(400, "Unsupported image"), "rejected by the server"),
+        (error(403, "Request blocked: injection patterns detected"), "rejected by the server"),
+        (error(403, "This model requires moderation and your input was flagged"), "content filter"),
+        ({"error": {"code": 403, "metadata": {"flagged_input": "credit balance"}}}, "filter"),
+        ({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, "content filter"),
     ],
 )
 def test_a_pair_with_no_answer_in_one_order_is_skipped(texts, server, judge, reply, reason):
@@ -89,12 +92,11 @@ def test_a_pair_with_no_answer_in_one_order_is_skipped(texts, server, judge, rep
     assert is_right(pairs, texts)
 
 
-def test_a_model_that_never_answers_is_not_paid_for_long(texts, server, judge, monkeypatch):
-    monkeypatch.setattr(dispatch, "_MOST_SKIPS", 10)
+def test_a_model_that_never_answers_is_not_paid_for_long(texts, server, judge):
     server.respond = lambda body: completion("Let me see.")
-    with pytest.raises(InputError, match=r"last 10 replies held no answer.*Let me see"):
-        ask(texts, judge, 500)
-    assert len(server.requests) < 20
+    with pytest.raises(InputError, match=r"last 40 replies held no answer.*Let me see"):
+        ask(texts, judge, 500, show="text")
+    assert len(server.requests) < 50
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,8 @@ def test_a_model_that_never_answers_is_not_paid_for_long(texts, server, judge, m
         (error(404, "No such thing", "model_not_found"), "The model 'small' is not found"),
         (error(429, f"Nothing left on {KEY}", "insufficient_quota"), "quota is used up"),
         (error(400, "Your credit balance is too low"), "quota is used up"),
+        (error(400, "You have reached your specified API usage limits."), "quota is used up"),
+        ({"error": {"code": 402, "message": "Pay"}}, "quota is used up"),
         (error(403, "Not in your region"), "answers 403: Not in your region"),
         (error(307, "Moved", location="/elsewhere"), "answers 307"),
     ],
@@ -112,7 +116,7 @@ def test_a_model_that_never_answers_is_not_paid_for_long(texts, server, judge, m
 def test_what_no_retry_can_mend_stops_after_one_call(texts, server, reply, message):
     server.respond = lambda body: reply
     with pytest.raises(InputError, match=message) as raised:
-        ask(texts, LLMJudge("small", "Which?", base_url=server.url, api_key=KEY), 30)
+        ask(texts, LLMJudge("small", "Which?", base_url=server.url, api_key=KEY), 30, show="text")
     assert len(server.requests) == 1
     assert KEY[:9] not in "".join(traceback.format_exception(raised.value))
 
@@ -142,8 +146,16 @@ def with_no_system(body):
     return error(400, "System role not supported") if body["messages"][1:] else honest(body)
 
 
-def thinking(body):
-    return honest(body) if body["max_tokens"] > 500 else completion("", finish="length")
+def thinking(start, end=""):
+    """With too few tokens, the reply stops after the `start` of a thought."""
+
+    def respond(body):
+        if body["max_tokens"] < 500:
+            return completion(start, finish="length") if isinstance(start, str) else start
+        letter = honest(body)["choices"][0]["message"]["content"]
+        return completion(f"{start}{end}{letter}" if end else letter)
+
+    return respond
 
 
 @pytest.mark.parametrize(
@@ -151,11 +163,18 @@ def thinking(body):
     [
         refusing("logprobs", 403, "You are not allowed to request logprobs from this model"),
         refusing("logprobs", 400, 'Unknown name "logprobs"'),
+        refusing("logprobs", 400, "logprobs are unavailable for this model"),
         refusing("temperature", 400, "'temperature' does not support 0 with this model"),
         refusing("max_tokens", 400, "Unsupported parameter: 'max_tokens'."),
         with_few_rivals,
         with_no_system,
-        thinking,
+        thinking(""),
+        thinking("A is more", " plain.</think>"),
+        thinking("[THINK]A", "[/THINK]"),
+        thinking("<|channel|>analysis<|message|>A", "<|end|><|channel|>final<|message|>"),
+        thinking("Let me weigh them.", "\nAnswer: "),
+        thinking({"choices": [{"finish_reason": "length"}]}),
+        thinking(error(400, "Could not finish the message because max_tokens was reached")),
     ],
 )
 def test_a_setting_that_does_not_suit_the_server_costs_one_call(texts, server, judge, respond):
@@ -185,7 +204,7 @@ def test_a_rate_limit_holds_back_every_call(texts, server, judge):
     assert min(times[1:]) - times[0] >= 0.5
     server.respond = lambda body: error(429, "Tomorrow", retry_after=86_400)
     with pytest.raises(ConnectionError, match="wait of 86,400 seconds"):
-        ask(texts, judge, 4)
+        ask(texts, judge, 4, show="text")
 
 
 def test_after_an_outage_the_same_call_goes_on(texts, server, judge, monkeypatch):
@@ -211,7 +230,7 @@ def test_a_server_that_is_not_there(texts, server, judge, monkeypatch):
     monkeypatch.setattr(client, "_UNREACHED", 0.0)
     server.__exit__()
     with pytest.raises(ConnectionError, match=f"{server.url} can't be reached"):
-        ask(texts, judge, 5)
+        ask(texts, judge, 5, show="text")
 
 
 def test_an_item_cant_end_its_quotation_or_the_turn(server, judge):
@@ -268,6 +287,10 @@ def test_photos_are_sent_small_and_without_their_metadata(texts, server, judge):
         ({"base_url": "127.0.0.1:8080"}, "no web address"),
         ({"concurrency": 0}, "1 or more"),
         ({"concurrency": 10_000}, "past the limit"),
+        ({"max_tokens": 0}, "1 or more"),
+        ({"timeout": 0}, "above 0"),
+        ({"retry_skipped": "no"}, "True or False"),
+        ({"api_key": "k", "api_key_env": "K"}, "only one"),
         ({"question": " "}, "must be some text"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
+from pairlearn._cli.collect import show_all
 from pairlearn._utils.errors import InputError, count
 
 if TYPE_CHECKING:
@@ -30,15 +31,34 @@ if TYPE_CHECKING:
     help="A chat-completions server, such as http://127.0.0.1:8080/v1.  "
     "[default: OPENAI_BASE_URL, or else OpenAI]",
 )
+@click.option(
+    "--api-key-env",
+    metavar="NAME",
+    help="The environment variable with the key for --base-url.  "
+    "[default: OPENAI_API_KEY, but only for OpenAI and OPENAI_BASE_URL]",
+)
 @options.number(
     "--concurrency",
     type=click.IntRange(min=1),
     default=8,
     help="The most calls at once.  [default: 8]",
 )
+@options.number(
+    "--max-tokens",
+    type=click.IntRange(min=1),
+    help="The most tokens of a reply, with its thinking.  [default: 16, or 8192 if it needs more]",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="The longest wait for one reply.  [default: 120, and up to 600 for a slow model]",
+)
+@click.option("--retry-skipped", is_flag=True, help="Ask again about the pairs that were skipped.")
 @click.option(
     "--dry-run", is_flag=True, help="Show one prompt, and the calls and tokens. Send nothing."
 )
+@show_all
 @options.design
 @options.reading(answers=False)
 def ask(
@@ -49,26 +69,38 @@ def ask(
     n_pairs: int | None,
     llm: str,
     base_url: str | None,
+    api_key_env: str | None,
     concurrency: int,
+    max_tokens: int | None,
+    timeout: float | None,
+    retry_skipped: bool,
     dry_run: bool,
     same: bool,
     **choices: Any,
 ) -> None:
     """Put pairs of ITEMS to a language model, and keep its answers in a study.
 
-    Each pair is asked in both orders. The items' shown columns go to the server, with the key in
-    OPENAI_API_KEY if there is one. After any stop, the same command goes on. Give the study to fit
-    as PAIRS.
+    Each pair is asked in both orders. The items' shown columns go to the server. After any stop,
+    the same command goes on. Give the study to fit as PAIRS.
     """
-    if not (n_pairs or choices["pairs_path"]):
-        raise click.UsageError("Missing option '-n', the number of pairs.")
     from pairlearn._cli.designs import read_design
     from pairlearn._collect.asking import Asking
     from pairlearn._collect.llm.judge import LLMJudge
     from pairlearn._collect.status import describe_judge
 
-    judge = LLMJudge(llm, question, base_url=base_url, concurrency=concurrency)
-    items, design = read_design(files, items_path, n_pairs, **choices)
+    judge = LLMJudge(
+        llm,
+        question,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        concurrency=concurrency,
+        max_tokens=max_tokens,
+        timeout=timeout,
+        retry_skipped=retry_skipped,
+    )
+    items, design = read_design(files, items_path, n_pairs, study=path, **choices)
+    if not (n_pairs or choices["pairs_path"]):
+        raise click.UsageError("Missing option '-n', the number of pairs.")
     asking = Asking(items, judge, judge.question, "same" if same else "larger", design, path, True)
     say = partial(terminal.say, err=True)
     with asking.opened(dry_run) as (study, rounds):
@@ -80,7 +112,7 @@ def ask(
         except ConnectionError as error:
             raise click.ClickException(terminal.harmless(f"{error} {_kept(path)}")) from None
         except (KeyboardInterrupt, InputError):
-            if rounds.n_replies:
+            if rounds.n_answers:
                 say(_kept(path))
             raise
         facts = asking.conclude(study, rounds)

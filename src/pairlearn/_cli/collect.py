@@ -15,6 +15,12 @@ from pairlearn._utils.errors import InputError, quote
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
 
+show_all = click.option(
+    "--show-all",
+    is_flag=True,
+    help="Show the judge every column but the ids. A table with several needs this or --show.",
+)
+
 
 def _web_address(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
     with suppress(ValueError):
@@ -50,6 +56,7 @@ def _web_address(context: click.Context, option: click.Parameter, url: str | Non
     help="A link for the last page, such as Prolific's.",
 )
 @options.file("--instructions", help="A text that each judge reads and agrees to first.")
+@show_all
 @options.design
 @options.reading(answers=False)
 def collect(
@@ -84,7 +91,7 @@ def collect(
     question, host = checks.text(question, "--question"), checks.text(host, "--host")
     url = completion_url and checks.text(completion_url, "--completion-url")
     text = files.text(instructions, limits.INSTRUCTIONS) if instructions else None
-    items, design = read_design(files, items_path, per_judge, **choices)
+    items, design = read_design(files, items_path, per_judge, study=path, **choices)
     settings = Settings(path, question, "same" if same else "larger", design, text, url)
     say = partial(terminal.say, err=True)
     with serving(settings, items, host, port, say) as (theirs, yours), suppress(KeyboardInterrupt):

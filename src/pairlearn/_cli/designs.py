@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pairlearn._collect.battles import refuse_battles
+from pairlearn._collect.columns import ALL
 from pairlearn._collect.items import ShownItems, check_size
 from pairlearn._collect.rounds import Design
 from pairlearn._data.answers.pair_counts import pair_keys
@@ -33,15 +35,24 @@ def read_design(
     pairs_path: Path | None,
     id_column: str | None,
     seed: int,
+    show_all: bool = False,
+    study: Path | None = None,
 ) -> tuple[ShownItems, Design]:
-    items = files.items(items_path, id_column)
+    if show and show_all:
+        raise InputError("Give either --show or --show-all, and not both.")
+    try:
+        items = files.items(items_path, id_column)
+    except InputError:
+        if (table := files.glimpse) is not None:  # A table of battles often has no ids.
+            refuse_battles(table, list(table.columns))
+        raise
     if isinstance(items, LargeItems):
         items.count()
         check_size(items.n_rows, items.source)
         rows = np.arange(items.n_rows)
         ids = Ids(SourceTable({"id": items.ids_of(rows)}, len(rows), items.source), "id")
         items = Items(ids, replace(items.take(rows), origin=None))
-    shown = ShownItems.of(items, show, within, looks=True)
+    shown = ShownItems.of(items, ALL if show_all else show, within, looks=True, study=study)
     listed = _listed(files.pairs_table(pairs_path), items.ids, shown.groups) if pairs_path else None
     return shown, Design(n_pairs, seed, max_appearances, listed)
 

@@ -56,4 +56,4 @@ def write(folder: Path) -> str:
     for name, columns in tables.items():
         write_whole(folder / f"{name}.csv", table_bytes(columns))
     items, study = (shlex.quote(str(folder / name)) for name in ("items.csv", "study.db"))
-    return f'pairlearn collect {items} --question "{QUESTION}" --study {study}'
+    return f'pairlearn collect {items} --question "{QUESTION}" --study {study} --show-all'

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -13,13 +13,15 @@ import numpy as np
 
 from pairlearn._collect import joining, planning
 from pairlearn._collect.dispatch import Dispatcher
+from pairlearn._collect.functions import Function, Identity
 from pairlearn._collect.items import ShownItems
 from pairlearn._collect.llm.judge import LLMJudge
-from pairlearn._collect.llm.prompt import Prompt, prompt_for
+from pairlearn._collect.llm.prompt import BYTES_A_TOKEN, Prompt, prompt_for
+from pairlearn._collect.no_answer import no_answer
 from pairlearn._collect.photos import Photo
 from pairlearn._collect.rounds import Call, Design, Reply, Rounds
 from pairlearn._collect.status import status, warn_of_judge
-from pairlearn._files.formats.output import check_destinations
+from pairlearn._files.formats.output import check_writable
 from pairlearn._files.formats.study import Study
 from pairlearn._planning.ledger import why_no_more
 from pairlearn._utils.errors import InputError, count, listing, quote
@@ -28,14 +30,9 @@ from pairlearn._utils.forks import Interpreter
 from pairlearn._utils.progress import Progress, progress_display
 from pairlearn._utils.warnings import Private, warn
 
-_BYTES_A_TOKEN, _MOST_MEASURED = 4, 2_000
-
-
-class Function(NamedTuple):
-    """A judge in Python, which takes the positions of two rows."""
-
-    name: str
-    answer: Callable[[int, int], Any]
+_MOST_MEASURED = 2_000
+_FEWEST_TO_FAIL = 10
+"""A run that adds only a few pairs to a study may have them all skipped by chance."""
 
 
 class Forecast(NamedTuple):
@@ -76,10 +73,22 @@ class Asking:
             if model and self.items.photos:
                 with progress_display(self.verbose) as progress:
                     self.items.check_photos(joining.unknown_rows(study, self.items), progress)
-            judge = joining.Judge(self.name, "model" if model else "function", 2)
-            with joining.joined(study, self.items, self.question, self.kind, judge) as found:
-                at_once = model.concurrency if model else 0
-                yield study, Rounds(study, *found, self.design, at_once)
+            function = self.judge if isinstance(self.judge, Function) and self.path else None
+            identity = function and Identity.of(function, study)
+            name = identity.name if identity else self.name
+            judge = joining.Judge(name, "model" if model else "function", 2)
+            joined = joining.joined(study, self.items, self.question, self.kind, judge)
+            items, numbers, number = stack.enter_context(joined)
+            if function and identity:
+                stack.enter_context(identity.kept(function, study))
+            design = replace(self.design, retry_skipped=self._retries)
+            at_once = model.concurrency if model else 0
+            yield study, Rounds(study, items, numbers, number, design, at_once)
+
+    @property
+    def _retries(self) -> bool:
+        by_model = isinstance(self.judge, LLMJudge) and self.judge.retry_skipped
+        return by_model or self.design.retry_skipped
 
     def _check_access(self) -> None:
         if isinstance(self.judge, LLMJudge):
@@ -89,7 +98,7 @@ class Asking:
                     f"{self.judge._address} needs an API key. Set OPENAI_API_KEY, or give the base "
                     "URL of another server."
                 )
-        check_destinations([self.path], [])
+        check_writable(self.path)
 
     def destination(self) -> str:
         """Say what leaves the machine."""
@@ -106,7 +115,7 @@ class Asking:
         prompts = [
             self._prompt(rounds, call) for call in calls[:: 1 + len(calls) // _MOST_MEASURED]
         ]
-        sizes = [len(str(prompt).encode()) / _BYTES_A_TOKEN for prompt in prompts]
+        sizes = [len(str(prompt).encode()) / BYTES_A_TOKEN for prompt in prompts]
         photos = [sum(isinstance(part, Photo) for part in prompt.parts) for prompt in prompts]
         n_tokens, n_photos = (round(float(np.mean(each)) * len(calls)) for each in (sizes, photos))
         return Forecast(prompts[0], len(calls), n_tokens, n_photos)
@@ -142,7 +151,9 @@ class Asking:
                 plan = partial(stack.enter_context(closing(planner)).run, plan)
             from pairlearn._collect.llm.client import Client
 
-            client = stack.enter_context(closing(Client(judge, self.kind)))
+            answered = rounds.last_answered()
+            accepted = self._prompt(rounds, answered) if answered else None
+            client = stack.enter_context(closing(Client(judge, self.kind, accepted)))
             Dispatcher(
                 rounds,
                 lambda call: client.answer(self._prompt(rounds, call)),
@@ -155,7 +166,8 @@ class Asking:
     ) -> None:
         while calls or not rounds.is_planned:
             for call in calls or rounds.extend():
-                started, given = time.monotonic(), judge.answer(call.first, call.second)
+                started = time.monotonic()
+                given = judge.call(judge.row(call.first), judge.row(call.second))
                 reply = self._as_reply(given, call)._replace(seconds=time.monotonic() - started)
                 rounds.record([(call, reply)])
                 report()
@@ -178,7 +190,10 @@ class Asking:
         return prompt_for(rounds.items, self.question, self.kind, call.first, call.second)
 
     def conclude(self, study: Study, rounds: Rounds) -> dict[str, Any]:
-        """Warn of what the run showed, and return the judge's part of the study's status."""
+        """Warn of what the run showed, and return the judge's part of the study's status.
+
+        A run that got no answer is an error.
+        """
         if rounds.n_planned < rounds.n_wanted:
             cause = why_no_more(self.design.cap, self.items.groups is not None)
             if self.design.listed is not None and not self.design.cap:
@@ -188,12 +203,15 @@ class Asking:
             warn(
                 "few_pairs_left",
                 "{name} got only {n_got:,} of the {n_wanted:,} pairs: {cause}",
-                name=Private.cell(self.name),
+                name=Private.cell(rounds.name),
                 n_got=rounds.n_planned,
                 n_wanted=rounds.n_wanted,
                 cause=cause,
             )
-        (judge,) = (each for each in status(study)["judges"] if each["judge"] == self.name)
+        (judge,) = (each for each in status(study)["judges"] if each["judge"] == rounds.name)
+        in_vain = rounds.n_replies >= _FEWEST_TO_FAIL and not (rounds.n_answers or self._retries)
+        if (in_vain or not judge["n_answers"]) and (last := rounds.last_skip()):
+            raise no_answer(f"The judge skipped every pair{' of this run' * in_vain}", last)
         warn_of_judge(judge)
         return judge
 

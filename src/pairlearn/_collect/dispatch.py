@@ -14,9 +14,9 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
+from pairlearn._collect.no_answer import no_answer
 from pairlearn._collect.planning import Request, plan
 from pairlearn._collect.rounds import Call, Reply, Rounds
-from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Ints
 
 _FIRST_WAIT, _GROWTH, _LONGEST_WAIT = 0.25, 1.5, 30.0
@@ -24,18 +24,29 @@ _TRIES_IN_TURN = 4
 """A call that has failed so often goes to the back, and holds up no other."""
 _GRACE = 1.0
 """Seconds to wait at a stop for replies that are already paid for."""
-_MOST_SKIPS = 200
+_MOST_SKIPS, _MOST_SKIPS_AT_FIRST = 200, 40
+"""A run stops after so many replies in a row with no answer, and sooner if it never had one."""
 
 
 class Failure(Exception):
     """A call failed, and may succeed later.
 
     `patience` is for how many seconds every call may fail so, and `wait` what the server asked for.
+    If it `suspects_pair`, other items are tried first. One that `is_hang` took long itself, so it
+    needs fewer tries to end the run.
     """
 
-    def __init__(self, cause: str, patience: float, wait: float | None = None) -> None:
+    def __init__(
+        self,
+        cause: str,
+        patience: float,
+        wait: float | None = None,
+        suspects_pair: bool = False,
+        is_hang: bool = False,
+    ) -> None:
         super().__init__(cause)
         self.patience, self.wait = patience, wait
+        self.suspects_pair, self.is_hang = suspects_pair, is_hang
 
 
 class Dispatcher:
@@ -59,6 +70,7 @@ class Dispatcher:
         self._paused_until = self._failing_since = 0.0
         self._n_failures = self._n_skips = 0
         """Each counts an unbroken run."""
+        self._has_answer = rounds.last_answered() is not None
         self._planning, self.trouble = False, ""
         self._events: SimpleQueue[tuple[Call | None, Any]] = SimpleQueue()
         self._stopped = Event()
@@ -138,10 +150,10 @@ class Dispatcher:
         self._due[call.round] -= self._tries.pop(call, 0) < _TRIES_IN_TURN
         self._places, self._n_failures, self.trouble = self._concurrency, 0, ""
         self._n_skips = self._n_skips + 1 if reply.answer is None else 0
-        if self._n_skips >= _MOST_SKIPS:
-            raise InputError(
-                f"The last {_MOST_SKIPS} replies held no answer ({reply.reason}), so no more are "
-                f"paid for. The last was {reply.text!r}. Try another model or another wording."
+        self._has_answer |= reply.answer is not None
+        if self._n_skips >= (_MOST_SKIPS if self._has_answer else _MOST_SKIPS_AT_FIRST):
+            raise no_answer(
+                f"The last {self._n_skips} replies held no answer, so no more are paid for", reply
             )
 
     def _failed(self, call: Call, failure: Failure) -> None:
@@ -153,7 +165,8 @@ class Dispatcher:
         step = max(self._n_failures // self._places, min(self._tries[call], _TRIES_IN_TURN)) - 1
         first = min(_FIRST_WAIT, max(failure.wait or _FIRST_WAIT, 0.001))
         wait = min(first * _GROWTH ** min(step, 50), _LONGEST_WAIT) * random.uniform(0.8, 1.2)
-        tired = now - self._failing_since > failure.patience and step + 1 >= _TRIES_IN_TURN
+        has_tried = failure.is_hang or step + 1 >= _TRIES_IN_TURN
+        tired = has_tried and now - self._failing_since > failure.patience
         if (failure.wait or 0) > max(failure.patience, _LONGEST_WAIT):
             raise ConnectionError(f"{failure} It asks for a wait of {failure.wait:,.0f} seconds.")
         if tired and not self._planning:
@@ -165,5 +178,10 @@ class Dispatcher:
         else:
             self._waiting.append(call)
             self._due[call.round] -= self._tries[call] == _TRIES_IN_TURN
-        if step or (failure.wait or 0) >= 1:
+        if failure.suspects_pair:
+            items = {call.first, call.second}
+            self._waiting = deque(
+                sorted(self._waiting, key=lambda other: bool(items & {other.first, other.second}))
+            )
+        if step or failure.is_hang or (failure.wait or 0) >= 1:
             self.trouble = "waiting for the server"

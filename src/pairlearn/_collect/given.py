@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pairlearn._collect.columns import ALL
 from pairlearn._collect.items import ShownItems
 from pairlearn._data.layouts.inline import Items
 from pairlearn._data.tables.frames import as_column_table, as_table
@@ -19,15 +21,22 @@ from pairlearn._utils.forks import fork_safe
 
 
 @fork_safe
-def shown_items(items: Any, show: Sequence[str], within: Any, looks: bool) -> ShownItems:
+def shown_items(
+    items: Any, show: Sequence[str], within: Any, looks: bool, study: Path | None = None
+) -> ShownItems:
     table = _as_table(items)
+    if show == ALL and ALL in table.columns and table.width > 1:
+        raise InputError(
+            f"show={ALL!r} means every column, but items has a column of that name too. Give a "
+            f"list, such as [{ALL!r}]."
+        )
     if (name := find_id_column(table, "id", sure=False)) in table.columns:
         ids, table = Ids(table, name), table.without([name])
     else:
         index: Any = getattr(items, "index", None)
         own = getattr(index, "is_unique", False)
         ids, name = Ids.of(list(map(_id, index)) if own else np.arange(table.n_rows)), "id"
-    return ShownItems.of(Items(ids, replace(table, id_column=name)), show, within, looks)
+    return ShownItems.of(Items(ids, replace(table, id_column=name)), show, within, looks, study)
 
 
 def _id(label: object) -> object:

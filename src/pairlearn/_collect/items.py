@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from pairlearn._collect.columns import columns_to_show
 from pairlearn._collect.photos import Photo
 from pairlearn._data.encoders.image_files import digest_of
 from pairlearn._data.encoders.photo_paths import (
@@ -38,14 +40,18 @@ class ShownItems:
     """The columns that are the same throughout each group, as a prompt is."""
 
     @classmethod
-    def of(cls, items: Items, show: Sequence[str], within: object, looks: bool) -> "ShownItems":
-        """A judge that `looks` needs each photo. To another, a path with no file is only a text."""
+    def of(
+        cls, items: Items, show: Sequence[str], within: object, looks: bool, study: Path | None
+    ) -> "ShownItems":
+        """A judge that `looks` needs each photo. To another, a path with no file is only a text.
+
+        `show` is a list of columns, which may be empty, or `columns.ALL`.
+        """
         check_size(len(items.ids), items.features.source)
         id_column = items.features.id_column or "id"
         whole = items.features.dense()
         whole = replace(whole, columns={id_column: items.ids.text} | whole.columns, matrix=None)
-        names = [whole.column(name, "Name the columns to show.") for name in show]
-        names = list(dict.fromkeys(names)) or _usual_columns(whole, id_column)
+        names = columns_to_show(whole, id_column, show, looks, study)
         table = replace(whole, columns={name: whole.columns[name] for name in names})
         cells, photos = {name: table.text(name).to_list() for name in names}, {}
         for name in (name for name in names if holds_photos(table, name)):
@@ -120,15 +126,6 @@ def check_size(n_items: int, source: str) -> None:
             f"{source} has {n_items:,} rows, past the limit of {limits.STUDIED:,} in a study. Ask "
             "about a random sample of them: the model still predicts all."
         )
-
-
-def _usual_columns(table: SourceTable, id_column: str) -> list[str]:
-    """The ids are shown only if there is nothing else, or if they name the only photos."""
-    others = [name for name in table.columns if name != id_column]
-    glance = table.take(slice(0, 20))
-    pictured = holds_photos(glance, id_column) and not any(holds_photos(glance, n) for n in others)
-    found = pictured and any(path.is_file() for path in paths_in(glance, id_column).values())
-    return [id_column, *others] if found or not others else others
 
 
 def _shared(table: SourceTable, groups: Ints | None) -> tuple[str, ...]:

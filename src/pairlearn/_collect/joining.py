@@ -14,7 +14,7 @@ from unicodedata import normalize
 import numpy as np
 
 from pairlearn._collect.items import ShownItems
-from pairlearn._files.formats.study import Heading, Study
+from pairlearn._files.formats.study import PRIVATE, Heading, Study
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Ints
 
@@ -34,6 +34,13 @@ def unknown_rows(study: Study, items: ShownItems) -> list[int]:
     """Return the rows that the study does not hold yet."""
     known = set() if _is_unused(study) else {name for (name,) in study.rows("SELECT id FROM items")}
     return [row for row, name in enumerate(items.ids) if _plain(name) not in known]
+
+
+def judges_with_replies(study: Study) -> dict[str, str]:
+    """Return the kind of each judge who has replied, by name."""
+    repliers = "SELECT judge FROM pairs JOIN replies ON pair = number"
+    query = f"SELECT name, kind FROM judges WHERE number IN ({repliers}) ORDER BY number"
+    return {} if _is_unused(study) else dict(study.rows(query))
 
 
 def _is_unused(study: Study) -> bool:
@@ -145,6 +152,7 @@ def only_run(path: Path, name: str, whom: str) -> Iterator[None]:
     """Two runs for one judge would pay for each call twice. A lock dies with its process."""
     path = path.resolve()
     lock = path.with_name(f".{path.name}.{sha256(name.encode()).hexdigest()[:12]}.lock")
+    lock.touch(PRIVATE)
     with closing(sqlite3.connect(lock, timeout=0, isolation_level=None)) as holder:
         try:
             holder.execute("PRAGMA journal_mode = OFF")

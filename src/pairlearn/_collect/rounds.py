@@ -18,13 +18,28 @@ _N_ROUNDS, _SMALLEST_ROUND, _SMALL_ROUND = 6, 50, 100
 _WHILE_FITTING = {"larger": 16, "same": 40}
 """So many pairs for each call in flight keep a quick server busy for the seconds of a fit."""
 _UNANSWERED = """
-    SELECT number, swapped, round, first, second
+    SELECT number, orders.swapped, round, first, second
     FROM (SELECT * FROM pairs WHERE judge = ? ORDER BY number LIMIT ?),
         (SELECT 0 AS swapped UNION SELECT 1) AS orders
+    LEFT JOIN replies AS reply ON reply.pair = number AND reply.swapped = orders.swapped
     WHERE round >= ?
-        AND NOT EXISTS (SELECT 1 FROM replies WHERE pair = number AND swapped = orders.swapped)
-    ORDER BY number, swapped
+        AND (reply.pair IS NULL OR (? AND reply.answer IS NULL))
+    ORDER BY reply.time, number, orders.swapped
 """
+_RECORD = """
+    INSERT INTO replies (pair, swapped, answer, reason, reply, input_tokens, output_tokens, seconds)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (pair, swapped) DO UPDATE SET
+        answer = excluded.answer, reason = excluded.reason, reply = excluded.reply,
+        seconds = excluded.seconds, time = excluded.time,
+        input_tokens = input_tokens + excluded.input_tokens,
+        output_tokens = output_tokens + excluded.output_tokens
+    WHERE answer IS NULL
+"""
+"""A reply replaces a skip, and never an answer. The tokens of both were paid for."""
+_LATEST = (
+    "FROM replies JOIN pairs ON number = pair WHERE judge = ? AND {} ORDER BY time DESC LIMIT 1"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,7 @@ class Design:
     cap: int | None = None
     listed: Ints | None = None
     """The pairs to ask about, in the form of a plan, if they are not to be chosen."""
+    retry_skipped: bool = False
 
 
 class Call(NamedTuple):
@@ -87,12 +103,13 @@ class Rounds:
         """
         self.items, self.kind = items, study.heading().kind
         self._study, self._numbers, self._judge, self._design = study, numbers, judge, design
+        ((self.name,),) = study.rows("SELECT name FROM judges WHERE number = ?", judge)
         self._rows = rows_by_number(numbers)
         pairs, known, own = self._known()
         self.n_planned, self.next_round = int(own.sum()), int(pairs.round[own].max(initial=0)) + 1
         self.n_wanted = design.n_pairs or self.n_planned + self._unlisted(known, own).shape[1]
-        self.n_replies = self.n_tokens = 0
-        """Of this run."""
+        self.n_replies = self.n_answers = self.n_tokens = 0
+        """Of this run. An answer is here a reply that holds one."""
         self.exhausted = False
         self.lag = int(concurrency > 0)
         """How many rounds may still be out while the next is planned."""
@@ -113,22 +130,28 @@ class Rounds:
         return bool(others) or self.n_planned + n_blind < self.n_wanted
 
     def unanswered(self, since: int = 0) -> list[Call]:
-        calls = []
-        for pair, swapped, turn, *ends in self._study.rows(
-            _UNANSWERED, self._judge, self.n_wanted, since
-        ):
-            rows = self._rows[ends[::-1] if swapped else ends].tolist()
-            calls.append(Call(pair, swapped, turn, *rows))
-        return calls
+        """Return the calls with no reply, and then any skips that are to be asked again."""
+        values = self._judge, self.n_wanted, since, self._design.retry_skipped
+        return [self._call(*row) for row in self._study.rows(_UNANSWERED, *values)]
+
+    def last_answered(self) -> Call | None:
+        query = f"SELECT pair, swapped, round, first, second {_LATEST.format('answer NOT NULL')}"
+        return next((self._call(*row) for row in self._study.rows(query, self._judge)), None)
+
+    def last_skip(self) -> Reply | None:
+        query = f"SELECT answer, reason, reply {_LATEST.format('answer IS NULL')}"
+        return next((Reply(*row) for row in self._study.rows(query, self._judge)), None)
+
+    def _call(self, pair: int, swapped: int, turn: int, first: int, second: int) -> Call:
+        ends = [second, first] if swapped else [first, second]
+        return Call(pair, swapped, turn, *self._rows[ends].tolist())
 
     def record(self, replies: Sequence[tuple[Call, Reply]]) -> None:
         with self._study.transaction():
-            self._study.insert(
-                "INSERT OR IGNORE INTO replies (pair, swapped, answer, reason, reply, "
-                "input_tokens, output_tokens, seconds) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                [(call.pair, call.swapped, *reply) for call, reply in replies],
-            )
+            rows = [(call.pair, call.swapped, *reply) for call, reply in replies]
+            self._study.insert(_RECORD, rows)
         self.n_replies += len(replies)
+        self.n_answers += sum(reply.answer is not None for _, reply in replies)
         self.n_tokens += sum(reply.input_tokens + reply.output_tokens for _, reply in replies)
 
     def request(self, whole: bool = False) -> Request:

@@ -1,6 +1,8 @@
 """`LLMJudge`: a model, a question, and the server to put it to."""
 
 import os
+import re
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,6 +11,8 @@ from pairlearn._utils import checks, limits
 from pairlearn._utils.errors import InputError
 
 _OPENAI = "https://api.openai.com/v1"
+_LONGEST_TIMEOUT = 1e6
+"""In seconds. A socket can't wait much longer on every system."""
 
 
 class LLMJudge:
@@ -23,13 +27,27 @@ class LLMJudge:
     base_url : str, optional
         Such as "http://127.0.0.1:8080/v1". By default `OPENAI_BASE_URL`, or else OpenAI's own.
     api_key : str, optional
-        By default `OPENAI_API_KEY`, which goes to any `base_url`. A local server may need none. It
-        is never printed, stored or pickled.
+        By default `OPENAI_API_KEY`, but only for OpenAI and for `OPENAI_BASE_URL`. Any other
+        server gets no key unless you give one. It is never printed, stored or pickled.
+    api_key_env : str, optional
+        The environment variable that holds the key, in place of `api_key`.
     concurrency : int
         The most calls that are in flight at once.
+    max_tokens : int, optional
+        The most tokens of a reply, with its thinking. By default 16, and 8,192 from the first
+        reply that needs more.
+    timeout : float, optional
+        The most seconds for one call. By default 120, and up to 600 for a model that proves slow.
+    retry_skipped : bool
+        Ask again about the pairs that the study holds as skipped by this model.
     """
 
     __module__ = "pairlearn"
+    # A pickle from a release without these settings lacks them.
+    api_key_env: str | None = None
+    max_tokens: int | None = None
+    timeout: float | None = None
+    retry_skipped = False
 
     def __init__(
         self,
@@ -38,13 +56,26 @@ class LLMJudge:
         *,
         base_url: str | None = None,
         api_key: str | None = None,
+        api_key_env: str | None = None,
         concurrency: int = 8,
+        max_tokens: int | None = None,
+        timeout: float | None = None,
+        retry_skipped: bool = False,
     ) -> None:
         self.model, self.question = checks.text(model, "model"), checks.text(question, "question")
         self.base_url = base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
         self.concurrency = checks.whole_number(concurrency, "concurrency", 1)
         if concurrency > limits.CONCURRENCY:
             raise InputError(f"concurrency is past the limit of {limits.CONCURRENCY}. Lower it.")
+        if max_tokens is not None:
+            max_tokens = checks.whole_number(max_tokens, "max_tokens", 1)
+        if timeout is not None:
+            timeout = min(checks.positive(timeout, "timeout"), _LONGEST_TIMEOUT)
+        self.max_tokens, self.timeout = max_tokens, timeout
+        self.retry_skipped = checks.flag(retry_skipped, "retry_skipped")
+        if api_key and api_key_env is not None:
+            raise InputError("The judge has both api_key and api_key_env. Give only one.")
+        self.api_key_env = None if api_key_env is None else checks.text(api_key_env, "api_key_env")
         self._api_key, self._has_address = api_key, bool(base_url)
         try:
             parts = urlsplit(str(self.base_url))
@@ -67,14 +98,52 @@ class LLMJudge:
     @property
     def _key(self) -> str:
         """Empty if there is none."""
-        key = (self._api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
-        if not (key.isascii() and key.isprintable()):
+        key = self._api_key or ""
+        if self.api_key_env:
+            if not (key := os.environ.get(self.api_key_env, "")).strip():
+                # What is no usual name may be the key itself.
+                name = self.api_key_env if re.fullmatch(r"[A-Z_]+\d*", self.api_key_env) else None
+                raise InputError(
+                    f"The environment variable {name or 'that was named'} holds no key. Put the "
+                    "key in a variable, and give that variable's name."
+                )
+        elif not key and self._is_openai_address:
+            key = os.environ.get("OPENAI_API_KEY", "")
+        if not (key.strip().isascii() and key.strip().isprintable()):
             raise InputError("The key holds a character that no key has. Copy it again.")
-        return key
+        return key.strip()
+
+    @property
+    def _has_own_key(self) -> bool:
+        return bool(self._api_key or self.api_key_env)
+
+    @property
+    def _key_remedy(self) -> str:
+        if self._has_own_key:
+            return f"Check {self.api_key_env or 'api_key'}."
+        if self._is_openai_address:
+            return "Set OPENAI_API_KEY."
+        return (
+            "OPENAI_API_KEY goes only to OpenAI or to OPENAI_BASE_URL. Name the variable that "
+            "holds this server's key with --api-key-env NAME, or api_key_env in Python."
+        )
 
     @property
     def _needs_key(self) -> bool:
-        return urlsplit(self.base_url).hostname == urlsplit(_OPENAI).hostname
+        """Whether the server is OpenAI's, in any region."""
+        scheme, host, port, _ = _place(self.base_url)
+        return (scheme, port) == ("https", 443) and f".{host}".endswith(".api.openai.com")
+
+    @property
+    def _is_openai_address(self) -> bool:
+        """Whether the environment's OPENAI_ variables are meant for this address.
+
+        The path counts too, since one gateway may lead to several companies.
+        """
+        with suppress(ValueError):
+            if _place(self.base_url) == _place(os.environ.get("OPENAI_BASE_URL", "")):
+                return True
+        return self._needs_key
 
     @property
     def _address(self) -> str:
@@ -89,3 +158,10 @@ class LLMJudge:
             return ip_address(host).is_loopback
         except ValueError:
             return host == "localhost"
+
+
+def _place(url: str) -> tuple[str, str, int, str]:
+    """Return the scheme, host, port and path, which are equal for two spellings of one address."""
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    return parts.scheme, parts.hostname or "", port, parts.path.rstrip("/")

@@ -11,6 +11,9 @@ from pairlearn._collect.items import ShownItems
 from pairlearn._collect.photos import Photo
 from pairlearn._data.encoders.image_files import for_model
 
+BYTES_A_TOKEN = 4
+_SMALLEST_CONTEXT = 250
+"""A server that reports fewer tokens than this for a long prompt is not counting them all."""
 _FORMS = {
     "larger": "Reply with one letter, A or B, and nothing else.",
     "same": "Reply with one word, same or different, and nothing else.",
@@ -43,6 +46,19 @@ class Prompt(NamedTuple):
                 content += [{"type": "image_url", "image_url": {"url": _data(p)}} for p in run]
         user = {"role": "user", "content": content if content[1:] else content[0]["text"]}
         return [{"role": "system", "content": self.system}] * with_system + [user]
+
+    def was_cut(self, n_tokens: int) -> bool:
+        """Return whether a server that read so many tokens must have dropped a part.
+
+        Tokenizers differ, so the count must be under what any would give, or stand at a power of
+        two, as context sizes do, and be under the usual count.
+        """
+        text = str(self)
+        words = re.sub(r"(\W)\1+", r"\1", text).split()
+        fewest = 0.85 * min(sum(max(1, len(word) / 6) for word in words), len(text) / 4)
+        at_limit = n_tokens > 2_000 and 1 in (n_tokens.bit_count(), (n_tokens + 1).bit_count())
+        usual = len(text.encode()) / BYTES_A_TOKEN
+        return _SMALLEST_CONTEXT <= n_tokens < (0.98 * usual if at_limit else fewest)
 
     def __str__(self) -> str:
         parts = (

@@ -4,118 +4,82 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-_LEAD = r"(?:(?:the|my)\s+)?(?:final\s+)?(?:answer|choice|winner|verdict)(?:\s+is)?\W*+"
-_NOUN = r"(?:item|option|text|response|photo|image)\s+"
-_BOTH = r"(?:they|these|the\s+(?:two|items|two\s+items))\s+are\s+"
-_WORD = re.compile(r"[^\W_]+")
-_FILLERS = {"the", "one", "item", "answer"}
+from pairlearn._collect.llm.thinking import after_thinking
+from pairlearn._collect.llm.wording import MARKUP, Letters, Sameness, Verdict
+
+FILTERED, OUT_OF_TOKENS = "stopped by a content filter", "out of tokens before any reply"
+CUT_SHORT = "prompt cut short by the server"
+_FILTER_ENDINGS = "content_filter|safety|prohibited|blocklist|recitation|spii|sensitive|guardrail"
 
 
 class Reading(NamedTuple):
     answer: float | None
     reason: str | None
     text: str
-    needs_room: bool = False
-    """Whether thinking took up all the tokens that the reply was allowed."""
 
 
 class Reader:
     def __init__(self, question: str, kind: str) -> None:
-        self._question = set(_WORD.findall(question.casefold()))
-        self._letters = kind == "larger"
-        self._meanings = {"a": 1, "b": 0} if self._letters else {"same": 1, "different": 0}
-        if not self._letters and "differ" not in question.casefold():
-            self._meanings |= {"yes": 1, "no": 0}
-        before = _NOUN if self._letters else rf"(?:{_BOTH})?(?:the\s+)?"
-        self._line = re.compile(
-            rf"[\W_]*+(?:{_LEAD})?(?:{before})?[\W_]*+({'|'.join(self._meanings)})(?![^\W_])(.*)",
-            re.I,
+        self._wording = Letters(question) if kind == "larger" else Sameness(question)
+
+    def read(self, choice: Mapping[str, Any], at_cap: bool = False) -> Reading:
+        """`at_cap` says that the reply has all the tokens that it was allowed."""
+        ending = str(choice.get("finish_reason")).lower()
+        is_filtered = re.search(_FILTER_ENDINGS, ending)
+        is_cut = at_cap or ending in ("length", "max_tokens")
+        message = (choice.get("message") or {}) if is_filtered or is_cut else choice["message"]
+        content = _content(message)
+        if message.get("refusal") or ending == "refusal":
+            return Reading(None, "refused", str(message.get("refusal") or content))
+        if is_filtered:
+            return Reading(None, FILTERED, content or ending)
+        text = after_thinking(content)
+        if text and (verdict := self._wording.verdict(text, is_cut)):
+            chance = None
+            with suppress(LookupError, TypeError, AttributeError):  # The words still answer.
+                chance = self._chance(choice["logprobs"]["content"], text, verdict)
+            return Reading(verdict.answer if chance is None else chance, None, text)
+        thoughts = content or str(
+            message.get("reasoning_content") or message.get("reasoning") or ""
         )
+        if is_cut or text is None:
+            return Reading(None, OUT_OF_TOKENS, thoughts)
+        return Reading(None, "unreadable reply" if text else "empty reply", text or thoughts)
 
-    def read(self, choice: Mapping[str, Any]) -> Reading:
-        message, ending = choice["message"], choice.get("finish_reason")
-        content = message.get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text") or "" for part in content)
-        text = content.rpartition("</think>")[2].partition("<think>")[0].strip()
-        if message.get("refusal"):
-            return Reading(None, "refused", str(message["refusal"]))
-        if ending == "content_filter":
-            return Reading(None, "stopped by a content filter", text)
-        if not text:
-            cut = ending == "length"
-            return Reading(
-                None, "out of tokens before any reply" if cut else "empty reply", "", cut
-            )
-        if not (found := self._verdict(text, ending == "length")):
-            return Reading(None, "unreadable reply", text)
-        word, at = found
-        tokens = (choice.get("logprobs") or {}).get("content") or []
-        chance = self._chance(tokens, text[at:], word)
-        return Reading(self._meanings[word.lower()] if chance is None else chance, None, text)
+    def _chance(self, tokens: list[Any], text: str, verdict: Verdict) -> float | None:
+        """Return the first answer's share of the two, at the token where the verdict begins.
 
-    def _verdict(self, text: str, cut: bool) -> tuple[str, int] | None:
-        """Return the word that answers, and its place.
-
-        It must make up the first or the last line, and no line may give the other answer. A last
-        line that was `cut` off might have gone on, and "Item B" above more text is a heading.
+        The tokens may span the thinking too, so they must end as the reply's `text` does.
         """
-        lines = [(m.start(), m[0]) for m in re.finditer(".+", text) if _WORD.search(m[0])]
-        found = {
-            k: (match[1], start + match.start(1))
-            for k, (start, line) in enumerate(lines)
-            if (match := self._line.fullmatch(line)) and self._is_plain(match[1], match[2])
-        }
-        if len({self._meanings[word.lower()] for word, _ in found.values()}) != 1:
+        texts = [
+            token["token"].translate({0x120: " ", 0x2581: " ", 0x10A: "\n"}) for token in tokens
+        ]
+        whole, tail = "".join(texts), text[verdict.start :] if texts[1:] else verdict.word
+        start = whole.rfind(tail)
+        beyond = MARKUP.sub("", whole[start + len(tail) :])
+        if start < 0 or not tail.startswith(verdict.word) or re.search(r"\w", beyond):
             return None
-        if lines[1:] and re.match(rf"[\W_]*+{_NOUN}\w[\W_]*$", lines[0][1], re.I):
-            found.pop(0, None)
-        return found.get(0) or (None if cut else found.get(len(lines) - 1))
-
-    def _is_plain(self, word: str, rest: str) -> bool:
-        """Whether the rest of the line leaves no doubt, unlike "A good text" or "A or B"."""
-        words = _WORD.findall(rest)
-        if not words or "?" in rest:
-            return not {"?", ":"} & set(rest)
-        if words[0] == "is" and word.isupper():
-            return {each.casefold() for each in words[1:]} <= self._question | _FILLERS
-        named = {self._meaning_of(each, "A") for each in words if each.lower() in self._meanings}
-        own = self._meanings[word.lower()]
-        if word.lower() in ("yes", "no") and own not in named:  # "No, I can't say."
-            return False
-        return bool(re.match(r"[*_\"')\]]*[.,)]\s", rest)) and 1 - own not in named
-
-    def _chance(self, tokens: list[Any], tail: str, word: str) -> float | None:
-        """Return the first answer's share of the two, at the token where the `word` begins.
-
-        The tokens may span the thinking too, so the reply's `tail` is looked for from the end.
-        """
-        texts = [token["token"].replace("Ġ", " ").replace("▁", " ") for token in tokens]
-        whole = "".join(texts)
-        if (at := whole.rfind(tail) if texts[1:] else whole.find(word)) < 0:
-            return None
-        token = tokens[bisect_right(list(accumulate(map(len, texts))), at)]
+        token = tokens[bisect_right(list(accumulate(map(len, texts))), start)]
         rivals = list(token.get("top_logprobs") or [])
         if all(rival["token"] != token["token"] for rival in rivals):
             rivals.append(token)
         masses = [0.0, 0.0]
         for rival in rivals:
-            own = rival["token"] == token["token"]
-            meaning = (
-                self._meanings[word.lower()] if own else self._meaning_of(rival["token"], word)
-            )
-            if meaning is not None and isinstance(logprob := rival.get("logprob"), int | float):
-                masses[meaning] += math.exp(min(logprob, 0))
-        return masses[1] / sum(masses) if masses[self._meanings[word.lower()]] > 0 else None
+            meaning = self._wording.meaning(rival["token"], verdict.word)
+            meaning = verdict.answer if rival["token"] == token["token"] else meaning
+            if meaning is not None:
+                masses[meaning] += math.exp(min(rival["logprob"], 0))
+        # A NaN among the masses makes their sum NaN, which fails this test.
+        return masses[1] / sum(masses) if sum(masses) >= masses[verdict.answer] > 0 else None
 
-    def _meaning_of(self, token: str, word: str) -> int | None:
-        bare = re.sub(r"[\W_Ġ]", "", token)
-        if self._letters:  # A small a is the article, unless the model writes its answers so.
-            return self._meanings.get(bare.lower()) if bare.isupper() or word.islower() else None
-        begun = (
-            m for k, m in self._meanings.items() if len(bare) > 2 and k.startswith(bare.lower())
-        )
-        return self._meanings.get(bare.lower(), next(begun, None))
+
+def _content(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        parts = (part for part in content if part.get("type") not in ("thinking", "reasoning"))
+        content = "".join(part.get("text") or "" for part in parts)
+    return str.strip(content)
