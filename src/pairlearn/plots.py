@@ -10,10 +10,12 @@ from pairlearn._diagnosis.curve import forecast
 from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._estimators.base import result_of
 from pairlearn._estimators.default import DefaultEstimator
+from pairlearn._fit.chance import shown_interval
 from pairlearn._fit.outputs import Classes
 from pairlearn._fit.result import FitResult
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.figures import label, short
+from pairlearn._utils.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,9 +34,14 @@ __all__ = [
 ]
 
 _BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
-_OTHERS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0")
-_SEGMENTS = (*_OTHERS, "#b08900", "#c2407d", "#4d5560")
-_MOST_BARS, _MOST_CONFUSED = 30, 10
+_SEGMENTS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0", "#b08900", "#c2407d", "#4d5560")
+_CLASSES = (
+    *_SEGMENTS,
+    *("#35b5d4", "#8fbf3f", "#7a4420", "#f29ab8", "#14285c", "#f2b134", "#a11616", "#b9a3e3"),
+    "#0c4d2c",
+)
+"""As many as the shapes of one model can show between them."""
+_MOST_BARS, _MOST_CONFUSED, _MOST_LINES = 30, 10, 4
 _PERCENT = "{x:.0%}"
 _ABOVE: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
 _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
@@ -43,12 +50,13 @@ _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
 def accuracy(model: Any, ax: Axes | None = None) -> Axes:
     """The share of held-out answers that is predicted, beside chance and the judges' agreement."""
     result, found = _diagnosed(model)
-    value, lower, upper = found.accuracy
-    bars = {"This model": value, "Chance": result.summary["chance_accuracy"]}
+    bars = {"This model": found.accuracy.value, "Chance": result.summary["chance_accuracy"]}
     if found.agreement:
         bars["Judges with\neach other"] = found.agreement.share
     ax = _bars(ax, list(bars), list(bars.values()), [_BLUE, _GREY, _GREY][: len(bars)])
-    ax.errorbar(value, 0, xerr=[[value - lower], [upper - value]], color="black", capsize=4)
+    if interval := shown_interval(result.summary, found):
+        value, lower, upper = interval
+        ax.errorbar(value, 0, xerr=[[value - lower], [upper - value]], color="black", capsize=4)
     for row, share in enumerate(bars.values()):
         ax.text(0.02, row, f"{share:.0%}", va="center", color="black" if row else "white")
     ax.set(xlim=(0, 1), xlabel="Answers predicted correctly")
@@ -91,7 +99,8 @@ def labels(model: Any, ax: Axes | None = None) -> Axes:
     if not np.array_equal(estimates, corrected):
         ax.plot(estimates, corrected, color=_ORANGE, label="Corrected")
     ax.errorbar(estimates, means, deviations, fmt="o", color=_BLUE, elinewidth=0.8, label="Labels")
-    ax.set(xlabel="Estimate from the answers alone", ylabel="True value")
+    ax.set_xlabel("Estimate from the answers alone")
+    ax.set_ylabel(_with_unit(result, "True value"), parse_math=False)
     for axis in (ax.xaxis, ax.yaxis):
         _numbers(axis, False)
     ax.legend(ncols=3, columnspacing=0.8, **_ABOVE)
@@ -125,7 +134,9 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
     ax.plot(n_answers * curve.fractions, curve.errors, "o-", color=_BLUE, label="Refitted")
     ahead = n_answers * times, forecast(curve, times)
     ax.plot(*ahead, "o--", markevery=[-1], color=_ORANGE, label="Forecast")
-    ax.set(xlabel="Answers", ylabel="Expected error", xlim=(0, 2.1 * n_answers))
+    ax.set(xlabel="Answers", xlim=(0, 2.1 * n_answers))
+    error = "Items in the wrong class" if result.has_classes else _with_unit(result, "Error")
+    ax.set_ylabel(error, parse_math=False)
     ax.set_ylim(0, 1.15 * curve.errors.max() or 0.01)
     _numbers(ax.xaxis, False)
     _numbers(ax.yaxis, _in_shares(result))
@@ -138,8 +149,8 @@ def importance(model: Any, ax: Axes | None = None) -> Axes:
     result, found = _diagnosed(model)
     _require(effects := found.effects, "features", "It was fitted to the answers alone.")
     ax = _bars(ax, [label(each.name) for each in effects], [each.change for each in effects])
-    moved = "the classes' chances" if result.has_classes else "a prediction"
-    ax.set_xlabel(f"How far it moves {moved}")
+    moved = "the classes' chances" if result.has_classes else _with_unit(result, "a prediction")
+    ax.set_xlabel(f"How far it moves {moved}", parse_math=False)
     _numbers(ax.xaxis, _in_shares(result))
     return ax
 
@@ -154,12 +165,12 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
     (kind, values, predictions), ax = shapes[name], _axes(ax)
     across: Any
     along: Any
-    shown, what = [0], "Mean prediction"
     if alike := result.has_classes:
-        shown = np.sort(np.argsort(-np.ptp(predictions, axis=0))[: len(_OTHERS)]).tolist()
-        what = "Mean chance"
-        if predictions.shape[1] == 2:
-            shown, what = [1], f"Chance of {label(result.output.names[1])}"
+        shown, what, colours = _shown_classes(predictions), "Mean chance", _class_colours(result)
+        if len(shown) == 1:
+            what = f"Chance of {label(result.output.names[shown[0]])}"
+    else:
+        shown, what, colours = [0], _with_unit(result, "Mean prediction"), [_BLUE]
     if kind in ("number", "date"):
         x = (
             np.array(values)
@@ -167,16 +178,16 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
             else np.array(values, float).astype("datetime64[s]")
         )
         lines = [
-            ax.plot(x, predictions[:, k], color=colour, marker="o" if len(x) < 9 else "")[0]
-            for k, colour in zip(shown, _OTHERS, strict=False)
+            ax.plot(x, predictions[:, k], color=colours[k], marker="o" if len(x) < 9 else "")[0]
+            for k in shown
         ]
         across, along = ax.xaxis, ax.yaxis
         _numbers(across, False) if kind == "number" else _dates(across)
     else:
         order = np.argsort(-predictions[:, shown[0]], kind="stable")
         lines = [
-            ax.plot(predictions[order, k], range(len(values)), "o", color=colour)[0]
-            for k, colour in zip(shown, _OTHERS, strict=False)
+            ax.plot(predictions[order, k], range(len(values)), "o", color=colours[k])[0]
+            for k in shown
         ]
         _name_rows(ax, [label(values[row]) for row in order])
         ax.grid(axis="y", color="#e4e8ec")
@@ -193,11 +204,28 @@ def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axe
     return ax
 
 
+def _shown_classes(predictions: Floats) -> list[int]:
+    """Return the classes whose chances a feature moves most. Of two, one tells all."""
+    if predictions.shape[1] == 2:
+        return [1]
+    return sorted(np.argsort(-np.ptp(predictions, axis=0))[:_MOST_LINES].tolist())
+
+
+def _class_colours(result: FitResult[Any]) -> list[str]:
+    """Give each class its colour for all plots. Those in a shape come first, as colours run out."""
+    effects = result.diagnostics.effects if result.diagnostics else []
+    shown = {k for each in effects if each.shape for k in _shown_classes(each.shape.predictions)}
+    classes = range(len(result.output.names))
+    colours = dict(zip(sorted(classes, key=lambda k: k not in shown), _CLASSES, strict=False))
+    return [colours.get(k, _GREY) for k in classes]
+
+
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
     """The predictions beside the target's distribution or, for any classifier, the class sizes."""
     if (result := result_of(model)) and isinstance(classes := result.output, Classes):
         order = np.argsort(-classes.shares, kind="stable")[:_MOST_BARS]
-        ax = _bars(ax, [label(name) for name in classes.names[order]], classes.shares[order])
+        names, colours = [label(name) for name in classes.names[order]], _class_colours(result)
+        ax = _bars(ax, names, classes.shares[order], [colours[k] for k in order])
         ax.set_xlabel("Share of the items")
         _numbers(ax.xaxis, True)
         return ax
@@ -207,7 +235,9 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
     ax = _axes(ax)
     ax.stairs(spread.target, spread.edges, fill=True, color="#cfd5db", label="The target")
     ax.stairs(spread.predicted, spread.edges, color=_BLUE, linewidth=2, label="Predictions")
-    ax.set(xlabel="Percentile" if _in_shares(result) else "Value", ylabel="Share of the items")
+    values = "Percentile" if _in_shares(result) else label(result.value_name or "Value", 40)
+    ax.set_xlabel(values, parse_math=False)
+    ax.set_ylabel("Share of the items")
     _numbers(ax.xaxis, _in_shares(result))
     _numbers(ax.yaxis, True)
     ax.legend(ncols=2, **_ABOVE)
@@ -298,6 +328,12 @@ def _require(present: object, what: str, why: str) -> None:
 
 def _in_shares(result: FitResult[Any]) -> bool:
     return result.has_classes or result.output.in_percentiles
+
+
+def _with_unit(result: FitResult[Any], what: str) -> str:
+    """Add the unit of a value to the title of an axis."""
+    name = "percentiles" if result.output.in_percentiles else result.value_name
+    return f"{what}\n({label(name or 'units of the target')})"
 
 
 def _axes(ax: Axes | None) -> Axes:

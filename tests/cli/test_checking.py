@@ -108,3 +108,22 @@ def test_the_direction_of_ranks_is_stated_and_percentiles_are_doubted(run):
     turned = said(run("fit shares.csv --reverse -o m"))
     assert "Direction A higher rank is read as the larger value" in turned
     assert "not places" not in turned
+
+
+@pytest.mark.parametrize(
+    ("option", "header", "rows"),
+    [
+        ("--target", "rent", "".join(f"{k}\n" for k in range(400, 900, 7))),
+        ("--target", "quantile,rent", "0.1,400\n0.5,600\n0.9,900\n"),
+        ("--target", "rent,count", "300-500,10\n500-700,30\n700-900,10\n"),
+        ("--labels", "id,rent", None),
+    ],
+    ids=["values", "quantiles", "brackets", "labels"],
+)
+def test_fit_and_inspect_name_the_errors_unit_from_the_file(run, people, option, header, rows):
+    X, y = people
+    Path("own.csv").write_text(
+        f"{header}\n{rows or pd.Series(y, X.index)[:30].to_csv(header=False)}"
+    )
+    for line in (f"fit pairs.csv {option} own.csv -o m", "inspect m"):
+        assert "in 'rent' (the root mean squared error)" in said(run(line))

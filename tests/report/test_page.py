@@ -78,8 +78,10 @@ def test_neither_the_file_nor_the_page_holds_an_id_or_a_cell(awkward, people, tm
 
 
 def test_answers_that_are_noise_get_a_plain_no():
+    coins = np.random.default_rng(0).random(ORDER.n_pairs) < 0.5
+    pairs = Comparisons(ORDER.first, ORDER.second, coins, n_items=len(y))
     with pytest.warns(PairlearnWarning, match="no better than by chance"):
-        model = PairRegressor(y, model="linear", random_state=0).fit(X[::-1], ORDER)
+        model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
     assert "<h1>Don't rely on this model.</h1>" in unescape(report(model))
 
 

@@ -12,12 +12,12 @@ from pairlearn._cli import options, terminal
 @options.model
 @options.as_json
 def inspect(model_path: Path, as_json: bool) -> None:
-    """Show what a MODEL was fitted on, what it chose, and which columns it needs."""
-    from pairlearn._cli.summary import describe, facts, list_columns
+    """Show what a MODEL was fitted on, how far to trust it, and which columns it needs."""
+    from pairlearn._cli.summary import describe, facts, list_columns, list_warnings
     from pairlearn._estimators.saving import load
 
     result = load(model_path)._result
     if as_json:
         click.echo(json.dumps(facts(result), indent=2))
     else:
-        terminal.say(f"{describe(result)}\n{list_columns(result)}")
+        terminal.say("\n".join([describe(result), *list_warnings(result), list_columns(result)]))

@@ -1,7 +1,7 @@
 """From the options of `pairlearn fit` to a fitted estimator."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
 from pairlearn._estimators.sd import SDClassifier
 from pairlearn._estimators.target_transform import TargetTransformRegressor
 from pairlearn._files.inputs import files as inputs
+from pairlearn._fit.units import value_name
 from pairlearn._utils.errors import InputError, count
 from pairlearn.metrics import estimate_prior
 
@@ -95,7 +96,10 @@ class Request:
             model.judge_validity = self.judge_validity
         labels = self.files.labels(self.labels, items, numeric=True) if self.labels else None
         known = labels and labels.by_row(labels.values())
-        return model.fit(items.features, pairs, known, self.row_weight)
+        model.fit(items.features, pairs, known, self.row_weight)
+        name = value_name(model._result.value_name, labels and labels.column)
+        model._result = replace(model._result, value_name=name)
+        return model
 
     def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Estimator:
         estimator = self._estimator(_FOR_CLASSES, "holds similarities")

@@ -9,7 +9,7 @@ from pairlearn._cli.terminal import table
 from pairlearn._data.tables.table import Table
 from pairlearn._fit.result import FitResult
 from pairlearn._judges.verdicts import standing_out
-from pairlearn._report import checking
+from pairlearn._report.verdict import Verdict, verdict
 from pairlearn._utils.errors import count, listing, quote
 from pairlearn._utils.figures import rounded
 
@@ -27,6 +27,8 @@ _METHODS = {
 def facts(result: FitResult[Any]) -> dict[str, Any]:
     columns = _columns(result)
     known: dict[str, Any] = {"estimator": result.estimator, **result.summary, "columns": columns}
+    said = verdict(result)
+    known["verdict"] = {"grade": said.grade, "headline": said.headline, "warnings": said.warnings}
     if result.has_classes:
         known |= {"classes": result.output.names.tolist(), "classes_named": result.output.named}
         return known | {"class_shares": result.output.shares.tolist()}
@@ -45,14 +47,18 @@ def describe(result: FitResult[Any], files: Mapping[str, str] | None = None) -> 
         features += f", {kinds.count('text'):,} of free text"
     if "photo" in kinds:
         features += f", {kinds.count('photo'):,} of photos"
-    if not kinds:
-        features = "None, so only the compared items have estimates: see --item-estimates"
     if unused := [name for name, kind in columns.items() if kind == "unused"]:
         features += f"; nothing to learn from {listing(unused, 4)}"
-    fit = _default_lines(result) if result.is_default else _published_lines(result)
+    said = verdict(result)
+    fit = _default_lines(result, said) if result.is_default else _published_lines(result)
     output = _class_lines(result) if result.has_classes else _value_lines(result)
-    read = {"Read": _read(result.summary), "Features": f"{features}.", **_text_lines(result)}
-    return table({**(files or {}), **read, **fit, **output})
+    read = {"Read": _read(result.summary)} | ({"Features": f"{features}."} if kinds else {})
+    model = {**(files or {}), **read, **_text_lines(result), **fit, **output}
+    return f"{table(model)}\n\n{table({'Verdict': said.headline, **said.findings})}"
+
+
+def list_warnings(result: FitResult[Any]) -> list[str]:
+    return [table({"Warning": text}) for text in verdict(result).warnings]
 
 
 def _text_lines(result: FitResult[Any]) -> dict[str, str]:
@@ -125,66 +131,14 @@ def _read(summary: dict[str, Any]) -> str:
     return read
 
 
-def _default_lines(result: FitResult[Any]) -> dict[str, str]:
-    summary = result.summary
-    which = "about unseen items" if summary["parts"] else "left out one at a time"
-    which = "that the fit saw, as it had no folds," if not result.has_folds else which
-    held_out = (
-        f"{summary['held_out_accuracy']:.1%} of untied answers {which} are predicted "
-        f"correctly (chance: {summary['chance_accuracy']:.1%})."
-    )
-    if balanced := checking.balanced(result):
-        held_out += f" {balanced}"
-    if not summary["better_than_chance"]:
-        held_out += " That is no better than chance, allowing for luck."
-    lines = {"Chose": _choice(summary)} if summary["parts"] else {}
-    if n_targeted := result.diagnostics and result.diagnostics.n_targeted:
-        held_out += f" The {count(n_targeted, 'answer')} that a model asked for don't count here."
-    if flip := result.flip:
-        held_out += f" With {flip:.0%} of them flipped, no model can pass {1 - flip:.0%}."
-    lines["Held out"] = held_out
-    if judges := _judges(result):
-        lines["Judges"] = judges
-    if result.effects:
-        lines["Controls"] = _controls(result.effects)
-    rates = [summary.get(f"false_{word}_rate", 0) for word in ("same", "different")]
-    if max(rates) > 0.03:
-        lines["Mistakes"] = (
-            f'About {rates[0]:.0%} of unlike pairs were answered "same", and {rates[1]:.0%} of '
-            'like pairs "different".'
-        )
-    if noise := summary.get("judge_noise"):
-        lines["Noise"] = (
-            f"{noise:.0%} of what the features leave unexplained comes from the judges' slips and "
-            "ties. Intervals leave that part out."
-        )
-    if (n_groups := summary.get("n_groups", 1)) > 1 and not summary["parts"]:
-        lines["Groups"] = f"The items fall into {n_groups:,} sets that no answer connects."
-    return lines | _error_lines(result)
-
-
-def _error_lines(result: FitResult[Any]) -> dict[str, str]:
-    summary, checked = result.summary, checking.is_checked(result)
-    items = "new items" if summary["parts"] else "the compared items"
-    how = (
-        "estimated from the labels"
-        if summary.get("judge_validity_lower") is not None or checked
-        else "estimated from the answers"
-    )
-    if result.has_classes:
-        error = (
-            f"{summary['estimated_error']:.1%} of {items}, {how}{checking.error_bounds(result)}."
-        )
-    elif "estimated_rmse" in summary:
-        error = (
-            f"A root mean squared error of {rounded(summary['estimated_rmse'])} on {items}, {how}."
-        )
-        if summary["parts"] and "item_rmse" in summary:
-            error += f" On the fit's own unlabelled items it is {rounded(summary['item_rmse'])}."
-    else:
-        return {}
-    lines = {"Validity": validity} if (validity := checking.validity(result)) else {}
-    return lines | {"Error": error, "Checked" if checked else "Unchecked": checking.basis(result)}
+def _default_lines(result: FitResult[Any], said: Verdict) -> dict[str, str]:
+    lines = {
+        "Chose": _choice(result.summary) if result.summary["parts"] else None,
+        "Judges": _judges(result),
+        "Slips": said.slips,
+        "Controls": _controls(result.effects) if result.effects else None,
+    }
+    return {title: text for title, text in lines.items() if text}
 
 
 def _controls(effects: Table) -> str:
@@ -228,12 +182,6 @@ def _published_lines(result: FitResult[Any]) -> dict[str, str]:
     penalty = f"a penalty of {summary['penalty']:.3g}" if summary["penalty"] else "no penalty"
     stopped = "" if summary.get("converged", True) else " The solver did not converge."
     lines = {"Method": f"{method}: a linear model with {penalty}.{stopped}"}
-    if "training_accuracy" in summary:
-        answers = "untied answers" if "n_pairs" in summary else "labels"
-        lines["Fitted"] = (
-            f"{summary['training_accuracy']:.1%} of the fit's own {answers} are predicted "
-            "correctly. For an honest figure, run evaluate on other items."
-        )
     if "err" in summary:
         lines["Err"] = (
             f"{rounded(summary['err'], 4)} in the target's units. The bound on the method's "
@@ -246,7 +194,8 @@ def _value_lines(result: FitResult[Any]) -> dict[str, str]:
     if (target := result.output.target()) is None:
         return {"Predicts": "Percentiles from 0 to 1, as no target was given."}
     low, median, high = (rounded(value, 4) for value in target.ppf(_QUARTILES))
-    text = f"The target's units: median {median}, quartiles {low} and {high}."
+    what = f"{quote(result.value_name)}, in the" if result.value_name else "The"
+    text = f"{what} target's units: median {median}, quartiles {low} and {high}."
     if groups := result.groups:
         text += (
             f" Each of {count(len(groups.names), 'group')} in {quote(groups.column)} has its own."

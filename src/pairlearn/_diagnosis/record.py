@@ -90,6 +90,20 @@ class LabelPlot(NamedTuple):
     deviations: Floats
 
 
+class Compared(NamedTuple):
+    """How good the compared items' own estimates are."""
+
+    beats_chance: bool
+    accuracy: float
+    """These two are of predicting each answer from all the others. For classes it is balanced."""
+    error: float
+    """The expected share of their pairs in the wrong order, or of them in the wrong class."""
+    n_groups: int = 1
+    """If there are several, only pairs within a group count."""
+    by_prompt: bool = False
+    """Whether a group is the replies to one prompt."""
+
+
 @dataclass(frozen=True)
 class Diagnostics:
     accuracy: Estimate
@@ -108,6 +122,8 @@ class Diagnostics:
     confusion: Floats | None = None
     """The labelled rows, by their label and by their class as the answers alone give it."""
     wordings: Sequence[Wording] = ()
+    compared: Compared | None = None
+    """A file before format 7 lacks it."""
 
     def reordered(self, classes: Ints) -> "Diagnostics":
         def moved(shape: Shape | None) -> Shape | None:

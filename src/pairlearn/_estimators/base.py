@@ -215,7 +215,8 @@ def noting(fit: _Method) -> _Method:
             return self
         with recording() as messages:
             result = fit(self, *given, **options)
-        self._result = replace(self._result, warnings=list(messages))
+        codes = frozenset(messages.codes)
+        self._result = replace(self._result, warnings=list(messages), warning_codes=codes)
         return result
 
     return cast(_Method, noted)

@@ -12,6 +12,7 @@ from scipy.special import chdtrc
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._diagnosis.record import Diagnostics
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Learned
 from pairlearn._inference.classes.belief_propagation import ClassPosterior, without_features
@@ -25,6 +26,7 @@ from pairlearn._inference.crossfit.skill import (
     unexplained_leads,
 )
 from pairlearn._inference.evaluation import assessment
+from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._losses.same_class import answer_loss, match_chance
@@ -39,6 +41,7 @@ _LEVEL, _MOST_SHUFFLED = 0.01, 200
 _WINS_LEVEL, _FEW_PAIRS = 0.001, 50
 _PLAIN_NATS, _PLAIN_SHARE = 20.0, 0.05
 """Classes that are fitted to coin tosses alone gain less than the two together."""
+_VISIBLE_LEAD = 0.05
 
 
 class Skill(NamedTuple):
@@ -54,10 +57,7 @@ class Skill(NamedTuple):
 def of_values(fit: Learned[ValuePosterior]) -> Skill:
     data, posterior, counts = fit.data, fit.posterior, fit.answers.counts
     if not data.encoder.features:
-        terms = unexplained_leads(counts) * (posterior.match - SOUND.chance(counts.offsets))
-        return _without_features(
-            fit, _by_controls(data), lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
-        )
+        return of_own_answers(fit)
     held_out, pairs = fit.blend.held_out[:, 0], data.random_pairs
     scores = before_answers(fit) if posterior.factor else held_out
     guess = np.sign(scores[pairs.first] - scores[pairs.second] + data.offsets)
@@ -65,6 +65,15 @@ def of_values(fit: Learned[ValuePosterior]) -> Skill:
     chance = max(chance, _by_controls(data)) if pairs._controls else chance
     found = _features_tell(fit, lambda some: order_skill(some, held_out))
     return _skill(fit, guess, chance, found)
+
+
+def of_own_answers(fit: Learned[ValuePosterior]) -> Skill:
+    """Predict each comparison from all the other pairs, which include those of its own items."""
+    data, counts = fit.data, fit.answers.counts
+    terms = unexplained_leads(counts) * (fit.posterior.match - SOUND.chance(counts.offsets))
+    return _by_other_pairs(
+        fit, _by_controls(data), lambda: skill_of(terms) > _LEFT_OUT or _wins_differ(data)
+    )
 
 
 def before_answers(fit: Learned[ValuePosterior]) -> Floats:
@@ -75,29 +84,63 @@ def before_answers(fit: Learned[ValuePosterior]) -> Floats:
 
 def of_classes(fit: Learned[ClassPosterior]) -> Skill:
     data, pairs = fit.data, fit.data.random_pairs
-    assert isinstance(pairs, Similarities)
-    chance = assessment.commoner_answer_accuracy(pairs)
     if not data.encoder.features:
-        return _without_features(fit, chance, lambda: _classes_recur(fit))
+        return of_own_classes(fit)
     p = probabilities(fit.blend.held_out)
     found, classes = _features_tell(fit, lambda some: class_skill(some, p)), p.argmax(axis=1)
     guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-    return _skill(fit, guess, chance, found)
+    return _skill(fit, guess, _by_commoner_answer(data), found)
 
 
-def warn_if_no_better(skill: Skill, accuracy: float, has_features: bool) -> None:
-    if skill.beats_chance:
+def of_own_classes(fit: Learned[ClassPosterior], proven: bool = False) -> Skill:
+    """Predict each similarity from all the other pairs. Classes that are `proven` need no test."""
+    chance = _by_commoner_answer(fit.data)
+    return _by_other_pairs(fit, chance, lambda: proven or _classes_recur(fit))
+
+
+def why_no_skill(summary: dict[str, Any], diagnostics: Diagnostics | None) -> str:
+    """Say why a model does not beat chance. The warning and the verdict both use these words."""
+    accuracy, chance, how = summary["held_out_accuracy"], summary["chance_accuracy"], ""
+    seems_better = bool(diagnostics and diagnostics.accuracy.lower > chance)
+    if (balanced := summary.get("held_out_balanced_accuracy")) is not None:
+        accuracy, chance, how = balanced, 0.5, ' if "same" and "different" count equally'
+    figures = f"{accuracy:.1%} right{how}, where chance gives {chance:.1%}"
+    answers = "Answers about held-out items" if summary["parts"] else "Answers that are held out"
+    if accuracy - chance > (0 if seems_better else _VISIBLE_LEAD):
+        return (
+            f"{answers} are predicted with a lead that could be luck ({figures}): "
+            f"{summary['n_compared']:,} items with these answers are too few to tell."
+        )
+    return f"{answers} are predicted no better than by chance ({figures})."
+
+
+def shown_interval(summary: dict[str, Any], diagnostics: Diagnostics | None) -> Estimate | None:
+    """Return the accuracy's interval, unless the test of chance overrules it.
+
+    The interval is for the fitted model as it stands. It knows nothing of the luck in finding a
+    pattern among few items, nor of the evidence in how sure the guesses were.
+    """
+    if diagnostics is None:
+        return None
+    excludes_chance = diagnostics.accuracy.lower > summary["chance_accuracy"]
+    return diagnostics.accuracy if excludes_chance == summary["better_than_chance"] else None
+
+
+def warn_if_no_skill(summary: dict[str, Any], diagnostics: Diagnostics) -> None:
+    if summary["better_than_chance"] or summary.get("checked"):  # Labels are the better test.
         return
-    what = "about held-out items" if has_features else "that are held out"
-    chance, how = skill.chance, ""
-    if skill.balanced is not None:
-        accuracy, chance, how = skill.balanced, 0.5, ' if "same" and "different" count equally'
-    warn(
-        "chance",
-        f"Answers {what} are predicted no better than by chance ({accuracy:.1%} right{how}, where "
-        f"chance gives {chance:.1%}{'; the gap could be luck' * (accuracy > chance)}). Check that "
-        "the pairs point at the right rows, or add answers.",
-    )
+    rest = "Check that the pairs point at the right rows, or add answers."
+    if diagnostics.compared and diagnostics.compared.beats_chance:
+        rest = (
+            "So predictions for new items are in doubt. The compared items' own estimates rest on "
+            "their answers too, and those agree with each other."
+        )
+    warn("chance", f"{why_no_skill(summary, diagnostics)} {rest}")
+
+
+def _by_commoner_answer(data: FitData) -> float:
+    assert isinstance(data.random_pairs, Similarities)
+    return assessment.commoner_answer_accuracy(data.random_pairs)
 
 
 def _by_controls(data: FitData) -> float:
@@ -129,7 +172,7 @@ def _features_tell(fit: Learned[Any], skill_on: Callable[[PairCounts], float]) -
     return chance_of_luck(counts, designs, not data.pairs._alike) <= _LEVEL
 
 
-def _without_features(fit: Learned[Any], chance: float, test: Callable[[], bool]) -> Skill:
+def _by_other_pairs(fit: Learned[Any], chance: float, test: Callable[[], bool]) -> Skill:
     data, pairs = fit.data, fit.data.random_pairs
     lean = fit.posterior.match[data.places] - 0.5
     if not pairs._alike:

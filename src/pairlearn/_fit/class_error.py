@@ -14,6 +14,7 @@ from pairlearn._inference.crossfit.cross_fit import JUDGED
 from pairlearn._inference.evaluation.class_purity import warn_if_too_few_classes
 from pairlearn._inference.evaluation.proportions import Estimate
 from pairlearn._losses.softmax import expected_error, logits, probabilities
+from pairlearn._utils.figures import percent_range
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 
@@ -87,8 +88,8 @@ def with_doubts(summary: dict[str, Any], follows_clusters: bool) -> dict[str, An
         return summary
     warn(
         "unknown_error",
-        f"The error can't be known from these answers: it may be from {lower:.0%} to {upper:.0%}. "
-        f"{why}. Labels for some random rows would measure it.",
+        f"The error can't be known from these answers: {percent_range(lower, upper)} of items may "
+        f"get the wrong class. {why}. Labels for some random rows would measure it.",
     )
     return summary | {"estimated_error_upper": upper}
 

@@ -14,7 +14,7 @@ from pairlearn._diagnosis.curve import curve_of
 from pairlearn._diagnosis.effects import N_ROWS, effects
 from pairlearn._diagnosis.record import Curve, Diagnostics, Reliability, Spread
 from pairlearn._diagnosis.words import wordings
-from pairlearn._fit import chance
+from pairlearn._fit import chance, compared
 from pairlearn._fit.class_error import fair_items, with_doubts
 from pairlearn._fit.data import FitData
 from pairlearn._fit.state import Fit, ValueFindings
@@ -70,7 +70,7 @@ def of_values(fit: Fit[ValuePosterior]) -> Fit[ValuePosterior]:
     }
     spread = _spread(link, predictions, times)
     found = replace(found, spread=spread, validities=findings.validities, labels=findings.labels)
-    return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
+    return _diagnosed(fit, summary, replace(found, compared=compared.of_values(fit, skill)))
 
 
 def _value_curve(fit: Fit[ValuePosterior], findings: ValueFindings) -> Curve | None:
@@ -156,12 +156,17 @@ def of_classes(fit: Fit[ClassPosterior]) -> Fit[ClassPosterior]:
     }
     if skill.beats_chance:
         summary = with_doubts(summary, blend.follows_clusters)
-    found = replace(found, confusion=fit.confusion)
-    return replace(fit, result=replace(fit.result, summary=summary, diagnostics=found))
+    found = replace(found, confusion=fit.confusion, compared=compared.of_classes(fit, skill))
+    return _diagnosed(fit, summary, found)
+
+
+def _diagnosed(fit: Fit[Any], summary: dict[str, Any], diagnostics: Diagnostics) -> Fit[Any]:
+    chance.warn_if_no_skill(summary, diagnostics)
+    return replace(fit, result=replace(fit.result, summary=summary, diagnostics=diagnostics))
 
 
 def _summary(fit: Fit[Any], accuracy: float, skill: chance.Skill) -> dict[str, Any]:
-    """Return the part of `summary_` that both tasks have, and warn of a poor fit."""
+    """Return the part of `summary_` that both tasks have, and warn of a solver that stopped."""
     data, blend = fit.data, fit.blend
     if not blend.converged:
         warn(
@@ -169,8 +174,6 @@ def _summary(fit: Fit[Any], accuracy: float, skill: chance.Skill) -> dict[str, A
             "The solver did not converge, so the model may be less accurate than it could be. "
             "Remove columns that are nearly copies of each other, or add answers.",
         )
-    if not fit.result.summary.get("checked"):  # Labels are the better test.
-        chance.warn_if_no_better(skill, accuracy, bool(data.encoder.features))
     return {
         "n_items": data.sample.source.n_rows,
         "n_compared": int(np.count_nonzero(data.counts.degrees)),

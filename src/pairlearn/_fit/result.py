@@ -44,6 +44,10 @@ class FitResult(Generic[_Output]):
     """If each group has a target of its own. `output` is then that of all together."""
     effects: Table | None = None
     """Those of the controls, if the answers had any."""
+    warning_codes: frozenset[str] = frozenset()
+    """The kinds of `warnings`."""
+    value_name: str | None = None
+    """The name of the target's column, or of the labels'. Files before format 7 lack these two."""
 
     @property
     def is_default(self) -> bool:

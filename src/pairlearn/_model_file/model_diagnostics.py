@@ -1,6 +1,7 @@
 """How the summaries for the report are laid out in the model file's manifest."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pairlearn._diagnosis.record import (
     SHAPES,
     Agreement,
+    Compared,
     Curve,
     Diagnostics,
     Effect,
@@ -45,12 +47,14 @@ _KEYS: dict[type, tuple[str, ...]] = {
     Spread: ("edges", "predicted", "target"),
     Validities: ("validities", "errors", "assumed", "labels_needed"),
     LabelPlot: ("estimates", "corrected", "labels", "deviations"),
+    Compared: ("beats_chance", "accuracy", "error", "n_groups", "by_prompt"),
 }
 """The stored names of each record's fields, which stay whatever the fields are called."""
 
 
 def write_diagnostics(found: Diagnostics) -> Record:
-    names = [*_PARTS, *(() if found.held_fixed else _LATER), *["wordings"] * bool(found.wordings)]
+    names = [*_PARTS, *(() if found.held_fixed else _LATER)]
+    names += [name for name in ("wordings", "compared") if getattr(found, name)]
     return {name: _plain(getattr(found, name)) for name in names}
 
 
@@ -79,6 +83,11 @@ def read_diagnostics(record: Record, n_outputs: int) -> Diagnostics:
         wordings = [_read_wording(each, n_outputs) for each in field(record, "wordings", list)]
         require(len(wordings) <= _LONGEST, _WRONG)
         found = replace(found, wordings=wordings)
+    if "compared" in record:
+        part, kinds = field(record, "compared", dict), (bool, float, float, int, bool)
+        compared = Compared._make(map(partial(field, part), _KEYS[Compared], kinds))
+        require(0 <= compared.error <= 1 <= compared.n_groups, _WRONG)
+        found = replace(found, compared=compared)
     return _with_checks(found, record, n_outputs) if "held_fixed" in record else found
 
 

@@ -18,7 +18,7 @@ from pairlearn._model_file.model_outputs import read_groups, write_groups
 from pairlearn._model_file.model_score import read_score, write_score
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.records import field, require
+from pairlearn._utils.records import field, require, strings
 
 
 def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
@@ -42,6 +42,10 @@ def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
         manifest["effects"] = result.effects._columns()
     if result.diagnostics:
         manifest["diagnostics"] = write_diagnostics(result.diagnostics)
+    if result.warning_codes:
+        manifest["warning_codes"] = sorted(result.warning_codes)
+    if result.value_name:
+        manifest["value_name"] = result.value_name
     return file.pack(manifest, compressed)
 
 
@@ -72,8 +76,12 @@ def read_model(content: bytes) -> FitResult[Any]:
     if manifest.get("warnings") is not None:
         warnings = field(manifest, "warnings", list)
         require(all(isinstance(each, str) for each in warnings), "a warning is no text")
+    # These two are from format 7.
+    codes = frozenset(strings(manifest, "warning_codes") if "warning_codes" in manifest else ())
+    value_name = field(manifest, "value_name", str) if "value_name" in manifest else None
     file.check_manifest()
     result = FitResult(encoder, score, output, summary, judges, diagnostics, warnings, name)
+    result = replace(result, warning_codes=codes, value_name=value_name)
     return replace(result, parameters=parameters, groups=groups, effects=effects)
 
 

@@ -1,4 +1,4 @@
-"""What stands behind a model's stated error, in the words that the summary and the report share."""
+"""What stands behind a model's stated error, in the verdict's words."""
 
 from typing import Any
 
@@ -18,21 +18,9 @@ def assumed_validity(result: FitResult[Any]) -> float | None:
     return summary.get("judge_validity") if summary.get("judge_validity_lower") is None else None
 
 
-def balanced(result: FitResult[Any]) -> str | None:
-    """For classes, the figure by which a fit is better than chance or not."""
-    if (accuracy := result.summary.get("held_out_balanced_accuracy")) is None:
-        return None
-    return (
-        f'Counting "same" and "different" equally, it gets {accuracy:.1%}, where any one answer '
-        "gets 50%."
-    )
-
-
-def error_bounds(result: FitResult[Any]) -> str:
-    if "estimated_error_lower" not in result.summary:
-        return ""
-    lower, upper = (result.summary[f"estimated_error_{end}"] for end in ("lower", "upper"))
-    return f" (likely {lower:.1%} to {upper:.1%})"
+def is_about_judges(result: FitResult[Any]) -> bool:
+    """Whether the errors are distances from what the judges agree on, and not from the truth."""
+    return not is_checked(result) and result.summary.get("judge_validity") is None
 
 
 def basis(result: FitResult[Any]) -> str:
@@ -73,12 +61,10 @@ def basis(result: FitResult[Any]) -> str:
 
 def validity(result: FitResult[Any]) -> str | None:
     summary = result.summary
-    if result.has_classes or "judge_validity" not in summary:
+    if summary.get("judge_validity") is None:
         return None
     if (assumed := assumed_validity(result)) is not None:
         return f"The judges' validity is assumed to be {assumed:g}."
-    if summary["judge_validity"] is None:
-        return "The judges' validity is not measured, and is taken to be 1."
     value, lower, upper = (summary[f"judge_validity{end}"] for end in ("", "_lower", "_upper"))
     return (
         f"What the judges agree on correlates {value:.2f} with the truth (90% bounds: {lower:.2f} "

@@ -14,11 +14,14 @@ from pairlearn import plots
 from pairlearn._diagnosis.effects import MOST_TRIED
 from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
-from pairlearn._fit.advice import advice
+from pairlearn._fit import units
+from pairlearn._fit.advice import sound_curve
+from pairlearn._fit.chance import shown_interval
 from pairlearn._fit.result import FitResult
-from pairlearn._inference.evaluation.proportions import unflipped
-from pairlearn._report import checking, verdict, wording
+from pairlearn._report import checking, wording
 from pairlearn._report.drawing import svg
+from pairlearn._report.grades import blind_error
+from pairlearn._report.verdict import verdict
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.figures import label, rounded
 from pairlearn._version import __version__
@@ -50,7 +53,7 @@ def report(model: Any, path: str | PathLike[str] | None = None, *, title: str | 
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "count": count,
         "rounded": rounded,
-        "amount": partial(verdict.amount, result),
+        "amount": partial(units.amount, result),
         "label": partial(label, most=80),
     }
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
@@ -66,21 +69,17 @@ def encoded(page: str) -> bytes:
 
 def _facts(result: FitResult[Any]) -> dict[str, Any]:
     default, alike = result.is_default, result.has_classes
-    flip, summary = result.flip, result.summary
     return {
         "estimator": result.estimator,
-        "summary": summary,
-        "verdict": verdict.verdict(result),
-        "warnings": result.warnings,
-        "default": default,
+        "summary": result.summary,
+        "verdict": verdict(result),
+        "older_format": result.warnings is None,
         "found": result.diagnostics,
         "checked": checking.is_checked(result),
-        "basis": checking.basis(result) if default else None,
-        "balanced": checking.balanced(result),
-        "validity": checking.validity(result),
-        "of_judges": not checking.is_checked(result) and summary.get("judge_validity") is None,
-        "errors": verdict.errors(result),
-        "advice": advice(result) if default else None,
+        "interval": shown_interval(result.summary, result.diagnostics) if default else None,
+        "curve": sound_curve(result) if default else None,
+        "blind_error": blind_error(result) if default else None,
+        "unit": units.unit(result) if default else None,
         "n_classes": len(result.output.names) if alike else 0,
         "named": alike and result.output.named,
         "percentiles": default and not alike and result.output.in_percentiles,
@@ -89,8 +88,6 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
         "screened": result.encoder.is_sparse or len(result.encoder.spans) > MOST_TRIED,
         "most_tried": MOST_TRIED,
         "has_folds": result.has_folds,
-        "flip": flip,
-        "unflipped": float(unflipped(summary["held_out_accuracy"], flip)) if flip else None,
         "controls": result.effects._rows() if result.effects else None,
         "embedded": any(each.holds == "text" for each in result.encoder.pretrained),
         "texts": wording.lists(result),

@@ -1,117 +1,287 @@
-"""The few sentences that lead the report."""
+"""The one verdict on a model. The page and the terminal show its sentences, and word none.
+
+It answers two questions: how well are new items predicted from their features, and how good are
+the compared items' own estimates, which their answers inform too.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
+from pairlearn._fit import units
 from pairlearn._fit.advice import advice
+from pairlearn._fit.chance import why_no_skill
 from pairlearn._fit.result import FitResult
+from pairlearn._inference.evaluation.proportions import unflipped
 from pairlearn._report import checking
+from pairlearn._report.grades import Grades, blind_error, stated_error
 from pairlearn._utils.errors import count
-from pairlearn._utils.figures import rounded
+from pairlearn._utils.figures import percent, percent_range
 
-_USELESS = 0.98
-"""A checked error is no better than a blind guess's from this share of it."""
-_GRADES = {
+_CHECKED = {
     "good": "This model predicts well.",
     "fair": "This model is useful, but its single predictions are rough.",
     "weak": "This model has found a pattern, but a weak one.",
-    "poor": "Don't rely on this model.",
-    "unknown": "This model is unchecked. It has not been checked even on items that it never saw.",
 }
-_UNCHECKED = {
-    "good": "This model predicts the judges well, and is unchecked against the truth.",
-    "fair": "This model predicts the judges roughly, and is unchecked against the truth.",
-    "weak": "This model predicts the judges weakly, and is unchecked against the truth.",
+_ADVERBS = {"good": "well", "fair": "roughly", "weak": "weakly"}
+_ADJECTIVES = {"good": "good", "fair": "rough", "weak": "weak"}
+_OF_NEW_ITEMS = {
+    "weak": "predictions for new items are weak",
+    "poor": "don't rely on this model for new items",
 }
+_SLIPS = 0.03
+"""Rates of mistaken answers below this are not worth a sentence."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The error that the page sets in large type."""
+
+    amount: str
+    unit: str
+    of_stated_items: bool = True
+    """Whether it is `estimated_rmse` or `estimated_error`, and not that of the fit's own items."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     grade: str
+    """One of good, fair, weak, poor, unchecked and unknown."""
     headline: str
-    reasons: list[str]
+    findings: dict[str, str]
+    """The reasons for the headline, and last the advice, under the terminal's titles."""
+    warnings: list[str]
+    figure: Figure | None = None
+    slips: str | None = None
+    """How often the judges err."""
 
 
 def verdict(result: FitResult[Any]) -> Verdict:
-    summary, checked = result.summary, checking.is_checked(result)
+    warnings = result.warnings or []
     if not result.is_default:
-        grade, reasons = "unknown", ["The published methods hold no answers out."]
-        reasons[0] += " Run pairlearn evaluate on other items, or fit by the default method."
-    elif not (summary["better_than_chance"] or checked):
-        grade = "poor"
-        accuracy, chance = summary["held_out_accuracy"], summary["chance_accuracy"]
-        reasons = [
-            f"It predicts {accuracy:.1%} of the answers, and chance gives {chance:.1%}."
-            + " The gap could be luck." * (accuracy > chance),
-            *filter(None, [checking.balanced(result)]),
-            "Check that the pairs point at the right rows. If they do, it needs more answers, "
-            + "another number of classes, " * result.has_classes
-            + "or features that bear on the question.",
-            checking.basis(result),
-        ]
+        headline = "This model has not been checked, even on items that it never saw."
+        return Verdict("unknown", headline, {"Fitted": _on_training(result)}, warnings)
+    grades, checked = Grades.of(result), checking.is_checked(result)
+    figure = _figure(result, grades)
+    findings = {
+        "Classed" if result.has_classes else "Ranking": _compared(result, grades),
+        "Held out": _held_out(result),
+        "Error": figure and _error(result, grades, figure),
+        "New items": _new_items(result, grades),
+        "Moved": _target_shift(result),
+        "Validity": checking.validity(result),
+        "Checked" if checked else "Unchecked": checking.basis(result),
+        "Advice": advice(result),
+    }
+    if not grades.leads_with_compared:  # The headline's own reasons come first.
+        findings = {k: findings[k] for k in ("Held out", "Error")} | findings
+    lead = grades.lead.word
+    return Verdict(
+        "unchecked" if lead in _ADVERBS and not checked else lead,
+        _headline(result, grades),
+        {title: text for title, text in findings.items() if text},
+        warnings,
+        figure,
+        _slips(result),
+    )
+
+
+def _headline(result: FitResult[Any], grades: Grades) -> str:
+    checked, lead = checking.is_checked(result), grades.lead.word
+    if lead == "poor":
+        return "Don't rely on this model."
+    if "unknown_error" in result.warning_codes:
+        return "This model has found a pattern, but its error is unknown and unchecked."
+    if lead not in _ADVERBS:
+        if not result.has_folds:
+            return "This model has not been checked, even on items that it never saw."
+        return "This model predicts answers better than chance, and is unchecked."
+    if grades.leads_with_compared:
+        rest = "new items can't be predicted"
+        if grades.new:
+            rest = _OF_NEW_ITEMS[grades.new.word]
+        joint = "and" if lead == "weak" else "but"
+        unchecked = " It is unchecked against the truth." * (not checked)
+        return f"{_subject(result)} is {_ADJECTIVES[lead]}, {joint} {rest}.{unchecked}"
+    if checked:
+        return _CHECKED[lead]
+    if not checking.is_about_judges(result):
+        return "This model predicts answers better than chance, and its error is unchecked."
+    return f"This model predicts the judges {_ADVERBS[lead]}, and is unchecked against the truth."
+
+
+def _subject(result: FitResult[Any]) -> str:
+    items = f"these {count(result.summary['n_compared'], 'item')}"
+    if result.has_classes:
+        return f"The sorting of {items} into classes"
+    compared = result.diagnostics and result.diagnostics.compared
+    if compared and compared.by_prompt:
+        return "The ranking of the replies to each prompt"
+    if compared and compared.n_groups > 1:
+        return "The ranking within each group"
+    return f"The ranking of {items}"
+
+
+def _compared(result: FitResult[Any], grades: Grades) -> str | None:
+    """Say how good the compared items' own estimates are."""
+    compared = result.diagnostics and result.diagnostics.compared
+    if not compared or grades.compared.word not in _ADJECTIVES:
+        return None
+    items = count(result.summary["n_compared"], "compared item")
+    if result.has_classes:
+        if not (grades.leads_with_compared and result.encoder.features):
+            return None
+        return f"The {items} are sorted by their own answers too, which agree with each other."
+    among = f"Among the {items}"
+    if compared.by_prompt:
+        among = f"Among the replies to each of the {count(compared.n_groups, 'prompt')}"
+    elif compared.n_groups > 1:
+        among = f"Within each of the {count(compared.n_groups, 'group')} of compared items"
+    order = "order that the judges agree on" if checking.is_about_judges(result) else "true order"
+    text = (
+        f"{among}, the estimates put about {min(1 - compared.error, 0.99):.0%} of all pairs in the "
+        f"{order}, where chance gives 50%."
+    )
+    if grades.compared.held_down:
+        text += (
+            f" But that order agrees with only {compared.accuracy:.0%} of single answers, so other "
+            "judges might give another."
+        )
+    return text
+
+
+def _held_out(result: FitResult[Any]) -> str:
+    summary, diagnostics = result.summary, result.diagnostics
+    accuracy, chance = summary["held_out_accuracy"], summary["chance_accuracy"]
+    if not summary["better_than_chance"]:
+        text = why_no_skill(summary, diagnostics)
+        text += " So the verdict rests on the labels." * checking.is_checked(result)
     else:
-        grade, reasons = _graded(result)
-    if result.warnings:
-        reasons.append(f"The fit gave {count(len(result.warnings), 'warning')}, listed below.")
-    headline = _GRADES[grade] if checked else _UNCHECKED.get(grade, _GRADES[grade])
-    if grade == "unknown" and result.has_folds:
-        headline = "This model predicts answers better than chance, and is unchecked."
-    elif grade in ("good", "fair", "weak") and not checked:
-        grade = "unchecked"
-        if result.summary.get("judge_validity") is not None:
-            headline = "This model predicts answers better than chance, and its error is unchecked."
-    return Verdict(grade, headline, reasons)
+        which = "about items that it never saw" if result.has_folds else "that it was fitted to"
+        which = which if result.encoder.features else "when each is left out"
+        text = f"It predicts {accuracy:.1%} of the untied answers {which}, where chance gives "
+        text += f"{chance:.1%}."
+        if (balanced := summary.get("held_out_balanced_accuracy")) is not None:
+            text += (
+                f' If "same" and "different" count equally, which is the fairer test, it gets '
+                f"{balanced:.1%} and chance 50%."
+            )
+    if n_targeted := diagnostics and diagnostics.n_targeted:
+        text += f" The {count(n_targeted, 'answer')} that a model asked for don't count here."
+    if flip := result.flip:
+        text += (
+            f" With {flip:.0%} of the answers flipped, no model can pass {1 - flip:.0%}. Without "
+            f"the flips, this one would have about {unflipped(accuracy, flip):.0%}."
+        )
+    return text
 
 
-def errors(result: FitResult[Any]) -> tuple[float, float] | None:
-    """Return the error to expect, and that of always guessing the mean or the largest class."""
+def _figure(result: FitResult[Any], grades: Grades) -> Figure | None:
+    """An error is given only for the items that the model can be trusted with."""
+    summary, error, unit = result.summary, stated_error(result), units.unit(result)
+    if grades.leads_with_compared and result.encoder.features:
+        assert result.diagnostics is not None
+        assert result.diagnostics.compared is not None
+        error = result.diagnostics.compared.error if result.has_classes else summary["item_rmse"]
+        return Figure(units.amount(result, error), unit, False)
+    if error is None or not (summary["better_than_chance"] or checking.is_checked(result)):
+        return None
+    ends = summary.get("estimated_error_lower"), summary.get("estimated_error_upper")
+    if ends[0] is not None and ends[1] is not None and percent(*ends) != percent(ends[1]):
+        return Figure(percent_range(ends[0], ends[1]), unit)
+    return Figure(units.amount(result, error), unit)
+
+
+def _error(result: FitResult[Any], grades: Grades, figure: Figure) -> str:
+    summary, has_features = result.summary, bool(result.encoder.features)
+    of_new = has_features and figure.of_stated_items
+    items = "new items" if of_new else "the compared items"
+    blind = units.amount(result, blind_error(result))
     if result.has_classes:
-        own = result.summary.get("estimated_error")
-        return None if own is None else (own, float(1 - result.output.shares.max()))
-    own = result.summary.get("estimated_rmse")
-    return None if own is None else (own, result.output.deviation)
+        about = "about " * (" to " not in figure.amount)
+        text = (
+            f"Expect {_wrong_class(result)} for {about}{figure.amount} of {items}. Always guessing "
+            f"the largest class would be wrong for {blind}."
+        )
+    else:
+        own_items = "the fit's own items" + " with no label" * bool(summary.get("n_labels"))
+        text = (
+            f"For {items if figure.of_stated_items else own_items}, expect to be off by about "
+            f"{figure.amount} {figure.unit} (the root mean squared error). Always guessing the "
+            f"average would be off by {blind}."
+        )
+        compared = result.diagnostics and result.diagnostics.compared
+        of_own = summary.get("item_rmse") if of_new and not result.encoder.prompts else None
+        if of_own is not None:
+            text += f" For {own_items}, it is {units.amount(result, of_own)}."
+        in_groups = compared.n_groups > 1 if compared else summary.get("n_groups", 1) > 1
+        unplaced = in_groups and not (result.groups or summary.get("n_labels"))
+        if unplaced and (not of_new or (of_own or 0) > summary["estimated_rmse"]):
+            text += " That is large because the answers don't show how the groups compare."
+    if grades.lead.held_down and (result.has_classes or not grades.leads_with_compared):
+        text += (
+            " So small an error supposes that most missed answers are the judges' own slips, which "
+            "only labels can confirm. So the verdict goes by the share of answers predicted."
+        )
+    return text
 
 
-def amount(result: FitResult[Any], error: float) -> str:
-    if result.has_classes:
-        return f"{error:.1%}" if error < 0.095 else f"{error:.0%}"
-    if result.output.in_percentiles:
-        return f"{rounded(100 * error, 2)} percentile points"
-    return rounded(error, 2)
+def _new_items(result: FitResult[Any], grades: Grades) -> str | None:
+    """Speak of new items, where the headline and the error are about the compared ones."""
+    if not result.encoder.features:
+        return (
+            "Only the compared items have estimates, which fit --item-estimates writes. To predict "
+            "others, fit with a table of columns that describe the items."
+        )
+    if not (grades.leads_with_compared and grades.new and grades.new.word == "weak"):
+        return None
+    error, blind = stated_error(result), blind_error(result)
+    assert error is not None
+    return (
+        f"For new items the error is about {units.amount(result, error)} {units.unit(result)}, "
+        f"where a blind guess has {units.amount(result, blind)}."
+    )
 
 
-def _graded(result: FitResult[Any]) -> tuple[str, list[str]]:
+def _wrong_class(result: FitResult[Any]) -> str:
+    if checking.is_about_judges(result):
+        return "another class than the judges would give"
+    return "the wrong class"
+
+
+def _target_shift(result: FitResult[Any]) -> str | None:
+    if (shift := result.summary.get("target_shift")) is None:
+        return None
+    return (
+        f"The labels disagree with the target, so the model follows the labels: it moves the "
+        f"target's mean {'up' if shift > 0 else 'down'} by {units.amount(result, abs(shift))} "
+        f"{units.unit(result)}."
+    )
+
+
+def _slips(result: FitResult[Any]) -> str | None:
     summary = result.summary
-    which = "about items that it never saw" if result.encoder.features else "when each is left out"
-    reasons = [
-        f"It predicts {summary['held_out_accuracy']:.0%} of the answers "
-        f"{'that it was fitted to' if not result.has_folds else which}, where chance gives "
-        f"{summary['chance_accuracy']:.0%}.",
-        *filter(None, [checking.balanced(result)]),
-    ]
-    if (found := errors(result)) is None or not (result.has_folds or checking.is_checked(result)):
-        return "unknown", reasons
-    own, blind = (amount(result, each) for each in found)
-    items = "new items" if result.encoder.features else "the compared items"
-    # Unless labels or an assumption say more, all that is known is what the judges agree on.
-    of_judges = not checking.is_checked(result) and summary.get("judge_validity") is None
-    if result.has_classes:
-        good, fair = 0.3, 0.7
-        wrong = "another class than the judges would give" if of_judges else "the wrong class"
-        reasons.append(
-            f"Expect {wrong} for about {own} of {items}{checking.error_bounds(result)}. Always "
-            f"guessing the largest class would be wrong for {blind}."
+    if not summary["better_than_chance"]:  # The rates would be those of a model that is wrong.
+        return None
+    if noise := summary.get("judge_noise"):
+        whole = "the differences that they see between items"
+        whole = "what the features leave unexplained" if result.encoder.features else whole
+        return (
+            f"The judges' slips and ties make up {noise:.0%} of {whole}. Errors and intervals "
+            "leave that part out."
         )
-    else:
-        good, fair = 0.55, 0.87  # An R² of 0.7, and of 0.25
-        whence = " from what the judges agree on" * of_judges
-        reasons.append(
-            f"For {items}, expect to be off by about {own}{whence}. Always guessing the average "
-            f"would be off by {blind}."
-        )
-    validity = None if summary.get("judge_validity_lower") is None else checking.validity(result)
-    reasons += filter(None, [validity, checking.basis(result), advice(result)])
-    error, unit = found
-    if error >= _USELESS * unit and checking.is_checked(result):
-        return "poor", reasons
-    return "good" if error <= good * unit else "fair" if error <= fair * unit else "weak", reasons
+    same, different = (summary.get(f"false_{word}_rate", 0) for word in ("same", "different"))
+    if max(same, different) <= _SLIPS:
+        return None
+    return (
+        f'About {same:.0%} of unlike pairs were answered "same", and {different:.0%} of like pairs '
+        '"different".'
+    )
+
+
+def _on_training(result: FitResult[Any]) -> str:
+    summary = result.summary
+    text = "The published methods hold no answers out."
+    if "training_accuracy" in summary:
+        given = "untied answers" if "n_pairs" in summary else "labels"
+        text += f" {summary['training_accuracy']:.1%} of the fit's own {given} are predicted."
+    return f"{text} For an honest figure, run pairlearn evaluate on other items."

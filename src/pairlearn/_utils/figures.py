@@ -7,6 +7,15 @@ def rounded(value: float, digits: int = 3) -> str:
     return f"{near:,.15g}" if 1e-4 <= abs(near) < 1e15 else f"{near:.{digits}g}"
 
 
+def percent(share: float, beside: float = 0.0) -> str:
+    """Write a share, with a decimal only if it and any share `beside` it are small."""
+    return f"{share:.1%}" if max(share, beside) < 0.095 else f"{share:.0%}"
+
+
+def percent_range(lower: float, upper: float) -> str:
+    return f"{percent(lower, upper)} to {percent(upper)}"
+
+
 def short(value: float) -> str:
     """Write a tick's value in little room."""
     for size, suffix in ((1e15, ""), (1e9, "bn"), (1e6, "m")):

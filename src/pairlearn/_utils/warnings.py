@@ -66,10 +66,17 @@ class Collected:
             _issue(record)
 
 
+class Saved(list[str]):
+    """Warnings as a model file may hold them, and their codes."""
+
+    def __init__(self) -> None:
+        self.codes: set[str] = set()
+
+
 _INSIDE = "pairlearn.", "contextlib"  # Held warnings are issued as a `with` block ends.
 _COLLECTED: ContextVar[Collected | None] = ContextVar("collected", default=None)
 _HELD: ContextVar[list[Record] | None] = ContextVar("held", default=None)
-_SAVED: ContextVar[list[str] | None] = ContextVar("saved", default=None)
+_SAVED: ContextVar[Saved | None] = ContextVar("saved", default=None)
 _ID_OF: ContextVar[Callable[[int], str] | None] = ContextVar("id_of", default=None)
 
 
@@ -112,10 +119,10 @@ def holding() -> Iterator[list[Record]]:
 
 
 @contextmanager
-def recording() -> Iterator[list[str]]:
+def recording() -> Iterator[Saved]:
     """List this thread's warnings as they may be saved. An inner list continues the outer one."""
     saved = _SAVED.get()
-    token = _SAVED.set(saved := [] if saved is None else saved)
+    token = _SAVED.set(saved := Saved() if saved is None else saved)
     try:
         yield saved
     finally:
@@ -145,6 +152,7 @@ def _issue(record: Record) -> None:
     more = " Later rows have more like it." * record.repeated
     if (saved := _SAVED.get()) is not None and record.saved + more not in saved:
         saved.append(record.saved + more)
+        saved.codes.add(record.code)
     # The warning points at the first caller outside the library.
     frame, level = currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith(_INSIDE):

@@ -6,6 +6,7 @@ import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.encoders.encoder import Encoder
+from pairlearn._data.layouts.names import is_prompt
 from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import listing
@@ -46,7 +47,8 @@ def warn_if_design_is_poor(
         numeric = feature.holds == "number"
         first, second, inside, outside = (each[position].copy() for each in columns)
         equal = (first == second) | (np.isnan(first) & np.isnan(second))
-        if feature.name != by and equal.all() and _would_differ(first):
+        shared_on_purpose = feature.name == by or (ordered and identifies_prompt(feature.name))
+        if not shared_on_purpose and equal.all() and _would_differ(first):
             frozen.append(feature.name)
         if len(inside) and _unlike(inside, outside, not numeric):
             unlike.append(feature.name)
@@ -60,7 +62,7 @@ def warn_if_design_is_poor(
             "constant_in_pairs",
             frozen,
             "Both items of every pair have the same {}, so the answers can't show what it does. "
-            "Predictions can't be compared across it. Add pairs that differ in it.",
+            "To compare predictions across it, add pairs that differ in it.",
         ),
         (
             "unlike_the_rest",
@@ -82,6 +84,11 @@ def warn_if_design_is_poor(
     ):
         if names:
             warn(code, message.format(listing(names, 4)))
+
+
+def identifies_prompt(name: str) -> bool:
+    """Whether a column's name says that it holds each item's prompt, or the prompt's id."""
+    return is_prompt(_ID_NAME.sub(lambda ending: ending[0][:1], name))
 
 
 def _would_differ(values: Singles) -> bool:
