@@ -122,12 +122,13 @@ def test_the_share_of_pairs_in_order_is_true_and_coin_tosses_get_no_ranking(feat
     assert sum(ranked) <= 1
 
 
-def test_useless_features_leave_the_classes_of_the_compared_items_good():
-    y, X, _ = essays(0)
-    said = verdict(
-        fit(X, Similarities.simulate(y > 0, 400, random_state=0), PairClassifier)._result
-    )
-    assert said.headline.startswith("The sorting of these 40 items into classes is good, but don't")
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_useless_features_leave_the_classes_of_the_compared_items_good(seed):
+    y, X, _ = essays(seed)
+    model = fit(X, Similarities.simulate(y > 0, 400, random_state=0), PairClassifier)
+    headline = verdict(model._result).headline
+    assert headline.startswith("The sorting of these 40 items into classes is good, but don't")
+    assert np.mean(model.item_estimates_["estimate"] == (y > 0)) in (0, 1)
 
 
 @pytest.mark.parametrize(("accuracy", "word"), [(0.56, "weakly"), (0.65, "roughly"), (0.8, "well")])
@@ -154,7 +155,7 @@ def test_the_advice_follows_the_warnings_about_which_pairs_were_asked():
     table, group, pairs = in_groups([8] * 30)
     said = verdict(fit(table.assign(village=[f"v{k}" for k in group]), pairs)._result)
     assert len(said.warnings) == 2
-    assert re.match("What the answers lack is pairs across.*, and pairs", said.findings["Advice"])
+    assert re.match("The answers lack pairs across.*, and pairs", said.findings["Advice"])
     assert "hardly" not in said.findings["Advice"]
     assert said.findings["Ranking"].startswith("Within each of the 30 groups")
 

@@ -12,7 +12,7 @@ _ACROSS = "pairs across the groups"
 _OTHER_PAIRS = {
     "weak_links": _ACROSS,
     "unconnected_groups": _ACROSS,
-    "constant_in_pairs": "pairs whose items differ in a column that has never differed",
+    "constant_in_pairs": "pairs that differ in the column which a warning names",
     "unlike_the_rest": "pairs that include rows like the uncompared ones",
     "few_random_pairs": "random pairs",
 }
@@ -42,7 +42,7 @@ def advice(result: FitResult[Any]) -> str | None:
     sentences = []
     wanted = ", and ".join(dict.fromkeys(_OTHER_PAIRS[k] for k in _OTHER_PAIRS if k in codes))
     if wanted:
-        sentences.append(f"What the answers lack is {wanted}: see the warnings.")
+        sentences.append(f"The answers lack {wanted}.")
     if remedy := next((_COMES_FIRST[k] for k in _COMES_FIRST if k in codes), None):
         sentences.append(f"{remedy}. Until then, nothing shows whether more answers would help.")
     elif curve := sound_curve(result):

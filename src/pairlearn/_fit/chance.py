@@ -224,6 +224,11 @@ def _from_repeats(data: FitData) -> tuple[Ints, Floats, Floats]:
     return at, others(weight * (answer - 0.5)), surprise * others(surprise)
 
 
+def gains_plainly(loss: float, blind: float) -> bool:
+    """Whether classes with this loss explain the answers better than any that luck would give."""
+    return blind - loss > _PLAIN_NATS + _PLAIN_SHARE * blind
+
+
 def _classes_recur(fit: Learned[ClassPosterior]) -> bool:
     """The search for classes saw every answer. Unless the gain is plain, some are hidden."""
     counts = fit.answers.counts.summing_to(fit.answers.trusted.sum())
@@ -231,7 +236,7 @@ def _classes_recur(fit: Learned[ClassPosterior]) -> bool:
     if not (0 < rate < 1 and hidden.any() and not hidden.all()):
         return False
     blind = answer_loss(counts, np.full(len(hidden), rate))[0]
-    if blind - fit.posterior.loss > _PLAIN_NATS + _PLAIN_SHARE * blind:
+    if gains_plainly(fit.posterior.loss, blind):
         return True
     p = without_features(counts.where(~hidden), fit.posterior.classes.shape[1], fit.data.rng())
     match = match_chance(rest := counts.where(hidden), p.classes)

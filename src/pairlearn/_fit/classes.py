@@ -1,11 +1,13 @@
 """The stages of a default fit to similarities."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._fit.chance import gains_plainly
 from pairlearn._fit.class_error import calibrated, stated
 from pairlearn._fit.class_labels import Classified, check_and_correct
 from pairlearn._fit.data import FitData
@@ -35,6 +37,9 @@ from pairlearn._scorers.score import Score
 from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
 
+_STALLED = 0.1
+"""No class has chances that differ by this much between the items."""
+
 
 def count_classes(data: FitData, least: int, flip: float, options: Options) -> int:
     if data.encoder.features:
@@ -55,12 +60,18 @@ def infer(
     data: FitData, task: Task, answers: WeightedAnswers, blend: Blend, fitted: bool
 ) -> ClassPosterior:
     unit, scores = answers.counts.summing_to(answers.trusted.sum()), blend.held_out
+    by_answers = partial(without_features, unit, max(task.n_outputs, 2), data.rng())
     if not data.encoder.features:
-        return without_features(unit, max(task.n_outputs, 2), data.rng())
+        return by_answers()
     if not fitted:
         scores = scores * task.calibrate(answers.effective, [scores]).factors[0]
     # Where judges share their mistakes, an item's many answers are few facts.
-    return propagate(answers.effective if blend.follows_clusters else unit, logits(scores))
+    posterior = propagate(answers.effective if blend.follows_clusters else unit, logits(scores))
+    # Scores that tell no items apart leave the classes interchangeable, so no message ever moves.
+    if np.ptp(posterior.classes, axis=0).max() < _STALLED and not blend.follows_clusters:
+        alone = by_answers()
+        return alone if gains_plainly(alone.loss, posterior.loss) else posterior
+    return posterior
 
 
 def finish(learned: Learned[ClassPosterior], options: Options) -> Fit[ClassPosterior]:

@@ -192,36 +192,46 @@ def _figure(result: FitResult[Any], grades: Grades) -> Figure | None:
 
 
 def _error(result: FitResult[Any], grades: Grades, figure: Figure) -> str:
-    summary, has_features = result.summary, bool(result.encoder.features)
-    of_new = has_features and figure.of_stated_items
-    items = "new items" if of_new else "the compared items"
-    blind = units.amount(result, blind_error(result))
-    if result.has_classes:
-        about = "about " * (" to " not in figure.amount)
-        text = (
-            f"Expect {_wrong_class(result)} for {about}{figure.amount} of {items}. Always guessing "
-            f"the largest class would be wrong for {blind}."
-        )
-    else:
-        own_items = "the fit's own items" + " with no label" * bool(summary.get("n_labels"))
-        text = (
-            f"For {items if figure.of_stated_items else own_items}, expect to be off by about "
-            f"{figure.amount} {figure.unit} (the root mean squared error). Always guessing the "
-            f"average would be off by {blind}."
-        )
-        compared = result.diagnostics and result.diagnostics.compared
-        of_own = summary.get("item_rmse") if of_new and not result.encoder.prompts else None
-        if of_own is not None:
-            text += f" For {own_items}, it is {units.amount(result, of_own)}."
-        in_groups = compared.n_groups > 1 if compared else summary.get("n_groups", 1) > 1
-        unplaced = in_groups and not (result.groups or summary.get("n_labels"))
-        if unplaced and (not of_new or (of_own or 0) > summary["estimated_rmse"]):
-            text += " That is large because the answers don't show how the groups compare."
+    text = (_class_error if result.has_classes else _value_error)(result, figure)
     if grades.lead.held_down and (result.has_classes or not grades.leads_with_compared):
         text += (
             " So small an error supposes that most missed answers are the judges' own slips, which "
-            "only labels can confirm. So the verdict goes by the share of answers predicted."
+            "only labels can confirm. The verdict goes by the share of answers predicted."
         )
+    return text
+
+
+def _class_error(result: FitResult[Any], figure: Figure) -> str:
+    of_new = result.encoder.features and figure.of_stated_items
+    wrong = "the wrong class"
+    if checking.is_about_judges(result):
+        wrong = "another class than the judges would give"
+    return (
+        f"Expect {wrong} for about {figure.amount} of {'new' if of_new else 'the compared'} items. "
+        f"Always guessing the largest class would be wrong for {percent(blind_error(result))}."
+    )
+
+
+def _value_error(result: FitResult[Any], figure: Figure) -> str:
+    summary, compared = result.summary, result.diagnostics and result.diagnostics.compared
+    of_new = result.encoder.features and figure.of_stated_items
+    own_items = "the fit's own items" + " with no label" * bool(summary.get("n_labels"))
+    items = "new items" if of_new else "the compared items"
+    if not figure.of_stated_items and summary["n_compared"] < summary["n_items"]:
+        items = f"{own_items}, compared or not"
+    text = (
+        f"For {items}, expect to be off by about {figure.amount} {figure.unit} (the root mean "
+        "squared error). Always guessing the average would be off by "
+        f"{units.amount(result, blind_error(result))}."
+    )
+    # Their error is across prompts, which no one wants to compare.
+    of_own = None if compared and compared.by_prompt else summary.get("item_rmse")
+    if of_new and of_own is not None:
+        text += f" For {own_items}, the error is {units.amount(result, of_own)}."
+    in_groups = compared.n_groups > 1 if compared else summary.get("n_groups", 1) > 1
+    unplaced = in_groups and not (result.groups or summary.get("n_labels"))
+    if unplaced and (not of_new or (of_own or 0) > summary["estimated_rmse"]):
+        text += " Their error is large because the answers don't show how the groups compare."
     return text
 
 
@@ -240,12 +250,6 @@ def _new_items(result: FitResult[Any], grades: Grades) -> str | None:
         f"For new items the error is about {units.amount(result, error)} {units.unit(result)}, "
         f"where a blind guess has {units.amount(result, blind)}."
     )
-
-
-def _wrong_class(result: FitResult[Any]) -> str:
-    if checking.is_about_judges(result):
-        return "another class than the judges would give"
-    return "the wrong class"
 
 
 def _target_shift(result: FitResult[Any]) -> str | None:
