@@ -41,7 +41,8 @@ _LEVEL, _MOST_SHUFFLED = 0.01, 200
 _WINS_LEVEL, _FEW_PAIRS = 0.001, 50
 _PLAIN_NATS, _PLAIN_SHARE = 20.0, 0.05
 """Classes that are fitted to coin tosses alone gain less than the two together."""
-_VISIBLE_LEAD = 0.05
+_FEW_ITEMS, _VISIBLE_LEAD = 200, 0.05
+"""Such a lead on so few items may well be real, though it fails the test."""
 
 
 class Skill(NamedTuple):
@@ -106,12 +107,14 @@ def why_no_skill(summary: dict[str, Any], diagnostics: Diagnostics | None) -> st
         accuracy, chance, how = balanced, 0.5, ' if "same" and "different" count equally'
     figures = f"{accuracy:.1%} right{how}, where chance gives {chance:.1%}"
     answers = "Answers about held-out items" if summary["parts"] else "Answers that are held out"
-    if accuracy - chance > (0 if seems_better else _VISIBLE_LEAD):
+    seems_better |= summary["n_compared"] <= _FEW_ITEMS and accuracy > chance + _VISIBLE_LEAD
+    if seems_better and accuracy > chance:
         return (
             f"{answers} are predicted with a lead that could be luck ({figures}): "
             f"{summary['n_compared']:,} items with these answers are too few to tell."
         )
-    return f"{answers} are predicted no better than by chance ({figures})."
+    luck = "; the gap could be luck" * (accuracy > chance)
+    return f"{answers} are predicted no better than by chance ({figures}{luck})."
 
 
 def shown_interval(summary: dict[str, Any], diagnostics: Diagnostics | None) -> Estimate | None:

@@ -158,7 +158,7 @@ def _held_out(result: FitResult[Any]) -> str:
     else:
         which = "about items that it never saw" if result.has_folds else "that it was fitted to"
         which = which if result.encoder.features else "when each is left out"
-        text = f"It predicts {accuracy:.1%} of the untied answers {which}, where chance gives "
+        text = f"It predicts {accuracy:.1%} of untied answers {which}, where chance gives "
         text += f"{chance:.1%}."
         if (balanced := summary.get("held_out_balanced_accuracy")) is not None:
             text += (
