@@ -80,8 +80,8 @@ _FOR_FUNCTIONS = """CREATE TABLE IF NOT EXISTS functions (
     name TEXT PRIMARY KEY, -- That of a judge
     fingerprint TEXT NOT NULL -- Digests of the function's code and values, with spaces between
 )"""
-_LONG_RUN = 256
-"""Half of a disk's smallest sector. The rest of one may lie on the numbers beside a text."""
+_LONG_RUN = 32
+"""A text may have a stray zero byte. A lost sector has 512, though some may lie beside the text."""
 _ZEROS_THAT_ARE_DAMAGE = {
     "study": {"question": _LONG_RUN, "columns": 1},
     "items": {"id": _LONG_RUN, "cells": 1},
@@ -138,8 +138,8 @@ class Study(ExitStack):
             raise InputError(f"{path} does not exist. Check the path.")
         if not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Give the name of a study's file.")
-        with ExitStack() as on_failure:
-            study = on_failure.enter_context(cls(path.absolute(), str(path)))
+        study = cls(path.absolute(), str(path))
+        with study._closed_on_error():
             # By default the journal's removal is not synced, and a power cut could undo a commit.
             study.rows("PRAGMA synchronous = EXTRA")
             study.rows("PRAGMA fullfsync = ON")  # On macOS, fsync leaves data in the drive's cache.
@@ -150,30 +150,27 @@ class Study(ExitStack):
                     study._check_content()
             if create:
                 _make_private(path)
-            on_failure.pop_all()
         return study
 
     @classmethod
     def in_memory(cls, content: bytes = b"", source: str = "The study") -> Self:
-        with ExitStack() as on_failure:
-            study = on_failure.enter_context(cls(":memory:", source))
-            if content:
+        study = cls(":memory:", source)
+        if content:
+            with study._closed_on_error():
                 with study._errors():
                     study._db.deserialize(content)
                 study._check_length(len(content))
                 study._check_content()
-            on_failure.pop_all()
         return study
 
     @classmethod
     def snapshot(cls, path: Path) -> Self:
         """Copy a study to memory in one step. However slowly that is read, no writer waits."""
-        with ExitStack() as on_failure:
-            copy = on_failure.enter_context(cls.in_memory(source=str(path)))
+        copy = cls.in_memory(source=str(path))
+        with copy._closed_on_error():
             with cls.at(path, thorough=False) as study:
                 copy.copy_of(study)
             copy._check_content()
-            on_failure.pop_all()
         return copy
 
     def copy_of(self, other: "Study") -> None:
@@ -274,6 +271,14 @@ class Study(ExitStack):
 
     def damaged(self, cause: object) -> InputError:
         return InputError(f"{self.source} is a damaged study ({cause}). Restore it from a copy.")
+
+    @contextmanager
+    def _closed_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
