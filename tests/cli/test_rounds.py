@@ -82,7 +82,7 @@ def test_the_report_of_a_fit_is_that_of_its_file_and_has_the_files_warnings(run)
     page = Path("a.html").read_text("utf-8")
     assert page == Path("b.html").read_text("utf-8") == report(load("m"))
     assert "<li>pairs.csv: these columns are not used: &#39;note&#39;.</li>" in page
-    assert "2% of the answers were flipped" in page
+    assert "2% of the answers flipped" in page
 
 
 def test_audit_names_items_and_gives_no_value(run, people):

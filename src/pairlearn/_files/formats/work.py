@@ -12,10 +12,10 @@ from enum import Enum
 from pathlib import Path
 
 from pairlearn._data.layouts import names
-from pairlearn._data.layouts.finding import UnansweredError, find_layout
+from pairlearn._data.layouts.finding import find_layout
 from pairlearn._data.layouts.reader import RANDOM, SAMPLING, TARGETED
 from pairlearn._data.layouts.refusal import NoLayoutError
-from pairlearn._data.layouts.search import Choices
+from pairlearn._data.layouts.search import Choices, UnansweredError
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._files.formats import native, sources
 from pairlearn._files.formats.grid import INDEX
@@ -42,6 +42,7 @@ _BY_HAND = (
     *("note", "notes", "comment", "comments", "remark", "remarks"),
 )
 _SIDES = {"first", "second"}
+_PAGE_OR_PICTURE = b"<!DOCTYPE", b"<?xml", b"%PDF", b"\x89PNG"
 _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _ADDED_TO_WORKBOOK = re.compile(r"xl/(worksheets/sheet2\.xml|comments)")
 
@@ -74,7 +75,7 @@ def work_in(path: Path) -> Work | None:
             return None  # Such as a model
         if any(map(_ADDED_TO_WORKBOOK.match, parts)):
             return Work.FILLED_IN
-    return None if start.startswith((b"<", b"%PDF", b"\x89PNG")) else _work_in_table(path, start)
+    return None if start.startswith(_PAGE_OR_PICTURE) else _work_in_table(path, start)
 
 
 def _parts_of_archive(path: Path) -> list[str]:

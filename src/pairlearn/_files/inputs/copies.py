@@ -150,10 +150,14 @@ def _numbered(files: Mapping[Path, Pairs], by_judge: bool) -> Iterator[_File]:
         saying=first_row.over("judge", "pair", "outcome", "weight"),
     )
     for (path, pairs), part in zip(files.items(), rows.partition_by("file"), strict=True):
-        slots, answers, sayings = part.select("slot", "answer", "saying").to_numpy().T
+        slots, answers, sayings = (
+            part[name].to_numpy().astype(np.intp) for name in ("slot", "answer", "saying")
+        )
         yield _File(
             path,
-            *(numbers.astype(np.intp) for numbers in (slots, answers, sayings)),
+            slots,
+            answers,
+            sayings,
             has_judges=pairs.judge is not None,
             has_repeats=bool(part["turn"].max()),
             n_pairs=part["pair"].n_unique(),

@@ -12,9 +12,9 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.encoders.photo import warn_of_unread
-from pairlearn._data.layouts.finding import UnansweredError
 from pairlearn._data.layouts.inline import Items, merged
 from pairlearn._data.layouts.reader import Reading
+from pairlearn._data.layouts.search import UnansweredError
 from pairlearn._files.formats.sources import STANDARD, name_of
 from pairlearn._files.formats.tables import question_in
 from pairlearn._files.inputs.copies import refuse_copies
