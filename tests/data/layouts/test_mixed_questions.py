@@ -103,7 +103,7 @@ def test_other_layouts_and_sizes(fruit):
 
 
 def test_each_judge_may_answer_one_question(fruit):
-    table = named(OPPOSED, "asked").assign(judge=OPPOSED["part"] * 10 + np.arange(600) % 4)
+    table = named(OPPOSED, "asked").assign(judge=OPPOSED["part"] * 10 + np.arange(600) % 5)
     refusal(write("p.csv", table), "column 'asked'.*opposed orders")
 
 
@@ -142,3 +142,25 @@ def test_a_column_that_follows_from_the_answer_is_no_question(fruit):
     )
     for rows in (table, table.query("left == 'Apple' and right == 'Cherry'")):
         assert read(write("p.csv", rows)).pairs.n_pairs == len(rows)
+    table = table.sort_values("champion").assign(page=np.arange(len(table)) // 400)
+    assert read(write("p.csv", table)).pairs.n_pairs == len(table)
+
+
+def test_days_may_differ_by_the_few_judges_that_they_happen_to_have(fruit):
+    table = OPPOSED.assign(judge=OPPOSED["part"] * 2 + np.arange(600) % 2)
+    assert read(write("p.csv", named(table, "day"))).pairs.n_pairs == 600
+
+
+@pytest.mark.parametrize("mark", ["rank", "score"])
+def test_each_judge_may_rank_the_items_once_for_each_question(fruit, mark):
+    rows = [
+        (judge, asked, item, 1 + (k if asked == "safe" else 5 - k))
+        for judge in range(20)
+        for asked in ("safe", "dull")
+        for k, item in enumerate(FRUIT)
+    ]
+    write("p.csv", pd.DataFrame(rows, columns=["respondent", "asked", "item", mark]))
+    (option,) = suggestions("p.csv", "tells the judges or the groups apart")
+    refusal(f"p.csv {option}", "column 'asked'.*opposed orders")
+    assert read("p.csv --where asked=safe").pairs.n_pairs == 20 * 15
+    assert read("p.csv --pool asked").pairs.n_pairs == 40 * 15

@@ -11,7 +11,7 @@ INCOME = np.random.default_rng(0).permutation(60) + 100.0
 X, IDS = INCOME[:, None] / 100, np.arange(60)
 POOREST_FIRST = pd.DataFrame({"group": IDS // 6, "id": IDS, "rank": INCOME})
 POOREST_FIRST["rank"] = POOREST_FIRST.groupby("group")["rank"].rank()
-QUESTION = "whether rank 1 has the largest value or the smallest"
+QUESTION = "called rank 1, has the largest value or the smallest"
 
 
 def ranked(**keywords):

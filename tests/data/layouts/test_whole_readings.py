@@ -84,7 +84,11 @@ def test_named_judges_explain_more_than_a_column_of_the_same_codes(items):
     "codes", [(1, 2, 0), (1, 2, 3), (0, 1, 2), (1, 0, 2), (0, 1, -1), (1, -1, 0), (1, 2, 1.5)]
 )
 def test_any_of_three_codes_may_be_the_tie(fruit, codes):
-    readings = every_option(write("p.csv", SIDES | {"label": coded(*codes)}), "ambiguous")
+    tidy = {"first": ONE, "second": OTHER, "outcome": coded(*codes)}
+    assert suggestions(write("p.csv", tidy)) == suggestions(
+        write("p.csv", SIDES | {"label": coded(*codes)})
+    )
+    readings = every_option("p.csv", "ambiguous")
     assert ANSWERS in [each.answers() for each in readings[:2]]
     assert len({tuple(each.pairs.outcome) for each in readings}) == 6
 
@@ -127,6 +131,8 @@ NUMBERS = [np.searchsorted(FRUIT, each) for each in (ONE, OTHER, THIRD)]
         {"anchor": THIRD, "positive": ONE, "negative": OTHER},
         {"reference": THIRD, "near": ONE, "far": OTHER},
         {"one": ONE, "two": OTHER, "three": THIRD, "odd_one_out": np.where(COIN, ONE, THIRD)},
+        {"item1": THIRD, "item2": ONE, "item3": OTHER, "choice": np.where(COIN, ONE, OTHER)},
+        {"reference": [f"x{k}" for k in range(N)]} | SIDES | {"closer": SAID},
         {"anchor_id": [f"x{k}" for k in range(N)]} | SIDES | {"winner": SAID},
     ],
 )
@@ -136,11 +142,13 @@ def test_triplets_are_refused(items, table):
 
 def test_triplets_of_numbers_and_a_third_item_that_is_no_anchor(fruit):
     table = {"left": NUMBERS[0], "right": NUMBERS[1], "winner": SAID}
-    as_judge, ignored = every_option(write("p.csv", table | {"top": NUMBERS[2]}), "triplets")
+    ignored, as_judge = every_option(write("p.csv", table | {"top": NUMBERS[2]}), "triplets")
     assert as_judge.answers() == ignored.answers()
     assert len(set(as_judge.pairs.judge)) == 6
     assert read(write("p.csv", table | {"round": np.arange(N) % 6})).pairs.n_pairs == N
     assert read(write("p.csv", SIDES | {"winner": SAID, "judge": THIRD})).answers() == ANSWERS
+    write("p.csv", {"up": THIRD, "this": ONE, "that": OTHER, "took": np.where(COIN, ONE, OTHER)})
+    assert [each.pairs.n_pairs for each in every_option("p.csv", "triplets")] == [N, N]
 
 
 TEAS = {"tea1": ONE, "tea2": OTHER}
@@ -151,6 +159,7 @@ WINS = {"win1": 1 * (OUTCOME == 1), "win2": 1 * (OUTCOME == 0), "tied": 1 * (OUT
 @pytest.mark.parametrize(
     "table",
     [
+        WINS | {"prize1": (1 + GOALS) * (OUTCOME > 0), "prize2": (1 + GOALS) * (OUTCOME < 1)},
         WINS | {"adj1": OUTCOME, "adj2": 1 - OUTCOME},
         WINS | {"all_wins1": 3 * OUTCOME + GOALS, "all_wins2": 3 - 3 * OUTCOME + GOALS},
         {"winner": SAID, "p1": 0.1 + 0.8 * OUTCOME, "p2": 0.9 - 0.8 * OUTCOME},

@@ -30,6 +30,10 @@ def read_codes(cells: AnswerCells, role: str, alike: bool | None, counted: Bools
     if (scaled := _on_a_scale(cells, seen)) is not None:
         return scaled
     if role in _SAYS_YES + _SAYS_NO:
+        # Beside many a 2, a 0 is no share, and may well be the tie.
+        beyond = (((codes < 0) | (codes > 1)) & np.isnan(cells.given()))[cells.at]
+        if not alike and len(seen) == 3 and beyond.sum() > max(2, 0.05 * len(beyond)):
+            _refuse(cells, seen, alike)
         codes = (codes + 1) / 2 if alike and seen.tolist() == [-1, 1] else codes
         codes = np.where((codes >= 0) & (codes <= 1), codes, np.nan)
         return 1 - codes if role in _SAYS_NO else codes

@@ -13,13 +13,14 @@ from pairlearn._data.layouts.opposition import Opposition, Votes, opposed_parts
 from pairlearn._data.layouts.readers.answer_columns import several_readings
 from pairlearn._data.layouts.search import GLANCE, Layout, Search, either, key, spelled
 from pairlearn._data.tables.cells import as_text, factorised
+from pairlearn._data.tables.parsing.notation import read_numbers
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.types import Ints
 
 _MOST_VALUES, _MOST_COLUMNS, _MOST_OFFERED = 60, 40, 6
 """Nobody asks more questions than the first of these. Such a column holds ids, dates or amounts."""
-_FEW_QUESTIONS = 10
+_FEW_QUESTIONS = 6
 _SAMPLE, _SAMPLE_AN_ITEM, _LARGEST_SAMPLE = 20_000, 20, 200_000
 _MARKINGS = {"correct", "incorrect", "accuracy", "acc", "hit", "error", "upset", "gold", "majority"}
 _MARKINGS |= {"agree", "agrees", "agreed", "agreement", "consistent", "expected"}
@@ -36,22 +37,23 @@ def refuse_mixed_questions(search: Search, layout: Layout, items: Ints) -> None:
     if layout.alike or not ((columns := _splitting_columns(search)) or doubtful):
         return
     sample = _Sample(search, layout, items)
-    if doubtful and opposed_parts(sample.votes, sample.judge, sample.votes.unit):
+    if doubtful and opposed_parts(sample.votes, sample.judge):
         readings = [{"answer": name} for name in judges]
         raise several_readings(search, readings, ", and they put the items in opposed orders")
-    found = {name: each for name in columns if (each := sample.opposition(name, len(columns)))}
-    if found:
+    tests = {name: sample.opposition(name, len(columns)) for name in columns}
+    if splits := {name: opposition for name, opposition in tests.items() if opposition}:
         # Of a question's number and its name, the name makes the better message.
-        name = max(found, key=lambda n: (round(found[n].evidence, 3), len(sample.values(n)[0][0])))
+        name = max(splits, key=lambda n: (round(splits[n].evidence), len(sample.values(n)[0][0])))
         cells = sample.values(name)[0]
-        raise _refusal(search, name, [cells[k] for k in found[name].parts])
+        raise _refusal(search, name, [cells[k] for k in splits[name].parts])
 
 
 def _splitting_columns(search: Search) -> list[str]:
     """Return the columns of a few values that describe a whole answer, and are not its prompt."""
     table = search.table
     twins = names.find_twins(table.columns, names.SIDES + names.WINNER_FIRST)
-    passed = {*(name for each in twins for name in each.columns), *_marks(search)}
+    passed = {*(name for each in twins for name in each.columns), *search.kept_apart}
+    passed.update(filter(None, map(table.find, search.choices.marks)))
     others = (name for role in ("group", "features") for name in search.taken.get(role, []))
     return [
         name
@@ -62,11 +64,6 @@ def _splitting_columns(search: Search) -> list[str]:
     ][:_MOST_COLUMNS]
 
 
-def _marks(search: Search) -> list[str]:
-    given = (*search.choices.marks, *search.choices.pooled)
-    return [name for name in map(search.table.find, given) if name]
-
-
 def _is_prompt(search: Search, name: str) -> bool:
     """A column such as `question` or `task` is the prompt only if it has many values."""
     if not names.may_be_prompt(name):
@@ -75,28 +72,34 @@ def _is_prompt(search: Search, name: str) -> bool:
     return plain is not None or search.table.text(name).n_unique() > _FEW_QUESTIONS
 
 
+def _votes(search: Search, layout: Layout, items: Ints) -> Votes:
+    n_answers = len(layout.answer)
+    # Copies of counted votes are independent, and the other answers of one row are not.
+    unit = layout.first % search.table.n_rows if layout.sided else np.arange(n_answers)
+    weight, copies, lead = np.ones(n_answers), np.ones(n_answers), 2 * layout.answer - 1
+    if layout.weight is not None and layout.weight.any():
+        weight = layout.weight / layout.weight.mean()
+        # A column called weight may hold a survey's weights, which count nothing.
+        if not any("weight" in name.casefold() for name in search.taken.get("weight", [])):
+            copies = np.maximum(layout.weight, 1)
+    # Where nearly all winners are on one side, they were put there afterwards.
+    sided = layout.sided and abs(lead.sum()) < 0.8 * np.abs(lead).sum()
+    unit = unit if layout.group is None else layout.group
+    return Votes(items[0], items[1], lead, weight, copies, unit, bool(sided))
+
+
 class _Sample:
     """As many of the answers as a test needs, with the cells of their rows."""
 
     def __init__(self, search: Search, layout: Layout, items: Ints) -> None:
-        self._search = search
+        self._search, self._id_columns = search, [each.id for each in layout.places if each.id]
         n_rows, n_answers = search.table.n_rows, len(layout.answer)
         size = np.clip(_SAMPLE_AN_ITEM * len(distinct(items.ravel())[0]), _SAMPLE, _LARGEST_SAMPLE)
         at = np.flatnonzero(np.random.default_rng(0).random(n_answers) * n_answers < size)
         self._rows = np.stack([layout.first[at], layout.second[at]]) % n_rows
-        # Copies of counted votes are independent, and the other answers of one row are not.
-        unit = layout.first % n_rows if layout.sided else np.arange(n_answers)
-        weight, copies, lead = np.ones(n_answers), np.ones(n_answers), 2 * layout.answer - 1
-        if layout.weight is not None and layout.weight.any():
-            weight = layout.weight / layout.weight.mean()
-            # A column called weight may hold a survey's weights, which count nothing.
-            if not any("weight" in name.casefold() for name in search.taken.get("weight", [])):
-                copies = np.maximum(layout.weight, 1)
-        # Where nearly all winners are on one side, they were put there afterwards.
-        sided = layout.sided and abs(lead.sum()) < 0.8 * np.abs(lead).sum()
-        unit = unit if layout.group is None else layout.group
-        self.votes = Votes(items[0], items[1], lead, weight, copies, unit, bool(sided)).take(at)
-        if kept_apart := [n for n in _marks(search) if not self._is_cluster(n)]:
+        votes = _votes(search, layout, items).take(at)
+        self._winners, self.votes = np.sign(votes.lead), votes.without_lean()
+        if kept_apart := search.kept_apart:
             # An item counts anew under each value, so only the splits within one are tested.
             layer = first_equal(self._text(name) for name in kept_apart) * (items.max() + 1)
             layered = replace(self.votes, first=layer + self.votes.first)
@@ -116,14 +119,7 @@ class _Sample:
         shared = self._text(name).eq_missing(self._text(name, 1)).to_numpy()
         if not 1 < len(cells) <= _MOST_VALUES or shared.mean() < 0.9:
             return None
-        units = self.votes.unit
-        for taste in (each for each in self._tastes if each.any()):
-            n_both = len(distinct(taste * len(cells) + part)[0])
-            if n_both == len(cells):
-                return None  # Each value has one judge or one prompt, and so stands for it.
-            if n_both < 1.1 * (taste.max() + 1):
-                units = taste  # A value's order must hold beyond some of its judges or prompts.
-        found = opposed_parts(self.votes, np.where(shared, part, -1), units, n_tests)
+        found = opposed_parts(self.votes, np.where(shared, part, -1), self._tastes, n_tests)
         return None if not found or self._tells_the_answer(name, part, found) else found
 
     def _tells_the_answer(self, name: str, part: Ints, found: Opposition) -> bool:
@@ -131,24 +127,38 @@ class _Sample:
 
         Such a column splits the answers by who won, which is no sign of another question.
         """
-        search, taken = self._search, self._search.taken
-        if _MARKINGS.intersection(names.tokens(name)) and words.flags(self._text(name)) is not None:
+        search, text = self._search, self._text(name)
+        flags = words.flags(text) is not None
+        if flags and _MARKINGS.intersection(names.tokens(name)):
             return True
-        sides = [n for r in ("first", "second") for n in taken.get(r, [])]
-        pair = sides or [n for r in ("winner", "loser") for n in taken.get(r, [])]
-        if 2 * sum(self._text(name).eq_missing(self._text(n)).sum() for n in pair) > len(part):
+        opposed = pl.Series(np.isin(part, found.parts))
+        coded = flags or not read_numbers(text.filter(opposed)).words.any()
+        ids = [self._text(each) for each in self._id_columns]
+        # A number may be an id by chance, so it must be one of its own row's.
+        named = [text.eq_missing(x) if coded else text.is_in(x.unique().implode()) for x in ids]
+        if ids and np.any(named, axis=0)[opposed.to_numpy()].mean() > 0.9:
             return True
-        leads = [np.sign(self.votes.lead[part == k]) for k in found.parts]
+        if self._sorts_by_result(part, found):
+            return True
+        leads = [self._winners[part == k] for k in found.parts]
         one, other = (each.sum() / max(np.abs(each).sum(), 1) for each in leads)
-        answers = [n for r in ("winner", "answer", "outcome") for n in taken.get(r, [])]
-        said = {key(cell) for n in answers for cell in self.values(n)[0]}
-        like_answers = set(map(key, self.values(name)[0])) <= said
-        like_answers |= AnswerCells(search, [name], sides).are_answers(False)
-        return bool(abs(one - other) > (0.4 if like_answers else 1.95))
+        answers = [
+            n for role in ("winner", "answer", "outcome") for n in search.taken.get(role, [])
+        ]
+        said = {key(cell) for each in answers for cell in self.values(each)[0]}
+        sides = [n for role in ("first", "second") for n in search.taken.get(role, [])]
+        cells = AnswerCells(search, [name], sides)
+        if set(map(key, self.values(name)[0])) <= said or cells.are_answers(False):
+            return bool(abs(one - other) > 0.4)
+        return bool(sides and coded and abs(one - other) > 1.95)  # As a margin of goals does.
 
-    def _is_cluster(self, name: str) -> bool:
-        choices = self._search.choices
-        return name not in map(self._search.table.find, [*choices.pooled, choices.by or ""])
+    def _sorts_by_result(self, part: Ints, found: Opposition) -> bool:
+        """Return whether the parts have other winners, or other losers, as in a sorted table."""
+        ends = np.stack([self.votes.first, self.votes.second])
+        results = np.where(self._winners > 0, ends, ends[::-1])
+        one, other = (results[:, (part == k) & (self._winners != 0)] for k in found.parts)
+        n_shared = min(len(np.intersect1d(*two)) for two in zip(one, other, strict=True))
+        return n_shared <= 1 and len(np.union1d(one, other)) > 4
 
     def _text(self, name: str, side: int = 0) -> pl.Series:
         return as_text(self._search.table.columns[name][self._rows[side]])

@@ -20,8 +20,10 @@ def _families(text: str) -> tuple[Family, ...]:
 _PICKED = ("chosen", "selected", "preferred", "picked")
 SIDES = _families(
     "first/second a/b left/right 1/2 i/j l/r one/two 0/1 home/away white/black x/y "
-    "ltable/rtable source/target row/col row/column team/opponent player/opponent"
+    "ltable/rtable source/target"
 )
+OWNER_FIRST = _families("row/col row/column team/opponent player/opponent item/opponent")
+"""Sides only beside counts, where the wins and the losses are those of the first."""
 WINNER_FIRST = _families(
     "winner/loser chosen/rejected winning/losing won/lost better/worse best/worst larger/smaller "
     "higher/lower more/less preferred/other preferred/rejected preferred/dispreferred "

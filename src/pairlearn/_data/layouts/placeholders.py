@@ -7,6 +7,7 @@ from pairlearn._data.layouts import words
 from pairlearn._data.layouts.search import Layout, Search, key
 from pairlearn._data.tables.parsing.notation import NO_NUMBER
 from pairlearn._utils.errors import count, listing
+from pairlearn._utils.types import Bools
 
 _NEVER_IDS = ("n/a", "n.a.", "#n/a", "#na", "<na>", "(null)", "(blank)", "\\n", "#null!")
 """These are left out. Any other placeholder, such as None, may be a name, so the user is asked."""
@@ -32,6 +33,8 @@ def without_placeholders(search: Search, layout: Layout) -> Layout:
         if search.choices.means.get(key(cell)) != "item"
         and not (search.ids is not None and search.ids.knows(pl.Series([cell]))[0])
     ]
+    # A baseline such as None is in every pair.
+    cells = [cell for cell in cells if search.skips(cell) or not _about(layout, text, [cell]).all()]
     if not cells:
         return layout
     mentioned = np.bincount(np.append(layout.first, layout.second), minlength=len(text)) > 0
@@ -46,14 +49,19 @@ def without_placeholders(search: Search, layout: Layout) -> Layout:
         remedy = f"Leave such answers out with {skip}."
         remedy += f" If it names an item, give {keep}." * (search.ids is None)
         table.fail(by_column[place], columns[place], "{} looks like no item", remedy)
-    missing = text.is_in(cells).fill_null(False).to_numpy()
-    if (gone := missing[layout.first] | missing[layout.second]).any():
+    if (gone := _about(layout, text, cells)).any():
         row = table.row_name(int((layout.first[gone] % table.n_rows).min()))
         search.left_out.append(
             f"{count(int(gone.sum()), 'answer')} about no item ({listing(sorted(cells), 4)}), "
             f"from {row}"
         )
     return layout.only(~gone)
+
+
+def _about(layout: Layout, text: pl.Series, ids: list[str]) -> Bools:
+    """Find the answers about any of these ids. `text` has the places' columns, end to end."""
+    is_one = text.is_in(ids).fill_null(False).to_numpy()
+    return is_one[layout.first] | is_one[layout.second]
 
 
 def _placeholders(ids: pl.Series) -> list[str]:

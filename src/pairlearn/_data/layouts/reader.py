@@ -115,7 +115,11 @@ def read_pairs(table: SourceTable, ids: Ids | None, choices: Choices) -> Reading
         None if judge is None else judge[kept],
         None if targeted is None else targeted[row[0]][kept],
         items,
-        search.free,
+        [
+            name
+            for name in search.free
+            if name not in map(table.find, (*choices.where, *choices.pooled))
+        ],
         _account(search, layout, turned),
         _example(table, replace(layout, answer=np.where(kept, answer, 0.5)), item, ids, items),
         layout.direction or _direction(search),
@@ -175,9 +179,9 @@ def _direction_question(search: Search) -> str | None:
         return None
     ranks = [name for role in sorted(_RANKS) for name in search.taken.get(role, [])]
     return (
-        f"{search.table.source}, column {listing(ranks, 3)}: nothing shows whether rank 1 has the "
-        "largest value or the smallest, and a mistake turns every result round. Say which, with "
-        f"{search.meanings('1', 'largest', 'smallest')}."
+        f"{search.table.source}, column {listing(ranks, 3)}: nothing shows whether the lowest "
+        "rank, called rank 1, has the largest value or the smallest. A mistake turns every result "
+        f"round, so say which, with {search.meanings('1', 'largest', 'smallest')}."
     )
 
 

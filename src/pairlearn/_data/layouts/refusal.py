@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, dropwhile, pairwise, permutations
 
 import numpy as np
 import polars as pl
@@ -23,8 +23,8 @@ Roles = dict[str, str | list[str]]
 Reader = Callable[[Search], tuple[Search, Layout] | None]
 """Finds the layout that a search's choices lead to."""
 
-_MOST_COLUMNS, _MOST_OPTIONS = 60, 3
-_FEW_ANSWERS, _FEW_GRADES = 7, 11
+_MOST_COLUMNS, _MOST_OPTIONS, _MOST_WAYS = 60, 3, 8
+_FEW_ANSWERS, _FEW_GRADES, _FEW_ROWS = 7, 11, 10
 _MARKS = {
     "pile": "puts the items in piles",
     "chosen": "marks the chosen item",
@@ -110,7 +110,7 @@ class _Glance:
             if sentences:
                 leads = ["It is nearest to", *["It may also be"] * len(sentences)]
                 return " ".join(
-                    f"{lead} {layout}. {' '.join(ways[: 2 * _MOST_OPTIONS])}"
+                    f"{lead} {layout}. {' '.join(ways[:_MOST_WAYS])}"
                     for lead, (layout, ways) in zip(leads, sentences.items(), strict=False)
                 )
         if ids is not None and not items and len(ids):
@@ -138,7 +138,9 @@ class _Glance:
         yield self._winner_among(items)
         if len(items) == 2:
             by_cells = not doubtful or sides.adjacent_items(self.table, items)
-            yield (self._pairs(*items) if by_cells else []) + self._matrix() * doubtful
+            # In a few rows of ratings, two columns may look like ids by chance.
+            few = doubtful and self.table.n_rows < _FEW_ROWS
+            yield (self._pairs(*items) if by_cells else []) + self._matrix() * few
         if doubtful or len(items) != 2:
             yield self._matrix()
         if len(items) > 1:
@@ -156,8 +158,8 @@ class _Glance:
         try:
             with collecting():
                 found = self.read(Search(self.table, self.search.ids, told))
-        except TripletsError:
-            raise
+        except TripletsError as error:
+            raise TripletsError(self.search, error.column, error.sides, offer.roles) from None
         except InputError:
             return False
         return bool(found and len(found[1].answer) and not _pairs_items_with_themselves(*found))
@@ -260,11 +262,18 @@ class _Glance:
             if 1 < len(self.cells[name]) <= (3 if name in counted else _FEW_ANSWERS)
             and (name in self.numeric or len(self.cells[name] & items) < 3)
         ]
-        ways += [(f"{quote(n)} holds the answers", {"answer": n}) for n in answers[:_MOST_OPTIONS]]
+        # Columns of the same few codes are likelier verdicts than counts.
+        coded = len(answers) > 1 and counted & set(rest) <= set(answers)
+        coded &= len(set().union(*(self.cells[name] for name in answers))) <= 3
+        counts, ways = (
+            ways,
+            [(f"{quote(n)} holds the answers", {"answer": n}) for n in answers[:_MOST_OPTIONS]],
+        )
         if len(answers) == 2 and self.cells[answers[0]] & self.cells[answers[1]]:
             ways.append(("they are one judge's verdicts in both orders", {"orders": answers}))
         if answers[1:] and not self.judge:
             ways.append(("each is one judge's", {"judges": answers}))
+        ways = ways + counts if coded else counts + ways
         layout = _a_row_for_each_pair(one, other)
         if ways or search.choices.alike:
             return [_Offer(layout, condition, both | roles) for condition, roles in ways]
@@ -277,6 +286,8 @@ class _Glance:
         """Return the ways in which neighbouring columns of numbers are the two items' results."""
         ties = self.search.candidates("ties")
         numeric = [name for name in rest if name in self.numeric and name not in ties]
+        later = [name for name in numeric if name in [*dropwhile(one.__ne__, self.table.columns)]]
+        numeric = later if len(later) > 1 else numeric  # A year or a row's number comes before.
         twos = [two for two in pairwise(numeric) if max(len(self.cells[n]) for n in two) > 2]
         twos.sort(key=lambda two: abs(len(self.cells[two[0]]) - len(self.cells[two[1]])) > 3)
         ways: list[tuple[str, Roles]] = []

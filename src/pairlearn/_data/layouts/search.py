@@ -243,6 +243,12 @@ class Search:
         used.update(self.aside)
         return [name for name in self.table.columns if name not in used]
 
+    @property
+    def kept_apart(self) -> list[str]:
+        """The columns whose values the user knows to differ, and has pooled or ranks apart."""
+        given = (*self.choices.pooled, *filter(None, [self.choices.by]))
+        return [name for name in map(self.table.find, given) if name]
+
     def candidates(self, role: str, fits: Callable[[str], bool] | None = None) -> list[str]:
         """Return the column that the user named, or those with a usual name, the surest first."""
         if role in self.named:

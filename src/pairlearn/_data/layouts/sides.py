@@ -18,7 +18,7 @@ SCORES = ("score", "scores", "goals", "points", "rating")
 _JUDGMENTS = {*SCORES, "ratings", "reward", "grade", "rank"}
 _RESULTS = {*TALLIES, "loss", "losses", "lost", "share", "pct", "percent", "prob", "probability"}
 _LONG_TEXT = 60
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MANY_ANSWERS = 0.9, 20
 
 
 def named_sides(
@@ -141,10 +141,22 @@ def _judges_them(search: Search, twins: Twins, layout: Layout, of_texts: bool) -
     lead = np.bincount(layout.first, votes, search.table.n_rows)
     # Under any name, two shares of one total are no traits of two items, and nor are two counts.
     restated = np.ptp(one + other) < 0.02 or np.allclose(one - other, 2 * lead)
-    if not (restated or words & _JUDGMENTS or words & _RESULTS):
-        return False
     agreement = np.nan_to_num(np.sign(one - other)) * np.sign(lead)
+    if not (restated or words & _JUDGMENTS or words & _RESULTS):
+        always = abs(agreement.sum()) == np.count_nonzero(lead) >= _MANY_ANSWERS
+        return bool(always and _varies_for_a_name(search, twins))
     return bool(abs(agreement.sum()) > _NEARLY_ALL * np.abs(agreement).sum())
+
+
+def _varies_for_a_name(search: Search, twins: Twins) -> bool:
+    """Return whether two other columns name the items, and these differ for one name."""
+    table = search.table.take(slice(0, GLANCE))
+    values = pl.concat([table.text(name).rename("") for name in twins.columns])
+    for other in find_twins(search.free, [twins.family]):
+        labels = pl.concat([table.text(name).rename("") for name in other.columns])
+        if read_numbers(labels).words.all() and adjacent_items(table, other.columns):
+            return not values.eq_missing(values[first_equal([labels])]).all()
+    return False
 
 
 def _are_fields(search: Search, sides: tuple[str, str], twins: list[Twins]) -> bool:

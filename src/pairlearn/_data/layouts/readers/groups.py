@@ -19,6 +19,8 @@ from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Ints
 
 _MOST_TRIED = 200
+_MARKS = ("best", "chosen", "rank", "pile", "same", "score")
+"""The roles of the columns that hold the answers, from the surest down."""
 _POSITIONS = [("position",), ("pos",), ("finish",)], [("result",)]
 _BEST_WORST = ("value", "code", "bw", "bws", "maxdiff", "max diff", "mark")
 
@@ -74,8 +76,7 @@ def _parted(search: Search, group: Ints, item: str) -> Ints:
         once = first_equal([pl.Series(group), search.table.text(item)]) == np.arange(len(group))
         return bool(not once.all() or np.median(np.bincount(group, ones)[np.unique(group)]) > 1)
 
-    told = filter(None, map(search.table.find, [search.choices.by or "", *search.choices.pooled]))
-    for name in [*told, *_called(search, names.GROUPINGS)] if merged(group) else ():
+    for name in [*search.kept_apart, *_called(search, names.GROUPINGS)] if merged(group) else ():
         finer = first_equal([pl.Series(group), search.table.text(name)])
         if (finer != group).any() and np.median(np.bincount(finer)[finer]) > 1:
             search.keep("group", [*search.taken.get("group", []), name])
@@ -121,9 +122,8 @@ def _item_column(search: Search, group: Ints) -> str | None:
         found = [name for name in found if not _in_runs(search, name, group)] or found
         if search.ids is None:
             # Beside features, a column that numbers the places is a feature too.
-            found = [
-                name for name in found if varied(name) or name in racers or len(search.free) <= 3
-            ]
+            bare = len(search.free) + len(set(search.named) & set(_MARKS)) <= 3
+            found = [name for name in found if varied(name) or name in racers or bare]
         else:
             found.sort(key=lambda name: (not search.holds_ids(name), not varied(name)))
             found = found or [n for n in search.free if search.holds_ids(n) and varied(n)]
@@ -139,8 +139,7 @@ def _in_runs(search: Search, name: str, group: Ints) -> bool:
 
 def _answers(search: Search, group: Ints, item: str | None, doubtful: bool) -> Layout | None:
     """With `doubtful`, the rows may instead be whole pairs, so only a clear choice is taken."""
-    roles = ("best", "chosen", "rank", "pile", "same", "score")
-    for role in [role for role in roles if role in search.named] or roles:
+    for role in [role for role in _MARKS if role in search.named] or _MARKS:
         if search.choices.alike not in (None, role in ("pile", "same")) and role != "chosen":
             continue
         for name in _marking(search, role):
@@ -161,8 +160,8 @@ def _answers(search: Search, group: Ints, item: str | None, doubtful: bool) -> L
                 if doubtful and role not in search.named and _at_the_top(group, level) != 1:
                     continue
                 search.keep(role, [name])
-                if kind != "piles" and role != "score":
-                    _refuse_merged_groups(search, name, group, level)
+                if kind != "piles":
+                    _refuse_merged_groups(search, name, group, None if role == "score" else level)
                 return _broken(search, kind, group, level)
     return None
 
@@ -250,22 +249,37 @@ def _at_the_top(group: Ints, level: Floats) -> float:
     return float(np.median(np.bincount(group, level == top[group])[np.unique(group)]))
 
 
-def _refuse_merged_groups(search: Search, name: str, group: Ints, level: Floats) -> None:
-    """Tasks that each judge numbers from 1 look like a few large groups with many winners."""
-    if "group" in search.named or np.bincount(group).max() <= 2 or _at_the_top(group, level) < 2:
+def _refuse_merged_groups(search: Search, name: str, group: Ints, level: Floats | None) -> None:
+    """Tasks that each judge numbers from 1 look like a few large groups with many winners.
+
+    There is no `level` for scores, which may well tie. Only items that recur show it then.
+    """
+
+    def items_recur(group: Ints) -> bool:
+        items = map(search.table.text, search.taken.get("item", []))
+        again = first_equal([pl.Series(group), *items]) != np.arange(len(group))
+        return "item" in search.taken and bool(again.mean() > 0.05)
+
+    def several_win(group: Ints) -> bool:
+        return level is not None and _at_the_top(group, level) >= 2
+
+    if "group" in search.named or np.bincount(group).max() <= 2:
+        return
+    if not ((recur := items_recur(group)) or several_win(group)):
         return
     keys, groups = _keys(search), search.taken.get("group", [])
     option = search.option(judge="NAME")
     for other in search.free[:_MOST_TRIED]:
         finer = first_equal([pl.Series(group), search.table.text(other)])
-        if np.bincount(finer)[finer].min() > 1 and _at_the_top(finer, level) == 1:
+        if np.bincount(finer)[finer].min() > 1 and not (several_win(finer) or items_recur(finer)):
             option = search.option(group=[*groups, other] if groups else other)
             break
+    sign = "most have several winners" if several_win(group) else "many hold an item twice"
+    confirm = search.option(group=groups if groups[1:] else keys[0])
     raise InputError(
-        f"{search.table.source}, column {listing([name])}: most groups, as {listing(keys)} makes "
-        "them, have several winners. If another column tells the judges or the groups apart, name "
-        f"it, as in {option}. If the groups are right, confirm that with "
-        f"{search.option(group=groups if groups[1:] else keys[0])}."
+        f"{search.table.source}, column {listing([name])}: of the groups that {listing(keys)} "
+        f"makes, {sign}. If another column tells the judges or the groups apart, name it, as in "
+        f"{option}." + f" If the groups are right, confirm that with {confirm}." * (not recur)
     )
 
 

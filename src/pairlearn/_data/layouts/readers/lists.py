@@ -8,6 +8,7 @@ from pairlearn._data.layouts import names
 from pairlearn._data.layouts.breaking import Kind, break_groups
 from pairlearn._data.layouts.ranks import could_be_ranks, read_ranks
 from pairlearn._data.layouts.search import Layout, Place, Search
+from pairlearn._data.layouts.triplets import refuse_unchosen_third
 from pairlearn._data.tables.cells import tidy_text
 from pairlearn._data.tables.ids import loosely
 from pairlearn._utils import limits
@@ -97,6 +98,7 @@ def _chosen(search: Search, shown: list[str]) -> Layout | None:
         return None
     worst = search.take("worst")
     level = _marked(search, best, shown)
+    refuse_unchosen_third(search, shown, level)
     if worst:
         lowest = _marked(search, worst, shown)
         if (both := (level * lowest == 1).any(axis=0)).any():

@@ -38,7 +38,9 @@ def _are_items(search: Search, found: tuple[str, str]) -> bool:
 
 def with_other_sides(search: Search) -> Layout | None:
     """The items are in columns of unusual names or, with no table of items, are their features."""
-    if found := sides.guessed_sides(search, _BY_PLACE, SIDES):
+    counted = search.candidates("first_wins") and search.candidates("second_wins")
+    found = sides.named_sides(search, _BY_PLACE, names.OWNER_FIRST) if counted else None
+    if found := found or sides.guessed_sides(search, _BY_PLACE, SIDES):
         return _answered(search, found)
     if search.ids is None:
         return _answered(search, None) if sides.feature_twins(search, SIDES) else None
