@@ -18,7 +18,7 @@ from tests.synthetic import make_judged, make_regions, make_villages, stratified
 
 FORMULA = "log(value) ~ school + age + region"
 EVERYONE, INCOMES = make_regions(40_000, 0)
-weak_features = pytest.mark.filterwarnings("ignore:.*no better than by chance")
+weak_features = pytest.mark.filterwarnings("ignore:.*(no better than by chance|could be luck)")
 
 
 def ols(frame, formula=FORMULA, **options):
@@ -254,6 +254,15 @@ def test_empty_cells_are_never_dropped_in_silence(analysis):
         analysis.regress("value ~ gap")
     with pytest.warns(PairlearnWarning, match="one row"):
         assert analysis.mean("gap")["term"][-1] == "(empty)"
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")  # NumPy's would still fail it.
+def test_coin_tosses_give_no_finding():
+    X, _, pairs = sample(0, 300, 900)
+    tosses = np.random.default_rng(0).integers(2, size=900)
+    pairs = Comparisons(pairs.first, pairs.second, tosses, n_items=300)
+    slopes = analyze(X, pairs, INCOMES, random_state=0).regress("log(value) ~ school + age")
+    assert (np.abs(errors(slopes, 0)[1:]) < 3).all()
 
 
 def test_chains_that_do_not_converge_are_reported(monkeypatch):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pairlearn._data.tables.contacts import aliased
 from pairlearn._fit import classes, diagnosis, values
 from pairlearn._fit.controls import learn_with_controls
 from pairlearn._fit.data import FitData
@@ -15,7 +16,7 @@ from pairlearn._fit.tastes import verdicts_by_taste
 from pairlearn._inference.crossfit.ranking import Ranking
 from pairlearn._inference.crossfit.task import Task
 from pairlearn._judges.dawid_skene import turned_round
-from pairlearn._utils.warnings import warn
+from pairlearn._utils.warnings import Private, warn
 
 
 def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
@@ -51,8 +52,9 @@ def _told_of_judges(fit: Fit[Any], tastes_differ: bool, options: Options) -> Fit
     if turned := fit.answers.turned:
         warn(
             "turned_round",
-            f"{turned_round(turned)} To count every answer as it was given, give "
-            "weigh_judges=False (--no-weigh-judges).",
+            "{judges} To count every answer as it was given, give weigh_judges=False "
+            "(--no-weigh-judges).",
+            judges=Private(turned_round(turned), turned_round(aliased(turned))),
         )
     facts = {
         "judges_weighed": fit.answers.weighed,

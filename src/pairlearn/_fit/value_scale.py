@@ -145,13 +145,11 @@ def _placed(data: FitData, known: KnownLabels, latent: Latent, given: Target) ->
     for k in np.intersect1d(group[known.rows], group[latent.population]).tolist():
         rows = known.rows[inside := group[known.rows] == k]
         target = data.groups.targets[k] if data.groups else given
-        # A target that is smaller than the table is more likely to be off.
-        doubt = 1 / (target._size or np.inf) - 1 / (n_rows * np.mean(group == k))
         placed[k] = Placed(
             known.labels[inside],
             weights[inside],
             target,
-            max(doubt, 0),
+            n_rows * np.mean(group == k),
             consensus[:, rows],
             consensus[:, latent.population[group[latent.population] == k]],
         )

@@ -22,7 +22,9 @@ def drift_of(values, target, chosen=None, n_labels=300, validity=0.9):
     rows = np.arange(len(mean)) if chosen is None else np.flatnonzero(chosen(latent, mean))
     rows, consensus = rows[:n_labels], np.array([mean, np.full(len(mean), 1 - KNOWN)])
     labels = values(latent[rows])
-    return Drift.of([Placed(labels, np.ones(len(rows)), target, 0, consensus[:, rows], consensus)])
+    return Drift.of(
+        [Placed(labels, np.ones(len(rows)), target, len(mean), consensus[:, rows], consensus)]
+    )
 
 
 NORMAL = Target.from_distribution(norm(50, 10))

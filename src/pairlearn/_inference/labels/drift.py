@@ -26,12 +26,15 @@ from pairlearn._utils.types import Floats
 _PRIOR = np.array(
     [
         # Chance, and the standard deviations of the shift and of the scale's log
-        [0.800, 0.02, 0.02],  # The target is right.
-        [0.150, 0.40, 0.07],  # It is shifted.
-        [0.045, 0.40, 0.30],  # Its spread has changed too.
+        [0.650, 0.02, 0.02],  # The target is right.
+        [0.270, 0.40, 0.07],  # It is shifted.
+        [0.075, 0.40, 0.30],  # Its spread has changed too.
         [0.005, 3.00, 1.50],  # It is in another unit, or is of something else.
     ]
 )
+_SAMPLING = np.array([1, 0.5])
+"""The variances of the mean and of the log spread of a normal sample, times its size."""
+_NEGLIGIBLE = 0.05
 _LARGEST_DRIFT = np.array([1.5, np.log(2.5)])
 """Past this shift or log scale, labels and target can't describe one population."""
 _FAIR, _CHOSEN_BY_CONSENSUS, _CHOSEN_BY_VALUE = np.log([0.9, 0.07, 0.03])
@@ -55,8 +58,8 @@ class Placed:
     weights: Floats
     """What each counts for. They add up to the effective number of labels."""
     target: Target
-    doubt: float
-    """The variance of the target's mean as a sample's, over the variance of its values."""
+    n_rows: float
+    """How many rows of the table have that target."""
     consensus: Floats
     """The mean and the variance of each labelled row's consensus, as two rows."""
     everyone: Floats
@@ -73,12 +76,18 @@ class Drift:
     @classmethod
     def of(cls, groups: Sequence[Placed], rarity: float = 1.0) -> "Drift":
         """Find the drift that these groups share. Its prior chance is divided by `rarity`."""
-        doubt = sum(group.doubt for group in groups) / len(groups) ** 2
         step = 1 + (sum(len(group.labels) for group in groups) - 1) // _MOST_LABELS
         likelihood = _Likelihood([_Cells.of(group, step) for group in groups])
         chances = np.append(1 - _PRIOR[1:, 0].sum() / rarity, _PRIOR[1:, 0] / rarity)
-        spreads = np.sqrt(_PRIOR[:, 1:] ** 2 + [doubt, doubt / 2])
-        points, logs = zip(*(_integrate(likelihood, spread) for spread in spreads), strict=True)
+        # The rows are a sample, and differ from a right target by luck. That part is no drift.
+        luck = _SAMPLING / sum(group.n_rows for group in groups)
+        # But a target that is a still smaller sample is off by its own error.
+        small = sum(1 / (group.target._size or np.inf) for group in groups) / len(groups) ** 2
+        variances = _PRIOR[:, 1:] ** 2 + np.maximum(small * _SAMPLING - luck, 0)
+        gaps, logs = zip(
+            *(_integrate(likelihood, np.sqrt(v + luck)) for v in variances), strict=True
+        )
+        points = np.array(gaps) * (variances / (variances + luck))[:, None]
         return cls(np.vstack(points), softmax(np.array(logs) + np.log(chances)[:, None]).ravel())
 
     @property
@@ -88,7 +97,7 @@ class Drift:
     @property
     def is_shown(self) -> bool:
         """Whether moving the target removes most of the expected error of its shift or scale."""
-        return bool((2 * self.mean**2 > self.chances @ self.points**2).any())
+        return bool((2 * self.mean**2 > self.chances @ self.points**2 + _NEGLIGIBLE**2).any())
 
     @property
     def is_a_mistake(self) -> bool:

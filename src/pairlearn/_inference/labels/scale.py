@@ -20,6 +20,8 @@ _BASES, _BEYOND = (1.6, 0.8), 1.5
 """A tail has the lesser of its slopes over so many normal deviations, and goes on for so many."""
 _MOST_WILD, _APART = 0.02, 1.5
 """Beside the capped ones, this share may be wild, if so many times further out than all others."""
+_BEYOND_NORMAL = 4.5
+"""A wild label also lies so many robust standard deviations out, where no normal value does."""
 _DEGREES, _FALSE_ALARMS = 8, 0.1
 """Even on a log scale, real tails are as heavy as Student's with these degrees of freedom."""
 
@@ -72,6 +74,7 @@ def _apart(values: Floats) -> Bools:
     top = np.sort(excess)[::-1][: most + 1]
     # Where most values are equal, a gap must also be wide beside those below them.
     gaps = top[:-1] > _APART * np.maximum(top[1:], 0 if top[-1] else -excess.min())
+    gaps &= top[:-1] > _BEYOND_NORMAL * np.abs(np.quantile(excess, [0.1, 0.9])).max() / ndtri(0.9)
     return excess >= top[:-1][gaps].min(initial=np.inf)
 
 

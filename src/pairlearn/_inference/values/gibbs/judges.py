@@ -21,6 +21,8 @@ LOG_SCALE, TILT, LAPSE, BAND, EQUAL_TIES = range(5)
 PRIOR_MEANS = np.array([[-3.0], [0.0], [-6.0], [-1.0], [0.0]])
 PRIOR_SPREADS = np.array([[2.0], [0.7], [3.0], [3.0], [3.0]])
 _STEEPEST, _FARTHEST = np.float32(40), np.float32(6)
+_MOST_AT_START = 0.5
+"""Of lapses. A fit to coin tosses may find nothing else, and a chain could never leave that."""
 _LOGISTIC = 1.7
 """A logistic error is like a normal one with this many times its scale."""
 
@@ -42,7 +44,7 @@ class Judges:
         own, scale = np.tile(PRIOR_MEANS, len(noise)), noise / _LOGISTIC
         own[LOG_SCALE], own[TILT] = np.log(scale), tilt
         # Lapses would explain away the very rows that are exceptions, so sharp judges get few.
-        own[LAPSE] = logit(np.maximum(lapse, 2e-4 + np.minimum(scale**2 / 4, 0.1)))
+        own[LAPSE] = logit(np.clip(lapse, 2e-4 + np.minimum(scale**2 / 4, 0.1), _MOST_AT_START))
         close = max(ties - equal, ties / 100, 1e-9)
         own[BAND] = np.log(np.minimum(2 * close * np.hypot(1, scale) / scale, 10))
         own[EQUAL_TIES] = logit(np.clip(ties / (equal or 1), 0.01, 0.99))
@@ -50,9 +52,10 @@ class Judges:
 
     @cached_property
     def _own(self) -> Singles:
+        """The parameters as they are used. Lapses are odds, since a share can round to 1."""
         own = self.parameters.astype(np.float32)
         own[TILT] += 1e-6 * (own[TILT] == 0)
-        own[[LAPSE, EQUAL_TIES]] = expit(own[[LAPSE, EQUAL_TIES]])
+        own[LAPSE], own[EQUAL_TIES] = np.exp(own[LAPSE]), expit(own[EQUAL_TIES])
         own[BAND] = np.minimum(np.exp(own[BAND]), _STEEPEST / 2) * bool(self.ties)
         return own
 
@@ -67,7 +70,7 @@ class Judges:
 
         Those are how far behind its loser each winner is seen to be.
         """
-        *_, lapse, band, equal_ties = self._own
+        *_, odds, band, equal_ties = self._own
         wins, ties = np.s_[..., :n_wins, :], np.s_[..., n_wins:, :]
         # A tie's chance is that of both wins times a constant (Rao and Kupper, 1967).
         of_ties = _falling(band - deficits[ties], 1) * np.expm1(2 * band)
@@ -81,7 +84,6 @@ class Judges:
         if equal is not None:
             np.copyto(chances[wins], (1 - equal_ties) / 2, where=equal[wins])
             np.copyto(chances[ties], equal_ties, where=equal[ties])
-        odds = lapse / (1 - lapse)
         chances[wins] += odds * (1 - self.ties) / 2
         chances[ties] += odds * self.ties
         return chances
