@@ -10,6 +10,7 @@ from scipy.stats import kendalltau
 
 from benchmarks.common import arguments, print_machine, print_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn._inference.evaluation.truth import best_naming_accuracy
 from pairlearn._report.grades import Grades
 
 GRADES = ("good", "fair", "weak", "poor")
@@ -86,6 +87,14 @@ def labelled(folder: Path, seed: int) -> dict:
     return fit | {"true": in_order(y[~known], model.item_estimates_["estimate"][~known])}
 
 
+def photos(folder: Path, seed: int) -> dict:
+    """Sort the photos into classes by the crowd's answers alone."""
+    y = pd.read_csv(folder / "truth.csv", index_col=0).iloc[:, 0]
+    pairs = Similarities.from_frame(pd.read_csv(folder / "pairs.csv", dtype=str), y.index)
+    fit = graded(model := PairClassifier(y.nunique(), random_state=seed), None, pairs)
+    return fit | {"true": best_naming_accuracy(y, model.item_estimates_["estimate"])}
+
+
 def by_grade(name: str, fits: list[dict], good: float = GOOD) -> list[list[str]]:
     rows, table = [], pd.DataFrame(fits)
     for grade in GRADES:
@@ -116,6 +125,8 @@ def main() -> None:
     rows += by_grade("28 studies", [halves(*k) for k in itertools.product(studies, seeds)])
     for name in ("movie_reviews", "reading_level", "villages"):
         rows += by_grade(name, [labelled(people / name, seed) for seed in seeds])
+    for name in ("dogs", "birds"):
+        rows += by_grade(name, [photos(people / name, 0)], 0.85)
     print_table(["Answers", "Grade", "Fits", "Stated", "True", "Truly good", "Or nearly"], rows)
 
 

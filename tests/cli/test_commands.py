@@ -51,7 +51,7 @@ def test_similarities_give_what_python_gives(run, people, newcomers):
     labels = np.where(np.arange(len(y)) < 30, bands(y), None)
     classifier = PairClassifier(3, model="linear", random_state=0).fit(X, pairs, labels)
     summary = words(run("fit items.csv alike.csv --labels labels.csv --model linear -o m").stderr)
-    assert f"{classifier.summary_['estimated_error']:.1%} of new items, estimated" in summary
+    assert f"wrong class for about {classifier.summary_['estimated_error']:.0%} of new" in summary
     found = table(run("predict m new.csv").stdout)
     assert list(found) == ["id", "prediction", "probability"]
     assert found["prediction"].tolist() == classifier.predict(new).tolist()

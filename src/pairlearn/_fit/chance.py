@@ -99,16 +99,14 @@ def of_own_classes(fit: Learned[ClassPosterior], proven: bool = False) -> Skill:
     return _by_other_pairs(fit, chance, lambda: proven or _classes_recur(fit))
 
 
-def why_no_skill(summary: dict[str, Any], diagnostics: Diagnostics | None) -> str:
+def why_no_skill(summary: dict[str, Any]) -> str:
     """Say why a model does not beat chance. The warning and the verdict both use these words."""
     accuracy, chance, how = summary["held_out_accuracy"], summary["chance_accuracy"], ""
-    seems_better = bool(diagnostics and diagnostics.accuracy.lower > chance)
     if (balanced := summary.get("held_out_balanced_accuracy")) is not None:
         accuracy, chance, how = balanced, 0.5, ' if "same" and "different" count equally'
     figures = f"{accuracy:.1%} right{how}, where chance gives {chance:.1%}"
     answers = "Answers about held-out items" if summary["parts"] else "Answers that are held out"
-    seems_better |= summary["n_compared"] <= _FEW_ITEMS and accuracy > chance + _VISIBLE_LEAD
-    if seems_better and accuracy > chance:
+    if summary["n_compared"] <= _FEW_ITEMS and accuracy > chance + _VISIBLE_LEAD:
         return (
             f"{answers} are predicted with a lead that could be luck ({figures}): "
             f"{summary['n_compared']:,} items with these answers are too few to tell."
@@ -138,7 +136,7 @@ def warn_if_no_skill(summary: dict[str, Any], diagnostics: Diagnostics) -> None:
             "So predictions for new items are in doubt. The compared items' own estimates rest on "
             "their answers too, and those agree with each other."
         )
-    warn("chance", f"{why_no_skill(summary, diagnostics)} {rest}")
+    warn("chance", f"{why_no_skill(summary)} {rest}")
 
 
 def _by_commoner_answer(data: FitData) -> float:

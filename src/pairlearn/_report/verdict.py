@@ -88,7 +88,8 @@ def verdict(result: FitResult[Any]) -> Verdict:
 def _headline(result: FitResult[Any], grades: Grades) -> str:
     checked, lead = checking.is_checked(result), grades.lead.word
     if lead == "poor":
-        return "Don't rely on this model."
+        of_new_items = grades.new and grades.compared.word == "unknown" and not checked
+        return f"Don't rely on this model{' for new items' if of_new_items else ''}."
     if "unknown_error" in result.warning_codes:
         return "This model has found a pattern, but its error is unknown and unchecked."
     if lead not in _ADVERBS:
@@ -153,7 +154,7 @@ def _held_out(result: FitResult[Any]) -> str:
     summary, diagnostics = result.summary, result.diagnostics
     accuracy, chance = summary["held_out_accuracy"], summary["chance_accuracy"]
     if not summary["better_than_chance"]:
-        text = why_no_skill(summary, diagnostics)
+        text = why_no_skill(summary)
         text += " So the verdict rests on the labels." * checking.is_checked(result)
     else:
         which = "about items that it never saw" if result.has_folds else "that it was fitted to"
@@ -185,9 +186,9 @@ def _figure(result: FitResult[Any], grades: Grades) -> Figure | None:
         return Figure(units.amount(result, error), unit, False)
     if error is None or not (summary["better_than_chance"] or checking.is_checked(result)):
         return None
-    ends = summary.get("estimated_error_lower"), summary.get("estimated_error_upper")
-    if ends[0] is not None and ends[1] is not None and percent(*ends) != percent(ends[1]):
-        return Figure(percent_range(ends[0], ends[1]), unit)
+    lower, upper = (summary.get(f"estimated_error_{end}", error) for end in ("lower", "upper"))
+    if result.has_classes and percent(lower, upper) != percent(upper):
+        return Figure(percent_range(lower, upper), unit)
     return Figure(units.amount(result, error), unit)
 
 
