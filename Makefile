@@ -65,6 +65,7 @@ speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed
 	$(BIN)/python -m benchmarks.asking $(DATA) --only rate kills
 	$(BIN)/python -m benchmarks.collecting $(DATA)
+	$(BIN)/python -m benchmarks.studies
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.cluster

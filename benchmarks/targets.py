@@ -115,7 +115,7 @@ def of_wild(path: Path, seed: int) -> dict[str, float]:
     (clean, error), (wild, wild_error) = (
         fit(None, given) for given in (labels, labels | {typed: 10 * labels[typed]})
     )
-    named = [any("far from all" in text for text in each.warnings_) for each in (clean, wild)]
+    named = ["wild_labels" in each._result.warning_codes for each in (clean, wild)]
     return {"ratio": (wild_error / error) ** 0.5, "false": named[0], "named": named[1]}
 
 

@@ -129,7 +129,7 @@ def analyze(
         "converged": draws.convergence.reached,
         "r_hat": draws.convergence.r_hat,
     }
-    notes += estimates.about_target(draws, target is not None, facts["target_shift"])
+    notes += estimates.about_target(draws, target is not None, summary.get("target_shift"))
     return Analysis(values, tuple(notes), facts, level, survey, draws, n_threads, verbose)
 
 

@@ -21,6 +21,7 @@ from pairlearn._fit.result import FitResult
 from pairlearn._fit.state import Fit
 from pairlearn._fit.units import value_name
 from pairlearn._inference.crossfit.ranking import Ranking
+from pairlearn._inference.labels.validity import FEWEST_LABELS
 from pairlearn._inference.values.link import Link
 from pairlearn._inference.values.posterior import ValuePosterior
 from pairlearn._judges.answer_model import SOUND
@@ -169,6 +170,10 @@ class PairRegressor(Regressor, DefaultEstimator):
         target = None if isinstance(self.target, Mapping) else self._target()
         validity = self._given_validity()
         known, task = KnownLabels.of(labels, pairs, True), Ranking(self._flip)
+        n_labels = len(known.rows) if known else 0
+        # With enough labels the fit follows them, whichever way the answers run.
+        if (self.target is not None or n_labels) and n_labels < FEWEST_LABELS:
+            pairs._require_direction(known)
         with self._prepared(X, pairs, known, sample_weight, whole) as (data, options):
             target = data.groups.pooled(data.weights) if data.groups else target
             options = replace(options, target=target, validity=validity, clusters=clusters)

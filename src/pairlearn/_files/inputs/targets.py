@@ -73,6 +73,8 @@ def read_target(
             columns=listing(unused),
             advice=advice,
         )
+    if named.get("value") or labels or not (lower and upper):  # Edges don't name the values.
+        target._column = used[-1] if account == "Quantiles" else used[0]
     return target, f"{account} ({listing(used)})."
 
 
