@@ -15,7 +15,7 @@ def pick_rows(search: Search, columns: Iterable[str]) -> None:
 
     A value that no cell spells exactly may differ in case, or as 1 does from 1.0.
     """
-    for given in list(columns):
+    for given in list(columns) if search.table.n_rows else ():
         table, others = search.table, dict(search.choices.where)
         name, wanted = table.column(given, "Correct the column of rows to read."), others.pop(given)
         text = table.text(name).fill_null("")
