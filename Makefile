@@ -49,6 +49,8 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.verdicts $(DATA)
 	$(BIN)/python -m benchmarks.rough $(DATA)
 	$(BIN)/python -m benchmarks.trust $(DATA)
+	$(BIN)/python -m benchmarks.rankings $(DATA)
+	$(BIN)/python -m benchmarks.mixed_questions $(DATA) --repeats 40
 	$(BIN)/python -m benchmarks.findings $(DATA)
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only peers coverage llmfao
 	$(BIN)/python -m benchmarks.judges $(DATA)

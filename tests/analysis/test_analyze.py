@@ -18,7 +18,7 @@ from tests.synthetic import make_judged, make_regions, make_villages, stratified
 
 FORMULA = "log(value) ~ school + age + region"
 EVERYONE, INCOMES = make_regions(40_000, 0)
-weak_features = pytest.mark.filterwarnings("ignore:.*(no better than by chance|could be luck)")
+weak_features = pytest.mark.filterwarnings("ignore:.*no better than by chance")
 
 
 def ols(frame, formula=FORMULA, **options):

@@ -73,7 +73,9 @@ def test_only_the_group_whose_target_is_off_moves():
     ],
 )
 def test_labels_in_another_unit_are_refused(target, labels):
-    with pytest.raises(InputError, match=r"The labels have a median of .* The target's values have"):
+    with pytest.raises(
+        InputError, match=r"The labels have a median of .* The target's values have"
+    ):
         fit(target, labels)
 
 

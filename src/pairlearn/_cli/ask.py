@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._cli.collect import show_all
 from pairlearn._utils.errors import InputError, count
 
 if TYPE_CHECKING:
@@ -58,7 +57,6 @@ if TYPE_CHECKING:
 @click.option(
     "--dry-run", is_flag=True, help="Show one prompt, and the calls and tokens. Send nothing."
 )
-@show_all
 @options.design
 @options.reading(answers=False)
 def ask(

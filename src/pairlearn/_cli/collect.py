@@ -15,12 +15,6 @@ from pairlearn._utils.errors import InputError, quote
 if TYPE_CHECKING:
     from pairlearn._files.inputs.files import Inputs
 
-show_all = click.option(
-    "--show-all",
-    is_flag=True,
-    help="Show the judge every column but the ids. A table with several needs this or --show.",
-)
-
 
 def _web_address(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
     with suppress(ValueError):
@@ -56,7 +50,6 @@ def _web_address(context: click.Context, option: click.Parameter, url: str | Non
     help="A link for the last page, such as Prolific's.",
 )
 @options.file("--instructions", help="A text that each judge reads and agrees to first.")
-@show_all
 @options.design
 @options.reading(answers=False)
 def collect(

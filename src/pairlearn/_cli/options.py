@@ -100,7 +100,12 @@ _FOR_DESIGN = (
         multiple=True,
         metavar="COLUMN",
         help="A column that the judge sees: text, numbers or photos. Repeatable.  "
-        "[default: all but the ids]",
+        "[default: the only one beside the ids]",
+    ),
+    click.option(
+        "--show-all",
+        is_flag=True,
+        help="Show the judge every column but the ids. A table with several needs this or --show.",
     ),
     within,
     number(
@@ -314,8 +319,9 @@ _FOR_ANSWERS = (
         "--missing",
         multiple=True,
         metavar="CODE|none",
-        help="A number that stands for no answer in the target, the labels or the truth. "
-        "Repeatable.  [default: codes such as -99 and 999, where they lie far from the rest]",
+        help="A number that stands for no answer in the target, the labels or the truth, or none "
+        "if all are real. Repeatable.  [default: stop at a code such as -99 or 999 that lies far "
+        "from the rest]",
     ),
 )
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn import plots
+from pairlearn._data.tables.contacts import aliased
 from pairlearn._diagnosis.effects import MOST_TRIED
 from pairlearn._estimators.base import Estimator, result_of
 from pairlearn._files.formats.output import write_whole
@@ -97,6 +98,7 @@ def _facts(result: FitResult[Any]) -> dict[str, Any]:
 
 def _judges(table: dict[str, Any]) -> dict[str, Any]:
     """List those who stand out first, then the least reliable, and then the unsure."""
+    table = table | {"judge": aliased(table["judge"].tolist())}
     unsure = table["verdict"] == "unsure"
     usual = unsure | (table["verdict"] == "sound")
     order = np.lexsort((table["reliability"], usual))

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pairlearn import Comparisons, PairRegressor, load, save
+from pairlearn import Comparisons, PairRegressor, load, report, save
 from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables.contacts import aliased, masked
 from pairlearn._data.tables.frames import as_table
@@ -73,6 +73,7 @@ def test_a_saved_model_has_no_fragment_and_predicts_the_same(tmp_path):
     save(model, tmp_path / "model")
     with ZipFile(tmp_path / "model") as file:
         content = b"".join(map(file.read, file.namelist())).lower()
+    content += report(model).lower().encode()
     assert [fragment for fragment in FRAGMENTS if fragment in content] == []
     assert b"_email_" in content
     assert set(model.judges_["judge"]) == set(ADDRESSES)

@@ -165,6 +165,13 @@ def test_a_code_for_no_score_or_no_answer(items):
     assert read(f"{items} p.csv {option}").answers() == in_order(np.array(TWOS)[~BAD])
 
 
+def test_a_score_that_may_be_a_code_is_not_dropped_on_a_guess(items):
+    path = write("p.csv", ranks(999, spell=lambda k: 99 - k, names=("task", "item", "score")))
+    skip, keep = suggestions(f"{items} {path}")
+    assert read(f"{items} p.csv {skip}").answers() == in_order(PLACED)
+    assert len(read(f"{items} p.csv {keep}").answers()) > len(in_order(PLACED))
+
+
 GOOD, POOR = (
     [f"{word} reply to the question number {k}, at length" for k in range(40)]
     for word in ("A good", "A poor")

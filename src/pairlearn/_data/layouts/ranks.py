@@ -49,7 +49,18 @@ def read_scores(search: Search, columns: Sequence[str]) -> Floats:
     values, unplaced = _numbers(search, columns)
     if not search.skips(""):
         _refuse_empty(search, columns, np.isnan(values) & ~unplaced)
-    values = np.where(missing_codes(values) & ((values < -9) | (values > 100)), np.nan, values)
+    coded = missing_codes(values) & ((values < -9) | (values > 100))
+    all_positive = not (values[~coded] < 0).any()
+    for code in np.unique(values[coded]):
+        if search.choices.means.get(cell := f"{code:.12g}") == "score":
+            continue
+        if code > 0 or not all_positive:  # Only a sign that no score has shows a code for certain.
+            raise InputError(
+                f"{search.table.source}, column {listing(columns, 3)}: {cell} lies far from all "
+                f"other scores, and may stand for none. Say which, with "
+                f"{search.meanings(cell, 'skip', 'score')}."
+            )
+        values = np.where(values == code, np.nan, values)
     _say_left_out(search, columns, np.isnan(values), "score")
     return values
 

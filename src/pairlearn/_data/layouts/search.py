@@ -30,7 +30,7 @@ _LONGEST_OPTION = 2_000
 GLANCE = 2_000
 """So many rows show what a column could be."""
 EXTREMES = {"best": 1.0, "worst": -1.0}
-MEANINGS = (*OUTCOMES, *EXTREMES, "skip", "item")
+MEANINGS = (*OUTCOMES, *EXTREMES, "skip", "item", "score")
 _RANK_ENDS = ("largest", "smallest")
 
 
