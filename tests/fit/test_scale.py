@@ -30,7 +30,13 @@ def rmse(model, truth):
 
 
 @pytest.mark.parametrize(
-    ("values", "stale"), [(np.asarray, lambda old: old - 0.8), (wages, lambda old: old * 1.5)]
+    ("values", "stale"),
+    [
+        (np.asarray, lambda old: old - 0.8),
+        (wages, lambda old: old * 1.5),
+        (wages, lambda old: old - 250),
+        (np.round, lambda old: old - 0.6),
+    ],
 )
 def test_predictions_follow_the_labels_where_the_target_is_off(values, stale, tmp_path):
     right = fit(values(y), values(y)[:60])

@@ -30,7 +30,7 @@ from pairlearn._utils.warnings import Private, item_name, warn
 
 _FEWEST_FOR_GROUP = 10
 """A group with fewer labels can only share the drift of the others."""
-_MOST_OUTSIDE = 0.1
+_MOST_OUTSIDE, _MOST_MOVES = 0.1, 4
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ def _from_target(data: FitData, known: KnownLabels, latent: Latent, given: Targe
         if drift.is_a_mistake:
             largest = max(members, key=lambda k: len(placed[k].labels) if k in placed else 0)
             raise _contradiction(placed[largest], names[largest])
-        for k in members:
-            targets[k] = drift.moved(targets[k])
+        for k, moved_target in _followed(drift, members, placed, targets).items():
+            targets[k] = moved_target
     for k, group in placed.items():
         if _lie_outside(group.labels, targets[k]):
             raise _contradiction(group, names[k])
@@ -175,6 +175,21 @@ def _find_drifts(placed: dict[int, Placed], n_groups: int) -> Drifts:
     return tuple(drifts)
 
 
+def _followed(
+    drift: Drift, members: list[int], placed: dict[int, Placed], targets: list[Target]
+) -> dict[int, Target]:
+    """Move these groups' targets. A skewed one may take several steps to reach the labels."""
+    moved = {k: targets[k] for k in members}
+    labelled = [k for k in members if k in placed]
+    labels = np.concatenate([placed[k].labels for k in labelled])
+    for _ in range(_MOST_MOVES):
+        moved = {k: drift.moved(target, labels) for k, target in moved.items()}
+        drift = Drift.of([replace(placed[k], target=moved[k]) for k in labelled])
+        if not drift.is_shown:
+            break
+    return moved
+
+
 def _lie_outside(labels: Floats, target: Target) -> bool:
     """Return whether plainly many do, as with ratings out of ten against a target of five stars."""
     low, high = target.ppf(np.array([0.001, 0.999]))
@@ -203,8 +218,9 @@ def _warn_of_move(given: Target, moved: Target, groups: Sequence[str]) -> None:
     warn(
         "target_moved",
         "The labels show that these rows differ from the target{groups}, so the fit follows the "
-        "labels. Its mean moves from {old} to {new}, and its standard deviation from {old_spread} "
-        "to {new_spread}. If the target is right, check how the labels were measured and chosen.",
+        "labels. The target's mean moves from {old} to {new}, and its standard deviation from "
+        "{old_spread} to {new_spread}. If the target is right, check how the labels were measured "
+        "and chosen.",
         groups=Private(f" of {listing(groups, 3)}" if groups else "", ""),
         old=rounded(old.mean, 4),
         new=rounded(new.mean, 4),

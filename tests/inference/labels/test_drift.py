@@ -45,7 +45,7 @@ def test_a_shift_and_a_scale_are_found_whichever_way_the_judges_run(validity):
     drift = drift_of(lambda t: 55 + 14 * t, NORMAL, validity=validity)
     assert drift.is_shown
     assert not drift.is_a_mistake
-    low, middle, high = drift.moved(NORMAL).ppf(ndtr([-1, 0, 1]))
+    low, middle, high = drift.moved(NORMAL, np.zeros(1)).ppf(ndtr([-1, 0, 1]))
     assert (middle, (high - low) / 2) == pytest.approx((55, 14), abs=1.8)
 
 
@@ -59,7 +59,7 @@ def test_rows_that_were_chosen_are_no_drift_and_still_show_one(chosen):
 
 def test_prices_move_by_a_factor_and_ratings_keep_their_values():
     prices = Target.from_distribution(lognorm(0.7, scale=100))
-    moved = drift_of(lambda t: 150 * np.exp(0.7 * t), prices).moved(prices)
+    moved = drift_of(lambda t: 150 * np.exp(0.7 * t), prices).moved(prices, np.zeros(1))
     np.testing.assert_allclose(moved.ppf([0.1, 0.5, 0.9]), 1.5 * prices.ppf([0.1, 0.5, 0.9]), 0.15)
 
     def stars(latent):
@@ -67,7 +67,7 @@ def test_prices_move_by_a_factor_and_ratings_keep_their_values():
 
     everyone = norm.ppf((np.arange(1_000) + 0.5) / 1_000)
     old = Target.from_sample(stars(everyone))
-    moved = drift_of(lambda t: stars(t + 0.7), old).moved(old)
+    moved = drift_of(lambda t: stars(t + 0.7), old).moved(old, np.arange(1, 6))
     assert set(moved.ppf(np.linspace(0, 1, 999))) == {1, 2, 3, 4, 5}
     assert moved.mean() == pytest.approx(stars(everyone + 0.7).mean(), abs=0.15)
 

@@ -103,7 +103,7 @@ class Drift:
     def is_a_mistake(self) -> bool:
         return bool(self.chances @ (np.abs(self.points) > _LARGEST_DRIFT).any(axis=1) > 0.5)
 
-    def moved(self, target: Target) -> Target:
+    def moved(self, target: Target, labels: Floats) -> Target:
         """Return the target after the mean drift.
 
         Ratings, zeros and top codes keep their values, and change their shares. Any other target
@@ -112,7 +112,10 @@ class Drift:
         atoms, (shift, scale) = Atoms.of(target), (self.mean[0], np.exp(self.mean[1]))
         values, mass = atoms.values, atoms.mass
         end_mass = max(2 * _TAIL, 2.5 / (target._size or np.inf))  # Several rows, in a small sample
-        if mass @ mass > 1 / FEW_VALUES or mass[[0, -1]].max() > end_mass:
+        keeps_values = mass[[0, -1]].max() > end_mass
+        if mass @ mass > 1 / FEW_VALUES:  # They are ratings only if the labels have them too.
+            keeps_values = np.isin(labels, values).mean() > 0.5
+        if keeps_values:
             below = ndtr((ndtri(np.minimum(mass.cumsum()[:-1], 1)) - shift) / scale)
             mass = np.diff(below, prepend=0, append=1)
         else:
@@ -161,8 +164,10 @@ class _Cells:
     @classmethod
     def of(cls, group: Placed, step: int) -> "_Cells":
         atoms, used = Atoms.of(group.target), slice(None, None, step)
-        nearest = np.searchsorted(atoms.values[1:] / 2 + atoms.values[:-1] / 2, group.labels[used])
-        levels = np.append(0, atoms.mass.cumsum())[[nearest, nearest + 1]]
+        tops, labels = atoms.mass.cumsum(), group.labels[used]
+        levels = np.array(
+            [np.interp(labels, atoms.values, end) for end in (tops - atoms.mass, tops)]
+        )
         everyone, labelled = (
             group.everyone[:, group.everyone[0].argsort()],
             group.consensus[:, used],
@@ -229,7 +234,7 @@ def _normal_scores(levels: Floats) -> Floats:
     """Take a row of lower levels and one of upper levels. Each tail becomes one cell."""
     low = np.where(levels[1] <= _TAIL, 0, np.minimum(levels[0], 1 - _TAIL))
     high = np.where(levels[0] >= 1 - _TAIL, 1, np.maximum(levels[1], _TAIL))
-    return ndtri(np.minimum([low, high], 1))
+    return ndtri(np.clip([low, high], 0, 1))
 
 
 def _undrifted(cells: Floats, points: Floats) -> Floats:
