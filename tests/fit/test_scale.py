@@ -85,6 +85,13 @@ def test_labels_in_another_unit_are_refused(target, labels):
         fit(target, labels)
 
 
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")  # They are no fair sample.
+@pytest.mark.parametrize("distance", [np.abs(y), -y])
+def test_labels_of_borderline_or_top_rows_leave_a_right_target_alone(distance):
+    rows = np.argsort(distance)[:30]
+    assert "target_shift" not in fit(y, dict(zip(rows.tolist(), y[rows], strict=True))).summary_
+
+
 def test_a_typing_error_does_not_set_the_scale():
     labels = wages(y)[:40]
     row = int(np.argsort(labels)[28])

@@ -38,7 +38,7 @@ _NEGLIGIBLE = 0.05
 _LARGEST_DRIFT = np.array([1.5, np.log(2.5)])
 """Past this shift or log scale, labels and target can't describe one population."""
 _FAIR, _CHOSEN_BY_CONSENSUS, _CHOSEN_BY_VALUE = np.log([0.9, 0.07, 0.03])
-_CHOICE = np.array([1.0, 0.5])
+_CHOICE = np.array([1.0, 1.5])
 """The prior spread of the mean and of the log spread of rows that someone chose."""
 _VALIDITIES = np.array([0, -0.95, -0.6, 0.25, 0.45, 0.6, 0.72, 0.82, 0.9, 0.95, 0.98, 1])
 _TAIL = 0.01

@@ -84,7 +84,7 @@ def _deviations(values: Floats, highest: Floats) -> Floats:
         values, highest = np.log(values[values > 0]), np.log(highest)
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
     spread = (high - middle or middle - low) / ndtri(0.9)
-    return (highest - middle) / (spread or values.std() or 1.0)
+    return (highest - middle) / (spread or np.abs(values - middle).mean() or 1.0)
 
 
 def _tail(points: Floats, sign: int) -> Floats:
@@ -114,7 +114,8 @@ def _tail(points: Floats, sign: int) -> Floats:
 def _slope(scores: Floats, values: Floats) -> float:
     """Return how fast the values rise with the scores, towards their end."""
     stretches = [scores >= min(scores[-1] - base, scores[-3]) for base in _BASES]
-    return float(min(values[within].std() / scores[within].std() for within in stretches))
+    unit = np.abs(values).max() or 1.0  # Squares of extreme values overflow.
+    return float(unit * min(np.std(values[k] / unit) / scores[k].std() for k in stretches))
 
 
 def _latent_at(levels: Floats, mean: Floats, variance: Floats, percentiles: Link) -> Floats:
