@@ -10,7 +10,7 @@ from scipy import stats
 from pairlearn import Target
 from pairlearn._analysis import statistics
 from pairlearn._analysis.pooling import Pooled, by_prediction, by_rubin
-from pairlearn._analysis.units import Stratum
+from pairlearn._analysis.units import Stratum, Units
 
 RNG = np.random.default_rng(0)
 VALUES, SHARES = RNG.lognormal(size=(60, 2)).round(1), RNG.dirichlet(np.ones(60))
@@ -82,7 +82,7 @@ def test_every_draw_has_the_targets_weighted_distribution_and_a_small_targets_do
     rng, target = np.random.default_rng(0), Target.from_distribution(stats.norm())
     weights, latent = rng.uniform(0.2, 3, 2_000), rng.exponential(size=(2_000, 500))
     for size, spread in [(None, 0), (2_000, 0), (100, (1 / 100 - 1 / 2_000) ** 0.5)]:
-        values = Stratum(np.arange(2_000), weights, target, size).values(latent, rng, True)
+        values = Units([Stratum(np.arange(2_000), weights, target, size)], ()).values(latent, rng)
         assert np.average(values, 0, weights).std() == pytest.approx(spread, abs=0.01)
         assert (np.diff(np.take_along_axis(values, latent.argsort(axis=0), 0), axis=0) >= 0).all()
 
