@@ -9,22 +9,35 @@ import pandas as pd
 import pytest
 
 from pairlearn import load
+from tests.media import EXTRAS
 from tests.released.results import results
 
 HERE = Path(__file__).parent
 PICKLES = sorted(HERE.glob("*/*.pickle"))
-EACH = [
-    pytest.param(
-        path,
-        id=f"{path.parent.name} {path.stem}",
-        marks=[pytest.mark.extras] * path.stem.startswith("torch"),
-    )
-    for path in PICKLES
-]
+NEEDS = {"texts": "sentence_transformers", "photos": "transformers", "torch": "torch"}
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.filterwarnings("ignore:The model has no features"),
 ]
+
+
+def cases(paths):
+    return [
+        pytest.param(path, id=f"{path.parent.name} {path.stem}", marks=EXTRAS * bool(needs(path)))
+        for path in paths
+    ]
+
+
+def needs(path):
+    return NEEDS.get(path.stem.partition("_")[0])
+
+
+@pytest.fixture(autouse=True)
+def beside_the_file(path, monkeypatch):
+    """Photos and pretrained models lie beside the models that name them."""
+    if needs(path):
+        pytest.importorskip(needs(path), reason="needs the extras torch, text and vision")
+    monkeypatch.chdir(path.parent)
 
 
 def items_for(path):
@@ -46,25 +59,19 @@ def assert_holds(found, expected):
         assert found == expected
 
 
-def unpickled(path):
-    if path.stem.startswith("torch"):
-        pytest.importorskip("torch", reason="needs the extra torch")
-    return pickle.loads(path.read_bytes())
-
-
 def expected_of(path):
     return json.loads(path.with_name("expected.json").read_text())[path.stem]
 
 
-@pytest.mark.parametrize("path", EACH)
+@pytest.mark.parametrize("path", cases(PICKLES))
 def test_a_released_pickle_opens_whole_and_can_be_pickled_again(path):
-    value = unpickled(path)
+    value = pickle.loads(path.read_bytes())
     for each in (value, pickle.loads(pickle.dumps(value))):
         assert_holds(results(each, items_for(path)), expected_of(path))
 
 
 @pytest.mark.parametrize(
-    "path", [each for each in PICKLES if each.with_suffix(".model").exists()], ids=lambda p: p.stem
+    "path", cases(each for each in PICKLES if each.with_suffix(".model").exists())
 )
 def test_the_model_file_of_each_estimator_says_what_its_pickle_did(path):
     # A model file has no item's estimate, and only a table of the target's quantiles.

@@ -134,7 +134,9 @@ def test_each_judges_figures_are_those_of_a_study_with_no_other(path):
     assert sum(judge["n_answers"] for judge in judges) == 51
 
 
-@pytest.mark.parametrize("folder", ["study1", "study1-collect"])
+@pytest.mark.parametrize(
+    "folder", ["study1", "study1-collect", "deedd93-inputs/ask", "deedd93-inputs/collect"]
+)
 def test_a_released_study_is_read_whole_and_left_as_it_is(path, folder):
     shutil.copy(released := RELEASED / folder / "study.db", path)
     before = mode(path)
