@@ -8,19 +8,19 @@ ARGS ?=
 # These are worked out when a recipe runs, by which time the environment exists.
 BIN = $(VENV)/$(shell test -d $(VENV)/Scripts && echo Scripts || echo bin)
 INSTALL ?= $(BIN)/python -m pip install --quiet
-PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test test-all test-lowest lint benchmarks speed reproduce
+.PHONY: demo test test-all test-lowest lint claims benchmarks speed reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pairlearn demo
 
-# With no PyTorch. The tests that need it are skipped.
+# The quick tests, which need no PyTorch.
 test: $(VENV)/.installed-test
-	$(PYTEST)
+	$(PYTEST) -m "not slow and not extras" $(ARGS)
 
 test-all: $(VENV)/.installed-dev
-	$(PYTEST)
+	$(PYTEST) $(ARGS)
 
 # The lowest versions that pyproject.toml allows, which pip has no way to ask for.
 test-lowest: VENV := $(VENV)-lowest
@@ -28,13 +28,17 @@ test-lowest:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(VENV) --resolution lowest-direct --editable '.[test]'
-	$(PYTEST)
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Simulation studies that assert the claims about coverage and accuracy.
+claims: $(VENV)/.installed-test
+	$(PYTEST) benchmarks/claims $(ARGS)
 
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.regression $(DATA)
@@ -62,7 +66,6 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.networks $(DATA)
 
 speed: $(VENV)/.installed-benchmarks
-	$(BIN)/python -m benchmarks.release $(DATA)
 	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed
 	$(BIN)/python -m benchmarks.asking $(DATA) --only rate kills

@@ -12,7 +12,6 @@ import statsmodels.formula.api as smf
 import pairlearn
 from benchmarks.common import VALUES, arguments, print_machine, print_table, repeat
 from benchmarks.measure import apart, megabytes
-from benchmarks.release import released
 from pairlearn import Comparisons, Target
 
 N_ROWS = 2_000
@@ -220,11 +219,10 @@ def main() -> None:
     if "cost" in only:
         rows = []
         for n_rows, times in ((N_ROWS, 7), (100_000, 1)):
-            with released("ed34fe9"):
-                fit = apart(cost, path, n_rows, False, times)[0]
+            fit = apart(cost, path, n_rows, False, times)[0]
             seconds, peak = apart(cost, path, n_rows, True, times)
             rows.append([f"{n_rows:,}", f"{seconds:.1f}", f"{seconds / fit:.1f}", f"{peak:,.0f}"])
-        print_table(["Rows", "Seconds", "In default fits of ed34fe9", "Peak MB"], rows)
+        print_table(["Rows", "Seconds", "In default fits", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

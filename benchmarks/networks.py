@@ -13,14 +13,13 @@ from benchmarks.common import NINE, VALUES, figure, print_machine, print_table, 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
-from pairlearn._losses.bregman import BUILT_IN, BregmanLoss
-from pairlearn._losses.label import LabelLoss
-from pairlearn._losses.links import Straight
-from pairlearn._losses.softmax import output_count, probabilities
-from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.network import Inputs, Shape
-from pairlearn._scorers.trainer import Trainer
-from pairlearn._utils.devices import find_device
+from pairlearn._estimators.links import Straight
+from pairlearn._papers.bregman import BUILT_IN, BregmanLoss
+from pairlearn._score.bases import Columns
+from pairlearn._score.losses import LabelLoss, output_count, probabilities
+from pairlearn._score.network import Inputs, Shape
+from pairlearn._score.network_training import Trainer
+from pairlearn._utils.extras import find_device
 
 N_NAMING = 30
 MNIST = {"Odd or even": (2, 20_000), "Ten digits": (10, 100_000)}

@@ -13,11 +13,11 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
 from pairlearn._cli.designs import read_design
-from pairlearn._collect.joining import Judge, joined
-from pairlearn._collect.web.desk import Desk
-from pairlearn._collect.web.review import review
-from pairlearn._files.formats.study import Study
-from pairlearn._files.inputs.files import Inputs
+from pairlearn._io.files import Inputs
+from pairlearn._io.formats.study import Study
+from pairlearn._study.joining import Judge, joined
+from pairlearn._study.web.review import review
+from pairlearn._study.web.sessions import Sessions
 
 N_JUDGES, N_ITEMS, BETWEEN_FITS = 20, 200, 100
 CHOICES = dict.fromkeys(("within", "max_appearances", "pairs_path", "id_column"))
@@ -33,7 +33,10 @@ def collected(table, answer, sizes, kind, seed, planned=True):
             joined(study, items, None, kind, Judge("", "page", 1)) as (items, numbers, _),
         ):
             study.add_pages()
-            desk, ahead = Desk(items, numbers, design), replace(design, n_pairs=2 * BETWEEN_FITS)
+            desk, ahead = (
+                Sessions(items, numbers, design),
+                replace(design, n_pairs=2 * BETWEEN_FITS),
+            )
             desk.load(study)
             desk.begin(study)
             tokens = [desk.join(study, str(k), False) for k in range(N_JUDGES)]

@@ -10,8 +10,8 @@ from scipy.stats import kendalltau
 
 from benchmarks.common import arguments, print_machine, print_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
-from pairlearn._inference.evaluation.truth import best_naming_accuracy
-from pairlearn._report.grades import Grades
+from pairlearn._report.verdict import Grades
+from pairlearn._score.assessment import best_naming_accuracy
 
 GRADES = ("good", "fair", "weak", "poor")
 GOOD = 0.815

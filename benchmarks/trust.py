@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.common import VALUES, arguments, figure, print_machine, print_table, repeat, split
 from pairlearn import Comparisons, PairRegressor
-from pairlearn._diagnosis.curve import forecast
+from pairlearn._diagnostics.curves import forecast
 
 
 def run(path: Path, seed: int) -> dict[str, float]:

@@ -6,8 +6,7 @@ from hypothesis import settings
 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.tables import rows
-from pairlearn._fit import sample
-from pairlearn._inference.learners import round_search
+from pairlearn._score import boosting, fit_data
 from tests.reading import FRUIT, write
 from tests.synthetic import bands, make_people
 
@@ -23,9 +22,19 @@ def pytest_configure(config):
         os.environ.update(dict.fromkeys(pools, "1"))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The demo is the longest test. Were it the last, the other workers would sit idle."""
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("slow")
+    # The demo is the longest test. Were it the last, the other workers would sit idle.
     items.sort(key=lambda item: "test_the_demo" not in item.name)
+
+
+@pytest.fixture(scope="session")
+def seed():
+    """A test that takes this must pass for any value. PAIRLEARN_SEED varies it."""
+    return int(os.environ.get("PAIRLEARN_SEED", 0))
 
 
 @pytest.fixture(scope="session")
@@ -62,14 +71,14 @@ def shared():
 @pytest.fixture
 def few_rounds(monkeypatch):
     """Cut the boosting short, for a test that is not about its accuracy."""
-    monkeypatch.setattr(round_search, "_MOST_ROUNDS", 6)
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 6)
 
 
 @pytest.fixture
 def small_samples(monkeypatch):
     """Make a table of a few thousand rows count as large."""
-    monkeypatch.setattr(sample, "FEWEST_DRAWN", 500)
-    monkeypatch.setattr(sample, "MOST_DRAWN", 500)
+    monkeypatch.setattr(fit_data, "FEWEST_DRAWN", 500)
+    monkeypatch.setattr(fit_data, "MOST_DRAWN", 500)
     monkeypatch.setattr(rows, "_MOST_ROWS", 700)
     monkeypatch.setattr(rows, "_FEWEST_ROWS", 700)
 

@@ -15,7 +15,7 @@ import pytest
 
 from pairlearn import Comparisons, InputError
 from pairlearn._cli import options
-from pairlearn._files.inputs.rounds import items_and_pairs
+from pairlearn._io.pairs import items_and_pairs
 
 FRUIT = ["Apple", "Apricot", "Blood orange", "Cherry", "Fig", "Grape"]
 

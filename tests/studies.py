@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from pairlearn._files.formats.study import Heading, Study
+from pairlearn._io.formats.study import Heading, Study
 
 _REPLY = """
     INSERT INTO replies (pair, swapped, answer, reply, input_tokens, output_tokens, seconds)

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor
-from pairlearn._cli import example_battles, example_survey
+from pairlearn._cli import example_data
 from pairlearn._cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -112,7 +112,7 @@ def shell(script):
 
 def test_the_findings_from_the_demos_survey(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example_survey.write(Path())
+    example_data.write_survey(Path())
     printed, shown = shell(code("docs/findings.md", "sh")), code("docs/findings.md", "text")
     assert printed[-3:] == shown.splitlines()[-3:]
     exec(code("docs/findings.md", "python"), names := {})
@@ -122,7 +122,7 @@ def test_the_findings_from_the_demos_survey(tmp_path, monkeypatch):
 
 def test_the_leaderboard_of_the_demos_battles(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example_battles.write(Path())
+    example_data.write_battles(Path())
     page = "docs/leaderboards.md"
     printed, shown = shell(code(page, "sh")), code(page, "text").splitlines()
     assert printed[: len(shown)] == shown

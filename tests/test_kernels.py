@@ -10,15 +10,14 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pairlearn import Comparisons, PairRegressor
-from pairlearn._inference.values import expectation_propagation as propagation
-from pairlearn._inference.values.histogram import Histogram
-from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.noise import fit_item_variance
 from pairlearn._judges.answer_model import log_cdf_and_slope
-from pairlearn._losses.probit import ProbitLoss
-from pairlearn._scorers.moments import Moments
+from pairlearn._score.design import Moments
+from pairlearn._score.probit import ProbitLoss
 from pairlearn._utils import threads
 from pairlearn._utils.distinct import distinct
+from pairlearn._values import expectation_propagation as propagation
+from pairlearn._values.link import Histogram, Link
+from pairlearn._values.posterior import fit_item_variance
 from tests.synthetic import make_counts, make_linear
 
 
@@ -110,7 +109,9 @@ def test_pools_keep_to_the_budget_and_never_nest(n_threads):
     with threadpool_limits(2):
         before = blas_threads()
         with threads.using(n_threads):
-            seen = threads.each(lambda _: threads.each(inner, range(3)), range(6))
+            seen = threads.map_in_threads(
+                lambda _: threads.map_in_threads(inner, range(3)), range(6)
+            )
         assert blas_threads() == before
     idents, blas = zip(*(each for part in seen for each in part), strict=True)
     assert len(set(idents)) <= n_threads

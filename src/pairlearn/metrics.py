@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairlearn._classes.naming import as_names
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._inference.evaluation import proportions
-from pairlearn._inference.evaluation.naming import as_names
-from pairlearn._inference.evaluation.proportions import Estimate
-from pairlearn._inference.evaluation.truth import best_naming_accuracy
+from pairlearn._score import assessment
+from pairlearn._score.assessment import Estimate, best_naming_accuracy
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Floats, Ints
@@ -37,7 +36,7 @@ def pairwise_error(pairs: Similarities, predicted: ArrayLike) -> float:
     """
     counts = _counts(pairs)
     return float(
-        proportions.mistakes(counts, _classes(predicted, pairs)).sum() / counts.weight.sum()
+        assessment.mistakes(counts, _classes(predicted, pairs)).sum() / counts.weight.sum()
     )
 
 
@@ -57,7 +56,7 @@ def to_clustering_error(pairwise: ArrayLike) -> Floats:
 
     No two-class predictor has R above ½, except by luck in a sample. Such an R counts as ½.
     """
-    return proportions.class_error(_errors(pairwise, "pairwise"))
+    return assessment.class_error(_errors(pairwise, "pairwise"))
 
 
 def to_pairwise_error(clustering: ArrayLike) -> Floats:
@@ -79,15 +78,15 @@ def estimate_clustering_error(
             f"predicted has {classes.max() + 1:,} classes, but the theorem holds for two. "
             "For more, use pairwise_error."
         )
-    on_pairs = proportions.proportion(
-        counts, proportions.mistakes(counts, classes), _confidence(confidence)
+    on_pairs = assessment.proportion(
+        counts, assessment.mistakes(counts, classes), _confidence(confidence)
     )
-    return Estimate(*proportions.class_error(np.array(on_pairs)).tolist())
+    return Estimate(*assessment.class_error(np.array(on_pairs)).tolist())
 
 
 def estimate_prior(pairs: Similarities, *, confidence: float = 0.95) -> Estimate:
     """Estimate the share of the larger of two classes. Pairs can't say which class that is."""
-    return proportions.larger_class(_counts(pairs), _confidence(confidence))
+    return assessment.larger_class(_counts(pairs), _confidence(confidence))
 
 
 def _counts(pairs: Any) -> PairCounts:

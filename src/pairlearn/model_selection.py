@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.prompts import find_prompts
 from pairlearn._data.tables.frames import as_table
-from pairlearn._inference.crossfit.folds import assign_folds
+from pairlearn._score.cross_fit import assign_folds
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairlearn._diagnosis.curve import forecast
-from pairlearn._diagnosis.record import Diagnostics
+from pairlearn._classes.naming import Classes
+from pairlearn._diagnostics.chance import shown_interval
+from pairlearn._diagnostics.curves import forecast
+from pairlearn._diagnostics.record import Diagnostics
 from pairlearn._estimators.base import result_of
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._fit.chance import shown_interval
-from pairlearn._fit.outputs import Classes
-from pairlearn._fit.result import FitResult
+from pairlearn._estimators.result import FitResult
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.figures import label, short
 from pairlearn._utils.types import Floats

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pairlearn
-from pairlearn._cli import example_survey
+from pairlearn._cli import example_data
 
 ANALYZE = "analyze items.csv pairs.csv --target target.csv"
 
@@ -24,7 +24,7 @@ def weighted(run, people):
 
 
 def test_the_demos_survey_from_a_stata_file_to_draws_for_stata(run):
-    command = shlex.split(example_survey.write(Path("s")))[1:]
+    command = shlex.split(example_data.write_survey(Path("s")))[1:]
     command[1] = "s/people.dta"
     more = "--share-below 300 --by region --draws d.dta --plot p.svg --json"
     result = run(f"{shlex.join(command)} {more}")

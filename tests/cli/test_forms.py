@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from pairlearn import Comparisons, Similarities
 from pairlearn._cli.main import main
-from pairlearn._files.inputs.files import Inputs
-from tests.files.forms import FORMS, text
+from pairlearn._io.files import Inputs
+from tests.io.forms import FORMS, text
 from tests.synthetic import make_people
 
 

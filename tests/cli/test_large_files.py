@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from pairlearn import save
 from pairlearn._cli.main import main
-from pairlearn._files.inputs import parts
-from pairlearn._fit import sample
+from pairlearn._io import parts
+from pairlearn._score import fit_data
 from tests.synthetic import make_people
 
 FIT = "fit {} pairs.csv --target target.csv --model linear -o m --item-estimates e.csv"
@@ -24,8 +24,8 @@ FIT = "fit {} pairs.csv --target target.csv --model linear -o m --item-estimates
 @pytest.fixture
 def many(run, people, monkeypatch):
     """The paired items, scattered among others."""
-    monkeypatch.setattr(sample, "FEWEST_DRAWN", 300)
-    monkeypatch.setattr(sample, "MOST_DRAWN", 300)
+    monkeypatch.setattr(fit_data, "FEWEST_DRAWN", 300)
+    monkeypatch.setattr(fit_data, "MOST_DRAWN", 300)
     table = pd.concat([people[0], make_people(2_600, seed=2)[0]]).sample(frac=1, random_state=0)
     table.round(3).to_csv("many.csv")
     return table.round(3)

@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 
 import pairlearn
-from pairlearn._cli import example_battles
+from pairlearn._cli import example_data
 from tests.synthetic import crowd
 
 RANK = "leaderboard battles.csv --cluster prompt --control length"
-ORDER = list(example_battles._MODELS)
+ORDER = list(example_data._MODELS)
 
 
 @pytest.fixture
 def battles(run):
-    example_battles.write(Path())
+    example_data.write_battles(Path())
     return pd.read_csv("battles.csv")
 
 

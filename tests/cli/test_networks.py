@@ -15,7 +15,7 @@ SAVED = Path(__file__).parents[1] / "released" / "format5"
 @pytest.mark.extras
 def test_a_network_from_files(run, monkeypatch):
     pytest.importorskip("torch", reason="needs the extra torch")
-    monkeypatch.setattr("pairlearn._inference.learners.epoch_search._MOST_STEPS", 300)
+    monkeypatch.setattr("pairlearn._score.network_training._MOST_STEPS", 300)
     fitted = run("fit items.csv pairs.csv --target target.csv --model neural --device auto -o m")
     assert "A neural network, trained for" in fitted.stderr
     assert json.loads(run("evaluate m new.csv --truth truth.csv --json").stdout)["r2"] > 0.75

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pairlearn import Target, load
-from pairlearn._files.inputs.files import Inputs
+from pairlearn._io.files import Inputs
 
 
 def test_judges_are_named_and_written(run):

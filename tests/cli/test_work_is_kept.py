@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from pairlearn import InputError, report, save
-from pairlearn._files.formats.output import write_together, write_whole
-from pairlearn._files.formats.writers import table_bytes
+from pairlearn._io.output import write_together, write_whole
+from pairlearn._io.writers import table_bytes
 from tests.studies import write_study
 
 FORMS = {

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from pairlearn import Comparisons, InputError, PairClassifier, PairlearnWarning, Similarities
-from pairlearn._inference.evaluation.truth import best_naming_accuracy
+from pairlearn._score.assessment import best_naming_accuracy
 from tests.synthetic import bands, make_linear
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import pairlearn
 from pairlearn import Comparisons, PairlearnWarning, Similarities
-from pairlearn._inference.learners import round_search
+from pairlearn._score import boosting
 
 RNG = np.random.default_rng(0)
 N = 150
@@ -49,7 +49,7 @@ def scores(name, X, pairs, new):
 
 
 def plain(name):
-    return _plain(name, round_search._MOST_ROUNDS)
+    return _plain(name, boosting._MOST_ROUNDS)
 
 
 @cache

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, Similarities
-from pairlearn._scorers import linear
+from pairlearn._score import ridge
 from tests.synthetic import make_linear
 
 NEW_X, NEW_Y = make_linear(4_000, seed=99)
@@ -172,7 +172,7 @@ def test_a_single_pair_fits_with_a_warning(model):
 
 
 def test_a_solver_that_stops_early_warns(monkeypatch):
-    monkeypatch.setattr(linear, "MAX_ITERATIONS", 1)
+    monkeypatch.setattr(ridge, "MAX_ITERATIONS", 1)
     with pytest.warns(PairlearnWarning, match="did not converge"):
         assert not fit(*make_linear(300, seed=0), 1_000, model="linear").summary_["converged"]
 

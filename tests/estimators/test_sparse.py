@@ -10,8 +10,8 @@ import pairlearn
 from pairlearn import Comparisons, InputError, PairRegressor, Similarities, load, save
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
-from pairlearn._scorers.bases import Columns
-from pairlearn._scorers.design import Design
+from pairlearn._score.bases import Columns
+from pairlearn._score.design import Design
 from tests.synthetic import make_linear
 
 WIDTH = 100_000

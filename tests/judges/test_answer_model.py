@@ -8,7 +8,7 @@ from scipy.sparse.linalg import aslinearoperator
 from scipy.stats import norm
 
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._losses.probit import ProbitLoss, fit_effects, normal_prior
+from pairlearn._score.probit import ProbitLoss, fit_effects, normal_prior
 from tests.synthetic import make_counts
 
 MODELS = [AnswerModel(), AnswerModel(0.2), AnswerModel(0.0, 0.3), AnswerModel(0.1, 0.3)]

@@ -11,7 +11,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import SCALE, flattening, logistic, probit
 from pairlearn._judges.bradley_terry import fit
 from pairlearn._judges.regression import PairedRegression, linear_fit
-from pairlearn._scorers.design import Design
+from pairlearn._score.design import Design
 from tests.designs import draw
 
 

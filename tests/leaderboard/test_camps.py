@@ -62,7 +62,7 @@ def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not():
 
 @pytest.mark.filterwarnings("ignore:The judges .* plainly disagree")
 def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
-    monkeypatch.setattr("pairlearn._leaderboard.camps._WORTH_A_SEARCH", np.inf)
+    monkeypatch.setattr("pairlearn._leaderboard.judges._WORTH_A_SEARCH", np.inf)
     rng, held, blind = np.random.default_rng(0), [], []
     for _ in range(30):
         tastes, judge = 0.7 * rng.normal(size=(3, 10)), np.arange(900) % 3

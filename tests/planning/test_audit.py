@@ -13,9 +13,9 @@ from pairlearn import (
     metrics,
     suggest,
 )
-from pairlearn._inference.values.grid_propagation import GridPropagation, TargetGrid
-from pairlearn._inference.values.link import Link
 from pairlearn._judges.answer_model import AnswerModel
+from pairlearn._values.grid_propagation import GridPropagation, TargetGrid
+from pairlearn._values.link import Link
 from tests.synthetic import make_linear
 
 X, latent = make_linear(800, seed=0, noise=1.2)

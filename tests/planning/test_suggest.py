@@ -19,10 +19,9 @@ from pairlearn import (
     Similarities,
     suggest,
 )
-from pairlearn._losses.same_class import Rates
-from pairlearn._losses.softmax import probabilities
-from pairlearn._planning.information import Likeness, Order
-from pairlearn._planning.targeting import Uncertainty
+from pairlearn._planning.targeting import Likeness, Order, Uncertainty
+from pairlearn._score.losses import probabilities
+from pairlearn._score.same_class import Rates
 from tests.synthetic import bands, make_linear
 
 

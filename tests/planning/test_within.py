@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlearn import InputError, PairlearnWarning, PairRegressor, suggest
-from pairlearn._planning import suggest as planning
+from pairlearn._planning import suggestions as planning
 
 
 def unordered(*parts):

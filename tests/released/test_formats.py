@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from pairlearn import load, save
-from pairlearn._model_file.archive import FORMAT_VERSION
+from pairlearn._estimators.model_file.archive import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 

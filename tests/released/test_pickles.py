@@ -1,5 +1,6 @@
 """Pickles that a release wrote must open in every later one, and say what they said then."""
 
+import io
 import json
 import pickle
 from pathlib import Path
@@ -78,3 +79,27 @@ def test_the_model_file_of_each_estimator_says_what_its_pickle_did(path):
     lost = "item_estimates_", "quantiles"
     expected = {key: each for key, each in expected_of(path).items() if key not in lost}
     assert_holds(results(load(path.with_suffix(".model")), items_for(path)), expected)
+
+
+def names_in(content):
+    found = set()
+
+    class Lister(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Lister(io.BytesIO(content)).load()
+    return found
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", cases(PICKLES))
+def test_a_new_pickle_names_only_public_classes(path):
+    own = {
+        name
+        for name in names_in(pickle.dumps(pickle.loads(path.read_bytes())))
+        if name.startswith("pairlearn")
+    }
+    assert own
+    assert not [name for name in own if "._" in name]

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, Target
-from pairlearn._diagnosis.answers import agreement
-from pairlearn._diagnosis.curve import forecast
-from pairlearn._diagnosis.record import Curve
-from pairlearn._inference.values.link import Link
+from pairlearn._diagnostics.curves import agreement, forecast
+from pairlearn._diagnostics.record import Curve
+from pairlearn._values.link import Link
 from tests.synthetic import make_linear, make_people
 
 QUICK = {"model": "linear", "random_state": 0}

@@ -27,7 +27,7 @@ from pairlearn import (
     report,
     save,
 )
-from pairlearn._report.drawing import svg
+from pairlearn._report.page import svg
 from tests.synthetic import make_linear
 
 X, y = make_linear(300, seed=0)

@@ -23,9 +23,9 @@ from pairlearn import (
     report,
     save,
 )
-from pairlearn._cli.summary import describe, list_warnings
-from pairlearn._inference.evaluation.proportions import Estimate
+from pairlearn._report.summary import describe, list_warnings
 from pairlearn._report.verdict import verdict
+from pairlearn._score.assessment import Estimate
 from tests.designs import draw
 from tests.report.test_page import words
 

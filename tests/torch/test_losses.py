@@ -11,15 +11,13 @@ from scipy.special import erfcx, log_ndtr
 
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
 from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._inference.papers.approximation import UNIFORM, chosen_weights
-from pairlearn._inference.papers.risk_weights import RiskWeights, first_balance
-from pairlearn._inference.papers.unbiased import label_weights, risk_shares
+from pairlearn._estimators.links import Straight
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._losses import probit, same_class
-from pairlearn._losses.bregman import BUILT_IN, BregmanLoss, bounded_link
-from pairlearn._losses.links import Straight
-from pairlearn._losses.margin_losses import ItemLoss, ProductLoss
-from pairlearn._losses.margins import MARGINS
+from pairlearn._papers.bregman import BUILT_IN, BregmanLoss, bounded_link
+from pairlearn._papers.margins import MARGINS, ItemLoss, ProductLoss
+from pairlearn._papers.two_classes import label_weights, risk_shares
+from pairlearn._papers.uncoupled import UNIFORM, RiskWeights, chosen_weights, first_balance
+from pairlearn._score import probit, same_class
 from tests.synthetic import make_linear
 
 pytestmark = pytest.mark.extras

@@ -10,8 +10,8 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count
 
 if TYPE_CHECKING:
-    from pairlearn._collect.asking import Asking, Forecast
-    from pairlearn._files.inputs.files import Inputs
+    from pairlearn._io.files import Inputs
+    from pairlearn._study.asking import Asking, Forecast
 
 
 @click.command(short_help="Have a language model answer pairs.")
@@ -82,9 +82,9 @@ def ask(
     the same command goes on. Give the study to fit as PAIRS.
     """
     from pairlearn._cli.designs import read_design
-    from pairlearn._collect.asking import Asking
-    from pairlearn._collect.llm.judge import LLMJudge
-    from pairlearn._collect.status import describe_judge
+    from pairlearn._study.asking import Asking
+    from pairlearn._study.llm.judge import LLMJudge
+    from pairlearn._study.status import describe_judge
 
     judge = LLMJudge(
         llm,

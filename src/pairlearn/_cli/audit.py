@@ -10,7 +10,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count, quote
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs.files import Inputs
+    from pairlearn._io.files import Inputs
 
 
 @click.command(short_help="Estimate what the answers give away about each item.")
@@ -62,11 +62,11 @@ def audit(
     It needs no label. It names the most exposed items, and the most pairs that an item should be
     in. It prints no estimate of any item's value.
     """
-    from pairlearn._cli import questions
+    from pairlearn._cli import results
     from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._files.inputs import files as inputs
-    from pairlearn._files.inputs import rounds
-    from pairlearn._planning import audit as planning
+    from pairlearn._io import files as inputs
+    from pairlearn._io import pairs as rounds
+    from pairlearn._planning import privacy as planning
 
     items, pairs = rounds.items_and_pairs(files, paths, **columns)
     if classes and isinstance(pairs, Comparisons):
@@ -86,7 +86,7 @@ def audit(
             verbose=True,
         )
     exposed = {name: column[:top].tolist() for name, column in found.items.items()}
-    exposed = {"id": questions.ids_of(items, exposed.pop("row")).to_list(), **exposed}
+    exposed = {"id": results.ids_of(items, exposed.pop("row")).to_list(), **exposed}
     appearances = found.items["appearances"]
     facts = {name: value for name, value in vars(found).items() if name != "items"} | {
         "n_items": pairs.n_items,

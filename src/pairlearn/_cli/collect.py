@@ -13,7 +13,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, quote
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs.files import Inputs
+    from pairlearn._io.files import Inputs
 
 
 def _web_address(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
@@ -76,10 +76,10 @@ def collect(
     require_collect()
     from pairlearn._cli.designs import read_design
     from pairlearn._cli.study import in_words
-    from pairlearn._collect.status import status
-    from pairlearn._collect.web.server import serving
-    from pairlearn._collect.web.site import Settings
-    from pairlearn._files.formats.study import Study
+    from pairlearn._io.formats.study import Study
+    from pairlearn._study.status import status
+    from pairlearn._study.web.app import serving
+    from pairlearn._study.web.site import Settings
 
     question, host = checks.text(question, "--question"), checks.text(host, "--host")
     url = completion_url and checks.text(completion_url, "--completion-url")

@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from pairlearn._collect.battles import refuse_battles
-from pairlearn._collect.columns import ALL
-from pairlearn._collect.items import ShownItems, check_size
-from pairlearn._collect.rounds import Design
 from pairlearn._data.answers.pair_counts import pair_keys
-from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.names import SIDES
-from pairlearn._data.layouts.reader import SAMPLING, TARGETED
-from pairlearn._data.layouts.search import Choices, Search
-from pairlearn._data.layouts.sides import named_sides
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._files.inputs.files import Inputs
-from pairlearn._files.inputs.large_items import LargeItems
+from pairlearn._io.files import Inputs
+from pairlearn._io.items import LargeItems
+from pairlearn._layouts.inline import Items
+from pairlearn._layouts.names import SIDES
+from pairlearn._layouts.reader import SAMPLING, TARGETED
+from pairlearn._layouts.search import Choices, Search
+from pairlearn._layouts.sides import named_sides
+from pairlearn._study.items import ShownItems, check_size
+from pairlearn._study.rounds import Design
+from pairlearn._study.shown_columns import ALL, refuse_battles
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.types import Ints
 

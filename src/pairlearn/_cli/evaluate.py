@@ -15,10 +15,9 @@ from pairlearn._utils.warnings import Private, warn
 if TYPE_CHECKING:
     from pairlearn._data.tables.rows import Rows
     from pairlearn._data.tables.source_table import SourceTable
-    from pairlearn._files.inputs.files import Answers, Inputs
-    from pairlearn._files.inputs.labels import Labels
-    from pairlearn._inference.evaluation.naming import Names
-    from pairlearn._utils.types import Floats
+    from pairlearn._io.files import Answers, Inputs
+    from pairlearn._io.labels import Labels
+    from pairlearn._utils.types import Floats, Names
 
 _ESTIMATE_COLUMNS = ("estimate", "lower", "upper", "probability")
 _LINES = {
@@ -102,9 +101,9 @@ def _of_model(
     truth_path: Path | None,
     id_column: str | None,
 ) -> dict[str, Any]:
-    from pairlearn._cli.pretrained import load_model
-    from pairlearn._files.inputs import files as inputs
-    from pairlearn._files.inputs import rounds
+    from pairlearn._cli.options import load_model
+    from pairlearn._io import files as inputs
+    from pairlearn._io import pairs as rounds
 
     model = load_model(model_path, files, pretrained)
     result = model._result
@@ -165,7 +164,7 @@ def _of_estimates(
 
 def _against_pairs(model: Any, features: SourceTable | Rows, pairs: Answers) -> dict[str, Any]:
     from pairlearn._data.answers.similarities import Similarities
-    from pairlearn._inference.evaluation.assessment import commoner_answer_accuracy
+    from pairlearn._score.assessment import commoner_answer_accuracy
 
     return {
         "n_pairs": pairs.n_pairs,
@@ -178,7 +177,7 @@ def _against_pairs(model: Any, features: SourceTable | Rows, pairs: Answers) -> 
 
 
 def _against_order(scores: Floats, truth: Labels) -> dict[str, Any]:
-    from pairlearn._inference.evaluation.truth import rank_correlation
+    from pairlearn._score.assessment import rank_correlation
 
     warn(
         "no_target",
@@ -190,7 +189,7 @@ def _against_order(scores: Floats, truth: Labels) -> dict[str, Any]:
 def _against_values(
     predicted: Floats, bounds: Floats | None, scores: Floats, truth: Labels
 ) -> dict[str, Any]:
-    from pairlearn._inference.evaluation.truth import coverage, rank_correlation, value_errors
+    from pairlearn._score.assessment import coverage, rank_correlation, value_errors
 
     values = truth.values()
     covered = {} if bounds is None else {"coverage_90": coverage(values, bounds)}
@@ -202,9 +201,9 @@ def _against_classes(
     classes: Names, own: Names, named: bool | None, truth: Labels
 ) -> dict[str, Any]:
     """`own` are the model's classes. With `named` None, they are names if the truth uses them."""
-    from pairlearn._data.answers.class_names import spellings
+    from pairlearn._data.answers.labels import spellings
     from pairlearn._data.tables.cells import spell
-    from pairlearn._inference.evaluation.truth import best_naming_accuracy
+    from pairlearn._score.assessment import best_naming_accuracy
 
     known, predicted, names = (
         [str(spell(name)) for name in each] for each in (truth.classes(), classes, own)

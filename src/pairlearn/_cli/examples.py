@@ -11,15 +11,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 
-from pairlearn._cli import example_battles, example_flats, example_survey
+from pairlearn._cli import example_data
 from pairlearn._cli.fit import fit
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._estimators.saving import load
-from pairlearn._files.formats.output import write_whole
-from pairlearn._files.formats.writers import table_bytes
-from pairlearn._files.inputs.files import Inputs
-from pairlearn._inference.evaluation.truth import coverage, value_errors
+from pairlearn._io.files import Inputs
+from pairlearn._io.output import write_whole
+from pairlearn._io.writers import table_bytes
+from pairlearn._score.assessment import coverage, value_errors
 from pairlearn._utils.errors import InputError
 
 _MARK = "README.txt"
@@ -36,9 +36,9 @@ simulated from the true values. new_items.csv and truth.csv are held out from it
 report.html says how far to trust the model.
 """
 _SIMULATED = {
-    "survey": example_survey.write,
-    "arena": example_battles.write,
-    "flats": example_flats.write,
+    "survey": example_data.write_survey,
+    "arena": example_data.write_battles,
+    "flats": example_data.write_flats,
 }
 
 

@@ -13,8 +13,8 @@ from pairlearn._cli import options, terminal
 @options.as_json
 def inspect(model_path: Path, as_json: bool) -> None:
     """Show what a MODEL was fitted on, how far to trust it, and which columns it needs."""
-    from pairlearn._cli.summary import describe, facts, list_columns, list_warnings
     from pairlearn._estimators.saving import load
+    from pairlearn._report.summary import describe, facts, list_columns, list_warnings
 
     result = load(model_path)._result
     if as_json:

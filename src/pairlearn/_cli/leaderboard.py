@@ -1,17 +1,24 @@
-"""`pairlearn leaderboard`."""
+"""`pairlearn leaderboard`.
+
+How `pairlearn leaderboard` writes its table.
+"""
 
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
-from pairlearn._cli import options, terminal
+from pairlearn import plots
+from pairlearn._cli import options, results, terminal
+from pairlearn._data.tables.table import Table, aligned
 from pairlearn._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs.files import Inputs
+    from pairlearn._io.files import Inputs
 
 
 @click.command(short_help="Rank the items of some comparisons, with intervals.")
@@ -69,21 +76,23 @@ def leaderboard(
     the Bradley-Terry model, and win_rate is against an average rival. Each range of rank holds for
     its own item. Every answer counts as it was given, and the bounds allow for judges who differ.
     """
-    from pairlearn._cli import results, standings
+    from pairlearn._cli import results
     from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._files.formats.output import check_destinations
-    from pairlearn._files.formats.sources import STANDARD, name_of
-    from pairlearn._files.formats.writers import table_stream
-    from pairlearn._files.inputs.files import blaming
-    from pairlearn._files.inputs.rounds import pairs_as_read
-    from pairlearn._leaderboard.entry import Request
+    from pairlearn._io.files import blaming
+    from pairlearn._io.formats.sources import STANDARD, name_of
+    from pairlearn._io.output import check_destinations
+    from pairlearn._io.pairs import pairs_as_read
+    from pairlearn._io.writers import table_stream
+    from pairlearn._leaderboard.entry import LeaderboardOptions
 
     check_destinations((output, effects, judges, plot), paths)
     for option, path in (("--effects", effects), ("--judges", judges)):
         if path == STANDARD and (as_json or not output):
             raise InputError(f"The table goes to standard output. Give {option} a file, or add -o.")
     clusters, prior = tuple(dict.fromkeys(cluster)), None if no_prior else "auto"
-    request = Request(control, clusters, by, segments or 1, weigh_judges, prior, level, elo, seed)
+    request = LeaderboardOptions(
+        control, clusters, by, segments or 1, weigh_judges, prior, level, elo, seed
+    )
     files.choose(**request.choices)
     items, pairs, readings = pairs_as_read(files, paths)
     if not isinstance(pairs, Comparisons):
@@ -95,11 +104,54 @@ def leaderboard(
         if path and own is not None:
             contents[path] = table_stream([own], path)
     if plot:
-        contents[plot] = [standings.picture(rows, level, elo, plot)]
+        contents[plot] = [picture(rows, level, elo, plot)]
     terminal.write(contents)
     terminal.say(terminal.table(files.account) + "\n", err=True)
     if as_json:
         click.echo(results.as_json(rows))
     elif not output:
-        terminal.say(standings.as_text(rows, elo))
-    terminal.say(standings.remarks(rows), err=as_json or bool(output))
+        terminal.say(as_text(rows, elo))
+    terminal.say(remarks(rows), err=as_json or bool(output))
+
+
+_MOST_PANELS, _MOST_DRAWN = 12, 60
+
+
+def as_text(rows: Table, elo: bool) -> str:
+    """Scores get the digits that matter, which --json and -o don't limit."""
+    digits = dict.fromkeys(("score", "se", "lower", "upper"), 0 if elo else 2) | {"win_rate": 3}
+    parts = []
+    for group, table in _split(rows, "group").items():
+        for segment, own in _split(table, "segment").items():
+            title = ", ".join(filter(None, [group, segment and f"Segment {segment}"]))
+            parts.append(f"{title}\n" * bool(title) + aligned(own, True, digits) + "\n")
+    return "\n".join(parts)
+
+
+def remarks(rows: Table) -> str:
+    tables = (aligned(each, True, {"share": 2}) + "\n" for each in rows._below)
+    notes = (fill(each, 88, break_on_hyphens=False) for each in rows.notes)
+    return "\n".join([*tables, *notes])
+
+
+def picture(rows: Table, level: float, elo: bool, path: Path) -> bytes:
+    """A panel for each category. A title says so where more would not be legible."""
+    panels, groups = {}, _split(rows, "group")
+    for k, (title, own) in enumerate(list(groups.items())[:_MOST_PANELS]):
+        if (n := len(names := list(dict.fromkeys(own["name"])))) > _MOST_DRAWN:
+            title = f"The first {_MOST_DRAWN} of {n:,}" + f" in {title}" * bool(title)
+        if len(groups) > _MOST_PANELS:
+            title = f"{k + 1} of {len(groups):,}: {title}"
+        drawn = np.isin(own["name"], names[:_MOST_DRAWN])
+        panels[title] = Table({name: column[drawn] for name, column in own.items()})
+    axis = f"{'Elo rating' if elo else 'Score in log-odds'}, with {100 * level:g}% bounds"
+    return results.panels(panels, plots.leaderboard, axis, path, one_scale=True)
+
+
+def _split(rows: Table, by: str) -> dict[Any, Table]:
+    if by not in rows:
+        return {"": rows}
+    return {
+        key: Table({k: v[rows[by] == key] for k, v in rows.items() if k != by})
+        for key in dict.fromkeys(rows[by])
+    }

@@ -1,4 +1,7 @@
-"""Arguments and options that several commands take."""
+"""Arguments and options that several commands take.
+
+The options about pretrained models, for the commands that take a MODEL.
+"""
 
 from collections.abc import Callable
 from functools import partial, wraps
@@ -7,7 +10,10 @@ from typing import Any
 
 import click
 
+from pairlearn._estimators.saving import load
+from pairlearn._io.files import Inputs
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.extras import find_device
 
 PATH = click.Path(path_type=Path, allow_dash=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -15,7 +21,7 @@ FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 def _table_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
     if path:
-        from pairlearn._files.formats.writers import check_name
+        from pairlearn._io.writers import check_name
 
         check_name(path)
     return path
@@ -332,8 +338,8 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @wraps(command)
         def run(**given: Any) -> None:
-            from pairlearn._files.formats.tables import Hints
-            from pairlearn._files.inputs.files import Inputs
+            from pairlearn._io.files import Inputs
+            from pairlearn._io.formats.tables import Hints
 
             hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
             own = ("column", "means", "reverse", "all_rows", "missing")
@@ -349,3 +355,21 @@ def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None
         return decorated
 
     return decorate
+
+
+def load_model(path: Path, files: Inputs, given: dict[str, str | None]) -> Any:
+    """`given` has the options of `options.pretrained`, by their names in Python."""
+    model = load(path)
+    encoders = model._result.encoder.pretrained
+    used = {each.option for each in encoders} | ({"device"} if encoders else set())
+    chosen = {name: value for name, value in given.items() if value is not None}
+    if unused := chosen.keys() - used:
+        flag = min(unused).replace("_", "-")
+        raise InputError(
+            f"{path} has no such pretrained model, so --{flag} does not apply. Leave it out."
+        )
+    if "device" in chosen:
+        type(encoders[0]).require()
+        find_device(chosen["device"])
+    files.photo_column = next((each.name for each in encoders if each.holds == "photo"), None)
+    return model.set_params(**chosen, verbose=True) if encoders else model

@@ -9,7 +9,7 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs.files import Inputs
+    from pairlearn._io.files import Inputs
 
 
 @click.command(short_help="Predict a value or a class for each item.")
@@ -38,11 +38,11 @@ def predict(
 
     A large CSV or Parquet file, or a folder of Parquet files, is read a part at a time.
     """
-    from pairlearn._cli.predictions import predictions
-    from pairlearn._cli.pretrained import load_model
-    from pairlearn._files.formats.output import check_destinations
-    from pairlearn._files.formats.sources import STANDARD
-    from pairlearn._files.formats.writers import table_stream
+    from pairlearn._cli.options import load_model
+    from pairlearn._cli.results import predictions
+    from pairlearn._io.formats.sources import STANDARD
+    from pairlearn._io.output import check_destinations
+    from pairlearn._io.writers import table_stream
 
     check_destinations([output], [model_path, items_path])
     result = load_model(model_path, files, pretrained)._ready

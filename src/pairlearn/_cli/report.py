@@ -18,8 +18,8 @@ def report(model_path: Path, title: str | None, output: Path | None) -> None:
     matter, the judges, and the fit's warnings. It needs no label, and holds no row or id.
     """
     from pairlearn._estimators.saving import load
-    from pairlearn._files.formats.output import check_destinations
-    from pairlearn._files.formats.sources import STANDARD
+    from pairlearn._io.formats.sources import STANDARD
+    from pairlearn._io.output import check_destinations
     from pairlearn._report import page
 
     check_destinations([output], [model_path])

@@ -1,14 +1,34 @@
-"""Tables of estimates with bounds, as JSON and as a picture."""
+"""Tables of estimates with bounds, as JSON and as a picture.
+
+The tables that the commands write about items: predictions, and a fit's estimates.
+
+Tables of pairs that are still to be answered.
+"""
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
+from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
-from pairlearn._report.drawing import drawing
+from pairlearn._estimators.result import FitResult
+from pairlearn._io.files import AnyItems, Inputs
+from pairlearn._io.items import LargeItems
+from pairlearn._io.pairs import refuse_mixing
+from pairlearn._io.parts import expanded
+from pairlearn._layouts.inline import Items
+from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED
+from pairlearn._planning.suggestions import Questions
+from pairlearn._report.page import drawing
 from pairlearn._utils.figures import label
+from pairlearn._utils.threads import count_threads, using
 
 _WIDTH, _INCHES_A_ROW, _INCHES_A_PANEL, _TALLEST = 6.5, 0.25, 0.8, 160
 
@@ -37,3 +57,101 @@ def panels(
         axes[-1].set_xlabel(axis)
         figure.savefig(file := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
     return file.getvalue()
+
+
+Columns = dict[str, Any]
+
+
+def predictions(
+    result: FitResult[Any], items: Items | LargeItems, interval: float | None
+) -> Iterator[Columns]:
+    if isinstance(items, LargeItems):
+        yield from items.stream(partial(_predict, result, interval, None))
+    else:
+        n_jobs = result.parameters["n_jobs"]
+        yield {"id": items.ids.text} | _predict(result, interval, n_jobs, items.features)
+
+
+def estimates(result: FitResult[Any], own: Table, items: Items | LargeItems) -> Iterator[Columns]:
+    """The fit of a large table estimates only the rows in its answers. The rest are predicted."""
+    if isinstance(items, Items):
+        columns = {"id": items.ids.text, **own}
+        # Only their features tell items with no ids apart.
+        yield columns | (items.features.without(columns).columns if items.numbered else {})
+        return
+    start = 0
+    for part in predictions(result, items, 0.9):
+        n_rows = len(part["id"])
+        part = {name.replace("prediction", "estimate"): column for name, column in part.items()}
+        part["answers"] = np.zeros(n_rows)
+        inside = slice(*np.searchsorted(own["row"], [start, start + n_rows]))
+        for name in own.keys() - {"row"}:
+            part[name][own["row"][inside] - start] = own[name][inside]
+        yield part
+        start += n_rows
+
+
+def _predict(
+    result: FitResult[Any], interval: float | None, n_jobs: int | None, features: SourceTable
+) -> Columns:
+    with using(count_threads(n_jobs)):
+        scores, output = result.scores(features), result.output
+    if result.has_classes:
+        p = output.probabilities(scores)
+        return {"prediction": output.names[p.argmax(axis=1)], "probability": p.max(axis=1)}
+    columns = {"prediction": result.values(scores)}
+    if interval is not None:
+        columns["lower"], columns["upper"] = result.interval(scores, interval).T
+    return columns
+
+
+ANSWER_COLUMNS = {"larger": "winner", "same": "same"}
+_OPEN_COLUMNS = ("larger", "outcome"), *ANSWER_COLUMNS.items()
+"""Where an empty cell is a pair still to be answered. A later one overrides an earlier."""
+
+
+def as_table(questions: Questions, ids: pl.Series) -> dict[str, Any]:
+    """`ids` begins with those of the first items, and then of the second."""
+    n = questions.n_pairs
+    return {
+        "first": ids[:n],
+        "second": ids[n : 2 * n],
+        ANSWER_COLUMNS[questions.question]: blanks(n),
+        SAMPLING: np.where(questions.targeted, TARGETED, RANDOM),
+    }
+
+
+def blanks(n_rows: int) -> pl.Series:
+    return pl.Series([None] * n_rows, dtype=pl.String)
+
+
+def ids_of(items: AnyItems, rows: Any) -> pl.Series:
+    rows = np.asarray(rows, np.intp)
+    return items.ids_of(rows) if isinstance(items, LargeItems) else items.ids.text.gather(rows)
+
+
+def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[Any]:
+    """Return the answers in these files, and the rows of any tidy one that have none yet."""
+    if isinstance(items, LargeItems) and not paths:
+        items.count()
+    pending: list[Questions] = []
+    answers: dict[Path, Any] = {}
+    for path in expanded(paths):
+        table = files.pairs_table(path)
+        sides = [name for role in ("first", "second") if (name := table.find(role))]
+        answer = {word: name for word, own in _OPEN_COLUMNS if (name := table.find(own))}
+        empty = np.zeros(table.n_rows, bool)
+        if len(sides) == 2 and len(answer) == 1:
+            ((question, column),) = answer.items()
+            empty = table.text(column).is_null().to_numpy()
+        if empty.any():
+            unanswered = table.take(np.flatnonzero(empty))
+            ids, rows, n_items = files.lookup(unanswered, items)
+            first, second = (rows[ids.rows(unanswered, side)] for side in sides)
+            pending.append(Questions(first, second, np.zeros(len(first), bool), n_items, question))
+        if not (table.n_rows and empty.all()):
+            answers[path] = files.answers(table.take(np.flatnonzero(~empty)), items)
+    refuse_mixing(
+        files, {path: pairs for path, pairs in answers.items() if isinstance(pairs, Pairs)}
+    )
+    return [*pending, *answers.values()]

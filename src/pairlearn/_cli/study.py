@@ -29,13 +29,12 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
 
     It can be read while answers are still arriving.
     """
-    from pairlearn._collect.status import status
-    from pairlearn._files.formats.output import check_destinations
-    from pairlearn._files.formats.sources import STANDARD, name_of, path_or_input
-    from pairlearn._files.formats.study_answers import answer_table, reply_table
-    from pairlearn._files.formats.tables import open_study
-    from pairlearn._files.formats.work import Work
-    from pairlearn._files.formats.writers import table_stream
+    from pairlearn._io.formats.sources import STANDARD, name_of, path_or_input
+    from pairlearn._io.formats.study import answer_table, reply_table
+    from pairlearn._io.formats.tables import open_study
+    from pairlearn._io.output import Work, check_destinations
+    from pairlearn._io.writers import table_stream
+    from pairlearn._study.status import status
 
     check_destinations([output, replies], [path], replacing=[Work.EXPORT])
     if (piped := STANDARD in (output, replies)) and as_json:
@@ -55,7 +54,7 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
 
 
 def in_words(facts: dict[str, Any]) -> str:
-    from pairlearn._collect.status import describe_judge
+    from pairlearn._study.status import describe_judge
 
     lines = {
         "Question": facts["question"] + " (same or different)" * (facts["kind"] == "same"),

@@ -9,8 +9,8 @@ from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count, listing, quote
 
 if TYPE_CHECKING:
-    from pairlearn._files.inputs.files import Inputs
-    from pairlearn._planning.questions import Questions
+    from pairlearn._io.files import Inputs
+    from pairlearn._planning.suggestions import Questions
 
 _N_LABELS = 50
 
@@ -95,15 +95,14 @@ def suggest(
         raise click.UsageError("Missing option '-n', the number of pairs.")
     import numpy as np
 
-    from pairlearn._cli import questions
-    from pairlearn._cli.pretrained import load_model
+    from pairlearn._cli import results
+    from pairlearn._cli.options import load_model
+    from pairlearn._data.answers.labels import FEWEST_LABELS
     from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._files.formats.output import FilledInError, check_destinations
-    from pairlearn._files.formats.sources import STANDARD
-    from pairlearn._files.formats.work import Work
-    from pairlearn._files.formats.writers import table_stream
-    from pairlearn._inference.labels.validity import FEWEST_LABELS
-    from pairlearn._planning import suggest as planning
+    from pairlearn._io.formats.sources import STANDARD
+    from pairlearn._io.output import FilledInError, Work, check_destinations
+    from pairlearn._io.writers import table_stream
+    from pairlearn._planning import suggestions as planning
     from pairlearn._utils.warnings import warn
 
     output = output or STANDARD
@@ -121,7 +120,7 @@ def suggest(
         items = files.new_items(items_path, model._result.encoder, id_column)
     else:
         items = files.items(items_path, id_column)
-    earlier = questions.read_asked(files, asked, items)
+    earlier = results.read_asked(files, asked, items)
     found = planning.suggest(
         items.features,
         n_pairs or 0,
@@ -132,15 +131,15 @@ def suggest(
         **choices,
     )
     wanted = [found.to_check] if n_labels else found.to_label.values()
-    ids = questions.ids_of(items, np.concatenate([found.first, found.second, *wanted]))
+    ids = results.ids_of(items, np.concatenate([found.first, found.second, *wanted]))
     contents, lines, examples = {}, [], ids[2 * found.n_pairs :]
     if n_pairs:
-        contents[output] = table_stream([questions.as_table(found, ids)], output)
-        lines += _about_pairs(found, questions.ANSWER_COLUMNS[found.question])
+        contents[output] = table_stream([results.as_table(found, ids)], output)
+        lines += _about_pairs(found, results.ANSWER_COLUMNS[found.question])
         if model and not asked:
             lines.append("A model file holds no pairs. To avoid repeats, give them with --asked.")
     if to_label:
-        table = {"id": examples, "label": questions.blanks(len(examples))}
+        table = {"id": examples, "label": results.blanks(len(examples))}
         contents[to_label] = table_stream([table], to_label)
     terminal.write(contents, replacing)
     if n_labels:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from pairlearn._files.formats.work import Work
+    from pairlearn._io.output import Work
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -28,8 +28,8 @@ def say(text: str, err: bool = False) -> None:
 
 def write(contents: Mapping[Path, Iterable[bytes]], replacing: Collection["Work"] = ()) -> None:
     """Write files, and standard output for the path "-". Only a terminal gets escapes."""
-    from pairlearn._files.formats.output import write_together
-    from pairlearn._files.formats.sources import STANDARD
+    from pairlearn._io.formats.sources import STANDARD
+    from pairlearn._io.output import write_together
 
     files = {path: content for path, content in contents.items() if path != STANDARD}
     write_together(files, replacing)

@@ -1,6 +1,11 @@
-"""What every estimator shares: its result, its pickle, and the checks of its input."""
+"""What every estimator shares: its result, its pickle, and the checks of its input.
 
-from collections.abc import Callable
+What every regressor shares: its target, and predicting and scoring values.
+
+What every classifier shares: its classes, their names, and predicting them.
+"""
+
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
@@ -13,26 +18,31 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pairlearn._data.answers.base import Answers
+from pairlearn._classes.naming import Classes, as_names, match_names, with_spare_names
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.labels import unified
 from pairlearn._data.answers.one_sided import OneSided
-from pairlearn._data.answers.pairs import Pairs
+from pairlearn._data.answers.pairs import Answers, Pairs
+from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.dask_collections import as_rows, is_dask, lazily
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._distributed.collections import as_rows, is_dask, lazily
+from pairlearn._data.targets.target import Target, as_target
+from pairlearn._estimators.model_file.manifest import read_model, reading, write_model
 from pairlearn._estimators.old_pickles import take_result
-from pairlearn._fit.result import FitResult
-from pairlearn._fit.sample import Sample
-from pairlearn._losses.bregman import BregmanGenerator
-from pairlearn._model_file.model_file import read_model, reading, write_model
+from pairlearn._estimators.result import FitResult, renamed
+from pairlearn._papers.bregman import BregmanGenerator
+from pairlearn._score import assessment
+from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.forks import fork_safe, polars_hangs
 from pairlearn._utils.threads import count_threads, using
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.types import Floats, Names, Seed
 from pairlearn._utils.warnings import recording
 
 _T = TypeVar("_T")
@@ -253,3 +263,117 @@ def rowwise(method: _Method) -> _Method:
         return lazily(lambda part: bound(part, *more, **options), X, example)
 
     return cast(_Method, predict)
+
+
+class Regressor(RegressorMixin, Estimator):
+    target: Any
+
+    @rowwise
+    def predict(self, X: Any) -> Floats:
+        """Return each row's value, in the target's units. A `PairRegressor`'s is the mean."""
+        scores = self._scores(X)
+        return self._result.values(scores)
+
+    @rowwise
+    def decision_function(self, X: Any) -> Floats:
+        """Return the score s, with which the prediction rises.
+
+        For a `PairRegressor` that takes its judges to be valid, one of them calls the first row
+        larger with chance Φ((s − s′)/√2).
+        """
+        return self._scores(X)[:, 0]
+
+    @fork_safe
+    def score(self, X: Any, pairs: Comparisons, sample_weight: Any = None) -> float:
+        """Return the share of untied pairs that are predicted correctly.
+
+        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        """
+        table, pairs = self._gathered(X, self._expect(Comparisons, pairs), sample_weight)
+        return assessment.order_accuracy(pairs, self._result.order(self._scores(table)))
+
+    def _target(self) -> Target | None:
+        if isinstance(self.target, Mapping):
+            raise InputError("Only PairRegressor takes a target for each group. Give one target.")
+        return None if self.target is None else as_target(self.target)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _result: FitResult[Classes]
+    classes_: Fitted[Names] = Fitted(lambda result: result.output.names)
+    class_shares_: Fitted[Floats] = Fitted(lambda result: result.output.shares)
+
+    def name_classes(self, X: Any, y: Any) -> Self:
+        """Name the classes from a few labelled rows, and return the estimator.
+
+        A class that no label names is called "other", or among numbers the lowest unused one.
+        """
+        p, labels = self._votes(X), unified(as_names(y, "y"), "y")
+        if len(labels) != len(p):
+            raise InputError(f"X has {len(p):,} rows and y {len(labels):,}. Give one label a row.")
+        self._rename(match_names(p, labels, self.classes_), True)
+        return self
+
+    @rowwise
+    def predict(self, X: Any) -> Names:
+        """Return each row's most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @rowwise
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each class, in the order of `classes_`."""
+        scores = self._scores(X)
+        return self._result.output.probabilities(scores)
+
+    @rowwise
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of `classes_[1]` or, with more classes, one logit a class."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @fork_safe
+    def score(self, X: Any, pairs: Similarities, sample_weight: Any = None) -> float:
+        """Return the share of untied pairs that are predicted correctly.
+
+        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        """
+        table, pairs = self._gathered(X, self._expect(Similarities, pairs), sample_weight)
+        classes = self.predict_proba(table).argmax(axis=1)
+        return assessment.match_accuracy(pairs, classes)
+
+    def _votes(self, X: Any) -> Floats:
+        """Return how strongly a label for each row speaks for each class."""
+        return np.asarray(self.predict_proba(X))
+
+    def _rename(self, names: Names, named: bool) -> None:
+        self._result = renamed(self._result, names, named)
+
+
+def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
+    """Return the names of the larger class and the smaller, if the user gave either."""
+    given = [name for name in (majority, minority) if name is not None]
+    if not given:
+        return None
+    if n_classes != 2:
+        raise InputError(
+            f"majority and minority name two classes, but there are {n_classes}. "
+            "Name them from a few labelled rows instead."
+        )
+    if majority == minority:
+        raise InputError(f"majority and minority are both {majority!r}. Give two names.")
+    names = with_spare_names(as_names(given, "(majority, minority)"), 2, np.arange(2))
+    return names[::-1] if majority is None else names
+
+
+def refuse_one_answer(pairs: Similarities) -> None:
+    for present, absent, weight in (
+        ("same", "different", pairs.weight * (1 - pairs.same)),
+        ("different", "same", pairs.weight * pairs.same),
+    ):
+        if not weight.any():
+            raise PairsError(
+                f'Every answer is "{present}", which can\'t show where the classes part. '
+                f'Add pairs that were answered "{absent}". For two classes with a known prior, the '
+                "method SD (SDClassifier, or --method sd) can learn from one kind of answer."
+            )

@@ -4,8 +4,8 @@ from typing import Any
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.encoders.scores import as_columns
-from pairlearn._distributed.collections import as_rows
+from pairlearn._data.dask_collections import as_rows
+from pairlearn._data.encoders.encoder import as_columns
 from pairlearn._estimators.classifier import PairClassifier
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._utils.errors import InputError

@@ -7,23 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._data.answers.class_names import refuse_measurements, unified
-from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._classes.belief_propagation import ClassPosterior
+from pairlearn._classes.fit import count_classes
+from pairlearn._classes.naming import as_names
+from pairlearn._classes.similarity_task import SimilarityTask
+from pairlearn._data.answers.labels import KnownLabels, refuse_measurements, unified
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.table import Table
-from pairlearn._estimators.base import noting
-from pairlearn._estimators.classes import Classifier, names_by_size, refuse_one_answer
+from pairlearn._estimators.base import Classifier, names_by_size, noting, refuse_one_answer
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._fit.classes import count_classes
-from pairlearn._fit.default import fit_default
-from pairlearn._fit.state import Fit
-from pairlearn._inference.classes.belief_propagation import ClassPosterior
-from pairlearn._inference.crossfit.grouping import Grouping
-from pairlearn._inference.evaluation.naming import Names, as_names
+from pairlearn._estimators.default_fit import Fit, fit_default
 from pairlearn._utils import checks
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, PairsError, listing
-from pairlearn._utils.types import Seed
+from pairlearn._utils.types import Names, Seed
 
 
 class PairClassifier(Classifier, DefaultEstimator):
@@ -158,7 +155,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         with self._prepared(X, pairs, known, sample_weight) as (data, options):
             if self.n_classes == "auto" and names is None:
                 n_classes = count_classes(data, n_classes, self._flip, options)
-            task = Grouping(n_classes, self._flip)
+            task = SimilarityTask(n_classes, self._flip)
             return self._keep_fit(fit_default(data, task, replace(options, names=names)))
 
     def _rename(self, names: Names, named: bool) -> None:

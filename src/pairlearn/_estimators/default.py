@@ -9,24 +9,22 @@ from typing import Any
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.encoders.base import Runtime
-from pairlearn._data.encoders.scores import as_columns
-from pairlearn._data.tables.row_weights import take_weights
-from pairlearn._data.tables.rows import Rows, without_controls
+from pairlearn._data.encoders.encoder import as_columns
+from pairlearn._data.tables.rows import Rows, take_weights, without_controls
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups
 from pairlearn._estimators.base import Estimator, Fitted
-from pairlearn._fit.data import FitData, prepare
-from pairlearn._fit.options import Options
-from pairlearn._fit.penalties import with_penalties
-from pairlearn._fit.result import FitResult
-from pairlearn._fit.state import Fit
-from pairlearn._inference.learners.table import LEARNERS
-from pairlearn._scorers.network import Shape
+from pairlearn._estimators.default_fit import Fit
+from pairlearn._estimators.result import FitResult
+from pairlearn._score.block_penalties import with_penalties
+from pairlearn._score.fit_data import FitData, prepare
+from pairlearn._score.learners import LEARNERS
+from pairlearn._score.network import Shape
+from pairlearn._score.options import Options
 from pairlearn._utils import checks
-from pairlearn._utils.devices import find_device
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.extras import require_torch
+from pairlearn._utils.extras import find_device, require_torch
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from pairlearn._classes.naming import Classes, Sign
 from pairlearn._data.tables.table import Table
-from pairlearn._fit.outputs import ByLevel, ByRank, Classes, Direct, Sign
-from pairlearn._fit.result import FitResult
+from pairlearn._estimators.result import ByLevel, ByRank, Direct, FitResult
 
 
 def take_result(state: dict[str, Any], estimator: str) -> FitResult[Any]:

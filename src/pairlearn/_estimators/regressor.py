@@ -9,25 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups, as_targets
-from pairlearn._estimators.base import Fitted, noting, rowwise
+from pairlearn._diagnostics.advice import value_name
+from pairlearn._estimators.base import Fitted, Regressor, noting, rowwise
 from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.values import Regressor
-from pairlearn._fit.default import fit_default
-from pairlearn._fit.result import FitResult
-from pairlearn._fit.state import Fit
-from pairlearn._fit.units import value_name
-from pairlearn._inference.crossfit.ranking import Ranking
-from pairlearn._inference.labels.validity import FEWEST_LABELS
-from pairlearn._inference.values.link import Link
-from pairlearn._inference.values.posterior import ValuePosterior
+from pairlearn._estimators.default_fit import Fit, fit_default
+from pairlearn._estimators.result import FitResult
 from pairlearn._judges.answer_model import SOUND
+from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Ints, Seed
+from pairlearn._values.link import Link
+from pairlearn._values.posterior import ValuePosterior
 
 _LEVELS = (np.arange(48) + 0.5) / 48
 
@@ -169,7 +166,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         pairs._refuse_unlearnable()
         target = None if isinstance(self.target, Mapping) else self._target()
         validity = self._given_validity()
-        known, task = KnownLabels.of(labels, pairs, True), Ranking(self._flip)
+        known, task = KnownLabels.of(labels, pairs, True), ComparisonTask(self._flip)
         n_labels = len(known.rows) if known else 0
         # With enough labels the fit follows them, whichever way the answers run.
         if (self.target is not None or n_labels) and n_labels < FEWEST_LABELS:

@@ -10,20 +10,20 @@ import numpy as np
 from pairlearn._data.tables.contacts import aliased
 from pairlearn._data.tables.table import Table
 from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.cips import CIPSClassifier
 from pairlearn._estimators.classifier import PairClassifier
-from pairlearn._estimators.rank_match import RankMatchRegressor
+from pairlearn._estimators.model_file.manifest import read_model, reading, write_model
 from pairlearn._estimators.regressor import PairRegressor
-from pairlearn._estimators.risk_approximation import RiskApproximationRegressor
-from pairlearn._estimators.sd import SDClassifier
-from pairlearn._estimators.sllc import SLLCClassifier
-from pairlearn._estimators.target_transform import TargetTransformRegressor
-from pairlearn._files.formats.output import write_whole
-from pairlearn._files.formats.sources import read_bytes
-from pairlearn._fit.result import FitResult
-from pairlearn._inference.values.link import Link
-from pairlearn._model_file.model_file import read_model, reading, write_model
+from pairlearn._estimators.result import FitResult
+from pairlearn._io.formats.sources import read_bytes
+from pairlearn._io.output import write_whole
+from pairlearn._papers.cips import CIPSClassifier
+from pairlearn._papers.rank_match import RankMatchRegressor
+from pairlearn._papers.risk_approximation import RiskApproximationRegressor
+from pairlearn._papers.sd import SDClassifier
+from pairlearn._papers.sllc import SLLCClassifier
+from pairlearn._papers.target_transform import TargetTransformRegressor
 from pairlearn._utils.errors import InputError
+from pairlearn._values.link import Link
 
 _ESTIMATORS = {
     kind.__name__: kind

@@ -36,22 +36,22 @@ _PRIOR_ANSWERS = 30.0
 """How many answers the overall share of ties is worth beside an item's own."""
 
 
-class Grouping(NamedTuple):
+class Clustering(NamedTuple):
     """Answers with one code are not independent."""
 
     codes: Ints
     kind: Literal["cluster", "judge", "list"]
     """The copies of a list are independent. Those of an answer share its cluster and its judge."""
 
-    def is_like(self, other: "Grouping") -> bool:
+    def is_like(self, other: "Clustering") -> bool:
         """Whether the two put the same answers together."""
         if self.codes.max() != other.codes.max() or "list" in (self.kind, other.kind):
             return False
         return bool((self & other).codes.max() == self.codes.max())
 
-    def __and__(self, other: "Grouping") -> "Grouping":
+    def __and__(self, other: "Clustering") -> "Clustering":
         codes = distinct(self.codes * (other.codes.max() + 1) + other.codes)[1]
-        return Grouping(codes, "list" if "list" in (self.kind, other.kind) else self.kind)
+        return Clustering(codes, "list" if "list" in (self.kind, other.kind) else self.kind)
 
 
 class Errors(NamedTuple):
@@ -93,7 +93,7 @@ class ErrorModel:
     membership: Floats | float = 1.0
     """For a segment's scores: the chance that each answer's judge is in that segment."""
 
-    def errors(self, groupings: Sequence[Grouping] = ()) -> Errors:
+    def errors(self, groupings: Sequence[Clustering] = ()) -> Errors:
         """Return the errors that allow for all these groupings."""
         independent = np.diag(self._independent)
         covariance, least = self._independent.copy(), np.zeros(len(independent))
@@ -115,7 +115,7 @@ class ErrorModel:
             doubt += np.maximum(added, 0) * (independent + added) / extra.degrees
         for size in range(2, len(kept) + 1):
             for shared in combinations(kept, size):
-                overlap = self._extra(reduce(Grouping.__and__, shared))
+                overlap = self._extra(reduce(Clustering.__and__, shared))
                 covariance -= (-1) ** size * overlap.covariance
         # No grouping's doubt is lost beside another's, and judges never make the bounds narrower.
         if all(each.kind != "cluster" for each in kept):
@@ -128,7 +128,7 @@ class ErrorModel:
         # As in Satterthwaite's rule, the degrees grow as the clusters' part of the variance falls.
         return Errors(covariance, np.clip(variances**2 / doubt, 2, 1e9), effective, judges_differ)
 
-    def _with_doubt_of_membership(self, covariance: Floats, judges: Grouping) -> Floats:
+    def _with_doubt_of_membership(self, covariance: Floats, judges: Clustering) -> Floats:
         """Answers that place their judges in a segment tell less of its scores (Louis, 1982)."""
         if np.all(self.membership == 1):
             return covariance
@@ -165,7 +165,7 @@ class ErrorModel:
     def _between(self, meat: Floats) -> Floats:
         return self.posterior.covariance @ meat @ self.posterior.covariance
 
-    def _extra(self, grouping: Grouping) -> _Extra:
+    def _extra(self, grouping: Clustering) -> _Extra:
         clusters, n = _Clusters(self, grouping), self.posterior.regression.n_items
         independent = self._independent
         of_tastes, squares = clusters.meat_of_tastes()
@@ -204,7 +204,7 @@ class _Clusters:
     Each sum of products leaves out an answer's product with itself, which independence has too.
     """
 
-    def __init__(self, model: ErrorModel, grouping: Grouping) -> None:
+    def __init__(self, model: ErrorModel, grouping: Clustering) -> None:
         posterior, self._codes = model.posterior, grouping.codes
         self._regression = regression = posterior.regression
         residuals, information = posterior.derivatives

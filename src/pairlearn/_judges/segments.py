@@ -24,8 +24,7 @@ from pairlearn._data.tables.table import Table
 from pairlearn._judges.answer_model import flattening
 from pairlearn._judges.bradley_terry import learned_precision, without_own
 from pairlearn._judges.regression import PairedRegression
-from pairlearn._judges.replies import Replies
-from pairlearn._judges.verdicts import judge_table, of_own_taste
+from pairlearn._judges.verdicts import Replies, judge_table, of_own_taste
 from pairlearn._utils import limits
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints

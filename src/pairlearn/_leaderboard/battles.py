@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.layouts.controls import SIDE
-from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.reader import Origin, Reading
 from pairlearn._data.tables.cells import factorised
-from pairlearn._judges.clustered_errors import Grouping
+from pairlearn._judges.clustered_errors import Clustering
 from pairlearn._judges.regression import PairedRegression
-from pairlearn._judges.replies import ORDERED, Replies, numbered
+from pairlearn._judges.verdicts import ORDERED, Replies, numbered
+from pairlearn._layouts.controls import SIDE
+from pairlearn._layouts.inline import Items
+from pairlearn._layouts.reader import Origin, Reading
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Floats, Ints
 
@@ -77,14 +77,16 @@ class Battles:
         return Replies.of(np.array(self.judges, object), self.judge, self.outcome, self.weight)
 
     @cached_property
-    def groupings(self) -> list[Grouping]:
+    def groupings(self) -> list[Clustering]:
         """The ways in which answers hang together. A column of clusters may be the judges."""
-        given = [Grouping(distinct(each)[1], "cluster") for each in self.clusters.T]
-        given.insert(0, Grouping(self.judge, "judge"))
+        given = [Clustering(distinct(each)[1], "cluster") for each in self.clusters.T]
+        given.insert(0, Clustering(self.judge, "judge"))
         if self.lists is not None:
             alone = self.lists.max() + 1 + np.arange(len(self.lists))
-            given.append(Grouping(distinct(np.where(self.lists < 0, alone, self.lists))[1], "list"))
-        kept: list[Grouping] = []
+            given.append(
+                Clustering(distinct(np.where(self.lists < 0, alone, self.lists))[1], "list")
+            )
+        kept: list[Clustering] = []
         for each in given:
             if each.codes.any() and not any(map(each.is_like, kept)):
                 kept.append(each)

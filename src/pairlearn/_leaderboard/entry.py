@@ -1,27 +1,70 @@
-"""`leaderboard`: from a table of answers to the items in order."""
+"""`leaderboard`: from a table of answers to the items in order.
 
-from collections.abc import Mapping, Sequence
+What a user may have overlooked: a column that an option would use, or a name spelled twice.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.labels import spellings
 from pairlearn._data.answers.pairs import as_answers
-from pairlearn._data.layouts.inline import Items
-from pairlearn._data.layouts.reader import Reading, read_pairs
-from pairlearn._data.layouts.search import Choices, as_names
 from pairlearn._data.tables.table import Table
+from pairlearn._layouts import names
+from pairlearn._layouts.controls import is_length, lengths_among
+from pairlearn._layouts.inline import Items
+from pairlearn._layouts.reader import Reading, read_pairs
+from pairlearn._layouts.search import Choices, as_names, spelled
 from pairlearn._leaderboard.battles import Battles, battles_of, levels
-from pairlearn._leaderboard.camps import Board, board, stacked
-from pairlearn._leaderboard.hints import warn_if_spelled_twice, warn_of_unused
+from pairlearn._leaderboard.judges import Board, board, stacked
 from pairlearn._leaderboard.standings import Remarks, Settings
 from pairlearn._utils import checks, limits
 from pairlearn._utils.errors import InputError, PairsError, count, quote
 from pairlearn._utils.figures import rounded
 from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.types import Ints, Seed
-from pairlearn._utils.warnings import warn
+from pairlearn._utils.warnings import Private, warn
+
+
+def warn_of_unused(reading: Reading, clustered: bool) -> None:
+    table, unused = reading.origin.table, reading.unused
+    prompts = (name for name in unused if names.may_be_prompt(name) and not is_length(name))
+    sizes = {name: table.text(name).n_unique() for name in prompts}
+    recurring = [name for name in sizes if 1 < sizes[name] < table.n_rows]
+    if not clustered and (prompt := max(recurring, key=sizes.__getitem__, default=None)):
+        table.warn(
+            "unused_prompt",
+            "{where}: {name} looks like a prompt. Answers to one prompt are not independent, so "
+            "the bounds may be too narrow. Allow for that with {option}.",
+            name=quote(prompt),
+            option=spelled(table, cluster=prompt),
+        )
+    # A prompt's own length favours neither item.
+    lone = [n for n in unused if is_length(n) and not names.may_be_prompt(n)]
+    if not any(map(is_length, reading.covariates)) and (lengths := lengths_among(unused) or lone):
+        table.warn(
+            "unused_length",
+            "{where}: {name} looks like a length, which can sway judges. Take its effect out of "
+            "the scores with {option}.",
+            name=quote(lengths[0]),
+            option=spelled(table, control=lengths[0]),
+        )
+
+
+def warn_if_spelled_twice(given: Iterable[str], what: str) -> None:
+    if twice := [(usual, name) for name, usual in spellings(given).items() if name != usual]:
+        warn(
+            "spelled_twice",
+            "The {what} {one} and {other} differ only by case, spaces or Unicode form, and are "
+            "kept apart. If they are one, write them alike.",
+            what=what,
+            one=Private.cell(twice[0][0]),
+            other=Private.cell(twice[0][1]),
+        )
+
 
 _ELO_MEAN, _ELO_POINTS = 1_000, 400 / np.log(10)
 
@@ -103,7 +146,9 @@ def leaderboard(
     (['cola', 'tea'], [0.16, -0.16])
     """
     names = as_names(control, "control"), as_names(cluster, "cluster")
-    request = Request(*names, by, segments, weigh_judges, prior, level, elo, random_state)
+    request = LeaderboardOptions(
+        *names, by, segments, weigh_judges, prior, level, elo, random_state
+    )
     choices = Choices.of(columns, means, reverse, False, all_rows, (), where, pool)
     read = read_pairs(as_answers(frame), None, replace(choices, **request.choices))
     assert read.items is not None
@@ -111,7 +156,7 @@ def leaderboard(
 
 
 @dataclass(frozen=True)
-class Request:
+class LeaderboardOptions:
     controls: tuple[str, ...]
     clusters: tuple[str, ...]
     by: str | None

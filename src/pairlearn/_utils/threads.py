@@ -64,7 +64,7 @@ def side_by_side(function: Callable[..., _T], *arguments: Iterable[Any]) -> Iter
         pool.shutdown(cancel_futures=True)
 
 
-def each(function: Callable[..., _T], *arguments: Iterable[Any]) -> list[_T]:
+def map_in_threads(function: Callable[..., _T], *arguments: Iterable[Any]) -> list[_T]:
     return list(side_by_side(function, *arguments))
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler, default_collate
 
-from pairlearn._data.answers.batches import gathered, shuffled
+from pairlearn._data.answers.pair_counts import gathered, shuffled
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

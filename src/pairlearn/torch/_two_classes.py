@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pairlearn._inference.papers.unbiased import checked_prior, risk_shares
-from pairlearn._losses.margins import ROUNDING
+from pairlearn._papers.margins import ROUNDING
+from pairlearn._papers.two_classes import checked_prior, risk_shares
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn.torch._base import PairLoss, both, nonzero, outcomes, single, weights
+from pairlearn.torch._losses import PairLoss, both, nonzero, outcomes, single, weights
 
 
 def _hinge(m: Tensor) -> Tensor:

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from pairlearn._data.targets.quantiles import Atoms, Quantiles
 from pairlearn._data.targets.target import as_target
-from pairlearn._inference.papers.approximation import UNIFORM, Weights, chosen_weights
-from pairlearn._inference.papers.risk_weights import fixed_balance
-from pairlearn._losses.bregman import BUILT_IN, as_generator, bounded_link
-from pairlearn._losses.links import Logistic
+from pairlearn._estimators.links import Logistic
+from pairlearn._papers.bregman import BUILT_IN, as_generator, bounded_link
+from pairlearn._papers.uncoupled import UNIFORM, Weights, chosen_weights, fixed_balance
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn.torch._base import PairLoss, both, outcomes, single, weights
+from pairlearn.torch._losses import PairLoss, both, outcomes, single, weights
 
 _GENERATORS: dict[str, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]] = {
     "squared": lambda h, _: (h * h, 2 * h),

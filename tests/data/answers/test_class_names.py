@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from pairlearn import InputError, PairClassifier, PairlearnWarning, Similarities, save
 from pairlearn._cli.main import main
-from pairlearn._data.answers.class_names import refuse_measurements, unified
+from pairlearn._data.answers.labels import refuse_measurements, unified
 from tests.synthetic import bands
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.relevance import Relevance
+from pairlearn._data.encoders.prompts import Relevance
 from pairlearn._data.encoders.style import MEASURES, Style
 from pairlearn._data.tables.frames import as_table
 from tests.media import reviews

@@ -5,7 +5,7 @@ import pytest
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, Target
 from pairlearn._data.tables.missing_codes import class_codes, missing_codes
-from pairlearn._files.inputs.files import Inputs
+from pairlearn._io.files import Inputs
 from tests.reading import FRUIT, write
 
 AGES, RATINGS, WAGES = np.arange(18, 91), np.arange(1, 8), np.geomspace(8e3, 4e5, 50).round()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pairlearn import InputError, PairlearnWarning
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
-from pairlearn._data.tables.parsing.dialect import Dialect
+from pairlearn._data.tables.notation import Dialect
 
 
 def table(cells, habit="commas", other=None, **hints):

@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairlearn._data.answers.base import read_only
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._data.answers.pairs import Pairs, draw_pairs
+from pairlearn._data.answers.pairs import Pairs, draw_pairs, read_only
 from pairlearn._data.tables.table import Table
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, listing

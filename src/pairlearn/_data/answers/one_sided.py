@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from pairlearn._data.answers.base import Answers, positions, read_only
-from pairlearn._data.layouts.lone import read_side
-from pairlearn._data.layouts.search import Choices
+from pairlearn._data.answers.pairs import Answers, positions, read_only
 from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.ids import Ids
+from pairlearn._layouts.one_sided import read_side
+from pairlearn._layouts.search import Choices
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe

@@ -4,8 +4,7 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from pairlearn._data.answers.base import read_only
-from pairlearn._data.answers.pairs import Pairs, draw_pairs
+from pairlearn._data.answers.pairs import Pairs, draw_pairs, read_only
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

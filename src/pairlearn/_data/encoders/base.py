@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 from numpy.typing import NDArray
 
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.records import Record
+from pairlearn._utils.checks import Record
 from pairlearn._utils.types import Floats, Singles
 
 Scaling = Literal["tamed", "straight", "none"]

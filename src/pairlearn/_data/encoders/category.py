@@ -16,8 +16,8 @@ from pairlearn._data.encoders.base import (
 from pairlearn._data.tables.cells import level_positions
 from pairlearn._data.tables.contacts import aliased
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.checks import Record, strings
 from pairlearn._utils.errors import count, listing
-from pairlearn._utils.records import Record, strings
 from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import Private
 

@@ -10,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.encoders.base import LENGTH, EncoderOptions
-from pairlearn._data.encoders.pretrained import ONE_AT_A_TIME, Pretrained, running
-from pairlearn._data.encoders.text import as_strings, free_text, tidy
-from pairlearn._data.encoders.vector_cache import Cache
+from pairlearn._data.encoders.pretrained import ONE_AT_A_TIME, Cache, Pretrained, running
+from pairlearn._data.encoders.tfidf import as_strings, free_text, tidy
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
+from pairlearn._utils.checks import Record, field
 from pairlearn._utils.errors import count
 from pairlearn._utils.extras import require_text
-from pairlearn._utils.records import Record, field
 from pairlearn._utils.threads import BUDGET
 from pairlearn._utils.types import Singles
 

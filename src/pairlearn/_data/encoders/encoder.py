@@ -1,28 +1,101 @@
-"""How a table becomes a matrix, learned at fitting and repeated at prediction."""
+"""How a table becomes a matrix, learned at fitting and repeated at prediction.
+
+The columns of a wide sparse matrix, which are scaled but never centred, so zeros stay zeros.
+
+Another model's scores, as a table of features.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 
 from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions, Runtime
 from pairlearn._data.encoders.category import filled
 from pairlearn._data.encoders.kinds import fit_columns
 from pairlearn._data.encoders.number import Number, standardised
 from pairlearn._data.encoders.pretrained import Pretrained
-from pairlearn._data.encoders.relevance import Relevance
-from pairlearn._data.encoders.sparse_columns import NARROW, SparseColumns
+from pairlearn._data.encoders.prompts import Relevance
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.errors import InputError, listing
-from pairlearn._utils.threads import blocks, each
+from pairlearn._utils.checks import Record, require
+from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.threads import blocks, map_in_threads
 from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import warn
+
+NARROW = 256
+"""A matrix with no more columns than this is read as ordinary numbers, in blocks of rows."""
+_REACH = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumns(ColumnEncoder):
+    """It stands for the whole table, and so is not among `ENCODERS`."""
+
+    kind, holds = "sparse", "number"
+    name = "0"
+
+    scales: Floats
+
+    @classmethod
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
+        """Columns share one scale, as TF-IDF's should, unless one is in quite another unit."""
+        matrix = _checked(table)
+        largest = np.zeros(table.width)
+        np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
+        if options.scaling == "none":
+            return cls(np.ones(table.width))
+        if not largest.any():
+            return None
+        usual = np.median(largest[largest > 0])
+        return cls(np.where(largest > 0, np.clip(usual, largest / _REACH, largest * _REACH), usual))
+
+    @property
+    def width(self) -> int:
+        return len(self.scales)
+
+    def encode(self, table: SourceTable) -> Any:
+        """An entry that is NaN counts as 0."""
+        matrix = _checked(table)
+        with np.errstate(over="ignore"):
+            values = np.clip(matrix.data / self.scales[matrix.indices], -1e12, 1e12)
+        return sparse.csr_array(
+            (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
+        )
+
+    def state(self) -> Record:
+        """The model file keeps the scales as an array of their own."""
+        return {}
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        require((state["scales"] > 0).all(), "the scales of its columns are impossible")
+        return cls(state["scales"])
+
+
+def _checked(table: SourceTable) -> Any:
+    matrix = table.matrix
+    if matrix is None:
+        matrix = np.column_stack([table.numbers(name) for name in table.columns])
+    matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    if (infinite := np.isinf(matrix.data)).any():
+        at = int(infinite.argmax())
+        row = int(np.searchsorted(matrix.indptr, at, "right")) - 1
+        raise InputError(
+            f"{table.place(row, str(matrix.indices[at]))}: the value is infinite. Replace it with "
+            "a finite number."
+        )
+    matrix.data[np.isnan(matrix.data)] = 0
+    return matrix
+
 
 _LEAST_EMBEDDING = 48
 _CACHE_CELLS = 2**16
@@ -171,7 +244,7 @@ class Encoder:
             matrix[rows] = standardised(numbers[rows], centres, spreads, tamed)
             return not np.isinf(numbers[rows]).any()
 
-        return all(each(fill, blocks(table.n_rows, max(1, _CACHE_CELLS // self.width))))
+        return all(map_in_threads(fill, blocks(table.n_rows, max(1, _CACHE_CELLS // self.width))))
 
     def encode_new(self, table: SourceTable, user: str) -> Singles:
         """Encode rows to predict, and say what is lost. `user` names the estimator in messages."""
@@ -249,3 +322,36 @@ def _is_empty(table: SourceTable, feature: ColumnEncoder, encoded: Singles) -> b
     if feature.holds != "text" and not (np.isnan(encoded[0]) and np.isnan(encoded).all()):
         return False
     return feature.holds == "number" or not filled(table, feature.name).count()
+
+
+def as_columns(scores: Any) -> Any:
+    """Make one list of scores a column, and a PyTorch tensor an array. A table stays as it is."""
+    if hasattr(scores, "detach"):
+        scores = scores.detach().cpu().double().numpy()
+    if isinstance(scores, list | tuple):
+        scores = np.array(scores, dtype=object)
+    if len(getattr(scores, "shape", ())) != 1:
+        return scores
+    # A lazy series has to stay lazy. Any other loses its name, which new scores may not share.
+    if hasattr(scores, "compute"):
+        return scores.to_frame(0) if hasattr(scores, "to_frame") else scores[:, None]
+    return np.asarray(scores)[:, None]
+
+
+def encode_scores(encoder: Encoder, table: SourceTable, user: str) -> Singles:
+    check_scores(table, encoder, features := encoder.encode_new(table, user))
+    return features
+
+
+def check_scores(table: SourceTable, encoder: Encoder, features: Singles) -> None:
+    """Refuse encoded scores that are not all numbers."""
+    for feature in encoder.features:
+        if feature.holds != "number" or encoder.is_sparse:
+            raise InputError(
+                f"{table.source}, column {quote(feature.name)} does not hold scores. Give only the "
+                "other model's outputs, as a dense table of numbers."
+            )
+    if (empty := np.isnan(features)).any():
+        row, column = np.argwhere(empty)[0].tolist()
+        place = table.place(row, encoder.features[column].name)
+        raise InputError(f"{place}: the score is missing. Score that item, or leave it out.")

@@ -16,10 +16,10 @@ from pairlearn._data.encoders.base import (
     Probes,
     UnusableColumnError,
 )
-from pairlearn._data.tables.parsing.notation import DATE, MARKS, ORDERS, Notation, Numbers
+from pairlearn._data.tables.notation import DATE, MARKS, ORDERS, Notation, Numbers
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.checks import Record, field, require
 from pairlearn._utils.errors import InputError, count, quote
-from pairlearn._utils.records import Record, field, require
 from pairlearn._utils.types import Floats, Ints, Singles
 from pairlearn._utils.warnings import Private
 

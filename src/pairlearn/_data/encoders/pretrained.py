@@ -1,11 +1,16 @@
-"""What the encoders with a pretrained model share: finding it, checking it, and running it."""
+"""What the encoders with a pretrained model share: finding it, checking it, and running it.
+
+Embeddings that are already worked out, by a digest of the model and the content.
+"""
 
 import re
+import sqlite3
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from threading import RLock
@@ -14,13 +19,78 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from pairlearn._data.encoders.base import ColumnEncoder, Runtime
-from pairlearn._data.encoders.vector_cache import Cache
-from pairlearn._utils.devices import find_device, threads_restored
+from pairlearn._utils.checks import Record, field, numbers, require
 from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.extras import find_device, threads_restored
 from pairlearn._utils.progress import progress_display
-from pairlearn._utils.records import Record, field, numbers, require
 from pairlearn._utils.threads import BUDGET, blocks
 from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.warnings import Private, warn
+
+_MOST_IN_MEMORY, _MOST_ON_DISK = 50_000, 1_000_000
+_DROP_OLDEST = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
+
+
+class Cache:
+    """In memory. The oldest entries give way to new ones."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[bytes, bytes] = OrderedDict()
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return {key: self._entries[key] for key in keys if key in self._entries}
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        self._entries.update(entries)
+        while len(self._entries) > _MOST_IN_MEMORY:
+            self._entries.popitem(last=False)
+
+
+class OnDisk(Cache):
+    """One SQLite file, which processes may share. With none, or if it fails, memory serves."""
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__()
+        self._path = path
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        rows = self._run(("SELECT key, vector FROM vectors WHERE key = ?", [k]) for k in keys)
+        return dict(rows) | super().get(keys)
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        added = (("REPLACE INTO vectors VALUES (?, ?)", entry) for entry in entries.items())
+        self._run([*added, (_DROP_OLDEST, [_MOST_ON_DISK])])
+        if self._path is None:
+            super().put(entries)
+
+    def _run(self, statements: Iterable[tuple[str, Sequence[Any]]]) -> list[Any]:
+        if self._path is None:
+            return []
+        try:
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path, timeout=30)) as file, file:
+                file.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
+                return [row for statement in statements for row in file.execute(*statement)]
+        except (OSError, sqlite3.Error) as error:
+            warn(
+                "no_cache",
+                "The cache {where} can't be used ({cause}), so photos are embedded anew. Delete "
+                "it, or set PAIRLEARN_CACHE to another folder or to off.",
+                where=Private.file(self._path),
+                cause=getattr(error, "strerror", None) or error,
+            )
+            self._path = None
+            return []
+
+
+@cache
+def on_disk(setting: str | None) -> OnDisk:
+    """Return the cache for this value of PAIRLEARN_CACHE. One that fails says so once."""
+    from platformdirs import user_cache_path
+
+    folder = setting or user_cache_path("pairlearn", appauthor=False)
+    return OnDisk(None if setting == "off" else Path(folder, "photos.sqlite"))
+
 
 _HUB_NAME, _COMMIT = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?"), re.compile("[0-9a-f]{40}")
 _N_DIGITS = 32
@@ -32,7 +102,7 @@ ONE_AT_A_TIME = RLock()
 """A tokenizer fails if two threads use it at once, and one model keeps all cores busy."""
 
 
-class Model(Protocol):
+class Embedder(Protocol):
     repository: str
     """Its full name on the hub, or its folder."""
 
@@ -92,7 +162,7 @@ class Pretrained(ColumnEncoder):
 
     @property
     @abstractmethod
-    def model_class(self) -> type[Model]:
+    def model_class(self) -> type[Embedder]:
         """What loads and runs the model."""
 
     def with_runtime(self, runtime: Runtime) -> Self:
@@ -207,7 +277,7 @@ def _changes(folder: Path) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=3)
 def _load(
-    kind: type[Model], expected: str, location: str, revision: str | None, device: Any, _: object
+    kind: type[Embedder], expected: str, location: str, revision: str | None, device: Any, _: object
 ) -> Loaded:
     try:
         with _quietly():
@@ -225,7 +295,7 @@ def _load(
     return Loaded(model, revision or _commit(model), vectors.shape[1], fingerprint, digest)
 
 
-def _commit(model: Model) -> str | None:
+def _commit(model: Embedder) -> str | None:
     """The hub's cache keeps each revision's files in a folder that is named after the commit."""
     from huggingface_hub import try_to_load_from_cache
 

@@ -1,19 +1,42 @@
-"""Free text as TF-IDF."""
+"""Free text as TF-IDF.
+
+What the encoders of free text share.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from pairlearn._data.encoders.base import LENGTH, N_PROBED, ColumnEncoder, EncoderOptions, Probes
 from pairlearn._data.encoders.category import filled
-from pairlearn._data.encoders.text import as_strings, free_text
-from pairlearn._data.tables.cells import UNSPACED
+from pairlearn._data.tables.cells import UNSPACED, is_wordy
 from pairlearn._data.tables.contacts import masked, masked_with_owners
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.checks import Record, field, numbers, strings
 from pairlearn._utils.errors import count
-from pairlearn._utils.records import Record, field, numbers, strings
 from pairlearn._utils.types import Floats, Singles
+
+
+def free_text(table: SourceTable, name: str) -> pl.Series | None:
+    """Return the column if it has several words a cell, and is too varied to be categories."""
+    if name in table.categorical or (text := filled(table, name)).n_unique() < 2:
+        return None
+    cells = text.drop_nulls()
+    varied = cells.n_unique() > min(len(cells) / 2, 1_000)
+    return text if varied and is_wordy(cells) else None
+
+
+def as_strings(text: pl.Series) -> Any:
+    return text.fill_null("").str.normalize("NFC").to_numpy()
+
+
+def tidy(table: SourceTable, name: str) -> pl.Series:
+    """Return a column without the differences that saving a file can make, and "" where empty."""
+    text = filled(table, name).fill_null("").str.normalize("NFC")
+    return text.str.replace_all(r"\r\n?", "\n").str.strip_chars()
+
 
 _FEWEST_TERMS, _MOST_TERMS = 300, 2_500
 _MOST_CELLS = 100_000_000

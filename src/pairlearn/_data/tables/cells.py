@@ -1,4 +1,7 @@
-"""Columns of frames, arrays and files in one form: numbers, or text with empty cells."""
+"""Columns of frames, arrays and files in one form: numbers, or text with empty cells.
+
+The names of image files.
+"""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -16,6 +19,15 @@ from numpy.typing import NDArray
 from pairlearn._data.tables.contacts import ALIAS, alias_of
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.types import Floats, Ints
+
+ENDING = r"(?i)\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|hei[cf])$"
+"""HEIC can't be read. It is here so that such a photo is refused by name, and not passed over."""
+
+
+def name_images(cells: pl.Series) -> bool:
+    """Whether most of the filled cells do."""
+    return bool(2 * cells.str.contains(ENDING).sum() > cells.count())
+
 
 Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""

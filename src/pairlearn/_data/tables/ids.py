@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data.tables.cells import bare_numbers
+from pairlearn._data.tables.cells import ENDING, bare_numbers, name_images
 from pairlearn._data.tables.frames import as_column_table
-from pairlearn._data.tables.image_names import ENDING, name_images
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Ints

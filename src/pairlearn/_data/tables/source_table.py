@@ -16,8 +16,7 @@ from scipy import sparse
 
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.cells import Column
-from pairlearn._data.tables.parsing.dialect import Dialect
-from pairlearn._data.tables.parsing.notation import DATE, Notation, Numbers, read_numbers
+from pairlearn._data.tables.notation import DATE, Dialect, Notation, Numbers, read_numbers
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Floats, Ints

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
-from pairlearn._data.tables.row_weights import effective_rows
+from pairlearn._data.tables.rows import effective_rows
 from pairlearn._data.targets import brackets
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError

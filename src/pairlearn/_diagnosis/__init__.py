@@ -1,1 +1,0 @@
-"""Summaries by which to judge a fit with no label. None holds a row or an id."""

@@ -1,0 +1,1 @@
+"""A fit's result to bytes, and back. docs/files.md describes the format."""

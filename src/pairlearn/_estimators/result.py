@@ -1,0 +1,173 @@
+"""What a fit leaves: all that predicting, the report and the model file need.
+
+From scores to values or classes. The default regressor's output is a `Link`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from pairlearn._classes.naming import Classes
+from pairlearn._classes.similarity_task import reordering
+from pairlearn._data.dask_collections import as_rows
+from pairlearn._data.encoders.encoder import Encoder, as_columns, encode_scores
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._data.tables.table import Table
+from pairlearn._data.targets.quantiles import Quantiles
+from pairlearn._data.targets.target import Target
+from pairlearn._diagnostics.record import Diagnostics
+from pairlearn._estimators.links import Logistic
+from pairlearn._score.bases import Score
+from pairlearn._score.fit_data import check_rows, every_score
+from pairlearn._utils import checks
+from pairlearn._utils.types import Floats, Ints, Names
+from pairlearn._values.link import GroupLinks, through_links
+
+
+@dataclass(frozen=True)
+class _Uncoupled:
+    """The output of one of Xu et al.'s regressors."""
+
+    quantiles: Quantiles
+
+    def target(self) -> Target | None:
+        return self.quantiles.target()
+
+
+@dataclass(frozen=True)
+class Direct(_Uncoupled):
+    """RA's score is the value, or is taken between bounds to give it."""
+
+    bounds: Logistic | None
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores if self.bounds is None else self.bounds(scores)[0]
+
+
+@dataclass(frozen=True)
+class ByLevel(_Uncoupled):
+    """TT's score gives a level in its logistic form, which has bounds, and else the value."""
+
+    bounds: Logistic | None
+
+    def mean(self, scores: Floats) -> Floats:
+        if self.bounds is None:
+            # F is level beyond the target's range, so the risk says nothing there.
+            return np.clip(scores, *self.quantiles.values[[0, -1]])
+        return self.quantiles.atoms().smooth_ppf(self.bounds(scores)[0])
+
+
+@dataclass(frozen=True)
+class ByRank(_Uncoupled):
+    """The target's quantile at the share of the rows whose score is lower."""
+
+    scores: Floats
+    levels: Floats
+
+    def mean(self, scores: Floats) -> Floats:
+        return self.quantiles.ppf(np.interp(scores, self.scores, self.levels))
+
+
+_Output = TypeVar("_Output")
+
+
+@dataclass(frozen=True)
+class FitResult(Generic[_Output]):
+    """It holds no row and no id."""
+
+    encoder: Encoder
+    score: Score
+    output: _Output
+    summary: dict[str, Any]
+    judges: Table | None = None
+    diagnostics: Diagnostics | None = None
+    warnings: list[str] | None = None
+    """The fit's, with nothing private. A file from before format 4 lacks them, and diagnostics."""
+    estimator: str = ""
+    """The name of the public class."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    groups: GroupLinks | None = None
+    """If each group has a target of its own. `output` is then that of all together."""
+    effects: Table | None = None
+    """Those of the controls, if the answers had any."""
+    warning_codes: frozenset[str] = frozenset()
+    """The kinds of `warnings`."""
+    value_name: str | None = None
+    """The name of the target's column, or of the labels'. Files before format 7 lack these two."""
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it is not by one of the papers' methods."""
+        return self.estimator in ("PairRegressor", "PairClassifier")
+
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.output, Classes)
+
+    @property
+    def has_folds(self) -> bool:
+        return self.is_default and self.parameters["n_folds"] != 0
+
+    @property
+    def flip(self) -> float:
+        given = self.parameters.get("flip_probability", 0.0)
+        return checks.flip_probability(given, "flip_probability")
+
+    def as_given(self, X: Any) -> Any:
+        """Return `X` as something that has rows and columns."""
+        return as_columns(X) if self._takes_scores else X
+
+    def scores(self, X: Any, source: str = "X") -> Floats:
+        """With `groups`, a last column has each row's group."""
+        encode = encode_scores if self._takes_scores else Encoder.encode_new
+        rows = as_rows(self.as_given(X), source)
+        check_rows(rows, self.encoder, self.estimator)
+        scores = every_score(rows, partial(encode, self.encoder, user=self.estimator), self.score)
+        if self.groups is None:
+            return scores
+        places = rows.total(partial(_group_places, self.encoder, self.groups, self.estimator))
+        return np.column_stack([scores, np.concatenate(places)])
+
+    def values(self, scores: Floats) -> Floats:
+        return self._linked(scores, lambda output, own: output.mean(own[:, 0]))
+
+    def interval(self, scores: Floats, coverage: float) -> Floats:
+        return self._linked(
+            scores, lambda link, own: link.interval(own[:, 0], coverage, link.spreads(own))
+        )
+
+    def quantiles(self, scores: Floats, levels: Floats) -> Floats:
+        return self._linked(
+            scores, lambda link, own: link.quantiles(own[:, 0], levels, link.spreads(own))
+        )
+
+    def order(self, scores: Floats) -> Floats:
+        """Return numbers that rise with the predictions."""
+        return scores[:, 0] if self.groups is None else self.values(scores)
+
+    def _linked(self, scores: Floats, work: Callable[[Any, Floats], Floats]) -> Floats:
+        return through_links(self.output, self.groups, scores, work)
+
+    @property
+    def _takes_scores(self) -> bool:
+        return self.parameters.get("model") == "scores"
+
+
+def _group_places(
+    encoder: Encoder, groups: GroupLinks, user: str, block: SourceTable, _: Ints
+) -> list[Floats]:
+    return [groups.places(encoder.matched(block, user) if encoder.features else block)]
+
+
+def renamed(result: FitResult[Classes], names: Names, named: bool) -> FitResult[Classes]:
+    """Give each class its name, and put everything in the order of the names."""
+    order = np.argsort(names)
+    return replace(
+        result,
+        score=result.score @ reordering(order),
+        output=result.output.renamed(names, named),
+        diagnostics=result.diagnostics and result.diagnostics.reordered(order),
+    )

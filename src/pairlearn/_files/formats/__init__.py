@@ -1,1 +1,0 @@
-"""Bytes to a table and back: CSV, xlsx, Parquet and JSON."""

@@ -1,1 +1,0 @@
-"""The default fit's stages, and the result that every fit leaves."""

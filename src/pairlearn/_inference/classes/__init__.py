@@ -1,1 +1,0 @@
-"""The compared items' classes."""

@@ -1,1 +1,0 @@
-"""Folds of items, and what the two tasks do differently on them."""

@@ -1,1 +1,0 @@
-"""How well scores predict answers or the truth, and the naming of classes."""

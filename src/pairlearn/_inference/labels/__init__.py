@@ -1,1 +1,0 @@
-"""What a few true labels add to the answers."""

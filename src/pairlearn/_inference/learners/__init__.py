@@ -1,1 +1,0 @@
-"""Each kind of model, tuned on held-out answers, and their blend."""

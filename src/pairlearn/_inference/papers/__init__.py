@@ -1,1 +1,0 @@
-"""The papers' risks and their search for a penalty."""

@@ -1,1 +1,0 @@
-"""Draws of the latent values from their posterior."""

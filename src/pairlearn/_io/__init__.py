@@ -1,0 +1,1 @@
+"""Files in and out: their formats, and the public readers."""

@@ -1,0 +1,1 @@
+"""From bytes to a table, one format a file."""

@@ -1,0 +1,133 @@
+"""Text with separators, as a grid of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.tables.notation import Habit, read_numerals
+from pairlearn._io.formats.grid import Grid
+from pairlearn._utils import limits
+from pairlearn._utils.errors import InputError
+
+# A comma comes last, since it is the likeliest to stand inside cells.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_INSIDE = r'[^"]*+(?:""[^"]*+)*+'
+_DECLARED = re.compile(r'(?i)"?sep=([\t!#-~ ])"?[,;\t]*\n')
+_NONE = "\x1f"
+_SAMPLE, _SAMPLE_LINES = 2**22, 200
+
+
+def read_delimited(
+    text: str, source: str, separator: str | None = None, first_line: int = 1
+) -> tuple[Grid, Habit, str]:
+    """Return the cells, what the separator implies for numbers, and its description."""
+    body = text.lstrip("\n")
+    first_line += len(text) - len(body)
+    if separator is None:
+        separator = separator_of(body)
+        if declared := _DECLARED.match(body):
+            body, first_line = body[declared.end() :], first_line + 1
+    body = body.rstrip("\n \x1a") + "\n"
+    grid = _regular(body, separator, source, first_line) or _any(
+        body, separator, source, first_line
+    )
+    if separator == _NONE:
+        quoted = re.search(r'(?m)^"[^"\n]*\d,\d', body[:_SAMPLE]) and not body.startswith('"')
+        return grid, "commas" if quoted else "unknown", "one column"
+    habits: dict[str, Habit] = {",": "commas", ";": "semicolons"}
+    description = f"separated by {_SEPARATORS.get(separator, repr(separator))}"
+    return grid, habits.get(separator, "unknown"), description
+
+
+def header_line(names: Sequence[str | None], separator: str) -> str:
+    return separator.join('"{}"'.format((name or "").replace('"', '""')) for name in names) + "\n"
+
+
+def quoted_spans(block: bytes, separator: str) -> list[int]:
+    """Return the start and the end of each quoted cell. The last may be cut short."""
+    cell = rf'(?<![^{re.escape(separator)}\n]) *+"{_INSIDE}"?'
+    return [end for found in re.finditer(cell.encode(), block) for end in found.span()]
+
+
+def separator_of(text: str) -> str:
+    """Unless one is declared, choose the sign that is in the most lines, and then most evenly."""
+    if declared := _DECLARED.match(text := text.lstrip("\n")):
+        return declared[1]
+    sample = re.sub(r'"[^"]*"', "q", text[:_SAMPLE]).split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    lines = [line.strip(" ") for line in sample if line.strip() and line[0] != "#"] or sample[:1]
+
+    def merit(sign: str) -> tuple[int, int]:
+        if not any(sign in line.strip() for line in lines):
+            return 0, 0  # Tabs that only pad the lines
+        counts = Counter(line.count(sign) for line in lines if sign in line)
+        return counts.total(), max(counts.values(), default=0)
+
+    best = max(_SEPARATORS, key=merit)
+    if best == ",":  # The commas in one column of numbers are no separators.
+        numerals = read_numerals(pl.Series([line[:100] for line in lines if "," in line]))
+        if numerals["."].fill_null(numerals[","]).is_not_null().all():
+            return _NONE
+    return best if merit(best)[0] >= min(2, len(lines) / 2) else _NONE
+
+
+def _regular(text: str, separator: str, source: str, first_line: int) -> Grid | None:
+    """Polars pads a short row in silence, so it gets only text whose separators all add up."""
+    edge = re.escape(separator) + r"\n"
+    bare = re.sub(rf'"(?<![^{edge}]"){_INSIDE}"(?=[{edge}])', "", text)  # Without quoted cells
+    if '"' in bare:
+        return None
+    width, height = bare.count(separator, 0, bare.index("\n")) + 1, bare.count("\n")
+    limits.check_columns(width, source)
+    if bare.count(separator) != height * (width - 1):
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.read_csv(
+            text.encode(), has_header=False, infer_schema=False, separator=separator
+        )
+        if frame.shape == (height, width):
+            return Grid(frame, first_line)
+    return None
+
+
+def _any(text: str, separator: str, source: str, first_line: int) -> Grid:
+    rows: list[list[str]] = []
+    # Spaces may surround a quoted cell, and a file with tabs may not quote at all.
+    edge = re.escape(separator) + r"\n"
+    around = rf'(?<![^{edge}]) *+("{_INSIDE}") *+(?=[{edge}])'
+    usual = csv.field_size_limit(limits.CELL_LENGTH)
+    try:
+        for attempt in range(2 + (separator == "\t")):
+            rows.clear()
+            reader = csv.reader(
+                io.StringIO(re.sub(around, r"\1", text) if attempt == 1 else text),
+                delimiter=separator,
+                strict=True,
+                skipinitialspace=True,
+                quoting=csv.QUOTE_NONE if attempt == 2 else csv.QUOTE_MINIMAL,
+            )
+            try:
+                rows.extend(reader)
+            except csv.Error as error:
+                place, cause = f"{source}, row {len(rows) + first_line}", str(error)
+                if "limit" in cause:
+                    raise limits.long_cell(place) from None
+            else:
+                break
+        else:
+            raise InputError(
+                f"{place}: the row can't be read ({cause}). Close each quoted cell, and double any "
+                "quotation mark inside it."
+            )
+    finally:
+        csv.field_size_limit(usual)
+    widths = np.array([len(cells) for cells in rows])
+    limits.check_extent(len(rows), int(widths.max()), int(widths.sum()), source)
+    columns = [pl.Series(str(j), cells, pl.String) for j, cells in enumerate(zip_longest(*rows))]
+    return Grid(pl.DataFrame(columns), first_line, widths)

@@ -1,0 +1,107 @@
+"""Any table in a file. Its content tells the format, whatever its name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pairlearn._data.tables.notation import Dialect, Habit
+from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._io.formats import sources
+from pairlearn._io.formats.delimited import read_delimited
+from pairlearn._io.formats.grid import find_table
+from pairlearn._io.formats.preflib import is_preflib, read_preflib
+from pairlearn._io.formats.records import JSON_START, read_json, read_parquet
+from pairlearn._io.formats.statistical import program_of, read_statistical
+from pairlearn._io.formats.study import SQLITE, Study, read_study
+from pairlearn._io.formats.workbook import read_sheet
+from pairlearn._utils.errors import quote
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about the files. Each settles only what a file leaves open."""
+
+    sheets: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+
+
+NO_HINTS = Hints()
+
+
+def read_table(
+    path: Path, hints: Hints = NO_HINTS, role: str = "items", expected: Collection[str] = ()
+) -> SourceTable:
+    """Read text as it is written. What a column means is decided by whoever uses it.
+
+    `role` picks a workbook's sheet, and the names in `expected` help to find the header.
+    """
+    return parse_table(sources.path_or_input(path), sources.name_of(path), hints, role, expected)
+
+
+def open_study(content: Path | bytes, source: str) -> Study:
+    """A plain file is opened in place, since another program may be writing to it."""
+    if isinstance(content, Path):
+        if not content.exists() or content.is_dir() or _is_database(content):
+            return Study.at(content)
+        content = sources.read_bytes(content)
+    packed = content.startswith(sources.GZIP)
+    return Study.in_memory(sources.gunzip(content, source) if packed else content, source)
+
+
+def question_in(content: Path | bytes, source: str) -> str | None:
+    """Return the question of a study that has been read already, or None for any other table."""
+    if isinstance(content, Path) and _is_database(content):
+        with Study.at(content, thorough=False) as study:
+            return study.heading().question
+    if isinstance(content, Path) and not content.is_file():  # A pipe can't be read again.
+        return None
+    if not sources.unpacked_start(content, source).startswith(SQLITE):
+        return None
+    with open_study(content, source) as study:
+        return study.heading().question
+
+
+def _is_database(path: Path) -> bool:
+    return path.is_file() and sources.read_span(path, slice(0, len(SQLITE))) == SQLITE
+
+
+def parse_table(
+    content: Path | bytes, source: str, hints: Hints, role: str, expected: Collection[str]
+) -> SourceTable:
+    if isinstance(content, Path):
+        if _is_database(content):
+            return _study_table(content, source)
+        content = sources.read_bytes(content)
+    packed = content.startswith(sources.GZIP)
+    content = sources.gunzip(content, source) if packed else content
+    if content.startswith(SQLITE):
+        return _study_table(content, source)
+    habit: Habit = "typed"
+    if sources.is_parquet(content):
+        table, form = read_parquet(content, source), "Parquet"
+    elif program := program_of(content):
+        table, form = read_statistical(content, source, program, hints.encoding), program
+    elif content.startswith(b"PK\x03\x04"):
+        grid, sheet = read_sheet(content, source, role, hints.sheets)
+        table, form = find_table(grid, source, expected), f"the sheet {quote(sheet)}"
+    else:
+        text, encoding = sources.decode(content, source, hints.encoding)
+        del content
+        if JSON_START.match(text):
+            table, form = read_json(text, source), "JSON"
+        elif is_preflib(text):
+            table, form = read_preflib(text, source), "PrefLib"
+        else:
+            grid, habit, form = read_delimited(text, source)
+            del text
+            table = find_table(grid, source, expected)
+        form += f", {encoding}"
+    dialect = Dialect(habit, hints.decimal, hints.dates, form + ", gzip" * packed)
+    return replace(table, dialect=dialect)
+
+
+def _study_table(content: Path | bytes, source: str) -> SourceTable:
+    with open_study(content, source) as study:
+        return read_study(study)

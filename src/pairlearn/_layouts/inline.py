@@ -1,0 +1,240 @@
+"""The table of items, where the table of answers holds them too.
+
+The prompt that a table of answers gives once, for all the replies in a row or a group.
+
+Which of the columns that describe the items holds their names, for a leaderboard.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from pairlearn._data.tables.cells import Column, as_text, factorised, is_wordy
+from pairlearn._data.tables.ids import Ids
+from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
+from pairlearn._layouts.controls import is_length
+from pairlearn._layouts.names import is_prompt
+from pairlearn._layouts.search import Layout, Place, Search, either, spelled
+from pairlearn._utils.distinct import distinct
+from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.types import Ints
+
+_ID = "\0id"
+"""No feature has this name."""
+
+
+@dataclass(frozen=True)
+class Items:
+    ids: Ids
+    features: SourceTable
+    numbered: bool = False
+    """Whether the ids are made up, as the table has none."""
+
+
+def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[Items, Ints]:
+    """Return the items in the order of their first mention, and the item of each cell.
+
+    A cell is place · n_rows + row. Without ids, items whose features are equal are one.
+    """
+    mentioned = np.zeros(len(places) * table.n_rows, bool)
+    mentioned[cells] = True
+    row, place = np.nonzero(mentioned.reshape(len(places), -1).T)
+    used = place * table.n_rows + row
+    features = {
+        name: _stacked([table.columns[each.features[name]] for each in places])[used]
+        for name in places[0].features
+    }
+    keys = {name: _comparable(column) for name, column in features.items()}
+    id_columns = [each.id for each in places if each.id]
+    ids = _stacked([table.text(name) for name in id_columns])[used] if id_columns else None
+    first = first_equal(keys.values() if ids is None else [_comparable(ids)])
+    if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
+        table.warn(
+            "varying_feature",
+            "{where}: {columns} can differ for one id, and so is no feature. To learn from it, "
+            "leave the ids out. If it sways the judges, make it a control, as with {option}.",
+            columns=listing(varying),
+            option=spelled(table, control=next(filter(is_length, varying), varying[0])),
+        )
+    mentions, item = distinct(first)
+    found = replace(
+        table,
+        columns={name: features[name][mentions] for name in features if name not in varying},
+        n_rows=len(mentions),
+        lines=None if table.lines is None else table.lines[row[mentions]],
+        origin=None,
+        whole=None,
+        codes={},
+        categorical=frozenset(
+            name for name, column in places[0].features.items() if column in table.categorical
+        ),
+    )
+    names = np.arange(1, len(mentions) + 1) if ids is None else ids[mentions]
+    by_cell = np.full(len(places) * table.n_rows, -1)
+    by_cell[used] = item
+    return Items(Ids(replace(found, columns={"id": names}), "id"), found, ids is None), by_cell
+
+
+def _stacked(columns: list[Column]) -> Column:
+    if any(isinstance(column, pl.Series) for column in columns):
+        return pl.concat([as_text(column).rename("") for column in columns])
+    return np.concatenate(columns)
+
+
+def _comparable(column: Column) -> pl.Series:
+    """One side's 26 is the other's 26.0, and an accent can be written in two ways.
+
+    Return a number for each cell, which equal cells share.
+    """
+    cells, at = factorised(as_text(column).fill_null(""))
+    plain = cells.str.replace(r"^(-?[0-9]+)\.0$", "${1}").str.normalize("NFC")
+    return pl.Series(factorised(plain)[1][at])
+
+
+def first_equal(keys: Iterable[pl.Series]) -> Ints:
+    """Return, for each row, the first with the same keys."""
+    frame = pl.DataFrame({str(j): key for j, key in enumerate(keys)})
+    first = frame.with_row_index("row").select(pl.col("row").min().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.intp)
+
+
+def merged(parts: Sequence[Items]) -> tuple[Items, list[Ints]]:
+    """Join the items of several tables of answers. Also return where each one's items went."""
+    first = parts[0]
+    for part in parts:
+        if part.numbered != first.numbered or set(part.features.columns) != set(
+            first.features.columns
+        ):
+            kinds = (
+                f"{each.features.source} has {'no ids' if each.numbered else 'ids'} and the "
+                f"features {listing(each.features.columns) or 'none'}"
+                for each in (first, part)
+            )
+            raise InputError(
+                f"{', but '.join(kinds)}. Give every file the same, or give ITEMS first."
+            )
+    columns = {
+        name: _stacked([part.features.columns[name] for part in parts])
+        for name in first.features.columns
+    }
+    place = Place(None if first.numbered else _ID, {name: name for name in columns})
+    columns[_ID] = _stacked([part.ids.text for part in parts])
+    ends = np.cumsum([len(part.ids) for part in parts])
+    lines = [k * FILE_LINES + np.asarray(part.features.lines) for k, part in enumerate(parts)]
+    table = replace(
+        first.features,
+        columns=columns,
+        n_rows=int(ends[-1]),
+        source="PAIRS",
+        lines=np.concatenate(lines),
+        files=[part.features.source for part in parts],
+        origin=None,
+    )
+    items, item = items_within(table, [place], np.arange(table.n_rows))
+    return items, np.split(item, ends[:-1])
+
+
+def with_prompt(search: Search, layout: Layout) -> Layout:
+    """Make it a feature of each reply.
+
+    Only its name shows it, as other text in the row may be a judge's reason for the answer.
+    """
+    table, own = search.table, layout.places[0].features
+    found = search.lists.get("prompt", [])
+    if found and (search.ids is not None or not own):
+        raise InputError(
+            f"{table.source} has ids in place of the replies, so its column {quote(found[0])} "
+            "can't be their prompt. Put the prompt in a column of the items, beside each reply."
+        )
+    if search.ids is not None:
+        return layout
+    if not found and not layout.alike and any(is_wordy(table.columns[k]) for k in own.values()):
+        spare = filter(is_prompt, [*search.free, *search.taken.get("group", [])])
+        found = [name for name in spare if is_wordy(table.columns[name], 1) and name not in own]
+    search.keep("prompt", found)
+    shared = {name: name for name in found}
+    return replace(layout, places=[replace(x, features=shared | x.features) for x in layout.places])
+
+
+_MOST_ANSWERS = 20_000
+_RECURRING = 4
+"""An item that is worth ranking is in this many answers."""
+_SURPRISING = 5
+"""If chance would pair a value with itself this often, and it never is, that is by design."""
+
+
+def with_names(search: Search, layout: Layout) -> Layout:
+    """Take a feature for the ids if it explains the others, and read no features beside ids.
+
+    It does if each other one is fixed for an id, or belongs to a single answer as a reply does.
+    Otherwise each set of features is an item, and where both readings hold the user is asked.
+    """
+    if not layout.places[0].id:
+        if "features" in search.lists or not (feature := _naming_feature(search, layout)):
+            return layout
+        layout = replace(layout, places=[Place(each.features[feature]) for each in layout.places])
+        search.keep("names", [each.id for each in layout.places if each.id])
+    search.taken.pop("features", None)
+    return replace(layout, places=[Place(each.id) for each in layout.places])
+
+
+def _naming_feature(search: Search, layout: Layout) -> str | None:
+    table, features = search.table, list(layout.places[0].features)
+    if len(features) < 2:
+        return None
+    step = len(layout.first) // _MOST_ANSWERS + 1
+    cells = np.append(layout.first[::step], layout.second[::step])
+    text = {
+        name: pl.concat([table.text(p.features[name]).rename("") for p in layout.places])[cells]
+        for name in features
+    }
+    value = {name: first_equal([text[name]]) for name in features}
+    replies = [name for name in features if is_wordy(text[name], 4) and not _recurs(value[name])]
+    labels = [
+        name
+        for name in features
+        if _recurs(value[name])
+        and not text[name].has_nulls()
+        and _parts_pairs(value[name], text[name], bool(replies))
+    ]
+    # A label that another fixes, as a model fixes its maker, names no item.
+    for name in reversed(labels.copy()):
+        if any(
+            (value[name][value[other]] == value[name]).all() for other in labels if other != name
+        ):
+            labels.remove(name)
+    readings = [[each.features[name] for each in layout.places] for name in labels]
+    whole = first_equal(text.values())
+    profiles = _recurs(whole) and not any(np.array_equal(whole, value[name]) for name in labels)
+    if len(labels) < 2 and not (labels and profiles):
+        return next(iter(labels), None)
+    if len(layout.places) == 1:
+        options = [search.option(item=columns[0]) for columns in readings]
+    else:
+        roles = ("winner", "loser") if layout.winner_first else ("first", "second")
+        options = [search.option(**dict(zip(roles, two, strict=True))) for two in readings]
+    raise InputError(
+        f"{table.source}: the items could be named by {either(listing([n]) for n in labels)}, "
+        f"or by all of {listing(features)} together. Name the columns of the items, with "
+        f"{either(options)}. To rank each combination, give "
+        f"{search.option(features=search.taken['features'])}."
+    )
+
+
+def _recurs(value: Ints) -> bool:
+    """Return whether the typical mention is of a value that many answers are about."""
+    times = np.bincount(value)
+    return bool(times[times > 0].mean() >= _RECURRING)
+
+
+def _parts_pairs(value: Ints, text: pl.Series, beside_replies: bool) -> bool:
+    """Return whether a feature differs within pairs, as ids do and chance would not make it."""
+    first, second = value.reshape(2, -1)
+    numbers = text.cast(pl.Float64, strict=False)
+    if beside_replies and numbers.null_count():
+        return bool(np.mean(first == second) < 0.5)
+    by_chance = (np.bincount(value) ** 2).sum() / (2 * len(value))
+    amounts = bool((numbers % 1 > 0).any())
+    return bool(not amounts and by_chance >= _SURPRISING and (first != second).all())

@@ -1,1 +1,0 @@
-"""Losses: scores in; value, gradient and curvature out. No features and no I/O."""

@@ -1,1 +1,0 @@
-"""A fit's result to bytes, and back."""

@@ -1,0 +1,1 @@
+"""From features to a score: losses, bases, learners, cross-fitting and the blend."""

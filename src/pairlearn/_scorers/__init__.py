@@ -1,1 +1,0 @@
-"""Functions from features to scores, and the solvers that fit them to any loss."""

@@ -1,0 +1,1 @@
+"""Getting answers: a study, the pairs that it asks about, and its judges."""

@@ -1,0 +1,92 @@
+"""The organiser's page, and the fits behind it."""
+
+import io
+import re
+import time
+from urllib.parse import quote
+
+import pandas as pd
+
+from pairlearn._study.web import organiser_pages, refits
+
+
+def once(site, words):
+    for _ in range(1_200):
+        if words in (page := site.organiser()).text:
+            return page
+        time.sleep(0.1)
+    raise AssertionError(page.text)
+
+
+def table(page):
+    return pd.read_csv(io.BytesIO(page.body))
+
+
+def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
+    serve, texts, monkeypatch
+):
+    monkeypatch.setattr(organiser_pages, "_MOST_ITEMS", 30)
+    with serve("--per-judge 40") as site:
+        assert "Nobody has answered yet" in site.organiser().text
+        assert (len(table(site.organiser("answers.csv"))), site.progress()["n_judges"]) == (0, 0)
+        for name in ("a", "b", "c", "d", "e", "=1+1"):
+            judge = site.visitor(quote(name))
+            while judge.page.forms:
+                judge.press(
+                    "left" if (site.better(judge.page) == "left") == name.isalpha() else "right"
+                )
+    texts[["id", "text"]][::-1].to_csv("items.csv", index=False)
+    page = once(site := serve(fits=True), "From 240 answers")
+    assert "240 answers 0 skipped 6 people have begun 40 of 40 items judged" in page.text
+    assert re.search(r"=1\+1 40 0 [\d.]+ s \d+% reversed -(0\.[89]|1\.0)", page.text)
+    assert "The answers of 1 judge run against the others', and are turned round" in page.text
+    assert page.text.count("reversed") == 1
+    assert "Twice the answers would help" in page.text
+    assert "The other 10 are in the download" in page.text
+    ranking = table(site.organiser(page.links["The ranking"])).merge(texts)
+    assert ranking["worth"].corr(ranking["estimate"]) > 0.93
+    assert (ranking["worth"] / 39).between(
+        ranking["lower"] - 0.02, ranking["upper"] + 0.02
+    ).mean() > 0.8
+    assert re.findall(r"\bt\d+", page.text) == ranking["id"][:30].tolist()
+    answers = table(site.organiser(page.links["Download the answers"]))
+    pd.testing.assert_frame_equal(answers, site.answers())
+    assert answers["judge"].iloc[-1] == "'=1+1"
+    assert len(table(site.organiser(page.links["With skips and times"]))) == 240
+    judge = site.visitor("f")
+    for _ in range(60):
+        judge.press(site.better(judge.page))
+    answers, worth = site.answers(), texts.set_index("id")["worth"]
+    gaps = abs(answers["first"].map(worth) - answers["second"].map(worth))
+    by_sampling = gaps.groupby(answers["sampling"]).mean()
+    assert by_sampling["targeted"] < 0.7 * by_sampling["random"]
+
+
+def test_the_page_has_the_classes(serve, texts):
+    texts[["id"]].assign(text=texts["text"], size=texts["worth"] % 2 * 9 + texts.index % 3).to_csv(
+        "items.csv", index=False
+    )
+    with serve("--same --show-all") as site:
+        judge = site.visitor("a")
+        for _ in range(120):
+            judge.press("different" if sum(site.worths(judge.page)) % 2 else "same")
+    page = once(site := serve("--same --show-all", fits=True), "From 120 answers")
+    assert re.findall(r"Class \d · (\d+) items", page.text) == ["20", "20"]
+    found = table(site.organiser(page.links["The classes"])).merge(texts)
+    assert abs(found["estimate"].corr(found["worth"] % 2)) > 0.99
+
+
+def test_one_answer_is_called_luck_and_a_failed_fit_stops_no_judge(serve, monkeypatch):
+    def fails(*given):
+        raise MemoryError("no room")
+
+    review = refits.review
+    monkeypatch.setattr(refits, "review", fails)
+    judge = (site := serve(fits=True)).visitor("a")
+    judge.press("skip")
+    once(site, "could not be fitted (MemoryError: no room)")
+    monkeypatch.setattr(refits, "review", review)
+    assert judge.press().status == 200
+    text = once(site, "From 1 answer.").text
+    assert "So far this could be luck" in text
+    assert ("could not be fitted" in text, len(site.told)) == (False, 1)
