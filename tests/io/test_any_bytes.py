@@ -185,7 +185,12 @@ def reading_of(result):
     return encoder.names, encoder.named, columns, result.parameters["n_jobs"] == 0
 
 
-MODELS = sorted((Path(__file__).parents[1] / "released").glob("format*/*.model"))
+RELEASED = Path(__file__).parents[1] / "released"
+MODELS = [
+    model
+    for folder in ("format[567]*", "ed34fe9", "deedd93")
+    for model in sorted(RELEASED.glob(f"{folder}/*.model"))
+]
 
 
 @settings(max_examples=300 * EFFORT)

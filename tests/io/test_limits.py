@@ -15,7 +15,7 @@ from pairlearn import InputError, load
 from pairlearn._utils import limits
 from tests.io.forms import repacked, workbook
 
-MODEL = (Path(__file__).parents[1] / "released" / "format2" / "ra.model").read_bytes()
+MODEL = (Path(__file__).parents[1] / "released" / "deedd93" / "ra.model").read_bytes()
 BOOK, SHEET = workbook(Data=[["id", "x"], ["a", "1"]]), "xl/worksheets/sheet1.xml"
 MANY, LONG = range(limits.COLUMNS + 1), "x" * (limits.CELL_LENGTH + 1)
 

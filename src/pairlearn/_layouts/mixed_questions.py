@@ -14,9 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
-from scipy.sparse.linalg import cg
-from scipy.special import ndtri
 
 from pairlearn._data.tables.cells import as_text, factorised
 from pairlearn._data.tables.notation import read_numbers
@@ -27,6 +24,7 @@ from pairlearn._layouts.meanings import AnswerCells
 from pairlearn._layouts.search import GLANCE, Layout, Search, either, key, spelled
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, quote
+from pairlearn._utils.significance import Level
 from pairlearn._utils.types import Floats, Ints
 
 _LEAST_ALIKE = 0.3
@@ -92,7 +90,7 @@ def opposed_parts(
     one_way = total / np.sqrt(variance)
     evidence = np.triu(np.minimum(one_way, one_way.T))
     n_pairs = n_parts * (n_parts - 1) / 2
-    plain = np.argwhere(evidence > -ndtri(_FALSE_ALARMS / (n_pairs * n_tests)))
+    plain = np.argwhere(evidence > Level(_FALSE_ALARMS / (n_pairs * n_tests)).z)
     for two in sorted(plain, key=lambda two: -evidence[*two])[:_MOST_PARTS]:
         if all(_holds_across(votes, part, tried[two], taste, n_pairs) for taste in tastes):
             return Opposition(float(evidence[*two]), tried[two].tolist())
@@ -106,7 +104,7 @@ def _holds_across(votes: Votes, part: Ints, two: Ints, taste: Ints, n_pairs: flo
         return True
     by_taste = replace(votes, unit=taste, copies=np.ones(len(taste)))
     total, variance = _shortfalls(by_taste, part, two)
-    return bool(total.sum() / np.sqrt(variance.sum()) > -ndtri(_FALSE_ALARMS_BY_TASTE / n_pairs))
+    return bool(total.sum() / np.sqrt(variance.sum()) > Level(_FALSE_ALARMS_BY_TASTE / n_pairs).z)
 
 
 def _shortfalls(votes: Votes, part: Ints, tried: Ints) -> tuple[Floats, Floats]:
@@ -149,6 +147,9 @@ def _standardised(predicted: Floats, weight: Floats, part: Ints) -> Floats:
 
 def _fitted(votes: Votes, part: Ints, n_parts: int) -> tuple[Floats, Floats]:
     """Return each part's ridge scores, with NaN for an item that it lacks, and its lean."""
+    from scipy import sparse  # These are slow to import, and most tables need no test.
+    from scipy.sparse.linalg import cg
+
     n_answers, n_items = len(part), int(max(votes.first.max(), votes.second.max())) + 1
     nodes, node = distinct(np.append(part * n_items + votes.first, part * n_items + votes.second))
     columns = np.column_stack([*node.reshape(2, -1), len(nodes) + part]).ravel()

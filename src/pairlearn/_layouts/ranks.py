@@ -93,15 +93,11 @@ def share_of_rankings(ranks: Floats) -> float:
     lists = ranks[:, (~np.isnan(ranks)).sum(axis=0) > 1]
     if not lists.size:
         return 0.0
-    from scipy.stats import rankdata  # It is slow to import.
-
-    filled, empty = np.nan_to_num(lists, nan=np.inf), np.isnan(lists)
-    same = [
-        ((rankdata(filled, way, axis=0) == lists) | empty).all(axis=0) for way in ("min", "average")
-    ]
-    return float(
-        np.mean(np.any(same, axis=0) & (np.nanmax(lists, axis=0) > np.nanmin(lists, axis=0)))
-    )
+    cells = pl.DataFrame({"rank": lists.ravel(), "list": np.indices(lists.shape)[1].ravel()})
+    rank = pl.col("rank")
+    are_places = (rank == rank.rank("min")).all() | (rank == rank.rank("average")).all()
+    ordered = cells.drop_nans().group_by("list").agg(are_places & (rank.max() > rank.min()))
+    return float(ordered["rank"].to_numpy().mean())
 
 
 def _plain(search: Search, name: str) -> pl.Series:
