@@ -6,8 +6,8 @@ no numerical library. Modules that begin with an underscore are private.
 
 from lazy_loader import attach_stub as _attach_stub
 
-from pairlearn import _moved
+from pairlearn._estimators.old_pickles import Importer as _Importer
 
 __getattr__, __dir__, __all__ = _attach_stub(__name__, __file__)
 
-_moved.install()
+_Importer.install()

@@ -8,17 +8,15 @@ import pytest
 
 from pairlearn import Audit, Comparisons, InputError, PairRegressor, Similarities, Table, Target
 from pairlearn._estimators.model_file import archive
-from tests.released.test_pickles import PICKLES
+from tests.released.test_pickles import HERE
 
 
 def test_an_old_pickle_opens_before_anything_is_imported():
-    """No released file has a text's embedding, as that needs its model."""
     script = (
         "import pickle, sys\n"
-        "assert pickle.loads(b'cpairlearn._data.text\\nEmbedded\\n.').__name__ == 'Embedding'\n"
         "print(pickle.load(open(sys.argv[1], 'rb')).n_pairs, 'sklearn' in sys.modules)"
     )
-    command = [sys.executable, "-c", script, PICKLES[0].with_name("comparisons.pickle")]
+    command = [sys.executable, "-c", script, HERE / "ed34fe9" / "comparisons.pickle"]
     assert subprocess.check_output(command, text=True).split() == ["1200", "False"]
 
 

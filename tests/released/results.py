@@ -32,6 +32,7 @@ ATTRIBUTES = [
     "upper",
     "model",
     "batch_size",
+    "n_splits",
     "notes",
     "effects",
 ]
@@ -40,26 +41,29 @@ ATTRIBUTES = [
 def results(value, X):
     if hasattr(value, "steps"):
         return results(value[-1], X) | {"pipeline": plain(value.predict(X))}
-    found = {name: getattr(value, name) for name in ATTRIBUTES if hasattr(value, name)}
+    said = {name: getattr(value, name) for name in ATTRIBUTES if hasattr(value, name)}
     if isinstance(value, dict):
-        found["items"] = dict(value)
+        said["items"] = dict(value)
     if hasattr(value, "summary_"):
-        found |= {name: getattr(value, name)(X) for name in METHODS if hasattr(value, name)}
+        said |= {name: getattr(value, name)(X) for name in METHODS if hasattr(value, name)}
     if hasattr(target := getattr(value, "target", value), "ppf"):
-        found["quantiles"] = target.ppf([0.1, 0.5, 0.9])
+        said["quantiles"] = target.ppf([0.1, 0.5, 0.9])
     if hasattr(value, "forward"):
         import torch
 
         scores = torch.linspace(-1, 2, 4, dtype=torch.float64)
-        found |= {"loss": value(scores[:2], scores[2:]), "values": value.predict(scores)}
-    elif hasattr(value, "batch_size") and hasattr(value, "pairs"):
-        found["first_pairs"] = value.pairs.first
-    return plain(found)
+        if hasattr(value, "predict"):
+            said |= {"loss": value(scores[:2], scores[2:]), "values": value.predict(scores)}
+        else:
+            said["loss"] = value(scores[:2], scores[2:], [1.0, 0.0]).detach()
+    elif hasattr(value, "pairs"):
+        said["first_pairs"] = value.pairs.first
+    return plain(said)
 
 
 def plain(value):
     """Keep the first entries of a long array."""
     if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: plain(entry) for key, entry in value.items()}
     array = np.asarray(value)
     return (array[:12] if array.ndim else array).tolist()

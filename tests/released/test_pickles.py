@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 from pairlearn import load
+from pairlearn._estimators.old_pickles import OLD_MODULES, Importer
 from tests.media import EXTRAS
 from tests.released.results import results
 
@@ -34,8 +36,11 @@ def needs(path):
 
 
 @pytest.fixture(autouse=True)
-def beside_the_file(path, monkeypatch):
+def beside_the_file(request, monkeypatch):
     """Photos and pretrained models lie beside the models that name them."""
+    if "path" not in request.fixturenames:
+        return
+    path = request.getfixturevalue("path")
     if needs(path):
         pytest.importorskip(needs(path), reason="needs the extras torch, text and vision")
     monkeypatch.chdir(path.parent)
@@ -103,3 +108,8 @@ def test_a_new_pickle_names_only_public_classes(path):
     }
     assert own
     assert not [name for name in own if "._" in name]
+
+
+@pytest.mark.parametrize("name", [name for name in OLD_MODULES if not name.startswith("torch")])
+def test_no_module_has_taken_an_old_name(name):
+    assert find_spec(f"pairlearn.{name}").loader is Importer

@@ -33,7 +33,7 @@ from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target, as_target
 from pairlearn._estimators.model_file.manifest import read_model, reading, write_model
-from pairlearn._estimators.old_pickles import take_result
+from pairlearn._estimators.old_pickles import upgrade_estimator
 from pairlearn._estimators.result import FitResult, renamed
 from pairlearn._papers.bregman import BregmanGenerator
 from pairlearn._score import assessment
@@ -94,12 +94,15 @@ class Estimator(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        public = self._public_class()
+        if "_encoder" in state:
+            state = upgrade_estimator(state, public.__name__)
         self.__dict__.update(state)
+        for name, parameter in signature(public).parameters.items():
+            self.__dict__.setdefault(name, parameter.default)  # It may be newer than the pickle.
         if content := self.__dict__.pop("_model_file", None):
             with reading("The pickled model"):
                 self._keep(read_model(content))
-        elif "_encoder" in state:
-            self._keep(take_result(self.__dict__, self._public_class().__name__))
 
     def __copy__(self) -> Self:
         """Share the result, which is frozen, and don't pack it."""

@@ -33,10 +33,8 @@ from pairlearn._utils.warnings import warn
 class DefaultEstimator(Estimator):
     model: str
     embeddings: str | PathLike[str] | None
-    image_embeddings: str | PathLike[str] | None = None
-    """A pickle of release ed34fe9 lacks it."""
-    weigh_judges: bool | str = "auto"
-    """Pickles of the releases ed34fe9 and deedd93 lack it."""
+    image_embeddings: str | PathLike[str] | None
+    weigh_judges: bool | str
     n_folds: int | str
     flip_probability: float
     hidden_layers: Any

@@ -99,9 +99,6 @@ class PairRegressor(Regressor, DefaultEstimator):
 
     __module__ = "pairlearn"
     _result: FitResult[Link]
-    judge_validity: float | str = "auto"
-    target_by: str | int | None = None
-    """A pickle of release ed34fe9 lacks these two."""
     effects_: Fitted[Table] = Fitted(lambda result: result.effects)
 
     def __init__(

@@ -95,7 +95,7 @@ def read_ranks(file: Reader) -> ByRank:
 
 def write_classes(output: Classes, file: Writer) -> Record:
     file.array("class_shares", output.shares)
-    return {"classes": _write_names(output.names) | {"named": output.named}}
+    return {"classes": write_names(output.names) | {"named": output.named}}
 
 
 def read_classes(file: Reader) -> Classes:
@@ -127,7 +127,7 @@ def read_signed_classes(file: Reader) -> Classes:
     )
 
 
-def _write_names(names: Names) -> Record:
+def write_names(names: Names) -> Record:
     kind = names.dtype.kind
     return {
         "names": [_NAME_TYPES[kind](name) for name in names],
