@@ -15,8 +15,6 @@ from numbers import Integral
 from threading import Lock
 from typing import Any, TypeVar
 
-from joblib import effective_n_jobs, parallel_config
-
 from pairlearn._utils.errors import InputError
 
 _T = TypeVar("_T")
@@ -30,6 +28,8 @@ def count_threads(n_jobs: object) -> int:
     """None is one thread, and -1 is one a core."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+    from joblib import effective_n_jobs, parallel_config
+
     with parallel_config("threading"):  # joblib would count processes, which a worker can't start.
         return int(effective_n_jobs(n_jobs or 1))
 

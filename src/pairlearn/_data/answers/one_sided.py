@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 from pairlearn._data.answers.pairs import Answers, positions, read_only
 from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.ids import Ids
-from pairlearn._layouts.one_sided import read_side
-from pairlearn._layouts.search import Choices
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
@@ -41,6 +39,9 @@ class OneSided(Answers):
 
         Keywords give other names for the two columns. `ids` has one id for each row of `X`.
         """
+        from pairlearn._layouts.one_sided import read_side
+        from pairlearn._layouts.search import Choices
+
         items = Ids.of(ids)
         choices = Choices.of({cls._role: column, "weight": weight})
         rows, weights, _ = read_side(as_table(frame, "frame", True), items, cls._role, choices)

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its subpackages load on first use.
 
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.types import Bools, Floats, Ints
@@ -107,7 +106,7 @@ class PairCounts:
         """The sparse matrix that takes what favours each first item to what favours each winner."""
         (won, both), n = self._results(), len(self.first)
         signs, pairs = np.append(2.0 * won - 1, -np.ones(len(both))), np.append(np.arange(n), both)
-        return sparse.csr_array((signs, pairs, np.arange(len(pairs) + 1)), (len(pairs), n))
+        return scipy.sparse.csr_array((signs, pairs, np.arange(len(pairs) + 1)), (len(pairs), n))
 
     def _results(self) -> tuple[Bools, Ints]:
         """Return where the first item won at all, and the pairs that went both ways."""
@@ -123,7 +122,7 @@ class PairCounts:
         ends = np.stack([self.first, self.second], axis=1, dtype=index).ravel()
         layout, signs = (ends, np.arange(0, 2 * n + 1, 2, dtype=index)), np.ones(2 * n, kind)
         signs[1::2] = -1
-        return sparse.csr_array((signs, *layout), (n, self.n_items))
+        return scipy.sparse.csr_array((signs, *layout), (n, self.n_items))
 
     @cached_property
     def degrees(self) -> Ints:
@@ -171,7 +170,7 @@ class PairCounts:
     @cached_property
     def _layouts(self) -> tuple[Any, Any]:
         starts = np.searchsorted(self.first, np.arange(self.n_items + 1))
-        matrix = sparse.csr_array((self.yes, self.second, starts), (self.n_items,) * 2)
+        matrix = scipy.sparse.csr_array((self.yes, self.second, starts), (self.n_items,) * 2)
         return matrix, matrix.T
 
     def within(self, items: Bools) -> "PairCounts":
@@ -290,8 +289,10 @@ def merged_keys(keys: Ints, *columns: Floats | None) -> tuple[Ints, Ints]:
 
 def find_components(first: Ints, second: Ints, n_items: int) -> Ints:
     """Number each item by the set that these pairs connect it to."""
-    links = sparse.coo_array((np.ones(len(first), np.float32), (first, second)), (n_items, n_items))
-    return connected_components(links, directed=False)[1].astype(np.intp)
+    links = scipy.sparse.coo_array(
+        (np.ones(len(first), np.float32), (first, second)), (n_items, n_items)
+    )
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def effective_size(n_distinct_pairs: float, n_items: int) -> float:

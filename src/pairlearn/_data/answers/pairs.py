@@ -17,8 +17,6 @@ from pairlearn._data.answers.pair_counts import PairCounts, merged_keys, pair_ke
 from pairlearn._data.tables.frames import as_column_table, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._layouts.reader import Reading, read_pairs
-from pairlearn._layouts.search import Choices
 from pairlearn._utils import checks
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, PairsError, listing, quote
@@ -230,6 +228,9 @@ class Pairs(Answers):
             one number an answer; a stem such as "length" for `length_a` and `length_b`, which
             gives the log of their ratio; or "side", for being shown first.
         """
+        from pairlearn._layouts.reader import read_pairs
+        from pairlearn._layouts.search import Choices
+
         roles = {"first": first, "second": second, **columns}
         choices = Choices.of(roles, means, reverse, cls._alike, all_rows, control, where, pool)
         items = Ids.of(ids)
@@ -255,6 +256,9 @@ class Pairs(Answers):
         if there are none. Without ids, equal items are one, and are numbered from 1. The keywords
         are those of `from_frame`.
         """
+        from pairlearn._layouts.reader import read_pairs
+        from pairlearn._layouts.search import Choices
+
         choices = Choices.of(columns, means, reverse, cls._alike, all_rows, control, where, pool)
         read = read_pairs(as_answers(frame), None, choices)
         assert read.items is not None
@@ -272,7 +276,7 @@ class Pairs(Answers):
         return X, ids.text.to_list(), cls._of(read, len(ids))
 
     @classmethod
-    def _of(cls, read: Reading, n_items: int) -> Self:
+    def _of(cls, read: Any, n_items: int) -> Self:
         pairs = cls(
             *read.answers,
             n_items=n_items,

@@ -19,8 +19,7 @@ from pairlearn._data.encoders.style import Style
 from pairlearn._data.encoders.tfidf import Tfidf
 from pairlearn._data.tables.cells import name_images
 from pairlearn._data.tables.notation import read_numbers
-from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._layouts import names
+from pairlearn._data.tables.source_table import SourceTable, tokens
 from pairlearn._utils.threads import blocks
 
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
@@ -57,7 +56,7 @@ def with_identifier_as_category(table: SourceTable, name: str) -> SourceTable:
 
 
 def _is_identifier(table: SourceTable, name: str) -> bool:
-    words, column = names.tokens(name), table.columns[name]
+    words, column = tokens(name), table.columns[name]
     named = {*words[:1], *words[-1:]} & _ID_WORDS or "".join(words) in _ID_NAMES
     if named or ("".join(words) in _NUMBERINGS and table.text(name).is_unique().all()):
         values = read_numbers(column).values

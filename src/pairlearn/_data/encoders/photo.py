@@ -25,7 +25,6 @@ from pairlearn._data.encoders.image_files import (
 )
 from pairlearn._data.encoders.pretrained import Cache, Pretrained, on_disk
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._layouts.search import spelled
 from pairlearn._utils.checks import Record, field, numbers, require
 from pairlearn._utils.errors import count
 from pairlearn._utils.extras import require_vision
@@ -212,7 +211,7 @@ def warn_of_unread(table: SourceTable, column: str | None) -> None:
         "unread_photos",
         "{where} has image files, but no photo is looked at. To learn from them, give {option}.",
         column=column,
-        option=spelled(table, image_embeddings="facebook/dinov2-small"),
+        option=table.spell_option(image_embeddings="facebook/dinov2-small"),
     )
 
 

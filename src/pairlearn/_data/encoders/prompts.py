@@ -18,8 +18,7 @@ from pairlearn._data.encoders.style import Measures
 from pairlearn._data.encoders.tfidf import free_text, tidy
 from pairlearn._data.tables.cells import UNSPACED, factorised, is_wordy
 from pairlearn._data.tables.contacts import masked_with_owners
-from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._layouts.names import is_prompt
+from pairlearn._data.tables.source_table import SourceTable, is_prompt
 from pairlearn._utils.checks import Record, field, numbers, require, strings
 from pairlearn._utils.types import Floats, Ints
 

@@ -11,7 +11,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # Its subpackages load on first use.
 
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.cells import Column
@@ -99,7 +99,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
     """
     if isinstance(data, SourceTable):
         return data
-    if sparse.issparse(data):
+    if hasattr(data, "tocsr"):
         return _from_sparse(data, source)
     if nw.dependencies.is_pandas_dataframe(data):
         # pandas allows any label, and repeats of one.
@@ -183,7 +183,7 @@ def _from_array(data: Any, source: str) -> SourceTable:
 def _from_sparse(data: Any, source: str) -> SourceTable:
     _check_shape(data, source)
     cells.from_array(np.empty(0, data.dtype), source)  # Refuses complex numbers.
-    return SourceTable({}, data.shape[0], source, named=False, matrix=sparse.csr_array(data))
+    return SourceTable({}, data.shape[0], source, named=False, matrix=scipy.sparse.csr_array(data))
 
 
 def _check_shape(array: Any, source: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy  # Its subpackages load on first use.
 
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.source_table import SourceTable
@@ -135,7 +135,7 @@ def joined(tables: Sequence[SourceTable]) -> SourceTable:
                 f"{listing(sorted(differing))}. Give every part the same ones."
             )
     if first.is_sparse:
-        return replace(first, n_rows=n_rows, matrix=sparse.vstack([t.matrix for t in tables]))
+        return replace(first, n_rows=n_rows, matrix=scipy.sparse.vstack([t.matrix for t in tables]))
     columns: dict[str, cells.Column] = {}
     for name in first.columns:
         parts = [table.columns[name] for table in tables if table.n_rows] or [first.columns[name]]

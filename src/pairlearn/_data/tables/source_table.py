@@ -1,18 +1,18 @@
 """One view of every table that the library takes, which can say where a cell came from."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
 from pairlearn._data.tables import cells
 from pairlearn._data.tables.cells import Column
@@ -24,6 +24,12 @@ from pairlearn._utils.warnings import Private, warn
 
 _GLANCE = 1_000
 FILE_LINES = 2**40
+_LONGEST_OPTION = 2_000
+_TOKEN = re.compile(
+    r"(?i:(?:not|non|un)[ _.-]?(?:chosen|selected|preferred|picked))|"
+    r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+(?:st|nd|rd|th)?(?![a-z]{2})|\d+"
+)
+_PROMPTS = {"prompt", "question", "query", "instruction", "context", "input", "topic"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class SourceTable:
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.matrix))
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
 
     @property
     def is_numeric(self) -> bool:
@@ -80,6 +86,13 @@ class SourceTable:
 
     def place(self, row: int | None = None, column: str | None = None) -> str:
         return self._where(row, column).shown
+
+    def spell_option(self, **option: str) -> str:
+        """Write one option and its value as this table's user would: in Python, or in a shell."""
+        ((name, value),) = option.items()
+        if self.dialect.habit == "frame":
+            return f"{name}={value!r}"
+        return f"--{name.replace('_', '-')} {shell_word(value)}"
 
     def row_name(self, row: int) -> str:
         position = row if self.origin is None else self.origin[row]
@@ -264,3 +277,21 @@ def refuse_repeated_names(names: list[str], source: str) -> None:
 
 def numbered_columns(array: NDArray[Any]) -> dict[str, Column]:
     return {str(j): column for j, column in enumerate(array.T)}
+
+
+@lru_cache(maxsize=4_096)
+def tokens(name: str) -> tuple[str, ...]:
+    """Split a column's name into words, so that ModelA, model_a and MODEL A are alike."""
+    words = (match[0].casefold() for match in _TOKEN.finditer(name))
+    return tuple(re.sub(r"(?<=\d)\D+|[ _.-]", "", word) for word in words)  # 2nd is 2.
+
+
+def is_prompt(name: str) -> bool:
+    """Return whether a column is called prompt or question_text, say, but not prompt_id."""
+    words = [word for word in tokens(name) if word not in ("text", "title", "body")]
+    return bool(words) and words[-1].removesuffix("s") in _PROMPTS
+
+
+def shell_word(text: str) -> str:
+    """Quote a value for a shell, or shorten it if it is too long to be typed."""
+    return shlex.quote(text) if len(text) <= _LONGEST_OPTION else quote(text)

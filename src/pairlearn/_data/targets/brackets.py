@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
@@ -71,6 +70,8 @@ def tabulate(levels: Floats, values: Floats) -> tuple[Floats, Floats]:
     is thus log-normal or normal. So are the tails, which are cut at an end that is finite.
     A mass at the lowest value stands apart, so that incomes above 0 are log-normal too.
     """
+    from scipy.special import ndtr, ndtri
+
     if not len(wide := np.flatnonzero(~_exact(values) & (np.diff(levels) > 0))):
         return values, levels
     if start := wide[0]:
@@ -99,6 +100,8 @@ def tabulate(levels: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 def _tail(normal: Floats, x: Floats, end: float) -> tuple[Floats, Floats]:
     """Return levels from 0 up to the first point's, and their x, which stay above `end`."""
+    from scipy.special import ndtr, ndtri
+
     if end == x[0]:
         return np.zeros(1), x[:1]
     usable = (x > x[0]) & (normal > normal[0] + min(_TAIL_BASE, (normal[-1] - normal[0]) / 2))
