@@ -105,6 +105,8 @@ class KnownLabels:
         """Read a number or a class for each row, or a dict by row. NaN, None and "" are unknown."""
         if labels is None:
             return None
+        if hasattr(labels, "_read_as"):  # `read_labels` can't tell amounts from codes of classes.
+            labels = labels._read_as(numeric)
         rows, n_rows = None, pairs.n_items
         if isinstance(labels, Mapping):
             fold = pairs._fold

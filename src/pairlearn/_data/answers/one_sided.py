@@ -53,6 +53,7 @@ class OneSided(Answers):
         position, part._n_items = self._renumbering(key)
         inside = position[self._rows] >= 0
         part._rows, part._weight = position[self._rows[inside]], self._weight[inside]
+        part._items = None if self._items is None else self._items[key]
         return part
 
 

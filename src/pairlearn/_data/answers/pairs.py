@@ -33,6 +33,17 @@ class Answers:
     """The attributes that hold row positions."""
     _n_items: int
     _weight: Floats
+    _items: Any = None
+
+    @property
+    def items(self) -> Any:
+        """The `ItemTable` that the file held, if `read_pairs` was given no ids; or else None."""
+        return self._items
+
+    @property
+    def ids(self) -> Any:
+        """The ids of those `items`, or None."""
+        return None if self._items is None else self._items.ids
 
     @property
     def weight(self) -> Floats:
@@ -86,7 +97,7 @@ class Answers:
     def _moved(self, places: Callable[[Ints], Ints], n_items: int) -> Self:
         """Return the same answers, for a table that has their rows in other places."""
         moved = copy(self)
-        moved._n_items = n_items
+        moved._n_items, moved._items = n_items, None
         for name in self._positions:
             setattr(moved, name, places(getattr(self, name)))
         return moved
@@ -387,6 +398,7 @@ class Pairs(Answers):
         first, second = position[self._first], position[self._second]
         part = self._where((first >= 0) & (second >= 0))._moved(position.take, n_rows)
         part._fold = None
+        part._items = None if self._items is None else self._items[key]
         if _is_cross_validating():
             part._fold = position if self._fold is None else np.append(position, -1)[self._fold]
         return part

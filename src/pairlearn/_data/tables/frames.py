@@ -97,6 +97,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
 
     With `nested`, a frame's lists and records are spread over columns, and not refused.
     """
+    data = getattr(data, "_source_table", data)  # What `read_items` returns holds one.
     if isinstance(data, SourceTable):
         return data
     if hasattr(data, "tocsr"):

@@ -32,6 +32,7 @@ class Ids:
 
     @classmethod
     def of(cls, ids: Any) -> "Ids":
+        ids = getattr(ids, "_ids", ids)  # What `read_items` returns holds them.
         return ids if isinstance(ids, Ids) else cls(as_column_table(ids, "ids"), "ids")
 
     def __len__(self) -> int:

@@ -31,6 +31,15 @@ class Dialect:
     dates: str | None = None
     description: str = ""
     """The file's format, in words."""
+    keywords: bool = False
+    """Whether a file is read from Python, where options are keywords."""
+
+    @property
+    def in_python(self) -> bool:
+        return self.habit == "frame" or self.keywords
+
+    def _option(self, name: str, value: str) -> str:
+        return f"{name}={value!r}" if self.keywords else f"--{name} {value}"
 
     def declared(self, ways: tuple[str, str], cell: str) -> str | None:
         if ways == ORDERS:
@@ -50,14 +59,14 @@ class Dialect:
         if way == "," and point:
             return way, (
                 "{cell} is read as thousands, since other columns have decimal commas. "
-                "If its point is a decimal one, give --decimal point."
+                f"If its point is a decimal one, give {self._option('decimal', 'point')}."
             )
         if way or self.habit == "commas":
             return way or ".", ""
         if point and self.habit == "unknown":
             return ".", (
                 "{cell} is read with a decimal point. If that marks the thousands, give "
-                "--decimal comma."
+                f"{self._option('decimal', 'comma')}."
             )
         return None, ""
 
@@ -65,10 +74,10 @@ class Dialect:
         """Return the problem and the remedy for a cell that nothing settles."""
         if dates:
             problem = "{} could have the day or the month first"
-            option = "Give --dates day-first or --dates month-first."
+            option = f"Give {' or '.join(self._option('dates', order) for order in ORDERS)}."
         else:
             problem = "the mark in {} could be a decimal one, or stand between the thousands"
-            option = "Give --decimal point or --decimal comma."
+            option = f"Give {' or '.join(self._option('decimal', m) for m in ('point', 'comma'))}."
         convert = f"Convert the column to {'dates' if dates else 'numbers'}."
         return problem, convert if self.habit == "frame" else option
 

@@ -90,7 +90,7 @@ class SourceTable:
     def spell_option(self, **option: str) -> str:
         """Write one option and its value as this table's user would: in Python, or in a shell."""
         ((name, value),) = option.items()
-        if self.dialect.habit == "frame":
+        if self.dialect.in_python:
             return f"{name}={value!r}"
         return f"--{name.replace('_', '-')} {shell_word(value)}"
 
