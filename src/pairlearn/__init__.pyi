@@ -27,6 +27,7 @@ from ._planning.privacy import audit as audit
 from ._planning.suggestions import Questions as Questions
 from ._planning.suggestions import suggest as suggest
 from ._report.page import report as report
+from ._report.summary import describe as describe
 from ._study.asking import ask as ask
 from ._study.llm.judge import LLMJudge as LLMJudge
 from ._utils.errors import InputError as InputError

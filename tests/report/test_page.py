@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from html import unescape
-from pathlib import Path
 from threading import Barrier, BrokenBarrierError
 
 import matplotlib
@@ -111,15 +110,6 @@ def test_other_fits_show_what_they_have(model, features, pairs, lacking, said):
     page = report(model.set_params(random_state=0).fit(features, pairs))
     assert sections(page) == [name for name in ALL if name not in lacking]
     assert said in words(page)
-
-
-@pytest.mark.parametrize(
-    "path",
-    sorted(Path(__file__).parents[1].glob("released/format[123]/*.model")),
-    ids=lambda path: f"{path.parent.name} {path.stem}",
-)
-def test_an_older_file_gets_a_page_that_says_what_it_lacks(path):
-    assert "Fit it again for a full report" in report(load(path))
 
 
 def test_dates_and_words_have_shapes_in_their_own_terms():

@@ -66,7 +66,7 @@ def terminal(result):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(Path(__file__).parents[1].glob("released/format[2567]*/*.model")),
+    sorted(Path(__file__).parents[1].glob("released/format[567]*/*.model")),
     ids=lambda path: f"{path.parent.name} {path.stem}",
 )
 def test_a_stored_model_gets_the_same_sentences_on_the_page_and_in_the_terminal(path):

@@ -153,7 +153,8 @@ def fit(
         contents[report] = [page.encoded(page.report(fitted))]
     terminal.write(contents)
     terminal.say(
-        f"{describe(fitted._result, files.account)}\nSaved the model to {output}.", err=True
+        f"{terminal.table(files.account)}\n{describe(fitted)}\nSaved the model to {output}.",
+        err=True,
     )
 
 

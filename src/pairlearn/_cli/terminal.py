@@ -2,25 +2,29 @@
 
 import re
 import sys
-import textwrap
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from pairlearn._report import titled
+
 if TYPE_CHECKING:
     from pairlearn._io.output import Work
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+table = titled
+
 
 def harmless(text: str) -> str:
     """Show control characters as escapes."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str, err: bool = False) -> None:
+    """Print a text, whatever the terminal's encoding."""
     stream = sys.stderr if err else sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     click.echo(harmless(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
@@ -38,19 +42,3 @@ def write(contents: Mapping[Path, Iterable[bytes]], replacing: Collection["Work"
             say(block.decode(errors="replace").removesuffix("\n"))
         else:
             click.echo(block, nl=False)
-
-
-def table(lines: dict[str, str]) -> str:
-    filled = (
-        textwrap.fill(
-            text,
-            88,
-            initial_indent=f"{title:<12}",
-            subsequent_indent=" " * 12,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        for title, text in lines.items()
-    )
-    # A no-break space keeps a class and its share on one line.
-    return "\n".join(filled).replace("\xa0", " ")
