@@ -14,46 +14,62 @@ so adaptive designs need no correction.
 that two or three items keep their shares of the votes.
 """
 
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
 from pairlearn._data.answers.pair_counts import find_components
-from pairlearn._judges.answer_model import flattening, logistic
-from pairlearn._judges.regression import EFFECT_PRECISION, PairedRegression
+from pairlearn._judges.answer_model import LOGISTIC, flattening
+from pairlearn._judges.regression import EFFECT_PRECISION, Likelihood, PairedRegression
 from pairlearn._utils.distinct import distinct
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 
-_LOW, _HIGH = 2.0, 4.0
-"""The prior of the scores' variance v falls off as exp(-low/2v) and as exp(-v/2high). It is worth
-about one item."""
-_MOST_SPREAD = 5.0
-"""Answers that never contradict each other would drive the spread to infinity."""
+
+class SpreadPrior(NamedTuple):
+    """The prior of σ² falls off as exp(−low/2σ²) and as exp(−σ²/2high). It is worth one item."""
+
+    low: float = 2.0
+    high: float = 4.0
+    largest: float = 5.0
+    """Answers that never contradict each other would drive the spread to infinity."""
+
+    def learned_precision(self, scores: Floats, n_known: float) -> float:
+        """Return 1/σ², from the scores and the number of them that the answers determine."""
+        squares = float(np.vdot(scores, scores)) + self.low
+        # The positive root of squares·p² − (n_known + 1)·p − 1/high
+        half = (n_known + 1) / (2 * squares)
+        return max(half + (half**2 + 1 / (self.high * squares)) ** 0.5, self.largest**-2)
+
+    def information(self, precision: float) -> float:
+        """Return what it knows of log σ², at this value of 1/σ²."""
+        return (self.low * precision + 1 / (self.high * precision)) / 2
+
+
+SPREAD_PRIOR = SpreadPrior()
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """The normal distribution of the scores and the effects, and the answers behind it."""
+
     regression: PairedRegression
     mean: Floats
     covariance: Floats
-    """If the answers are independent. Each set of connected items has its mean held at 0."""
+    """If the answers are independent. Each component has its mean held at 0."""
     prior: Floats
     """Each parameter's prior precision. It is 0 for the scores under maximum likelihood."""
     votes: Floats
     """For each answer's first item, and for its second."""
     component: Ints
-    ties: Floats
-    """Each answer's part of the ties that maximum likelihood needs, and a prior does not."""
-
-    @property
-    def separated(self) -> Bools:
-        """Marks the answers between sets of items of which one never lost to the other."""
-        return self.ties > 0
+    """Numbers each item by the set that answers connect it to."""
+    added_ties: Floats
+    """Each answer's part of the ties that maximum likelihood needs, and a prior does not. It is
+    over 0 between two sets of items of which one never lost to the other."""
 
     @property
     def scores(self) -> Floats:
@@ -70,52 +86,37 @@ class Posterior:
     @cached_property
     def derivatives(self) -> tuple[Floats, Floats]:
         """Each answer's residual, and its information about its lead."""
-        factor = flattening(self.gap_variances) if self.has_prior else 1.0
-        yes, no = self.votes if self.has_prior else self.votes + self.ties / 2
-        return logistic(self.regression.leads(self.mean), yes, no, factor)[1:]
+        if self.has_prior:
+            likelihood = Likelihood.logistic(self.votes[0], self.votes[1], self.gap_variances)
+        else:
+            likelihood = Likelihood.logistic(*(self.votes + self.added_ties / 2))
+        return likelihood.derivatives(self.regression.leads(self.mean))
 
     def left_out(self, copies: Floats | float = 1.0) -> Floats:
         """Return each answer's chance by all the others, of which its own `copies` are some."""
         leads, of_one = self.regression.leads(self.mean), np.divide(self.derivatives, copies)
-        leads, variances = without_own(leads, self.gap_variances, *of_one)
-        return np.asarray(expit(leads * flattening(variances)))
+        leads, variances = leave_one_out(leads, self.gap_variances, *of_one)
+        return LOGISTIC.win_chance(leads * flattening(variances))
 
     def from_spread(self) -> Floats:
         """Return how far the parameters would move if log σ² were off by its standard error."""
         n, precision = self.regression.n_items, self.prior[0]
         unknown = precision * self.covariance[:n, :n]
         moves = precision * self.covariance[:, :n] @ self.scores
-        # The curvature of the log marginal likelihood, with that of the prior. It is slight where
-        # only close rivals have met, which says little about the ends of the scale.
-        seen = precision * self.scores @ (self.scores - 2 * moves[:n])
-        seen += np.trace(unknown) - np.vdot(unknown, unknown)
-        information = (max(seen, 0) + _LOW * precision + 1 / (_HIGH * precision)) / 2
-        return moves / np.sqrt(information)
+        # The curvature of the log marginal likelihood. It is slight where only close rivals have
+        # met, which says little about the ends of the scale.
+        curvature = precision * self.scores @ (self.scores - 2 * moves[:n])
+        curvature += np.trace(unknown) - np.vdot(unknown, unknown)
+        return moves / np.sqrt(max(curvature, 0) / 2 + SPREAD_PRIOR.information(precision))
 
 
-def learned_precision(scores: Floats, n_known: float) -> float:
-    """Return 1/σ², from the scores and the number of them that the answers determine."""
-    squares = float(np.vdot(scores, scores))
-    # The positive root of (squares + low)·p² − (n_known + 1)·p − 1/high
-    half = (n_known + 1) / (2 * (squares + _LOW))
-    precision = half + (half**2 + 1 / (_HIGH * (squares + _LOW))) ** 0.5
-    return max(precision, _MOST_SPREAD**-2)
-
-
-def without_own(
-    leads: Floats, variances: Floats, residuals: Floats, information: Floats
-) -> tuple[Floats, Floats]:
-    """Return each answer's lead and its variance, had it been left out, by a step of Newton's."""
-    variances = variances / np.maximum(1 - information * variances, 1e-6)
-    return leads - residuals * variances, variances
-
-
-def fit(
+def fit_bradley_terry(
     regression: PairedRegression,
     votes: Floats,
     with_prior: bool = True,
     start: Floats | None = None,
     tolerance: float = 1e-3,
+    most_steps: int = 500,
 ) -> Posterior:
     """Fit the votes for each answer's two items. With no prior, that is by maximum likelihood.
 
@@ -123,56 +124,32 @@ def fit(
     """
     n, (merged, place) = regression.n_items, _merged(regression)
     component = find_components(merged.first, merged.second, n)
-    ties = _separating_ties(regression, votes)
-    counted = votes if with_prior else votes + ties / 2
-    yes, no = (np.bincount(place, each).astype(float) for each in counted)
+    added_ties = _separating_ties(regression, votes)
+    counted = votes if with_prior else votes + added_ties / 2
+    yes, no = (np.bincount(place, side).astype(float) for side in counted)
     prior = regression.prior(float(with_prior), 0, EFFECT_PRECISION)
     mean = np.zeros(len(prior)) if start is None else start
     variances = np.zeros(len(yes))
-    for step in range(500):
-        earlier, likelihood = mean, partial(logistic, yes=yes, no=no, factor=flattening(variances))
+    for step in range(most_steps):
+        earlier, likelihood = mean, Likelihood.logistic(yes, no, variances)
         if with_prior:  # The variances swing unless the mean settles between their updates.
             mean = merged.mode(likelihood, prior, mean)
             mean[:n] -= (np.bincount(component, mean[:n]) / np.bincount(component))[component]
-        hessian = _Hessian(merged, component, prior)
-        mean, _ = merged.newton_step(likelihood, prior, mean, hessian)
-        covariance = hessian.inverse
+        slopes, curvatures = likelihood.derivatives(merged.leads(mean))
+        covariance = _inverse_hessian(merged, curvatures, prior, component)
+        newton_step = covariance @ (merged.pull_back(slopes) - prior * mean)
+        mean, _ = merged.line_search(likelihood, prior, mean, newton_step)
         moves = np.abs(mean - earlier) / np.sqrt(np.diag(covariance))
-        if moves.max() < tolerance and (variances.any() or not with_prior):
+        if moves.max() < tolerance and (step > 0 or not with_prior):
             break
         if with_prior:
-            damping = 1.0 if step < 20 else 0.3
-            variances = variances + damping * (_gap_variances(merged, covariance) - variances)
+            damping = 1.0 if step < 20 else 0.3  # On noiseless answers, whole steps may cycle.
+            variances += damping * (_gap_variances(merged, covariance) - variances)
             n_known = n - component.max() - 1 - prior[0] * np.trace(covariance[:n, :n])
-            prior[:n] = learned_precision(mean[:n], n_known)
+            prior[:n] = SPREAD_PRIOR.learned_precision(mean[:n], n_known)
     else:
         warn("not_converged", "The solver did not converge, so the scores may be off.")
-    return Posterior(regression, mean, covariance, prior, votes, component, ties)
-
-
-@dataclass
-class _Hessian:
-    """Solves a step of Newton's method exactly, and keeps the inverse of the Hessian."""
-
-    regression: PairedRegression
-    component: Ints
-    prior: Floats
-    inverse: Floats = field(init=False)
-
-    def __call__(self, curvatures: Floats, gradient: Floats) -> Floats:
-        n, hessian = self.regression.n_items, self.regression.gram(curvatures)
-        # No answer tells the mean score of a set of connected items, so each is held at 0.
-        sizes = np.bincount(self.component)
-        firmness = (np.bincount(self.component, np.diag(hessian)[:n]) / sizes)[self.component]
-        averaging = (self.component[:, None] == self.component) / sizes[self.component]
-        hessian[:n, :n] += firmness * averaging
-        hessian[np.diag_indices_from(hessian)] += self.prior
-        hessian[np.diag_indices(n)] += 1e-13 * firmness  # Or rounding may make it singular.
-        factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
-        self.inverse = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        self.inverse += np.tril(self.inverse, -1).T
-        self.inverse[:n, :n] -= averaging / (firmness + self.prior[0])
-        return self.inverse @ gradient
+    return Posterior(regression, mean, covariance, prior, votes, component, added_ties)
 
 
 def identified(regression: PairedRegression, weights: Floats, tolerance: float = 1e-7) -> list[int]:
@@ -189,9 +166,12 @@ def identified(regression: PairedRegression, weights: Floats, tolerance: float =
     return kept
 
 
-def _gap_variances(regression: PairedRegression, covariance: Floats) -> Floats:
-    first, second, variances = regression.first, regression.second, np.diag(covariance)
-    return variances[first] + variances[second] - 2 * covariance[first, second]
+def leave_one_out(
+    leads: Floats, variances: Floats, residuals: Floats, information: Floats
+) -> tuple[Floats, Floats]:
+    """Return each answer's lead and its variance, had it been left out, by a step of Newton's."""
+    variances = variances / np.maximum(1 - information * variances, 1e-6)
+    return leads - residuals * variances, variances
 
 
 def _merged(regression: PairedRegression) -> tuple[PairedRegression, Ints]:
@@ -218,3 +198,25 @@ def _separating_ties(regression: PairedRegression, votes: Floats, least: float =
     across = (sets[first] != sets[second]) * weight
     totals = np.bincount(sets, regression.per_item(across, across)) + 1e-300
     return np.asarray(across / np.minimum(totals[sets[first]], totals[sets[second]]))
+
+
+def _inverse_hessian(
+    regression: PairedRegression, curvatures: Floats, prior: Floats, component: Ints
+) -> Floats:
+    """Return the covariance, with each component's mean score held at 0: no answer tells it."""
+    n, hessian, sizes = regression.n_items, regression.gram(curvatures), np.bincount(component)
+    firmness = (np.bincount(component, np.diag(hessian)[:n]) / sizes)[component]
+    averaging = (component[:, None] == component) / sizes[component]
+    hessian[:n, :n] += firmness * averaging
+    hessian[np.diag_indices_from(hessian)] += prior
+    hessian[np.diag_indices(n)] += 1e-13 * firmness  # Or rounding may make it singular.
+    factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+    inverse = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    inverse += np.tril(inverse, -1).T
+    inverse[:n, :n] -= averaging / (firmness + prior[0])
+    return inverse
+
+
+def _gap_variances(regression: PairedRegression, covariance: Floats) -> Floats:
+    first, second, variances = regression.first, regression.second, np.diag(covariance)
+    return variances[first] + variances[second] - 2 * covariance[first, second]

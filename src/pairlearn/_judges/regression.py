@@ -4,25 +4,22 @@
 
 θ has an effect for each item, w a weight for each feature, and β an effect for each covariate of
 the answer, such as the side or a ratio of lengths. Any of the three may be absent. The parameters
-stand in that order, and each has a normal prior with a mean of 0.
+stand in that order, and each has a normal prior with a mean of 0. An `AnswerModel` gives the
+chance of an answer at its lead.
 
 The design X is never built, since it would have a row for each answer.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._judges.answer_model import Terms, probit
+from pairlearn._judges.answer_model import LOGISTIC, SCALE, SOUND, AnswerModel, flattening
 from pairlearn._utils.types import Floats, Ints
-
-Likelihood = Callable[[Floats], Terms]
-"""Takes the answers' leads."""
 
 EFFECT_PRECISION = 0.005
 """For a covariate of unit size. It is slight, so a control gets all it shares with the scores."""
@@ -39,8 +36,42 @@ class Features(Protocol):
     def pull_back(self, gradient: Floats) -> Floats: ...
 
 
+class Likelihood(NamedTuple):
+    """The log-likelihood of some answers, as a function of their leads."""
+
+    model: AnswerModel
+    yes: Floats
+    no: Floats
+    """The votes for each answer's first item, and for its second."""
+    offset: Floats | float
+    scale: Floats | float
+
+    @classmethod
+    def of(cls, counts: PairCounts, model: AnswerModel = SOUND) -> "Likelihood":
+        """Return that of a fit's answers, where each item has unit noise."""
+        return cls(model, counts.yes, counts.no, counts.offsets, SCALE)
+
+    @classmethod
+    def logistic(cls, yes: Floats, no: Floats, variances: Floats | float = 0.0) -> "Likelihood":
+        """Return Bradley and Terry's, averaged over leads that have these variances."""
+        scale = 1 / flattening(variances)
+        return cls(LOGISTIC, scale * yes, scale * no, 0.0, scale)
+
+    def value(self, leads: Floats) -> float:
+        margins = (leads + self.offset) / self.scale
+        return float(self.model.log_likelihood(margins, self.yes, self.no).sum())
+
+    def derivatives(self, leads: Floats) -> tuple[Floats, Floats]:
+        """Return each answer's slope, and minus its second derivative."""
+        margins = (leads + self.offset) / self.scale
+        slopes, curvatures = self.model.derivatives(margins, self.yes, self.no)
+        return slopes / self.scale, curvatures / self.scale**2
+
+
 @dataclass(frozen=True)
 class PairedRegression:
+    """The design X of some answers, and Newton's method for the parameters."""
+
     first: Ints
     second: Ints
     n_items: int
@@ -53,7 +84,7 @@ class PairedRegression:
     def sizes(self) -> tuple[int, int, int]:
         """The numbers of item effects, of weights and of covariates."""
         n_weights = len(self.features.variances) if self.features else 0
-        return self.n_items * self.item_effects, n_weights, self.covariates.shape[1]
+        return self.n_items if self.item_effects else 0, n_weights, self.covariates.shape[1]
 
     def prior(self, of_items: float, of_weights: float, of_effects: float) -> Floats:
         """Return each parameter's prior precision. No result depends on a covariate's unit."""
@@ -61,6 +92,7 @@ class PairedRegression:
         return np.append(np.repeat([of_items, of_weights], self.sizes[:2]), of_effects * squares)
 
     def effects(self, parameters: Floats) -> Floats:
+        """Return β."""
         return parameters[sum(self.sizes[:2]) :]
 
     def scores(self, parameters: Floats) -> Floats:
@@ -97,7 +129,7 @@ class PairedRegression:
         return np.concatenate([totals[: self.sizes[0]], of_weights, weights @ self.covariates**2])
 
     def lead_variances(self, variances: Floats) -> Floats:
-        """Return those of the leads, were the parameters independent. It takes no features."""
+        """Return the leads' variances, were the parameters independent. It takes no features."""
         of_items = variances if self.item_effects else np.zeros(self.n_items)
         of_effects = self.covariates**2 @ self.effects(variances)
         return of_items[self.first] + of_items[self.second] + of_effects
@@ -124,46 +156,39 @@ class PairedRegression:
         matrix = LinearOperator((len(unit),) * 2, times, dtype=np.float64)
         return unit * cg(matrix, unit * pull, rtol=tolerance, maxiter=1_000)[0]
 
-    def newton_step(
-        self,
-        likelihood: Likelihood,
-        prior: Floats,
-        parameters: Floats,
-        solve: Callable[[Floats, Floats], Floats] | None = None,
-    ) -> tuple[Floats, float]:
-        """Return parameters of a higher posterior density, and the log of the gain.
-
-        `solve` takes the answers' curvatures and the gradient. By default it is a rough one.
-        """
-        value, slopes, curvatures = likelihood(self.leads(parameters))
-        value -= float(prior @ parameters**2) / 2
-        gradient = self.pull_back(slopes) - prior * parameters
-        if solve:
-            step = solve(curvatures, gradient)
-        else:
-            step = self.solve(curvatures, prior, gradient, tolerance=0.1)
-        for _ in range(30):
-            moved = parameters + step
-            gain = likelihood(self.leads(moved)).value - prior @ moved**2 / 2 - value
-            if gain > -1e-12 * abs(value):  # Near the top, rounding hides the gain.
-                return moved, float(gain)
-            step /= 2
-        return parameters, 0.0
-
     def mode(
         self,
         likelihood: Likelihood,
         prior: Floats,
         start: Floats | None = None,
         tolerance: float = 1e-4,
+        most_steps: int = 100,
     ) -> Floats:
         """Return the most probable parameters. The search ends at a gain of `tolerance` nats."""
         parameters = np.zeros(len(prior)) if start is None else start.copy()
-        for _ in range(100):
-            parameters, gain = self.newton_step(likelihood, prior, parameters)
+        for _ in range(most_steps):
+            slopes, curvatures = likelihood.derivatives(self.leads(parameters))
+            gradient = self.pull_back(slopes) - prior * parameters
+            step = self.solve(curvatures, prior, gradient, tolerance=0.1)
+            parameters, gain = self.line_search(likelihood, prior, parameters, step)
             if gain < tolerance:
                 break
         return parameters
+
+    def line_search(
+        self, likelihood: Likelihood, prior: Floats, start: Floats, step: Floats
+    ) -> tuple[Floats, float]:
+        """Halve the step until the density rises. Return the new parameters, and the gain."""
+
+        def log_density(parameters: Floats) -> float:
+            return likelihood.value(self.leads(parameters)) - float(prior @ parameters**2) / 2
+
+        before = log_density(start)
+        for length in 0.5 ** np.arange(30):
+            gain = log_density(moved := start + length * step) - before
+            if gain > -1e-12 * abs(before):  # Near the top, rounding hides the gain.
+                return moved, gain
+        return start, 0.0
 
 
 def linear_fit(
@@ -173,8 +198,5 @@ def linear_fit(
     assert counts.covariates is not None
     ends = counts.first, counts.second, counts.n_items
     regression = PairedRegression(*ends, counts.covariates, features, item_effects=False)
-    parameters = regression.mode(
-        lambda leads: probit(leads + counts.offsets, counts.yes, counts.no),
-        regression.prior(0, 1, effect_precision),
-    )
+    parameters = regression.mode(Likelihood.of(counts), regression.prior(0, 1, effect_precision))
     return regression.scores(parameters), regression.effects(parameters)

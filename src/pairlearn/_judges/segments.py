@@ -22,7 +22,7 @@ from scipy.special import expit, log_expit, logit, logsumexp
 
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.answer_model import flattening
-from pairlearn._judges.bradley_terry import learned_precision, without_own
+from pairlearn._judges.bradley_terry import SPREAD_PRIOR, leave_one_out
 from pairlearn._judges.regression import PairedRegression
 from pairlearn._judges.verdicts import Replies, judge_table, of_own_taste
 from pairlearn._utils import limits
@@ -238,10 +238,10 @@ class _EM:
             variances[k] = 1 / (regression.diagonal(curvatures) + prior)
             of_one = np.array([slopes - length * moves * curvatures, curvatures]) / crowd.copies
             leads += length * moves
-            unseen.append(without_own(leads, regression.lead_variances(variances[k]), *of_one))
+            unseen.append(leave_one_out(leads, regression.lead_variances(variances[k]), *of_one))
         known = np.sum(1 - prior * variances, axis=0)
         for part in (slice(regression.sizes[0]), slice(regression.sizes[0], None)):
-            prior[part] = learned_precision(parameters[:, part], known[part].sum())
+            prior[part] = SPREAD_PRIOR.learned_precision(parameters[:, part], known[part].sum())
         leads, doubts = np.moveaxis(np.array(unseen), 0, -1)
         left_out = _margins(crowd, leads, doubts, factors)
         return replace(

@@ -23,7 +23,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
-from scipy.stats import false_discovery_control
 
 from pairlearn._data.tables.table import Table
 from pairlearn._utils.errors import listing
@@ -213,8 +212,9 @@ def _shrunk(estimates: Floats, precisions: Floats) -> Floats:
 
 
 def _found(p_values: Floats, verdict: str, n_more: int = 0) -> Bools:
-    rates = false_discovery_control(np.append(p_values, np.ones(n_more)))
-    return rates[: len(p_values)] < _FALSE_DISCOVERIES[verdict]
+    ordered, n = np.sort(p_values), len(p_values)
+    passing = ordered < _FALSE_DISCOVERIES[verdict] * np.arange(1, n + 1) / (n + n_more)
+    return p_values <= ordered[passing].max(initial=-1)
 
 
 def standing_out(table: Table) -> list[str]:

@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.special import expit, ndtri
 
 from pairlearn._data.tables.table import Table
-from pairlearn._judges.bradley_terry import Posterior, fit, identified
+from pairlearn._judges.bradley_terry import Posterior, fit_bradley_terry, identified
 from pairlearn._judges.clustered_errors import ErrorModel, Errors
 from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_round, weigh
 from pairlearn._leaderboard.battles import Battles
@@ -131,7 +131,7 @@ class Standings:
 def standings(battles: Battles, settings: Settings) -> Standings:
     remarks, level = Remarks(), settings.level
     battles, shows_sides, may_drop_side = _identified(battles, settings, remarks)
-    posterior = fit(battles.regression, battles.votes, settings.with_prior)
+    posterior = fit_bradley_terry(battles.regression, battles.votes, settings.with_prior)
     if settings.weigh_judges:
         posterior = _weighed(battles, posterior, remarks)
     side = None
@@ -183,7 +183,9 @@ def _with_side_if_clear(
         {k: v[-1:] for k, v in _effects(battles, posterior, errors, settings.level).items()}
     )
     battles, n = battles.with_terms(range(len(battles.terms) - 1)), len(battles.names)
-    without = fit(battles.regression, posterior.votes, settings.with_prior, posterior.mean[:-1])
+    without = fit_bradley_terry(
+        battles.regression, posterior.votes, settings.with_prior, posterior.mean[:-1]
+    )
     ratios = np.diag(posterior.covariance)[:n] / np.diag(without.covariance)[:n]
     remarks.notes["side"] = "No lean to one side is clear, so the scores leave the side out."
     if ratios.max() > _CONFOUNDED**2:
@@ -210,7 +212,9 @@ def _weighed(battles: Battles, posterior: Posterior, remarks: Remarks) -> Poster
         if np.abs(latest.votes / latest.votes.sum() - before / before.sum()).sum() < SETTLED:
             break
         used = latest
-        posterior = fit(battles.regression, used.votes, posterior.has_prior, posterior.mean)
+        posterior = fit_bradley_terry(
+            battles.regression, used.votes, posterior.has_prior, posterior.mean
+        )
     if used:
         remarks.notes["weighed"] = (
             f"The answers of {count(len(battles.judges), 'judge')} count by their reliability."
@@ -291,10 +295,10 @@ def _on_gaps(battles: Battles, posterior: Posterior, remarks: Remarks) -> None:
             "ranked against each other: each group's scores have a mean of 0, and the column "
             "'component' numbers the groups. Add answers across them."
         )
-    if not posterior.separated.any():
+    if not posterior.added_ties.any():
         return
     regression, (yes, no) = battles.regression, posterior.votes
-    leads = np.where(posterior.separated, np.sign(yes - no), 0.0)
+    leads = np.where(posterior.added_ties > 0, np.sign(yes - no), 0.0)
     balance = regression.per_item(leads, -leads) / regression.per_item(*np.ones((2, len(leads))))
     parts = [
         f"{listing(names[balance == end], 3)} never {verb}"

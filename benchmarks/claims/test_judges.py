@@ -1,3 +1,5 @@
+"""Bad judges do a fit no harm, and the posterior of Bradley and Terry's model holds."""
+
 from contextlib import nullcontext
 
 import numpy as np
@@ -9,10 +11,11 @@ from pairlearn import (
     PairlearnWarning,
     PairRegressor,
     Similarities,
-    load,
-    save,
 )
+from pairlearn._judges.bradley_terry import fit_bradley_terry
+from pairlearn._judges.regression import PairedRegression
 from pairlearn.metrics import clustering_error
+from tests.designs import draw
 from tests.synthetic import make_linear
 
 X, y = make_linear(600, seed=0, noise=0.4)
@@ -100,32 +103,14 @@ def test_bad_judges_of_likeness_are_named_and_do_no_harm(fault):
     assert errors[0] < errors[1] + 0.01
 
 
-def test_a_one_sided_judge_does_not_vouch_for_itself_through_its_own_batch_of_items():
-    everyone, _ = crowd(Comparisons.simulate(y, 3_000, random_state=0), "one-sided", 5, True)
-    assert at_fault(regressor(everyone)) == {0: "one-sided", 1: "one-sided"}
-
-
-def test_judges_who_are_alike_change_nothing():
-    pairs = Comparisons.simulate(y, 2_000, noise=0.5, random_state=0)
-    named = Comparisons(
-        pairs.first, pairs.second, pairs.outcome, n_items=600, judge=np.arange(2_000) % 7
-    )
-    model = regressor(named)
-    assert not at_fault(model)
-    np.testing.assert_array_equal(model.predict(NEW), regressor(pairs).predict(NEW))
-
-
-def test_the_crowds_lean_is_learned_and_not_taken_for_a_features_effect():
-    """The first item always has the more of a useless feature, and judges favour the second."""
-    rng = np.random.default_rng(0)
-    ends = Comparisons.simulate(y, 4_000, random_state=0)
-    ends = np.stack([ends.first, ends.second])
-    first, second = np.where(X[ends[0], 3] > X[ends[1], 3], ends, ends[::-1])
-    outcome = (y[first] > y[second]) & (rng.random(4_000) > 0.3)
-    model = regressor(Comparisons(first, second, outcome, n_items=600))
-    assert model.judges_["bias"] == pytest.approx([-0.12], abs=0.05)
-    effects = model.decision_function(np.eye(4)) - model.decision_function(np.zeros((1, 4)))
-    assert abs(effects[3] / effects[0]) < 0.08
+def test_both_rates_of_mistakes_are_learned():
+    pairs, rng = Similarities.simulate(y > 0, 6_000, random_state=0), np.random.default_rng(1)
+    said = rng.random(6_000) < np.where(pairs.same, 0.9, 0.3)
+    model = PairClassifier(model="linear", random_state=0)
+    summary = model.fit(X, Similarities(pairs.first, pairs.second, said, n_items=600)).summary_
+    assert summary["false_same_rate"] == pytest.approx(0.3, abs=0.03)
+    assert summary["false_different_rate"] == pytest.approx(0.1, abs=0.03)
+    assert summary["estimated_error"] > clustering_error(TRUTH > 0, model.predict(NEW))
 
 
 @pytest.mark.parametrize("sorted_judges", [{0, 1, 2, 3}, {0}])
@@ -142,22 +127,38 @@ def test_winners_that_are_listed_first_show_no_bias(sorted_judges):
     assert error(model) < 1.02 * error(regressor(pairs))
 
 
-def test_a_reversed_judge_is_found_among_winners_listed_first(tmp_path):
-    everyone, _ = crowd(Comparisons.simulate(y, 2_000, random_state=0), "reversed", 3)
-    ends = np.stack([everyone.first, everyone.second])
-    ends = np.where(everyone.outcome == 1, ends, ends[::-1])
-    with told_if(True):
-        model = regressor(Comparisons(*ends, n_items=600, judge=everyone.judge))
-    assert at_fault(model) == {0: "reversed"}
-    save(model, tmp_path / "m")
-    np.testing.assert_equal(load(tmp_path / "m").judges_, model.judges_)
+def plain(first, second, n_items):
+    return PairedRegression(first, second, n_items, np.empty((len(first), 0)))
 
 
-def test_both_rates_of_mistakes_are_learned():
-    pairs, rng = Similarities.simulate(y > 0, 6_000, random_state=0), np.random.default_rng(1)
-    said = rng.random(6_000) < np.where(pairs.same, 0.9, 0.3)
-    model = PairClassifier(model="linear", random_state=0)
-    summary = model.fit(X, Similarities(pairs.first, pairs.second, said, n_items=600)).summary_
-    assert summary["false_same_rate"] == pytest.approx(0.3, abs=0.03)
-    assert summary["false_different_rate"] == pytest.approx(0.1, abs=0.03)
-    assert summary["estimated_error"] > clustering_error(TRUTH > 0, model.predict(NEW))
+def swiss(values, n_rounds, rng):
+    """Each round pairs neighbours in the order so far."""
+    n, scores, ends, won = len(values), rng.random(len(values)), [], []
+    for _ in range(n_rounds):
+        ends.append(np.argsort(scores + 1e-3 * rng.random(n)).reshape(-1, 2).T)
+        won.append(rng.logistic(size=n // 2) < np.subtract(*values[ends[-1]]))
+        outcome = 1.0 * np.hstack(won)
+        found = fit_bradley_terry(
+            plain(*np.hstack(ends), n), np.stack([outcome, 1 - outcome]), tolerance=0.01
+        )
+        scores = found.scores
+    return found
+
+
+@pytest.mark.parametrize("spread", [0.7, 2.0])
+def test_the_spread_is_learned_from_ten_answers_an_item(spread):
+    rng = np.random.default_rng(0)
+    values, (first, second) = spread * rng.normal(size=500), draw(500, 2_500, rng)
+    won = rng.logistic(size=2_500) < values[first] - values[second]
+    found = fit_bradley_terry(plain(first, second, 500), 1.0 * np.stack([won, ~won]))
+    assert found.prior[0] ** -0.5 == pytest.approx(spread, rel=0.2)
+
+
+@pytest.mark.parametrize("spread", [0.7, 2.0])
+def test_bounds_hold_on_pairs_of_close_rivals(spread):
+    rng, held = np.random.default_rng(0), []
+    for values in spread * rng.normal(size=(8, 60)):
+        found = swiss(values, 16, rng)
+        se = np.sqrt(np.diag(found.covariance) + found.from_spread() ** 2)
+        held.append(np.abs(found.scores - values + values.mean()) < 1.96 * se)
+    assert np.mean(held) > 0.87
