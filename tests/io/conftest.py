@@ -1,5 +1,6 @@
 import pytest
 
+from pairlearn._io.formats import native
 from pairlearn._io.formats.tables import Hints, read_table
 
 
@@ -9,6 +10,9 @@ def read(tmp_path_factory):
 
     def read(content, role="items", **hints):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, Hints(**hints), role, {"id"})
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(native, "close_idle", lambda: None)  # One reader serves all the files.
+            return read_table(path, Hints(**hints), role, {"id"})
 
-    return read
+    yield read
+    native.close_idle()

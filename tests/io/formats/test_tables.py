@@ -77,13 +77,34 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read, content):
 
 
 @pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be", "utf-32"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
 @pytest.mark.parametrize("cell", ["£5", "½", "±", "™", "~^~", "€1.000"])
 def test_a_short_table_of_signs_is_not_garbled(read, encoding, cell):
     for n_rows in (1, 2, 9):
         assert cells(read(("a" + f"\n{cell}" * n_rows).encode(encoding))) == {"a": [cell] * n_rows}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-16-le"])
+def test_utf_16_with_no_mark_is_read_unless_it_shows_too_little(read, encoding):
+    for cell in ("£5", "½", "±", "~^~", "€1.000", "大阪"):
+        assert cells(read(("a" + f"\n{cell}" * 9).encode(encoding))) == {"a": [cell] * 9}
+    for text in ("a\n½", "a" + "\n™" * 9, "文章\n" + "これは長い日本語の文章です" * 30):
+        with pytest.raises(InputError, match="UTF-16, it needs a byte-order mark"):
+            read(text.encode(encoding))
+
+
+@pytest.mark.parametrize("header", ["MZ", "ID3", "<meta charset='iso-8859-1'>"])
+def test_text_that_looks_like_another_kind_of_file_is_text(read, header):
+    assert cells(read(f"{header},city\n1,Zürich\n")) == {header: ["1"], "city": ["Zürich"]}
+
+
+def test_a_message_names_the_option_or_the_keyword(read):
+    with pytest.raises(InputError, match=r"'klingon' is no known encoding\. Correct --encoding"):
+        read(PLAIN, encoding="klingon")
+    with pytest.raises(InputError, match="with encoding="):
+        read(b"a\n\x81\x8d", keywords=True)
+    with pytest.raises(InputError, match="Choose one with sheet='NAME'"):
+        read(workbook(Old=ROWS, New=ROWS), keywords=True)
 
 
 def test_an_encoding_that_is_named_is_only_for_what_is_not_unicode(read):

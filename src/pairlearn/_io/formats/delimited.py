@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,12 +16,15 @@ from pairlearn._data.tables.notation import Habit, read_numerals
 from pairlearn._io.formats.grid import Grid
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Ints
 
 # A comma comes last, since it is the likeliest to stand inside cells.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _INSIDE = r'[^"]*+(?:""[^"]*+)*+'
 _DECLARED = re.compile(r'(?i)"?sep=([\t!#-~ ])"?[,;\t]*\n')
 _NONE = "\x1f"
+"""The separator of a text that has one column."""
+_HABITS: dict[str, Habit] = {",": "commas", ";": "semicolons"}
 _SAMPLE, _SAMPLE_LINES = 2**22, 200
 
 
@@ -35,15 +39,15 @@ def read_delimited(
         if declared := _DECLARED.match(body):
             body, first_line = body[declared.end() :], first_line + 1
     body = body.rstrip("\n \x1a") + "\n"
-    grid = _regular(body, separator, source, first_line) or _any(
-        body, separator, source, first_line
-    )
+    cells, widths = _regular(body, separator, source), None
+    if cells is None:
+        cells, widths = _padded(_rows(body, separator, source, first_line), source)
+    grid = Grid(cells, first_line, widths)
     if separator == _NONE:
         quoted = re.search(r'(?m)^"[^"\n]*\d,\d', body[:_SAMPLE]) and not body.startswith('"')
         return grid, "commas" if quoted else "unknown", "one column"
-    habits: dict[str, Habit] = {",": "commas", ";": "semicolons"}
     description = f"separated by {_SEPARATORS.get(separator, repr(separator))}"
-    return grid, habits.get(separator, "unknown"), description
+    return grid, _HABITS.get(separator, "unknown"), description
 
 
 def header_line(names: Sequence[str | None], separator: str) -> str:
@@ -53,7 +57,7 @@ def header_line(names: Sequence[str | None], separator: str) -> str:
 def quoted_spans(block: bytes, separator: str) -> list[int]:
     """Return the start and the end of each quoted cell. The last may be cut short."""
     cell = rf'(?<![^{re.escape(separator)}\n]) *+"{_INSIDE}"?'
-    return [end for found in re.finditer(cell.encode(), block) for end in found.span()]
+    return [end for match in re.finditer(cell.encode(), block) for end in match.span()]
 
 
 def separator_of(text: str) -> str:
@@ -77,8 +81,8 @@ def separator_of(text: str) -> str:
     return best if merit(best)[0] >= min(2, len(lines) / 2) else _NONE
 
 
-def _regular(text: str, separator: str, source: str, first_line: int) -> Grid | None:
-    """Polars pads a short row in silence, so it gets only text whose separators all add up."""
+def _regular(text: str, separator: str, source: str) -> pl.DataFrame | None:
+    """Read with Polars, if the separators add up. It is quick, but pads a short row in silence."""
     edge = re.escape(separator) + r"\n"
     bare = re.sub(rf'"(?<![^{edge}]"){_INSIDE}"(?=[{edge}])', "", text)  # Without quoted cells
     if '"' in bare:
@@ -92,42 +96,43 @@ def _regular(text: str, separator: str, source: str, first_line: int) -> Grid | 
             text.encode(), has_header=False, infer_schema=False, separator=separator
         )
         if frame.shape == (height, width):
-            return Grid(frame, first_line)
+            return frame
     return None
 
 
-def _any(text: str, separator: str, source: str, first_line: int) -> Grid:
-    rows: list[list[str]] = []
-    # Spaces may surround a quoted cell, and a file with tabs may not quote at all.
+def _rows(text: str, separator: str, source: str, first_line: int) -> list[list[str]]:
+    """Read with the csv module: as written, with no spaces around quoted cells, or unquoted."""
     edge = re.escape(separator) + r"\n"
-    around = rf'(?<![^{edge}]) *+("{_INSIDE}") *+(?=[{edge}])'
-    usual = csv.field_size_limit(limits.CELL_LENGTH)
+    spaced = rf'(?<![^{edge}]) *+("{_INSIDE}") *+(?=[{edge}])'
+    attempts: list[tuple[bool, Any]] = [(False, csv.QUOTE_MINIMAL), (True, csv.QUOTE_MINIMAL)]
+    if separator == "\t":
+        attempts.append((False, csv.QUOTE_NONE))
+    usual_limit = csv.field_size_limit(limits.CELL_LENGTH)
     try:
-        for attempt in range(2 + (separator == "\t")):
-            rows.clear()
+        for strip, quoting in attempts:
+            lines = io.StringIO(re.sub(spaced, r"\1", text) if strip else text)
             reader = csv.reader(
-                io.StringIO(re.sub(around, r"\1", text) if attempt == 1 else text),
-                delimiter=separator,
-                strict=True,
-                skipinitialspace=True,
-                quoting=csv.QUOTE_NONE if attempt == 2 else csv.QUOTE_MINIMAL,
+                lines, delimiter=separator, strict=True, skipinitialspace=True, quoting=quoting
             )
+            rows: list[list[str]] = []
             try:
                 rows.extend(reader)
+                return rows
             except csv.Error as error:
                 place, cause = f"{source}, row {len(rows) + first_line}", str(error)
-                if "limit" in cause:
-                    raise limits.long_cell(place) from None
-            else:
-                break
-        else:
-            raise InputError(
-                f"{place}: the row can't be read ({cause}). Close each quoted cell, and double any "
-                "quotation mark inside it."
-            )
+            if "limit" in cause:
+                raise limits.long_cell(place)
     finally:
-        csv.field_size_limit(usual)
+        csv.field_size_limit(usual_limit)
+    raise InputError(
+        f"{place}: the row can't be read ({cause}). Close each quoted cell, and double any "
+        "quotation mark inside it."
+    )
+
+
+def _padded(rows: list[list[str]], source: str) -> tuple[pl.DataFrame, Ints]:
+    """Return the rows, padded to one width, and the width that each had."""
     widths = np.array([len(cells) for cells in rows])
     limits.check_extent(len(rows), int(widths.max()), int(widths.sum()), source)
     columns = [pl.Series(str(j), cells, pl.String) for j, cells in enumerate(zip_longest(*rows))]
-    return Grid(pl.DataFrame(columns), first_line, widths)
+    return pl.DataFrame(columns), widths

@@ -42,13 +42,16 @@ class Grid:
 def find_table(
     grid: Grid, source: str, expected: Collection[str], first: bool = True, last: bool = True
 ) -> SourceTable:
-    """Say what is left out. The names in `expected`, in lower case, mark a row as the header.
+    """Return the table, and warn of the rows around it that are left out.
 
-    A part of a file that is not the `first` begins with a copy of the header, and no titles.
+    The names in `expected`, in lower case, mark a row as the header. A part of a file that is not
+    the `first` begins with a copy of the header, and no titles.
     """
     sheet = _Sheet(grid, source)
-    top = sheet.header(expected) if first else 0
-    start = top + 1 + (sheet.subheadings(top) if first else 0)
+    top, start = 0, 1
+    if first:
+        top = sheet.header(expected)
+        start = top + 1 + sheet.subheadings(top)
     end = sheet.end(start) if last else len(sheet.lines)
     for code, rows, what in (
         ("titles", range(top), "above the header"),
@@ -56,13 +59,12 @@ def find_table(
         ("notes", range(end, len(sheet.lines)), "of totals or notes below the table"),
     ):
         if rows:
-            shown = quote(next(cell for cell in sheet.row(rows[0]) if cell))
             warn(
                 code,
                 "{where}: left out {rows} {what}, beginning with {cell}.",
                 where=Private.file(source, f"row {sheet.lines[rows[0]]}"),
                 rows=count(len(rows), "row"),
-                cell=Private(shown),
+                cell=Private(quote(sheet.first_cell(rows[0]))),
                 what=what,
             )
     return sheet.table(top, start, end)
@@ -79,10 +81,8 @@ class _Sheet:
 
     def __init__(self, grid: Grid, source: str) -> None:
         cells = _tidy(grid.cells)
-        if (
-            cells.is_empty()
-            or not (filled := cells.select(pl.all().is_not_null()).to_numpy()).any()
-        ):
+        filled = cells.select(pl.all().is_not_null()).to_numpy()
+        if not filled.any():
             raise InputError(f"{source} is empty. Give a header row, and then the data.")
         rows = np.flatnonzero(filled.any(axis=1))
         self._source = source
@@ -92,6 +92,7 @@ class _Sheet:
         self.lines = rows + grid.first_line
         self._top = self._cells.head(_TOP).rows()
         self._dense = np.flatnonzero(self._filled[:_SAMPLE].mean(axis=0) >= 0.5)
+        """The columns that are mostly filled."""
         self._n_used = int(self._filled.any(axis=0).sum())
         for size in (pl.all().str.len_bytes(), pl.all().str.len_chars()):  # The first is quicker.
             long = self._cells.select(pl.any_horizontal(size > limits.CELL_LENGTH)).to_series()
@@ -101,6 +102,9 @@ class _Sheet:
 
     def row(self, k: int) -> tuple[str | None, ...]:
         return self._top[k] if k < len(self._top) else self._cells.row(k)
+
+    def first_cell(self, k: int) -> str:
+        return next(cell for cell in self.row(k) if cell)
 
     def header(self, expected: Collection[str]) -> int:
         """Return the first row that names the columns. Only an index may go without a name."""
@@ -114,11 +118,8 @@ class _Sheet:
             if named and (k == wide[0] or self._are_names(k)):
                 return k
         k = next((k for k in wide if not self._is_remark(k)), 0)
-        if (
-            k
-            and not self._are_names(k)
-            and self._filled[k - 1].sum() > max(1, len(self._dense) / 2)
-        ):
+        half_filled = self._filled[k - 1].sum() > max(1, len(self._dense) / 2)
+        if k and half_filled and not self._are_names(k):
             return k - 1  # A header with a gap, which is refused later.
         return k
 
@@ -144,9 +145,10 @@ class _Sheet:
         for k in range(end - 1, max(start, end - _TOP), -1):
             if self._filled[k].sum() > 1:
                 break
-            cell = next(cell for cell in self.row(k) if cell)
+            cell = self.first_cell(k)
             apart = self.lines[k] > self.lines[k - 1] + 1 and len(self._dense) > 1
-            end = k if _NOTE.match(cell) or (apart and " " in cell) else end
+            if _NOTE.match(cell) or (apart and " " in cell):
+                end = k
         for size in (3, 2, 1):  # A total may have an average below it.
             rows = range(end - size, end)
             if rows[0] > start + 1 and all(self._sums_up(k, start, rows[0]) for k in rows):
@@ -175,11 +177,11 @@ class _Sheet:
         lines = self.lines[start:end]
         below = zip(header, self.row(top + 1), strict=True) if start > top + 1 else ()
         captions = {name: cell for name, cell in below if name and cell}
-        found: dict[str, Column] = dict(zip(names, columns, strict=True))
-        return SourceTable(found, len(lines), self._source, lines, captions=captions)
+        by_name: dict[str, Column] = dict(zip(names, columns, strict=True))
+        return SourceTable(by_name, len(lines), self._source, lines, captions=captions)
 
     def _refuse_ragged(self, top: int, start: int, end: int) -> None:
-        """A row with other cells than the header has a comma too many, or was cut short.
+        """Refuse a row with other cells than the header. It has a comma too many, or is cut short.
 
         But if many rows end at the same column, their writer leaves out empty cells at the end.
         """
@@ -210,7 +212,7 @@ class _Sheet:
             )
 
     def _are_names(self, k: int) -> bool:
-        """Names are no numbers, and don't recur in their own columns."""
+        """Return whether a row has no number, and no cell that recurs in its own column."""
         return k < len(self._top) and not any(
             _is_numeral(cell)
             or cell.casefold() in NO_NUMBER
@@ -223,18 +225,18 @@ class _Sheet:
         """Tell a title from the header, where the table is so narrow that a title fills a row."""
         if not self._are_names(k + 1) and not (k + 1 < len(self._top) and self._marked(k + 1)):
             return False
-        first = next(cell for cell in self._top[k] if cell)
+        first = self.first_cell(k)
         alone = self._n_used == 1 and (" " in first or self.lines[k + 1] > self.lines[k] + 1)
         return (self._marked(k) and (self._n_used <= 2 or first[0] == "#")) or alone
 
     def _marked(self, k: int) -> bool:
-        return bool(_REMARK.fullmatch(next(cell for cell in self._top[k] if cell)))
+        return bool(_REMARK.fullmatch(self.first_cell(k)))
 
     def _sums_up(self, k: int, start: int, end: int) -> bool:
         """Return whether a row totals those from start to end. An item may be called Total."""
         cells = [(j, cell) for j, cell in enumerate(self.row(k)) if cell]
         labelled = bool(_SUMMARY.fullmatch(cells[0][1]))
-        rest = cells[labelled:]
+        rest = cells[1:] if labelled else cells
         numbers = [j for j, cell in rest if _is_numeral(cell)]
         lacks_text = any(
             not self._filled[k, j]
@@ -245,17 +247,16 @@ class _Sheet:
         if len(numbers) == len(rest) and _TOTAL.fullmatch(cells[0][1]) and (lacks_text or not rest):
             return True
         alone = self._n_used == 1 and end - start >= 10
-        if not numbers or not (
-            labelled or alone or (len(self._dense) and not self._filled[k, self._dense[0]])
-        ):
+        nameless = len(self._dense) and not self._filled[k, self._dense[0]]
+        if not numbers or not (labelled or alone or nameless):
             return False
         agree = [self._agrees(j, k, start, end, labelled) for j in numbers[:10]]
         return 2 * sum(agree) > len(agree)
 
     def _agrees(self, j: int, k: int, start: int, end: int, labelled: bool) -> bool:
-        values = read_numbers(
-            self._cells[start : k + 1].to_series(j), lambda ways, _: ways[0]
-        ).values
+        """Return whether a cell is its column's sum or, in a row with a label, its mean."""
+        column = self._cells[start : k + 1].to_series(j)
+        values = read_numbers(column, lambda ways, _: ways[0]).values
         above = values[: end - start][np.isfinite(values[: end - start])]
         if not len(above):
             return False
@@ -272,13 +273,13 @@ def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
     """Strip spaces and guarding apostrophes, and make empty cells null. Few columns have those."""
     cells = cells.select(pl.all().str.strip_chars())
     guarded = _columns_where(cells, pl.all().str.starts_with("'"))
-    cells = cells.with_columns(each.str.replace(f"^'({FORMULA})", "${1}") for each in guarded)
+    cells = cells.with_columns(column.str.replace(f"^'({FORMULA})", "${1}") for column in guarded)
     empty = _columns_where(cells, pl.all().str.len_bytes() == 0)
-    return cells.with_columns(each.replace("", None) for each in empty)
+    return cells.with_columns(column.replace("", None) for column in empty)
 
 
 def _columns_where(cells: pl.DataFrame, test: pl.Expr) -> list[pl.Expr]:
-    return [pl.col(each.name) for each in cells.select(test.any()) if each.item()]
+    return [pl.col(passed.name) for passed in cells.select(test.any()) if passed.item()]
 
 
 def _is_numeral(cell: str | None) -> bool:

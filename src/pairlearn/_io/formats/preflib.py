@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,13 @@ _ORDERS = ("soc", "soi", "toc", "toi", "cat")
 _GLANCE = 2**16
 
 
+class _Order(NamedTuple):
+    line: int
+    n_voters: int
+    ranks: list[tuple[str, int]]
+    """Its items, each with its rank."""
+
+
 def is_preflib(text: str) -> bool:
     if legacy := _LEGACY.match(text):
         after = text.split("\n", int(legacy[1]) + 2)[int(legacy[1]) + 1 :]
@@ -30,16 +38,16 @@ def is_preflib(text: str) -> bool:
 
 
 def read_preflib(text: str, source: str) -> SourceTable:
-    """Items in one pair of braces tie. An order says nothing of an item that it doesn't list."""
+    """Read the orders. Items in one pair of braces tie, and an unlisted item has no rank."""
     lines = text.split("\n")
     names, n_voters, skipped = _header(text, lines, source)
     orders = [
-        (k, *_order(line, names, f"{source}, row {k}"))
+        _Order(k, *_parse(line, names, f"{source}, row {k}"))
         for k, line in enumerate(lines[skipped:], skipped + 1)
         if line.strip() and not line.lstrip().startswith("#")
     ]
-    times = np.array([each for _, each, _ in orders], np.int64)
-    sizes = np.array([len(ranks) for *_, ranks in orders], np.intp)
+    times = np.array([order.n_voters for order in orders], np.int64)
+    sizes = np.array([len(order.ranks) for order in orders], np.intp)
     if n_voters.isdecimal() and n_voters != str(times.sum()):
         warn(
             "voters_differ",
@@ -50,18 +58,19 @@ def read_preflib(text: str, source: str) -> SourceTable:
         )
     # As with any counts, a few are made into the answers that they are, and many into weights.
     copied = times @ sizes.astype(float) ** 2 <= 2 * MOST_COPIES and times.sum() <= MOST_COPIES
-    order = np.repeat(np.arange(len(orders)), times if copied else 1)
-    listed = [each for k in order.tolist() for each in orders[k][2]]
-    own = np.repeat(np.arange(len(order)), sizes[order])
+    copies = np.repeat(np.arange(len(orders)), times if copied else 1)
+    ranked = [entry for k in copies.tolist() for entry in orders[k].ranks]
+    copy_of_row = np.repeat(np.arange(len(copies)), sizes[copies])
     columns: dict[str, Column] = {
-        "order": own,
-        "alternative": pl.Series([name for name, _ in listed], dtype=pl.String),
-        "rank": np.array([rank for _, rank in listed], np.intp),
+        "order": copy_of_row,
+        "alternative": pl.Series([name for name, _ in ranked], dtype=pl.String),
+        "rank": np.array([rank for _, rank in ranked], np.intp),
     }
-    columns |= {} if copied else {"weight": times[own]}
+    if not copied:
+        columns["weight"] = times[copy_of_row]
     roles = {"group": ["order"], "item": ["alternative"], "rank": ["rank"]}
-    at = np.array([k for k, *_ in orders], np.intp)[order[own]]
-    return SourceTable(columns, len(own), source, at, roles=roles)
+    line_of_row = np.array([order.line for order in orders], np.intp)[copies[copy_of_row]]
+    return SourceTable(columns, len(ranked), source, line_of_row, roles=roles)
 
 
 def _header(text: str, lines: list[str], source: str) -> tuple[dict[str, str], str, int]:
@@ -86,19 +95,19 @@ def _header(text: str, lines: list[str], source: str) -> tuple[dict[str, str], s
     return names, n_voters, skipped
 
 
-def _order(line: str, names: dict[str, str], place: str) -> tuple[int, list[tuple[str, int]]]:
+def _parse(line: str, names: dict[str, str], place: str) -> tuple[int, list[tuple[str, int]]]:
     """Return how many voters gave an order, and its items with their ranks."""
-    if not (found := _ORDER.fullmatch(re.sub(r"\s*([:,{}])\s*", r"\1", " ".join(line.split())))):
+    if not (match := _ORDER.fullmatch(re.sub(r"\s*([:,{}])\s*", r"\1", " ".join(line.split())))):
         raise InputError(
             f"{place}: {quote(line)} is no order. Write a count and the alternatives' numbers, as "
             "in '3: 2,{1,4}'."
         )
     ranks: list[tuple[str, int]] = []
-    for level in re.findall(_LEVEL, found[2] or ""):
+    for level in re.findall(_LEVEL, match[2] or ""):
         tied = re.findall(r"\d+", level)
         if strange := [number for number in tied if names and number not in names]:
             raise InputError(f"{place}: the header has no alternative {quote(strange[0])}. Add it.")
         ranks += [(names.get(number, number), len(ranks) + 1) for number in tied]
     if len(dict(ranks)) < len(ranks):
         raise InputError(f"{place}: the order lists an alternative twice. Correct it.")
-    return int(found[1]), ranks
+    return int(match[1]), ranks

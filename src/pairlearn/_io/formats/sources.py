@@ -6,13 +6,12 @@ import re
 import sys
 import zipfile
 import zlib
-from math import inf
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from pairlearn._utils import limits
-from pairlearn._utils.errors import InputError
+from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.warnings import Private, warn
 
 STANDARD = Path("-")
@@ -20,8 +19,11 @@ STANDARD = Path("-")
 
 GZIP = b"\x1f\x8b"
 _BLOCK = 2**20
-_UNICODE = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "utf_16_le": 2, "utf_16_be": 2}
-"""The order of preference, in which the one other encoding is 1."""
+_UNICODE = {
+    **dict.fromkeys(("ascii", "utf-8", "utf-8-sig"), "UTF-8"),
+    **{codec: codec.upper() for codec in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+}
+"""Each codec, and the name that the user is told."""
 _SAVE_AS = "Save it as CSV, xlsx, Parquet or JSON Lines."
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
@@ -72,7 +74,7 @@ def path_or_input(path: Path) -> Path | bytes:
 
 
 def gunzip(content: bytes, source: str) -> bytes:
-    """Measure first and keep nothing, so that a file past the limit takes no memory."""
+    """Unpack a gzip file. It is measured first, so that one past the limit takes no memory."""
     room = limits.most_unpacked(len(content), limits.UNPACKED_GZIP)
     with gzip.open(io.BytesIO(content)) as file:
         while room >= 0 and (block := unpacked_block(file, source)):
@@ -95,58 +97,88 @@ def open_zip(content: bytes, limit: int) -> zipfile.ZipFile:
     """Open an archive whose stated sizes are within the limits, or raise ValueError."""
     archive = zipfile.ZipFile(io.BytesIO(content))
     members = archive.infolist()
-    if sum(each.file_size for each in members) > limits.most_unpacked(len(content), limit):
+    if sum(member.file_size for member in members) > limits.most_unpacked(len(content), limit):
         raise ValueError(limits.too_large(len(content), limit))
     # Other methods unpack without regard to the size that is asked for.
-    if {each.compress_type for each in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise ValueError("it is packed by an unusual method")
     return archive
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Read no more than the stated size, which `archive.read` does not promise."""
+    """Read one member, and no more than its stated size, as `archive.read` may."""
     with archive.open(name) as file:
         return file.read(archive.getinfo(name).file_size + 1)
 
 
 def decode(
-    content: bytes, source: str, encoding: str | None, before: int = 0, remedy: str = _SAVE_AS
+    content: bytes,
+    source: str,
+    encoding: str | None,
+    before: int = 0,
+    remedy: str = _SAVE_AS,
+    keywords: bool = False,
 ) -> tuple[str, str]:
     """Return the text, with one kind of line end, and the name of its encoding.
 
-    `encoding` is for text that is not Unicode. `before` counts any earlier lines of the file.
+    `encoding` is for text that is not Unicode. `before` counts any earlier lines of the file. With
+    `keywords`, a message is for a caller in Python.
     """
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start) and not before:
             raise InputError(f"{source} is {kind}. {remedy}")
-    other = encoding or "Windows-1252"
-    # Given more encodings, the library garbles a short text such as "£5". By its own measure it
-    # would also refuse a table full of signs, or read valid UTF-8 as something else.
-    matches = from_bytes(content, threshold=inf, cp_isolation=[*_UNICODE, other])
-    # Nearly any bytes fit UTF-16, but a wrong reading of them loses the line ends.
-    lined = [m for m in matches if b"\n" not in content or "\n" in str(m) or m.bom]
-    match = min(lined, key=lambda m: ("\0" in str(m), _UNICODE.get(m.encoding, 1)), default=None)
-    if match is None:
+    legacy = encoding or "Windows-1252"
+    option = "encoding=" if keywords else "--encoding"
+    try:
+        text, name = _decoded(content, legacy)
+    except (ValueError, LookupError):
+        raise InputError(f"{quote(legacy)} is no known encoding. Correct {option}.") from None
+    if text is None or "\0" in text:
+        head, nul, _ = (text or content.decode("latin-1")).partition("\0")
+        if nul:
+            raise InputError(
+                f"{source} is not a text file: {_last_line(head, before)} has a NUL byte. If it "
+                f"is UTF-16, it needs a byte-order mark. {remedy}"
+            )
         raise InputError(
-            f"{source} is not text in Unicode or in {other}. Save it in UTF-8, or name its "
-            "encoding with --encoding."
+            f"{source} is not text in Unicode or in {legacy}. Save it in UTF-8, or name its "
+            f"encoding with {option}."
         )
-    text = str(match)
-    text = re.sub("\r+\n|\r", "\n", text) if "\r" in text else text
-
-    def line(at: int) -> str:
-        return f"line {before + text.count(chr(10), 0, at) + 1}"
-
-    if "\0" in text:
-        place = line(text.index("\0"))
-        raise InputError(f"{source} is not a text file: {place} has a NUL byte. {remedy}")
-    name = match.encoding.upper().replace("_", "-") if match.encoding in _UNICODE else other
-    if name == other and not encoding and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+    if "\r" in text:
+        text = re.sub("\r+\n|\r", "\n", text)
+    guessed = name == legacy and not encoding
+    if guessed and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         warn(
             "guessed_encoding",
-            "{where}: the text is read as {name}, as in {word}. If not, give --encoding.",
-            where=Private.file(source, line(word.start())),
+            "{where}: the text is read as {name}, as in {word}. If not, give {option}.",
+            where=Private.file(source, _last_line(text[: word.start()], before)),
             name=name,
+            option=option,
             word=Private.cell(word[0]),
         )
     return text.lstrip("\ufeff"), name
+
+
+def _decoded(content: bytes, legacy: str) -> tuple[str | None, str]:
+    """Return the text, or None if it is neither Unicode nor `legacy`, and its encoding's name."""
+    detected = chardet.detect(
+        content,
+        # Given more encodings, the library garbles a short text such as "£5".
+        include_encodings=[*_UNICODE, legacy],
+        max_bytes=len(content) or 1,
+        no_match_encoding=legacy,
+        compat_names=False,
+    )["encoding"]
+    if detected is None:
+        return None, legacy
+    # The library may name a variant of `legacy`, which reads a few bytes in another way.
+    codec = detected if detected in _UNICODE else legacy
+    try:
+        return content.decode(codec), _UNICODE.get(codec, legacy)
+    except UnicodeError:
+        return None, legacy
+
+
+def _last_line(text: str, before: int) -> str:
+    n_ends = len(re.findall("\r+\n|[\r\n]", text))
+    return f"line {before + n_ends + 1}"

@@ -25,6 +25,8 @@ class Hints:
     encoding: str | None = None
     decimal: str | None = None
     dates: str | None = None
+    keywords: bool = False
+    """Whether they were given in Python, so that a message names keywords, and no options."""
 
 
 NO_HINTS = Hints()
@@ -40,8 +42,52 @@ def read_table(
     return parse_table(sources.path_or_input(path), sources.name_of(path), hints, role, expected)
 
 
+def parse_table(
+    content: Path | bytes, source: str, hints: Hints, role: str, expected: Collection[str]
+) -> SourceTable:
+    """Do as `read_table` does, for a file or for bytes that go by the name `source`."""
+    if isinstance(content, Path):
+        if _is_database(content):
+            return _study_table(content, source)
+        content = sources.read_bytes(content)
+    if packed := content.startswith(sources.GZIP):
+        content = sources.gunzip(content, source)
+    if content.startswith(SQLITE):
+        return _study_table(content, source)
+    habit: Habit = "typed"
+    if sources.is_parquet(content):
+        table, form = read_parquet(content, source), "Parquet"
+    elif program := program_of(content):
+        table, form = read_statistical(content, source, program, hints.encoding), program
+    elif content.startswith(b"PK\x03\x04"):
+        grid, sheet = read_sheet(content, source, role, hints.sheets, hints.keywords)
+        table, form = find_table(grid, source, expected), f"the sheet {quote(sheet)}"
+    else:
+        text, encoding = sources.decode(content, source, hints.encoding, keywords=hints.keywords)
+        del content  # A large file is held in one form at a time.
+        if JSON_START.match(text):
+            table, form = read_json(text, source), "JSON"
+        elif is_preflib(text):
+            table, form = read_preflib(text, source), "PrefLib"
+        else:
+            grid, habit, form = read_delimited(text, source)
+            del text
+            table = find_table(grid, source, expected)
+        form += f", {encoding}"
+    if packed:
+        form += ", gzip"
+    return replace(
+        table, dialect=Dialect(habit, hints.decimal, hints.dates, form, keywords=hints.keywords)
+    )
+
+
+def _study_table(content: Path | bytes, source: str) -> SourceTable:
+    with open_study(content, source) as study:
+        return read_study(study)
+
+
 def open_study(content: Path | bytes, source: str) -> Study:
-    """A plain file is opened in place, since another program may be writing to it."""
+    """Open a study. A plain file is opened in place, since another program may be writing to it."""
     if isinstance(content, Path):
         if not content.exists() or content.is_dir() or _is_database(content):
             return Study.at(content)
@@ -65,43 +111,3 @@ def question_in(content: Path | bytes, source: str) -> str | None:
 
 def _is_database(path: Path) -> bool:
     return path.is_file() and sources.read_span(path, slice(0, len(SQLITE))) == SQLITE
-
-
-def parse_table(
-    content: Path | bytes, source: str, hints: Hints, role: str, expected: Collection[str]
-) -> SourceTable:
-    if isinstance(content, Path):
-        if _is_database(content):
-            return _study_table(content, source)
-        content = sources.read_bytes(content)
-    packed = content.startswith(sources.GZIP)
-    content = sources.gunzip(content, source) if packed else content
-    if content.startswith(SQLITE):
-        return _study_table(content, source)
-    habit: Habit = "typed"
-    if sources.is_parquet(content):
-        table, form = read_parquet(content, source), "Parquet"
-    elif program := program_of(content):
-        table, form = read_statistical(content, source, program, hints.encoding), program
-    elif content.startswith(b"PK\x03\x04"):
-        grid, sheet = read_sheet(content, source, role, hints.sheets)
-        table, form = find_table(grid, source, expected), f"the sheet {quote(sheet)}"
-    else:
-        text, encoding = sources.decode(content, source, hints.encoding)
-        del content
-        if JSON_START.match(text):
-            table, form = read_json(text, source), "JSON"
-        elif is_preflib(text):
-            table, form = read_preflib(text, source), "PrefLib"
-        else:
-            grid, habit, form = read_delimited(text, source)
-            del text
-            table = find_table(grid, source, expected)
-        form += f", {encoding}"
-    dialect = Dialect(habit, hints.decimal, hints.dates, form + ", gzip" * packed)
-    return replace(table, dialect=dialect)
-
-
-def _study_table(content: Path | bytes, source: str) -> SourceTable:
-    with open_study(content, source) as study:
-        return read_study(study)

@@ -20,59 +20,45 @@ _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d+)""")
 _FIRST_YEARS = 4 * 365 * 86_400
 
 
-def read_sheet(content: bytes, source: str, role: str, wanted: Sequence[str]) -> tuple[Grid, str]:
+def read_sheet(
+    content: bytes, source: str, role: str, wanted: Sequence[str], keywords: bool
+) -> tuple[Grid, str]:
     """Return the cells of the sheet that is wanted, called `role`, or alone in holding a table.
 
-    Each of `wanted` is a sheet's name, or ROLE=NAME.
+    Each of `wanted` is a sheet's name, or ROLE=NAME. With `keywords`, a message is for a caller
+    in Python.
     """
-    own = [each.partition("=")[2] for each in wanted if each.startswith(f"{role}=")]
-    asked = own or [each for each in wanted if not _FOR_A_ROLE.match(each)]
-    listed, *rest = native.frames("workbook", _checked(content, source), [*asked, role], source)
-    names = listed["name"].to_list()
-    found = {name.casefold() for name in names} & {name.casefold() for name in asked}
-    if not found and (own or (asked and len(names) > 1 and role not in map(str.casefold, names))):
+    for_role = [sheet.partition("=")[2] for sheet in wanted if sheet.startswith(f"{role}=")]
+    asked = for_role or [sheet for sheet in wanted if not _FOR_A_ROLE.match(sheet)]
+    names, sheets = native.read("workbook", source, _checked(content, source), [*asked, role])
+    option = "sheet=" if keywords else "--sheet"
+    folded = set(map(str.casefold, names))
+    # A name with no role may be meant for another input's workbook.
+    required = for_role or (asked and len(names) > 1 and role not in folded)
+    if required and folded.isdisjoint(map(str.casefold, asked)):
         raise InputError(
             f"{source} has no sheet {listing(asked)}. Its sheets are {listing(names)}. "
-            "Correct --sheet."
+            f"Correct {option}."
         )
-    sheets = {rest[k].item(): rest[k + 1 : k + 4] for k in range(0, len(rest), 4)}
     filled = [name for name, (text, *_) in sheets.items() if text.height]
     tables = [name for name in filled if _holds_a_table(sheets[name][0])] or filled
     if not tables:
         raise InputError(f"{source} is empty. Give a header row, and then the data.")
     if len(tables) > 1:
+        remedy = f"--sheet NAME or, if it serves for several inputs, with --sheet {role}=NAME"
         raise InputError(
-            f"{source} has the sheets {listing(tables)}. Choose one with --sheet NAME or, if it "
-            f"serves for several inputs, with --sheet {role}=NAME."
+            f"{source} has the sheets {listing(tables)}. Choose one with "
+            + ("sheet='NAME'." if keywords else f"{remedy}.")
         )
     if len(filled) > 1:
         warn(
             "other_sheets",
-            "{where}: only the sheet {sheet} is read. --sheet chooses another.",
+            "{where}: only the sheet {sheet} is read. {option} chooses another.",
             where=Private.file(source),
             sheet=Private.cell(tables[0]),
+            option=option,
         )
     return Grid(pl.DataFrame(list(map(_exact, *sheets[tables[0]])))), tables[0]
-
-
-def _holds_a_table(text: pl.DataFrame) -> bool:
-    """Notes are a few lines of words."""
-    filled = text.select(pl.all().is_not_null()).to_numpy().sum(axis=1)
-    numbers = sum(column.cast(pl.Float64, strict=False).count() for column in text)
-    return bool((filled > 1).sum() > 2 or numbers > 2)
-
-
-def _exact(text: pl.Series, numbers: pl.Series, elapsed: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals, and gives every date a time.
-
-    It writes a duration, or a time of day, as a date at the start of the workbook's calendar.
-    """
-    seconds = (elapsed.dt.total_milliseconds() / 1000).set(numbers.is_not_null(), None)
-    if 2 * (seconds < _FIRST_YEARS).sum() > seconds.count():
-        text = seconds.cast(pl.String).str.strip_suffix(".0").fill_null(text).rename(text.name)
-    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    text = numbers.cast(pl.String).zip_with(rounded, text).rename(text.name)
-    return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
 
 
 def _checked(content: bytes, source: str) -> bytes:
@@ -95,14 +81,14 @@ def _checked(content: bytes, source: str) -> bytes:
 
 
 def _check_sheet(xml: bytes, source: str) -> None:
-    """The reader makes room for the whole rectangle around the cells."""
+    """Refuse cells so scattered that the reader would fill memory, and warn of unreadable ones."""
     letters, last_row, n_cells = {b"A"}, 1, 0
     for cell in _CELL.finditer(xml):
         n_cells += 1
-        if found := _REFERENCE.search(cell[0]):
-            letters.add(found[1])
-            last_row = max(last_row, int(found[2][:12]))
-    last = max(letters, key=lambda each: (len(each), each.upper())).upper()[:8]
+        if reference := _REFERENCE.search(cell[0]):
+            letters.add(reference[1])
+            last_row = max(last_row, int(reference[2][:12]))
+    last = max(letters, key=lambda column: (len(column), column.upper())).upper()[:8]
     n_columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
     limits.check_extent(last_row, n_columns, n_cells, source)
     if n_errors := len(re.findall(rb"""\st=["']e["']""", xml)):
@@ -120,3 +106,24 @@ def _check_sheet(xml: bytes, source: str) -> None:
             where=Private.file(source),
             cells=count(n_blank, "cell"),
         )
+
+
+def _holds_a_table(text: pl.DataFrame) -> bool:
+    """Tell a table from notes, which are a few lines of words."""
+    filled = text.select(pl.all().is_not_null()).to_numpy().sum(axis=1)
+    numbers = sum(column.cast(pl.Float64, strict=False).count() for column in text)
+    return bool((filled > 1).sum() > 2 or numbers > 2)
+
+
+def _exact(text: pl.Series, numbers: pl.Series, elapsed: pl.Series) -> pl.Series:
+    """Return a column as text, mended by its two other readings.
+
+    As text, fastexcel rounds a number to nine decimals, and gives every date a time. It writes a
+    duration, or a time of day, as a date at the start of the workbook's calendar.
+    """
+    seconds = (elapsed.dt.total_milliseconds() / 1000).set(numbers.is_not_null(), None)
+    if 2 * (seconds < _FIRST_YEARS).sum() > seconds.count():
+        text = seconds.cast(pl.String).str.strip_suffix(".0").fill_null(text).rename(text.name)
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    text = numbers.cast(pl.String).zip_with(rounded, text).rename(text.name)
+    return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
