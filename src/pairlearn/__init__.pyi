@@ -14,6 +14,12 @@ from ._estimators.saving import load as load
 from ._estimators.saving import save as save
 from ._findings.analysis import Analysis as Analysis
 from ._findings.entry import analyze as analyze
+from ._io.item_table import ItemTable as ItemTable
+from ._io.labels import Labels as Labels
+from ._io.readers import read_items as read_items
+from ._io.readers import read_labels as read_labels
+from ._io.readers import read_pairs as read_pairs
+from ._io.readers import read_target as read_target
 from ._leaderboard.entry import leaderboard as leaderboard
 from ._papers.bregman import BregmanGenerator as BregmanGenerator
 from ._papers.cips import CIPSClassifier as CIPSClassifier
@@ -26,6 +32,7 @@ from ._planning.privacy import Audit as Audit
 from ._planning.privacy import audit as audit
 from ._planning.suggestions import Questions as Questions
 from ._planning.suggestions import suggest as suggest
+from ._report.evaluation import evaluate as evaluate
 from ._report.page import report as report
 from ._report.summary import describe as describe
 from ._study.asking import ask as ask

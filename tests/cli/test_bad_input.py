@@ -90,7 +90,7 @@ def test_bad_usage_is_status_2(run, line):
 
 
 def test_any_other_failure_is_status_1_and_shows_a_traceback_only_on_request(run, monkeypatch):
-    monkeypatch.setattr("pairlearn._estimators.saving.load", lambda path: 1 / 0)
+    monkeypatch.setattr("pairlearn.load", lambda path: 1 / 0)
     assert run("inspect m", status=1).stderr.startswith("Error: ZeroDivisionError")
     with pytest.raises(ZeroDivisionError):
         run("--traceback inspect m")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pairlearn import Comparisons, PairlearnWarning, PairRegressor
-from tests.synthetic import ODD_NAMES
+from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegressor, Similarities
+from tests.synthetic import ODD_NAMES, bands
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +21,19 @@ def awkward(people):
     )
     with pytest.warns(PairlearnWarning):
         return PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+
+
+@pytest.fixture(scope="session")
+def linear_regressor(people):
+    X, y = people
+    pairs = Comparisons.simulate(y, 2_000, random_state=0)
+    return PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+
+
+@pytest.fixture(scope="session")
+def linear_classifier(people):
+    X, y = people
+    classes = np.where(bands(y) == "low", "low", "higher")
+    pairs = Similarities.simulate(classes, 1_500, random_state=0)
+    model = PairClassifier(model="linear", random_state=0).fit(X, pairs)
+    return model.name_classes(X[:30], classes[:30])

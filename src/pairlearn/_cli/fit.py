@@ -1,36 +1,32 @@
-"""`pairlearn fit`.
+"""`pairlearn fit`: from its options to an estimator, and from that to its outputs."""
 
-From the options of `pairlearn fit` to a fitted estimator.
-"""
+from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import pairlearn
 from pairlearn._cli import options, terminal
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.labels import refuse_measurements
-from pairlearn._data.answers.one_sided import OneSided
-from pairlearn._data.answers.similarities import Similarities
-from pairlearn._diagnostics.advice import value_name
-from pairlearn._estimators.base import Estimator
-from pairlearn._estimators.classifier import PairClassifier
-from pairlearn._estimators.regressor import PairRegressor
-from pairlearn._io import files as inputs
-from pairlearn._papers.cips import CIPSClassifier
-from pairlearn._papers.rank_match import RankMatchRegressor
-from pairlearn._papers.risk_approximation import RiskApproximationRegressor
-from pairlearn._papers.sd import SDClassifier
-from pairlearn._papers.target_transform import TargetTransformRegressor
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.warnings import naming_items, recording
-from pairlearn.metrics import estimate_prior
 
 if TYPE_CHECKING:
-    from pairlearn._io.files import Inputs
+    from pairlearn._io.files import Answers, Inputs
+    from pairlearn._io.items import AnyItems
+
+_FOR_ONE_SIDE = {"ra": "RiskApproximationRegressor", "tt": "TargetTransformRegressor"}
+_FOR_COMPARISONS = {"auto": "PairRegressor", **_FOR_ONE_SIDE, "rank": "RankMatchRegressor"}
+_FOR_SIMILARITIES = {"auto": "PairClassifier", "cips": "CIPSClassifier", "sd": "SDClassifier"}
+"""The estimator for each --method, by the kind of the answers."""
+_ONLY_BY_DEFAULT = (
+    *("embeddings", "image_embeddings", "flip_probability", "judge_validity", "row_weight"),
+    *("target_by", "judges", "item_estimates"),
+)
+"""The options that the published methods don't have."""
 
 
 @click.command(short_help="Learn a model from items and answers about pairs.")
@@ -94,7 +90,7 @@ if TYPE_CHECKING:
 @options.reading(answers=True)
 @options.pretrained(fitted=False)
 def fit(
-    files: "Inputs",
+    files: Inputs,
     pretrained: dict[str, Any],
     paths: tuple[Path, ...],
     id_column: str | None,
@@ -125,15 +121,17 @@ def fit(
     standard input. The summary says how each was read. ITEMS may be larger than memory, as CSV,
     Parquet or a folder of either. It may also be a folder of photos, whose file names are the ids.
     """
-    from pairlearn._cli.results import estimates, ids_of
+    from pairlearn._cli.results import estimates
     from pairlearn._estimators.saving import model_bytes
+    from pairlearn._io.files import blaming
+    from pairlearn._io.items import ids_of
     from pairlearn._io.output import check_destinations
     from pairlearn._io.pairs import items_and_pairs
     from pairlearn._io.writers import table_stream
-    from pairlearn._report import page
-    from pairlearn._report.summary import describe
+    from pairlearn._report.page import encoded
 
-    request = FitOptions(files, paths[1:] or paths, **pretrained, **choices)
+    pair_paths = paths[1:] or paths
+    request = _FitOptions(files, pair_paths[0], **pretrained, **choices)
     if control and request.method != "auto":
         raise InputError(f"--method {request.method} has no controls. Leave --control out.")
     files.choose(controls=control)
@@ -141,43 +139,29 @@ def fit(
     check_destinations(outputs, [*paths, request.target, request.labels])
     with recording():  # The model keeps the warnings about the files too.
         items, pairs = items_and_pairs(files, paths, id_column, ignore, categorical)
-        with naming_items(lambda row: ids_of(items, [row])[0]):
-            fitted: Any = request.fit(items, pairs)
-    contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(fitted)]}
+        with blaming(*pair_paths), naming_items(lambda row: ids_of(items, [row])[0]):
+            model = request.fit(items, pairs)
+    model.verbose = False
+    contents: dict[Path, Iterable[bytes]] = {output: [model_bytes(model)]}
     if request.judges:
-        contents[request.judges] = table_stream([fitted.judges_], request.judges)
+        contents[request.judges] = table_stream([model.judges_], request.judges)
     if request.item_estimates:
-        parts = estimates(fitted._result, fitted.item_estimates_, items)
+        parts = estimates(model._result, model.item_estimates_, items)
         contents[request.item_estimates] = table_stream(parts, request.item_estimates)
     if report:
-        contents[report] = [page.encoded(page.report(fitted))]
+        contents[report] = [encoded(pairlearn.report(model))]
     terminal.write(contents)
-    terminal.say(
-        f"{terminal.table(files.account)}\n{describe(fitted)}\nSaved the model to {output}.",
-        err=True,
-    )
-
-
-_FOR_VALUES: dict[str, type[Any]] = {
-    "auto": PairRegressor,
-    "ra": RiskApproximationRegressor,
-    "tt": TargetTransformRegressor,
-    "rank": RankMatchRegressor,
-}
-_FOR_ONE_SIDE = {method: _FOR_VALUES[method] for method in ("ra", "tt")}
-_FOR_CLASSES: dict[str, type[Any]] = {
-    "auto": PairClassifier,
-    "cips": CIPSClassifier,
-    "sd": SDClassifier,
-}
+    summary = terminal.table(files.account), pairlearn.describe(model)
+    terminal.say("\n".join([*summary, f"Saved the model to {output}."]), err=True)
 
 
 @dataclass(frozen=True)
-class FitOptions:
-    """The options that choose and set up the estimator."""
+class _FitOptions:
+    """The options that choose and set up the estimator. It refuses those that don't apply."""
 
-    files: inputs.Inputs
-    paths: tuple[Path, ...]
+    files: Inputs
+    pairs: Path
+    """One of the files of answers, which are all of one kind."""
     method: str
     model: str
     device: str | None
@@ -198,63 +182,55 @@ class FitOptions:
     judges: Path | None
     item_estimates: Path | None
 
-    @property
-    def pairs(self) -> Path:
-        """One of the files of answers, which are all of one kind."""
-        return self.paths[0]
-
-    def fit(self, items: inputs.AnyItems, pairs: inputs.Answers) -> Estimator:
-        with inputs.blaming(*self.paths):
-            if isinstance(pairs, Similarities):
-                fitted = self._fit_classes(items, pairs)
-            else:
-                fitted = self._fit_values(items, pairs)
-        fitted.verbose = False
-        return fitted
-
-    def _fit_values(self, items: inputs.AnyItems, pairs: Comparisons | OneSided) -> Estimator:
-        if isinstance(pairs, OneSided):
-            estimator = self._estimator(
-                _FOR_ONE_SIDE, f"has only the column '{pairs._role}', and not the other item"
-            )
+    def fit(self, items: AnyItems, pairs: Answers) -> Any:
+        if isinstance(pairs, pairlearn.Similarities):
+            return self._fit_classes(items, pairs)
+        if isinstance(pairs, pairlearn.Comparisons):
+            estimator = self._estimator(_FOR_COMPARISONS, "holds comparisons")
         else:
-            estimator = self._estimator(_FOR_VALUES, "holds comparisons")
+            content = f"has only the column '{pairs._role}', and not the other item"
+            estimator = self._estimator(_FOR_ONE_SIDE, content)
+        return self._fit_values(estimator, items, pairs)
+
+    def _fit_values(self, estimator: Any, items: AnyItems, pairs: Answers) -> Any:
         self._refuse(f"{self.pairs} holds comparisons", "classes", "majority", "minority", "prior")
         settings = self._settings()
-        if self.target is None:
+        if self.target:
+            settings["target"] = self.files.target(self.target, self.target_by)
+        else:
             self._refuse("There is no --target", "target_by")
-        target = self.files.target(self.target, self.target_by) if self.target else None
         if self.method != "auto":
             self._refuse(f"--method {self.method} learns from the answers alone", "labels")
-            return estimator(target, **settings).fit(items.features, pairs)
-        model = estimator(target, target_by=self.target_by, **settings)
-        if self.judge_validity is not None:
-            model.judge_validity = self.judge_validity
-        labels = self.files.labels(self.labels, items, numeric=True) if self.labels else None
-        known = labels and labels.by_row(labels.values())
-        model.fit(items.features, pairs, known, self.row_weight)
-        name = value_name(model._result.value_name, labels and labels.column)
-        model._result = replace(model._result, value_name=name)
-        return model
+            return estimator(**settings).fit(items.features, pairs)
+        validity = "auto" if self.judge_validity is None else self.judge_validity
+        model = estimator(target_by=self.target_by, judge_validity=validity, **settings)
+        labels = self.files.labels(self.labels, items, True).known() if self.labels else None
+        return model.fit(items.features, pairs, labels, self.row_weight)
 
-    def _fit_classes(self, items: inputs.AnyItems, pairs: Similarities) -> Estimator:
-        estimator = self._estimator(_FOR_CLASSES, "holds similarities")
+    def _fit_classes(self, items: AnyItems, pairs: pairlearn.Similarities) -> Any:
+        import numpy as np
+
+        from pairlearn._data.answers.labels import refuse_measurements
+
+        estimator = self._estimator(_FOR_SIMILARITIES, "holds similarities")
         self._refuse(f"{self.pairs} holds similarities", "target", "target_by", "judge_validity")
-        labels = self.files.labels(self.labels, items, numeric=False) if self.labels else None
-        names = labels.classes() if labels else []
-        if labels:
+        labels: dict[int, str] = {}
+        if self.labels:
+            labels = self.files.labels(self.labels, items, False).known()
             self._refuse("--labels names the classes", "majority", "minority")
+        names = set(labels.values())
         settings = self._settings() | {"majority": self.majority, "minority": self.minority}
         if not isinstance(self.classes, int):
-            refuse_measurements(set(names), str(self.labels), "--classes")
-        settings |= self._class_settings(len(set(names)), pairs)
+            refuse_measurements(names, str(self.labels), "--classes")
+        model = estimator(**settings, **self._class_settings(len(names), pairs))
         if self.method == "auto":
-            known = labels and labels.by_row(names)
-            return estimator(**settings).fit(items.features, pairs, known, self.row_weight)
-        fitted = estimator(**settings).fit(items.features, pairs)
-        return fitted.name_classes(items.features.take(labels.rows), names) if labels else fitted
+            return model.fit(items.features, pairs, labels or None, self.row_weight)
+        model.fit(items.features, pairs)
+        if labels:
+            model.name_classes(items.features.take(np.array([*labels])), [*labels.values()])
+        return model
 
-    def _class_settings(self, n_names: int, pairs: Similarities) -> dict[str, Any]:
+    def _class_settings(self, n_names: int, pairs: pairlearn.Similarities) -> dict[str, Any]:
         named = f"{self.labels} names {count(n_names, 'class', 'classes')}"
         if isinstance(self.classes, int) and n_names > self.classes:
             raise InputError(f"{named}, but --classes is {self.classes}. Correct one of the two.")
@@ -266,51 +242,45 @@ class FitOptions:
             cause = f"--classes is {self.classes}" if self.classes else named
             raise InputError(f"{cause}, but --method {self.method} learns two. Leave --method out.")
         if self.method == "sd" and self.prior is None:
-            larger = estimate_prior(pairs).value
-            hint = f" The answers suggest {larger:.2f} or {1 - larger:.2f}."
-            raise InputError(
-                "--method sd needs --prior, the share of class 1 among the items."
-                + (hint if 0.5 < larger < 1 else "")
-            )
+            message = "--method sd needs --prior, the share of class 1 among the items."
+            if 0.5 < (larger := pairlearn.metrics.estimate_prior(pairs).value) < 1:
+                message += f" The answers suggest {larger:.2f} or {1 - larger:.2f}."
+            raise InputError(message)
         return {"prior": self.prior}
 
-    def _estimator(self, possible: Mapping[str, type[Any]], content: str) -> type[Any]:
+    def _estimator(self, possible: Mapping[str, str], content: str) -> Any:
         if self.method not in possible:
             *most, last = possible
             raise InputError(
                 f"{self.pairs} {content}, so --method must be {', '.join(most)} or {last}; it is "
                 f"{self.method}."
             )
-        return possible[self.method]
+        return getattr(pairlearn, possible[self.method])
 
     def _settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {"random_state": self.seed, "verbose": True}
-        models = {"embeddings": self.embeddings, "image_embeddings": self.image_embeddings}
-        if self.model != "neural" and not any(models.values()):
+        """Return the keywords that regressors and classifiers share."""
+        settings = {"random_state": self.seed, "verbose": True}
+        if self.model != "neural" and not (self.embeddings or self.image_embeddings):
             self._refuse("--model is not neural, and nothing is embedded", "device")
         if self.method == "auto":
-            settings["device"] = self.device or "cpu"
-            settings["flip_probability"] = self.flip_probability or 0.0
-            return settings | {"model": self.model, "weigh_judges": self.weigh_judges, **models}
-        self._refuse(
-            f"--method {self.method} is not the default method",
-            *models,
-            "flip_probability",
-            "judge_validity",
-            "row_weight",
-            "target_by",
-            "judges",
-            "item_estimates",
-        )
-        if self.weigh_judges is True:
-            self._refuse(f"--method {self.method} is not the default method", "weigh_judges")
+            return settings | {
+                "model": self.model,
+                "weigh_judges": self.weigh_judges,
+                "flip_probability": self.flip_probability or 0.0,
+                "embeddings": self.embeddings,
+                "image_embeddings": self.image_embeddings,
+                "device": self.device or "cpu",
+            }
+        weighing = ["weigh_judges"] if self.weigh_judges is True else []
+        cause = f"--method {self.method} is not the default method"
+        self._refuse(cause, *_ONLY_BY_DEFAULT, *weighing)
         if self.model not in ("auto", "linear"):
             self._refuse(f"--method {self.method} is a linear model", "model")
         return settings
 
-    def _refuse(self, cause: str, *options: str) -> None:
-        for option in options:
-            if getattr(self, option) is not None:
+    def _refuse(self, cause: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
                 raise InputError(
-                    f"{cause}, so --{option.replace('_', '-')} does not apply. Leave it out."
+                    f"{cause}, so --{name.replace('_', '-')} does not apply. Leave it out."
                 )

@@ -6,29 +6,23 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from threading import current_thread, main_thread
 from typing import Any
 
 import click
 
-from pairlearn._cli.analyze import analyze
-from pairlearn._cli.ask import ask
-from pairlearn._cli.audit import audit
-from pairlearn._cli.collect import collect
-from pairlearn._cli.demo import demo
-from pairlearn._cli.evaluate import evaluate
-from pairlearn._cli.fit import fit
-from pairlearn._cli.inspect import inspect
-from pairlearn._cli.leaderboard import leaderboard
-from pairlearn._cli.predict import predict
-from pairlearn._cli.report import report
-from pairlearn._cli.study import study
-from pairlearn._cli.suggest import suggest
 from pairlearn._cli.terminal import harmless, say
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.warnings import PairlearnWarning
 from pairlearn._version import __version__
 
+_MODULES = {
+    **{name: name for name in ("analyze", "ask", "audit", "collect", "demo", "fit")},
+    **{name: name for name in ("leaderboard", "study", "suggest")},
+    **dict.fromkeys(("evaluate", "inspect", "predict", "report"), "saved_models"),
+}
+"""The module of `_cli` that has each command. `--help` imports them all, so each must be light."""
 _M_ARENA_MAX = -8
 
 
@@ -37,6 +31,17 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(click.Group):
+    """Imports only the command that runs, and words its errors."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        names = [cmd_name] if cmd_name in _MODULES else _MODULES  # click suggests one from all.
+        for name in names:
+            self.add_command(getattr(import_module(f"pairlearn._cli.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         with _cleaning_up(), warnings.catch_warnings():
             warnings.simplefilter("default", PairlearnWarning)
@@ -79,7 +84,7 @@ def _cleaning_up() -> Iterator[None]:
 
 
 def _is_closed_pipe(error: Exception) -> bool:
-    """Windows calls it an invalid argument. An error about a file has that file's name."""
+    """Return whether standard output was closed, which Windows calls an invalid argument."""
     if not isinstance(error, OSError):
         return False
     return error.errno == errno.EPIPE or (error.errno == errno.EINVAL and error.filename is None)
@@ -110,28 +115,10 @@ def main(traceback: bool) -> None:
 
 
 def _spare_addresses() -> None:
-    """glibc reserves 64 MiB for each thread. It uses little of that, but `ulimit -v` counts all."""
+    """Under `ulimit -v`, stop glibc from reserving 64 MiB of addresses for each thread."""
     import ctypes
     import resource
 
     if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
         with suppress(AttributeError):  # Another C library
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
-
-
-for command in (
-    demo,
-    collect,
-    ask,
-    study,
-    fit,
-    predict,
-    evaluate,
-    inspect,
-    report,
-    suggest,
-    audit,
-    analyze,
-    leaderboard,
-):
-    main.add_command(command)

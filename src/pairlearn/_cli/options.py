@@ -1,22 +1,27 @@
-"""Arguments and options that several commands take.
+"""Arguments and options that several commands take. `--help` imports this, so it stays light."""
 
-The options about pretrained models, for the commands that take a MODEL.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from pairlearn._estimators.saving import load
-from pairlearn._io.files import Inputs
+import pairlearn
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.extras import find_device
 
+if TYPE_CHECKING:
+    from pairlearn._io.files import Inputs
+
+_Command: TypeAlias = Callable[..., None]
+
 PATH = click.Path(path_type=Path, allow_dash=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+# Callbacks, which check an option's text and convert it
 
 
 def _table_name(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -40,6 +45,50 @@ def _study_name(context: click.Context, option: click.Parameter, path: Path) -> 
         raise InputError("A study is written bit by bit, so --study must be a file.")
     return path
 
+
+def count_or_auto(
+    context: click.Context, option: click.Parameter, value: str | None, least: int = 2
+) -> Any:
+    return value if value in (None, "auto") else click.IntRange(min=least)(value, option, context)
+
+
+def _share_or_none(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return None if value in (None, "auto") else click.FloatRange(0, 1)(value, option, context)
+
+
+def _assignments(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    """Split each LEFT=RIGHT. An answer may hold an equals sign, and so may a column's name."""
+    assigned = {}
+    for text in texts:
+        left, sign, right = text.rpartition("=") if option.name == "means" else text.partition("=")
+        if not sign or left in assigned:
+            raise click.BadParameter(f"Write {option.metavar}, once for each; not {text!r}.")
+        assigned[left] = right
+    return assigned
+
+
+def _conditions(
+    context: click.Context, option: click.Parameter, conditions: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """Return the values that were given for each column."""
+    values: dict[str, list[str]] = {}
+    for condition in conditions:
+        column, sign, value = condition.partition("=")
+        if not sign:
+            raise click.BadParameter(f"Write {option.metavar}; not {condition!r}.")
+        values.setdefault(column, []).append(value)
+    return values
+
+
+def _decimal_mark(context: click.Context, option: click.Parameter, word: str | None) -> str | None:
+    if word is not None and word not in _MARKS:
+        raise click.BadParameter("Give point or comma.")
+    return _MARKS.get(word or "")
+
+
+# Single options
 
 file = partial(click.option, type=PATH, metavar="FILE")
 table = partial(file, callback=_table_name)
@@ -73,7 +122,7 @@ flip_probability = click.option(
 weigh_judges = click.option(
     "--weigh-judges/--no-weigh-judges",
     default=None,
-    callback=lambda context, option, given: "auto" if given is None else given,
+    callback=lambda context, option, flag: "auto" if flag is None else flag,
     help="Count careless judges less, and turn reversed ones round.  "
     "[default: yes, unless the judges differ in taste]",
 )
@@ -98,6 +147,25 @@ control = click.option(
 within = click.option(
     "--within", metavar="COLUMN", help="Pair only items that share a value here, such as a prompt."
 )
+level = click.option(
+    "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
+)
+plot = file(
+    "--plot",
+    callback=_picture_name,
+    help="Draw the estimates with their bounds, as .png, .svg or .pdf.",
+)
+judge_validity = click.option(
+    "--judge-validity",
+    callback=_share_or_none,
+    metavar="R|auto",
+    help="For comparisons: assume this correlation, from 0 to 1, between what the judges agree on "
+    "and the truth.  [default: as --labels measure it, or else 1]",
+)
+
+
+# Groups of options
+
 _ID = click.option("--id", "id_column", metavar="COLUMN", help="The column of ids.  [default: id]")
 _FOR_DESIGN = (
     click.option("--same", is_flag=True, help="Ask whether two are the same, not which is larger."),
@@ -123,14 +191,6 @@ _FOR_DESIGN = (
     _ID,
     seed,
 )
-level = click.option(
-    "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
-)
-plot = file(
-    "--plot",
-    callback=_picture_name,
-    help="Draw the estimates with their bounds, as .png, .svg or .pdf.",
-)
 _FOR_FEATURES = (
     _ID,
     click.option(
@@ -143,113 +203,6 @@ _FOR_FEATURES = (
         help="Read a column of numeric codes as categories. Repeatable.",
     ),
 )
-
-_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-
-
-def features(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FOR_FEATURES):
-        command = option(command)
-    return command
-
-
-def question_and_study(command: Callable[..., None]) -> Callable[..., None]:
-    keeps = "The file that keeps the answers."
-    command = file("--study", "path", required=True, callback=_study_name, help=keeps)(command)
-    asks = 'Such as "Which review is more positive?". The item that is chosen is the larger.'
-    return click.option("--question", required=True, metavar="TEXT", help=asks)(command)
-
-
-def design(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options on what a judge is shown, and on how its pairs are chosen."""
-    for option in reversed(_FOR_DESIGN):
-        command = option(command)
-    return command
-
-
-def pretrained(fitted: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add the options about pretrained models. For a `fitted` one, they say where those are now."""
-    helps = {
-        "--embeddings": "Read free text with this sentence-transformers model too: a name, such "
-        "as sentence-transformers/all-MiniLM-L6-v2, or a folder.",
-        "--image-embeddings": "Read a column of paths, or a folder as ITEMS, as photos with this "
-        "vision model: a name, such as facebook/dinov2-small, or a folder.",
-        "--device": "Where networks run: cpu, cuda, mps or auto.  [default: cpu]",
-    }
-    if fitted:
-        helps = {
-            "--embeddings": "The name or folder of the fit's text model, if it has moved.",
-            "--image-embeddings": "The same for its vision model.",
-            "--device": "Where those run: cpu, cuda, mps or auto.  [default: as at fitting]",
-        }
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def run(**given: Any) -> None:
-            own = {name: given.pop(name) for name in ("embeddings", "image_embeddings", "device")}
-            given["files"].photo_column = "photo" if own["image_embeddings"] else None
-            command(pretrained=own, **given)
-
-        decorated: Callable[..., None] = run
-        for flag, text in reversed(helps.items()):
-            decorated = click.option(flag, metavar="NAME", help=text)(decorated)
-        return decorated
-
-    return decorate
-
-
-def count_or_auto(
-    context: click.Context, option: click.Parameter, value: str | None, least: int = 2
-) -> Any:
-    return value if value in (None, "auto") else click.IntRange(min=least)(value, option, context)
-
-
-def share_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> Any:
-    """Return None for "auto"."""
-    return None if value in (None, "auto") else click.FloatRange(0, 1)(value, option, context)
-
-
-judge_validity = click.option(
-    "--judge-validity",
-    callback=share_or_auto,
-    metavar="R|auto",
-    help="For comparisons: assume this correlation, from 0 to 1, between what the judges agree on "
-    "and the truth.  [default: as --labels measure it, or else 1]",
-)
-
-
-def _assignments(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    """An answer may hold an equals sign, and so may a column's name."""
-    found = {}
-    for each in given:
-        left, sign, right = each.rpartition("=") if option.name == "means" else each.partition("=")
-        if not sign or left in found:
-            raise click.BadParameter(f"Write {option.metavar}, once for each; not {each!r}.")
-        found[left] = right
-    return found
-
-
-def _conditions(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, list[str]]:
-    """Return the values that were given for each column."""
-    values: dict[str, list[str]] = {}
-    for condition in given:
-        column, sign, value = condition.partition("=")
-        if not sign:
-            raise click.BadParameter(f"Write {option.metavar}; not {condition!r}.")
-        values.setdefault(column, []).append(value)
-    return values
-
-
-def _mark(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
-    if given is not None and given not in _MARKS:
-        raise click.BadParameter("Give point or comma.")
-    return given and _MARKS[given]
-
-
 _FOR_FILES = (
     click.option(
         "--sheet",
@@ -260,7 +213,7 @@ _FOR_FILES = (
     ),
     click.option(
         "--decimal",
-        callback=_mark,
+        callback=_decimal_mark,
         metavar="point|comma",
         help="The decimal mark, for a column such as 1.234 that doesn't show it.",
     ),
@@ -330,40 +283,92 @@ _FOR_ANSWERS = (
         "from the rest]",
     ),
 )
+_FOR_NEW_MODELS = {
+    "--embeddings": "Read free text with this sentence-transformers model too: a name, such as "
+    "sentence-transformers/all-MiniLM-L6-v2, or a folder.",
+    "--image-embeddings": "Read a column of paths, or a folder as ITEMS, as photos with this "
+    "vision model: a name, such as facebook/dinov2-small, or a folder.",
+    "--device": "Where networks run: cpu, cuda, mps or auto.  [default: cpu]",
+}
+_FOR_FITTED_MODELS = {
+    "--embeddings": "The name or folder of the fit's text model, if it has moved.",
+    "--image-embeddings": "The same for its vision model.",
+    "--device": "Where those run: cpu, cuda, mps or auto.  [default: as at fitting]",
+}
 
 
-def reading(answers: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def features(command: _Command) -> _Command:
+    """Add the options on which columns of ITEMS are ids, features and categories."""
+    return _with(_FOR_FEATURES, command)
+
+
+def question_and_study(command: _Command) -> _Command:
+    keeps = "The file that keeps the answers."
+    command = file("--study", "path", required=True, callback=_study_name, help=keeps)(command)
+    asks = 'Such as "Which review is more positive?". The item that is chosen is the larger.'
+    return click.option("--question", required=True, metavar="TEXT", help=asks)(command)
+
+
+def design(command: _Command) -> _Command:
+    """Add the options on what a judge is shown, and on how its pairs are chosen."""
+    return _with(_FOR_DESIGN, command)
+
+
+def reading(answers: bool) -> Callable[[_Command], _Command]:
     """Add the options about input files. The command gets them as one argument, `files`."""
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: _Command) -> _Command:
         @wraps(command)
-        def run(**given: Any) -> None:
+        def run(**arguments: Any) -> None:
             from pairlearn._io.files import Inputs
             from pairlearn._io.formats.tables import Hints
 
-            hints = Hints(*(given.pop(name) for name in ("sheet", "encoding", "decimal", "dates")))
-            own = ("column", "means", "reverse", "all_rows", "missing")
-            choices = (given.pop(name) for name in own if answers)
-            address = given.pop("scheduler")
-            rows = {name: given.pop(name) for name in ("where", "pool") if answers}
-            with Inputs(hints, *choices, **rows, scheduler=address) as files:
-                command(files=files, **given)
+            hints = Hints(*map(arguments.pop, ("sheet", "encoding", "decimal", "dates")))
+            layout = {}
+            if answers:
+                names = "means", "reverse", "all_rows", "missing", "where", "pool"
+                layout = {name: arguments.pop(name) for name in names}
+                layout["columns"] = arguments.pop("column")
+            with Inputs(hints, **layout, scheduler=arguments.pop("scheduler")) as files:
+                command(files=files, **arguments)
 
-        decorated: Callable[..., None] = run
-        for option in reversed(_FOR_ANSWERS * answers + _FOR_FILES):
-            decorated = option(decorated)
-        return decorated
+        return _with(_FOR_ANSWERS + _FOR_FILES if answers else _FOR_FILES, run)
 
     return decorate
 
 
-def load_model(path: Path, files: Inputs, given: dict[str, str | None]) -> Any:
-    """`given` has the options of `options.pretrained`, by their names in Python."""
-    model = load(path)
+def pretrained(fitted: bool) -> Callable[[_Command], _Command]:
+    """Add the options about pretrained models. The command gets them as one dict, `pretrained`.
+
+    For a model that is `fitted`, they say where those are now.
+    """
+    helps = _FOR_FITTED_MODELS if fitted else _FOR_NEW_MODELS
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            models = {k: arguments.pop(k) for k in ("embeddings", "image_embeddings", "device")}
+            arguments["files"].photo_column = "photo" if models["image_embeddings"] else None
+            command(pretrained=models, **arguments)
+
+        return _with([click.option(flag, metavar="NAME", help=helps[flag]) for flag in helps], run)
+
+    return decorate
+
+
+def _with(options: Sequence[Callable[[_Command], _Command]], command: _Command) -> _Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def load_model(path: Path, files: "Inputs", pretrained: dict[str, str | None]) -> Any:
+    """Load MODEL, with its pretrained models where the options say, and tell `files` of photos."""
+    model = pairlearn.load(path)
     encoders = model._result.encoder.pretrained
-    used = {each.option for each in encoders} | ({"device"} if encoders else set())
-    chosen = {name: value for name, value in given.items() if value is not None}
-    if unused := chosen.keys() - used:
+    usable = {"device", *(encoder.option for encoder in encoders)} if encoders else set()
+    chosen = {name: value for name, value in pretrained.items() if value is not None}
+    if unused := chosen.keys() - usable:
         flag = min(unused).replace("_", "-")
         raise InputError(
             f"{path} has no such pretrained model, so --{flag} does not apply. Leave it out."
@@ -371,5 +376,6 @@ def load_model(path: Path, files: Inputs, given: dict[str, str | None]) -> Any:
     if "device" in chosen:
         type(encoders[0]).require()
         find_device(chosen["device"])
-    files.photo_column = next((each.name for each in encoders if each.holds == "photo"), None)
+    photos = (encoder.name for encoder in encoders if encoder.holds == "photo")
+    files.photo_column = next(photos, None)
     return model.set_params(**chosen, verbose=True) if encoders else model

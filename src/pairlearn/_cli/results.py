@@ -1,16 +1,11 @@
-"""Tables of estimates with bounds, as JSON and as a picture.
-
-The tables that the commands write about items: predictions, and a fit's estimates.
-
-Tables of pairs that are still to be answered.
-"""
+"""What the commands write: predictions and estimates as tables, as JSON and as pictures."""
 
 import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -18,17 +13,21 @@ import polars as pl
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
-from pairlearn._estimators.result import FitResult
-from pairlearn._io.files import AnyItems, Inputs
-from pairlearn._io.items import LargeItems
+from pairlearn._io.files import Inputs
+from pairlearn._io.items import AnyItems, LargeItems
+from pairlearn._io.items import ids_of as ids_of
 from pairlearn._io.pairs import refuse_mixing
 from pairlearn._io.parts import expanded
 from pairlearn._layouts.inline import Items
 from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED
-from pairlearn._planning.suggestions import Questions
-from pairlearn._report.page import drawing
 from pairlearn._utils.figures import label
 from pairlearn._utils.threads import count_threads, using
+
+if TYPE_CHECKING:
+    from pairlearn._estimators.result import FitResult
+    from pairlearn._planning.suggestions import Questions
+
+Columns = dict[str, Any]
 
 _WIDTH, _INCHES_A_ROW, _INCHES_A_PANEL, _TALLEST = 6.5, 0.25, 0.8, 160
 
@@ -45,7 +44,9 @@ def panels(
     one_scale: bool = False,
 ) -> bytes:
     """Draw each table under its title."""
-    heights = [_INCHES_A_ROW * len(each["lower"]) for each in tables.values()]
+    from pairlearn._report.page import drawing
+
+    heights = [_INCHES_A_ROW * len(table["lower"]) for table in tables.values()]
     height = min(sum(heights) + _INCHES_A_PANEL * len(heights), _TALLEST)
     with drawing(_WIDTH, height, "estimates") as figure:
         axes = figure.subplots(len(tables), squeeze=False, height_ratios=heights)[:, 0]
@@ -59,12 +60,10 @@ def panels(
     return file.getvalue()
 
 
-Columns = dict[str, Any]
-
-
 def predictions(
-    result: FitResult[Any], items: Items | LargeItems, interval: float | None
+    result: "FitResult[Any]", items: AnyItems, interval: float | None
 ) -> Iterator[Columns]:
+    """Yield the table that `predict` writes, a part at a time."""
     if isinstance(items, LargeItems):
         yield from items.stream(partial(_predict, result, interval, None))
     else:
@@ -72,10 +71,10 @@ def predictions(
         yield {"id": items.ids.text} | _predict(result, interval, n_jobs, items.features)
 
 
-def estimates(result: FitResult[Any], own: Table, items: Items | LargeItems) -> Iterator[Columns]:
-    """The fit of a large table estimates only the rows in its answers. The rest are predicted."""
+def estimates(result: "FitResult[Any]", fitted: Table, items: AnyItems) -> Iterator[Columns]:
+    """Yield a fit's item estimates by id. Of a large table, any rows it lacks are predicted."""
     if isinstance(items, Items):
-        columns = {"id": items.ids.text, **own}
+        columns = {"id": items.ids.text, **fitted}
         # Only their features tell items with no ids apart.
         yield columns | (items.features.without(columns).columns if items.numbered else {})
         return
@@ -84,15 +83,15 @@ def estimates(result: FitResult[Any], own: Table, items: Items | LargeItems) -> 
         n_rows = len(part["id"])
         part = {name.replace("prediction", "estimate"): column for name, column in part.items()}
         part["answers"] = np.zeros(n_rows)
-        inside = slice(*np.searchsorted(own["row"], [start, start + n_rows]))
-        for name in own.keys() - {"row"}:
-            part[name][own["row"][inside] - start] = own[name][inside]
+        inside = slice(*np.searchsorted(fitted["row"], [start, start + n_rows]))
+        for name in fitted.keys() - {"row"}:
+            part[name][fitted["row"][inside] - start] = fitted[name][inside]
         yield part
         start += n_rows
 
 
 def _predict(
-    result: FitResult[Any], interval: float | None, n_jobs: int | None, features: SourceTable
+    result: "FitResult[Any]", interval: float | None, n_jobs: int | None, features: SourceTable
 ) -> Columns:
     with using(count_threads(n_jobs)):
         scores, output = result.scores(features), result.output
@@ -110,7 +109,7 @@ _OPEN_COLUMNS = ("larger", "outcome"), *ANSWER_COLUMNS.items()
 """Where an empty cell is a pair still to be answered. A later one overrides an earlier."""
 
 
-def as_table(questions: Questions, ids: pl.Series) -> dict[str, Any]:
+def as_table(questions: "Questions", ids: pl.Series) -> dict[str, Any]:
     """`ids` begins with those of the first items, and then of the second."""
     n = questions.n_pairs
     return {
@@ -125,13 +124,10 @@ def blanks(n_rows: int) -> pl.Series:
     return pl.Series([None] * n_rows, dtype=pl.String)
 
 
-def ids_of(items: AnyItems, rows: Any) -> pl.Series:
-    rows = np.asarray(rows, np.intp)
-    return items.ids_of(rows) if isinstance(items, LargeItems) else items.ids.text.gather(rows)
-
-
 def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[Any]:
     """Return the answers in these files, and the rows of any tidy one that have none yet."""
+    from pairlearn._planning.suggestions import Questions
+
     if isinstance(items, LargeItems) and not paths:
         items.count()
     pending: list[Questions] = []

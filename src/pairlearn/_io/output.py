@@ -1,9 +1,7 @@
 """Writing files whole or not at all, and never over a study or a person's work.
 
-Recognising a file that no output may replace: a study, or what a person has filled in.
-
-Its content tells, whatever its name. A result of pairlearn's own can be made again, and a form
-that is still blank holds nothing, so neither is anyone's work.
+A file's content tells whether it is work, whatever its name. A result of pairlearn's own can be
+made again, and a form that is still blank holds nothing, so neither is.
 """
 
 import filecmp
@@ -63,7 +61,113 @@ class Work(Enum):
     FILLED_IN = "holds answers, labels or other cells that were filled in"
 
 
-def work_in(path: Path) -> Work | None:
+class FilledInError(InputError):
+    """An output would replace a table that holds answers or a person's work."""
+
+
+def check_destinations(
+    paths: Iterable[Path | None], inputs: Sequence[Path | None], replacing: Collection[Work] = ()
+) -> None:
+    """Refuse a path that can't be written, or where something would be lost, before any work.
+
+    `replacing` has the kinds of work that these outputs may replace.
+    """
+    outputs = [path for path in paths if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two of the outputs have the same path. Give each its own.")
+    for path in outputs:
+        check_writable(path, inputs)
+        if path != STANDARD:
+            _refuse_loss(path, replacing)
+
+
+def check_writable(path: Path | None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse a path where no file can be written. A study, which is added to, needs no more."""
+    if not path or path == STANDARD:
+        return
+    _check_path(path)
+    for source in filter(None, inputs):
+        _refuse_input(path, source)
+    if path.exists() and not path.is_file():
+        return
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written in its folder: {error.strerror}. Choose another."
+        ) from None
+
+
+def write_whole(path: Path, content: bytes, replacing: Collection[Work] = ()) -> None:
+    """Write one file, as `write_together` does."""
+    write_together({path: [content]}, replacing)
+
+
+def write_together(
+    contents: Mapping[Path, Iterable[bytes]], replacing: Collection[Work] = ()
+) -> None:
+    """Write every file beside its destination and then rename, so that a failure changes none.
+
+    The destinations are checked last, since someone may have filled one in meanwhile.
+    """
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            _check_path(path)
+            if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+                with path.open("wb") as file:
+                    file.writelines(content)
+                continue
+            drafts[path] = path.resolve().with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
+            with drafts[path].open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, drafts[path])
+                file.writelines(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            if not (path.exists() and filecmp.cmp(path, draft, shallow=False)):
+                _refuse_loss(path, replacing)
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _check_path(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    # Renaming a draft would replace it all the same, and root may write anything.
+    if path.is_file() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError(f"{path} is read-only. Make it writable, or choose another output.")
+
+
+def _refuse_input(path: Path, source: Path) -> None:
+    """Refuse an output that is the input `source`, or lies inside it."""
+    if source.is_dir() and path.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{path} is inside the input {source}. Choose another output.")
+    with suppress(OSError):  # An input may be absent, and standard input may be no file.
+        status = os.fstat(sys.stdin.fileno()) if source == STANDARD else source.stat()
+        if path.is_file() and os.path.samestat(status, path.stat()):
+            raise InputError(f"{path} is also an input, and would be lost. Choose another output.")
+
+
+def _refuse_loss(path: Path, replacing: Collection[Work]) -> None:
+    if not (work := _work_in(path)) or work in replacing:
+        return
+    if work is Work.STUDY:
+        raise InputError(f"{path} {work.value}, which no output replaces. Choose another output.")
+    raise FilledInError(
+        f"{path} {work.value}, which would be lost. Choose another output, or move the file away."
+    )
+
+
+def _work_in(path: Path) -> Work | None:
     """Return the kind of work that would be lost if a file were written at this path."""
     if is_side_file(path):
         return Work.STUDY
@@ -96,7 +200,7 @@ def _parts_of_archive(path: Path) -> list[str]:
 
 @fork_safe
 def _work_in_table(path: Path, start: bytes) -> Work | None:
-    """A result may be larger than memory, so the names of its columns are tried first."""
+    """Return the work in a table. A result may be huge, so its columns' names are tried first."""
     header = _header(path, start)
     if tuple(header) in EXPORTS:
         return Work.EXPORT
@@ -131,8 +235,21 @@ def _header(path: Path, start: bytes) -> list[str]:
     return [name.strip('" \r') for name in re.split("[,;\t]", text.partition("\n")[0])]
 
 
+def _is_filled_in(table: SourceTable) -> bool:
+    filled = {name for name in table.columns if table.text(name).count()}
+    if not filled or _is_result(table.columns):
+        return False
+    if SAMPLING in filled and table.text(SAMPLING).is_in([RANDOM, TARGETED]).all():
+        filled.remove(SAMPLING)
+    if filled >= _SIDES:
+        return filled > _SIDES
+    if any(map(_is_id, filled)):
+        return len(filled) > 1
+    return any(map(_is_by_hand, filled)) or _holds_answers(table)
+
+
 def _is_result(columns: Collection[str]) -> bool:
-    """Predictions stop being one once somebody has added a column of labels or notes."""
+    """Return whether a command wrote these columns, and no one has added labels to predictions."""
     if "prediction" in columns and any(map(_is_by_hand, columns)):
         return False
     are_draws = len(columns) > 1 and all(map(_DRAW.fullmatch, list(columns)[1:]))
@@ -147,19 +264,6 @@ def _is_by_hand(name: str) -> bool:
     return not set(names.tokens(name)).isdisjoint(_BY_HAND)
 
 
-def _is_filled_in(table: SourceTable) -> bool:
-    filled = {name for name in table.columns if table.text(name).count()}
-    if not filled or _is_result(table.columns):
-        return False
-    if SAMPLING in filled and table.text(SAMPLING).is_in([RANDOM, TARGETED]).all():
-        filled.remove(SAMPLING)
-    if filled >= _SIDES:
-        return filled > _SIDES
-    if any(map(_is_id, filled)):
-        return len(filled) > 1
-    return any(map(_is_by_hand, filled)) or _holds_answers(table)
-
-
 def _holds_answers(table: SourceTable) -> bool:
     try:
         return bool(len(find_layout(table, None, Choices())[1].answer))
@@ -167,108 +271,3 @@ def _holds_answers(table: SourceTable) -> bool:
         return False
     except InputError:  # It has a layout of pairs, which needs an option or a correction.
         return True
-
-
-class FilledInError(InputError):
-    """An output would replace a table that holds answers or a person's work."""
-
-
-def _refuse_loss(path: Path, replacing: Collection[Work]) -> None:
-    if not (work := work_in(path)) or work in replacing:
-        return
-    if work is Work.STUDY:
-        raise InputError(f"{path} {work.value}, which no output replaces. Choose another output.")
-    raise FilledInError(
-        f"{path} {work.value}, which would be lost. Choose another output, or move the file away."
-    )
-
-
-def _check(path: Path, inputs: Iterable[Path | None] = ()) -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file.")
-    if not path.resolve().parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
-    # Renaming a draft would replace it all the same, and root may write anything.
-    if path.is_file() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
-        raise InputError(f"{path} is read-only. Make it writable, or choose another output.")
-    inputs = [other for other in inputs if other]
-    for other in inputs:
-        if other.is_dir() and path.resolve().is_relative_to(other.resolve()):
-            raise InputError(f"{path} is inside the input {other}. Choose another output.")
-    for other in inputs if path.is_file() else ():
-        # An input may be absent, and standard input may be no file.
-        with suppress(OSError):
-            status = os.fstat(sys.stdin.fileno()) if other == STANDARD else other.stat()
-            if os.path.samestat(status, path.stat()):
-                raise InputError(
-                    f"{path} is also an input, and would be lost. Choose another output."
-                )
-
-
-def check_destinations(
-    paths: Iterable[Path | None], inputs: Sequence[Path | None], replacing: Collection[Work] = ()
-) -> None:
-    """Refuse a path that can't be written, or where something would be lost, before any work.
-
-    `replacing` has the kinds of work that these outputs may replace.
-    """
-    outputs = [path for path in paths if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two of the outputs have the same path. Give each its own.")
-    for path in outputs:
-        check_writable(path, inputs)
-        if path != STANDARD:
-            _refuse_loss(path, replacing)
-
-
-def check_writable(path: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Refuse a path where no file can be written. A study, which is added to, needs no more."""
-    if not path or path == STANDARD:
-        return
-    _check(path, inputs)
-    if path.exists() and not path.is_file():
-        return
-    try:
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
-    except OSError as error:
-        raise InputError(
-            f"{path} can't be written in its folder: {error.strerror}. Choose another."
-        ) from None
-
-
-def write_whole(path: Path, content: bytes, replacing: Collection[Work] = ()) -> None:
-    write_together({path: [content]}, replacing)
-
-
-def write_together(
-    contents: Mapping[Path, Iterable[bytes]], replacing: Collection[Work] = ()
-) -> None:
-    """Write every file beside its destination and then rename, so that a failure changes none.
-
-    The destinations are checked last, since someone may have filled one in meanwhile.
-    """
-    drafts: dict[Path, Path] = {}
-    try:
-        for path, content in contents.items():
-            _check(path)
-            if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-                with path.open("wb") as file:
-                    file.writelines(content)
-                continue
-            drafts[path] = path.resolve().with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
-            with drafts[path].open("xb") as file:
-                if path.exists():
-                    shutil.copymode(path, drafts[path])
-                file.writelines(content)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            if not (path.exists() and filecmp.cmp(path, draft, shallow=False)):
-                _refuse_loss(path, replacing)
-        for path, draft in drafts.items():
-            draft.replace(path.resolve())
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)

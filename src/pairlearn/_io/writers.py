@@ -1,4 +1,4 @@
-"""Tables out, in the format that the file's name asks for."""
+"""Writing tables, in the format that the file's name asks for."""
 
 import io
 import tempfile
@@ -50,7 +50,8 @@ def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[byt
     elif suffix == ".json":
         yield b"["
         for k, part in enumerate(frame for frame in frames if frame.height):
-            yield b"," * bool(k) + part.write_json().encode()[1:-1]
+            records = part.write_json().encode()[1:-1]
+            yield b"," + records if k else records
         yield b"]\n"
     elif suffix in (".parquet", ".parq", ".pq"):
         yield from _parquet(frames)
@@ -62,11 +63,8 @@ def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[byt
     else:
         separator = "\t" if suffix in (".tsv", ".tab") else ","
         for k, frame in enumerate(frames):
-            yield (
-                _guarded(frame, FORMULA)
-                .write_csv(separator=separator, include_header=not k)
-                .encode()
-            )
+            text = _guarded(frame, FORMULA).write_csv(separator=separator, include_header=k == 0)
+            yield text.encode()
 
 
 def _frame(columns: Mapping[str, Any]) -> pl.DataFrame:
@@ -78,7 +76,7 @@ def _frame(columns: Mapping[str, Any]) -> pl.DataFrame:
 
 
 def _parquet(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-    """Polars can't append to a file, but it can join many without holding them in memory."""
+    """Write Parquet. Polars can't append to a file, but it can join many with little memory."""
     first = next(frames)
     if (second := next(frames, None)) is None:
         first.write_parquet(buffer := io.BytesIO())
@@ -108,7 +106,7 @@ def _guarded(frame: pl.DataFrame, start: str) -> pl.DataFrame:
 
 
 def _workbook(frame: pl.DataFrame, path: Path) -> bytes:
-    """A cell that is written as a string stays one, whatever it begins with."""
+    """Write xlsx. A cell that is written as a string stays one, whatever it begins with."""
     from xlsxwriter import Workbook
 
     longest = [column.str.len_chars().to_numpy() for column in frame.select(pl.col(pl.String))]
