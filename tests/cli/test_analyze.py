@@ -23,6 +23,7 @@ def weighted(run, people):
     return X, y
 
 
+@pytest.mark.slow
 def test_the_demos_survey_from_a_stata_file_to_draws_for_stata(run):
     command = shlex.split(example_data.write_survey(Path("s")))[1:]
     command[1] = "s/people.dta"
@@ -45,11 +46,13 @@ def test_the_command_gives_what_the_function_does(run, people):
     X, y = people
     run(f"{ANALYZE} --formula 'log(value) ~ age + city' --gini -o out.csv --draws draws.csv")
     pairs = pairlearn.Comparisons.simulate(y, 2_000, random_state=0)
-    own = pairlearn.analyze(X, pairs, y, random_state=0)
-    expected = pd.concat(map(pd.DataFrame, [own.regress("log(value) ~ age + city"), own.gini()]))
-    found = pd.read_csv("out.csv")
-    assert list(found["term"]) == list(expected["term"])
-    assert (np.abs(found["estimate"] - expected["estimate"].values) < found["se"] / 2).all()
+    analysis = pairlearn.analyze(X, pairs, y, random_state=0)
+    expected = pd.concat(
+        map(pd.DataFrame, [analysis.regress("log(value) ~ age + city"), analysis.gini()])
+    )
+    written = pd.read_csv("out.csv")
+    assert list(written["term"]) == list(expected["term"])
+    assert (np.abs(written["estimate"] - expected["estimate"].values) < written["se"] / 2).all()
     assert list(pd.read_csv("draws.csv", dtype={"id": str})["id"]) == list(X.index)
 
 
@@ -78,6 +81,7 @@ def test_mistakes(run, line, message):
     assert message in run(line, 2).stderr
 
 
+@pytest.mark.slow
 def test_fit_predict_and_audit_with_weights_and_groups(run, weighted, newcomers):
     line = "fit weighted.csv pairs.csv --row-weight w --model linear --target cities.csv"
     assert "count as" in run(f"{line} --target-by city -o m").stderr

@@ -1,7 +1,6 @@
-"""`pairlearn analyze`.
+"""`pairlearn analyze`: estimates about a population, as text, a table or a plot."""
 
-What `pairlearn analyze` is asked for, and how it writes that.
-"""
+from __future__ import annotations
 
 import io
 from collections.abc import Iterable
@@ -10,21 +9,19 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
-import numpy as np
-import polars as pl
 
-from pairlearn import plots
 from pairlearn._cli import options, terminal
-from pairlearn._cli.results import panels
-from pairlearn._data.tables.table import Table, aligned
-from pairlearn._findings.analysis import Analysis, about_columns
-from pairlearn._io.writers import check_name, table_stream
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats
-from pairlearn._utils.warnings import naming_items
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from pairlearn._data.tables.table import Table
+    from pairlearn._findings.analysis import Analysis
     from pairlearn._io.files import Inputs
+    from pairlearn._utils.types import Floats
+
+_STATA = ".dta"
 
 
 @click.command(short_help="Estimate coefficients, means and shares, with valid errors.")
@@ -85,17 +82,17 @@ if TYPE_CHECKING:
 @options.table("-o", "--output", help="Write the estimates as a table, such as CSV or xlsx.")
 @options.reading(answers=True)
 def analyze(
-    files: "Inputs",
+    files: Inputs,
     paths: tuple[Path, ...],
     id_column: str | None,
     ignore: tuple[str, ...],
     categorical: tuple[str, ...],
     target: Path | None,
     labels: Path | None,
-    draws: Path | None,
-    plot: Path | None,
-    output: Path | None,
-    as_json: bool,
+    row_weight: str | None,
+    judge_validity: float | None,
+    flip_probability: float | None,
+    seed: int,
     **choices: Any,
 ) -> None:
     """Estimate a regression, or means, quantiles, shares and the Gini, from comparisons.
@@ -103,67 +100,46 @@ def analyze(
     ITEMS and PAIRS are as for fit, and ITEMS must fit in memory. The outcome is called value.
     Notes say what the estimates rest on. It needs the extra survey.
     """
-    from pairlearn._cli import results
     from pairlearn._cli.results import ids_of
     from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._findings import entry
-    from pairlearn._io import files as inputs
-    from pairlearn._io.formats.sources import STANDARD
-    from pairlearn._io.output import check_destinations
+    from pairlearn._findings.analysis import analyze
+    from pairlearn._io.files import blaming
     from pairlearn._io.pairs import items_and_pairs
-    from pairlearn._io.writers import table_stream
+    from pairlearn._utils.warnings import naming_items
 
-    asked = Asked(*(choices.pop(name) for name in Asked._fields))
+    asked = _Estimates(*map(choices.pop, _Estimates._fields))
+    outputs = _Outputs(*map(choices.pop, _Outputs._fields))
     asked.check()
-    check_draws_name(draws)
-    check_destinations((output, draws, plot), [*paths, target, labels])
+    outputs.check([*paths, target, labels])
     if choices["target_by"] and not target:
         raise InputError("There is no --target, so --target-by does not apply. Leave it out.")
-    if draws == STANDARD and (as_json or not output):
-        raise InputError("The estimates go to standard output. Give --draws a file, or add -o.")
     items, pairs = items_and_pairs(files, paths, id_column, ignore, categorical)
     if not isinstance(pairs, Comparisons):
         raise InputError("analyze needs comparisons, with both items of each pair.")
-    known = labels and files.labels(labels, items, numeric=True)
-    with inputs.blaming(*(paths[1:] or paths)), naming_items(lambda row: ids_of(items, [row])[0]):
-        analysis = entry.analyze(
+    known = files.labels(labels, items, numeric=True) if labels else None
+    with blaming(*(paths[1:] or paths)), naming_items(lambda row: ids_of(items, [row])[0]):
+        analysis = analyze(
             items.features,
             pairs,
-            target and files.target(target, choices["target_by"]),
-            labels=known and known.by_row(known.values()),
-            sample_weight=choices.pop("row_weight"),
-            judge_validity="auto" if (r := choices.pop("judge_validity")) is None else r,
-            weigh_judges=choices.pop("weigh_judges"),
-            flip_probability=choices.pop("flip_probability") or 0.0,
+            files.target(target, choices["target_by"]) if target else None,
+            labels=known.by_row(known.values()) if known else None,
+            sample_weight=row_weight,
+            judge_validity="auto" if judge_validity is None else judge_validity,
+            flip_probability=flip_probability or 0.0,
             terms=asked.formula,
-            random_state=choices.pop("seed"),
+            random_state=seed,
             verbose=True,
             **choices,
         )
     tables = asked.tables(analysis)
-    rows = joined(tables)
-    contents: dict[Path, Iterable[bytes]] = {}
-    if output:
-        contents[output] = table_stream([rows], output)
-    if draws:
-        ids = ids_of(items, range(pairs.n_items))
-        contents[draws] = draws_file(id_column or "id", ids, analysis.draws, draws)
-    if plot:
-        contents[plot] = [picture(tables, analysis.level, plot)]
-    terminal.write(contents)
+    outputs.write(tables, analysis, ids_of(items, range(pairs.n_items)).alias(id_column or "id"))
     terminal.say(terminal.table(files.account) + "\n", err=True)
-    if as_json:
-        click.echo(results.as_json(rows))
-    elif not output:
-        terminal.say(as_text(tables, analysis.level))
-    told = notes(tables, analysis, bool(draws))
-    terminal.say(told, err=as_json or bool(output))
+    outputs.show(tables, analysis)
 
 
-_STATA = ".dta"
+class _Estimates(NamedTuple):
+    """The options that say what to estimate."""
 
-
-class Asked(NamedTuple):
     formula: tuple[str, ...]
     mean: bool
     quantile: tuple[float, ...]
@@ -172,11 +148,11 @@ class Asked(NamedTuple):
     by: str | None
 
     @property
-    def _describes(self) -> bool:
+    def describes(self) -> bool:
         return bool(self.mean or self.quantile or self.share_below or self.gini)
 
     def check(self) -> None:
-        if self.by and self.formula and not self._describes:
+        if self.by and self.formula and not self.describes:
             raise InputError(
                 "--by does not split a regression. Add --mean or the like, or put the column in "
                 'the formula, as in "value ~ region / education".'
@@ -184,9 +160,9 @@ class Asked(NamedTuple):
 
     def tables(self, analysis: Analysis) -> dict[str, Table]:
         """Return each table by its title."""
-        by, suffix = self.by, f" by {self.by}" * bool(self.by)
+        by, suffix = self.by, f" by {self.by}" if self.by else ""
         tables = {formula: analysis.regress(formula) for formula in self.formula}
-        if self.mean or not (self.formula or self._describes):
+        if self.mean or not (self.formula or self.describes):
             tables[f"mean{suffix}"] = analysis.mean(by)
         for q in self.quantile:
             tables[f"quantile {q:g}{suffix}"] = analysis.quantile(q, by)
@@ -197,49 +173,91 @@ class Asked(NamedTuple):
         return tables
 
 
-def check_draws_name(draws: Path | None) -> None:
-    if draws and draws.suffix.lower() != _STATA:
-        check_name(draws)
+class _Outputs(NamedTuple):
+    """The options that say where the results go."""
+
+    output: Path | None
+    draws: Path | None
+    plot: Path | None
+    as_json: bool
+
+    def check(self, inputs: list[Path | None]) -> None:
+        from pairlearn._io.formats.sources import STANDARD
+        from pairlearn._io.output import check_destinations
+        from pairlearn._io.writers import check_name
+
+        if self.draws and self.draws.suffix.lower() != _STATA:
+            check_name(self.draws)
+        check_destinations((self.output, self.draws, self.plot), inputs)
+        if self.draws == STANDARD and (self.as_json or not self.output):
+            raise InputError("The estimates go to standard output. Give --draws a file, or add -o.")
+
+    def write(self, tables: dict[str, Table], analysis: Analysis, ids: pl.Series) -> None:
+        from pairlearn._io.writers import table_stream
+
+        contents: dict[Path, Iterable[bytes]] = {}
+        if self.output:
+            contents[self.output] = table_stream([_joined(tables)], self.output)
+        if self.draws:
+            contents[self.draws] = _draws_file(ids, analysis.draws, self.draws)
+        if self.plot:
+            contents[self.plot] = [_picture(tables, analysis.level, self.plot)]
+        terminal.write(contents)
+
+    def show(self, tables: dict[str, Table], analysis: Analysis) -> None:
+        from pairlearn._cli.results import as_json
+        from pairlearn._data.tables.table import aligned
+
+        if self.as_json:
+            click.echo(as_json(_joined(tables)))
+        elif not self.output:
+            for title, table in tables.items():
+                terminal.say(f"{title}\n{aligned(table, whole=True)}\n")
+            terminal.say(f"lower and upper are {100 * analysis.level:g}% bounds.")
+        notes = [note for table in tables.values() for note in table.notes]
+        if self.draws:
+            notes += analysis._about_draws()
+        text = "\n".join(fill(note, 88) for note in dict.fromkeys(notes))
+        terminal.say(text, err=self.as_json or bool(self.output))
 
 
-def joined(tables: dict[str, Table]) -> Table:
+def _joined(tables: dict[str, Table]) -> Table:
+    """Stack the tables, with each one's title in the column `statistic`."""
+    import numpy as np
+
+    from pairlearn._data.tables.table import Table
+
     parts = list(tables.values())
-    titles = np.repeat(list(tables), [len(each["term"]) for each in parts]).astype(object)
-    columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+    titles = np.repeat(list(tables), [len(part["term"]) for part in parts]).astype(object)
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return Table(statistic=titles, **columns)
 
 
-def as_text(tables: dict[str, Table], level: float) -> str:
-    parts = [f"{title}\n{aligned(table, whole=True)}\n" for title, table in tables.items()]
-    return "\n".join([*parts, f"lower and upper are {100 * level:g}% bounds."])
+def _draws_file(ids: pl.Series, draws: Floats, path: Path) -> Iterable[bytes]:
+    import pandas as pd
+    import polars as pl
 
+    from pairlearn._io.writers import table_stream
 
-def notes(tables: dict[str, Table], analysis: Analysis, draws: bool) -> str:
-    found = [note for table in tables.values() for note in table.notes]
-    found += about_columns(analysis._draws) if draws else []
-    return "\n".join(fill(note, 88) for note in dict.fromkeys(found))
-
-
-def draws_file(name: str, ids: pl.Series, draws: Floats, path: Path) -> Iterable[bytes]:
     columns = {f"value_{k + 1}": column for k, column in enumerate(draws.T)}
     if path.suffix.lower() != _STATA:
-        return table_stream([{name: ids, **columns}], path)
-    import pandas as pd
-
+        return table_stream([{ids.name: ids, **columns}], path)
     # Stata merges numbers only with numbers.
     numbers = ids.cast(pl.Int32, strict=False)
-    own: Any = numbers if numbers.cast(pl.String).equals(ids) else ids
-    frame = pd.DataFrame({name: own.to_list(), **columns})
+    keys = numbers if numbers.cast(pl.String).equals(ids) else ids
+    frame = pd.DataFrame({ids.name: keys.to_list(), **columns})
     frame.to_stata(file := io.BytesIO(), write_index=False, version=118)
     return [file.getvalue()]
 
 
-def picture(tables: dict[str, Table], level: float, path: Path) -> bytes:
-    """A panel for each table. An intercept would dwarf the slopes, so it is left out."""
-    shown = {title: _without_intercept(table) for title, table in tables.items()}
+def _picture(tables: dict[str, Table], level: float, path: Path) -> bytes:
+    """Draw a panel for each table. An intercept would dwarf the slopes, so it is left out."""
+    from pairlearn import plots
+    from pairlearn._cli.results import panels
+    from pairlearn._data.tables.table import Table
+
+    shown = dict(tables)
+    for title, table in tables.items():
+        if (kept := table["term"] != "Intercept").any():
+            shown[title] = Table({name: column[kept] for name, column in table.items()})
     return panels(shown, plots.estimates, f"Estimates, with {100 * level:g}% bounds", path)
-
-
-def _without_intercept(table: Table) -> Table:
-    kept = table["term"] != "Intercept"
-    return Table({name: column[kept] for name, column in table.items()}) if kept.any() else table

@@ -1,8 +1,7 @@
-"""What `analyze` returns.
+"""`analyze`, and the `Analysis` that it returns.
 
-A table of estimates, and the notes that say what they rest on.
-
-Means, quantiles, shares and the Gini, for one group of rows.
+A linear fit starts the chains, `plausible_values` draws every row's value, and `pooling` turns a
+statistic of the draws, or of the labels and their predictions, into an estimate with an error.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,53 +12,451 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
-from pairlearn._data.tables.rows import effective_rows
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.labels import FEWEST_LABELS
+from pairlearn._data.dask_collections import as_rows
+from pairlearn._data.tables.rows import InMemory, effective_rows
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.quantiles import Atoms
 from pairlearn._estimators.default_fit import Fit
-from pairlearn._findings import pooling
-from pairlearn._findings.plausible_values import Draws
-from pairlearn._findings.pooling import (
-    Linearised,
-    Pooled,
-    Statistic,
-    adding_up,
-    by_prediction,
-    by_rubin,
-    covariance,
-)
-from pairlearn._findings.regression import Regression
-from pairlearn._findings.survey import Survey, Terms
+from pairlearn._estimators.regressor import PairRegressor
+from pairlearn._findings import survey as statistics
+from pairlearn._findings.latent_regression import Terms
+from pairlearn._findings.plausible_values import PlausibleValues
+from pairlearn._findings.pooling import Pooled, by_rubin, from_draws, from_labels
+from pairlearn._findings.regression import Regression, terms_of
+from pairlearn._findings.survey import Statistic, Survey, frame_of, read_clusters
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, count, listing
+from pairlearn._utils.extras import require_survey
 from pairlearn._utils.figures import rounded
+from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.progress import progress_display
-from pairlearn._utils.threads import using
-from pairlearn._utils.types import Floats, Ints
-from pairlearn._utils.warnings import Private, warn
+from pairlearn._utils.threads import count_threads, using
+from pairlearn._utils.types import Floats, Ints, Seed
+from pairlearn._utils.warnings import Private, collecting, warn
+
+_N_DRAWS, _MOST_DRAWS = 48, 1_000
+_Kind = Literal["mean", "share", "other"]
+"""The groups' means and shares average to that of all rows."""
 
 
-def table(terms: Sequence[str], found: Pooled, bounds: Floats, notes: Sequence[str]) -> Table:
-    made = Table(
-        term=np.array(terms, object),
-        estimate=found.estimates,
-        se=np.sqrt(found.variances),
-        lower=bounds[0],
-        upper=bounds[1],
-        missing_information=found.missing,
+@fork_safe
+def analyze(
+    X: Any,
+    pairs: Comparisons,
+    target: Any = None,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    cluster: Any = None,
+    target_by: str | None = None,
+    judge_validity: float | str = "auto",
+    n_draws: int | str = "auto",
+    level: float = 0.95,
+    terms: str | Sequence[str] = (),
+    target_size: float | None = None,
+    weigh_judges: bool | str = "auto",
+    flip_probability: float = 0.0,
+    random_state: Seed = None,
+    n_jobs: int | None = -1,
+    verbose: bool = False,
+) -> "Analysis":
+    """Estimate coefficients, means and shares in real units, with valid errors.
+
+    It draws each row's value from its posterior many times. The result's methods analyse each draw,
+    and pool the results. It needs the extra `survey`.
+
+    Parameters
+    ----------
+    X : table or None
+        The rows of the survey. It is held in memory.
+    pairs : Comparisons
+        The answers about those rows.
+    target : Target, array or frozen SciPy distribution, or a dict of them with `target_by`
+        The distribution of the values in the population. Without it, labels give the scale, and
+        with neither, values are percentiles.
+    labels : array or dict, optional
+        True values, as in `fit`. 20 or more random ones correct the estimates for the judges.
+    sample_weight : array or str, optional
+        How many of the population each row stands for, or the column that says so.
+    cluster : array or str, optional
+        Each row's sampling cluster, or the column that has it.
+    target_by : str, optional
+        A column whose every value has its own target.
+    judge_validity : float or "auto"
+        The correlation of what the judges agree on with the truth. "auto" measures it on the
+        labels, and with too few takes it as 1.
+    n_draws : int or "auto"
+        The number of plausible values for each row. "auto" is 48.
+    level : float
+        The chance that a pair of bounds holds the truth.
+    terms : str or list of str
+        Formulas, such as "education:region", whose terms `draws` and `pool` must hold beside the
+        columns themselves. The other methods add what they need.
+    target_size : float, optional
+        The effective size of the sample behind the target, or `math.inf` for an exact one. By
+        default, a sample and whole counts give their own size, and anything else is exact.
+    weigh_judges : bool or "auto"
+        Whether unreliable judges count for less. "auto" weighs them unless they differ in taste.
+    flip_probability : float
+        The chance that an answer was turned round on purpose, for privacy.
+    random_state : int or Generator, optional
+        Seeds the fit and the draws.
+    n_jobs : int or None
+        The number of threads, with -1 for all cores. Results don't depend on it.
+    verbose : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from pairlearn import Comparisons, analyze
+    >>> rng = np.random.default_rng(0)
+    >>> people = pd.DataFrame({"school": rng.integers(6, 18, 100)})
+    >>> wages = 2 * people["school"] + rng.normal(0, 2, 100)
+    >>> pairs = Comparisons.simulate(wages, 300, random_state=0)
+    >>> slopes = analyze(people, pairs, wages, random_state=0).regress("value ~ school")
+    >>> slopes["term"][1], round(slopes["estimate"][1])
+    ('school', 2)
+    """
+    require_survey()
+    if not isinstance(pairs, Comparisons):
+        raise InputError(f"analyze takes Comparisons, not {type(pairs).__name__}.")
+    pairs._refuse_covariates("analyze")
+    level, n_draws = checks.fraction(level, "level", "0.95"), _count_draws(n_draws)
+    if target_size is not None and target_size != np.inf:
+        target_size = checks.number(target_size, "target_size", 2)
+    model = PairRegressor(
+        target,
+        target_by=target_by,
+        judge_validity=judge_validity,
+        model="linear",  # The draws have a smooth model of their own.
+        weigh_judges=weigh_judges,
+        flip_probability=flip_probability,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )
-    made.notes = tuple(notes)
-    return made
+    fit, survey = _fit_survey(model, X, pairs, labels, sample_weight, cluster)
+    with using(n_threads := count_threads(n_jobs)), progress_display(verbose) as progress:
+        held = Terms.of_factors(pairs.n_items)
+        for formula in [terms] if isinstance(terms, str) else terms:
+            held += terms_of(formula, survey)
+        size = None if target is None else target_size
+        draws = PlausibleValues(fit, survey, held, n_draws, size, progress)
+    summary = _summary(fit, survey, draws) | {"target_given": target is not None}
+    notes = [_about_judges(summary, fit.result.summary["judge_validity_lower"] is not None)]
+    if cluster is None and survey.clusters is not None:
+        notes.append("The labels come by groups of rows, so the errors take those as clusters.")
+    notes += _about_target(summary, draws)
+    return Analysis(draws.values, tuple(notes), summary, level, survey, draws, n_threads, verbose)
 
 
-def about_judges(fit: Fit[Any]) -> str:
-    summary = fit.result.summary
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """Estimates about the population, from plausible values. `analyze` makes it.
+
+    Each method returns a `Table` with `term`, `estimate`, `se`, the bounds `lower` and `upper`,
+    and `missing_information`: the share of the variance that a label for every row would remove.
+
+    Attributes
+    ----------
+    draws : array of shape (rows, draws)
+        Plausible values, in the target's units. Analyse each column and pool the results, as `pool`
+        does. Their mean is no substitute.
+    notes : tuple of str
+        What the estimates rest on. Each table has them too.
+    summary : dict
+        The same as figures.
+    level : float
+        The chance that a pair of bounds holds the truth.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from pairlearn import Comparisons, analyze
+    >>> people = pd.DataFrame({"region": ["north", "south"] * 50})
+    >>> wages = np.random.default_rng(0).normal([30, 20] * 50, 3)
+    >>> pairs = Comparisons.simulate(wages, 300, random_state=0)
+    >>> analysis = analyze(people, pairs, wages, random_state=0)
+    >>> analysis.draws.shape
+    (100, 48)
+    >>> analysis.mean(by="region")["estimate"].round(-1)
+    array([30., 20.])
+    """
+
+    __module__ = "pairlearn"
+
+    draws: Floats
+    notes: tuple[str, ...]
+    summary: dict[str, Any]
+    level: float
+    _survey: Survey
+    _plausible: PlausibleValues
+    _n_threads: int
+    _verbose: bool
+
+    def __repr__(self) -> str:
+        n_rows, n_draws = self.draws.shape
+        head = f"Analysis({count(n_rows, 'row')}, {count(n_draws, 'draw')})"
+        return "\n".join([head, *(fill(note, 88) for note in self.notes)])
+
+    def regress(self, formula: str) -> Table:
+        """Fit least squares, with robust errors.
+
+        Parameters
+        ----------
+        formula : str
+            Such as "log(value) ~ education + experience". It is run as Python code, so never take
+            one from someone whom you don't trust.
+
+        Returns
+        -------
+        Table
+            A row for each coefficient.
+        """
+        known, predictions = self._plausible.known, self._plausible.predictions
+        with using(self._n_threads):
+            model, pooled, notes = Regression.of(formula, self._survey), None, list(self.notes)
+            if known and predictions is not None:
+                pooled = model.from_labels(known, predictions)
+                if pooled is None:
+                    notes.append(_too_few_labels("some of the terms"))
+            if pooled is None:
+                pooled = model.from_draws(self._holding(model.terms))
+        return _table(model.names, pooled, pooled.bounds(self.level), notes)
+
+    def mean(self, by: str | None = None) -> Table:
+        """Estimate the mean value.
+
+        Parameters
+        ----------
+        by : str, optional
+            A column to group the rows by.
+
+        Returns
+        -------
+        Table
+            One row, or one for each group.
+        """
+        return self._describe("mean", statistics.mean, by, "mean")
+
+    def quantile(self, q: float, by: str | None = None) -> Table:
+        """Estimate a quantile of the values.
+
+        Parameters
+        ----------
+        q : float
+            Its level, such as 0.5 for the median.
+        by : str, optional
+            A column to group the rows by.
+
+        Returns
+        -------
+        Table
+            One row, or one for each group.
+        """
+        q = checks.fraction(q, "q", "0.5")
+        return self._describe(f"quantile {q:g}", partial(statistics.quantile, q), by)
+
+    def share_below(self, x: float, by: str | None = None) -> Table:
+        """Estimate the share of the population whose value is less than `x`.
+
+        Parameters
+        ----------
+        x : float
+            A value, such as a poverty line.
+        by : str, optional
+            A column to group the rows by.
+
+        Returns
+        -------
+        Table
+            One row, or one for each group. The bounds are Wilson's.
+        """
+        if not np.isfinite(x := checks.number(x, "x", -np.inf)):
+            raise InputError(f"x is {x}. Give a finite number.")
+        statistic = partial(statistics.share_below, x)
+        return self._describe(f"share below {x:.15g}", statistic, by, "share")
+
+    def gini(self, by: str | None = None) -> Table:
+        """Estimate the Gini coefficient, from 0 for equal values to 1.
+
+        Parameters
+        ----------
+        by : str, optional
+            A column to group the rows by.
+
+        Returns
+        -------
+        Table
+            One row, or one for each group.
+        """
+        return self._describe("gini", statistics.gini, by)
+
+    def pool(self, function: Callable[[Any], Any]) -> Table:
+        """Pool any statistic over the draws, by Rubin's rules.
+
+        Parameters
+        ----------
+        function : callable
+            Takes a pandas frame of the rows, with a column `value`, and returns estimates and their
+            variances, or a fitted statsmodels result. It must itself allow for weights and
+            clusters. Name any interaction that it uses in the `terms` of `analyze`.
+
+        Returns
+        -------
+        Table
+            A row for each estimate.
+        """
+        frames = (self._survey.with_values(values.copy()) for values in self.draws.T)
+        results = [_read_result(function(frame)) for frame in frames]
+        names, estimates, variances, degrees = zip(*results, strict=True)
+        if len(set(names)) > 1:
+            raise InputError("The function's terms differ from one draw to the next.")
+        pooled = by_rubin(np.array(estimates), np.array(variances), min(degrees))
+        notes = [*self.notes, *self._about_draws()]
+        return _table(names[0], pooled, pooled.bounds(self.level), notes)
+
+    def _about_draws(self) -> list[str]:
+        """Return the notes for those who analyse the draws themselves."""
+        if self._plausible.lack_labels:
+            return [
+                "The labels are too few to correct the draws in every column. Name some as terms."
+            ]
+        if names := self._plausible.basis.left_out:
+            return [
+                f"The draws understate what {listing(names, 3)} does, unless it is among the terms."
+            ]
+        return []
+
+    def _describe(self, name: str, statistic: Statistic, by: Any, kind: _Kind = "other") -> Table:
+        everyone = np.zeros(len(self.draws), np.intp)
+        names, group = ([name], everyone) if by is None else self._survey.groups(by)
+        pooled, thin = self._by_group(statistic, group, use_labels=True)
+        if lone := [names[k] for k in np.flatnonzero(np.isnan(pooled.variances))]:
+            warn(
+                "no_errors",
+                "A group needs more than one row or cluster for a standard error: {names}.",
+                names=Private(listing(lone, 3)),
+            )
+        estimates = self._best_estimates(statistic, pooled, by, group, kind)
+        if kind == "share":
+            weights = [self._survey.weights[group == k] for k in range(len(names))]
+            sizes = [effective_rows(part) if part.any() else np.nan for part in weights]
+            lower, upper = pooled.bounds_of_shares(self.level, np.array(sizes))
+            estimates = np.clip(estimates, 0, 1)
+        else:
+            lower, upper = pooled.bounds(self.level)
+        bounds = np.array([np.minimum(lower, estimates), np.maximum(upper, estimates)])
+        notes = list(self.notes)
+        if thin:
+            notes.append(_too_few_labels(listing([names[k] for k in thin], 4)))
+        return _table(names, pooled._replace(estimates=estimates), bounds, notes)
+
+    def _by_group(
+        self, statistic: Statistic, group: Ints, use_labels: bool
+    ) -> tuple[Pooled, list[int]]:
+        """Return each group's estimate, and the groups with too few labels to give their own."""
+        survey, known, predictions = (
+            self._survey,
+            self._plausible.known,
+            self._plausible.predictions,
+        )
+        parts, thin, draws = [], [], None
+        with using(self._n_threads):
+            for k in range(group.max() + 1):
+                rows = np.flatnonzero((group == k) & (survey.weights > 0))
+                if not len(rows):
+                    parts.append(Pooled(*np.full((4, 1), np.nan)))
+                    continue
+                if use_labels and known and predictions is not None:
+                    if pooled := from_labels(statistic, survey, rows, known, predictions):
+                        parts.append(pooled)
+                        continue
+                    thin.append(k)
+                if draws is None:
+                    draws = self._holding(Terms.of_levels(group))
+                parts.append(from_draws(statistic, survey, rows, draws))
+        return Pooled(*np.hstack(parts)), thin
+
+    def _best_estimates(
+        self, statistic: Statistic, pooled: Pooled, by: Any, group: Ints, kind: _Kind
+    ) -> Floats:
+        """Improve on PPI++ by the target, where the labels agree with it, and by adding up.
+
+        The bounds stay those of the labels, which hold whatever the target says.
+        """
+        summary, weights = self.summary, self._survey.weights
+        if self._plausible.predictions is None:
+            return pooled.estimates
+        target_stands = summary["target_given"] and summary["target_shift"] is None
+        if target_stands and (by is None or self._survey.column(by) == summary["target_by"]):
+            return self._by_group(statistic, group, use_labels=False)[0].estimates
+        if by is None or kind == "other":
+            return pooled.estimates
+        whole, _ = self._by_group(statistic, np.zeros_like(group), use_labels=not target_stands)
+        return pooled.adding_up(np.bincount(group, weights) / weights.sum(), whole.estimates[0])
+
+    def _holding(self, terms: Terms) -> Floats:
+        with progress_display(self._verbose) as progress:
+            return self._plausible.holding(terms, progress)
+
+
+def _count_draws(n_draws: int | str) -> int:
+    if isinstance(n_draws, str):
+        checks.choice(n_draws, "n_draws", ["auto"], "or a number")
+        return _N_DRAWS
+    if checks.whole_number(n_draws, "n_draws", 2) > _MOST_DRAWS:
+        raise InputError(f"n_draws is {n_draws:,}, past the limit of {_MOST_DRAWS:,}.")
+    return int(n_draws)
+
+
+def _fit_survey(
+    model: PairRegressor, X: Any, pairs: Comparisons, labels: Any, weights: Any, cluster: Any
+) -> tuple[Fit[Any], Survey]:
+    """Fit all rows in memory. With no clusters given, those that the labels came by are taken."""
+    rows = as_rows(SourceTable({}, pairs.n_items, "X") if X is None else X, "X")
+    table = rows.table if isinstance(rows, InMemory) else rows.take(np.arange(rows.n_rows))
+    column, clusters = read_clusters(table, cluster)
+    features = table.without({column} - {model.target_by}) if column else table
+    fit = model._fit(features, pairs, labels, weights, whole=True, clusters=clusters)
+    with collecting():  # The fit has warned of the same cells.
+        frame = frame_of(X, table, fit.data.encoder)
+    weights = np.ones(len(frame)) if fit.data.weights is None else fit.data.weights
+    return fit, Survey(frame, weights, fit.data.clusters if clusters is None else clusters)
+
+
+def _summary(fit: Fit[Any], survey: Survey, draws: PlausibleValues) -> dict[str, Any]:
+    fitted, groups = fit.result.summary, fit.data.groups
+    return {key: fitted[key] for key in ("n_items", "n_compared", "n_pairs")} | {
+        "n_labels": len(draws.known.rows) if draws.known else 0,
+        "n_clusters": None if survey.clusters is None else int(survey.clusters.max()) + 1,
+        "checked": fitted["checked"],
+        "judge_validity": fitted["judge_validity"],
+        "target_by": groups.column if groups else None,
+        "target_size": sum(stratum.size or 0 for stratum in draws.units.strata) or None,
+        "target_shift": fitted.get("target_shift"),
+        "converged": draws.convergence.reached,
+        "r_hat": draws.convergence.r_hat,
+    }
+
+
+def _about_judges(summary: dict[str, Any], measured: bool) -> str:
     validity, labels = summary["judge_validity"], count(summary["n_labels"], "label")
-    if summary["judge_validity_lower"] is not None:
-        found = f"{labels} correct the estimates for the judges, whose validity is {validity:.2f}."
-        unfair = " They are no fair sample, so the correction rests on a model."
-        return found + unfair * (not summary["checked"])
+    if measured:
+        note = f"{labels} correct the estimates for the judges, whose validity is {validity:.2f}."
+        if summary["checked"]:
+            return note
+        return f"{note} They are no fair sample, so the correction rests on a model."
     if validity is not None:
         return (
             f"The estimates assume that what the judges agree on has a validity of {validity:g}, "
@@ -72,246 +469,56 @@ def about_judges(fit: Fit[Any]) -> str:
     return f"The estimates describe what the judges agree on, which may not be the truth: {why}."
 
 
-def about_target(draws: Draws, given: bool, shift: float | None) -> list[str]:
-    strata = draws.units.strata
+def _about_target(summary: dict[str, Any], draws: PlausibleValues) -> list[str]:
+    strata, shift, size = draws.units.strata, summary["target_shift"], summary["target_size"]
+    subject = "The target is" if len(strata) == 1 else "The targets are"
     if strata[0].target is None:
         return ["There is no target, so values are percentiles from 0 to 1."]
-    noun, sizes = "target is" if len(strata) == 1 else "targets are", [x.size for x in strata]
-    if not given:
-        notes = ["The labels stand in for the target, and the errors allow for their number."]
+    if not summary["target_given"]:
+        note = "The labels stand in for the target, and the errors allow for their number."
     elif shift is not None:
         moved = f"{'up' if shift > 0 else 'down'} by {rounded(abs(shift), 3)}"
-        notes = [f"The estimates follow the labels, which move the target's mean {moved}."]
+        note = f"The estimates follow the labels, which move the target's mean {moved}."
     elif draws.predictions is not None:
-        notes = [
+        note = (
             "The labels agree with the target, so it gives the overall estimates. The bounds come "
             "from the labels, and hold even if the target is a little off."
-        ]
-    elif not any(sizes):
-        notes = [f"The {noun} taken as exact. If it comes from a small sample, give that size."]
+        )
+    elif size is None:
+        note = f"{subject} taken as exact. If it comes from a small sample, give that size."
     else:
-        size, others = sum(filter(None, sizes)), ", or as exact where no size is known"
-        taken = f"a sample of {size:,.0f}{others * (not all(sizes))}"
-        notes = [f"The {noun} taken as {taken}, and the errors allow for that."]
-    tops = [Atoms.of(each.target) for each in strata]
-    if capped := [each for each in tops if _is_top_coded(each)]:
-        notes.append(
-            f"The target is top-coded at {capped[0].values[-1]:.15g}, so means, coefficients and "
-            "the Gini are those of values that end there."
-        )
-    return notes
+        all_sized = all(stratum.size for stratum in strata)
+        rest = "" if all_sized else ", or as exact where no size is known"
+        note = f"{subject} taken as a sample of {size:,.0f}{rest}, and the errors allow for that."
+    for atoms in (Atoms.of(stratum.target) for stratum in strata):
+        # The top value of a scale of ratings is common too, but so are the others.
+        if atoms.mass[-1] > max(0.005, 10 * np.median(atoms.mass)):
+            return [
+                note,
+                f"The target is top-coded at {atoms.values[-1]:.15g}, so means, coefficients and "
+                "the Gini are those of values that end there.",
+            ]
+    return [note]
 
 
-def _is_top_coded(atoms: Atoms) -> bool:
-    """The top value of a scale of ratings is common too, but so are the others."""
-    return bool(atoms.mass[-1] > max(0.005, 10 * np.median(atoms.mass)))
+def _too_few_labels(terms: str) -> str:
+    return f"Too few labels bear on {terms}, so a model of them stands in."
 
 
-def about_columns(draws: Draws) -> list[str]:
-    """For those who analyse the draws themselves."""
-    if draws.from_labels and not draws.from_labels.holds(draws.basis):
-        return ["The labels are too few to correct the draws in every column. Name some as terms."]
-    if shrunk := draws.basis.shrunk:
-        return [
-            f"The draws understate what {listing(shrunk, 3)} does, unless it is among the terms."
-        ]
-    return []
-
-
-def from_draws(statistic: Statistic, survey: Survey, rows: Ints, draws: Floats) -> Pooled:
-    found = _of(statistic, draws[rows], survey.weights[rows])
-    clusters = None if survey.clusters is None else survey.clusters[rows]
-    matrix, n_units = covariance(found.contributions, clusters)
-    return by_rubin(found.estimates[:, None], np.diag(matrix)[:, None], n_units - 1)
-
-
-def _powered_by_labels(
-    statistic: Statistic, survey: Survey, rows: Ints, known: KnownLabels, predictions: Floats
-) -> Pooled | None:
-    """Return None if the rows have too few labels to show their own error."""
-    _, places, own = np.intersect1d(rows, known.rows, True, return_indices=True)
-    if len(places) < FEWEST_LABELS:
-        return None
-    labelled = rows[places]
-    labels = _of(statistic, known.labels[own, None], survey.weights[labelled])
-    if np.abs(labels.contributions).max() <= 1e-12 * np.abs(labels.estimates[0]):
-        return None
-    predicted, everyone = (
-        _averaged(_of(statistic, predictions[each], survey.weights[each]))
-        for each in (labelled, rows)
+def _table(terms: Sequence[str], pooled: Pooled, bounds: Floats, notes: Sequence[str]) -> Table:
+    table = Table(
+        term=np.array(terms, object),
+        estimate=pooled.estimates,
+        se=np.sqrt(pooled.variances),
+        lower=bounds[0],
+        upper=bounds[1],
+        missing_information=pooled.missing,
     )
-    clusters = None if survey.clusters is None else survey.clusters[rows]
-    return by_prediction(labels, predicted, everyone, places, clusters)
+    table.notes = tuple(notes)
+    return table
 
 
-def _of(statistic: Statistic, values: Floats, weights: Floats) -> Linearised:
-    return statistic(values, weights / weights.sum())
-
-
-def _averaged(found: Linearised) -> Linearised:
-    return Linearised(*(each.mean(axis=-1, keepdims=True) for each in found))
-
-
-_Kind = Literal["mean", "share", "other"]
-"""The groups' means and shares average to that of all rows."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
-    """Estimates about the population, from plausible values. `analyze` makes it.
-
-    Each method returns a `Table` with `term`, `estimate`, `se`, the bounds `lower` and `upper`,
-    and `missing_information`: the share of the variance that a label for every row would remove.
-    `by` names a column, and gives a row for each of its values.
-
-    Attributes
-    ----------
-    draws : array of shape (rows, draws)
-        Plausible values, in the target's units. Analyse each column and pool the results, as `pool`
-        does. Their mean is no substitute.
-    notes : tuple of str
-        What the estimates rest on. Each table has them too.
-    summary : dict
-        The same as figures.
-    level : float
-        That of the bounds.
-    """
-
-    __module__ = "pairlearn"
-
-    draws: Floats
-    notes: tuple[str, ...]
-    summary: dict[str, Any]
-    level: float
-    _survey: Survey
-    _draws: Draws
-    _n_threads: int
-    _verbose: bool
-
-    def __repr__(self) -> str:
-        n_rows, n_draws = self.draws.shape
-        head = f"Analysis({count(n_rows, 'row')}, {count(n_draws, 'draw')})"
-        return "\n".join([head, *(fill(note, 88) for note in self.notes)])
-
-    def regress(self, formula: str) -> Table:
-        """Fit least squares, as in "log(value) ~ education + experience", with robust errors.
-
-        A formula is Python code, so never take one from someone whom you don't trust.
-        """
-        with using(self._n_threads):
-            model, known = Regression.of(formula, self._survey), self._draws.known
-            found = None
-            if known and self._draws.predictions is not None:
-                found = model.from_labels(known, self._draws.predictions)
-            notes = self._notes("" if found else "some of the terms")
-            found = found or model.from_draws(self._holding(model.terms))
-        return table(model.names, found, found.bounds(self.level), notes)
-
-    def mean(self, by: str | None = None) -> Table:
-        """Estimate the mean value."""
-        return self._describe("mean", pooling.mean, by, "mean")
-
-    def quantile(self, q: float, by: str | None = None) -> Table:
-        """Estimate a quantile of the values. `q` is 0.5 for the median."""
-        q = checks.fraction(q, "q", "0.5")
-        return self._describe(f"quantile {q:g}", partial(pooling.quantile, q), by)
-
-    def share_below(self, x: float, by: str | None = None) -> Table:
-        """Estimate the share of the population whose value is less than `x`."""
-        if not np.isfinite(x := checks.number(x, "x", -np.inf)):
-            raise InputError(f"x is {x}. Give a finite number.")
-        return self._describe(f"share below {x:.15g}", partial(pooling.share_below, x), by, "share")
-
-    def gini(self, by: str | None = None) -> Table:
-        """Estimate the Gini coefficient, from 0 for equal values to 1."""
-        return self._describe("gini", pooling.gini, by)
-
-    def pool(self, function: Callable[[Any], Any]) -> Table:
-        """Pool any statistic over the draws, by Rubin's rules.
-
-        `function` gets a pandas frame of the rows, with a column `value`. It returns estimates and
-        their variances, or a fitted statsmodels result, and must itself allow for weights and
-        clusters. Name any interaction that it uses in the `terms` of `analyze`.
-        """
-        found = [_read(function(self._survey.with_values(own.copy()))) for own in self.draws.T]
-        names, values, variances, degrees = zip(*found, strict=True)
-        if any(own != names[0] for own in names):
-            raise InputError("The function's terms differ from one draw to the next.")
-        pooled = by_rubin(np.array(values), np.array(variances), min(degrees))
-        notes = [*self.notes, *about_columns(self._draws)]
-        return table(names[0], pooled, pooled.bounds(self.level), notes)
-
-    def _describe(
-        self, name: str, statistic: pooling.Statistic, by: Any, kind: _Kind = "other"
-    ) -> Table:
-        survey, everyone = self._survey, np.zeros(len(self.draws), np.intp)
-        names, group = ([name], everyone) if by is None else survey.groups(by)
-        pooled, thin = self._by_group(statistic, group, len(names), True)
-        if lone := [own for own, v in zip(names, pooled.variances, strict=True) if np.isnan(v)]:
-            warn(
-                "no_errors",
-                "A group needs more than one row or cluster for a standard error: {names}.",
-                names=Private(listing(lone, 3)),
-            )
-        bounds = self._bounds(pooled, group, kind)
-        if self._draws.predictions is not None:
-            # The bounds stay those of the labels, which hold whatever the target says.
-            stands = self.summary["target_given"] and self.summary["target_shift"] is None
-            if stands and (by is None or survey.column(by) == self.summary["target_by"]):
-                best = self._by_group(statistic, group, len(names), False)[0].estimates
-            elif by is not None and kind != "other":
-                total = self._by_group(statistic, everyone, 1, not stands)[0].estimates[0]
-                shares = np.bincount(group, survey.weights) / survey.weights.sum()
-                best = adding_up(pooled, shares, total)
-            else:
-                best = pooled.estimates
-            pooled = pooled._replace(estimates=best)
-        if kind == "share":
-            pooled = pooled._replace(estimates=np.clip(pooled.estimates, 0, 1))
-        bounds = np.array(
-            [np.minimum(bounds[0], pooled.estimates), np.maximum(bounds[1], pooled.estimates)]
-        )
-        notes = self._notes(listing([names[k] for k in thin], 4) if thin else "")
-        return table(names, pooled, bounds, notes)
-
-    def _by_group(
-        self, statistic: pooling.Statistic, group: Ints, n_groups: int, from_labels: bool
-    ) -> tuple[Pooled, list[int]]:
-        """Return each group's estimate, and the groups with too few labels to give their own."""
-        survey, known, predictions = self._survey, self._draws.known, self._draws.predictions
-        parts, thin, draws = [], [], None
-        with using(self._n_threads):
-            for k in range(n_groups):
-                rows = np.flatnonzero((group == k) & (survey.weights > 0))
-                found = None if len(rows) else Pooled(*np.full((4, 1), np.nan))
-                if not found and from_labels and known and predictions is not None:
-                    found = _powered_by_labels(statistic, survey, rows, known, predictions)
-                    thin += [k] * (found is None)
-                if not found:
-                    draws = self._holding(Terms.of_levels(group)) if draws is None else draws
-                    found = from_draws(statistic, survey, rows, draws)
-                parts.append(found)
-        return Pooled(*np.hstack(parts)), thin
-
-    def _bounds(self, pooled: Pooled, group: Ints, kind: _Kind) -> Floats:
-        if kind != "share":
-            return pooled.bounds(self.level)
-        weights = [self._survey.weights[group == k] for k in range(len(pooled.estimates))]
-        sizes = [effective_rows(own) if own.any() else np.nan for own in weights]
-        clipped = pooled._replace(estimates=np.clip(pooled.estimates, 0, 1))
-        return clipped.bounds_of_shares(self.level, np.array(sizes))
-
-    def _holding(self, terms: Terms) -> Floats:
-        with progress_display(self._verbose) as progress:
-            return self._draws.holding(terms, progress)
-
-    def _notes(self, thin: str) -> list[str]:
-        if self._draws.predictions is None or not thin:
-            return list(self.notes)
-        return [*self.notes, f"Too few labels bear on {thin}, so a model of them stands in."]
-
-
-def _read(result: Any) -> tuple[list[str], Floats, Floats, float]:
+def _read_result(result: Any) -> tuple[tuple[str, ...], Floats, Floats, float]:
     """Return the names, estimates, variances and degrees of freedom of one draw's result."""
     degrees = np.inf
     if hasattr(result, "params") and hasattr(result, "bse"):
@@ -323,14 +530,16 @@ def _read(result: Any) -> tuple[list[str], Floats, Floats, float]:
             f"The function returned a {type(result).__name__}. Return estimates and their "
             "variances, or a fitted statsmodels result."
         )
-    names = list(result[0].keys()) if hasattr(result[0], "keys") else None
-    values, variances = (
-        np.atleast_1d([each[k] for k in names] if names and isinstance(each, Mapping) else each)
-        for each in result
-    )
-    values = checks.vector(values, "The function's estimates")
-    variances = np.diag(variances) if variances.shape == (len(values),) * 2 else variances
-    variances = checks.vector(variances, "The function's variances", len(values))
+    names = list(result[0].keys()) if hasattr(result[0], "keys") else []
+
+    def as_array(part: Any) -> Any:
+        by_name = names and isinstance(part, Mapping)
+        return np.atleast_1d([part[name] for name in names] if by_name else part)
+
+    estimates = checks.vector(as_array(result[0]), "The function's estimates")
+    errors, n_terms = as_array(result[1]), len(estimates)
+    diagonal = np.diag(errors) if errors.shape == (n_terms, n_terms) else errors
+    variances = checks.vector(diagonal, "The function's variances", n_terms)
     checks.refuse(variances < 0, variances, "The function's variances", "Give 0 or more.")
-    default = range(len(values)) if len(values) > 1 else ["estimate"]
-    return list(map(str, names or default)), values, variances, float(degrees)
+    unnamed = range(n_terms) if n_terms > 1 else ["estimate"]
+    return tuple(map(str, names or unnamed)), estimates, variances, float(degrees)

@@ -1,121 +1,184 @@
-"""The regression of latent values on the features, as one step of a Gibbs sampler.
+"""The regression of latent values on the rows' columns, and a Gibbs step that draws it.
 
-z = xβ + Σ u + ε, where each u is the effect of a row's level of some factor, such as its
-sampling cluster. Arrays have a column for each chain, and z has a variance of about 1.
+    z = xβ + Σ u + ε,    ε = exp(vγ)·t_ν.
 
-The residuals of the latent regression: Student's t, with a spread that depends on the row.
+The score xβ has the columns themselves, all but unshrunk, and smooth terms under a ridge prior.
+Each u is the effect of a row's level of some factor, such as its sampling cluster. The residual is
+Student's t, with a spread that follows the columns v. With normal residuals a group's few
+exceptions would widen all of its rows, and shares in its tails would go wrong.
 
-With normal residuals a group's few exceptions widen all of its rows, and shares in its tails go
-wrong. Arrays have a column for each chain.
+This is the conditioning model of plausible values (Mislevy, 1991): an analysis is biased towards 0
+in whatever it lacks. z has a variance of about 1, and parameters have a column for each chain.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.special import betaln
 
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._data.tables.rows import log_weights
+from pairlearn._findings.survey import Survey
+from pairlearn._score.bases import FourierFeatures
+from pairlearn._score.design import can_rotate
+from pairlearn._score.fit_data import FitData
+from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
-_VARIANCE = 0.3**2
-_LIGHTEST, _HEAVIEST = 0.01, 0.3
-"""The prior of `tails` is uniform between these."""
-_MEMORY = 0.6
-"""How much of the distance from the conditional mode a proposal keeps."""
-
-
-@dataclass(frozen=True)
-class Residuals:
-    log_spreads: Floats
-    """The slopes of the log of the spread. The first is its intercept."""
-    tails: Floats
-    """1 over the degrees of freedom."""
-
-    @classmethod
-    def start(cls, width: int, spreads: Floats, levels: Floats) -> "Residuals":
-        tails = _LIGHTEST + levels * (_HEAVIEST - _LIGHTEST)
-        return cls(np.eye(width, 1) * np.log(spreads), tails)
-
-    def log_scales(self, columns: Floats) -> Floats:
-        """Heavier tails get a smaller scale, so that the slopes need not move when they do."""
-        return np.clip(columns @ self.log_spreads, -4, 2) - self.tails
-
-    def draw(self, columns: Floats, rng: np.random.Generator) -> Floats:
-        noise = rng.standard_t(1 / self.tails, (len(columns), len(self.tails)))
-        return np.exp(self.log_scales(columns)) * noise
-
-    def draw_spreads(self, columns: Floats, squares: Floats, rng: np.random.Generator) -> Floats:
-        """Return standard deviations with which these residuals are normal."""
-        variances = np.exp(2 * self.log_scales(columns))
-        gammas = rng.standard_gamma((1 / self.tails + 1) / 2, squares.shape)
-        return np.sqrt((variances / self.tails + squares) / (2 * gammas))
-
-
-class ResidualSampler:
-    """Metropolis steps on the slopes, along their gradient, and on the tails."""
-
-    def __init__(self, columns: Floats, rng: np.random.Generator) -> None:
-        self._columns, self._rng = columns, rng
-        self._precision = 1.5 * columns.T @ columns + np.eye(columns.shape[1]) / _VARIANCE
-        self._covariance = np.linalg.inv(self._precision)
-        self._root = np.linalg.cholesky(self._covariance)
-
-    def step(self, old: Residuals, squares: Floats) -> Residuals:
-        rng, size = self._rng, np.sqrt(1 - _MEMORY**2)
-        density, centre = self._density(old, squares)
-        noise = rng.standard_normal(centre.shape)
-        new = replace(old, log_spreads=centre + size * self._root @ noise)
-        new_density, back = self._density(new, squares)
-        miss = (old.log_spreads - back) / size
-        proposal = np.sum(noise**2 - miss * (self._precision @ miss), axis=0) / 2
-        accepted = new_density - density + proposal > -rng.exponential(size=len(density))
-        old = replace(old, log_spreads=np.where(accepted, new.log_spreads, old.log_spreads))
-        density = np.where(accepted, new_density, density)
-
-        tails = old.tails + 1.5 * rng.standard_normal(len(density)) / np.sqrt(len(squares))
-        tails = np.where((tails > _LIGHTEST) & (tails < _HEAVIEST), tails, old.tails)
-        gain = self._density(replace(old, tails=tails), squares)[0] - density
-        accepted = gain > -rng.exponential(size=len(density))
-        return replace(old, tails=np.where(accepted, tails, old.tails))
-
-    def _density(self, at: Residuals, squares: Floats) -> tuple[Floats, Floats]:
-        """Return the log density, and the centre of a proposal for the slopes from there."""
-        logs, degrees = at.log_scales(self._columns), 1 / at.tails
-        ratios = 1 + squares * np.exp(-2 * logs) * at.tails
-        density = -logs.sum(axis=0) - (degrees + 1) / 2 * np.log(ratios).sum(axis=0)
-        density -= len(logs) * (betaln(degrees / 2, 0.5) + np.log(degrees) / 2)
-        density -= np.sum(at.log_spreads**2, axis=0) / _VARIANCE / 2
-        gradient = self._columns.T @ (degrees - (degrees + 1) / ratios) - at.log_spreads / _VARIANCE
-        return density, at.log_spreads + (1 - _MEMORY) * self._covariance @ gradient
-
-
-_FREE_VARIANCE = 4.0
-_VARIANCES = np.geomspace(1e-3, 3, 60)[:, None]
-"""Of the shrunk columns together, or of a factor. A grid lets a chain cross them in one step."""
-_LOG_PRIOR = 0.5 * np.log(_VARIANCES) - _VARIANCES / 2
-"""The standard deviation is half-normal."""
+_SPANNED = 1e-6
+"""A column with less of its variance left over is one that the model holds already."""
 
 
 @dataclass(frozen=True)
-class Predictors:
-    """A row for each item. Columns are centred, and have effects of up to about 1."""
+class Terms:
+    """Columns to hold unshrunk, and factors of too many levels for that."""
 
     columns: Floats
-    """x. The first `n_free` are all but unshrunk, and the others share a ridge prior."""
+    factors: tuple[Ints, ...] = ()
+
+    @classmethod
+    def of_factors(cls, n_rows: int, *factors: Ints) -> Terms:
+        return cls(np.empty((n_rows, 0)), factors)
+
+    @classmethod
+    def of_columns(cls, columns: Floats) -> Terms:
+        """Centre and scale them as Gelman (2008) does, with 0 for an empty cell."""
+        cells = np.ma.masked_invalid(columns)
+        cells /= np.ma.maximum(np.abs(cells).max(axis=0), 1e-300)
+        binary = ((cells == cells.min(axis=0)) | (cells == cells.max(axis=0))).all(axis=0)
+        sizes = np.where(binary, cells.ptp(axis=0), 2 * cells.std(axis=0))
+        return cls(((cells - cells.mean(axis=0)) / sizes).filled(0))
+
+    @classmethod
+    def of_levels(cls, levels: Ints, most_columns: int = 30) -> Terms:
+        """Return a column for each level but the first or, if they are too many, a factor."""
+        if levels.max() >= most_columns:
+            return cls.of_factors(len(levels), levels)
+        return cls.of_columns(1.0 * (levels[:, None] == np.arange(1, levels.max() + 1)))
+
+    def __add__(self, more: Terms) -> Terms:
+        new = self.lacks(more)
+        return Terms(np.hstack([self.columns, new.columns]), self.factors + new.factors)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns.shape[1] or self.factors)
+
+    def equals(self, terms: Terms) -> bool:
+        same_columns = np.array_equal(self.columns, terms.columns)
+        return same_columns and np.array_equal(self.factors, terms.factors)
+
+    def lacks(self, more: Terms) -> Terms:
+        """Return those of the further terms that these, and their own earlier ones, don't hold."""
+        both = np.hstack([self.columns, more.columns])
+        products = both.T @ both
+        ridge = np.diag(np.diag(products) * 1e-10 + 1e-12)
+        left = np.diag(linalg.cholesky(products + ridge)) ** 2 if len(ridge) else np.empty(0)
+        kept = (left > _SPANNED * np.diag(products) + 1e-9)[self.columns.shape[1] :]
+        factors = [new for new in more.factors if not self._holds(new)]
+        return Terms(more.columns[:, kept], tuple(factors))
+
+    def _holds(self, factor: Ints) -> bool:
+        return any(_is_nested(factor, old) and _is_nested(old, factor) for old in self.factors)
+
+
+def _is_nested(inner: Ints, outer: Ints) -> bool:
+    """Return whether each level of one factor lies within one level of another."""
+    return bool(len(np.unique(inner * (outer.max() + 1) + outer)) == inner.max() + 1)
+
+
+class Predictors(NamedTuple):
+    """x, v and the factors, a row each. Columns are centred, and have effects of up to about 1."""
+
+    columns: Floats
     n_free: int
+    """So many of the first columns are all but unshrunk."""
     of_spread: Floats
-    """The columns that the spread of ε depends on. The first is constant."""
     factors: tuple[Ints, ...]
 
-    def take(self, rows: Ints) -> "Predictors":
-        factors = tuple(each[rows] for each in self.factors)
+    @classmethod
+    def of(cls, free: Terms, shrunk: Floats, of_spread: Floats, reach: float = 1.5) -> Predictors:
+        """Add the constants. v is cut at `reach`, so that no far row gets a wild spread."""
+        ones, bounded = np.ones((len(shrunk), 1)), np.clip(of_spread, -reach, reach)
+        columns = np.hstack([ones, free.columns, shrunk])
+        return cls(columns, 1 + free.columns.shape[1], np.hstack([ones, bounded]), free.factors)
+
+    def take(self, rows: Ints) -> Predictors:
+        if len(rows) == len(self.columns):
+            return self
+        factors = tuple(factor[rows] for factor in self.factors)
         return Predictors(self.columns[rows], self.n_free, self.of_spread[rows], factors)
 
-    @cached_property
-    def n_levels(self) -> list[int]:
-        return [int(each.max()) + 1 for each in self.factors]
+
+@dataclass(frozen=True)
+class Basis:
+    """The terms that the table itself gives."""
+
+    terms: Terms
+    smooth: Floats
+    """Shrunk columns, for what is not linear."""
+    score: Floats
+    """The fit's own."""
+    left_out: list[str]
+    """The table's columns that there was no room for, and that only the score stands for."""
+
+    @classmethod
+    def of(cls, data: FitData, scores: Floats, survey: Survey, items_a_column: int = 10) -> Basis:
+        """Hold each column, and each number's square, while there are enough items for them."""
+        room = np.clip(len(data.rows) // items_a_column, 8, 100)
+        parts, squares, left_out = [Terms.of_columns(log_weights(survey.weights)[:, None])], [], []
+        for feature in data.encoder.features:
+            part = _terms_of(survey, feature.name, feature.holds)
+            if part is None or part.columns.shape[1] > room:
+                left_out.append(feature.name)
+                continue
+            room -= part.columns.shape[1]
+            parts.append(part)
+            if feature.holds == "number":
+                squares.append(part.columns[:, :1] ** 2)
+        if 0 < len(squares) <= room:
+            parts.append(Terms.of_columns(np.hstack(squares)))
+        score = Terms.of_columns(scores[:, None])
+        if left_out:
+            parts.append(score)
+        if survey.clusters is not None:
+            parts.append(Terms.of_factors(len(scores), survey.clusters))
+        terms = sum(parts, Terms.of_factors(len(scores)))
+        return cls(terms, _smooth(data, terms.columns), score.columns, [*dict.fromkeys(left_out)])
+
+    def predictors(self, more: Terms, most_of_spread: int = 24) -> Predictors:
+        """Return these terms after some more. The spread follows the score and the first few."""
+        free = more + self.terms
+        of_spread = np.hstack([self.score, self.score**2 - 0.25, free.columns[:, :most_of_spread]])
+        return Predictors.of(free, self.smooth, of_spread)
+
+
+def _terms_of(survey: Survey, name: str, holds: str) -> Terms | None:
+    if holds in ("text", "photo") or name not in survey.frame:
+        return None
+    if holds == "category":
+        return Terms.of_levels(survey.groups(name)[1])
+    values = survey.numbers(name)
+    if (empty := np.isnan(values)).all():
+        return None
+    return Terms.of_columns(np.column_stack([values, empty]))
+
+
+def _smooth(data: FitData, free: Floats, n_waves: int = 160, items_an_axis: int = 80) -> Floats:
+    """Return the leading axes of some random Fourier features, less their part in `free`."""
+    if not data.encoder.features or not can_rotate(data.columns, data.features):
+        return free[:, :0]
+    rng = np.random.default_rng([data.seed, 5])
+    variances = data.columns(data.features[:10_000]).var(axis=0)
+    waves, amplitudes = FourierFeatures.draw(data.columns, variances, n_waves, rng)
+    parts = np.array_split(data.features, 1 + len(free) // 4_096)
+    values = np.vstack([waves(part) for part in parts]) * amplitudes
+    values -= values.mean(axis=0)
+    values -= free @ np.linalg.lstsq(free.T @ free, free.T @ values)[0]
+    sizes, axes = np.linalg.eigh(values.T @ values / len(values))
+    kept = np.flatnonzero(sizes > _SPANNED)[-np.clip(len(data.rows) // items_an_axis, 8, 48) :]
+    return values @ axes[:, kept] / np.sqrt(sizes[kept].sum())
 
 
 @dataclass
@@ -125,26 +188,26 @@ class Parameters:
     effects: list[Floats]
     """For each factor, a row a level."""
     variances: Floats
-    """A row for the shrunk columns, and then one for each factor."""
+    """Of the priors: a row for the shrunk columns, and then one for each factor."""
 
     @classmethod
-    def start(cls, predictors: Predictors, spreads: Floats, levels: Floats) -> "Parameters":
-        n = len(spreads)
-        residuals = Residuals.start(predictors.of_spread.shape[1], spreads, levels)
-        effects = [np.zeros((n_levels, n)) for n_levels in predictors.n_levels]
-        variances = np.full((1 + len(effects), n), 0.1)
-        return cls(np.zeros((predictors.columns.shape[1], n)), residuals, effects, variances)
+    def start(cls, predictors: Predictors, spreads: Floats, tail_levels: Floats) -> Parameters:
+        """Start from no effects. Each chain's tails are at a level of their prior."""
+        n_chains = len(spreads)
+        slopes = np.zeros((predictors.columns.shape[1], n_chains))
+        residuals = Residuals.start(predictors.of_spread.shape[1], spreads, tail_levels)
+        effects = [np.zeros((factor.max() + 1, n_chains)) for factor in predictors.factors]
+        return cls(slopes, residuals, effects, np.full((1 + len(effects), n_chains), 0.1))
 
-    def means(self, predictors: Predictors) -> Floats:
-        return predictors.columns @ self.slopes + self.of_factors(predictors)
-
-    def of_factors(self, predictors: Predictors) -> Any:
+    def levels(self, predictors: Predictors) -> Any:
+        """Return Σ u for each row."""
         pairs = zip(self.effects, predictors.factors, strict=True)
-        return sum(effects[levels] for effects, levels in pairs)
+        return sum(effects[factor] for effects, factor in pairs)
 
     def draw(self, predictors: Predictors, rng: np.random.Generator) -> Floats:
         """Draw the values of rows that nothing else is known of."""
-        return self.means(predictors) + self.residuals.draw(predictors.of_spread, rng)
+        means = predictors.columns @ self.slopes + self.levels(predictors)
+        return means + self.residuals.draw(predictors.of_spread, rng)
 
 
 class LatentRegression:
@@ -155,6 +218,11 @@ class LatentRegression:
     a chain would take thousands of steps to show what such answers leave open.
     """
 
+    free_variance = 4.0
+    """That of the prior of an unshrunk slope."""
+    variance_grid = np.geomspace(1e-3, 3, 60)[:, None]
+    """For the other priors, whose deviations are half-normal. A chain crosses it in one step."""
+
     def __init__(
         self,
         predictors: Predictors,
@@ -164,86 +232,166 @@ class LatentRegression:
     ) -> None:
         self.parameters, self._predictors, self._rng = parameters, predictors, rng
         self._components = components
-        self._by_component = None if components is None else _summing(components)
         self._by_level = list(map(_summing, predictors.factors, map(len, parameters.effects)))
         # No answer bears on a factor whose levels are made of whole components.
-        self._unseen = [_is_nested(components, levels) for levels in predictors.factors]
-        self._sampler = ResidualSampler(predictors.of_spread, rng)
+        self._unseen = [False] * len(predictors.factors)
+        if components is not None:
+            self._by_component = _summing(components, components.max() + 1)
+            self._unseen = [_is_nested(components, factor) for factor in predictors.factors]
+        self._residual_sampler = ResidualSampler(predictors.of_spread, rng)
         self._set_spreads(np.exp(predictors.of_spread @ parameters.residuals.log_spreads))
 
     def draw_means(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the rows' new means, and their values, which shifts may have moved."""
-        own, weights, x = self.parameters, self._weights, self._predictors.columns
-        rest = values - own.of_factors(self._predictors)
-        pull = x.T @ (weights * (rest - self._component_means(rest)))
-        noise = self._rng.standard_normal(pull.shape)
-        half = np.einsum("cij,jc->ic", self._inverse_roots, pull) + noise
-        own.slopes = np.einsum("cji,jc->ic", self._inverse_roots, half)
-        residuals = rest - x @ own.slopes
-        means = values - residuals
-        if self._components is not None:
-            noise = self._rng.standard_normal(self._totals.shape) / np.sqrt(self._totals)
-            residuals += noise[self._components] - self._component_means(residuals)
-        values = means + residuals
-        for k, (levels, total) in enumerate(
-            zip(self._predictors.factors, self._by_level, strict=True)
-        ):
+        """Draw β and each u. Return the rows' means, and their values, which shifts may move."""
+        means, residuals = self._draw_slopes(values)
+        parameters, weights, values = self.parameters, self._weights, means + residuals
+        for k, factor in enumerate(self._predictors.factors):
+            old, variance = parameters.effects[k], parameters.variances[k + 1]
+            noise = self._rng.standard_normal(old.shape)
             if self._unseen[k]:
-                fresh = np.sqrt(own.variances[k + 1]) * self._rng.normal(size=own.effects[k].shape)
-                values, own.effects[k] = values + (fresh - own.effects[k])[levels], fresh
-                continue
-            residuals += own.effects[k][levels]
-            information, pull = total @ weights, total @ (weights * residuals)
-            precision = information + 1 / own.variances[k + 1]
-            noise = self._rng.standard_normal(pull.shape)
-            own.effects[k] = pull / precision + noise / np.sqrt(precision)
-            residuals -= own.effects[k][levels]
+                new = np.sqrt(variance) * noise
+                values += (new - old)[factor]
+            else:
+                precision = self._by_level[k] @ weights + 1 / variance
+                pull = self._by_level[k] @ (weights * (residuals + old[factor]))
+                new = pull / precision + noise / np.sqrt(precision)
+                residuals -= (new - old)[factor]
+            parameters.effects[k] = new
         return values - residuals, values
 
     def draw_spreads(self, residuals: Floats) -> None:
-        """Draw each row's spread, and the priors' variances. It costs several other steps."""
-        own, squares = self.parameters, residuals**2
-        own.residuals = self._sampler.step(own.residuals, squares)
-        seen = (u[:0] if no else u for u, no in zip(own.effects, self._unseen, strict=True))
-        for k, effects in enumerate([own.slopes[self._predictors.n_free :], *seen]):
-            logs = (
-                -(len(effects) * np.log(_VARIANCES) + np.sum(effects**2, axis=0) / _VARIANCES) / 2
-            )
-            drawn = np.argmax(logs + _LOG_PRIOR + self._rng.gumbel(size=logs.shape), axis=0)
-            own.variances[k] = _VARIANCES[drawn, 0]
-        self._set_spreads(
-            own.residuals.draw_spreads(self._predictors.of_spread, squares, self._rng)
-        )
+        """Draw γ, ν and the priors' variances, and then a spread that makes each row's ε normal."""
+        parameters, squares, grid = self.parameters, residuals**2, self.variance_grid
+        parameters.residuals = self._residual_sampler.step(parameters.residuals, squares)
+        shrunk = [parameters.slopes[self._predictors.n_free :]]
+        for effects, unseen in zip(parameters.effects, self._unseen, strict=True):
+            shrunk.append(effects[:0] if unseen else effects)
+        for k, effects in enumerate(shrunk):
+            logs = (1 - len(effects)) * np.log(grid) - grid - np.sum(effects**2, axis=0) / grid
+            drawn = np.argmax(logs / 2 + self._rng.gumbel(size=logs.shape), axis=0)
+            parameters.variances[k] = grid[drawn, 0]
+        of_spread = self._predictors.of_spread
+        self._set_spreads(parameters.residuals.draw_spreads(of_spread, squares, self._rng))
+
+    def _draw_slopes(self, values: Floats) -> tuple[Floats, Floats]:
+        """Draw β, and then any components' shifts. Return the rows' means and residuals."""
+        parameters, x = self.parameters, self._predictors.columns
+        rest = values - parameters.levels(self._predictors)
+        pull = x.T @ (self._weights * self._within_components(rest))
+        whitened = np.einsum("cij,jc->ic", self._inverse_roots, pull)
+        whitened += self._rng.standard_normal(pull.shape)
+        parameters.slopes = np.einsum("cji,jc->ic", self._inverse_roots, whitened)
+        residuals = rest - x @ parameters.slopes
+        if self._components is None:
+            return values - residuals, residuals
+        shifts = self._rng.standard_normal(self._totals.shape) / np.sqrt(self._totals)
+        return values - residuals, self._within_components(residuals) + shifts[self._components]
+
+    def _within_components(self, values: Floats) -> Floats:
+        if self._components is None:
+            return values
+        means = self._by_component @ (self._weights * values) / self._totals
+        return values - means[self._components]
 
     def _set_spreads(self, spreads: Floats) -> None:
-        own, x, n_free = self.parameters, self._predictors.columns, self._predictors.n_free
+        """Work out the posterior precision of β in each chain, with the shifts integrated out."""
+        x, n_free = self._predictors.columns, self._predictors.n_free
         self.spreads, self._weights = spreads, spreads**-2
-        if self._by_component is not None:
+        if self._components is not None:
             self._totals = self._by_component @ self._weights
         precisions = []
-        for c, variance in enumerate(own.variances[0]):
-            scaled = x / self.spreads[:, [c]]
-            prior = np.where(np.arange(x.shape[1]) < n_free, _FREE_VARIANCE, variance)
-            precisions.append(scaled.T @ scaled + np.diag(1 / prior))
-            if self._by_component is not None:
-                total = self._by_component.copy()
-                total.data = 1 / self.spreads[total.indices, c]
-                sums = total @ scaled / np.sqrt(self._totals[:, [c]])
-                precisions[-1] -= sums.T @ sums
+        for chain, variance in enumerate(self.parameters.variances[0]):
+            scaled = x / spreads[:, [chain]]
+            prior = np.where(np.arange(x.shape[1]) < n_free, self.free_variance, variance)
+            precision = scaled.T @ scaled + np.diag(1 / prior)
+            if self._components is not None:
+                sums = self._by_component @ (scaled / spreads[:, [chain]])
+                precision -= sums.T @ (sums / self._totals[:, [chain]])
+            precisions.append(precision)
         self._inverse_roots = np.linalg.inv(np.linalg.cholesky(precisions))
 
-    def _component_means(self, values: Floats) -> Floats | float:
-        if self._by_component is None:
-            return 0.0
-        return (self._by_component @ (self._weights * values) / self._totals)[self._components]
+
+def _summing(factor: Ints, n_levels: int) -> sparse.csr_array:
+    """Return the matrix that adds up the rows of each level."""
+    entries = np.ones(len(factor)), (factor, np.arange(len(factor)))
+    return sparse.csr_array(entries, (n_levels, len(factor)))
 
 
-def _is_nested(components: Ints | None, levels: Ints) -> bool:
-    if components is None:
-        return False
-    return bool(len(np.unique(components * (levels.max() + 1) + levels)) == components.max() + 1)
+@dataclass(frozen=True)
+class Residuals:
+    """The distribution of ε."""
+
+    log_spreads: Floats
+    """The slopes of the log of the spread. The first is its intercept."""
+    tails: Floats
+    """1 over the degrees of freedom."""
+
+    lightest, heaviest = 0.01, 0.3
+    """The prior of `tails` is uniform, from all but normal to where the variance is just finite."""
+
+    @classmethod
+    def start(cls, width: int, spreads: Floats, tail_levels: Floats) -> Residuals:
+        tails = cls.lightest + tail_levels * (cls.heaviest - cls.lightest)
+        return cls(np.eye(width, 1) * np.log(spreads), tails)
+
+    def log_scales(self, columns: Floats) -> Floats:
+        """Return vγ, less a term for heavy tails, so that γ need not move when they do."""
+        return np.clip(columns @ self.log_spreads, -4, 2) - self.tails
+
+    def draw(self, columns: Floats, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_t(1 / self.tails, (len(columns), len(self.tails)))
+        return np.exp(self.log_scales(columns)) * noise
+
+    def draw_spreads(self, columns: Floats, squares: Floats, rng: np.random.Generator) -> Floats:
+        """Draw standard deviations with which residuals with these squares are normal."""
+        variances = np.exp(2 * self.log_scales(columns))
+        gammas = rng.standard_gamma((1 / self.tails + 1) / 2, squares.shape)
+        return np.sqrt((variances / self.tails + squares) / (2 * gammas))
 
 
-def _summing(levels: Ints, n_levels: int | None = None) -> sparse.csr_array:
-    shape = n_levels or levels.max() + 1, len(levels)
-    return sparse.csr_array((np.ones(len(levels)), (levels, np.arange(len(levels)))), shape)
+class ResidualSampler:
+    """Takes Metropolis steps on γ, along its gradient, and on the tails."""
+
+    prior_variance = 0.3**2
+    """Of each slope. A column seldom changes the spread by more than a half."""
+    memory = 0.6
+    """How much of the distance from the conditional mode a proposal keeps."""
+
+    def __init__(self, columns: Floats, rng: np.random.Generator) -> None:
+        self._columns, self._rng = columns, rng
+        self._precision = 1.5 * columns.T @ columns + np.eye(columns.shape[1]) / self.prior_variance
+        self._covariance = np.linalg.inv(self._precision)
+        self._root = np.linalg.cholesky(self._covariance)
+
+    def step(self, old: Residuals, squares: Floats) -> Residuals:
+        rng, size = self._rng, np.sqrt(1 - self.memory**2)
+        old_density, centre = self._density(old, squares)
+        noise = rng.standard_normal(centre.shape)
+        proposed = replace(old, log_spreads=centre + size * self._root @ noise)
+        new_density, way_back = self._density(proposed, squares)
+        miss = (old.log_spreads - way_back) / size
+        hastings = np.sum(noise**2 - miss * (self._precision @ miss), axis=0) / 2
+        accepted = accepts(new_density - old_density + hastings, rng)
+        log_spreads = np.where(accepted, proposed.log_spreads, old.log_spreads)
+        density = np.where(accepted, new_density, old_density)
+
+        tails = old.tails + 1.5 * rng.standard_normal(len(density)) / np.sqrt(len(squares))
+        tails = np.where((tails > old.lightest) & (tails < old.heaviest), tails, old.tails)
+        accepted = accepts(self._density(Residuals(log_spreads, tails), squares)[0] - density, rng)
+        return Residuals(log_spreads, np.where(accepted, tails, old.tails))
+
+    def _density(self, at: Residuals, squares: Floats) -> tuple[Floats, Floats]:
+        """Return the log density, and the centre of a proposal for γ from there."""
+        logs, degrees = at.log_scales(self._columns), 1 / at.tails
+        ratios = 1 + squares * np.exp(-2 * logs) * at.tails
+        density = -logs.sum(axis=0) - (degrees + 1) / 2 * np.log(ratios).sum(axis=0)
+        density -= len(logs) * (betaln(degrees / 2, 0.5) + np.log(degrees) / 2)
+        density -= np.sum(at.log_spreads**2, axis=0) / self.prior_variance / 2
+        gradient = self._columns.T @ (degrees - (degrees + 1) / ratios)
+        gradient -= at.log_spreads / self.prior_variance
+        return density, at.log_spreads + (1 - self.memory) * self._covariance @ gradient
+
+
+def accepts(log_ratio: Floats | Singles, rng: np.random.Generator) -> Bools:
+    """Decide on some Metropolis proposals."""
+    return log_ratio > -rng.standard_exponential(log_ratio.shape, log_ratio.dtype)

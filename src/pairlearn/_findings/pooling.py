@@ -1,78 +1,27 @@
-"""One estimate from many draws, by Rubin's rules, or from labels and predictions, by PPI++.
+"""One estimate with a valid error: from many draws, or from labels and predictions.
 
-Weighted statistics of values that have a column for each draw, with their linearisations.
+Rubin's rules (1987) pool the estimates θ̂ and their variances W over m draws:
+
+    θ̄ = mean θ̂,    variance = mean W + (1 + 1/m)·var θ̂.
+
+PPI++ (Angelopoulos, Duchi and Zrnic, 2023) starts from the labels instead, and holds however wrong
+the predictions are. Its weight λ is the one with the least variance, and 0 is the labels alone:
+
+    θ̂ = θ̂(labels) − λ·[θ̂(the labelled rows' predictions) − θ̂(all rows' predictions)].
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from pairlearn._data.tables.rows import effective_rows
-from pairlearn._utils.errors import InputError
+from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
+from pairlearn._findings.survey import Linearised, Statistic, Survey, covariance
 from pairlearn._utils.types import Floats, Ints
 
 
-class Linearised(NamedTuple):
-    estimates: Floats
-    contributions: Floats
-    """A row for each row. To first order, an estimate's error is the sum of its column."""
-
-
-Statistic = Callable[[Floats, Floats], Linearised]
-"""Takes the values, and the rows' shares of the weight."""
-
-
-def mean(values: Floats, shares: Floats) -> Linearised:
-    means = shares @ values
-    return Linearised(means, shares[:, None] * (values - means))
-
-
-def share_below(line: float, values: Floats, shares: Floats) -> Linearised:
-    return mean((values < line).astype(float), shares)
-
-
-def quantile(level: float, values: Floats, shares: Floats) -> Linearised:
-    """The density is that between the ends of Woodruff's (1952) interval."""
-    reach = 2 * np.sqrt(level * (1 - level) / effective_rows(shares))
-    levels = np.clip([level - reach, level, level + reach], 0, 1)
-    weights = np.broadcast_to(shares[:, None], values.shape)
-    low, found, high = np.quantile(values, levels, 0, method="inverted_cdf", weights=weights)
-    below = mean(1.0 * (values <= found), shares).contributions
-    return Linearised(found, -below * (high - low) / (levels[2] - levels[0]))
-
-
-def gini(values: Floats, shares: Floats) -> Linearised:
-    """It is the mean gap between two rows, over twice the mean."""
-    if values.min() < 0:
-        raise InputError(
-            f"The Gini needs values of 0 or more, but the lowest is {values.min():.6g}. Give a "
-            "target that begins at 0."
-        )
-    order, means = np.argsort(values, axis=0), np.maximum(shares @ values, 1e-300)
-    ordered, own = np.take_along_axis(values, order, 0) / means, shares[order]
-    gaps = np.empty(values.shape)
-    rising = ordered * (2 * own.cumsum(axis=0) - 1) + 1 - 2 * np.cumsum(own * ordered, axis=0)
-    np.put_along_axis(gaps, order, rising, 0)
-    found = shares @ gaps / 2 * values.any(axis=0)
-    return Linearised(found, mean(gaps - found * values / means, shares).contributions)
-
-
-def covariance(contributions: Floats, clusters: Ints | None) -> tuple[Floats, int]:
-    """Return the sandwich covariance of the columns' sums, and the number of independent units."""
-    from statsmodels.stats import sandwich_covariance as sandwich
-
-    if clusters is None:
-        found, n_units = sandwich.S_white_simple(contributions), len(contributions)
-    else:
-        names, clusters = np.unique(clusters, return_inverse=True)
-        found, n_units = sandwich.S_crosssection(contributions, clusters), len(names)
-    return found * (n_units / (n_units - 1) if n_units > 1 else np.nan), n_units
-
-
 class Pooled(NamedTuple):
-    """Each has an entry for each term."""
+    """Estimates and their errors, with an entry for each term."""
 
     estimates: Floats
     variances: Floats
@@ -85,24 +34,24 @@ class Pooled(NamedTuple):
         return self.estimates + np.array([-reach, reach])
 
     def bounds_of_shares(self, level: float, n_rows: Floats) -> Floats:
-        """Wilson's, at the sample size that would give this variance or, at 0 and 1, `n_rows`."""
-        p, variances = self.estimates, self.variances
-        inverse = np.divide(variances, p * (1 - p), out=1 / n_rows, where=p * (1 - p) > 1e-12)
+        """Return Wilson's, for a sample that would give this variance or, at 0 and 1, `n_rows`."""
+        p = np.clip(self.estimates, 0, 1)
+        inverse = np.divide(self.variances, p * (1 - p), out=1 / n_rows, where=p * (1 - p) > 1e-12)
         k = stdtrit(self.degrees, (1 + level) / 2) ** 2 * inverse
         reach = np.sqrt(k * p * (1 - p) + k**2 / 4)
         return np.clip((p + k / 2 + np.array([-reach, reach])) / (1 + k), 0, 1)
 
-
-def adding_up(parts: Pooled, shares: Floats, total: float) -> Floats:
-    """Move the groups' estimates until they average to the total. The least sure move the most."""
-    variances = np.nan_to_num(parts.variances)
-    if not (pull := shares * variances).any():
-        return parts.estimates
-    return parts.estimates + pull / (shares @ pull) * (total - np.nansum(shares * parts.estimates))
+    def adding_up(self, shares: Floats, total: float) -> Floats:
+        """Move groups' estimates until they average to the total. The least sure move the most."""
+        pull = shares * np.nan_to_num(self.variances)
+        if not pull.any():
+            return self.estimates
+        shortfall = total - np.nansum(shares * self.estimates)
+        return self.estimates + pull / (shares @ pull) * shortfall
 
 
 def by_rubin(estimates: Floats, variances: Floats, degrees: float) -> Pooled:
-    """Take a row for each draw. The degrees of freedom follow Barnard and Rubin (1999)."""
+    """Pool a row for each draw. The degrees of freedom follow Barnard and Rubin (1999)."""
     n_draws = len(estimates)
     between = (1 + 1 / n_draws) * estimates.var(axis=0, ddof=1)
     total = variances.mean(axis=0) + between
@@ -111,36 +60,62 @@ def by_rubin(estimates: Floats, variances: Floats, degrees: float) -> Pooled:
     observed = np.maximum((1 - 2 / (degrees + 3)) * degrees * (1 - missing + 1e-9), 1)
     observed = np.where(variances.any(axis=0), observed, np.inf)
     with np.errstate(divide="ignore"):
-        pooled = 1 / (missing**2 / (n_draws - 1) + 1 / observed)
-    return Pooled(estimates.mean(axis=0), total, pooled, missing)
+        pooled_degrees = 1 / (missing**2 / (n_draws - 1) + 1 / observed)
+    return Pooled(estimates.mean(axis=0), total, pooled_degrees, missing)
 
 
 def by_prediction(
     labels: Linearised,
     predicted: Linearised,
     everyone: Linearised,
-    rows: Ints,
+    labelled: Ints,
     clusters: Ints | None,
 ) -> Pooled:
-    """Correct the labels' own estimates by how far the predictions for their `rows` are off.
-
-    Each term has the weight for that which gives the least variance (Angelopoulos, Duchi and
-    Zrnic, 2023). A weight of 0 is the labels alone. Here the columns are terms, and not draws.
-    """
-    found = []
+    """Combine the three estimates of PPI++. Here the columns are terms, and not draws."""
+    terms, n_rows = [], len(everyone.contributions)
     for k, estimate in enumerate(labels.estimates):
-        parts = np.column_stack(
-            [np.zeros(len(everyone.contributions)), -everyone.contributions[:, k]]
-        )
-        parts[rows] += np.column_stack([labels.contributions[:, k], predicted.contributions[:, k]])
-        (alone, shared), (_, own) = covariance(parts, clusters)[0]
-        weight = np.clip(shared / own, -2, 2) if own > 1e-12 * alone else 0.0
-        variance = alone - 2 * weight * shared + weight**2 * own
-        missing = 1 - alone * len(rows) / len(parts) / max(variance, 1e-300)
+        of_labels, of_correction = np.zeros(n_rows), -everyone.contributions[:, k]
+        of_labels[labelled] = labels.contributions[:, k]
+        of_correction[labelled] += predicted.contributions[:, k]
+        matrix, _ = covariance(np.column_stack([of_labels, of_correction]), clusters)
+        (alone, shared), (_, correction) = matrix
+        weight = np.clip(shared / correction, -2, 2) if correction > 1e-12 * alone else 0.0
+        variance = alone - 2 * weight * shared + weight**2 * correction
+        missing = 1 - alone * len(labelled) / n_rows / max(variance, 1e-300)
         shift = weight * (predicted.estimates[k] - everyone.estimates[k])
-        found.append((estimate - shift, max(variance, 0), max(missing, 0)))
-    estimates, variances, missing = np.array(found).T
-    n_units = len(rows if clusters is None else np.unique(clusters[rows]))
+        terms.append((estimate - shift, max(variance, 0), max(missing, 0)))
+    estimates, variances, missing = np.array(terms).T
+    n_units = len(labelled if clusters is None else np.unique(clusters[labelled]))
     # The weight and the estimate each take a degree of freedom.
-    degrees = np.full(len(found), max(n_units - 2, 1.0))
+    degrees = np.full(len(terms), max(n_units - 2, 1.0))
     return Pooled(estimates, variances * n_units / degrees, degrees, missing)
+
+
+def from_draws(statistic: Statistic, survey: Survey, rows: Ints, draws: Floats) -> Pooled:
+    """Estimate a statistic of some rows by Rubin's rules."""
+    estimates, contributions = statistic(draws[rows], _shares(survey, rows))
+    matrix, n_units = covariance(contributions, survey.clusters_of(rows))
+    return by_rubin(estimates[:, None], np.diag(matrix)[:, None], n_units - 1)
+
+
+def from_labels(
+    statistic: Statistic, survey: Survey, rows: Ints, known: KnownLabels, predictions: Floats
+) -> Pooled | None:
+    """Estimate it by PPI++, or return None if the rows' labels can't show their own error."""
+    labelled, places, which = np.intersect1d(rows, known.rows, True, return_indices=True)
+    if len(labelled) < FEWEST_LABELS:
+        return None
+    labels = statistic(known.labels[which, None], _shares(survey, labelled))
+    if np.abs(labels.contributions).max() <= 1e-12 * np.abs(labels.estimates[0]):
+        return None
+
+    def predicted(at: Ints) -> Linearised:
+        by_draw = statistic(predictions[at], _shares(survey, at))
+        return Linearised(*(part.mean(axis=-1, keepdims=True) for part in by_draw))
+
+    clusters = survey.clusters_of(rows)
+    return by_prediction(labels, predicted(labelled), predicted(rows), places, clusters)
+
+
+def _shares(survey: Survey, rows: Ints) -> Floats:
+    return survey.weights[rows] / survey.weights[rows].sum()

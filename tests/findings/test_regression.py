@@ -65,8 +65,8 @@ def expected(formula, frame):
 )
 def test_a_formula_sees_only_the_rows_that_have_its_columns(formula):
     with pytest.warns(PairlearnWarning, match=f"leaves out {N_EMPTY} rows"):
-        found = regress(formula)
-    assert found == expected(formula, GAPPY[~FIRST].astype({"region": object, "count": int}))
+        estimates = regress(formula)
+    assert estimates == expected(formula, GAPPY[~FIRST].astype({"region": object, "count": int}))
 
 
 @pytest.mark.parametrize(
