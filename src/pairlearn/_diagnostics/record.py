@@ -1,4 +1,4 @@
-"""What a default fit keeps for its report."""
+"""What a default fit keeps for its report. The model file stores these records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Agreement(NamedTuple):
 
 
 class Reliability(NamedTuple):
-    """Held-out answers, grouped by the chance that the model gave them."""
+    """Held-out answers, binned by the chance that the model gave them."""
 
     predicted: Floats
     observed: Floats
@@ -44,6 +44,8 @@ class Shape(NamedTuple):
 
 
 class Effect(NamedTuple):
+    """A feature's importance."""
+
     name: str
     change: float
     """How far a prediction moves, on average, when the feature is shuffled among the rows."""
@@ -81,7 +83,7 @@ class Validities(NamedTuple):
 
 
 class LabelPlot(NamedTuple):
-    """The labelled rows in groups of five or more, by their estimates from the answers alone."""
+    """The labelled rows in bins of five or more, by their estimates from the answers alone."""
 
     estimates: Floats
     corrected: Floats
@@ -95,17 +97,19 @@ class Compared(NamedTuple):
 
     beats_chance: bool
     accuracy: float
-    """These two are of predicting each answer from all the others. For classes it is balanced."""
+    """These two are of predicting each answer from all the others, balanced for classes."""
     error: float
     """The expected share of their pairs in the wrong order, or of them in the wrong class."""
     n_groups: int = 1
-    """If there are several, only pairs within a group count."""
+    """If there are several, only pairs within a group, a prompt or a component count."""
     by_prompt: bool = False
-    """Whether a group is the replies to one prompt."""
+    """Whether each is the replies to one prompt."""
 
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """All that the report shows of a fit, beside its summary."""
+
     accuracy: Estimate
     n_targeted: int
     """The answers that a model chose, and that the figures therefore leave out."""
@@ -126,10 +130,12 @@ class Diagnostics:
     """A file before format 7 lacks it."""
 
     def reordered(self, classes: Ints) -> "Diagnostics":
-        def moved(shape: Shape | None) -> Shape | None:
-            return shape and shape._replace(predictions=shape.predictions[:, classes])
+        """Return the same with the classes in another order."""
 
-        effects = [each._replace(shape=moved(each.shape)) for each in self.effects]
+        def moved(shape: Shape | None) -> Shape | None:
+            return shape._replace(predictions=shape.predictions[:, classes]) if shape else None
+
+        effects = [effect._replace(shape=moved(effect.shape)) for effect in self.effects]
         confusion = None if self.confusion is None else self.confusion[np.ix_(classes, classes)]
-        wordings = [each._replace(changes=each.changes[:, classes]) for each in self.wordings]
+        wordings = [text._replace(changes=text.changes[:, classes]) for text in self.wordings]
         return replace(self, effects=effects, confusion=confusion, wordings=wordings)
