@@ -62,6 +62,12 @@ def test_repeats_of_linked_pairs_do_not_make_coins_consistent(rng):
     assert not all(passes(None, Comparisons(*ends, said, n_items=60)) for said in tosses)
 
 
+def test_pairs_that_share_no_item_pass_if_their_answers_repeat(rng):
+    ends = np.repeat(np.arange(120).reshape(2, -1), 4, axis=1)
+    said = np.repeat(rng.random(60) < 0.5, 4)
+    assert passes(None, Comparisons(*ends, said, n_items=120, weight=rng.uniform(0.1, 0.2, 240)))
+
+
 def test_a_few_items_with_no_features_pass_if_the_judges_agree(rng):
     assert passes(None, rankings(np.arange(6), rng))
     assert passes(None, answer(Similarities, np.resize([1, -1], 6), draw(6, 200, rng), rng))

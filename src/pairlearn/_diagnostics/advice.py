@@ -101,14 +101,14 @@ def value_name(*sources: object) -> str | None:
 
 
 def _column_of(source: Any) -> object:
+    if hasattr(type(source), "_column") or isinstance(source, Target):
+        return source._column
     if isinstance(source, Mapping):  # A target for each group
-        source = next(iter(source.values()), None)
+        return _column_of(next(iter(source.values()), None))
     source = nw.from_native(source, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(source, nw.DataFrame):
         return source.columns[0]
-    if isinstance(source, nw.Series):
-        return source.name
-    return source._column if isinstance(source, Target) else source
+    return source.name if isinstance(source, nw.Series) else source
 
 
 def amount(result: FitResult[Any], error: float) -> str:

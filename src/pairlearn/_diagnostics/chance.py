@@ -194,16 +194,15 @@ def _lone(counts: PairCounts) -> Bools:
 
 def _repeats_agree(data: FitData, blind: Floats) -> bool:
     """Test the pairs that others say too little of against their `blind` chances of a yes."""
-    counts, weight = data.counts, data.compared_pairs.weight
-    tested = (counts.n_answers > 2) & (_lone(counts) | (len(blind) <= _FEW_PAIRS))
-    if not tested.any():
-        return False
-    sizes = counts.n_answers
-    if (weight % 1).any():  # Uneven weights are worth fewer answers, and so are a list's pairs.
-        kish = counts.weight**2 / np.bincount(data.all_places, weight**2)
-        sizes = np.minimum(counts.weight, kish)
+    counts, pairs = data.counts, data.compared_pairs
+    sizes = counts.weight**2 / np.bincount(data.all_places, pairs.weight**2)  # Kish's
+    if pairs._lists is not None:  # One list gives many pairs, and its weights allow for that.
+        sizes = np.minimum(sizes, counts.weight)
+    elif not (pairs.weight % 1).any():  # Whole weights may count votes.
+        sizes = np.maximum(sizes, counts.n_answers)
+    tested = (sizes > 2) & (_lone(counts) | (len(blind) <= _FEW_PAIRS))
     squares = sizes * (counts.yes / counts.weight - blind) ** 2 / (blind * (1 - blind) + 1e-12)
-    return bool(chdtrc(tested.sum(), squares[tested].sum()) < CLEAR.chance)
+    return bool(tested.any() and chdtrc(tested.sum(), squares[tested].sum()) < CLEAR.chance)
 
 
 def _classes_recur(fit: Learned[ClassPosterior], hidden_share: float = 0.25) -> bool:
