@@ -13,8 +13,7 @@ from benchmarks.common import NINE, VALUES, figure, print_machine, print_table, 
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
-from pairlearn._estimators.links import Straight
-from pairlearn._papers.bregman import BUILT_IN, BregmanLoss
+from pairlearn._papers.bregman import BUILT_IN, BregmanLoss, Straight
 from pairlearn._score.bases import Columns
 from pairlearn._score.losses import LabelLoss, output_count, probabilities
 from pairlearn._score.network import Inputs, Shape

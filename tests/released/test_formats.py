@@ -1,7 +1,7 @@
 """Model files that a release wrote must open in every later one.
 
-Each `formatN` folder holds files saved by the first release of that format, and what those models
-predicted then. Never write them again: a new format gets a new folder.
+Each `formatN` folder holds files saved by the first code that wrote that format, and what those
+models predicted then. Never write them again: a new format gets a new folder.
 """
 
 import json
@@ -13,13 +13,13 @@ import pandas as pd
 import pytest
 
 from pairlearn import load, save
-from pairlearn._estimators.model_file.archive import FORMAT_VERSION
+from pairlearn._estimators.model_file.archive import FORMAT_VERSION, OLDEST_FORMAT
 
 HERE = Path(__file__).parent
 
 
 def test_every_format_has_its_files():
-    for version in range(1, FORMAT_VERSION + 1):
+    for version in range(OLDEST_FORMAT, FORMAT_VERSION + 1):
         assert list(HERE.glob(f"format{version}/*.model"))
 
 
@@ -39,9 +39,9 @@ def test_a_released_file_predicts_what_it_did(path, tmp_path):
         if "effects" in expected:
             assert pd.DataFrame(model.effects_).to_dict("records") == expected["effects"]
         for method, results in expected["results"].items():
-            found = getattr(model, method)(items)
-            if found.dtype.kind == "f":
+            predicted = getattr(model, method)(items)
+            if predicted.dtype.kind == "f":
                 # Processors differ in the last digit of a single-precision cosine.
-                np.testing.assert_allclose(found, results, rtol=1e-5, atol=1e-5)
+                np.testing.assert_allclose(predicted, results, rtol=1e-5, atol=1e-5)
             else:
-                assert found.tolist() == results
+                assert predicted.tolist() == results

@@ -26,7 +26,9 @@ pytestmark = [
 
 def cases(paths):
     return [
-        pytest.param(path, id=f"{path.parent.name} {path.stem}", marks=EXTRAS * bool(needs(path)))
+        pytest.param(
+            path, id=f"{path.parent.name} {path.stem}", marks=EXTRAS if needs(path) else ()
+        )
         for path in paths
     ]
 
@@ -53,16 +55,16 @@ def items_for(path):
     return np.empty((2, 0)) if path.stem == "no_features" else items
 
 
-def assert_holds(found, expected):
+def assert_holds(actual, expected):
     """A later release may add entries."""
     if isinstance(expected, dict):
         for key, each in expected.items():
-            assert_holds(found[key], each)
+            assert_holds(actual[key], each)
     elif np.asarray(expected).dtype.kind == "f":
         # Processors differ in the last digit of a single-precision cosine.
-        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
     else:
-        assert found == expected
+        assert actual == expected
 
 
 def expected_of(path):
@@ -87,27 +89,27 @@ def test_the_model_file_of_each_estimator_says_what_its_pickle_did(path):
 
 
 def names_in(content):
-    found = set()
+    actual = set()
 
     class Lister(pickle.Unpickler):
         def find_class(self, module, name):
-            found.add(f"{module}.{name}")
+            actual.add(f"{module}.{name}")
             return super().find_class(module, name)
 
     Lister(io.BytesIO(content)).load()
-    return found
+    return actual
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", cases(PICKLES))
 def test_a_new_pickle_names_only_public_classes(path):
-    own = {
+    ours = {
         name
         for name in names_in(pickle.dumps(pickle.loads(path.read_bytes())))
         if name.startswith("pairlearn")
     }
-    assert own
-    assert not [name for name in own if "._" in name]
+    assert ours
+    assert not [name for name in ours if "._" in name]
 
 
 @pytest.mark.parametrize("name", [name for name in OLD_MODULES if not name.startswith("torch")])

@@ -11,12 +11,20 @@ from scipy.special import erfcx, log_ndtr
 
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
 from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._estimators.links import Straight
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._papers.bregman import BUILT_IN, BregmanLoss, bounded_link
-from pairlearn._papers.margins import MARGINS, ItemLoss, ProductLoss
-from pairlearn._papers.two_classes import label_weights, risk_shares
-from pairlearn._papers.uncoupled import UNIFORM, RiskWeights, chosen_weights, first_balance
+from pairlearn._papers.bregman import (
+    BUILT_IN,
+    BregmanLoss,
+    Samples,
+    Straight,
+    bounded_link,
+    first_balance,
+)
+from pairlearn._papers.cips import ProductLoss
+from pairlearn._papers.margins import MARGINS, ItemLoss
+from pairlearn._papers.risk_approximation import chosen_weights
+from pairlearn._papers.sd import label_weights, risk_shares
+from pairlearn._papers.target_transform import UNIFORM
 from pairlearn._score import probit, same_class
 from tests.synthetic import make_linear
 
@@ -61,9 +69,9 @@ def evaluate(loss, pairs, scores, unlabelled=False):
     return value.item(), torch.autograd.grad(value, scores)[0].numpy()
 
 
-def assert_same(found, expected):
-    assert found[0] == pytest.approx(expected[0], rel=1e-8, abs=1e-10)
-    np.testing.assert_allclose(found[1], expected[1], rtol=1e-7, atol=1e-9)
+def assert_same(actual, expected):
+    assert actual[0] == pytest.approx(expected[0], rel=1e-8, abs=1e-10)
+    np.testing.assert_allclose(actual[1], expected[1], rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize(("flip", "size"), [(0, 1), (0, 30), (0.2, 1)])
@@ -83,10 +91,10 @@ def test_probit(flip, size, seed):
 @seeded
 def test_same_class(k, rates, seed):
     pairs, scores = draw(Similarities, seed, k)
-    own = same_class.Rates(rates[0], 1 - rates[1]) if any(rates) else same_class.Rates()
+    reference = same_class.Rates(rates[0], 1 - rates[1]) if any(rates) else same_class.Rates()
     assert_same(
         evaluate(pt.SameClassLoss(*rates, reduction="sum"), pairs, scores),
-        same_class.SameClassLoss(pairs._counts(), own).value_and_gradient(scores),
+        same_class.SameClassLoss(pairs._counts(), reference).value_and_gradient(scores),
     )
 
 
@@ -115,9 +123,9 @@ def test_sd(risk, name, prior, seed):
 
 
 def bregman(pairs, generator, link, weights, balance):
-    risk_weights = RiskWeights.of(pairs, np.ones(N, bool))
-    pull = risk_weights.pull(weights, first_balance(balance, pairs, weights))
-    return BregmanLoss(BUILT_IN[generator], link, risk_weights.population, pull)
+    samples = Samples.of(pairs, np.ones(N, bool))
+    pull = samples.pull(weights, first_balance(balance, pairs, weights))
+    return BregmanLoss(BUILT_IN[generator], link, samples.population, pull)
 
 
 @pytest.mark.parametrize("generator", BUILT_IN)
@@ -126,19 +134,22 @@ def bregman(pairs, generator, link, weights, balance):
 @seeded
 def test_ra_and_tt(generator, balance, seed):
     pairs, scores = draw(Comparisons, seed)
-    link = bounded_link(BUILT_IN[generator], 0, 1, 0.5, 12**-0.5)
+    link = bounded_link(BUILT_IN[generator], (0, 1), 0.5, 12**-0.5)
     assert_same(
         evaluate(pt.TargetTransformLoss(generator=generator, balance=balance), pairs, scores, True),
         bregman(pairs, generator, link, UNIFORM, balance).value_and_gradient(scores),
     )
     atoms = Atoms.of(Target.from_sample(VALUES))
-    link = bounded_link(BUILT_IN[generator], VALUES.min(), VALUES.max(), atoms.mean, atoms.spread)
+    link = bounded_link(BUILT_IN[generator], (VALUES.min(), VALUES.max()), atoms.mean, atoms.spread)
     if generator == "squared":
         link = Straight(VALUES.mean(), VALUES.std())
-    own = bregman(pairs, generator, link, chosen_weights("squared", atoms), balance)
-    value, gradient = own.value_and_gradient(scores)
+    reference = bregman(pairs, generator, link, chosen_weights("squared", atoms), balance)
+    value, gradient = reference.value_and_gradient(scores)
     if generator == "squared":  # In variances, and 0 for the mean
-        value, gradient = (value - own.value(0 * scores)) / VALUES.var(), gradient / VALUES.var()
+        value, gradient = (
+            (value - reference.value(0 * scores)) / VALUES.var(),
+            gradient / VALUES.var(),
+        )
     loss = pt.RiskApproximationLoss(VALUES, generator=generator, balance=balance)
     assert_same(evaluate(loss, pairs, scores, True), (value, gradient))
     np.testing.assert_allclose(loss.predict(torch.tensor(scores)), link(scores[:, 0])[0])

@@ -1,8 +1,7 @@
-"""What every estimator shares: its result, its pickle, and the checks of its input.
+"""What all estimators share, then all regressors, then all classifiers.
 
-What every regressor shares: its target, and predicting and scoring values.
-
-What every classifier shares: its classes, their names, and predicting them.
+A fit leaves one frozen `FitResult`, as `_result`. Every fitted attribute and every prediction
+reads that, and a pickle holds it as the bytes of a model file.
 """
 
 from collections.abc import Callable, Mapping
@@ -32,11 +31,11 @@ from pairlearn._data.dask_collections import as_rows, is_dask, lazily
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target, as_target
-from pairlearn._estimators.model_file.manifest import read_model, reading, write_model
+from pairlearn._estimators.model_file.archive import reading
+from pairlearn._estimators.model_file.manifest import read_model, write_model
 from pairlearn._estimators.old_pickles import upgrade_estimator
 from pairlearn._estimators.result import FitResult, renamed
-from pairlearn._papers.bregman import BregmanGenerator
-from pairlearn._score import assessment
+from pairlearn._score.assessment import match_accuracy, order_accuracy
 from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError, PairsError
@@ -50,8 +49,6 @@ _Pairs = TypeVar("_Pairs", bound=Pairs)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _BLANK = object()
 """Stands for one row, to learn the type and the width of a method's result."""
-_IMPLIED = ("target", "n_classes")
-"""Parameters that a model file leaves out, as the fitted state tells them."""
 
 
 class Fitted(Generic[_T]):
@@ -69,7 +66,47 @@ class Fitted(Generic[_T]):
         return value
 
 
+def fitting(fit: _Method) -> _Method:
+    """Mark a public class's method that fits, which then keeps to `n_jobs` and stores its warnings.
+
+    In a forked process, where Polars would hang, it runs in a fresh interpreter.
+    """
+
+    @wraps(fit)
+    def marked(self: "Estimator", *arguments: Any, **options: Any) -> Any:
+        if polars_hangs():
+            self.__setstate__(_fit_apart(self, fit.__qualname__, arguments, options))
+            return self
+        with self._threads(), recording() as messages:
+            fit(self, *arguments, **options)
+        codes = frozenset(messages.codes)
+        self._result = replace(self._result, warnings=list(messages), warning_codes=codes)
+        return self
+
+    return cast(_Method, marked)
+
+
+def rowwise(predict: _Method) -> _Method:
+    """Mark a method that predicts, which then returns a lazy result for a Dask collection."""
+
+    @wraps(predict)
+    def marked(self: "Estimator", X: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_dask(X):
+            return predict(self, X, *arguments, **options)
+        # Mistakes in the arguments and the columns show now, and not when it is computed.
+        example = predict(self, _BLANK, *arguments, **options)
+        X = self._result.as_given(X)
+        if X.ndim == 2:
+            self._scores(X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1])))
+        bound = getattr(self._for_workers(), predict.__name__)
+        return lazily(lambda part: bound(part, *arguments, **options), X, example)
+
+    return cast(_Method, marked)
+
+
 class Estimator(BaseEstimator):
+    """An estimator's result, its pickle, and the checks of its input."""
+
     penalty: float | str
     random_state: Seed
     n_jobs: int | None
@@ -85,9 +122,15 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_result")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the model file's bytes, and so depends on no private class."""
-        state = dict(self.__dict__)
+        """Give a pickle the model file's bytes, so that it depends on no private class."""
+        state = dict(vars(self))
         if result := state.pop("_result", None):
             # The parameters are in the state already, and as they were given.
             state["_model_file"] = write_model(replace(result, parameters={}), compressed=False)
@@ -95,9 +138,7 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         public = self._public_class()
-        if "_encoder" in state:
-            state = upgrade_estimator(state, public.__name__)
-        self.__dict__.update(state)
+        self.__dict__.update(upgrade_estimator(state, public.__name__))
         for name, parameter in signature(public).parameters.items():
             self.__dict__.setdefault(name, parameter.default)  # It may be newer than the pickle.
         if content := self.__dict__.pop("_model_file", None):
@@ -106,89 +147,51 @@ class Estimator(BaseEstimator):
 
     def __copy__(self) -> Self:
         """Share the result, which is frozen, and don't pack it."""
-        other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__)
-        return other
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        tags.input_tags.sparse = True
-        return tags
-
-    def _given_penalty(self) -> float | None:
-        """Return the penalty, or None for "auto"."""
-        if isinstance(self.penalty, str):
-            checks.choice(self.penalty, "penalty", ["auto"], "or a number")
-            return None
-        return checks.number(self.penalty, "penalty", 0)
+    @classmethod
+    def _public_class(cls) -> type:
+        """Return this class or, for a user's subclass, the one of ours that it comes from."""
+        return next(parent for parent in cls.__mro__ if parent.__module__ == "pairlearn")
 
     def _keep(self, result: FitResult[Any]) -> None:
         self._result = self._described(result)
 
     def _described(self, result: FitResult[Any]) -> FitResult[Any]:
-        """Add this estimator's name and parameters, less those that a model file can't hold."""
+        """Add this estimator's name, and its parameters as a model file holds them."""
         public = self._public_class()
-        given = {k: getattr(self, k) for k in signature(public).parameters if k not in _IMPLIED}
-        if not isinstance(self.random_state, Integral):
-            given["random_state"] = None
-        given |= {k: fspath(value) for k, value in given.items() if isinstance(value, PathLike)}
-        if "device" in given:
-            given["device"] = str(given["device"])
-        if isinstance(given.get("generator"), BregmanGenerator):
-            given["generator"] = "custom"  # It is code, and predicting does not need it.
-        return replace(result, estimator=public.__name__, parameters=given)
-
-    @classmethod
-    def _public_class(cls) -> type:
-        """This class or, for a user's subclass, the one of ours that it comes from."""
-        return next(each for each in cls.__mro__ if each.__module__ == "pairlearn")
-
-    @property
-    def _ready(self) -> FitResult[Any]:
-        """The result, with any pretrained models as the parameters now name and place them."""
-        return self._result
-
-    def _scores(self, X: Any, source: str = "X") -> Floats:
-        check_is_fitted(self)
-        if X is _BLANK:
-            return np.append(self._result.score.intercept, [0] * bool(self._result.groups))[None]
-        plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and self._result.encoder.plain
-        if (not plain or self._result.groups) and polars_hangs():
-            return _scores_apart(self._ready, X, source)
-        with self._threads():
-            return self._ready.scores(X, source)
-
-    def _for_workers(self) -> Self:
-        """Return a copy that holds only what predicting needs, and keeps to one thread."""
-        light = copy(self)
-        light.n_jobs, light.verbose = None, False
-        light.__dict__.pop("item_estimates_", None)
-        if hasattr(light, "target"):
-            light.target = None
-        return light
+        names = [key for key in signature(public).parameters if key not in ("target", "n_classes")]
+        parameters = {name: _storable(name, getattr(self, name)) for name in names}
+        return replace(result, estimator=public.__name__, parameters=parameters)
 
     def _threads(self) -> AbstractContextManager[Any]:
         return using(count_threads(self.n_jobs))
 
+    def _given_penalty(self) -> float | None:
+        """Return the penalty, or None for "auto"."""
+        if is_auto(self.penalty, "penalty"):
+            return None
+        return checks.number(self.penalty, "penalty", 0)
+
     def _expect(self, kind: type[_Pairs], pairs: object) -> _Pairs:
+        """Return the pairs if they are of this kind, and else say what to give."""
         if isinstance(pairs, kind):
             return pairs
-        name, wanted = type(self).__name__, kind.__name__
+        name, wanted, actual = type(self).__name__, kind.__name__, type(pairs).__name__
         if isinstance(pairs, OneSided):
             raise PairsError(
-                f"{name} needs both items of each pair here, not {type(pairs).__name__} alone. "
+                f"{name} needs both items of each pair here, not {actual} alone. "
                 "Only the methods RA and TT fit from one side, and scoring needs both."
             )
         if isinstance(pairs, Pairs):
             raise PairsError(
-                f"{name} takes {wanted}, not {type(pairs).__name__}. PairRegressor learns from "
+                f"{name} takes {wanted}, not {actual}. PairRegressor learns from "
                 "Comparisons, and PairClassifier from Similarities."
             )
         raise InputError(
-            f"{name} takes {wanted} in place of y, not a {type(pairs).__name__}. Build them with "
+            f"{name} takes {wanted} in place of y, not a {actual}. Build them with "
             f"{wanted}.from_frame(answers, ids), or from labels with {wanted}.simulate(y, n_pairs)."
         )
 
@@ -202,6 +205,23 @@ class Estimator(BaseEstimator):
             )
         return rows
 
+    @property
+    def _ready(self) -> FitResult[Any]:
+        """The result, with any pretrained models as the parameters now name and place them."""
+        return self._result
+
+    def _scores(self, X: Any, source: str = "X") -> Floats:
+        check_is_fitted(self)
+        result = self._result
+        if X is _BLANK:
+            return result.blank_scores()
+        is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+        needs_polars = result.groups or not (is_numeric and result.encoder.plain)
+        if needs_polars and polars_hangs():
+            return _scores_apart(self._ready, X, source)
+        with self._threads():
+            return self._ready.scores(X, source)
+
     def _gathered(self, X: Any, pairs: _Pairs, sample_weight: Any) -> tuple[SourceTable, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
         check_is_fitted(self)
@@ -211,69 +231,35 @@ class Estimator(BaseEstimator):
         sample = Sample.of(rows, pairs._mentioned(), spare=False)
         return sample.table(), sample.narrowed(pairs)
 
-
-def result_of(model: object) -> FitResult[Any] | None:
-    """Return a fitted estimator's result, a result as it is, and None for anything else."""
-    result = getattr(model, "_result", model)
-    return result if isinstance(result, FitResult) else None
-
-
-def noting(fit: _Method) -> _Method:
-    """Make a fit keep its warnings."""
-
-    @wraps(fit)
-    def noted(self: Estimator, *given: Any, **options: Any) -> Any:
-        if polars_hangs():
-            self.__setstate__(_fit_apart(self, fit.__qualname__, given, options))
-            return self
-        with recording() as messages:
-            result = fit(self, *given, **options)
-        codes = frozenset(messages.codes)
-        self._result = replace(self._result, warnings=list(messages), warning_codes=codes)
-        return result
-
-    return cast(_Method, noted)
-
-
-@fork_safe
-def _fit_apart(model: Estimator, method: str, given: Any, options: Any) -> dict[str, Any]:
-    """Return the state that a fit leaves. `method` has its class, which a user's may extend."""
-    owner, name = method.split(".")
-    getattr(getattr(import_module("pairlearn"), owner), name)(model, *given, **options)
-    parameters = model.get_params(deep=False)
-    return {key: value for key, value in model.__getstate__().items() if key not in parameters}
-
-
-@fork_safe
-def _scores_apart(result: FitResult[Any], X: Any, source: str) -> Floats:
-    with using(1):
-        return result.scores(X, source)
-
-
-def rowwise(method: _Method) -> _Method:
-    """Make a method that predicts return a lazy result for a Dask collection."""
-
-    @wraps(method)
-    def predict(self: Estimator, X: Any, *more: Any, **options: Any) -> Any:
-        if not is_dask(X):
-            return method(self, X, *more, **options)
-        # Mistakes in the arguments and the columns show now, and not when it is computed.
-        example = method(self, _BLANK, *more, **options)
-        if (X := self._result.as_given(X)).ndim == 2:
-            empty = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
-            self._scores(empty)
-        bound = getattr(self._for_workers(), method.__name__)
-        return lazily(lambda part: bound(part, *more, **options), X, example)
-
-    return cast(_Method, predict)
+    def _for_workers(self) -> Self:
+        """Return a copy that holds only what predicting needs, and keeps to one thread."""
+        light = copy(self)
+        light.n_jobs, light.verbose = None, False
+        light.__dict__.pop("item_estimates_", None)
+        if hasattr(light, "target"):
+            light.target = None
+        return light
 
 
 class Regressor(RegressorMixin, Estimator):
+    """An estimator of values, which has a target."""
+
     target: Any
 
     @rowwise
     def predict(self, X: Any) -> Floats:
-        """Return each row's value, in the target's units. A `PairRegressor`'s is the mean."""
+        """Predict each row's value. A `PairRegressor` gives the mean.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            In the target's units. It is lazy for a Dask collection.
+        """
         scores = self._scores(X)
         return self._result.values(scores)
 
@@ -283,6 +269,15 @@ class Regressor(RegressorMixin, Estimator):
 
         For a `PairRegressor` that takes its judges to be valid, one of them calls the first row
         larger with chance Φ((s − s′)/√2).
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
         """
         return self._scores(X)[:, 0]
 
@@ -290,10 +285,21 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, pairs: Comparisons, sample_weight: Any = None) -> float:
         """Return the share of untied pairs that are predicted correctly.
 
-        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number.
+        pairs : Comparisons
+            The answers to predict.
+        sample_weight : array of shape (n_rows,), optional
+            A pair then counts as the product of its rows' weights.
+
+        Returns
+        -------
+        float
         """
         table, pairs = self._gathered(X, self._expect(Comparisons, pairs), sample_weight)
-        return assessment.order_accuracy(pairs, self._result.order(self._scores(table)))
+        return order_accuracy(pairs, self._result.order(self._scores(table)))
 
     def _target(self) -> Target | None:
         if isinstance(self.target, Mapping):
@@ -302,36 +308,81 @@ class Regressor(RegressorMixin, Estimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """An estimator of classes, which pairs tell apart and labels name."""
+
     _result: FitResult[Classes]
     classes_: Fitted[Names] = Fitted(lambda result: result.output.names)
     class_shares_: Fitted[Floats] = Fitted(lambda result: result.output.shares)
 
     def name_classes(self, X: Any, y: Any) -> Self:
-        """Name the classes from a few labelled rows, and return the estimator.
+        """Name the classes from a few labelled rows.
 
         A class that no label names is called "other", or among numbers the lowest unused one.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            The labelled rows.
+        y : array of shape (n_rows,)
+            Their classes: all text, or all numbers.
+
+        Returns
+        -------
+        self
         """
-        p, labels = self._votes(X), unified(as_names(y, "y"), "y")
-        if len(labels) != len(p):
-            raise InputError(f"X has {len(p):,} rows and y {len(labels):,}. Give one label a row.")
-        self._rename(match_names(p, labels, self.classes_), True)
+        votes, labels = self._votes(X), unified(as_names(y, "y"), "y")
+        require_one_label_a_row(labels, len(votes))
+        self._rename(match_names(votes, labels, self.classes_), True)
         return self
 
     @rowwise
     def predict(self, X: Any) -> Names:
-        """Return each row's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        """Predict each row's most probable class.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Entries of `classes_`. It is lazy for a Dask collection.
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
     @rowwise
     def predict_proba(self, X: Any) -> Floats:
-        """Return the probability of each class, in the order of `classes_`."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
         scores = self._scores(X)
         return self._result.output.probabilities(scores)
 
     @rowwise
     def decision_function(self, X: Any) -> Floats:
-        """Return the log-odds of `classes_[1]` or, with more classes, one logit a class."""
+        """Return the scores from which the probabilities come.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, one score that is above 0 for `classes_[1]`. With more, a logit each.
+        """
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
@@ -339,11 +390,21 @@ class Classifier(ClassifierMixin, Estimator):
     def score(self, X: Any, pairs: Similarities, sample_weight: Any = None) -> float:
         """Return the share of untied pairs that are predicted correctly.
 
-        With a `sample_weight` for each row, a pair counts as the product of its rows' weights.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number.
+        pairs : Similarities
+            The answers to predict.
+        sample_weight : array of shape (n_rows,), optional
+            A pair then counts as the product of its rows' weights.
+
+        Returns
+        -------
+        float
         """
         table, pairs = self._gathered(X, self._expect(Similarities, pairs), sample_weight)
-        classes = self.predict_proba(table).argmax(axis=1)
-        return assessment.match_accuracy(pairs, classes)
+        return match_accuracy(pairs, self.predict_proba(table).argmax(axis=1))
 
     def _votes(self, X: Any) -> Floats:
         """Return how strongly a label for each row speaks for each class."""
@@ -353,10 +414,28 @@ class Classifier(ClassifierMixin, Estimator):
         self._result = renamed(self._result, names, named)
 
 
+def result_of(model: object) -> FitResult[Any] | None:
+    """Return a fitted estimator's result, a result as it is, and None for anything else."""
+    result = getattr(model, "_result", model)
+    return result if isinstance(result, FitResult) else None
+
+
+def public_estimator(name: str) -> Any:
+    """Return the public class of this name. The papers' can't be imported from here."""
+    return getattr(import_module("pairlearn"), name)
+
+
+def is_auto(value: object, name: str, otherwise: str = "or a number") -> bool:
+    """Return whether a parameter is "auto", and refuse any other word."""
+    if isinstance(value, str):
+        checks.choice(value, name, ["auto"], otherwise)
+    return isinstance(value, str)
+
+
 def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
     """Return the names of the larger class and the smaller, if the user gave either."""
-    given = [name for name in (majority, minority) if name is not None]
-    if not given:
+    chosen = [name for name in (majority, minority) if name is not None]
+    if not chosen:
         return None
     if n_classes != 2:
         raise InputError(
@@ -365,18 +444,49 @@ def names_by_size(majority: Any, minority: Any, n_classes: int) -> Names | None:
         )
     if majority == minority:
         raise InputError(f"majority and minority are both {majority!r}. Give two names.")
-    names = with_spare_names(as_names(given, "(majority, minority)"), 2, np.arange(2))
+    names = with_spare_names(as_names(chosen, "(majority, minority)"), 2, np.arange(2))
     return names[::-1] if majority is None else names
 
 
-def refuse_one_answer(pairs: Similarities) -> None:
-    for present, absent, weight in (
-        ("same", "different", pairs.weight * (1 - pairs.same)),
-        ("different", "same", pairs.weight * pairs.same),
-    ):
-        if not weight.any():
+def require_both_answers(pairs: Similarities) -> None:
+    """Refuse pairs that are all alike, or all unlike."""
+    weights = {"different": pairs.weight * (1 - pairs.same), "same": pairs.weight * pairs.same}
+    for present, absent in (("same", "different"), ("different", "same")):
+        if not weights[absent].any():
             raise PairsError(
                 f'Every answer is "{present}", which can\'t show where the classes part. '
                 f'Add pairs that were answered "{absent}". For two classes with a known prior, the '
                 "method SD (SDClassifier, or --method sd) can learn from one kind of answer."
             )
+
+
+def require_one_label_a_row(labels: Names, n_rows: int) -> None:
+    """Refuse a `y` that is not as long as `X`."""
+    if len(labels) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows and y {len(labels):,}. Give one label a row.")
+
+
+def _storable(name: str, value: Any) -> Any:
+    """Return a parameter as a plain value, since a model file holds no object."""
+    if name == "random_state" and not isinstance(value, Integral):
+        return None
+    if name == "generator" and not isinstance(value, str):
+        return "custom"  # It is code, and predicting does not need it.
+    if name == "device":
+        return str(value)
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
+@fork_safe
+def _fit_apart(model: Estimator, method: str, arguments: Any, options: Any) -> dict[str, Any]:
+    """Return the state that a fit leaves. `method` has its class, which a user's may extend."""
+    owner, name = method.split(".")
+    getattr(public_estimator(owner), name)(model, *arguments, **options)
+    parameters = model.get_params(deep=False)
+    return {key: value for key, value in model.__getstate__().items() if key not in parameters}
+
+
+@fork_safe
+def _scores_apart(result: FitResult[Any], X: Any, source: str) -> Floats:
+    with using(1):
+        return result.scores(X, source)

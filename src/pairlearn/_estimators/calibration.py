@@ -31,6 +31,7 @@ def calibrate(
         For comparisons, one score on any scale. For similarities, a logit or a probability for
         each class or, with two classes, that of the second alone.
     pairs : Comparisons or Similarities
+        Answers about those items.
     target : Target, array or frozen SciPy distribution, optional
         For comparisons, the distribution of the values among these items.
     labels : array or dict, optional
@@ -42,6 +43,16 @@ def calibrate(
     -------
     PairRegressor or PairClassifier
         Fitted, with `model="scores"`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import Comparisons, calibrate
+    >>> salaries = np.linspace(20_000, 80_000, 100)
+    >>> rewards = np.log(salaries)  # Another model's scores
+    >>> model = calibrate(rewards, Comparisons.simulate(salaries, 500, random_state=0), salaries)
+    >>> model.predict(np.log([30_000, 60_000])).round(-4)
+    array([30000., 60000.])
     """
     options = {"random_state": 0, **options}
     if not isinstance(pairs, Similarities):

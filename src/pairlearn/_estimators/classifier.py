@@ -1,4 +1,4 @@
-"""The default classifier."""
+"""The default classifier, which learns classes from similarities. `_classes` has its statistics."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from pairlearn._classes.similarity_task import SimilarityTask
 from pairlearn._data.answers.labels import KnownLabels, refuse_measurements, unified
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.table import Table
-from pairlearn._estimators.base import Classifier, names_by_size, noting, refuse_one_answer
+from pairlearn._estimators.base import Classifier, fitting, names_by_size, require_both_answers
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.default_fit import Fit, fit_default
 from pairlearn._utils import checks
@@ -87,8 +87,20 @@ class PairClassifier(Classifier, DefaultEstimator):
         It is not saved in the model file. For a Dask collection it has only the compared and
         labelled rows, named by `row`.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import PairClassifier, Similarities
+    >>> is_dog = np.arange(60) < 40  # The fit sees only which pairs are alike.
+    >>> kilos = np.random.default_rng(0).normal(np.where(is_dog, 20, 4))[:, None]
+    >>> pairs = Similarities.simulate(is_dog, 200, random_state=0)
+    >>> model = PairClassifier(model="linear", random_state=0).fit(kilos, pairs)
+    >>> model.name_classes([[21], [3]], ["dog", "cat"]).predict([[5], [18]]).tolist()
+    ['cat', 'dog']
     """
 
     __module__ = "pairlearn"
@@ -128,16 +140,27 @@ class PairClassifier(Classifier, DefaultEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(
         self, X: Any, pairs: Similarities, labels: Any = None, sample_weight: Any = None
     ) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair count towards the class sizes.
 
-        `labels` has a class for each row, or None or NaN; or is a dict by row position. It also
-        names the classes. `X` is None where there are no features.
-        `sample_weight` is how many of the population each row stands for, or the name of a column
-        that says so. That column is no feature.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix, Dask collection or None
+            A row for each item that the pairs number. None means that there are no features.
+        pairs : Similarities
+            The answers, which must be of both kinds.
+        labels : array of shape (n_rows,) or dict, optional
+            A class, None or NaN for each row, or classes by row position. They name the classes.
+        sample_weight : array of shape (n_rows,) or str, optional
+            How many of the population each row stands for, or the name of a column that says so.
+            That column is no feature.
+
+        Returns
+        -------
+        self
         """
         self._fit(X, pairs, labels, sample_weight)
         return self
@@ -145,12 +168,12 @@ class PairClassifier(Classifier, DefaultEstimator):
     def _fit(
         self, X: Any, pairs: Similarities, labels: Any, sample_weight: Any = None
     ) -> Fit[ClassPosterior]:
+        """Fit, and return the posterior too, which `audit` needs."""
         pairs = self._expect(Similarities, pairs)
         if known := KnownLabels.of(labels, pairs, False):
             known = replace(known, labels=unified(as_names(known.labels, "labels")))
         n_classes = self._fewest_classes(known)
         names = names_by_size(self.majority, self.minority, n_classes)
-        pairs._refuse_unlearnable()
         _refuse_unlearnable(pairs, n_classes)
         with self._prepared(X, pairs, known, sample_weight) as (data, options):
             if self.n_classes == "auto" and names is None:
@@ -165,6 +188,7 @@ class PairClassifier(Classifier, DefaultEstimator):
         super()._rename(names, named)
 
     def _fewest_classes(self, known: KnownLabels | None) -> int:
+        """Return `n_classes` or, for "auto", the number that the search starts from."""
         named = np.unique(known.labels if known else [])
         if known and (self.majority is not None or self.minority is not None):
             raise InputError("labels name the classes, so majority and minority don't apply.")
@@ -181,7 +205,8 @@ class PairClassifier(Classifier, DefaultEstimator):
 
 
 def _refuse_unlearnable(pairs: Similarities, n_classes: int) -> None:
-    refuse_one_answer(pairs)
+    pairs._refuse_unlearnable()
+    require_both_answers(pairs)
     n_compared = len(distinct(pairs._mentioned()[np.tile(pairs.weight > 0, 2)])[0])
     if n_classes > n_compared:
         raise PairsError(

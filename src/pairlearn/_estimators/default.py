@@ -1,4 +1,7 @@
-"""What both default estimators share: their parameters, and the start of a fit."""
+"""What both default estimators share: their parameters, and the start of a fit.
+
+`default_fit.py` has the stages that follow.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +17,7 @@ from pairlearn._data.tables.rows import Rows, take_weights, without_controls
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups
-from pairlearn._estimators.base import Estimator, Fitted
+from pairlearn._estimators.base import Estimator, Fitted, is_auto
 from pairlearn._estimators.default_fit import Fit
 from pairlearn._estimators.result import FitResult
 from pairlearn._score.block_penalties import with_penalties
@@ -25,12 +28,14 @@ from pairlearn._score.options import Options
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.extras import find_device, require_torch
-from pairlearn._utils.progress import progress_display
+from pairlearn._utils.progress import Progress, progress_display
 from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
 
 
 class DefaultEstimator(Estimator):
+    """Checks the parameters that `PairRegressor` and `PairClassifier` have in common."""
+
     model: str
     embeddings: str | PathLike[str] | None
     image_embeddings: str | PathLike[str] | None
@@ -54,34 +59,52 @@ class DefaultEstimator(Estimator):
         whole: bool = False,
     ) -> Iterator[tuple[FitData, Options]]:
         """Check the parameters and the data, and hold the threads and the progress bar."""
-        model = checks.choice(self.model, "model", LEARNERS)
-        given = self._given_penalty(), self._given_folds(), self._network()
-        if model in ("neural", "scores") and self._given_penalty() is not None:
+        with self._threads(), progress_display(self.verbose) as progress:
+            options = self._options(progress, whole)
+            rows, weights = take_weights(self._features(X, pairs), sample_weight)
+            rows = without_controls(rows, pairs._controls)
+            data = prepare(rows, pairs, known, options, weights, self._groups(rows, weights))
+            yield with_penalties(data, self._flip, options), options
+
+    def _keep_fit(self, fit: Fit[Any]) -> Fit[Any]:
+        self._keep(fit.result)
+        self.item_estimates_ = fit.estimates
+        return fit
+
+    def _options(self, progress: Progress, whole: bool) -> Options:
+        model, penalty = checks.choice(self.model, "model", LEARNERS), self._given_penalty()
+        if model in ("neural", "scores") and penalty is not None:
             warn(
                 "unused_penalty",
                 f"The penalty is that of a linear model, so model={model!r} does not use it.",
             )
-        if X is None and model == "scores":
+        return Options(
+            model=model,
+            penalty=penalty,
+            n_folds=self._given_folds(),
+            network=self._network(),
+            runtime=self._runtime(),
+            seed=int(checks.generator(self.random_state).integers(2**31)),
+            progress=progress,
+            whole=whole,
+            weigh_judges=self._given_weighing(),
+        )
+
+    def _features(self, X: Any, pairs: Pairs) -> Rows:
+        """Return the rows of `X`, which may be another model's scores, or None for no columns."""
+        if self.model != "scores":
+            return self._rows_for(SourceTable({}, pairs.n_items, "X") if X is None else X, pairs)
+        if X is None:
             raise InputError("The scores are None. Give the other model's score for each item.")
-        X = SourceTable({}, pairs.n_items, "X") if X is None else X
-        seed = int(checks.generator(self.random_state).integers(2**31))
-        with self._threads(), progress_display(self.verbose) as progress:
-            options = Options(model, *given, self._runtime(), seed, progress, whole=whole)
-            options = replace(options, weigh_judges=self._given_weighing())
-            rows = self._rows_for(as_columns(X) if model == "scores" else X, pairs)
-            rows, weights = take_weights(rows, sample_weight)
-            rows = without_controls(rows, pairs._controls)
-            groups = self._groups(rows, weights)
-            data = prepare(rows, pairs, known, options, weights, groups)
-            yield with_penalties(data, self._flip, options), options
+        return self._rows_for(as_columns(X), pairs)
 
     def _runtime(self) -> Runtime:
         models = {name: getattr(self, name) for name in ("embeddings", "image_embeddings")}
         for name, model in models.items():
             if not isinstance(model, str | PathLike | None):
                 raise InputError(f"{name} is {model!r}. Give a model's name or folder.")
-        given = {name: fspath(model) for name, model in models.items() if model}
-        return Runtime(**given, device=str(self.device), verbose=bool(self.verbose))
+        locations = {name: fspath(model) for name, model in models.items() if model}
+        return Runtime(**locations, device=str(self.device), verbose=bool(self.verbose))
 
     @property
     def _ready(self) -> FitResult[Any]:
@@ -91,12 +114,8 @@ class DefaultEstimator(Estimator):
         return replace(self._result, encoder=encoder.with_runtime(self._runtime()))
 
     def _groups(self, rows: Rows, weights: Floats | None) -> Groups | None:
+        """Return the groups, if each has a target of its own."""
         return None
-
-    def _keep_fit(self, fit: Fit[Any]) -> Fit[Any]:
-        self._keep(fit.result)
-        self.item_estimates_ = fit.estimates
-        return fit
 
     def _network(self) -> Shape | None:
         if self.model != "neural":
@@ -116,8 +135,7 @@ class DefaultEstimator(Estimator):
 
     def _given_folds(self) -> int | None:
         """Return the number of folds, or None for "auto"."""
-        if isinstance(self.n_folds, str):
-            checks.choice(self.n_folds, "n_folds", ["auto"], "or a number")
+        if is_auto(self.n_folds, "n_folds"):
             return None
         if (n_folds := checks.whole_number(self.n_folds, "n_folds", 0)) == 1:
             raise InputError("n_folds is 1, which leaves a fold nothing to learn from. Give 2.")

@@ -163,7 +163,9 @@ def _upgrade_loss(state: _State) -> _State:
 
 
 def upgrade_estimator(state: _State, estimator: str) -> _State:
-    """Return a fitted estimator's state as a pickle now has it, with the bytes of a model file."""
+    """Return an estimator's state as a pickle now has it, with the bytes of a model file."""
+    if "_encoder" not in state:  # It is unfitted, or a later release's.
+        return state
     old = {name: state[name] for name in _FITTED.split() if name in state}
     new = {name: value for name, value in state.items() if name not in old}
     items = old.get("item_estimates_")
@@ -221,18 +223,18 @@ def _write_term(basis: Any, weights: Any, file: "Writer") -> str:
         arrays["widths"] = np.array([len(biases) for _, biases in basis.layers], np.int64)
         for k, layer in enumerate(basis.layers):
             arrays[f"{k}/weights"], arrays[f"{k}/biases"] = layer
-    _write_arrays(kind, arrays, file)
+    file.arrays(kind, **arrays)
     return kind
 
 
 def _write_values(old: _State, file: "Writer") -> _State:
     if "_link" in old:
-        _write_arrays("link", _fields(old["_link"], "levels values means"), file)
+        file.arrays("link", **_fields(old["_link"], "levels values means"))
         return {"link": _fields(old["_link"], "start step spread")}
-    _write_arrays("target", _fields(old["_quantiles"], "edges values"), file)
+    file.arrays("target", **_fields(old["_quantiles"], "edges values"))
     if "_bounds" in old:
         return {"bounds": _fields(old["_bounds"], "low high") if old["_bounds"] else {}}
-    _write_arrays("ranks", {"scores": old["_rank_scores"], "levels": old["_rank_levels"]}, file)
+    file.arrays("ranks", scores=old["_rank_scores"], levels=old["_rank_levels"])
     return {}
 
 
@@ -247,11 +249,6 @@ def _write_classes(old: _State, file: "Writer") -> _State:
         lean, variance = old["_lean"].tolist()
         entries["sign"] = {"lean": lean, "variance": variance, "labelled": old["_labelled"]}
     return entries
-
-
-def _write_arrays(folder: str, arrays: _State, file: "Writer") -> None:
-    for name, values in arrays.items():
-        file.array(f"{folder}/{name}", values)
 
 
 def _fields(stand_in: Any, keys: str) -> _State:

@@ -1,10 +1,12 @@
-"""The default regressor."""
+"""The default regressor, which learns values from comparisons. `_values` has its statistics."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,8 +15,7 @@ from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups, as_targets
-from pairlearn._diagnostics.advice import value_name
-from pairlearn._estimators.base import Fitted, Regressor, noting, rowwise
+from pairlearn._estimators.base import Fitted, Regressor, fitting, is_auto, rowwise
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.default_fit import Fit, fit_default
 from pairlearn._estimators.result import FitResult
@@ -26,7 +27,8 @@ from pairlearn._utils.types import Floats, Ints, Seed
 from pairlearn._values.link import Link
 from pairlearn._values.posterior import ValuePosterior
 
-_LEVELS = (np.arange(48) + 0.5) / 48
+_NO_NAME = re.compile(r"(?i)(value|label|target|truth|column_?\d+)s?|[\W\d_]*")
+"""Names of columns that don't say what the values are."""
 
 
 class PairRegressor(Regressor, DefaultEstimator):
@@ -93,8 +95,22 @@ class PairRegressor(Regressor, DefaultEstimator):
         bounds `lower` and `upper`. An effect of 1 says that a unit of the covariate sways a judge
         as much as a lead of one standard deviation in the value's normal score.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import Comparisons, PairRegressor
+    >>> sizes = np.linspace(30, 130, 100)[:, None]
+    >>> prices = 2_000 * sizes[:, 0]  # The fit sees only their distribution.
+    >>> pairs = Comparisons.simulate(prices, 500, random_state=0)
+    >>> model = PairRegressor(prices, model="linear", random_state=0).fit(sizes, pairs)
+    >>> model.predict([[50], [100]]).round(-4)
+    array([100000., 200000.])
+    >>> model.predict_interval([[50], [100]]).shape
+    (2, 2)
     """
 
     __module__ = "pairlearn"
@@ -136,19 +152,99 @@ class PairRegressor(Regressor, DefaultEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(
         self, X: Any, pairs: Comparisons, labels: Any = None, sample_weight: Any = None
     ) -> Self:
         """Learn from the pairs. Rows of `X` that are in no pair describe the population.
 
-        `labels` has a true value for each row, or NaN; or is a dict by row position. 20 or more
-        random ones check the judges, and correct them. `X` is None where there are no features.
-        `sample_weight` is how many of the population each row stands for, or the name of a column
-        that says so. That column is no feature.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix, Dask collection or None
+            A row for each item that the pairs number. None means that there are no features.
+        pairs : Comparisons
+            The answers.
+        labels : array of shape (n_rows,) or dict, optional
+            A true value or NaN for each row, or true values by row position. 20 or more random
+            ones check the judges, and correct them.
+        sample_weight : array of shape (n_rows,) or str, optional
+            How many of the population each row stands for, or the name of a column that says so.
+            That column is no feature.
+
+        Returns
+        -------
+        self
         """
         self._fit(X, pairs, labels, sample_weight)
         return self
+
+    @rowwise
+    def predict_quantiles(self, X: Any, levels: ArrayLike) -> Floats:
+        """Predict quantiles of each row's value.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+        levels : float or array of float
+            Each between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_levels)
+        """
+        wanted = checks.vector(np.atleast_1d(levels), "levels")
+        checks.refuse((wanted <= 0) | (wanted >= 1), wanted, "levels", "Give it between 0 and 1.")
+        scores = self._scores(X)
+        return self._result.quantiles(scores, wanted)
+
+    @rowwise
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Predict bounds that hold each row's value with some probability.
+
+        They are the central quantiles. Where the target has few distinct values, as ratings do,
+        they are the narrowest range of those values that reaches the coverage or, once labels have
+        checked the model, that comes nearest to it.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            Rows with the columns that the fit had.
+        coverage : float
+            That probability, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower bound and the upper.
+        """
+        coverage = checks.fraction(coverage, "coverage", "0.9")
+        scores = self._scores(X)
+        return self._result.interval(scores, coverage)
+
+    def compare(self, X_first: Any, X_second: Any) -> Floats:
+        """Return, row by row, the probability that the first item's value is the larger.
+
+        Parameters
+        ----------
+        X_first, X_second : data frame, array or sparse matrix
+            As many rows each, or a single row to set against all the others.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        first, second = self._scores(X_first, "X_first"), self._scores(X_second, "X_second")
+        if len(first) != len(second) and 1 not in (len(first), len(second)):
+            raise InputError(
+                f"X_first has {len(first):,} rows and X_second {len(second):,}. Give both the same "
+                "number, or a single row to set against all the others."
+            )
+        if self._result.groups:
+            return self._compare_quantiles(first, second)
+        spreads = self._result.output.spreads
+        scale = np.hypot(spreads(first), spreads(second))
+        return SOUND.chance(first[:, 0] - second[:, 0], scale=scale)
 
     def _fit(
         self,
@@ -159,6 +255,7 @@ class PairRegressor(Regressor, DefaultEstimator):
         whole: bool = False,
         clusters: Ints | None = None,
     ) -> Fit[ValuePosterior]:
+        """Fit, and return the posterior too, which `analyze` and `audit` need."""
         pairs = self._expect(Comparisons, pairs)
         pairs._refuse_unlearnable()
         target = None if isinstance(self.target, Mapping) else self._target()
@@ -181,44 +278,32 @@ class PairRegressor(Regressor, DefaultEstimator):
 
     def _given_validity(self) -> float | None:
         """Return the validity, or None for "auto"."""
-        if isinstance(self.judge_validity, str):
-            checks.choice(
-                self.judge_validity, "judge_validity", ["auto"], "or a number from 0 to 1"
-            )
+        if is_auto(self.judge_validity, "judge_validity", "or a number from 0 to 1"):
             return None
         return checks.number(self.judge_validity, "judge_validity", 0, 1)
 
-    @rowwise
-    def predict_quantiles(self, X: Any, levels: ArrayLike) -> Floats:
-        """Return quantiles of each row's value, with shape (rows, levels)."""
-        wanted = checks.vector(np.atleast_1d(levels), "levels")
-        checks.refuse((wanted <= 0) | (wanted >= 1), wanted, "levels", "Give it between 0 and 1.")
-        scores = self._scores(X)
-        return self._result.quantiles(scores, wanted)
+    def _compare_quantiles(self, first: Floats, second: Floats, n_levels: int = 48) -> Floats:
+        """Compare in the target's units, since scores of two groups say nothing of each other."""
+        levels = (np.arange(n_levels) + 0.5) / n_levels
+        of_first, of_second = (self._result.quantiles(scores, levels) for scores in (first, second))
+        signs = [np.sign(of_first - quantile[:, None]).mean(axis=1) for quantile in of_second.T]
+        return (1 + np.mean(signs, axis=0)) / 2
 
-    @rowwise
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Return bounds that hold each row's value with this probability, with shape (rows, 2).
 
-        They are the central quantiles. Where the target has few distinct values, as ratings do,
-        they are the narrowest range of those values that reaches the coverage or, once labels have
-        checked the model, that comes nearest to it.
-        """
-        coverage = checks.fraction(coverage, "coverage", "0.9")
-        scores = self._scores(X)
-        return self._result.interval(scores, coverage)
+def value_name(*sources: object) -> str | None:
+    """Return the first name that says what the values are, of some targets, labels or names."""
+    for name in map(_column_of, sources):
+        if isinstance(name, str) and not _NO_NAME.fullmatch(name):
+            return name
+    return None
 
-    def compare(self, X_first: Any, X_second: Any) -> Floats:
-        """Return, row by row, the probability that the first item's value is the larger."""
-        first, second = self._scores(X_first, "X_first"), self._scores(X_second, "X_second")
-        if len(first) != len(second) and 1 not in (len(first), len(second)):
-            raise InputError(
-                f"X_first has {len(first):,} rows and X_second {len(second):,}. Give both the same "
-                "number, or a single row to set against all the others."
-            )
-        if self._result.groups:  # Scores of two groups say nothing of each other.
-            one, other = (self._result.quantiles(each, _LEVELS) for each in (first, second))
-            signs = [np.sign(one - level[:, None]).mean(axis=1) for level in other.T]
-            return (1 + np.mean(signs, axis=0)) / 2
-        scale = np.hypot(*map(self._result.output.spreads, (first, second)))
-        return SOUND.chance(first[:, 0] - second[:, 0], scale=scale)
+
+def _column_of(source: Any) -> object:
+    if hasattr(type(source), "_column"):  # A target, or labels that were read from a file
+        return source._column
+    if isinstance(source, Mapping):  # A target for each group
+        return _column_of(next(iter(source.values()), None))
+    column = nw.from_native(source, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame):
+        return column.columns[0]
+    return column.name if isinstance(column, nw.Series) else source

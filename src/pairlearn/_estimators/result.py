@@ -1,14 +1,18 @@
 """What a fit leaves: all that predicting, the report and the model file need.
 
-From scores to values or classes. The default regressor's output is a `Link`.
+    X ── encoder ──> features ── score ──> scores ── output ──> values or classes
+
+The output is a `Link` for the default regressor, and `Classes` for every classifier. Those of
+Xu et al.'s regressors are at the end of this file, since a model file must be read without their
+estimators.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from scipy.special import expit
 
 from pairlearn._classes.naming import Classes
 from pairlearn._classes.similarity_task import reordering
@@ -19,64 +23,19 @@ from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.quantiles import Quantiles
 from pairlearn._data.targets.target import Target
 from pairlearn._diagnostics.record import Diagnostics
-from pairlearn._estimators.links import Logistic
 from pairlearn._score.bases import Score
 from pairlearn._score.fit_data import check_rows, every_score
 from pairlearn._utils import checks
 from pairlearn._utils.types import Floats, Ints, Names
 from pairlearn._values.link import GroupLinks, through_links
 
-
-@dataclass(frozen=True)
-class _Uncoupled:
-    """The output of one of Xu et al.'s regressors."""
-
-    quantiles: Quantiles
-
-    def target(self) -> Target | None:
-        return self.quantiles.target()
-
-
-@dataclass(frozen=True)
-class Direct(_Uncoupled):
-    """RA's score is the value, or is taken between bounds to give it."""
-
-    bounds: Logistic | None
-
-    def mean(self, scores: Floats) -> Floats:
-        return scores if self.bounds is None else self.bounds(scores)[0]
-
-
-@dataclass(frozen=True)
-class ByLevel(_Uncoupled):
-    """TT's score gives a level in its logistic form, which has bounds, and else the value."""
-
-    bounds: Logistic | None
-
-    def mean(self, scores: Floats) -> Floats:
-        if self.bounds is None:
-            # F is level beyond the target's range, so the risk says nothing there.
-            return np.clip(scores, *self.quantiles.values[[0, -1]])
-        return self.quantiles.atoms().smooth_ppf(self.bounds(scores)[0])
-
-
-@dataclass(frozen=True)
-class ByRank(_Uncoupled):
-    """The target's quantile at the share of the rows whose score is lower."""
-
-    scores: Floats
-    levels: Floats
-
-    def mean(self, scores: Floats) -> Floats:
-        return self.quantiles.ppf(np.interp(scores, self.scores, self.levels))
-
-
+DEFAULT_ESTIMATORS = ("PairRegressor", "PairClassifier")
 _Output = TypeVar("_Output")
 
 
 @dataclass(frozen=True)
 class FitResult(Generic[_Output]):
-    """It holds no row and no id."""
+    """A fitted model with what its fit found out. It holds no row and no id."""
 
     encoder: Encoder
     score: Score
@@ -84,8 +43,9 @@ class FitResult(Generic[_Output]):
     summary: dict[str, Any]
     judges: Table | None = None
     diagnostics: Diagnostics | None = None
+    """Every default fit has them, and no other."""
     warnings: list[str] | None = None
-    """The fit's, with nothing private. A file from before format 4 lacks them, and diagnostics."""
+    """The fit's, with nothing private."""
     estimator: str = ""
     """The name of the public class."""
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -100,8 +60,8 @@ class FitResult(Generic[_Output]):
 
     @property
     def is_default(self) -> bool:
-        """Whether it is not by one of the papers' methods."""
-        return self.estimator in ("PairRegressor", "PairClassifier")
+        """Whether it is a default estimator's, and not by one of the papers' methods."""
+        return self.estimator in DEFAULT_ESTIMATORS
 
     @property
     def has_classes(self) -> bool:
@@ -113,15 +73,16 @@ class FitResult(Generic[_Output]):
 
     @property
     def flip(self) -> float:
-        given = self.parameters.get("flip_probability", 0.0)
-        return checks.flip_probability(given, "flip_probability")
+        """The chance that an answer was turned round on purpose."""
+        flip = self.parameters.get("flip_probability", 0.0)
+        return checks.flip_probability(flip, "flip_probability")
 
     def as_given(self, X: Any) -> Any:
         """Return `X` as something that has rows and columns."""
         return as_columns(X) if self._takes_scores else X
 
     def scores(self, X: Any, source: str = "X") -> Floats:
-        """With `groups`, a last column has each row's group."""
+        """Return each row's scores. With `groups`, a last column has the row's group."""
         encode = encode_scores if self._takes_scores else Encoder.encode_new
         rows = as_rows(self.as_given(X), source)
         check_rows(rows, self.encoder, self.estimator)
@@ -131,35 +92,40 @@ class FitResult(Generic[_Output]):
         places = rows.total(partial(_group_places, self.encoder, self.groups, self.estimator))
         return np.column_stack([scores, np.concatenate(places)])
 
+    def blank_scores(self) -> Floats:
+        """Return what `scores` would for one row that has no features."""
+        intercept = self.score.intercept
+        return (np.append(intercept, 0) if self.groups else intercept)[None]
+
     def values(self, scores: Floats) -> Floats:
-        return self._linked(scores, lambda output, own: output.mean(own[:, 0]))
+        """Return the predictions, in the target's units."""
+        return through_links(
+            self.output, self.groups, scores, lambda output, rows: output.mean(rows[:, 0])
+        )
 
     def interval(self, scores: Floats, coverage: float) -> Floats:
-        return self._linked(
-            scores, lambda link, own: link.interval(own[:, 0], coverage, link.spreads(own))
-        )
+        """Return the default regressor's bounds, with shape (rows, 2)."""
+
+        def bounds(link: Any, rows: Floats) -> Floats:
+            return link.interval(rows[:, 0], coverage, link.spreads(rows))
+
+        return through_links(self.output, self.groups, scores, bounds)
 
     def quantiles(self, scores: Floats, levels: Floats) -> Floats:
-        return self._linked(
-            scores, lambda link, own: link.quantiles(own[:, 0], levels, link.spreads(own))
-        )
+        """Return the default regressor's quantiles, with shape (rows, levels)."""
+
+        def at_levels(link: Any, rows: Floats) -> Floats:
+            return link.quantiles(rows[:, 0], levels, link.spreads(rows))
+
+        return through_links(self.output, self.groups, scores, at_levels)
 
     def order(self, scores: Floats) -> Floats:
         """Return numbers that rise with the predictions."""
         return scores[:, 0] if self.groups is None else self.values(scores)
 
-    def _linked(self, scores: Floats, work: Callable[[Any, Floats], Floats]) -> Floats:
-        return through_links(self.output, self.groups, scores, work)
-
     @property
     def _takes_scores(self) -> bool:
         return self.parameters.get("model") == "scores"
-
-
-def _group_places(
-    encoder: Encoder, groups: GroupLinks, user: str, block: SourceTable, _: Ints
-) -> list[Floats]:
-    return [groups.places(encoder.matched(block, user) if encoder.features else block)]
 
 
 def renamed(result: FitResult[Classes], names: Names, named: bool) -> FitResult[Classes]:
@@ -169,5 +135,68 @@ def renamed(result: FitResult[Classes], names: Names, named: bool) -> FitResult[
         result,
         score=result.score @ reordering(order),
         output=result.output.renamed(names, named),
-        diagnostics=result.diagnostics and result.diagnostics.reordered(order),
+        diagnostics=result.diagnostics.reordered(order) if result.diagnostics else None,
     )
+
+
+def _group_places(
+    encoder: Encoder, groups: GroupLinks, user: str, block: SourceTable, _: Ints
+) -> list[Floats]:
+    return [groups.places(encoder.matched(block, user) if encoder.features else block)]
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """A logistic curve from `low` to `high`."""
+
+    low: float
+    high: float
+
+    def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the values, and their derivatives by the scores."""
+        share, span = expit(scores), self.high - self.low
+        return self.low + span * share, span * share * (1 - share)
+
+
+@dataclass(frozen=True)
+class _Uncoupled:
+    """The output of one of Xu et al.'s regressors. Like a `Link`, it has a `mean` and a target."""
+
+    quantiles: Quantiles
+
+    def target(self) -> Target | None:
+        return self.quantiles.target()
+
+
+@dataclass(frozen=True)
+class Direct(_Uncoupled):
+    """RA's output: the score is the value, or is taken between bounds to give it."""
+
+    bounds: Logistic | None
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores if self.bounds is None else self.bounds(scores)[0]
+
+
+@dataclass(frozen=True)
+class ByLevel(_Uncoupled):
+    """TT's output: the score gives a level if there are bounds, and is otherwise the value."""
+
+    bounds: Logistic | None
+
+    def mean(self, scores: Floats) -> Floats:
+        if self.bounds is None:
+            # F is level beyond the target's range, so the risk says nothing there.
+            return np.clip(scores, *self.quantiles.values[[0, -1]])
+        return self.quantiles.atoms().smooth_ppf(self.bounds(scores)[0])
+
+
+@dataclass(frozen=True)
+class ByRank(_Uncoupled):
+    """The ranker's output: the target's quantile at the share of the rows whose score is lower."""
+
+    scores: Floats
+    levels: Floats
+
+    def mean(self, scores: Floats) -> Floats:
+        return self.quantiles.ppf(np.interp(scores, self.scores, self.levels))

@@ -1,17 +1,26 @@
-"""Bao et al.'s classifier with inner-product similarity.
+"""CIPS: a classifier with inner-product similarity.
 
-The linear score whose products agree most with answers about likeness.
+Bao, Shimada, Xu, Sato and Sugiyama (2022), Pairwise Supervision Can Provably Elicit a Decision
+Boundary. This follows the poster, whose equations have no numbers.
 
-Minimise a loss on pairs by stochastic gradient descent, over a linear score.
+A pair has t = 1 for "same" and −1 for "different". For h = sign f, the main theorem ties the class
+error under the better naming to the error on pairs, R_pair = P(h(x)·h(x′) ≠ t):
 
-Step 1 of CIPS: a linear score whose products fit the answers, by each of its solvers.
+    R_clus = ½ − √(1 − 2·R_pair)/2.
+
+    Step 1    minimise  mean ℓ(t·f(x)·f(x′)) + ½·penalty·‖w‖²,  for f = wᵀx + b
+    Step 2    take the sign s for which s·h errs less on a few labelled rows
+
+With no label, s = sign(2p − 1)·sign(1 − 2Q), where p is the share of class 1 and 1 − 2Q is the mean
+of t·(h(x) + h(x′))/2. Step 1 is not convex, and is stationary at f = 0. So each solver starts from
+the solution for the unhinged loss, which is an eigenvector.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
@@ -19,144 +28,38 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from pairlearn._classes.naming import Classes, Sign
 from pairlearn._data.answers.pair_counts import PairCounts, effective_size
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._estimators.base import names_by_size, noting, refuse_one_answer
+from pairlearn._estimators.base import fitting, names_by_size, require_both_answers
 from pairlearn._estimators.result import FitResult
-from pairlearn._papers import two_classes
-from pairlearn._papers.base import N_FOLDS, Ridge, converged, design_of, encode
-from pairlearn._papers.margins import MARGINS, Margin, ProductLoss
-from pairlearn._papers.two_classes import NEAR_HALF
-from pairlearn._score import assessment
+from pairlearn._papers.base import (
+    NEAR_HALF,
+    Encoded,
+    HeldOut,
+    Ridge,
+    TwoClassClassifier,
+    best_confidence,
+    design_of,
+    encoded,
+    solver_summary,
+    two_class_result,
+    warn_if_prior_is_off,
+)
+from pairlearn._papers.margins import MARGINS, PairLoss
+from pairlearn._score.assessment import lean
 from pairlearn._score.bases import Columns, Score, root_mean_square
-from pairlearn._score.cross_fit import assign_folds
-from pairlearn._score.design import Design
-from pairlearn._score.fit_data import Sample
 from pairlearn._score.losses import Loss
 from pairlearn._score.same_class import Rates, SameClassLoss
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.progress import Progress, progress_display
-from pairlearn._utils.threads import one_blas_thread
-from pairlearn._utils.types import Bools, Floats, Names, Seed, Singles
+from pairlearn._utils.progress import progress_display
+from pairlearn._utils.significance import CLEAR
+from pairlearn._utils.types import Floats, Ints, Names, Seed, Singles
 from pairlearn._utils.warnings import warn
 
-
-@one_blas_thread()
-def top_eigenvector(matrix: Any, counts: PairCounts, constant: float = 1.0) -> Floats:
-    """Return the top eigenvector of Σ t·(xx′ᵀ + x′xᵀ), where x is a row with `constant` appended.
-
-    It minimises the unhinged loss of the products among vectors of length 1.
-    """
-    t = (counts.yes - counts.no) / counts.weight.sum()
-
-    def product(vector: Floats) -> Floats:
-        scores = matrix @ vector[:-1].astype(matrix.dtype) + constant * vector[-1]
-        pull = counts.per_item(t * scores[counts.second], t * scores[counts.first])
-        return np.append(pull.astype(matrix.dtype) @ matrix, constant * pull.sum())
-
-    size = matrix.shape[1] + 1
-    guess = np.random.default_rng(0).standard_normal(size)
-    if not product(guess).any():  # Answers that cancel out prefer no direction.
-        return guess[:, None] / np.linalg.norm(guess)
-    operator = LinearOperator((size, size), product, dtype=np.float64)
-    return eigsh(operator, 1, which="LA", v0=guess, tol=1e-8)[1]
-
-
-_LARGEST = 1e8
-
-
-@dataclass(frozen=True)
-class Descent:
-    loss: Callable[[PairCounts], Loss]
-    rate: float
-    batch_size: int
-    penalty: float
-    on_sphere: bool
-    """Whether to hold the coefficients to length 1, for a loss that has no minimum otherwise."""
-
-    def epoch(
-        self, matrix: Floats, counts: PairCounts, start: Floats, rng: np.random.Generator
-    ) -> Floats:
-        """Pass once over the pairs, shuffled. The last row of `start` is the intercept."""
-        coefficients = start.copy()
-        order = rng.permutation(len(counts.first))
-        # Every pair gets the same step, so a short last batch takes a shorter one.
-        unit = counts.weight.mean() * min(self.batch_size, len(order))
-        for at in range(0, len(order), self.batch_size):
-            part = order[at : at + self.batch_size]
-            rows = matrix[np.concatenate([counts.first[part], counts.second[part]])]
-            first, second = np.arange(n_rows := 2 * len(part)).reshape(2, -1)
-            batch = PairCounts(
-                first, second, counts.yes[part] / unit, counts.no[part] / unit, n_rows
-            )
-            scores = rows @ coefficients[:-1] + coefficients[-1]
-            gradient = self.loss(batch).value_and_gradient(scores)[1]
-            coefficients[:-1] -= self.rate * (rows.T @ gradient + self.penalty * coefficients[:-1])
-            coefficients[-1] -= self.rate * gradient.sum()
-            if self.on_sphere:
-                coefficients /= np.linalg.norm(coefficients)
-            if not np.abs(coefficients).max() < _LARGEST:
-                raise InputError(
-                    f"Stochastic gradient descent diverged at a learning_rate of {self.rate:g}. "
-                    "Lower it, or fit with solver='lbfgs'."
-                )
-        return coefficients
-
-
-def unhinged_score(columns: Columns, features: Singles, counts: PairCounts) -> Score:
-    return _as_score(columns, top_eigenvector(columns(features), counts))
-
-
-def product_ridge(design: Design, counts: PairCounts, margin: Margin) -> Ridge:
-    """Set the problem up for L-BFGS, which must not start at the stationary point f = 0."""
-    scale = design.scales[0]  # The design's columns are the encoded ones times this.
-    start = top_eigenvector(design.matrix, counts, scale)
-    start[-1] = start[-1] * scale + design.offsets @ start[:-1]
-    return Ridge(
-        design,
-        lambda rows: ProductLoss(margin, counts.within(rows)),
-        effective_size(len(counts.first), counts.n_items),
-        start / root_mean_square(design.scores(start)),
-    )
-
-
-def descend(
-    descent: Descent,
-    start: Score | Columns,
-    features: Singles,
-    counts: PairCounts,
-    epochs: int,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Score:
-    """Make passes of SGD from an earlier score or, given only the columns, from the eigenvector."""
-    if isinstance(start, Score):
-        ((columns, weights),) = start.terms.items()
-        assert isinstance(columns, Columns)
-        matrix, coefficients = columns(features), np.vstack([weights, start.intercept])
-    else:
-        columns, matrix = start, start(features)
-        coefficients = top_eigenvector(matrix, counts)
-        if not descent.on_sphere:
-            coefficients /= root_mean_square(matrix @ coefficients[:-1] + coefficients[-1])
-    for epoch in range(epochs):
-        progress("Descending", epoch / epochs)
-        coefficients = descent.epoch(matrix, counts, coefficients, rng)
-    return _as_score(columns, coefficients)
-
-
-def _as_score(columns: Columns, coefficients: Floats) -> Score:
-    return Score(coefficients[-1], {columns: coefficients[:-1]})
-
-
 _SGD_PENALTY = 1e-4
-_LEAST_EPOCHS, _LEAST_STEPS = 50, 10_000
-_CLEAR_SIGN = 2.5
-"""In standard errors."""
-_SUMMED = ("n_items", "n_compared", "n_pairs", "n_same")
+"""What "auto" stands for with SGD, which holds nothing out."""
 
 
-class CIPSClassifier(two_classes.TwoClassClassifier):
+class CIPSClassifier(TwoClassClassifier):
     """Bao et al.'s CIPS: a linear f whose product f(x)·f(x′) predicts whether two rows are alike.
 
     That fixes two classes up to their names. `name_classes` picks the sign from a few labels.
@@ -180,10 +83,14 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
     standardize : bool
         False uses numeric columns as they are. That suits pixels from 0 to 1, and a stream whose
         first batch does not show every column's spread.
-    learning_rate, batch_size, epochs
-        For SGD: the constant rate, the pairs in a step, and the passes that `fit` makes.
-        "auto" is 50 passes, or more if 10,000 steps need them.
+    learning_rate : float
+        SGD's constant rate.
+    batch_size : int
+        The pairs in a step of SGD.
+    epochs : int or "auto"
+        The passes of SGD that `fit` makes. "auto" is 50, or more if 10,000 steps need them.
     random_state : int, RandomState or Generator, optional
+        Draws the folds for `penalty="auto"`, and the order of the pairs for SGD.
     n_jobs : int, optional
         The number of threads. -1 is one a core, and None is one.
     verbose : bool
@@ -198,8 +105,20 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
     summary_ : dict
         What the fit read, and the penalty.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import CIPSClassifier, Similarities
+    >>> is_dog = np.arange(90) < 63
+    >>> kilos = np.random.default_rng(0).normal(np.where(is_dog, 20, 4))[:, None]
+    >>> pairs = Similarities.simulate(is_dog, 500, random_state=0)
+    >>> model = CIPSClassifier(penalty=0.01).fit(kilos, pairs)
+    >>> model.name_classes([[21], [3]], ["dog", "cat"]).predict([[5], [18]]).tolist()
+    ['cat', 'dog']
     """
 
     __module__ = "pairlearn"
@@ -235,132 +154,165 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(self, X: Any, pairs: Similarities) -> Self:
-        """Learn from the pairs, which must have both kinds of answer."""
-        sample, pairs, counts = self._checked(X, pairs)
-        refuse_one_answer(pairs)
-        sgd = checks.choice(self.solver, "solver", ("lbfgs", "sgd")) == "sgd"
-        encoder, columns, features = self._encode(sample)
-        compared, compact = counts.summing_to(1).compact()
-        held_out: list[tuple[Bools, Floats]] = []
-        status: dict[str, Any] = {}
-        with self._threads():
-            if sgd:
-                epochs = status["epochs"] = self._epochs(len(compact.first))
-                rng = checks.generator(self.random_state)
-                score, penalty = self._descend(columns, features[compared], compact, epochs, rng)
-            elif self.loss == "unhinged":
-                score, penalty = unhinged_score(columns, features[compared], compact), 0.0
-            else:
-                design = design_of(columns, features[compared], dtype=np.float32)
-                ridge = product_ridge(design, compact, MARGINS[self.loss])
-                folds = partial(assign_folds, compact, N_FOLDS)
-                choice = self._choose(ridge, self._given_penalty(), folds)
-                fit = ridge.solve(choice.penalty, choice.start)
-                score, status["converged"] = design.as_score(fit.coefficients), converged(fit)
-                penalty, held_out = choice.penalty, choice.held_out
-            scores = score(features)
-        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
-        summary |= {"penalty": penalty, **status}
-        likelihood = partial(_likelihood, compact)
-        confidence = two_classes.confidence(likelihood, scores[compared], held_out)
-        sign = Sign(*assessment.lean(counts, scores[:, 0]).tolist())
-        output = Classes.of_two(scores[sample.fair], confidence, sign)
-        self._keep(FitResult(encoder, score, output, summary))
+        """Learn from the pairs.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number.
+        pairs : Similarities
+            The answers, which must be of both kinds.
+
+        Returns
+        -------
+        self
+        """
+        require_both_answers(self._checked(pairs))
+        solver = checks.choice(self.solver, "solver", ("lbfgs", "sgd"))
+        batch = self._batch(X, pairs)
+        if solver == "sgd":
+            epochs = self._epochs(len(batch.counts.first))
+            solution = self._by_sgd(batch, None, epochs, checks.generator(self.random_state))
+            solution.facts["epochs"] = epochs
+        elif self.loss == "unhinged":
+            eigenvector = _top_eigenvector(batch.data.columns(batch.features), batch.counts)
+            solution = _Solution(batch.score(eigenvector), {"penalty": 0.0})
+        else:
+            solution = self._by_lbfgs(batch)
+        self._keep(batch.result(solution))
         self._name_by_size()
         self._warn_if_one_class()
         if self.prior is not None:
-            two_classes.warn_if_prior_is_off(self.prior, counts)
+            warn_if_prior_is_off(self.prior, batch.data.counts)
         return self
 
-    @noting
+    @fitting
     def partial_fit(self, X: Any, pairs: Similarities) -> Self:
-        """Make one pass of SGD over a batch of pairs. Each batch may have its own rows.
+        """Make one pass of SGD over a batch of pairs.
 
         The first batch fixes how the columns are read. Names from `name_classes` are kept.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number. Each batch may have its own.
+        pairs : Similarities
+            The batch's answers.
+
+        Returns
+        -------
+        self
         """
-        sample, pairs, counts = self._checked(X, pairs)
-        earlier = getattr(self, "summary_", None)
-        start: Score | Columns
-        if earlier is None:
-            encoder, start, features = self._encode(sample)
-        else:
-            encoder, start, table = self._result.encoder, self._result.score, sample.table()
-            features = encoder.encode_new(table, type(self).__name__)
-            encoder.warn_if_unused(table)
-        compared, compact = counts.summing_to(1).compact()
+        earlier = getattr(self, "_result", None)
+        batch = self._batch(X, self._checked(pairs), earlier)
         # With a number as the seed, each batch still gets an order of its own.
         seed = int(checks.generator(self.random_state).integers(2**31))
-        rng = np.random.default_rng([seed, earlier["n_pairs"] if earlier else 0])
-        with self._threads():
-            score, penalty = self._descend(start, features[compared], compact, 1, rng)
-            scores = score(features)
-        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows)
-        summary["penalty"] = penalty
-        confidence = two_classes.confidence(partial(_likelihood, compact), scores[compared])
-        before = Sign()
-        if earlier is not None:
-            summary |= {key: summary[key] + earlier[key] for key in _SUMMED}
-            before = self._sign
-        lean, variance = assessment.lean(counts, scores[:, 0]).tolist()
-        sign = Sign(before.lean + lean, before.variance + variance, before.labelled)
-        output = Classes.of_two(scores[sample.fair], confidence, sign)
-        if sign.labelled:
-            output = replace(output, names=self.classes_, named=True)
-        self._keep(FitResult(encoder, score, output, summary))
-        if not sign.labelled:
+        rng = np.random.default_rng([seed, earlier.summary["n_pairs"] if earlier else 0])
+        result = batch.result(self._by_sgd(batch, earlier, 1, rng))
+        self._keep(_added_up(earlier, result) if earlier else result)
+        if not _sign(self._result).labelled:
             self._name_by_size()
         return self
 
     def name_classes(self, X: Any, y: Any) -> Self:
-        """Take the sign that makes fewer errors on a few labelled rows. Return the estimator."""
-        super().name_classes(X, y)
-        output = replace(self._result.output, sign=self._sign._replace(labelled=True))
-        self._result = replace(self._result, output=output)
+        """Take the sign that makes fewer errors on a few labelled rows, which is Step 2.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            The labelled rows.
+        y : array of shape (n_rows,)
+            Their classes: all text, or all numbers.
+
+        Returns
+        -------
+        self
+        """
+        result = super().name_classes(X, y)._result
+        sign = _sign(result)._replace(labelled=True)
+        self._result = replace(result, output=replace(result.output, sign=sign))
         return self
 
-    @property
-    def _sign(self) -> Sign:
-        return self._result.output.sign or Sign()
-
-    def _checked(self, X: Any, pairs: Similarities) -> tuple[Sample, Similarities, PairCounts]:
+    def _checked(self, pairs: Similarities) -> Similarities:
+        """Refuse bad pairs and parameters before any work is done."""
         self._expect(Similarities, pairs)._refuse_unlearnable()
         checks.choice(self.loss, "loss", MARGINS)
         self._given_penalty()
         self._names()
-        pairs = (sample := self._sample(X, pairs)).narrowed(pairs)
-        return sample, pairs, pairs._counts()
+        return pairs
 
-    def _encode(self, sample: Sample) -> tuple[Encoder, Columns, Singles]:
-        with self._threads():
-            return encode(sample.table(), "straight" if self.standardize else "none")
+    def _batch(
+        self, X: Any, pairs: Similarities, earlier: FitResult[Classes] | None = None
+    ) -> "_Batch":
+        """Encode the rows: afresh, or as an earlier batch's were."""
+        sample = self._sample(X, pairs)
+        if earlier is None:
+            data = encoded(sample, pairs, "straight" if self.standardize else "none")
+        else:
+            encoder, table = earlier.encoder, sample.table()
+            features = encoder.encode_new(table, type(self).__name__)
+            encoder.warn_if_unused(table)
+            columns = Columns.of(encoder.features)
+            data = Encoded(sample.narrowed(pairs), sample, encoder, columns, features)
+        return _Batch(data, *data.counts.summing_to(1).compact())
 
-    def _descend(
+    def _by_lbfgs(self, batch: "_Batch") -> "_Solution":
+        counts, margin = batch.counts, MARGINS[self.loss]
+        design = design_of(batch.data.columns, batch.features, dtype=np.float32)
+        scale = design.scales[0]  # The design's columns are the encoded ones times this.
+        start = _top_eigenvector(design.matrix, counts, scale)
+        start[-1] = start[-1] * scale + design.offsets @ start[:-1]
+        ridge = Ridge(
+            design,
+            lambda rows: ProductLoss(margin, counts.within(rows)),
+            effective_size(len(counts.first), counts.n_items),
+            start / root_mean_square(design.scores(start)),
+        )
+        choice = self._choose(ridge, self._given_penalty(), counts)
+        fit = ridge.solve(choice.penalty, choice.start)
+        facts = solver_summary(fit, choice.penalty)
+        return _Solution(design.as_score(fit.coefficients), facts, choice.held_out)
+
+    def _by_sgd(
         self,
-        start: Score | Columns,
-        features: Singles,
-        counts: PairCounts,
+        batch: "_Batch",
+        earlier: FitResult[Classes] | None,
         epochs: int,
         rng: np.random.Generator,
-    ) -> tuple[Score, float]:
-        """Return the score after some passes of SGD, and the penalty."""
-        given, on_sphere = self._given_penalty(), self.loss == "unhinged"
-        descent = Descent(
+    ) -> "_Solution":
+        descent, matrix = self._descent(), batch.data.columns(batch.features)
+        if earlier:
+            coefficients = np.vstack([*earlier.score.terms.values(), earlier.score.intercept])
+        else:
+            coefficients = _top_eigenvector(matrix, batch.counts)
+            if not descent.on_sphere:
+                coefficients /= root_mean_square(matrix @ coefficients[:-1] + coefficients[-1])
+        with progress_display(self.verbose) as progress:
+            for epoch in range(epochs):
+                progress("Descending", epoch / epochs)
+                descent.epoch(matrix, batch.counts, coefficients, rng)
+        return _Solution(batch.score(coefficients), {"penalty": descent.penalty})
+
+    def _descent(self) -> "_Descent":
+        penalty, on_sphere = self._given_penalty(), self.loss == "unhinged"
+        if penalty is None:
+            penalty = _SGD_PENALTY
+        return _Descent(
             partial(ProductLoss, MARGINS[self.loss]),
             checks.positive(self.learning_rate, "learning_rate"),
             checks.whole_number(self.batch_size, "batch_size", 1),
-            0.0 if on_sphere else _SGD_PENALTY if given is None else given,
+            0.0 if on_sphere else penalty,
             on_sphere,
         )
-        with progress_display(self.verbose) as progress:
-            return descend(descent, start, features, counts, epochs, rng, progress), descent.penalty
 
-    def _epochs(self, n_pairs: int) -> int:
+    def _epochs(self, n_pairs: int, least_epochs: int = 50, least_steps: int = 10_000) -> int:
+        """Return the number of passes. Nothing tells SGD when to stop, so "auto" is generous."""
         if self.epochs != "auto":
             return checks.whole_number(self.epochs, "epochs", 1)
-        steps = ceil(n_pairs / checks.whole_number(self.batch_size, "batch_size", 1))
-        return max(_LEAST_EPOCHS, ceil(_LEAST_STEPS / steps))
+        steps_an_epoch = ceil(n_pairs / self._descent().batch_size)
+        return max(least_epochs, ceil(least_steps / steps_an_epoch))
 
     def _names(self) -> Names | None:
         """Return the names of the larger class and the smaller, if the parameters give them."""
@@ -372,18 +324,138 @@ class CIPSClassifier(two_classes.TwoClassClassifier):
 
     def _name_by_size(self) -> None:
         """Take the sign s = sign(2p − 1)·sign(1 − 2Q)."""
-        names, (lean, variance, _) = self._names(), self._sign
-        unclear = abs(lean) <= _CLEAR_SIGN * np.sqrt(variance)
-        if names is not None and (unclear or abs((self.prior or 0) - 0.5) < NEAR_HALF):
+        names, sign = self._names(), _sign(self._result)
+        even_pairs = abs(sign.lean) <= CLEAR.z * np.sqrt(sign.variance)
+        even_prior = self.prior is not None and abs(self.prior - 0.5) < NEAR_HALF
+        if names is not None and (even_pairs or even_prior):
             warn(
                 "even_classes",
                 "The two classes are too even for these pairs to tell which is the larger, so "
                 "their names may be swapped. Name them from a few labelled rows instead.",
             )
-        rank = np.array([1, 0] if lean > 0 else [0, 1])
+        rank = np.array([1, 0] if sign.lean > 0 else [0, 1])
         named = self.majority is not None or self.minority is not None
         self._rename(rank if names is None else names[rank], named)
 
 
-def _likelihood(counts: PairCounts, rows: Bools) -> SameClassLoss:
-    return SameClassLoss(counts.touching(rows), Rates())
+class ProductLoss(PairLoss):
+    """Step 1's Σ ℓ(t·f(x)·f(x′))."""
+
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        counts = self._counts
+        first, second = scores[counts.first], scores[counts.second]
+        value, slope, bend = self._sum(first * second)
+        gradient = counts.per_item(slope * second, slope * first)
+        return value, gradient, counts.per_item(bend * second**2, bend * first**2)
+
+
+class _Solution(NamedTuple):
+    """What a solver of Step 1 gives."""
+
+    score: Score
+    facts: dict[str, Any]
+    """Entries for the summary."""
+    held_out: HeldOut = ()
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """The data of one call, narrowed to the rows that are in a pair."""
+
+    data: Encoded[Similarities]
+    compared: Ints
+    counts: PairCounts
+    """They number the compared rows, and their weights sum to 1."""
+
+    @property
+    def features(self) -> Singles:
+        return self.data.features[self.compared]
+
+    def score(self, coefficients: Floats) -> Score:
+        """Return the linear score whose intercept is the last coefficient."""
+        return Score(coefficients[-1], {self.data.columns: coefficients[:-1]})
+
+    def result(self, solution: _Solution) -> FitResult[Classes]:
+        scores = solution.score(self.data.features)
+        confidence = best_confidence(
+            lambda rows: SameClassLoss(self.counts.touching(rows), Rates()),
+            scores[self.compared],
+            solution.held_out,
+        )
+        sign = Sign(*lean(self.data.counts, scores[:, 0]).tolist())
+        return two_class_result(self.data, solution.score, scores, solution.facts, confidence, sign)
+
+
+def _top_eigenvector(matrix: Any, counts: PairCounts, constant: float = 1.0) -> Floats:
+    """Return the top eigenvector of Σ t·(xx′ᵀ + x′xᵀ), where x is a row with `constant` appended.
+
+    It minimises the unhinged loss of the products among vectors of length 1.
+    """
+    t = (counts.yes - counts.no) / counts.weight.sum()
+
+    def product(vector: Floats) -> Floats:
+        scores = matrix @ vector[:-1].astype(matrix.dtype) + constant * vector[-1]
+        pull = counts.per_item(t * scores[counts.second], t * scores[counts.first])
+        return np.append(pull.astype(matrix.dtype) @ matrix, constant * pull.sum())
+
+    size = matrix.shape[1] + 1
+    guess = np.random.default_rng(0).standard_normal(size)
+    if not product(guess).any():  # Answers that cancel out prefer no direction.
+        return guess[:, None] / np.linalg.norm(guess)
+    operator = LinearOperator((size, size), product, dtype=np.float64)
+    return eigsh(operator, 1, which="LA", v0=guess, tol=1e-8)[1]
+
+
+@dataclass(frozen=True)
+class _Descent:
+    """Stochastic gradient descent at a constant rate, which is the poster's solver."""
+
+    loss: Callable[[PairCounts], Loss]
+    rate: float
+    batch_size: int
+    penalty: float
+    on_sphere: bool
+    """Whether to hold the coefficients to length 1, for a loss that has no minimum otherwise."""
+    largest: float = 1e8
+    """A coefficient beyond this has diverged, and is stopped before it overflows."""
+
+    def epoch(
+        self, matrix: Floats, counts: PairCounts, coefficients: Floats, rng: np.random.Generator
+    ) -> None:
+        """Pass once over the pairs, shuffled, and update the coefficients in place."""
+        weights, intercept = coefficients[:-1], coefficients[-1]
+        order = rng.permutation(len(counts.first))
+        # Every pair gets the same step, so a short last batch takes a shorter one.
+        unit = counts.weight.mean() * min(self.batch_size, len(order))
+        for at in range(0, len(order), self.batch_size):
+            part = order[at : at + self.batch_size]
+            rows = matrix[np.concatenate([counts.first[part], counts.second[part]])]
+            first, second = np.arange(2 * len(part)).reshape(2, -1)
+            yes, no = counts.yes[part] / unit, counts.no[part] / unit
+            loss = self.loss(PairCounts(first, second, yes, no, 2 * len(part)))
+            gradient = loss.value_and_gradient(rows @ weights + intercept)[1]
+            weights -= self.rate * (rows.T @ gradient + self.penalty * weights)
+            intercept -= self.rate * gradient.sum()
+            if self.on_sphere:
+                coefficients /= np.linalg.norm(coefficients)
+            if not np.abs(coefficients).max() < self.largest:
+                raise InputError(
+                    f"Stochastic gradient descent diverged at a learning_rate of {self.rate:g}. "
+                    "Lower it, or fit with solver='lbfgs'."
+                )
+
+
+def _added_up(earlier: FitResult[Classes], latest: FitResult[Classes]) -> FitResult[Classes]:
+    """Add the earlier batches' sizes, their evidence on the sign, and any names from labels."""
+    keys = "n_items", "n_compared", "n_pairs", "n_same"
+    totals = {key: latest.summary[key] + earlier.summary[key] for key in keys}
+    before, now = _sign(earlier), _sign(latest)
+    sign = Sign(before.lean + now.lean, before.variance + now.variance, before.labelled)
+    classes = replace(latest.output, sign=sign)
+    if sign.labelled:
+        classes = replace(classes, names=earlier.output.names, named=True)
+    return replace(latest, output=classes, summary=latest.summary | totals)
+
+
+def _sign(result: FitResult[Classes]) -> Sign:
+    return result.output.sign or Sign()

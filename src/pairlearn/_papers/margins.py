@@ -1,6 +1,12 @@
-"""Losses of a margin m, which is positive where a prediction is right.
+"""Losses ℓ(m) of a margin m, which is positive where a prediction is right, and sums of them.
 
-A margin's loss on an item's score, on the difference of two scores, or on their product.
+    logistic   log(1 + e⁻ᵐ)
+    squared    (1 − m)²/4
+    hinge      max(0, 1 − m)
+    unhinged   1 − m
+
+The margin is an item's score for SD and SLLC, the difference of two scores for RankSVM, and their
+product for CIPS.
 """
 
 from abc import abstractmethod
@@ -31,7 +37,7 @@ def squared(m: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def hinge(m: Floats) -> tuple[Floats, Floats, Floats]:
-    """max(0, 1 − m), to within an eighth of `ROUNDING`."""
+    """Return max(0, 1 − m), to within an eighth of `ROUNDING`."""
     share = np.clip((1 - m) / ROUNDING + 0.5, 0, 1)
     value = np.where(share < 1, ROUNDING / 2 * share**2, 1 - m)
     return value, -share, np.full_like(m, 0.25)
@@ -41,10 +47,10 @@ def unhinged(m: Floats) -> tuple[Floats, Floats, Floats]:
     return 1 - m, np.full_like(m, -1), np.full_like(m, 0.25)
 
 
-MARGINS: dict[str, Margin] = {each.__name__: each for each in (logistic, squared, hinge, unhinged)}
+MARGINS: dict[str, Margin] = {loss.__name__: loss for loss in (logistic, squared, hinge, unhinged)}
 
 
-class TwoSided:
+class _TwoSided:
     """Σ positive·ℓ(z) + Σ negative·ℓ(−z), for numbers z that may each be of either sign."""
 
     def __init__(self, margin: Margin, positive: Floats, negative: Floats) -> None:
@@ -83,32 +89,14 @@ class ItemLoss(_MarginLoss):
     """Σ positive·ℓ(f) + Σ negative·ℓ(−f). SD's weights can be below zero."""
 
     def __init__(self, margin: Margin, positive: Floats, negative: Floats) -> None:
-        self._sum = TwoSided(margin, positive, negative)
+        self._sum = _TwoSided(margin, positive, negative)
 
     def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
         return self._sum(scores)
 
 
-class _PairLoss(_MarginLoss):
+class PairLoss(_MarginLoss):
+    """A sum over pairs, of ℓ(z) for the answer yes and ℓ(−z) for no. A subclass says what z is."""
+
     def __init__(self, margin: Margin, counts: PairCounts) -> None:
-        self._counts, self._sum = counts, TwoSided(margin, counts.yes, counts.no)
-
-
-class DifferenceLoss(_PairLoss):
-    """Σ ℓ(winner's score − loser's). With the hinge, this is RankSVM's."""
-
-    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
-        counts = self._counts
-        value, slope, bend = self._sum(scores[counts.first] - scores[counts.second])
-        return value, counts.per_item(slope, -slope), counts.per_item(bend, bend)
-
-
-class ProductLoss(_PairLoss):
-    """Σ ℓ(t·f(x)·f(x′)), with t = 1 for "same" and −1 for "different": CIPS. It is not convex."""
-
-    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
-        counts = self._counts
-        first, second = scores[counts.first], scores[counts.second]
-        value, slope, bend = self._sum(first * second)
-        gradient = counts.per_item(slope * second, slope * first)
-        return value, gradient, counts.per_item(bend * second**2, bend * first**2)
+        self._counts, self._sum = counts, _TwoSided(margin, counts.yes, counts.no)

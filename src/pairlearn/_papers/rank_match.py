@@ -1,4 +1,15 @@
-"""Xu et al.'s ranking baseline."""
+"""The ranking baseline: a linear RankSVM, and the target's quantile at each row's rank.
+
+Xu, Honda, Niu and Sugiyama (2019), Uncoupled Regression from Pairwise Comparison Data, Section 3.
+
+The ranker r minimises the hinge loss, in place of the count of pairs in the wrong order:
+
+    R(r) = P(r(X⁺) < r(X⁻)).                               (Eq. 3)
+
+If n′ of the n unlabelled rows rank above x, the prediction is
+
+    h(x) = F⁻¹((n − n′)/n).                                (Eq. 4)
+"""
 
 from typing import Any, Self
 
@@ -6,15 +17,12 @@ import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.targets.quantiles import Quantiles
-from pairlearn._estimators.base import noting
+from pairlearn._estimators.base import fitting
 from pairlearn._estimators.result import ByRank, FitResult
-from pairlearn._papers.base import N_FOLDS, Ridge, constant, converged
-from pairlearn._papers.margins import DifferenceLoss, hinge
-from pairlearn._papers.uncoupled import UncoupledRegressor
-from pairlearn._score.cross_fit import assign_folds
-from pairlearn._utils.types import Floats, Seed
-
-_N_RANKS = 2_000
+from pairlearn._papers.base import Ridge, constant, solver_summary
+from pairlearn._papers.bregman import UncoupledRegressor
+from pairlearn._papers.margins import PairLoss, hinge
+from pairlearn._utils.types import Bools, Floats, Seed
 
 
 class RankMatchRegressor(UncoupledRegressor):
@@ -41,8 +49,20 @@ class RankMatchRegressor(UncoupledRegressor):
     summary_ : dict
         What the fit read, and the penalty.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import Comparisons, RankMatchRegressor
+    >>> sizes = np.linspace(30, 130, 100)[:, None]
+    >>> prices = 2_000 * sizes[:, 0]  # The fit sees only their distribution.
+    >>> pairs = Comparisons.simulate(prices, 5_000, random_state=0)
+    >>> model = RankMatchRegressor(prices, penalty=0.01).fit(sizes, pairs)
+    >>> model.predict([[50], [100]]).round(-4)
+    array([100000., 200000.])
     """
 
     __module__ = "pairlearn"
@@ -62,43 +82,60 @@ class RankMatchRegressor(UncoupledRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(self, X: Any, pairs: Comparisons, population: Any = None) -> Self:
-        """Learn from the pairs. New rows are ranked among those of `X`.
+        """Learn from the pairs.
 
-        `population`, True or False for each row, narrows that to some of them.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number. New rows are ranked among these.
+        pairs : Comparisons
+            The answers.
+        population : array of bool, optional
+            Which of the rows to rank new ones among. By default it is all of them.
+
+        Returns
+        -------
+        self
         """
-        pairs = self._expect(Comparisons, pairs)
-        quantiles, given = Quantiles.of(self._target()), self._given_penalty()
-        with self._threads():
-            problem = self._problem(X, pairs, population)
-            assert isinstance(problem.answers, Comparisons)
-            compared, counts = problem.answers._counts().summing_to(1).compact()
-            design = problem.design.of_rows(compared)
-            ridge = Ridge(
-                design,
-                lambda rows: DifferenceLoss(hinge, counts.within(rows)),
-                problem.risk_weights.n_answers,
-                constant(design),
-            )
-            choice = self._choose(ridge, given, lambda rng: assign_folds(counts, N_FOLDS, rng))
-            fit = ridge.solve(choice.penalty, choice.start)
-            scores = problem.design.scores(fit.coefficients)[problem.risk_weights.population > 0, 0]
-        summary = {"penalty": choice.penalty, "converged": converged(fit)}
-        summary = problem.summary(fit.coefficients) | summary
-        output = ByRank(quantiles, *_ranks(scores))
-        self._keep(FitResult(problem.encoder, design.as_score(fit.coefficients), output, summary))
+        quantiles, penalty = Quantiles.of(self._target()), self._given_penalty()
+        problem = self._problem(X, self._expect(Comparisons, pairs), population)
+        compared, counts = problem.data.counts.summing_to(1).compact()
+        design = problem.design.of_rows(compared)
+
+        def risk(rows: Bools) -> DifferenceLoss:
+            return DifferenceLoss(hinge, counts.within(rows))
+
+        ridge = Ridge(design, risk, problem.samples.n_answers, constant(design))
+        choice = self._choose(ridge, penalty, counts)
+        fit = ridge.solve(choice.penalty, choice.start)
+        scores = problem.design.scores(fit.coefficients)[problem.data.sample.fair, 0]
+        score, output = design.as_score(fit.coefficients), ByRank(quantiles, *_ranks(scores))
+        summary = problem.summary(fit) | solver_summary(fit, choice.penalty)
+        self._keep(FitResult(problem.data.encoder, score, output, summary))
         return self
 
 
-def _ranks(scores: Floats) -> tuple[Floats, Floats]:
-    """Return a grid of scores, and the share of rows below each. Equal rows count half."""
+class DifferenceLoss(PairLoss):
+    """Σ ℓ(winner's score − loser's). With the hinge, this is RankSVM's."""
+
+    def _evaluate(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        counts = self._counts
+        value, slope, bend = self._sum(scores[counts.first] - scores[counts.second])
+        return value, counts.per_item(slope, -slope), counts.per_item(bend, bend)
+
+
+def _ranks(scores: Floats, n_kept: int = 2_000) -> tuple[Floats, Floats]:
+    """Return a grid of scores, and the share of rows below each. Equal rows count half.
+
+    A model holds no row, so it keeps `n_kept` quantiles, and the level of any large run of ties.
+    """
     ordered = np.sort(scores)
     # Equal rows can get scores that differ in the last digits.
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 1e-10 * np.abs(ordered).max())
     ends = np.append(starts[1:], len(ordered))
     levels = (starts + ends) / (2 * len(ordered))
-    wanted = np.linspace(levels[0], levels[-1], _N_RANKS)
-    # Large groups of equal rows keep their own level. Other rows are kept only as quantiles.
-    wanted = np.union1d(wanted, levels[ends - starts > max(1, len(ordered) / _N_RANKS)])
-    return np.interp(wanted, levels, ordered[starts]), wanted
+    of_ties = levels[ends - starts > max(1, len(ordered) / n_kept)]
+    kept = np.union1d(np.linspace(levels[0], levels[-1], n_kept), of_ties)
+    return np.interp(kept, levels, ordered[starts]), kept

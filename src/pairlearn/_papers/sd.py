@@ -1,25 +1,50 @@
-"""Shimada et al.'s classifier from similar, dissimilar and unlabelled data."""
+"""SD, SU and DU: two classes from similar, dissimilar and unlabelled data, and the prior.
 
-from functools import partial
+Shimada, Bao, Sato and Sugiyama (2021), as a rival in Bao et al.'s (2022) poster on CIPS.
+
+Let p be the share of class 1, n = 1 − p, and
+
+    L(z, t) = (p·ℓ(t·z) − n·ℓ(−t·z))/(p − n),    L̃(z) = L(z, +1) − L(z, −1).
+
+With means over both rows of the similar pairs S and of the dissimilar pairs D, and over the
+unlabelled rows U, each of these is an unbiased estimate of the labelled risk, as is any mix:
+
+    SD = (p² + n²)·mean_S L(f, +1) + 2pn·mean_D L(f, −1)
+    SU = (p² + n²)·mean_S L̃(f)     +     mean_U L(f, −1)
+    DU =       −2pn·mean_D L̃(f)    +     mean_U L(f, +1)
+"""
+
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from pairlearn._classes.naming import Classes
 from pairlearn._data.answers.pair_counts import PairCounts, effective_size
 from pairlearn._data.answers.similarities import Similarities
-from pairlearn._estimators.base import names_by_size, noting
-from pairlearn._estimators.result import FitResult
-from pairlearn._papers import two_classes
-from pairlearn._papers.base import Ridge, constant, converged, design_of, encode, random_folds
+from pairlearn._estimators.base import fitting, names_by_size
+from pairlearn._papers.base import (
+    NEAR_HALF,
+    Ridge,
+    TwoClassClassifier,
+    best_confidence,
+    constant,
+    design_of,
+    encoded,
+    solver_summary,
+    two_class_result,
+    warn_if_prior_is_off,
+)
 from pairlearn._papers.margins import MARGINS, ItemLoss, logistic
-from pairlearn._papers.two_classes import RISKS, checked_prior, label_weights, risk_shares
 from pairlearn._utils import checks
-from pairlearn._utils.errors import PairsError
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.errors import InputError, PairsError
+from pairlearn._utils.types import Bools, Floats, Seed
+
+CONVEX_LOSSES = ("squared", "logistic")
+"""For these, the loss of a score less that of its opposite is linear, so each risk is convex."""
+_RISKS = ("sd", "su", "du")
 
 
-class SDClassifier(two_classes.TwoClassClassifier):
+class SDClassifier(TwoClassClassifier):
     """Shimada et al.'s SD, SU and DU: a linear model, by an unbiased estimate of the labelled risk.
 
     It needs no label for the sign, but it needs the prior, and its variance grows without bound as
@@ -55,8 +80,20 @@ class SDClassifier(two_classes.TwoClassClassifier):
     summary_ : dict
         What the fit read, the risk that it used, and the penalty.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import SDClassifier, Similarities
+    >>> is_dog = np.arange(90) < 63
+    >>> kilos = np.random.default_rng(0).normal(np.where(is_dog, 20, 4))[:, None]
+    >>> pairs = Similarities.simulate(is_dog, 500, random_state=0)
+    >>> model = SDClassifier(0.7, majority="dog", minority="cat", random_state=0).fit(kilos, pairs)
+    >>> model.predict([[5], [18]]).tolist()
+    ['cat', 'dog']
     """
 
     __module__ = "pairlearn"
@@ -84,64 +121,111 @@ class SDClassifier(two_classes.TwoClassClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(self, X: Any, pairs: Similarities, population: Any = None) -> Self:
         """Learn from the pairs.
 
-        For SU and DU, the rows of `X` are the unlabelled data. If some are there only because
-        they are in a pair, `population` must be False for those and True for the others.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number. For SU and DU, these are also the
+            unlabelled data.
+        pairs : Similarities
+            The answers, about pairs that were drawn at random. One kind of answer is enough.
+        population : array of bool, optional
+            Which rows are a fair sample of the population. Give it if some are there only because
+            they are in a pair.
+
+        Returns
+        -------
+        self
         """
         self._expect(Similarities, pairs)._refuse_unlearnable()
-        prior, given = checked_prior(self.prior), self._given_penalty()
-        margin = MARGINS[checks.choice(self.loss, "loss", ("squared", "logistic"))]
-        sample = self._sample(X, pairs, population)
-        counts, unlabelled = (pairs := sample.narrowed(pairs))._counts(), sample.fair
-        names, mix = names_by_size(self.majority, self.minority, 2), self._mix(counts)
-        weights = np.array(label_weights(counts, unlabelled, prior, mix))
-        used = weights.any(axis=0)
-        weights = weights[:, used]
-        with self._threads():
-            encoder, columns, features = encode(sample.table())
-            # The risk curves only at rows whose two weights don't cancel.
-            curved = weights.sum(axis=0) > 1e-9 * np.abs(weights).sum(axis=0)
-            design = design_of(columns, features[used], curved)
-            ridge = Ridge(
-                design,
-                lambda rows: ItemLoss(margin, *(weights * rows)),
-                effective_size(len(counts.first), int(np.count_nonzero(counts.degrees))),
-                constant(design),
-            )
-            choice = self._choose(ridge, given, partial(random_folds, design.n_rows))
-            fit = ridge.solve(choice.penalty, choice.start)
-            score = design.as_score(fit.coefficients)
-            scores = score(features)
-        summary = two_classes.pairs_summary(pairs, counts, scores, sample.source.n_rows) | {
-            "penalty": choice.penalty,
-            "converged": converged(fit),
-            "risk": RISKS[mix.argmax()] if mix.max() == 1 else "mix",
-        }
-        confidence = two_classes.confidence(
+        prior, penalty = checked_prior(self.prior), self._given_penalty()
+        margin = MARGINS[checks.choice(self.loss, "loss", CONVEX_LOSSES)]
+        names = names_by_size(self.majority, self.minority, 2)
+        data = encoded(self._sample(X, pairs, population), pairs)
+        counts, mix = data.counts, self._mix(data.counts)
+        of_all_rows = label_weights(counts, data.sample.fair, prior, mix)
+        used = of_all_rows.any(axis=0)
+        weights = of_all_rows[:, used]
+        # The risk curves only at rows whose two weights don't cancel.
+        curved = weights.sum(axis=0) > 1e-9 * np.abs(weights).sum(axis=0)
+        design = design_of(data.columns, data.features[used], curved)
+        n_answers = effective_size(len(counts.first), int(np.count_nonzero(counts.degrees)))
+        ridge = Ridge(
+            design, lambda rows: ItemLoss(margin, *(weights * rows)), n_answers, constant(design)
+        )
+        choice = self._choose(ridge, penalty)
+        fit = ridge.solve(choice.penalty, choice.start)
+        score = design.as_score(fit.coefficients)
+        scores = score(data.features)
+        confidence = best_confidence(
             lambda rows: ItemLoss(logistic, *(weights * rows)), scores[used], choice.held_out
         )
-        self._keep(
-            FitResult(encoder, score, Classes.of_two(scores[unlabelled], confidence), summary)
-        )
+        risk = _RISKS[mix.index(1)] if 1 in mix else "mix"
+        facts = solver_summary(fit, choice.penalty) | {"risk": risk}
+        self._keep(two_class_result(data, score, scores, facts, confidence))
         if names is not None:
             self._rename(names[::-1] if prior > 0.5 else names, True)
         self._warn_if_one_class()
         if counts.yes.any() and counts.no.any():
-            two_classes.warn_if_prior_is_off(prior, counts)
+            warn_if_prior_is_off(prior, counts)
         return self
 
-    def _mix(self, counts: PairCounts) -> Floats:
-        """Return the shares of SD, SU and DU."""
+    def _mix(self, counts: PairCounts) -> list[float]:
+        """Return the shares of SD, SU and DU, if the answers allow them."""
         similar, dissimilar = counts.yes.any(), counts.no.any()
         possible = np.array([similar and dissimilar, similar, dissimilar])
-        auto = isinstance(self.risk, str) and self.risk == "auto"
-        mix = risk_shares(RISKS[possible.argmax()] if auto else self.risk)
-        if mix[~possible].any():
+        is_auto = isinstance(self.risk, str) and self.risk == "auto"
+        mix = risk_shares(_RISKS[possible.argmax()] if is_auto else self.risk)
+        if np.array(mix)[~possible].any():
+            answer = "same" if similar else "different"
             raise PairsError(
-                f'Every answer is "{"same" if similar else "different"}", but risk={self.risk!r} '
-                "needs the other kind. Leave risk at 'auto'."
+                f'Every answer is "{answer}", but risk={self.risk!r} needs the other kind. '
+                "Leave risk at 'auto'."
             )
         return mix
+
+
+def checked_prior(prior: object) -> float:
+    """Return the share of class 1, if it is far enough from ½."""
+    share = checks.fraction(prior, "prior", "0.7")
+    if abs(share - 0.5) < NEAR_HALF:
+        raise InputError(
+            f"The prior is {share:g}, but SD divides by its distance from 0.5, and is useless "
+            "this near. Use CIPSClassifier (--method cips) or CIPSLoss, which work at any prior."
+        )
+    return share
+
+
+def risk_shares(risk: Any) -> list[float]:
+    """Return the shares of SD, SU and DU, from a name or from three numbers."""
+    if isinstance(risk, str):
+        checks.choice(risk, "risk", _RISKS, "or three shares")
+        return [float(name == risk) for name in _RISKS]
+    mix = checks.vector(risk, "risk", 3)
+    if mix.min() < 0 or not np.isclose(mix.sum(), 1):
+        raise InputError(f"risk is {risk!r}. Give three shares that sum to 1.")
+    return mix.tolist()
+
+
+def risk_factors(prior: float, mix: Sequence[float]) -> list[tuple[float, float]]:
+    """Return, for S, D and U, the factors of its means of ℓ(f) and ℓ(−f) in the mixed risk."""
+    (sd, su, du), p, n = mix, prior, 1 - prior
+    alike, unlike = p * p + n * n, 2 * p * n
+    # First those of L(f, +1) and L(f, −1).
+    factors = [(alike * (sd + su), -alike * su), (-unlike * du, unlike * (sd + du)), (du, su)]
+    return [((p * a - n * b) / (p - n), (p * b - n * a) / (p - n)) for a, b in factors]
+
+
+def label_weights(
+    counts: PairCounts, population: Bools, prior: float, mix: Sequence[float]
+) -> Floats:
+    """Return rows a and b such that the risk is Σ a·ℓ(f) + Σ b·ℓ(−f). A weight can be below 0."""
+
+    def mean_over(weight: Floats) -> Floats:
+        return counts.per_item(weight, weight) / (2 * weight.sum() or 1.0)
+
+    means = np.array([mean_over(counts.yes), mean_over(counts.no), population / population.sum()])
+    return np.transpose(risk_factors(prior, mix)) @ means

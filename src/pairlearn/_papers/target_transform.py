@@ -1,26 +1,42 @@
-"""Xu et al.'s target transformation."""
+"""Target transformation (TT): regression on each row's level F(y).
 
-from dataclasses import replace
+Xu, Honda, Niu and Sugiyama (2019), Uncoupled Regression from Pairwise Comparison Data, Section 5.
+
+For the Bregman divergence d of a generator φ, TT minimises
+
+    R(h) = E[d(F(Y), F(h(X)))].                            (Eq. 9)
+
+F(Y) is uniform, so the estimate of `bregman.py` with (w₁, w₂) = (½, 0) has no bias. The experiments
+put σ(h) in place of F(h), and predict F⁻¹(σ(h)) (Appendix A.1).
+"""
+
 from typing import Any, Self
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.one_sided import Losers, Winners
 from pairlearn._data.targets.quantiles import Atoms, Quantiles
-from pairlearn._estimators.base import noting
-from pairlearn._estimators.links import Curve, Link, Logistic, Straight
-from pairlearn._estimators.result import ByLevel, FitResult
-from pairlearn._papers.base import converged
-from pairlearn._papers.bregman import BregmanGenerator, as_generator, bounded_link
-from pairlearn._papers.uncoupled import UNIFORM, Problem, Risk, UncoupledRegressor
+from pairlearn._estimators.base import fitting
+from pairlearn._estimators.result import ByLevel, FitResult, Logistic
+from pairlearn._papers.base import solver_summary
+from pairlearn._papers.bregman import (
+    BregmanGenerator,
+    Link,
+    Problem,
+    Risk,
+    Straight,
+    UncoupledRegressor,
+    Weights,
+    as_generator,
+    bounded_link,
+)
 from pairlearn._utils import checks
-from pairlearn._utils.types import Seed
+from pairlearn._utils.types import Floats, Seed
 
-_PRIOR_VARIANCE = 4.0
-"""Of the score. A perfect one has the logistic distribution's 3.3."""
-_KNOTS = ndtr(np.linspace(-5, 5, 81))
+UNIFORM = Weights(0.5, 0.0)
 
 
 class TargetTransformRegressor(UncoupledRegressor):
@@ -44,18 +60,32 @@ class TargetTransformRegressor(UncoupledRegressor):
         Adds ½·penalty·‖θ‖² to the risk, for the coefficients θ of the standardised columns. In
         the exact form θ is in standard deviations of the target. The paper has 0, which is
         unstable on few pairs. "auto" falls in proportion to the number of answers.
+    random_state : int, RandomState or Generator, optional
+        Taken as by the other estimators. This fit draws nothing.
     n_jobs : int, optional
         The number of threads. -1 is one a core, and None is one.
-    random_state, verbose
-        Taken as by the other estimators. This fit draws nothing, and is one short step.
+    verbose : bool
+        Taken as by the other estimators. This fit is one short step, and shows nothing.
 
     Attributes
     ----------
     summary_ : dict
         What the fit read, λ and the penalty.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : array of str
-        Only where `X` had column names.
+        Their names, only where `X` had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pairlearn import Comparisons, TargetTransformRegressor
+    >>> sizes = np.linspace(30, 130, 100)[:, None]
+    >>> prices = 2_000 * sizes[:, 0]  # The fit sees only their distribution.
+    >>> pairs = Comparisons.simulate(prices, 5_000, random_state=0)
+    >>> model = TargetTransformRegressor(prices, form="exact").fit(sizes, pairs)
+    >>> model.predict([[50], [100]]).round(-4)
+    array([100000., 200000.])
     """
 
     __module__ = "pairlearn"
@@ -81,51 +111,81 @@ class TargetTransformRegressor(UncoupledRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @noting
+    @fitting
     def fit(self, X: Any, pairs: Comparisons | Winners | Losers, population: Any = None) -> Self:
         """Learn from the pairs, or from one side of them.
 
-        The rows of `X` are the unlabelled data. If some are there only because they won or lost,
-        `population` must be False for those and True for the others.
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix or Dask collection
+            A row for each item that the pairs number. These are also the unlabelled data.
+        pairs : Comparisons, Winners or Losers
+            The answers, about pairs that were drawn at random.
+        population : array of bool, optional
+            Which rows are a fair sample of the population. Give it if some are there only because
+            they won or lost.
+
+        Returns
+        -------
+        self
         """
         exact = checks.choice(self.form, "form", ("logistic", "exact")) == "exact"
         quantiles = Quantiles.of(self._target())
         generator, penalty = as_generator(self.generator, 0, 1), self._given_penalty()
-        atoms = quantiles.atoms()
+        atoms, bounds = quantiles.atoms(), level_link(generator)
         units = Straight(float(atoms.smooth_ppf(np.array(0.5))), atoms.spread)
-        bounds = bounded_link(generator, 0, 1, 0.5, np.sqrt(1 / 12))
         link: Link = _distribution_function(atoms, units, bounds) if exact else bounds
-        with self._threads():
-            problem = self._problem(X, pairs, population)
-            risk = Risk(problem, generator, link, UNIFORM, 0.0)
-            strength = _steadying_penalty(problem, generator) if penalty is None else penalty
-            balance, fit = risk.minimise(self.balance, lambda at: risk.ridge(at).solve(strength))
+        problem = self._problem(X, pairs, population)
+        if penalty is None:
+            penalty = _steadying_penalty(problem, generator)
+        balance, fit = Risk(problem, generator, link, UNIFORM).minimise(self.balance, penalty)
+        summary = problem.summary(fit) | solver_summary(fit, penalty) | {"balance": balance}
         score = problem.design.as_score(fit.coefficients)
         if exact:
-            score = replace(score * units.spread, intercept=units(score.intercept)[0])
-        summary = {"penalty": strength, "converged": converged(fit), "balance": balance}
-        summary = problem.summary(fit.coefficients) | summary
-        output = ByLevel(quantiles, None if exact else bounds)
-        self._keep(FitResult(problem.encoder, score, output, summary))
+            score, output = units.after(score), ByLevel(quantiles, None)
+        else:
+            output = ByLevel(quantiles, bounds)
+        self._keep(FitResult(problem.data.encoder, score, output, summary))
         return self
 
 
-def _distribution_function(target: Atoms, units: Straight, bounds: Logistic) -> Curve:
-    """Return F through few enough points that a sample's chance gaps leave no local minima."""
-    scores = np.unique((target.smooth_ppf(_KNOTS) - units.centre) / units.spread)
+def level_link(generator: BregmanGenerator) -> Logistic:
+    """Return σ, kept as far from 0 and 1 as the generator needs."""
+    return bounded_link(generator, (0, 1), 0.5, np.sqrt(1 / 12))
+
+
+def rising_curve(scores: Floats, levels: Floats) -> Link:
+    """Return a smooth link through these points, which is level beyond them."""
+    curve = PchipInterpolator(scores, levels)
+
+    def link(at: Floats) -> tuple[Floats, Floats]:
+        inside = np.clip(at, scores[0], scores[-1])
+        return curve(inside), np.where(inside == at, curve(inside, 1), 0.0)
+
+    return link
+
+
+def _distribution_function(
+    target: Atoms, units: Straight, bounds: Logistic, n_knots: int = 81
+) -> Link:
+    """Return F, through so few knots that a sample's chance gaps leave no local minima."""
+    values = target.smooth_ppf(ndtr(np.linspace(-5, 5, n_knots)))
+    scores = np.unique((values - units.centre) / units.spread)
     levels = np.interp(units(scores)[0], target.values, target.mid_levels)
-    return Curve(scores, np.clip(levels, bounds.low, bounds.high))
+    return rising_curve(scores, np.clip(levels, bounds.low, bounds.high))
 
 
-def _steadying_penalty(problem: Problem, generator: BregmanGenerator) -> float:
+def _steadying_penalty(
+    problem: Problem, generator: BregmanGenerator, prior_variance: float = 4.0
+) -> float:
     """Return the penalty that amounts to a normal prior on the scores.
 
     On few pairs, the winners' mean can lie beyond what any levels would give. The risk then falls
     for ever as θ grows, and predictions go to the target's two ends. Near its minimum, the squared
-    risk times 4·answers behaves as a negative log-likelihood, which sets the scale of a prior.
+    risk times 4·answers behaves as a negative log-likelihood, which sets the scale of a prior. Its
+    variance is a little over that of a perfect score, the logistic distribution's 3.3.
     """
-    likelihood = (
-        4 * problem.risk_weights.n_answers * 2 / float(generator.curvature(np.array([0.5]))[0])
-    )
+    as_squared = 2 / float(generator.curvature(np.array([0.5]))[0])
+    likelihood = 4 * problem.samples.n_answers * as_squared
     total_variance = float(problem.design.scales[0]) ** -2
-    return total_variance / (_PRIOR_VARIANCE * likelihood)
+    return total_variance / (prior_variance * likelihood)

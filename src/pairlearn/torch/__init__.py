@@ -4,10 +4,9 @@ from pairlearn._utils.extras import require_torch as _require_torch
 
 _require_torch()
 
-from pairlearn.torch._bao import CIPSLoss, SDLoss
 from pairlearn.torch._batches import PairBatch, PairDataset, PairSampler
 from pairlearn.torch._losses import ProbitLoss, SameClassLoss
-from pairlearn.torch._xu import RiskApproximationLoss, TargetTransformLoss
+from pairlearn.torch._papers import CIPSLoss, RiskApproximationLoss, SDLoss, TargetTransformLoss
 
 __all__ = [
     "CIPSLoss",

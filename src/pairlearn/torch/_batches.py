@@ -1,6 +1,7 @@
 """From a pairs object to batches in which each item appears once."""
 
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,25 +18,68 @@ from pairlearn._utils.types import Seed
 
 
 class PairBatch(NamedTuple):
-    """Some pairs, and each of their items once."""
+    """Some pairs, and each of their items once. A `PairDataset` makes it.
+
+    Attributes
+    ----------
+    items : Tensor, or whatever a data set's entries collate to
+        The network's input.
+    first, second : Tensor of shape (n_pairs,)
+        The places in `items` of each pair's two items.
+    answer : Tensor of shape (n_pairs,)
+        The pairs' `outcome`, or `same`.
+    weight : Tensor of shape (n_pairs,)
+        The pairs' weights.
+    rows : Tensor of shape (n_items,)
+        The row that each of `items` came from.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from pairlearn import Comparisons
+    >>> from pairlearn.torch import PairDataset
+    >>> batch = PairDataset(torch.arange(5.0), Comparisons([4, 4], [0, 2], n_items=5))[:]
+    >>> first, second, answer, weight = batch.pair_up(10 * batch.items)
+    >>> first, second
+    (tensor([40., 40.]), tensor([ 0., 20.]))
+    """
 
     items: Any
-    """The network's input."""
     first: Tensor
-    """The place in `items` of each pair's first item."""
     second: Tensor
     answer: Tensor
-    """The pairs' `outcome`, or `same`."""
     weight: Tensor
     rows: Tensor
-    """The row that each of `items` came from."""
 
     def to(self, device: str | torch.device, non_blocking: bool = False) -> "PairBatch":
-        """Move every tensor to a device."""
+        """Move every tensor to a device.
+
+        Parameters
+        ----------
+        device : str or torch.device
+            Such as "cuda".
+        non_blocking : bool
+            As in `Tensor.to`.
+
+        Returns
+        -------
+        PairBatch
+        """
         return PairBatch(*_moved(list(self), torch.device(device), non_blocking))
 
     def pair_up(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Return a loss's arguments, from the network's scores for `items`."""
+        """Turn the items' scores into a loss's arguments.
+
+        Parameters
+        ----------
+        scores : Tensor
+            The network's output for `items`.
+
+        Returns
+        -------
+        first, second, answer, weight : Tensor
+            One entry a pair.
+        """
         if len(scores) != len(self.rows):
             raise InputError(
                 f"There are {len(scores):,} scores for the batch's {len(self.rows):,} items."
@@ -53,6 +97,24 @@ class PairDataset(Dataset[PairBatch]):
     items : tensor, array, list or map-style Dataset
         One entry for each row that the pairs number. A data set's entries are collated as usual.
     pairs : Comparisons or Similarities
+        The answers.
+
+    Attributes
+    ----------
+    items, pairs
+        As they were given.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from torch.utils.data import DataLoader
+    >>> from pairlearn import Comparisons
+    >>> from pairlearn.torch import PairDataset, PairSampler
+    >>> pairs = Comparisons([0, 1, 2], [1, 2, 3], n_items=4)
+    >>> dataset = PairDataset(torch.eye(4), pairs)
+    >>> loader = DataLoader(dataset, sampler=PairSampler(pairs, 2), batch_size=None)
+    >>> [len(batch.answer) for batch in loader]
+    [2, 1]
     """
 
     def __init__(self, items: Any, pairs: Pairs) -> None:
@@ -99,11 +161,25 @@ class PairSampler(Sampler[list[int]]):
     Parameters
     ----------
     pairs : Comparisons or Similarities
+        The answers.
     batch_size : int
         The pairs in a batch. It has at most twice as many items.
     random_state : int, RandomState or Generator, optional
         Each epoch has a new order. By default the seed comes from PyTorch's generator, so
         `torch.manual_seed` fixes it.
+
+    Attributes
+    ----------
+    pairs, batch_size
+        As they were given.
+
+    Examples
+    --------
+    >>> from pairlearn import Comparisons
+    >>> from pairlearn.torch import PairSampler
+    >>> sampler = PairSampler(Comparisons([0, 1, 2], [1, 2, 3], n_items=4), 2, random_state=0)
+    >>> sorted(position for batch in sampler for position in batch)
+    [0, 1, 2]
     """
 
     def __init__(self, pairs: Pairs, batch_size: int = 128, *, random_state: Seed = None) -> None:
@@ -112,7 +188,7 @@ class PairSampler(Sampler[list[int]]):
         self._rng = None if random_state is None else checks.generator(random_state)
 
     def __len__(self) -> int:
-        return -(-self.pairs.n_pairs // self.batch_size)
+        return ceil(self.pairs.n_pairs / self.batch_size)
 
     def __iter__(self) -> Iterator[list[int]]:
         rng = self._rng or np.random.default_rng(int(torch.randint(2**62, (), device="cpu")))
@@ -130,7 +206,7 @@ def _checked(pairs: object) -> Pairs:
 
 def _moved(value: Any, device: torch.device, non_blocking: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _moved(each, device, non_blocking) for key, each in value.items()}
+        return {key: _moved(part, device, non_blocking) for key, part in value.items()}
     if isinstance(value, list):
-        return [_moved(each, device, non_blocking) for each in value]
+        return [_moved(part, device, non_blocking) for part in value]
     return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value

@@ -5,6 +5,8 @@ import io
 import json
 import math
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,19 +15,21 @@ from numpy.typing import NDArray
 from pairlearn._data.tables.frames import nesting
 from pairlearn._io.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
-from pairlearn._utils.checks import field, require
+from pairlearn._utils.checks import Record, field, require
+from pairlearn._utils.errors import InputError
+from pairlearn._utils.types import Floats
 from pairlearn._version import __version__
 
 FORMAT_VERSION = 7
+OLDEST_FORMAT = 5
 _FORMAT = "pairlearn-model"
-_MANIFEST, _OWN_DIGEST = "manifest.json", "manifest_sha256"
-
-
-class NewerFormatError(Exception):
-    """The file may be sound, but this version can't tell."""
+_MANIFEST = "manifest.json"
+_MANIFEST_DIGEST = "manifest_sha256"
 
 
 class Writer:
+    """Collects a model file's members, and packs them with a manifest."""
+
     def __init__(self) -> None:
         self._members: dict[str, bytes] = {}
 
@@ -34,65 +38,79 @@ class Writer:
         np.save(buffer, values, allow_pickle=False)
         self._members[f"{name}.npy"] = buffer.getvalue()
 
+    def arrays(self, folder: str, **arrays: NDArray[Any]) -> None:
+        for name, values in arrays.items():
+            self.array(f"{folder}/{name}", values)
+
     def text(self, name: str, text: str) -> None:
         self._members[f"{name}.txt"] = text.encode()
 
-    def pack(self, manifest: dict[str, Any], compressed: bool) -> bytes:
+    def pack(self, entries: Record, compressed: bool) -> bytes:
         head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
         digests = {name: _digest(data) for name, data in self._members.items()}
-        whole = head | manifest | {"sha256": digests}
-        whole[_OWN_DIGEST] = _digest_of_content(whole)
-        members = {_MANIFEST: json.dumps(whole, indent=1).encode(), **self._members}
+        manifest = head | entries | {"sha256": digests}
+        manifest[_MANIFEST_DIGEST] = _digest_of_entries(manifest)
+        members = {_MANIFEST: json.dumps(manifest, indent=1).encode(), **self._members}
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, data in members.items():
-                entry = zipfile.ZipInfo(name)  # Undated, so that equal models give equal files.
-                entry.external_attr = 0o644 << 16
-                archive.writestr(entry, data, zipfile.ZIP_DEFLATED if compressed else None)
+                member = zipfile.ZipInfo(name)  # Undated, so that equal models give equal files.
+                member.external_attr = 0o644 << 16
+                archive.writestr(member, data, zipfile.ZIP_DEFLATED if compressed else None)
         return buffer.getvalue()
 
 
 class Reader:
+    """Gives a model file's manifest and members, and trusts none. Use it inside `reading`."""
+
     def __init__(self, content: bytes) -> None:
         self._archive = open_zip(content, limits.UNPACKED_MODEL)
-        sizes = [each.file_size for each in self._archive.infolist() if each.filename == _MANIFEST]
-        require(
-            sum(sizes) <= limits.MANIFEST,
-            f"its manifest is past the limit of {limits.MANIFEST // 2**20} MiB",
-        )
+        members = self._archive.infolist()
+        size = sum(member.file_size for member in members if member.filename == _MANIFEST)
+        too_large = f"its manifest is past the limit of {limits.MANIFEST // 2**20} MiB"
+        require(size <= limits.MANIFEST, too_large)
         text = self._read(_MANIFEST).decode()
-        deep = f"its manifest is nested past the limit of {limits.NESTING} levels"
-        require(nesting(text) <= limits.NESTING, deep)
-        self.manifest = json.loads(text)
+        too_deep = f"its manifest is nested past the limit of {limits.NESTING} levels"
+        require(nesting(text) <= limits.NESTING, too_deep)
+        self.manifest: Record = json.loads(text)
         require(field(self.manifest, "format", str) == _FORMAT, "it has another format")
         version = field(self.manifest, "format_version", int)
         if version > FORMAT_VERSION:
-            raise NewerFormatError(version)
-        require(version >= 1, f"there is no format version {version}")
+            raise _VersionError(
+                f"{version}, which is newer than this pairlearn's {FORMAT_VERSION}. "
+                "Upgrade pairlearn."
+            )
+        if version < OLDEST_FORMAT:
+            raise _VersionError(f"{version}, which no release reads. Fit the model again.")
 
     def check_manifest(self) -> None:
-        """Call it last, since any other check can say more about what is wrong."""
-        content = dict(self.manifest)
-        if (digest := content.pop(_OWN_DIGEST, None)) is not None:  # Older files have none.
-            require(_digest_of_content(content) == digest, f"{_MANIFEST} has been changed")
+        """Check the manifest's own digest, which format 5 and some files of format 6 lack."""
+        entries = dict(self.manifest)
+        if (digest := entries.pop(_MANIFEST_DIGEST, None)) is not None:
+            require(_digest_of_entries(entries) == digest, f"{_MANIFEST} has been changed")
 
     def array(self, name: str, shape: tuple[int | None, ...], dtype: type = np.float64) -> Any:
         """Return an array of finite numbers. None in `shape` stands for any length but 0."""
         data = self._checked(f"{name}.npy")
         # NumPy makes room for the shape that the header states, before it looks at the data.
-        require(
-            np.lib.format.read_magic(buffer := io.BytesIO(data)) == (1, 0), f"{name} is no array"
-        )
-        stated, _, kind = np.lib.format.read_array_header_1_0(buffer)
+        header = io.BytesIO(data)
+        require(np.lib.format.read_magic(header) == (1, 0), f"{name} is no array")
+        stated, _, kind = np.lib.format.read_array_header_1_0(header)
         require(kind.newbyteorder("=") == dtype, f"the array {name} has the wrong type")
-        whole = math.prod(stated) * kind.itemsize == len(data) - buffer.tell()
-        require(whole, f"the array {name} has the wrong size")
+        n_bytes = math.prod(stated) * kind.itemsize
+        require(n_bytes == len(data) - header.tell(), f"the array {name} has the wrong size")
         values = np.load(io.BytesIO(data), allow_pickle=False)
         fits = values.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, values.shape, strict=True)
         )
         require(fits and values.size, f"the array {name} has the wrong shape")
         require(np.isfinite(values).all(), f"the array {name} is not finite")
+        return values
+
+    def rising(self, name: str, length: int | None = None) -> Floats:
+        """Return a vector that never falls."""
+        values = self.array(name, (length,))
+        require((np.diff(values) >= 0).all(), f"the array {name} is out of order")
         return values
 
     def text(self, name: str) -> str:
@@ -109,9 +127,29 @@ class Reader:
         return read_member(self._archive, name)
 
 
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Turn whatever goes wrong with a model file into an `InputError` that names its source."""
+    try:
+        yield
+    except _VersionError as error:
+        raise InputError(f"{source} is a model file in format version {error}") from None
+    except ImportError:
+        raise
+    except Exception as error:  # zipfile, zlib, json, NumPy and LightGBM each have their own.
+        raise InputError(
+            f"{source} is damaged, or is not a pairlearn model file ({str(error)[:200]}). "
+            "Copy it again from its source, or fit the model again."
+        ) from error
+
+
+class _VersionError(Exception):
+    """The file may be sound, but this release can't tell."""
+
+
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _digest_of_content(manifest: dict[str, Any]) -> str:
-    return _digest(json.dumps(manifest, allow_nan=False).encode())
+def _digest_of_entries(entries: Record) -> str:
+    return _digest(json.dumps(entries, allow_nan=False).encode())

@@ -1,138 +1,119 @@
-"""How each kind of output is laid out in the model file. Writers return entries of its manifest.
+"""How a model file holds an output, which turns scores into values or classes.
 
-Each estimator's output and summary, as the model file holds them.
+A writer adds arrays to the file, and returns entries for the manifest.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pairlearn._classes.naming import Classes, Sign
 from pairlearn._data.targets.quantiles import Quantiles
-from pairlearn._estimators.links import Logistic
 from pairlearn._estimators.model_file.archive import Reader, Writer
-from pairlearn._estimators.model_file.score import read_rising
-from pairlearn._estimators.result import ByLevel, ByRank, Direct
+from pairlearn._estimators.result import ByLevel, ByRank, Direct, Logistic
 from pairlearn._utils.checks import Record, field, numbers, require, strings
 from pairlearn._utils.types import Names
 from pairlearn._values.link import KNOTS, GroupLinks, Link
 
 _NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}
+"""The type in JSON of class names with each kind of dtype."""
 
 
-def write_link(link: Link, file: Writer, name: str = "link") -> Record:
-    for part in ("levels", "values", "means"):
-        file.array(f"{name}/{part}", getattr(link, part))
+def write_output(output: Any, file: Writer, estimator: str) -> Record:
+    """Write any estimator's output."""
+    if isinstance(output, Link):
+        return _write_link(output, file, "link")
+    if isinstance(output, Classes):
+        return _write_classes(output, file, estimator)
+    file.arrays("target", edges=output.quantiles.edges, values=output.quantiles.values)
+    if isinstance(output, ByRank):
+        file.arrays("ranks", scores=output.scores, levels=output.levels)
+        return {}
+    bounds = output.bounds
+    return {"bounds": {"low": bounds.low, "high": bounds.high} if bounds else {}}
+
+
+def read_output(file: Reader, estimator: str) -> Any:
+    """Read the kind of output that this estimator has."""
+    if estimator == "PairRegressor":
+        return _read_link(file.manifest, file, "link")
+    if estimator.endswith("Classifier"):
+        return _read_classes(file, estimator)
+    quantiles = _read_quantiles(file)
+    if estimator == "RankMatchRegressor":
+        scores = file.rising("ranks/scores")
+        return ByRank(quantiles, scores, file.rising("ranks/levels", len(scores)))
+    bounds = None
+    if record := field(file.manifest, "bounds", dict):
+        bounds = Logistic(field(record, "low", float), field(record, "high", float))
+        require(bounds.low < bounds.high, "its bounds are out of order")
+    kind = Direct if estimator == "RiskApproximationRegressor" else ByLevel
+    return kind(quantiles, bounds)
+
+
+def write_groups(groups: GroupLinks, file: Writer) -> Record:
+    """Write the link of each group that has a target of its own."""
+    links = [_write_link(link, file, f"groups/{k}") for k, link in enumerate(groups.links)]
+    return {"column": groups.column, "names": list(groups.names), "links": links}
+
+
+def read_groups(record: Record, file: Reader) -> GroupLinks:
+    """Read those links."""
+    names, entries = strings(record, "names"), field(record, "links", list)
+    require(len(names) == len(entries), "its groups disagree")
+    links = tuple(_read_link(entry, file, f"groups/{k}") for k, entry in enumerate(entries))
+    return GroupLinks(field(record, "column", str), names, links)
+
+
+def write_names(names: Names) -> Record:
+    """Return the classes' names with their dtype, so that they come back as they were given."""
+    kind = names.dtype.kind
+    return {
+        "names": [_NAME_TYPES[kind](name) for name in names],
+        "dtype": {"U": "str", "O": "object"}.get(kind, names.dtype.name),
+    }
+
+
+def _write_link(link: Link, file: Writer, folder: str) -> Record:
+    file.arrays(folder, levels=link.levels, values=link.values, means=link.means)
     record: Record = {"start": link.start, "step": link.step, "spread": link.spread}
     if link.deviates is not None:
         record["deviates"] = link.deviates.tolist()
     return {"link": record}
 
 
-def read_link(file: Reader, name: str = "link", owner: Record | None = None) -> Link:
-    record = field(file.manifest if owner is None else owner, "link", dict)
+def _read_link(entries: Record, file: Reader, folder: str) -> Link:
+    record = field(entries, "link", dict)
     start, step, spread = (field(record, key, float) for key in ("start", "step", "spread"))
     require(step > 0 and 0 < spread < step * 1e6, "its link is impossible")
-    levels = file.array(f"{name}/levels", (None,))
-    values, means = (file.array(f"{name}/{part}", levels.shape) for part in ("values", "means"))
+    levels = file.array(f"{folder}/levels", (None,))
+    values, means = (file.array(f"{folder}/{name}", levels.shape) for name in ("values", "means"))
     require(len(levels) > 1 and 0 <= levels.min() <= levels.max() <= 1, "its link is impossible")
     deviates = numbers(record, "deviates", len(KNOTS)) if "deviates" in record else None
     require(deviates is None or (np.diff(deviates) >= 0).all(), "its link is impossible")
     return Link(start, step, spread, levels, values, means, deviates)
 
 
-def write_groups(groups: GroupLinks, file: Writer) -> Record:
-    links = [write_link(link, file, f"groups/{k}") for k, link in enumerate(groups.links)]
-    return {"column": groups.column, "names": list(groups.names), "links": links}
+def _write_classes(classes: Classes, file: Writer, estimator: str) -> Record:
+    file.array("class_shares", classes.shares)
+    entries: Record = {"classes": write_names(classes.names) | {"named": classes.named}}
+    if estimator != "PairClassifier":
+        entries["confidence"] = classes.confidence
+    if sign := classes.sign:
+        entries["sign"] = {"lean": sign.lean, "variance": sign.variance, "labelled": sign.labelled}
+    return entries
 
 
-def read_groups(record: Record, file: Reader) -> GroupLinks:
-    names, own = strings(record, "names"), field(record, "links", list)
-    require(len(names) == len(own), "its groups disagree")
-    links = tuple(read_link(file, f"groups/{k}", each) for k, each in enumerate(own))
-    return GroupLinks(field(record, "column", str), names, links)
-
-
-def _write_quantiles(quantiles: Quantiles, file: Writer) -> None:
-    file.array("target/edges", quantiles.edges)
-    file.array("target/values", quantiles.values)
-
-
-def _read_quantiles(file: Reader) -> Quantiles:
-    values = read_rising(file, "target/values", None)
-    edges = read_rising(file, "target/edges", len(values) + 1)
-    require(values[0] < values[-1] and (edges[0], edges[-1]) == (0, 1), "its target is impossible")
-    return Quantiles(edges, values)
-
-
-def write_bounded(output: Direct | ByLevel, file: Writer) -> Record:
-    _write_quantiles(output.quantiles, file)
-    return {"bounds": {"low": b.low, "high": b.high} if (b := output.bounds) else {}}
-
-
-def read_bounded(kind: type[Direct | ByLevel], file: Reader) -> Direct | ByLevel:
-    bounds = None
-    if record := field(file.manifest, "bounds", dict):
-        bounds = Logistic(field(record, "low", float), field(record, "high", float))
-        require(bounds.low < bounds.high, "its bounds are out of order")
-    return kind(_read_quantiles(file), bounds)
-
-
-def write_ranks(output: ByRank, file: Writer) -> Record:
-    _write_quantiles(output.quantiles, file)
-    file.array("ranks/scores", output.scores)
-    file.array("ranks/levels", output.levels)
-    return {}
-
-
-def read_ranks(file: Reader) -> ByRank:
-    scores = read_rising(file, "ranks/scores", None)
-    return ByRank(_read_quantiles(file), scores, read_rising(file, "ranks/levels", len(scores)))
-
-
-def write_classes(output: Classes, file: Writer) -> Record:
-    file.array("class_shares", output.shares)
-    return {"classes": write_names(output.names) | {"named": output.named}}
-
-
-def read_classes(file: Reader) -> Classes:
+def _read_classes(file: Reader, estimator: str) -> Classes:
     record = field(file.manifest, "classes", dict)
-    names = _read_names(record)
-    return Classes(names, file.array("class_shares", names.shape), field(record, "named", bool))
-
-
-def write_two_classes(output: Classes, file: Writer) -> Record:
-    record = write_classes(output, file) | {"confidence": output.confidence}
-    if sign := output.sign:
-        record["sign"] = {"lean": sign.lean, "variance": sign.variance, "labelled": sign.labelled}
-    return record
-
-
-def read_two_classes(file: Reader) -> Classes:
-    output = replace(read_classes(file), confidence=field(file.manifest, "confidence", float))
-    require(len(output.names) == 2, "it does not have two classes")
-    require(output.confidence > 0, "its confidence is impossible")
-    return output
-
-
-def read_signed_classes(file: Reader) -> Classes:
-    record = field(file.manifest, "sign", dict)
-    lean, variance = (field(record, key, float) for key in ("lean", "variance"))
-    require(variance >= 0, "its sign is impossible")
-    return replace(
-        read_two_classes(file), sign=Sign(lean, variance, field(record, "labelled", bool))
-    )
-
-
-def write_names(names: Names) -> Record:
-    kind = names.dtype.kind
-    return {
-        "names": [_NAME_TYPES[kind](name) for name in names],
-        "dtype": {"U": "str", "O": "object"}.get(kind, names.dtype.name),
-    }
+    names, confidence = _read_names(record), 1.0
+    if estimator != "PairClassifier":
+        confidence = field(file.manifest, "confidence", float)
+        require(len(names) == 2, "it does not have two classes")
+        require(confidence > 0, "its confidence is impossible")
+    sign = _read_sign(field(file.manifest, "sign", dict)) if estimator == "CIPSClassifier" else None
+    shares = file.array("class_shares", names.shape)
+    return Classes(names, shares, field(record, "named", bool), confidence, sign)
 
 
 def _read_names(record: Record) -> Names:
@@ -143,85 +124,14 @@ def _read_names(record: Record) -> Names:
     return np.array(names, dtype=dtype)
 
 
-@dataclass(frozen=True)
-class Kind:
-    write: Callable[[Any, Writer], Record]
-    read: Callable[[Reader], Any]
-    summary: dict[str, type]
-    optional: tuple[str, ...] = ()
-    """Keys of the summary that some fits, or older formats, lack."""
+def _read_sign(record: Record) -> Sign:
+    lean, variance = field(record, "lean", float), field(record, "variance", float)
+    require(variance >= 0, "its sign is impossible")
+    return Sign(lean, variance, field(record, "labelled", bool))
 
 
-_COUNTS: dict[str, type] = {"n_items": int, "n_compared": int, "n_pairs": int}
-_OF_JUDGES: dict[str, type] = {"judges_weighed": bool, "n_turned_round": int, "tastes_differ": bool}
-_DEFAULT = _COUNTS | {
-    "parts": dict,
-    "rounds": int,
-    "converged": bool,
-    "held_out_accuracy": float,
-    "chance_accuracy": float,
-    "better_than_chance": bool,
-    "n_labels": int,
-    "n_groups": int,
-    "n_effective": float,
-}
-_LATER = ("n_labels", "n_groups", "n_effective", "checked", *_OF_JUDGES)
-VALIDITY = ("judge_validity", "judge_validity_lower", "judge_validity_upper")
-"""These may be null."""
-_OF_CLASSES: dict[str, type] = {
-    "held_out_balanced_accuracy": float,
-    "false_same_rate": float,
-    "false_different_rate": float,
-    "estimated_error": float,
-    "estimated_error_lower": float,
-    "estimated_error_upper": float,
-}
-_FIT: dict[str, type] = {"training_accuracy": float, "penalty": float, "converged": bool}
-_VALUES = _COUNTS | {"seen": str, "n_ties": int} | _FIT
-_ALIKE = _COUNTS | {"n_same": int} | _FIT
-
-KINDS = {
-    "PairRegressor": Kind(
-        write_link,
-        read_link,
-        _DEFAULT
-        | {
-            "n_ties": int,
-            "judge_noise": float,
-            "estimated_rmse": float,
-            "item_rmse": float,
-            "checked": bool,
-            "target_shift": float,
-        }
-        | dict.fromkeys(VALIDITY, float)
-        | _OF_JUDGES,
-        (*_LATER, "estimated_rmse", "item_rmse", "target_shift", *VALIDITY),
-    ),
-    "PairClassifier": Kind(
-        write_classes,
-        read_classes,
-        _DEFAULT | {"n_same": int} | _OF_CLASSES | {"checked": bool} | _OF_JUDGES,
-        (*_LATER, *(_OF_CLASSES.keys() - {"estimated_error"})),
-    ),
-    "RiskApproximationRegressor": Kind(
-        write_bounded,
-        partial(read_bounded, Direct),
-        _VALUES | dict.fromkeys(("balance", "winner_weight", "loser_weight", "err"), float),
-        ("training_accuracy",),
-    ),
-    "TargetTransformRegressor": Kind(
-        write_bounded,
-        partial(read_bounded, ByLevel),
-        _VALUES | {"balance": float},
-        ("training_accuracy",),
-    ),
-    "RankMatchRegressor": Kind(write_ranks, read_ranks, _VALUES),
-    "CIPSClassifier": Kind(
-        write_two_classes,
-        read_signed_classes,
-        _ALIKE | {"epochs": int},
-        ("converged", "epochs"),
-    ),
-    "SDClassifier": Kind(write_two_classes, read_two_classes, _ALIKE | {"risk": str}),
-    "SLLCClassifier": Kind(write_two_classes, read_two_classes, {"n_items": int} | _FIT),
-}
+def _read_quantiles(file: Reader) -> Quantiles:
+    values = file.rising("target/values")
+    edges = file.rising("target/edges", len(values) + 1)
+    require(values[0] < values[-1] and (edges[0], edges[-1]) == (0, 1), "its target is impossible")
+    return Quantiles(edges, values)

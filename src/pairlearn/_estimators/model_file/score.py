@@ -1,7 +1,4 @@
-"""How a fitted score is laid out in the model file. docs/files.md describes it.
-
-How the parts of a fitted model are laid out in the model file. docs/files.md describes it.
-"""
+"""How a model file holds the way from a row to its score: the encoder, and the score's terms."""
 
 from collections import Counter
 from itertools import pairwise
@@ -14,71 +11,91 @@ from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._data.encoders.encoder import Encoder, SparseColumns
 from pairlearn._data.encoders.kinds import ENCODERS
 from pairlearn._data.encoders.prompts import Relevance
-from pairlearn._data.tables.table import Table
 from pairlearn._estimators.model_file.archive import Reader, Writer
 from pairlearn._estimators.model_file.tree_text import checked_trees
-from pairlearn._judges.verdicts import VERDICTS
 from pairlearn._score.bases import Basis, Columns, FourierFeatures, PiecewiseLinear, Score
 from pairlearn._score.clusters import MOST_AXES, Clusters, Projection
 from pairlearn._score.network import MOST_LAYERS, Network
 from pairlearn._score.trees import Trees
 from pairlearn._utils import limits
-from pairlearn._utils.checks import Record, field, numbers, require, strings
-from pairlearn._utils.types import Floats
+from pairlearn._utils.checks import Record, field, require, strings
 
 _ENCODERS = {encoder.kind: encoder for encoder in ENCODERS}
+_KINDS = {
+    Columns: "linear",
+    FourierFeatures: "smooth",
+    Trees: "trees",
+    Network: "neural",
+    PiecewiseLinear: "bent",
+    Clusters: "clusters",
+}
+"""The stored word for each basis, which also names the folder of its arrays."""
+_SPARSE_KINDS = ("linear", "trees", "neural")
 
 
 def write_encoder(encoder: Encoder, file: Writer) -> Record:
-    return {
-        "names": list(encoder.names),
-        "named": encoder.named,
-        "id_column": encoder.id_column,
-        "features": [_write_feature(feature, file) for feature in encoder.features],
-    }
+    """Return the manifest's entry on how each column is read."""
+    features = []
+    for feature in encoder.features:
+        if isinstance(feature, SparseColumns):
+            file.array("sparse/scales", feature.scales)
+        features.append({"name": feature.name, "kind": feature.kind, **feature.state()})
+    names = {"names": list(encoder.names), "named": encoder.named, "id_column": encoder.id_column}
+    return names | {"features": features}
 
 
 def read_encoder(record: Record, file: Reader) -> Encoder:
+    """Read that entry."""
     names = strings(record, "names") if field(record, "names", list) else ()
-    features = tuple(_read_feature(each, file) for each in field(record, "features", list))
-    require(bool(features) == bool(names), "its columns disagree")
-    require({each.name for each in features} <= set(names), "its columns disagree")
-    replies = {each.reply for each in features if isinstance(each, Relevance)}
-    require(replies <= {each.name for each in features}, "its columns disagree")
-    if any(isinstance(each, SparseColumns) for each in features):
-        require([each.width for each in features] == [len(names)], "its columns disagree")
+    features = tuple(_read_feature(entry, file) for entry in field(record, "features", list))
+    used = {feature.name for feature in features}
+    replies = {feature.reply for feature in features if isinstance(feature, Relevance)}
+    require(bool(used) == bool(names) and replies <= used <= set(names), "its columns disagree")
+    if any(isinstance(feature, SparseColumns) for feature in features):
+        require([feature.width for feature in features] == [len(names)], "its columns disagree")
     id_column = None if record.get("id_column") is None else field(record, "id_column", str)
-    return Encoder(features, names, field(record, "named", bool), id_column)
+    encoder = Encoder(features, names, field(record, "named", bool), id_column)
+    too_wide = f"it has more than {limits.MODEL_WIDTH:,} features"
+    require(encoder.width <= limits.MODEL_WIDTH, too_wide)
+    return encoder
 
 
-def read_rising(file: Reader, name: str, length: int | None) -> Floats:
-    values = file.array(name, (length,))
-    require((np.diff(values) >= 0).all(), f"the array {name} is out of order")
-    return values
+def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
+    """Write each term to a folder, and return the folders' names.
+
+    A second term of one kind, which labels can add, has a number: "trees-2".
+    """
+    file.array("intercept", score.intercept)
+    folders, n_seen = [], Counter[str]()
+    for basis, weights in score.terms.items():
+        kind = _KINDS[type(basis)]
+        n_seen[kind] += 1
+        folder = kind if n_seen[kind] == 1 else f"{kind}-{n_seen[kind]}"
+        _write_basis(basis, file, folder, encoder.width)
+        file.array(f"{folder}/weights", weights)
+        folders.append(folder)
+    return folders
 
 
-def read_judges(record: Record) -> Table:
-    names, verdicts = strings(record, "judge"), field(record, "verdict", list)
-    require(len(verdicts) == len(names) and set(verdicts) <= set(VERDICTS), "its judges are wrong")
-    keys = ("answers", "reliability", "bias", "agreement")
-    columns = {
-        key: numbers(record, key, len(names), gaps=key in ("reliability", "bias")) for key in keys
-    }
-    return Table(judge=np.array(names, object), verdict=np.array(verdicts, object), **columns)
-
-
-def read_effects(record: Record) -> Table:
-    terms = strings(record, "term")
-    columns = {
-        key: numbers(record, key, len(terms)) for key in ("estimate", "se", "lower", "upper")
-    }
-    return Table(term=np.array(terms, object), **columns)
-
-
-def _write_feature(feature: ColumnEncoder, file: Writer) -> Record:
-    if isinstance(feature, SparseColumns):
-        file.array("sparse/scales", feature.scales)
-    return {"name": feature.name, "kind": feature.kind, **feature.state()}
+def read_score(
+    folders: list[Any], file: Reader, encoder: Encoder, n_outputs: int, varying_spread: bool
+) -> Score:
+    """Read the terms. A varying spread is one more output, which has no trees of its own."""
+    wrong = "its list of terms is wrong"
+    require(bool(folders) == bool(encoder.features) and len(set(folders)) == len(folders), wrong)
+    width, columns, terms = n_outputs + varying_spread, Columns.of(encoder.features), {}
+    for folder in folders:
+        kind = folder.removesuffix("-2")
+        require(kind in (_SPARSE_KINDS if encoder.is_sparse else _KINDS.values()), wrong)
+        basis: Basis
+        if kind == "trees":
+            text = checked_trees(file.text(f"{folder}/lightgbm"), encoder.width, n_outputs)
+            basis = Trees(text, n_outputs)
+        else:
+            basis = _read_basis(kind, file, folder, columns)
+        require(basis not in terms, wrong)
+        terms[basis] = file.array(f"{folder}/weights", (basis.width, width))
+    return Score(file.array("intercept", (width,)), terms)
 
 
 def _read_feature(record: Record, file: Reader) -> ColumnEncoder:
@@ -89,107 +106,56 @@ def _read_feature(record: Record, file: Reader) -> ColumnEncoder:
     return _ENCODERS[kind].from_state(name, record)
 
 
-_KINDS = {
-    Columns: "linear",
-    FourierFeatures: "smooth",
-    Trees: "trees",
-    Network: "neural",
-    PiecewiseLinear: "bent",
-    Clusters: "clusters",
-}
-_DENSE_ONLY = {"smooth", "bent", "clusters"}
+def _write_basis(basis: Basis, file: Writer, folder: str, n_features: int) -> None:
+    if isinstance(basis, FourierFeatures):
+        file.arrays(folder, frequencies=basis.frequencies, phases=basis.phases)
+    elif isinstance(basis, Trees):
+        file.text(f"{folder}/lightgbm", checked_trees(basis.text, n_features, basis.width))
+    elif isinstance(basis, PiecewiseLinear):
+        file.arrays(folder, knots=basis.knots, values=basis.values)
+    elif isinstance(basis, Network):
+        widths = np.array([len(biases) for _, biases in basis.layers], np.int64)
+        file.arrays(folder, inputs=basis.inputs.astype(np.int64), widths=widths)
+        for k, (weights, biases) in enumerate(basis.layers):
+            file.arrays(f"{folder}/{k}", weights=weights, biases=biases)
+    elif isinstance(basis, Clusters):
+        file.arrays(folder, axes=basis.projection.axes, offsets=basis.projection.offsets)
+        file.arrays(folder, densities=basis.weights, sizes=basis.sizes.astype(np.int64))
 
 
-def write_score(score: Score, file: Writer, encoder: Encoder) -> list[str]:
-    """A second term of one kind, which labels can add, has a number: "trees-2"."""
-    file.array("intercept", score.intercept)
-    names, seen = [], Counter[str]()
-    for basis, weights in score.terms.items():
-        seen[kind := _KINDS[type(basis)]] += 1
-        names.append(name := kind if seen[kind] == 1 else f"{kind}-{seen[kind]}")
-        if isinstance(basis, FourierFeatures):
-            file.array(f"{name}/frequencies", basis.frequencies)
-            file.array(f"{name}/phases", basis.phases)
-        elif isinstance(basis, Trees):
-            file.text(f"{name}/lightgbm", checked_trees(basis.text, encoder.width, basis.width))
-        elif isinstance(basis, Network):
-            _write_network(basis, file, name)
-        elif isinstance(basis, PiecewiseLinear):
-            file.array(f"{name}/knots", basis.knots)
-            file.array(f"{name}/values", basis.values)
-        elif isinstance(basis, Clusters):
-            _write_clusters(basis, file, name)
-        file.array(f"{name}/weights", weights)
-    return names
+def _read_basis(kind: str, file: Reader, folder: str, columns: Columns) -> Basis:
+    """Read a basis that is a function of the linear model's columns."""
+    if kind == "smooth":
+        frequencies = file.array(f"{folder}/frequencies", (columns.width, None), np.float32)
+        phases = file.array(f"{folder}/phases", frequencies.shape[1:], np.float32)
+        return FourierFeatures(columns, frequencies, phases)
+    if kind == "bent":
+        knots = file.rising(f"{folder}/knots")
+        return PiecewiseLinear(columns, knots, file.rising(f"{folder}/values", len(knots)))
+    if kind == "neural":
+        return _read_network(file, folder, columns)
+    if kind == "clusters":
+        return _read_clusters(file, folder, columns)
+    return columns
 
 
-def read_score(
-    names: list[Any], file: Reader, encoder: Encoder, n_outputs: int, with_spread: bool
-) -> Score:
-    require(
-        bool(names) == bool(encoder.features) and len(set(names)) == len(names),
-        "its list of terms is wrong",
-    )
-    kinds = [name.removesuffix("-2") for name in names]
-    possible = set(_KINDS.values()) - (_DENSE_ONLY if encoder.is_sparse else set())
-    require(set(kinds) <= possible, "its list of terms is wrong")
-    require(
-        encoder.width <= limits.MODEL_WIDTH, f"it has more than {limits.MODEL_WIDTH:,} features"
-    )
-    columns = Columns.of(encoder.features)
-    terms = {}
-    for name, kind in zip(names, kinds, strict=True):
-        basis: Basis = columns
-        if kind == "smooth":
-            frequencies = file.array(f"{name}/frequencies", (columns.width, None), np.float32)
-            phases = file.array(f"{name}/phases", frequencies.shape[1:], np.float32)
-            basis = FourierFeatures(columns, frequencies, phases)
-        elif kind == "trees":
-            text = checked_trees(file.text(f"{name}/lightgbm"), encoder.width, n_outputs)
-            basis = Trees(text, n_outputs)
-        elif kind == "neural":
-            basis = _read_network(file, columns, name)
-        elif kind == "bent":
-            knots = read_rising(file, f"{name}/knots", None)
-            basis = PiecewiseLinear(columns, knots, read_rising(file, f"{name}/values", len(knots)))
-        elif kind == "clusters":
-            basis = _read_clusters(file, columns, name)
-        require(basis not in terms, "its list of terms is wrong")
-        terms[basis] = file.array(f"{name}/weights", (basis.width, n_outputs + with_spread))
-    return Score(file.array("intercept", (n_outputs + with_spread,)), terms)
-
-
-def _write_clusters(clusters: Clusters, file: Writer, name: str) -> None:
-    file.array(f"{name}/axes", clusters.projection.axes)
-    file.array(f"{name}/offsets", clusters.projection.offsets)
-    file.array(f"{name}/densities", clusters.weights)
-    file.array(f"{name}/sizes", clusters.sizes.astype(np.int64))
-
-
-def _read_clusters(file: Reader, columns: Columns, name: str) -> Clusters:
-    axes = file.array(f"{name}/axes", (columns.width, None))
-    n_axes, sizes = axes.shape[1], file.array(f"{name}/sizes", (None,), np.int64)
-    projection = Projection(columns, axes, file.array(f"{name}/offsets", (n_axes,)))
-    weights = file.array(f"{name}/densities", (comb(n_axes + 2, 2), None), np.float32)
-    sound = n_axes <= MOST_AXES and sizes.min() > 0 and sum(sizes.tolist()) == weights.shape[1]
-    require(sound, "its clusters are impossible")
-    return Clusters(projection, weights, sizes)
-
-
-def _write_network(network: Network, file: Writer, name: str) -> None:
-    file.array(f"{name}/inputs", network.inputs.astype(np.int64))
-    file.array(f"{name}/widths", np.array([len(biases) for _, biases in network.layers], np.int64))
-    for k, (weights, biases) in enumerate(network.layers):
-        file.array(f"{name}/{k}/weights", weights)
-        file.array(f"{name}/{k}/biases", biases)
-
-
-def _read_network(file: Reader, columns: Columns, name: str) -> Network:
-    inputs, widths = (file.array(f"{name}/{x}", (None,), np.int64) for x in ("inputs", "widths"))
+def _read_network(file: Reader, folder: str, columns: Columns) -> Network:
+    inputs = file.array(f"{folder}/inputs", (None,), np.int64)
+    widths = file.array(f"{folder}/widths", (None,), np.int64)
     sound = 0 <= inputs.min() <= inputs.max() < columns.width and len(inputs) <= columns.width
     require(sound and len(widths) <= MOST_LAYERS, "its network is impossible")
     layers = []
     for k, shape in enumerate(pairwise([len(inputs), *widths.tolist()])):
-        weights = file.array(f"{name}/{k}/weights", shape, np.float32)
-        layers.append((weights, file.array(f"{name}/{k}/biases", shape[1:], np.float32)))
+        weights = file.array(f"{folder}/{k}/weights", shape, np.float32)
+        layers.append((weights, file.array(f"{folder}/{k}/biases", shape[1:], np.float32)))
     return Network(columns, inputs, tuple(layers))
+
+
+def _read_clusters(file: Reader, folder: str, columns: Columns) -> Clusters:
+    axes = file.array(f"{folder}/axes", (columns.width, None))
+    n_axes, sizes = axes.shape[1], file.array(f"{folder}/sizes", (None,), np.int64)
+    projection = Projection(columns, axes, file.array(f"{folder}/offsets", (n_axes,)))
+    weights = file.array(f"{folder}/densities", (comb(n_axes + 2, 2), None), np.float32)
+    sound = n_axes <= MOST_AXES and sizes.min() > 0 and sum(sizes.tolist()) == weights.shape[1]
+    require(sound, "its clusters are impossible")
+    return Clusters(projection, weights, sizes)

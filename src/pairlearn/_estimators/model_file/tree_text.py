@@ -16,8 +16,9 @@ _LAST_DECISION = 11
 
 
 def checked_trees(text: str, n_features: int, n_outputs: int) -> str:
-    body, found, _ = text.partition("\nend of trees")
-    require(found, "its trees are cut short")
+    """Return the trees' text, written anew from its numbers once they are found sound."""
+    body, ending, _ = text.partition("\nend of trees")
+    require(ending, "its trees are cut short")
     head, *trees = (_entries(block) for block in re.split(r"\nTree=\d+(?=\n)", body))
     shape = head.get("max_feature_idx"), head.get("num_tree_per_iteration")
     fits = shape == (str(n_features - 1), str(n_outputs)) and len(trees) % n_outputs == 0
@@ -42,7 +43,7 @@ def _tree(entries: dict[str, str], n_features: int) -> str:
 
     def numbers(key: str, length: int, low: float, high: float, kind: type = int) -> list[float]:
         require(key in entries, f"a tree has no {key}")
-        values = [kind(each) for each in entries[key].split()]
+        values = [kind(word) for word in entries[key].split()]
         sound = len(values) == length and all(low <= value <= high for value in values)
         require(sound, f"a tree's {key} is impossible")
         lines.append(f"{key}={' '.join(map(repr, values))}")
