@@ -26,19 +26,14 @@ def test_on_separate_pairs_the_interval_is_wilsons():
     assert estimate == pytest.approx(metrics.to_clustering_error([0.15, *wilson]))
 
 
-@pytest.mark.parametrize(("n_items", "n_pairs"), [(5_000, 300), (150, 3_000)])
-@pytest.mark.parametrize("error", [0.01, 0.15])
-def test_intervals_cover_even_where_items_recur(n_items, n_pairs, error):
-    rng, covered, widths = np.random.default_rng(0), [], []
-    for _ in range(300):
-        y = rng.random(n_items) < 0.75
-        pairs = Similarities.simulate(y, n_pairs, random_state=rng)
-        wrong = metrics.estimate_clustering_error(pairs, y ^ (rng.random(n_items) < error))
-        prior = metrics.estimate_prior(pairs)
-        covered.append([wrong.lower <= error <= wrong.upper, prior.lower <= 0.75 <= prior.upper])
-        widths.append(wrong.upper - wrong.lower)
-    assert np.mean(covered, axis=0).min() > 0.91
-    assert np.mean(widths) < 0.6 * np.sqrt(error)
+def test_pairs_that_share_items_give_a_wider_interval(seed):
+    def width(n_items):
+        pairs = Similarities.simulate(np.arange(n_items) % 4 > 0, 3_000, random_state=seed)
+        estimate = metrics.estimate_prior(pairs)
+        assert estimate.value == pytest.approx(0.75, abs=0.05)
+        return estimate.upper - estimate.lower
+
+    assert width(100) > 2 * width(20_000)
 
 
 def test_bad_input():

@@ -17,7 +17,7 @@ def test_folds_partition_the_items_evenly(n, n_pairs, k, seed):
         assert 0 < len(test) <= n / k + max(n / (2 * k), 2)
 
 
-def test_small_groups_lose_no_pair_and_are_shared_out():
+def test_small_components_lose_no_pair_and_are_shared_out():
     order = np.random.default_rng(0).permutation(1_000)
     a, b, c = order[:300].reshape(3, 100)
     pairs = Comparisons([*a, *b], [*b, *c], n_items=1_000)
@@ -25,7 +25,7 @@ def test_small_groups_lose_no_pair_and_are_shared_out():
         assert (pairs[train].n_pairs, pairs[test].n_pairs, len(test)) == (160, 40, 200)
 
 
-def test_one_large_group_is_split_the_same_way_each_time():
+def test_one_large_component_is_split_the_same_way_each_time():
     pairs = Comparisons.simulate(np.arange(100), 1_000, random_state=0)
     once, again = ([test.tolist() for _, test in PairKFold().split(None, pairs)] for _ in range(2))
     assert once == again

@@ -20,15 +20,17 @@ SLOPES = np.array([1.0, -0.6, 0.3])
 Y = X @ SLOPES + 8 * RNG.standard_normal(N)
 CUT = np.quantile(Y, 0.3)
 PRIOR = 0.7
+DEFAULT = {"model": "linear", "n_folds": 2}
+"""benchmarks/claims runs these tests again with the whole blend."""
 
 VALUES = {
-    "regressor": lambda: pairlearn.PairRegressor(Y, n_folds=3, random_state=0),
+    "regressor": lambda: pairlearn.PairRegressor(Y, **DEFAULT, random_state=0),
     "ra": lambda: pairlearn.RiskApproximationRegressor(Y, random_state=0),
     "tt": lambda: pairlearn.TargetTransformRegressor(Y, random_state=0),
     "rank": lambda: pairlearn.RankMatchRegressor(Y, random_state=0),
 }
 CLASSES = {
-    "classifier": lambda: pairlearn.PairClassifier(n_folds=3, random_state=0),
+    "classifier": lambda: pairlearn.PairClassifier(**DEFAULT, random_state=0),
     "cips": lambda: pairlearn.CIPSClassifier(random_state=0),
     "sd": lambda: pairlearn.SDClassifier(prior=PRIOR, random_state=0),
 }
@@ -43,33 +45,33 @@ def answers(name, y=Y, n_pairs=1_200):
 
 def scores(name, X, pairs, new):
     model = (VALUES | CLASSES)[name]().fit(X, pairs)
-    found = model.predict(new) if name in VALUES else model.predict_proba(new)[:, 1]
-    assert np.isfinite(found).all()
-    return found
+    predicted = model.predict(new) if name in VALUES else model.predict_proba(new)[:, 1]
+    assert np.isfinite(predicted).all()
+    return predicted
 
 
 def plain(name):
-    return _plain(name, boosting._MOST_ROUNDS)
+    return _plain(name, boosting._MOST_ROUNDS, DEFAULT["model"])
 
 
 @cache
-def _plain(name, most_rounds):
+def _plain(name, most_rounds, model):
     """Tests with few rounds and with all of them must not share a result."""
     return scores(name, X, answers(name), NEW)
 
 
-def assert_as_plain(name, found):
+def assert_as_plain(name, predicted):
     """Matching ranks to quantiles moves in steps, so a few rows may differ by more."""
-    assert np.abs(found - plain(name)).mean() < 0.005 * plain(name).std()
+    assert np.abs(predicted - plain(name)).mean() < 0.005 * plain(name).std()
 
 
-def assert_learnt(name, found, least=0.93):
+def assert_learnt(name, predicted, least=0.93):
     truth = NEW @ SLOPES
     if name in VALUES:
-        assert stats.spearmanr(found, truth).statistic > least
-        assert np.abs(found).max() < 3 * np.abs(Y).max()
+        assert stats.spearmanr(predicted, truth).statistic > least
+        assert np.abs(predicted).max() < 3 * np.abs(Y).max()
     else:
-        assert abs(2 * roc_auc_score(truth > CUT, found) - 1) > least
+        assert abs(2 * roc_auc_score(truth > CUT, predicted) - 1) > least
 
 
 def read_only(array):
@@ -99,9 +101,9 @@ SAME_TABLE = {
 @pytest.mark.parametrize("change", SAME_TABLE)
 @pytest.mark.usefixtures("few_rounds")
 def test_the_same_table_in_another_guise_gives_the_same_model(name, change):
-    found = scores(name, SAME_TABLE[change](X), answers(name), SAME_TABLE[change](NEW))
-    assert_as_plain(name, found)
-    assert_learnt(name, found)
+    predicted = scores(name, SAME_TABLE[change](X), answers(name), SAME_TABLE[change](NEW))
+    assert_as_plain(name, predicted)
+    assert_learnt(name, predicted)
 
 
 @every_estimator
@@ -112,8 +114,8 @@ def test_a_category_with_a_level_for_each_row_is_left_out(name):
         )
 
     with pytest.warns(PairlearnWarning, match="'who': no value occurs twice"):
-        found = scores(name, named(X), answers(name), named(NEW))
-    assert_as_plain(name, found)
+        predicted = scores(name, named(X), answers(name), named(NEW))
+    assert_as_plain(name, predicted)
 
 
 @every_estimator
@@ -151,9 +153,9 @@ def test_a_pair_answered_both_ways_is_a_split_vote(name):
         pairs.first, pairs.second, np.where(split, 0.5, answer), n_items=N, weight=1 + split
     )
     with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
-        found, expected = (scores(name, X, each, NEW) for each in (both, halves))
-    np.testing.assert_allclose(found, expected, atol=0.1 * expected.std())
-    assert_learnt(name, found)
+        predicted, expected = (scores(name, X, each, NEW) for each in (both, halves))
+    np.testing.assert_allclose(predicted, expected, atol=0.1 * expected.std())
+    assert_learnt(name, predicted)
 
 
 @every_estimator
@@ -170,8 +172,8 @@ def test_answers_in_small_read_only_arrays(name):
 @pytest.mark.parametrize("name", VALUES)
 def test_the_unit_of_the_target(name, scale, offset):
     model = VALUES[name]().set_params(target=Y * scale + offset).fit(X, answers(name))
-    found = (model.predict(NEW) - offset) / scale
-    assert_as_plain(name, found)
+    predicted = (model.predict(NEW) - offset) / scale
+    assert_as_plain(name, predicted)
 
 
 @every_estimator
@@ -180,5 +182,5 @@ def test_a_lone_word_among_few_numbers_is_an_empty_cell(name):
     empty = pd.DataFrame(X, columns=list("abc")).assign(rooms=rooms.mask(rooms.index == 3))
     worded = empty.assign(rooms=rooms.astype(str).mask(rooms.index == 3, "unsure"))
     with pytest.warns(PairlearnWarning, match="position 3, column 'rooms': 'unsure'"):
-        found = scores(name, worded, answers(name), worded)
-    np.testing.assert_allclose(found, scores(name, empty, answers(name), empty))
+        predicted = scores(name, worded, answers(name), worded)
+    np.testing.assert_allclose(predicted, scores(name, empty, answers(name), empty))

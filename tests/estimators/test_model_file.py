@@ -34,7 +34,7 @@ def rewrite(path, change):
 @pytest.fixture(scope="module")
 def boosted(people):
     X, y = people
-    return PairRegressor(model="trees", random_state=0).fit(
+    return PairRegressor(model="trees", n_folds=2, random_state=0).fit(
         X, Comparisons.simulate(y, 800, random_state=0)
     )
 
@@ -105,6 +105,12 @@ def test_a_newer_format_asks_for_an_upgrade(path):
         load(path)
 
 
+def test_a_format_from_before_the_releases_asks_for_a_new_fit(path):
+    rewrite(path, lambda manifest, _: manifest.update(format_version=4))
+    with pytest.raises(InputError, match=r"format version 4.*Fit the model again"):
+        load(path)
+
+
 def test_a_cut_foreign_or_absent_file_is_refused(path):
     whole = path.read_bytes()
     for content in (b"", b"id,x\n", pickle.dumps(1), whole[: len(whole) // 2], whole[:-1]):
@@ -145,6 +151,7 @@ def infinite_intercept(manifest, files):
     [
         (lambda m, f: f.pop("link/means.npy"), "link/means.npy is missing"),
         (lambda m, f: f.update({"trees/lightgbm.txt": b"tree\n"}), "has been changed"),
+        (lambda m, f: m.pop("diagnostics"), "'diagnostics' is missing"),
         (lambda m, f: m.pop("columns"), "'columns' is missing"),
         (lambda m, f: m.update(estimator="os.system"), "no estimator"),
         (lambda m, f: m["columns"]["features"].pop(), "wrong shape"),
@@ -164,7 +171,7 @@ def test_an_edited_file_is_refused(path, change, message):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("ra_poisson", lambda m, f: m["bounds"].update(low=1e12), "out of order"),
+        ("ra", lambda m, f: m["bounds"].update(low=1e12), "out of order"),
         ("ra", lambda m, f: m["summary"].pop("err"), "'err' is missing"),
         ("tt", replace_array("target/values.npy", -np.arange(9.0)), "out of order"),
         ("rank", replace_array("ranks/levels.npy", np.zeros(3)), "wrong shape"),
@@ -174,7 +181,7 @@ def test_an_edited_file_is_refused(path, change, message):
 )
 def test_an_edited_file_of_a_papers_method_is_refused(name, change, message, tmp_path):
     path = Path(
-        shutil.copy(Path(__file__).parents[1] / "released" / "format2" / f"{name}.model", tmp_path)
+        shutil.copy(Path(__file__).parents[1] / "released" / "ed34fe9" / f"{name}.model", tmp_path)
     )
     test_an_edited_file_is_refused(path, change, message)
 

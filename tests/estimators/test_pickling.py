@@ -11,6 +11,7 @@ from pairlearn._estimators.model_file import archive
 from tests.released.test_pickles import HERE
 
 
+@pytest.mark.slow
 def test_an_old_pickle_opens_before_anything_is_imported():
     script = (
         "import pickle, sys\n"
@@ -24,6 +25,11 @@ class Mine(PairRegressor):
     def __init__(self, note="mine"):
         super().__init__(model="linear", random_state=np.random.default_rng(0))
         self.note = note
+
+
+def test_a_parameter_that_is_newer_than_a_pickle_gets_its_default():
+    old = pickle.loads((HERE / "ed34fe9" / "unfitted.pickle").read_bytes())
+    assert old.get_params() == PairRegressor(old.target, model="linear").get_params()
 
 
 def test_a_pickle_keeps_what_a_model_file_loses(people):

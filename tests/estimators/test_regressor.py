@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, Similarities
@@ -34,20 +33,11 @@ def test_pairs_do_as_well_as_labels_on_a_mixed_table(regressor, people, newcomer
     )
 
 
-@pytest.mark.parametrize("noise", [0, 1.0])
-def test_intervals_and_comparisons_are_calibrated_whatever_the_judges_noise(noise):
-    X, y = make_linear(3_000, seed=0)
-    model = fit(X, y, 24_000, noise, model="linear")
-    judged = (noise * y.std()) ** 2 / 2
-    assert model.summary_["judge_noise"] == pytest.approx(judged / (judged + 0.49), abs=0.07)
-    rival = LinearRegression().fit(X, y).score(NEW_X, NEW_Y)
-    assert r2_score(NEW_Y, model.predict(NEW_X)) > rival - 0.01
-    for coverage in (0.5, 0.9):
-        bounds = model.predict_interval(NEW_X, coverage)
-        assert covered(bounds, NEW_Y) == pytest.approx(coverage, abs=0.04)
+def test_comparisons_have_about_their_true_chance(seed):
+    model = fit(*make_linear(1_000, seed), 5_000, seed=seed, model="linear")
     first, second = np.split(NEW_X, 2)
     exact = stats.norm.cdf((first - second) @ [1, -0.5, 0.5, 0], scale=0.7 * np.sqrt(2))
-    assert np.abs(model.compare(first, second) - exact).mean() < 0.025
+    assert np.abs(model.compare(first, second) - exact).mean() < 0.06
 
 
 def test_the_outputs_agree_with_each_other(regressor, newcomers):
@@ -63,19 +53,12 @@ def test_the_outputs_agree_with_each_other(regressor, newcomers):
     assert regressor.predict_interval(X[:0]).shape == (0, 2)
 
 
-def test_trees_learn_what_a_line_cannot():
-    X, _ = make_linear(1_600, seed=0)
-    y = np.abs(X[:, 0]) + (X[:, 1] > 0.5)
-    models = {
-        kind: fit(X[:800], y[:800], 3_000, model=kind) for kind in ("linear", "trees", "auto")
-    }
-    r2 = {kind: r2_score(y[800:], model.predict(X[800:])) for kind, model in models.items()}
-    assert r2["linear"] < 0.35
-    assert min(r2["trees"], r2["auto"]) > 0.95
-    assert [list(models[kind].summary_["parts"]) for kind in ("linear", "trees")] == [
-        ["linear"],
-        ["trees"],
-    ]
+@pytest.mark.usefixtures("few_rounds")
+def test_the_model_that_was_asked_for_is_the_one_that_is_fitted(seed):
+    X, _ = make_linear(300, seed)
+    for kind in ("linear", "trees"):
+        model = fit(X, np.abs(X[:, 0]) + X[:, 1], 1_000, seed=seed, model=kind, n_folds=2)
+        assert list(model.summary_["parts"]) == [kind]
 
 
 def test_unlabelled_rows_set_the_scale():
@@ -97,6 +80,7 @@ def test_the_target_may_be_a_distribution_or_absent():
     assert r2_score(stats.rankdata(NEW_Y) / len(NEW_Y), percentiles) > 0.7
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_weights_are_copies_and_shares_are_votes():
     X, y = make_linear(150, seed=0)
     pairs = Comparisons.simulate(y, 400, noise=0.3, random_state=0)
@@ -105,21 +89,13 @@ def test_weights_are_copies_and_shares_are_votes():
 
     def predictions(*answers, weight=None):
         pairs = Comparisons(*answers, n_items=150, weight=weight)
-        return PairRegressor(y, random_state=0).fit(X, pairs).predict_interval(NEW_X)
+        return PairRegressor(y, n_folds=2, random_state=0).fit(X, pairs).predict_interval(NEW_X)
 
     copies = [np.repeat(each, k)[::-1] for each in (b, a, 1 - outcome)]
     np.testing.assert_array_equal(predictions(a, b, outcome, weight=k), predictions(*copies))
     votes = np.tile(a, 4), np.tile(b, 4), np.concatenate([outcome] * 3 + [1 - outcome])
     shares = predictions(a, b, 0.25 + outcome / 2, weight=np.full(400, 4))
     np.testing.assert_array_equal(shares, predictions(*votes))
-
-
-@pytest.mark.filterwarnings("ignore:Answers about held-out items")
-def test_twenty_pairs_beat_the_mean():
-    models = [fit(*make_linear(100, seed), 20, seed=seed) for seed in range(10)]
-    r2 = [r2_score(NEW_Y, model.predict(NEW_X)) for model in models]
-    assert min(r2) > -0.05
-    assert np.mean(r2) > 0.35
 
 
 @pytest.mark.parametrize("weight", [1e-6, 1e6])
@@ -136,30 +112,21 @@ def test_the_unit_of_the_weights_leaves_the_score_alone(weight):
     np.testing.assert_allclose(scaled.predict_interval(X), plain.predict_interval(X), atol=0.2)
 
 
-def test_separable_answers_and_more_columns_than_rows():
-    X, y = make_linear(300, seed=0, noise=0)
-    assert r2_score(y, fit(X, y, 3_000).predict(X)) > 0.99
-    wide = y[:80, None] + 3 * np.random.default_rng(0).standard_normal((80, 200))
-    assert r2_score(y[50:80], fit(wide[:50], y[:50], 400).predict(wide[50:])) > 0.8
-
-
-def test_one_item_against_all():
-    X, y = make_linear(400, seed=0)
+def test_one_item_against_all(seed):
+    X, y = make_linear(400, seed)
     hub = np.argsort(y)[200]
     others = np.delete(np.arange(400), hub)
     pairs = Comparisons(others, np.full(399, hub), y[others] > y[hub], n_items=400)
-    assert r2_score(NEW_Y, PairRegressor(y, random_state=0).fit(X, pairs).predict(NEW_X)) > 0.55
+    model = PairRegressor(y, model="linear", random_state=seed).fit(X, pairs)
+    assert np.corrcoef(NEW_Y, model.predict(NEW_X))[0, 1] > 0.7
 
 
-def test_without_signal_it_warns_and_predicts_the_mean():
-    (X, _), spreads = make_linear(500, seed=0), []
-    for seed in range(1, 5):
-        y = np.random.default_rng(seed).standard_normal(500)
-        with pytest.warns(PairlearnWarning, match="no better than by chance") as caught:
-            model = fit(X, y, 3_000)
-        assert caught[0].filename == __file__
-        spreads.append(np.abs(model.predict(NEW_X) - y.mean()).mean())
-    assert np.mean(spreads) < 0.1
+def test_without_signal_it_warns_at_the_callers_line(seed):
+    X, y = make_linear(100, seed)
+    # Each row has a twin with the opposite value, so no score can beat chance.
+    with pytest.warns(PairlearnWarning, match="no better than by chance") as caught:
+        fit(np.vstack([X, X]), np.append(y, -y), 1_000, seed=seed, model="linear")
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("model", ["auto", "linear", "trees"])

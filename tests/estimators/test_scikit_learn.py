@@ -36,6 +36,7 @@ from tests.synthetic import make_linear
 
 pytestmark = pytest.mark.usefixtures("few_rounds")
 
+CHEAP = {"model": "linear", "n_folds": 0, "penalty": 0.1}
 # SD is left out: the checks' classes are even, where it is undefined.
 FROM_PAIRS = (
     PairRegressor,
@@ -94,12 +95,13 @@ def departures(estimator):
     return reasons
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @parametrize_with_checks(
     [
-        *(from_labels(kind)(random_state=0, n_folds=2, penalty=0.1) for kind in FROM_PAIRS[:2]),
-        *(from_labels(kind)(random_state=0) for kind in FROM_PAIRS[2:]),
-        SLLCClassifier(random_state=0),
+        *(from_labels(kind)(random_state=0, **CHEAP) for kind in FROM_PAIRS[:2]),
+        *(from_labels(kind)(random_state=0, penalty=0.01) for kind in FROM_PAIRS[2:]),
+        SLLCClassifier(random_state=0, penalty=0.01),
     ],
     expected_failed_checks=departures,
 )
@@ -112,12 +114,12 @@ def task(request):
     X, y = make_linear(300, seed=0, noise=0.1)
     if request.param == "regressor":
         return (
-            PairRegressor(y, n_folds=3, random_state=0),
+            PairRegressor(y, n_folds=2, random_state=0),
             X,
             Comparisons.simulate(y, 1_500, random_state=0),
         )
     return (
-        PairClassifier(n_folds=3, random_state=0),
+        PairClassifier(n_folds=2, random_state=0),
         X,
         Similarities.simulate(y > 0.4, 1_500, random_state=0),
     )
@@ -126,7 +128,7 @@ def task(request):
 @pytest.mark.parametrize("cv", [3, PairKFold(3)])
 def test_cross_validation_splits_by_item(task, cv):
     model, X, pairs = task
-    model.set_params(model="linear")
+    model.set_params(**CHEAP)
     scores = cross_val_score(model, X, pairs, cv=cv, error_score="raise")
     splits = cv.split(X, pairs) if cv != 3 else [(np.arange(100, 300), np.arange(100))]
     train, test = next(iter(splits))
@@ -137,8 +139,8 @@ def test_cross_validation_splits_by_item(task, cv):
 def test_a_search_over_a_pipeline(task):
     model, X, pairs = task
     X, X_test, pairs, test_pairs = train_test_split(X, pairs, random_state=0)
-    pipeline = make_pipeline(StandardScaler(), model)
-    grid = {f"{pipeline.steps[-1][0]}__model": ["linear", "trees"]}
+    pipeline = make_pipeline(StandardScaler(), model.set_params(**CHEAP))
+    grid = {f"{pipeline.steps[-1][0]}__penalty": [0.1, 1.0]}
     search = GridSearchCV(pipeline, grid, cv=PairKFold(2), error_score="raise").fit(X, pairs)
     assert search.score(X_test, test_pairs) > 0.75
 
@@ -172,7 +174,7 @@ def test_a_dict_of_labels_follows_its_rows_into_the_folds():
     X, y = make_linear(120, seed=0)
     pairs, model = (
         Comparisons.simulate(y, 1_500, random_state=0),
-        PairRegressor(y, model="linear", random_state=0),
+        PairRegressor(y, random_state=0, **CHEAP),
     )
     by_row = {row: y[row] for row in range(0, 50, 2)}
     array = np.array([by_row.get(row, np.nan) for row in range(120)])
@@ -202,8 +204,8 @@ def test_a_pipeline_scores_with_metadata_routing_and_weights():
     alike = Similarities.simulate(y > 0, 1_500, random_state=0)
     with config_context(enable_metadata_routing=True):
         for model, answers in (
-            (PairRegressor(model="linear"), pairs),
-            (PairClassifier(model="linear"), alike),
+            (PairRegressor(**CHEAP), pairs),
+            (PairClassifier(**CHEAP), alike),
         ):
             pipeline = make_pipeline(FunctionTransformer(), model).fit(X, answers)
             assert pipeline.score(X, answers) == model.score(X, answers)

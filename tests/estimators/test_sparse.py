@@ -14,7 +14,7 @@ from pairlearn._score.bases import Columns
 from pairlearn._score.design import Design
 from tests.synthetic import make_linear
 
-WIDTH = 100_000
+WIDTH = 20_000
 
 
 def texts(n, seed):
@@ -22,7 +22,7 @@ def texts(n, seed):
     rng = np.random.default_rng(seed)
     y = rng.standard_normal(n)
     telling = 2 * rng.integers(50, size=(n, 20)) + (rng.logistic(size=(n, 20)) < 2 * y[:, None])
-    words = np.hstack([997 * telling, rng.zipf(1.2, (n, 20)) % WIDTH])
+    words = np.hstack([199 * telling, rng.zipf(1.2, (n, 20)) % WIDTH])
     entries = np.ones(words.size), (np.arange(n).repeat(40), words.ravel())
     return TfidfTransformer(use_idf=False).fit_transform(sparse.coo_array(entries, (n, WIDTH))), y
 
@@ -43,6 +43,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_wide_matrix_is_learned_and_never_made_dense(name, tmp_path, few_rounds):
     model, answers = MODELS[name]
@@ -78,15 +79,15 @@ def test_a_narrow_matrix_gives_what_its_dense_form_does():
     dense, y = make_linear(300, seed=0)
     dense[dense < 0] = 0
     pairs = Comparisons.simulate(y, 600, random_state=0)
-    found = [
+    predictions = [
         PairRegressor(y, model="linear", random_state=0).fit(fitted, pairs).predict(given)
         for fitted, given in ((dense, sparse.coo_matrix(dense)), (sparse.csc_array(dense), dense))
     ]
-    np.testing.assert_array_equal(*found)
+    np.testing.assert_array_equal(*predictions)
 
 
 def test_rows_to_predict_may_be_dense_but_not_wrong():
-    wide = sparse.csr_array(X)[:, ::99]
+    wide = sparse.csr_array(X)[:, ::19]
     model = pairlearn.RiskApproximationRegressor(Y, penalty=0.1).fit(wide, ORDER)
     np.testing.assert_allclose(model.predict(wide[:5].toarray()), model.predict(wide[:5]))
     with pytest.raises(InputError, match="has 9 features"):

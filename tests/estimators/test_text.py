@@ -47,7 +47,7 @@ def test_the_weights_are_scikit_learns_without_words_that_one_text_has():
 def test_text_is_learned_beside_other_columns_and_saved(kind, tmp_path):
     new, truth = reviews(500, 1)
     new.loc[:1, "review"] = [None, new["review"][1] + " unheard"]
-    model = PairRegressor(y, model=kind, random_state=0).fit(X, PAIRS)
+    model = PairRegressor(y, model=kind, n_folds=3, random_state=0).fit(X, PAIRS)
     assert np.mean((model.predict(new) - truth) ** 2) < 0.12 * truth.var()
     save(model, tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))

@@ -9,6 +9,8 @@ from benchmarks.papers import curves, mnist, noise, priors, signs, table1, ties
 from benchmarks.papers.runner import Setting
 from tests.synthetic import make_linear
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
