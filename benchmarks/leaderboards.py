@@ -5,6 +5,7 @@ its own NumPy, so it needs an environment of its own.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -252,8 +253,32 @@ def of_speed():
     print_table([f"In units of {unit:.1f} s", "First call", "Second call", "Peak MB"], rows)
 
 
+def cpu_seconds(*words):
+    """Return the processor time of a new Python with these arguments."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, *words], check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def of_start(repeats=7):
+    """The programs take turns, so that all meet the same load."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "battles.csv")
+        simulate(0, n_battles=300)[0].iloc[:, :3].to_csv(path, index=False)
+        programs = {
+            "`import sklearn.base, scipy.stats`": ["-c", "import sklearn.base, scipy.stats"],
+            "`import polars, scipy.special`": ["-c", "import polars, scipy.special"],
+            "`pairlearn leaderboard`, 300 battles": ["-m", "pairlearn", "leaderboard", path],
+        }
+        turns = [[cpu_seconds(*words) for words in programs.values()] for _ in range(repeats)]
+    seconds = np.median(turns, axis=0)
+    rows = ([name, f"{x / seconds[0]:.2f}"] for name, x in zip(programs, seconds, strict=True))
+    print_table([f"In units of {seconds[0]:.2f} s", "Processor time"], rows)
+
+
 def main():
-    tables = ("peers", "coverage", "llmfao", "speed")
+    tables = ("peers", "coverage", "llmfao", "speed", "start")
     given = arguments(__doc__, 200, tables)
     only = given.only or tables
     if "peers" in only:
@@ -276,6 +301,8 @@ def main():
         of_llmfao(given.data / "people/llmfao", given.repeats)
     if "speed" in only:
         of_speed()
+    if "start" in only:
+        of_start()
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def battles(run):
 def test_the_command_gives_what_the_function_does(run, battles):
     result = run(f"{RANK} --by category --elo --json -o out.csv --effects e.csv --plot p.svg")
     own = pairlearn.leaderboard(
-        battles, cluster="prompt", control="length", by="category", elo=True
+        "battles.csv", cluster="prompt", control="length", by="category", elo=True
     )
     for found in (pd.DataFrame(json.loads(result.stdout)), pd.read_csv("out.csv")):
         pd.testing.assert_frame_equal(found, pd.DataFrame(own))
@@ -95,17 +95,21 @@ def test_a_fit_takes_a_control_from_the_items(run, people):
     np.testing.assert_array_equal(one.effects_["estimate"], other.effects_["estimate"])
 
 
-def test_it_loads_no_extra(battles):
+@pytest.mark.slow
+def test_it_starts_with_few_libraries(battles):
+    """To import these would take several times as long as the work."""
+    heavy = ["sklearn", "pandas", "matplotlib", "statsmodels", "formulaic", "joblib"]
+    heavy += [f"scipy.{name}" for name in ("stats", "optimize", "interpolate")]
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['pandas', 'statsmodels', 'formulaic']));"
-        "from pairlearn._cli.main import main; main()"
+        "import sys; from pairlearn._cli.main import main; main(standalone_mode=False);"
+        f"assert not (loaded := set({heavy}) & set(sys.modules)), loaded"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, *RANK.split(), "--json"])
     assert [row["name"] for row in json.loads(printed)] == ORDER
 
 
 def test_segments_judges_and_the_other_options(run):
-    answers = crowd(0, mirrored=True)[0]
+    answers = crowd(0, 10, 4, per_judge=30, n_items=5, mirrored=True)[0]
     answers.assign(day=answers.index % 7, room=answers.index % 11).to_csv("a.csv", index=False)
     assert "--segments auto" in run("leaderboard a.csv").stderr
     result = run("leaderboard a.csv --segments auto --judges j.csv --plot p.svg --seed 3")

@@ -25,8 +25,8 @@ def estimates(pairs, **options):
     return model, model.item_estimates_["estimate"]
 
 
-def test_all_are_counted_and_the_model_file_and_the_report_say_so(tmp_path):
-    answers = crowd(0)[0]
+def test_all_are_counted_and_the_model_file_and_the_report_say_so(seed, tmp_path):
+    answers = crowd(seed)[0]
     pairs, unnamed = (Comparisons.split_frame(k)[2] for k in (answers, answers.iloc[:, 1:]))
     with pytest.warns(PairlearnWarning, match=TOLD):
         model, found = estimates(pairs)
@@ -39,8 +39,8 @@ def test_all_are_counted_and_the_model_file_and_the_report_say_so(tmp_path):
     assert "The 20 judges differ in taste" in report(loaded)
 
 
-def test_a_small_camp_is_weighed_only_on_request():
-    answers, (usual, _), names = crowd(0, n_others=4, per_judge=150)
+def test_a_small_camp_is_weighed_only_on_request(seed):
+    answers, (usual, _), names = crowd(seed, n_others=4, per_judge=150)
     _, ids, pairs = Comparisons.split_frame(answers)
     with pytest.warns(PairlearnWarning, match=TOLD):
         of_all = estimates(pairs)[1]
@@ -50,8 +50,8 @@ def test_a_small_camp_is_weighed_only_on_request():
     assert with_majority[2] > with_majority[1]
 
 
-def test_with_two_items_a_mirror_image_is_a_taste():
-    pairs = Comparisons.split_frame(crowd(0, per_judge=10, n_items=2, mirrored=True)[0])[2]
+def test_with_two_items_a_mirror_image_is_a_taste(seed):
+    pairs = Comparisons.split_frame(crowd(seed, per_judge=10, n_items=2, mirrored=True)[0])[2]
     with pytest.warns(PairlearnWarning) as told:
         model = estimates(pairs)[0]
     assert any("differ in taste" in str(each.message) for each in told)
@@ -59,8 +59,8 @@ def test_with_two_items_a_mirror_image_is_a_taste():
 
 
 @pytest.mark.parametrize("alike", [False, True])
-def test_a_taste_for_another_feature_is_found_where_each_item_is_seen_once(alike):
-    rng = np.random.default_rng(0)
+def test_a_taste_for_another_feature_is_found_where_each_item_is_seen_once(seed, alike):
+    rng = np.random.default_rng(seed)
     X, (first, second) = rng.normal(size=(3_000, 4)), np.arange(3_000).reshape(2, -1)
     judge = np.arange(1_500) % 5
     one, other = (X[each, 1 * (judge < 2)] for each in (first, second))
@@ -72,9 +72,9 @@ def test_a_taste_for_another_feature_is_found_where_each_item_is_seen_once(alike
     assert model.judges_["verdict"].tolist() == ["differs"] * 2 + ["sound"] * 3
 
 
-def test_a_mirrored_judge_is_turned_round_unless_the_user_declines():
+def test_a_mirrored_judge_is_turned_round_unless_the_user_declines(seed):
     pairs = Comparisons.split_frame(
-        crowd(0, n_judges=5, n_others=1, per_judge=150, mirrored=True)[0]
+        crowd(seed, n_judges=5, n_others=1, per_judge=150, mirrored=True)[0]
     )[2]
     with pytest.warns(PairlearnWarning, match="turned round: 'j000'"):
         weighed = audit(None, pairs, random_state=0)
@@ -88,8 +88,8 @@ def test_a_mirrored_judge_is_turned_round_unless_the_user_declines():
         estimates(pairs, weigh_judges="yes")
 
 
-def test_an_unsure_judge_has_no_figure_in_the_report(tmp_path):
-    answers = crowd(0, n_judges=3, n_others=0)[0]
+def test_an_unsure_judge_has_no_figure_in_the_report(seed, tmp_path):
+    answers = crowd(seed, n_judges=3, n_others=0)[0]
     answers.loc[:1, "judge"] = "newcomer"
     save(estimates(Comparisons.split_frame(answers)[2])[0], tmp_path / "m")
     assert np.isnan(load(tmp_path / "m").judges_["reliability"]).tolist() == [False] * 3 + [True]

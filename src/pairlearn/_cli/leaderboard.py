@@ -1,23 +1,17 @@
-"""`pairlearn leaderboard`.
+"""`pairlearn leaderboard`: the items in order, as text, a table, JSON or a picture."""
 
-How `pairlearn leaderboard` writes its table.
-"""
-
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
-from pairlearn import plots
-from pairlearn._cli import options, results, terminal
-from pairlearn._data.tables.table import Table, aligned
+from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError
 
 if TYPE_CHECKING:
+    from pairlearn._data.tables.table import Table
     from pairlearn._io.files import Inputs
 
 
@@ -77,81 +71,80 @@ def leaderboard(
     its own item. Every answer counts as it was given, and the bounds allow for judges who differ.
     """
     from pairlearn._cli import results
-    from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._io.files import blaming
-    from pairlearn._io.formats.sources import STANDARD, name_of
+    from pairlearn._io.formats.sources import STANDARD
     from pairlearn._io.output import check_destinations
-    from pairlearn._io.pairs import pairs_as_read
     from pairlearn._io.writers import table_stream
-    from pairlearn._leaderboard.entry import LeaderboardOptions
+    from pairlearn._leaderboard.entry import LeaderboardOptions, rank_files
 
     check_destinations((output, effects, judges, plot), paths)
     for option, path in (("--effects", effects), ("--judges", judges)):
         if path == STANDARD and (as_json or not output):
             raise InputError(f"The table goes to standard output. Give {option} a file, or add -o.")
     clusters, prior = tuple(dict.fromkeys(cluster)), None if no_prior else "auto"
-    request = LeaderboardOptions(
+    chosen = LeaderboardOptions(
         control, clusters, by, segments or 1, weigh_judges, prior, level, elo, seed
     )
-    files.choose(**request.choices)
-    items, pairs, readings = pairs_as_read(files, paths)
-    if not isinstance(pairs, Comparisons):
-        raise InputError(f"{name_of(paths[0])} holds similarities, which put nothing in order.")
-    with blaming(*paths):
-        rows = request.run(items, pairs, readings)
-    contents: dict[Path, Iterable[bytes]] = {}
-    for path, own in ((output, rows), (effects, rows.effects), (judges, rows.judges)):
-        if path and own is not None:
-            contents[path] = table_stream([own], path)
+    rows = rank_files(files, paths, chosen)
+    tables = (output, rows), (effects, rows.effects), (judges, rows.judges)
+    contents: dict[Path, Any] = {k: table_stream([table], k) for k, table in tables if k and table}
     if plot:
-        contents[plot] = [picture(rows, level, elo, plot)]
+        contents[plot] = [_picture(rows, level, elo, plot)]
     terminal.write(contents)
     terminal.say(terminal.table(files.account) + "\n", err=True)
     if as_json:
         click.echo(results.as_json(rows))
     elif not output:
-        terminal.say(as_text(rows, elo))
-    terminal.say(remarks(rows), err=as_json or bool(output))
+        terminal.say(_as_text(rows, elo))
+    terminal.say(_remarks(rows), err=as_json or bool(output))
 
 
-_MOST_PANELS, _MOST_DRAWN = 12, 60
-
-
-def as_text(rows: Table, elo: bool) -> str:
+def _as_text(rows: "Table", elo: bool) -> str:
     """Scores get the digits that matter, which --json and -o don't limit."""
+    from pairlearn._data.tables.table import aligned
+
     digits = dict.fromkeys(("score", "se", "lower", "upper"), 0 if elo else 2) | {"win_rate": 3}
-    parts = []
-    for group, table in _split(rows, "group").items():
-        for segment, own in _split(table, "segment").items():
-            title = ", ".join(filter(None, [group, segment and f"Segment {segment}"]))
-            parts.append(f"{title}\n" * bool(title) + aligned(own, True, digits) + "\n")
-    return "\n".join(parts)
+    lines = []
+    for group, of_group in _split(rows, "group").items():
+        for segment, table in _split(of_group, "segment").items():
+            titles = [group, f"Segment {segment}" if segment else ""]
+            if any(titles):
+                lines.append(", ".join(filter(None, titles)))
+            lines.append(aligned(table, True, digits) + "\n")
+    return "\n".join(lines)
 
 
-def remarks(rows: Table) -> str:
-    tables = (aligned(each, True, {"share": 2}) + "\n" for each in rows._below)
-    notes = (fill(each, 88, break_on_hyphens=False) for each in rows.notes)
+def _remarks(rows: "Table") -> str:
+    from pairlearn._data.tables.table import aligned
+
+    tables = (aligned(table, True, {"share": 2}) + "\n" for table in rows._below)
+    notes = (fill(note, 88, break_on_hyphens=False) for note in rows.notes)
     return "\n".join([*tables, *notes])
 
 
-def picture(rows: Table, level: float, elo: bool, path: Path) -> bytes:
-    """A panel for each category. A title says so where more would not be legible."""
+def _picture(
+    rows: "Table", level: float, elo: bool, path: Path, most_panels: int = 12, most_items: int = 60
+) -> bytes:
+    """Draw a panel for each group. A title says so where more would not be legible."""
+    from pairlearn import plots
+    from pairlearn._cli import results
+
     panels, groups = {}, _split(rows, "group")
-    for k, (title, own) in enumerate(list(groups.items())[:_MOST_PANELS]):
-        if (n := len(names := list(dict.fromkeys(own["name"])))) > _MOST_DRAWN:
-            title = f"The first {_MOST_DRAWN} of {n:,}" + f" in {title}" * bool(title)
-        if len(groups) > _MOST_PANELS:
-            title = f"{k + 1} of {len(groups):,}: {title}"
-        drawn = np.isin(own["name"], names[:_MOST_DRAWN])
-        panels[title] = Table({name: column[drawn] for name, column in own.items()})
+    for k, (group, table) in enumerate(list(groups.items())[:most_panels], 1):
+        names, title = list(dict.fromkeys(table["name"])), group
+        if len(names) > most_items:
+            title = " in ".join(filter(None, [f"The first {most_items} of {len(names):,}", group]))
+        if len(groups) > most_panels:
+            title = f"{k} of {len(groups):,}: {title}"
+        panels[title] = _where(table, [name in names[:most_items] for name in table["name"]])
     axis = f"{'Elo rating' if elo else 'Score in log-odds'}, with {100 * level:g}% bounds"
     return results.panels(panels, plots.leaderboard, axis, path, one_scale=True)
 
 
-def _split(rows: Table, by: str) -> dict[Any, Table]:
+def _split(rows: "Table", by: str) -> dict[Any, "Table"]:
     if by not in rows:
         return {"": rows}
-    return {
-        key: Table({k: v[rows[by] == key] for k, v in rows.items() if k != by})
-        for key in dict.fromkeys(rows[by])
-    }
+    return {key: _where(rows, rows[by] == key, without=by) for key in dict.fromkeys(rows[by])}
+
+
+def _where(rows: "Table", kept: Any, without: str = "") -> "Table":
+    return type(rows)({name: column[kept] for name, column in rows.items() if name != without})

@@ -11,8 +11,6 @@ difference from the judge that it rules out:
 
 The tests control the false discovery rate (Benjamini and Hochberg, 1995). A judge who passes none
 is "unsure", and gets no reliability.
-
-What each judge said, as the models of judges take it.
 """
 
 from dataclasses import dataclass
@@ -26,15 +24,17 @@ from scipy.special import chdtrc, ndtr
 
 from pairlearn._data.tables.table import Table
 from pairlearn._utils.errors import listing
+from pairlearn._utils.significance import CLEAR, LIKELY, PLAIN, Level
 from pairlearn._utils.types import Bools, Floats, Ints
 
-ORDERED = 0.9
-"""With this share of the wins on one side, the answers were sorted after they were given."""
+SUGGESTIVE = Level(0.1)
+FAULTS = ("careless", "one-sided", "reversed")
+VERDICTS = ("sound", "unsure", "differs", *FAULTS)
 
 
 @dataclass(frozen=True)
 class Replies:
-    """Each array has an entry for an answer, or for one judge's answers about one pair."""
+    """What each judge said. An entry is an answer, or one judge's answers about one pair."""
 
     names: NDArray[np.object_]
     judge: Ints
@@ -55,7 +55,7 @@ class Replies:
         sided: bool = True,
     ) -> "Replies":
         signs = weight * np.sign(outcome - 0.5)
-        balance = np.array([np.bincount(judge, each) for each in (signs, np.abs(signs))], float)
+        balance = np.array([np.bincount(judge, signs), np.bincount(judge, np.abs(signs))], float)
         return cls(names, judge, weight * np.stack([outcome, 1 - outcome]), sided, balance)
 
     @cached_property
@@ -71,21 +71,25 @@ class Replies:
 
     @property
     def is_sorted(self) -> bool:
-        return bool(_on_one_side(*self.balance.sum(axis=1)))
+        """Whether the winners were put on one side after the answers were given."""
+        return bool(on_one_side(*self.balance.sum(axis=1)))
 
-    def sideless(self, leads: Floats) -> Bools:
+    def sideless(self, leads: Floats, least_explained: float = 0.2) -> Bools:
         """Find the judges whose winners were put on one side, so that their sides say nothing.
 
-        A judge who always picks one side is told from them by the first items' `leads`.
+        A judge who always picks one side is told from them by the first items' `leads`: after a
+        sorting, their mean explains a share of their squares.
         """
         if not self.sided or self.is_sorted:
             return np.full(len(self.names), self.sided)
         total, square, n = (self.per_judge(leads**power) for power in (1, 2, 0))
-        return _on_one_side(*self.balance) & (total**2 > np.maximum(9, 0.2 * n) * square)
+        bar = np.maximum(PLAIN.z**2, least_explained * n)
+        return on_one_side(*self.balance) & (total**2 > bar * square)
 
 
-def _on_one_side(lead: Floats, total: Floats) -> Bools:
-    return np.abs(lead) >= (2 * ORDERED - 1) * total
+def on_one_side(lead: Floats, total: Floats, share: float = 0.9) -> Bools:
+    """Return whether one side has this share of the wins, given its `lead` and their `total`."""
+    return np.abs(lead) >= (2 * share - 1) * total
 
 
 def numbered(judges: NDArray[Any] | None, n_answers: int) -> tuple[NDArray[np.object_], Ints]:
@@ -94,20 +98,6 @@ def numbered(judges: NDArray[Any] | None, n_answers: int) -> tuple[NDArray[np.ob
     names = text.unique().sort()
     places = text.replace_strict(names, np.arange(len(names))).to_numpy()
     return names.to_numpy().astype(object), np.broadcast_to(places, n_answers)
-
-
-FAULTS = ("careless", "one-sided", "reversed")
-VERDICTS = ("sound", "unsure", "differs", *FAULTS)
-
-_FALSE_DISCOVERIES = {
-    "sound": 0.05,
-    "differs": 0.02,
-    "careless": 0.1,
-    "one-sided": 0.02,
-    "reversed": 0.05,
-}
-_MORE_JUDGES = 20
-"""Among a few judges the bar for "reversed" would be low, so they count as part of a crowd."""
 
 
 def judge_table(
@@ -121,87 +111,92 @@ def judge_table(
 
     `chance` is that of a yes for each reply, and `copies` is how many independent answers it is.
     """
-    weight, judge, n_answers = replies.weight, replies.judge, replies.n_answers
-    rate, expected = (
-        np.where(sideless, 0.5, replies.per_judge(each) / n_answers)
-        for each in (replies.said[0], weight * chance)
-    )
-    forecast = chance - expected[judge]
-    information = replies.per_judge(weight * forecast**2) + 1e-12 * n_answers
-    slope = replies.per_judge((replies.said[0] - weight * rate[judge]) * forecast) / information
-    # No answer varies more than a coin's.
-    squares = weight**2 / copies / 4
-    error = np.sqrt(replies.per_judge(squares * (forecast**2 + 1e-12))) / information
-    rate_error = np.sqrt(replies.per_judge(squares)) / n_answers
-
-    # A lean must show both at the judge's own slope and at a sound one.
-    usual = 0.5 if replies.sided else np.average(chance, weights=weight)
-    leans = np.array([rate - usual - each * (expected - usual) for each in (slope.clip(-1, 1), 1)])
-    lean = np.abs(leans if replies.sided else leans - np.median(leans, axis=1)[:, None]).min(axis=0)
-    one_sided = (lean > 0.25) & _found(2 * ndtr(-lean / rate_error), "one-sided")
-
-    backwards = _found(ndtr(slope / error), "reversed", _MORE_JUDGES)
-    # Whoever gave most comparisons set the direction, and can't be against it.
-    backwards &= ~(replies.sided & (n_answers > n_answers.sum() / 2))
-    careless, good = _careless(slope, error, ~(backwards | one_sided))
-    # A judge's other answers are in the forecast too, so luck in one counts twice. The last term
-    # is a correction for continuity.
-    above_coin = slope / (error * np.sqrt(1 + n_answers / n_answers.sum())) - 2 * rate_error
-    found = {
-        "reversed": backwards & (slope < -good / 4),
-        "one-sided": one_sided,
-        "careless": careless,
-        "sound": (slope > good / 2) & _found(ndtr(-above_coin), "sound"),
-    }
-    verdict = np.select(list(found.values()), list(found), "unsure").astype(object)
+    lines = _Lines.of(replies, chance, sideless, copies)
+    verdict, good_slope = _verdicts(replies, lines)
     # Good judges of comparisons share some noise, which is no fault of theirs.
-    reliability = slope / (max(good, 1e-9) if replies.sided else 1 - 2 * flip)
+    reliability = lines.slope / (max(good_slope, 1e-9) if replies.sided else 1 - 2 * flip)
+    bias = _shrunk(lines.leans[0], ~sideless / lines.lean_error**2 + 1e-12)
+    matches = np.sign(chance - 0.5) * (replies.said[0] - replies.said[1])  # A tie is half a match.
     return Table(
         judge=replies.names,
         verdict=verdict,
-        answers=n_answers,
+        answers=replies.n_answers,
         reliability=np.where(verdict == "unsure", np.nan, np.clip(reliability, -1, 1)),
-        bias=np.where(sideless, np.nan, _shrunk(leans[0], ~sideless / rate_error**2 + 1e-12)),
-        agreement=_agreement(replies, chance),
+        bias=np.where(sideless, np.nan, bias),
+        agreement=(1 + replies.per_judge(matches) / replies.n_answers) / 2,
     )
 
 
-def _agreement(replies: Replies, chance: Floats) -> Floats:
-    """Return the share of each judge's answers that match the forecast. A tie is half a match."""
-    lead = np.sign(chance - 0.5) * (replies.said[0] - replies.said[1])
-    return (1 + replies.per_judge(lead) / replies.n_answers) / 2
+@dataclass(frozen=True)
+class _Lines:
+    """The least-squares line of each judge's answers on the forecast."""
+
+    slope: Floats
+    slope_error: Floats
+    leans: Floats
+    """How much more often than is right they say yes: at their own slope, and at a sound one."""
+    lean_error: Floats
+
+    @classmethod
+    def of(
+        cls, replies: Replies, chance: Floats, sideless: Bools, copies: Floats | float
+    ) -> "_Lines":
+        weight, judge, n_answers = replies.weight, replies.judge, replies.n_answers
+        rate = np.where(sideless, 0.5, replies.per_judge(replies.said[0]) / n_answers)
+        expected = np.where(sideless, 0.5, replies.per_judge(weight * chance) / n_answers)
+        forecast = chance - expected[judge]
+        information = replies.per_judge(weight * forecast**2) + 1e-12 * n_answers
+        slope = replies.per_judge((replies.said[0] - weight * rate[judge]) * forecast) / information
+        squares = weight**2 / copies / 4  # No answer varies more than a coin's.
+        slope_error = np.sqrt(replies.per_judge(squares * (forecast**2 + 1e-12))) / information
+        usual = 0.5 if replies.sided else np.average(chance, weights=weight)
+        leans = np.array([rate - usual - slope.clip(-1, 1) * (expected - usual), rate - expected])
+        return cls(slope, slope_error, leans, np.sqrt(replies.per_judge(squares)) / n_answers)
 
 
-def of_own_taste(suspects: Bools, judge: Ints, n: Floats, net: Floats) -> Bools:
-    """Find the suspects who agree with themselves more than a careless judge could.
-
-    The other arrays have an entry for a judge and an item: its number of independent answers, and
-    its wins less its losses. The mean of net² is n + n(n - 1)·c, where c is 0 for a coin and
-    grows with the square of the reliability. So a careless judge has under a quarter of the
-    others' c.
-    """
-    judge, n, net = judge[n > 1], n[n > 1], net[n > 1]
-    others = ~suspects[judge]
-    usual = max(np.sum(others * (net**2 - n)) / (np.sum(others * n * (n - 1)) + 1e-9), 0)
-    squares = net**2 / (n + n * (n - 1) * usual / 4)
-    statistic, degrees = (np.bincount(judge, k, len(suspects)) for k in (squares, None))
-    return suspects & _found(np.where(degrees, chdtrc(degrees, statistic), 1), "differs")
+def _verdicts(replies: Replies, lines: _Lines) -> tuple[NDArray[np.object_], float]:
+    """Return the verdicts of the table above, and the good judges' slope."""
+    slope, error, shares = lines.slope, lines.slope_error, replies.n_answers / replies.weight.sum()
+    fair = 0 if replies.sided else np.median(lines.leans, axis=1)[:, None]
+    lean = np.abs(lines.leans - fair).min(axis=0)
+    one_sided = (lean > 0.25) & _discoveries(ndtr(-lean / lines.lean_error), CLEAR)
+    backwards = _discoveries(ndtr(slope / error), LIKELY)
+    if replies.sided:  # Whoever gave most comparisons set the direction, and can't be against it.
+        backwards &= shares <= 0.5
+    careless, good_slope = _careless(slope, error, ~(backwards | one_sided))
+    # A judge's other answers are in the forecast too, so luck in one counts twice. The last term
+    # is a correction for continuity.
+    above_coin = slope / (error * np.sqrt(1 + shares)) - 2 * lines.lean_error
+    holds = {
+        "reversed": backwards & (slope < -good_slope / 4),
+        "one-sided": one_sided,
+        "careless": careless,
+        "sound": (slope > good_slope / 2) & _discoveries(ndtr(-above_coin), LIKELY),
+    }
+    return np.select(list(holds.values()), list(holds), "unsure").astype(object), good_slope
 
 
 def _careless(slope: Floats, error: Floats, eligible: Bools) -> tuple[Bools, float]:
-    """Also return the good judges' slope: that of the eligible ones who are not careless."""
+    """Find the careless judges, and the slope of the eligible ones who are left."""
     careless = np.zeros(len(slope), bool)
     for _ in range(10):
         precision = (eligible & ~careless) / error**2
-        total, others = precision @ slope, precision.sum() - precision + 1e-12
-        of_others = (total - precision * slope) / others
-        gap = (slope - of_others) / np.sqrt(error**2 + 1 / others)
-        # Others who may be guessing too are no standard.
-        below = (slope < of_others / 2) & (of_others * np.sqrt(others) > 2)
-        if not (more := below & _found(ndtr(gap), "careless") & ~careless).any():
+        total, of_rest = precision @ slope, precision.sum() - precision + 1e-12
+        standard = (total - precision * slope) / of_rest
+        gap = (slope - standard) / np.sqrt(error**2 + 1 / of_rest)
+        # If the rest may be guessing too, they are no standard.
+        below = (slope < standard / 2) & (standard * np.sqrt(of_rest) > CLEAR.z)
+        if not (more := below & _discoveries(ndtr(gap), SUGGESTIVE) & ~careless).any():
             break
         careless |= more
     return careless, max(total / (precision.sum() + 1e-12), 0)
+
+
+def _discoveries(p_values: Floats, level: Level) -> Bools:
+    """Apply Benjamini and Hochberg's rule. SciPy's would take most of a leaderboard's start-up."""
+    ordered, n = np.sort(p_values), len(p_values)
+    passing = ordered < level.chance * np.arange(1, n + 1) / n
+    return p_values <= ordered[passing].max(initial=-1)
 
 
 def _shrunk(estimates: Floats, precisions: Floats) -> Floats:
@@ -211,14 +206,27 @@ def _shrunk(estimates: Floats, precisions: Floats) -> Floats:
     return mean + variance / (variance + 1 / precisions) * gaps
 
 
-def _found(p_values: Floats, verdict: str, n_more: int = 0) -> Bools:
-    ordered, n = np.sort(p_values), len(p_values)
-    passing = ordered < _FALSE_DISCOVERIES[verdict] * np.arange(1, n + 1) / (n + n_more)
-    return p_values <= ordered[passing].max(initial=-1)
+def of_own_taste(suspects: Bools, judge: Ints, n: Floats, net: Floats) -> Bools:
+    """Find the suspects who agree with themselves more than a careless judge could.
+
+    The other arrays have an entry for a judge and an item: its number of independent answers, and
+    its wins less its losses. The mean of net² is n + n(n − 1)·c, where c is 0 for a coin and
+    grows with the square of the reliability. So a careless judge has under a quarter of the
+    others' c.
+    """
+    judge, n, net = judge[n > 1], n[n > 1], net[n > 1]
+    cleared = ~suspects[judge]
+    usual = max(np.sum(cleared * (net**2 - n)) / (np.sum(cleared * n * (n - 1)) + 1e-9), 0)
+    statistic = np.bincount(judge, net**2 / (n + n * (n - 1) * usual / 4), len(suspects))
+    degrees = np.bincount(judge, minlength=len(suspects))
+    return suspects & _discoveries(np.where(degrees, chdtrc(degrees, statistic), 1), CLEAR)
 
 
 def standing_out(table: Table) -> list[str]:
     """Return a sentence for each verdict that sets some judges apart."""
-    titles = {each: each.capitalize() for each in FAULTS} | {"differs": "Of another taste"}
-    found = {title: table["judge"][table["verdict"] == each] for each, title in titles.items()}
-    return [f"{title}: {listing(names, 5)}." for title, names in found.items() if len(names)]
+    titles = {fault: fault.capitalize() for fault in FAULTS} | {"differs": "Of another taste"}
+    return [
+        f"{title}: {listing(table['judge'][table['verdict'] == verdict], 5)}."
+        for verdict, title in titles.items()
+        if verdict in table["verdict"]
+    ]

@@ -1,70 +1,30 @@
-"""`leaderboard`: from a table of answers to the items in order.
+"""`leaderboard`: from a table of answers to the items in order."""
 
-What a user may have overlooked: a column that an option would use, or a name spelled twice.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.labels import spellings
 from pairlearn._data.answers.pairs import as_answers
 from pairlearn._data.tables.table import Table
-from pairlearn._layouts import names
-from pairlearn._layouts.controls import is_length, lengths_among
+from pairlearn._io.files import Inputs, blaming
+from pairlearn._io.formats.sources import name_of
+from pairlearn._io.pairs import pairs_as_read
+from pairlearn._io.readers import are_paths, as_paths, opened
 from pairlearn._layouts.inline import Items
 from pairlearn._layouts.reader import Reading, read_pairs
-from pairlearn._layouts.search import Choices, as_names, spelled
-from pairlearn._leaderboard.battles import Battles, battles_of, levels
-from pairlearn._leaderboard.judges import Board, board, stacked
-from pairlearn._leaderboard.standings import Remarks, Settings
+from pairlearn._layouts.search import Choices, as_names
+from pairlearn._leaderboard.battles import battles_of, by_group, warn_of_unused
+from pairlearn._leaderboard.judges import Board, board, said_once, stacked
+from pairlearn._leaderboard.standings import Method
 from pairlearn._utils import checks, limits
 from pairlearn._utils.errors import InputError, PairsError, count, quote
-from pairlearn._utils.figures import rounded
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Ints, Seed
-from pairlearn._utils.warnings import Private, warn
-
-
-def warn_of_unused(reading: Reading, clustered: bool) -> None:
-    table, unused = reading.origin.table, reading.unused
-    prompts = (name for name in unused if names.may_be_prompt(name) and not is_length(name))
-    sizes = {name: table.text(name).n_unique() for name in prompts}
-    recurring = [name for name in sizes if 1 < sizes[name] < table.n_rows]
-    if not clustered and (prompt := max(recurring, key=sizes.__getitem__, default=None)):
-        table.warn(
-            "unused_prompt",
-            "{where}: {name} looks like a prompt. Answers to one prompt are not independent, so "
-            "the bounds may be too narrow. Allow for that with {option}.",
-            name=quote(prompt),
-            option=spelled(table, cluster=prompt),
-        )
-    # A prompt's own length favours neither item.
-    lone = [n for n in unused if is_length(n) and not names.may_be_prompt(n)]
-    if not any(map(is_length, reading.covariates)) and (lengths := lengths_among(unused) or lone):
-        table.warn(
-            "unused_length",
-            "{where}: {name} looks like a length, which can sway judges. Take its effect out of "
-            "the scores with {option}.",
-            name=quote(lengths[0]),
-            option=spelled(table, control=lengths[0]),
-        )
-
-
-def warn_if_spelled_twice(given: Iterable[str], what: str) -> None:
-    if twice := [(usual, name) for name, usual in spellings(given).items() if name != usual]:
-        warn(
-            "spelled_twice",
-            "The {what} {one} and {other} differ only by case, spaces or Unicode form, and are "
-            "kept apart. If they are one, write them alike.",
-            what=what,
-            one=Private.cell(twice[0][0]),
-            other=Private.cell(twice[0][1]),
-        )
-
+from pairlearn._utils.types import Seed
+from pairlearn._utils.warnings import warn
 
 _ELO_MEAN, _ELO_POINTS = 1_000, 400 / np.log(10)
 
@@ -87,7 +47,7 @@ def leaderboard(
     all_rows: bool = False,
     where: Mapping[str, Any] | None = None,
     pool: str | Sequence[str] = (),
-    **columns: str | Sequence[str] | None,
+    **columns: Any,
 ) -> Table:
     """Rank the items of a table of comparisons by the Bradley-Terry model, best first.
 
@@ -96,8 +56,10 @@ def leaderboard(
 
     Parameters
     ----------
-    frame : pandas or Polars frame
-        The answers, in any layout of docs/pairs.md.
+    frame : data frame, path, list of paths or Comparisons
+        The answers, in any layout of docs/pairs.md. A path is any file that the command reads, a
+        study too. Among several files, one with no column of judges is one judge. The items of a
+        `Comparisons` go by their ids or else their rows, and its covariates are the controls.
     control : str or list of str
         What sways a judge, and is no part of an item's quality. Each is a column with one number
         an answer, or a stem such as "length" for `length_a` and `length_b`.
@@ -120,8 +82,19 @@ def leaderboard(
         Give scores and effects in Elo points: a mean of 1,000, and 400 for odds of 10 to 1.
     random_state : int, RandomState or Generator, optional
         It seeds the search for segments. None is the same as 0.
-    means, reverse, all_rows, where, pool, **columns
-        How to read the frame, as in `Comparisons.from_frame`.
+    means : dict, optional
+        What some answers mean, such as {"left": "first"}.
+    reverse : bool
+        Turn every answer round.
+    all_rows : bool
+        Also count the rows that a column such as `valid` marks as invalid.
+    where : dict, optional
+        Read only the rows that have these values in these columns.
+    pool : str or list of str
+        Columns whose values count as one question, though they put the items in opposed orders.
+    **columns
+        Columns by their roles, such as `winner="choice"`, as in `Comparisons.from_frame`. With
+        paths, also a file's `sheet`, `encoding`, `decimal` and `dates`, as in `read_pairs`.
 
     Returns
     -------
@@ -145,18 +118,39 @@ def leaderboard(
     >>> table["name"].tolist(), table["score"].round(2).tolist()
     (['cola', 'tea'], [0.16, -0.16])
     """
-    names = as_names(control, "control"), as_names(cluster, "cluster")
-    request = LeaderboardOptions(
-        *names, by, segments, weigh_judges, prior, level, elo, random_state
+    column_names = as_names(control, "control"), as_names(cluster, "cluster")
+    options = LeaderboardOptions(
+        *column_names, by, segments, weigh_judges, prior, level, elo, random_state
     )
+    layout = {
+        "means": means,
+        "reverse": reverse,
+        "all_rows": all_rows,
+        "where": where,
+        "pool": pool,
+    }
+    if are_paths(frame):
+        with opened("leaderboard", layout | columns) as files:
+            return rank_files(files, as_paths(frame), options)
+    if isinstance(frame, Comparisons):
+        if frame._lists is not None or any([*column_names, by, *layout.values(), columns]):
+            raise InputError(
+                "A Comparisons has no columns to name or to read, and keeps no ranked list whole. "
+                "Give the table or the file that it came from."
+            )
+        ids = range(frame.n_items) if frame.ids is None else frame.ids
+        return _rank(frame, list(map(str, ids)), [], options)
     choices = Choices.of(columns, means, reverse, False, all_rows, (), where, pool)
-    read = read_pairs(as_answers(frame), None, replace(choices, **request.choices))
-    assert read.items is not None
-    return request.run(read.items, Comparisons._of(read, len(read.items.ids)), [read])
+    reading = read_pairs(as_answers(frame), None, replace(choices, **options.choices))
+    assert reading.items is not None
+    names = _names(reading.items)
+    return _rank(Comparisons._of(reading, len(names)), names, [reading], options)
 
 
 @dataclass(frozen=True)
 class LeaderboardOptions:
+    """The arguments of `leaderboard` that are not about the layout, checked."""
+
     controls: tuple[str, ...]
     clusters: tuple[str, ...]
     by: str | None
@@ -180,7 +174,7 @@ class LeaderboardOptions:
                 f"There are {len(self.clusters)} columns of clusters, past the limit of "
                 f"{limits.CLUSTER_COLUMNS}. Leave out the judges, and any that lies within another."
             )
-        if (self._n_segments or 1) > limits.SEGMENTS:
+        if (self.n_segments or 1) > limits.SEGMENTS:
             raise InputError(f"segments is {self.segments}, past the limit of {limits.SEGMENTS}.")
         if self.weigh_judges and self.segments != 1:
             raise InputError(
@@ -189,7 +183,7 @@ class LeaderboardOptions:
             )
 
     @property
-    def _n_segments(self) -> int | None:
+    def n_segments(self) -> int | None:
         """The number of segments, or None for "auto"."""
         if isinstance(self.segments, str):
             checks.choice(self.segments, "segments", ["auto"], "or a number")
@@ -202,112 +196,89 @@ class LeaderboardOptions:
         marks = tuple(filter(None, (*self.clusters, self.by)))
         return {"controls": self.controls, "marks": marks, "by": self.by, "featureless": True}
 
-    def run(self, items: Items, pairs: Comparisons, readings: Sequence[Reading]) -> Table:
-        pairs._refuse_unlearnable()
-        battles, units = _standardised(battles_of(items, pairs, readings), readings)
-        self._refuse_too_few_judges(battles)
-        battles, notes = self._clustered(battles, readings)
-        groups = self._groups(battles, readings)
-        warn_if_spelled_twice(battles.names, "items")
-        warn_if_spelled_twice(groups, "categories")
-        for reading in readings:
-            warn_of_unused(reading, bool(self.clusters))
-        offers_side = len(battles.terms) > len(self.controls)
-        settings = Settings(self.level, self.prior is not None, self.weigh_judges, offers_side)
-        seed, found = checks.generator(self.random_state or 0).integers(2**31), {}
-        for group, at in groups.items():
-            rng = np.random.default_rng(seed)
-            found[group] = board(battles.take(at), settings, self._n_segments, rng)
-        remarks = Remarks.of_all({quote(group): each.remarks for group, each in found.items()})
-        for code, text in remarks.warnings.items():
-            warn(code, text)
-        fitted = {term for each in found.values() for term in each.effects["term"]}
-        notes += [text for term, text in units.items() if term in fitted]
-        return self._table(found, [*notes, *remarks.notes.values(), *remarks.warnings.values()])
 
-    def _refuse_too_few_judges(self, battles: Battles) -> None:
-        if (self._n_segments or 1) > (n_judges := len(battles.judges)):
-            raise PairsError(
-                f"{self.segments} segments were asked for, but the answers name only "
-                f"{count(n_judges, 'judge')}. Give a column of judges, or ask for fewer."
-            )
+def rank_files(files: Inputs, paths: Sequence[Path], options: LeaderboardOptions) -> Table:
+    """Return the leaderboard of some files, for the function and the command alike."""
+    files.choose(**options.choices)
+    items, pairs, readings = pairs_as_read(files, paths)
+    if not isinstance(pairs, Comparisons):
+        raise InputError(f"{name_of(paths[0])} holds similarities, which put nothing in order.")
+    with blaming(*paths):
+        return _rank(pairs, _names(items), readings, options)
 
-    def _clustered(
-        self, battles: Battles, readings: Sequence[Reading]
-    ) -> tuple[Battles, list[str]]:
-        """Add the columns of clusters, and return a note on them."""
-        if not self.clusters:
-            return battles, []
-        origins, remedy = [each.origin for each in readings], "Correct the name of the clusters."
-        found = {name: levels(origins, name, remedy) for name in self.clusters}
-        parts = (f"{count(len(own), 'cluster')} in {quote(k)}" for k, (own, _) in found.items())
-        clusters = np.array([codes for _, codes in found.values()]).T
-        return replace(battles, clusters=clusters), [f"They allow for {' and '.join(parts)}."]
 
-    def _groups(self, battles: Battles, readings: Sequence[Reading]) -> dict[str, Ints]:
-        """Return each category's answers, unless that would pass a limit."""
-        groups = {"": np.flatnonzero(battles.weight)}
-        if self.by is not None:
-            origins, used = [each.origin for each in readings], groups.pop("")
-            names, group = levels(origins, self.by, "Correct the name of the categories.")
-            if len(names) > limits.LEADERBOARDS:
-                raise PairsError(
-                    f"{quote(self.by)} has {len(names):,} values, past the limit of "
-                    f"{limits.LEADERBOARDS:,} leaderboards. Give a column of broader categories."
-                )
-            used = used[np.argsort(group[used], kind="stable")]
-            parts = np.split(used, np.searchsorted(group[used], np.arange(1, len(names))))
-            groups = {name: at for name, at in zip(names, parts, strict=True) if len(at)}
-        for at in groups.values() if len(battles.names) > limits.RANKED else ():
-            if (n := len(np.union1d(battles.first[at], battles.second[at]))) > limits.RANKED:
-                raise PairsError(
-                    f"There are {n:,} items, past a leaderboard's limit of {limits.RANKED:,}. Rank "
-                    "them by category, or take the item estimates of a fit, which has no limit."
-                )
-        return groups
+def _names(items: Items) -> list[str]:
+    """Items with no id go by their features."""
+    if not items.numbered:
+        return items.ids.text.to_list()
+    cells = [items.features.text(name).fill_null("") for name in items.features.columns]
+    return [", ".join(row) for row in zip(*cells, strict=True)]
 
-    def _table(self, found: dict[str, Board], notes: list[str]) -> Table:
-        rows, effects, judges, segments = (
-            stacked("group", {group: getattr(each, name) for group, each in found.items()})
-            for name in ("rows", "effects", "judges", "segments")
+
+def _rank(
+    pairs: Comparisons, names: list[str], readings: Sequence[Reading], options: LeaderboardOptions
+) -> Table:
+    """Make the tables of each group, and give the warnings about them."""
+    pairs._refuse_unlearnable()
+    battles, units = battles_of(pairs, names, readings, options.clusters)
+    if (options.n_segments or 1) > len(battles.judges):
+        raise PairsError(
+            f"{options.segments} segments were asked for, but the answers name only "
+            f"{count(len(battles.judges), 'judge')}. Give a column of judges, or ask for fewer."
         )
-        for table in (rows, effects, judges, segments):
-            if self.by is None:
-                del table["group"]
-            if "answers" in table and table["answers"].max() < 2**53:
-                table["answers"] = np.rint(table["answers"]).astype(np.int64)
-        if rows["component"].max() == 1:
-            del rows["component"]
-        if self.elo:
-            rows |= {k: _ELO_MEAN + _ELO_POINTS * rows[k] for k in ("score", "lower", "upper")}
-            rows["se"] *= _ELO_POINTS
-            effects |= {k: _ELO_POINTS * effects[k] for k in ("estimate", "se", "lower", "upper")}
-        scale, level = "Elo points" if self.elo else "log-odds", f"{100 * self.level:g}%"
-        rows.notes = (
-            f"Each range of rank is a {level} range for that item, and not for all at once. "
-            f"Scores are in {scale}, with {level} bounds.",
-            *notes,
-        )
-        rows.effects, rows.judges, rows.segments = effects, judges, segments
-        return rows
+    groups = by_group(battles, readings, options.by)
+    for reading in readings:
+        warn_of_unused(reading, bool(options.clusters))
+    method = Method(options.level, options.prior is not None, options.weigh_judges)
+    seed = checks.generator(options.random_state or 0).integers(2**31)
+    boards = {
+        group: board(battles.take(at), method, options.n_segments, np.random.default_rng(seed))
+        for group, at in groups.items()
+    }
+    remarks = said_once({quote(group): tables.remarks for group, tables in boards.items()})
+    for code, text in remarks.warnings.items():
+        warn(code, text)
+    table = _joined(boards, options)
+    fitted = {term for tables in boards.values() for term in tables.effects["term"]}
+    table.notes = (
+        *_on_bounds(options, (battles.clusters.max(axis=0) + 1).tolist()),
+        *(text for term, text in units.items() if term in fitted),
+        *remarks.notes.values(),
+        *remarks.warnings.values(),
+    )
+    return table
 
 
-def _standardised(battles: Battles, readings: Sequence[Reading]) -> tuple[Battles, dict[str, str]]:
-    """Give each contrast of two items a root mean square of 1, and say what its unit then is.
+def _joined(boards: dict[str, Board], options: LeaderboardOptions) -> Table:
+    """Put all the groups in one table, in the user's units."""
+    groups = np.array(list(boards), object)
+    rows, effects, judges, segments = (
+        stacked("group", groups, [getattr(tables, name) for tables in boards.values()])
+        for name in ("rows", "effects", "judges", "segments")
+    )
+    for table in (rows, effects, judges, segments):
+        if options.by is None:
+            del table["group"]
+        if "answers" in table and table["answers"].max() < 2**53:
+            table["answers"] = np.rint(table["answers"]).astype(np.int64)
+    if rows["component"].max() == 1:
+        del rows["component"]
+    if options.elo:
+        rows |= {k: _ELO_MEAN + _ELO_POINTS * rows[k] for k in ("score", "lower", "upper")}
+        rows["se"] *= _ELO_POINTS
+        effects |= {k: _ELO_POINTS * effects[k] for k in ("estimate", "se", "lower", "upper")}
+    rows.effects, rows.judges, rows.segments = effects, judges, segments
+    return rows
 
-    It is not centred, since 0 must go on favouring neither item.
-    """
-    covariates, units = battles.covariates.copy("F"), {}
-    for term, column in zip(battles.terms, covariates.T, strict=True):
-        if len(kinds := {each.contrasts.get(term) for each in readings}) > 1:
-            raise PairsError(f"{quote(term)} is a stem in some files, and a column in others.")
-        kind, size = kinds.pop(), np.sqrt(np.average(column**2, weights=battles.weight))
-        if kind and size:
-            column /= size
-            ratio = kind == "ratio"
-            more = f"{rounded(np.exp(size))} times" if ratio else f"{rounded(size)} more than"
-            units[term] = (
-                f"The effect of {quote(term)} is that of a typical difference, in which one item "
-                f"has {more} the other's."
-            )
-    return replace(battles, covariates=covariates), units
+
+def _on_bounds(options: LeaderboardOptions, n_clusters: Sequence[int]) -> list[str]:
+    scale, level = "Elo points" if options.elo else "log-odds", f"{100 * options.level:g}%"
+    notes = [
+        f"Each range of rank is a {level} range for that item, and not for all at once. "
+        f"Scores are in {scale}, with {level} bounds."
+    ]
+    if options.clusters:
+        columns = zip(n_clusters, options.clusters, strict=True)
+        parts = (f"{count(n, 'cluster')} in {quote(name)}" for n, name in columns)
+        notes.append(f"They allow for {' and '.join(parts)}.")
+    return notes

@@ -1,4 +1,10 @@
-"""The loss for comparisons, by the items' scores or by effects that are linear in each pair."""
+"""The loss for comparisons: Thurstone's probit model, whose chances come from `AnswerModel`.
+
+    loss = −Σ weight · log P(the winner wins | its lead + offset)
+
+`ProbitLoss` takes the leads from the items' scores, for any learner. `fit_effects` takes them from
+a few columns. Unlike a `PairedRegression`, it allows bounds and any prior, as calibration needs.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -13,8 +19,6 @@ from pairlearn._score.losses import Loss
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats
 
-_BLOCK = 65_536
-
 Prior = Callable[[Floats], tuple[float, Floats]]
 """Returns a negative log-density, and its gradient."""
 
@@ -24,6 +28,9 @@ class ProbitLoss(Loss):
 
     The counts' offset adds to each first item's lead.
     """
+
+    block_size = 65_536
+    """The arrays of so many pairs stay in the processor's cache."""
 
     def __init__(self, counts: PairCounts, model: AnswerModel = SOUND) -> None:
         self._wins, self._model = counts.wins, model
@@ -36,13 +43,13 @@ class ProbitLoss(Loss):
         return self._sums(scores, True)[1:]
 
     def _sums(self, scores: Floats, curved: bool) -> tuple[float, Floats, Floats]:
-        """Work through the pairs in blocks that stay in the processor's cache."""
+        """Return the loss, its gradient and, if it is to be `curved`, its curvature."""
         differences = self._wins.incidence
         margins = differences @ (scores[:, 0] / SCALE).astype(differences.dtype)
         if self._offset is not None:
             margins += self._offset
         value, pulls = 0.0, np.empty_like(margins)
-        for part in blocks(len(margins), _BLOCK):
+        for part in blocks(len(margins), self.block_size):
             margin, weight = margins[part], self._wins.yes[part]
             log_chance, slope = self._model.at_margin(margin)
             value -= float(weight @ log_chance)
@@ -65,6 +72,8 @@ class ProbitLoss(Loss):
 
 
 class Effects(NamedTuple):
+    """The most probable effects."""
+
     values: Floats
     loss: float
     """The negative log-posterior."""
@@ -97,4 +106,5 @@ def fit_effects(
 
 
 def normal_prior(precision: Floats | float) -> Prior:
+    """Return independent normal priors with a mean of 0."""
     return lambda effects: (float(effects @ (precision * effects)) / 2, precision * effects)

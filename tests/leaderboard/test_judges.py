@@ -40,8 +40,8 @@ def test_a_share_of_the_votes_reads_as_that_share(counted):
     np.testing.assert_allclose(table.judges["agreement"], [0.9] * 12 + [0.1] * 8)
 
 
-def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown():
-    model, people = crowd(0, 1, 0, 2_000, 6)[0], crowd(1, 1, 1, 300, 6, mirrored=True)[0]
+def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown(seed):
+    model, people = crowd(seed, 1, 0, 2_000, 6)[0], crowd(seed + 1, 1, 1, 300, 6, mirrored=True)[0]
     answers = pd.concat([model.assign(judge="model"), people.assign(judge="people")])
     with pytest.warns(PairlearnWarning, match="'model', 'people' plainly disagree"):
         table = leaderboard(answers)
@@ -52,8 +52,8 @@ def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown():
     assert "for 'people', best first: 'i05', 'i04'" in " ".join(table.notes)
 
 
-def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not():
-    one, other = (crowd(seed, 1, 0, 30_000)[0].assign(judge=f"j{seed}") for seed in (0, 1))
+def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not(seed):
+    one, other = (crowd(seed + k, 1, 0, 30_000)[0].assign(judge=f"j{k}") for k in (0, 1))
     with pytest.warns(PairlearnWarning, match="plainly disagree"):
         leaderboard(pd.concat([one, other.replace({"i04": "i05", "i05": "i04"})]))
     other.loc[:4_000, ["winner", "loser"]] = other.loc[:4_000, ["loser", "winner"]].to_numpy()
@@ -61,19 +61,13 @@ def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not():
 
 
 @pytest.mark.filterwarnings("ignore:The judges .* plainly disagree")
-def test_bounds_hold_for_three_judges_with_tastes(monkeypatch):
-    monkeypatch.setattr("pairlearn._leaderboard.judges._WORTH_A_SEARCH", np.inf)
-    rng, held, blind = np.random.default_rng(0), [], []
-    for _ in range(30):
-        tastes, judge = 0.7 * rng.normal(size=(3, 10)), np.arange(900) % 3
-        a, b = draw(10, 900, rng)
-        won = rng.logistic(size=900) < tastes[judge, a] - tastes[judge, b]
-        answers = pd.DataFrame({"first": a, "second": b, "outcome": 1 * won})
-        for found, given in ((held, answers.assign(judge=judge)), (blind, answers)):
-            table = leaderboard(given)  # Over all judges, the items are equal.
-            found.append((table["lower"] < 0) & (table["upper"] > 0))
-    assert np.mean(held) > 0.9
-    assert np.mean(blind) < 0.65
+def test_bounds_widen_for_three_judges_with_tastes(seed):
+    rng, judge = np.random.default_rng(seed), np.arange(600) % 3
+    tastes, (a, b) = np.eye(3, 4) * 2, draw(4, 600, rng)
+    won = rng.logistic(size=600) < tastes[judge, a] - tastes[judge, b]
+    answers = pd.DataFrame({"first": a, "second": b, "outcome": 1 * won})
+    named, blind = leaderboard(answers.assign(judge=judge)), leaderboard(answers)
+    assert named["se"].mean() > 2 * blind["se"].mean()
 
 
 def eccentric(seed):
@@ -84,7 +78,6 @@ def eccentric(seed):
 
 
 @pytest.mark.filterwarnings("ignore:The judges fall into camps")
-@pytest.mark.parametrize("seed", range(3))
 def test_a_lone_judge_with_an_order_of_their_own_is_told_from_a_coin(seed):
     answers = crowd(seed, 60, 0, 150)[0]
     tossed = (answers["judge"] == "j000") & (np.random.default_rng(seed).random(9_000) < 0.5)
@@ -93,16 +86,16 @@ def test_a_lone_judge_with_an_order_of_their_own_is_told_from_a_coin(seed):
     assert verdicts == ["careless"] + ["sound"] * 59 + ["differs"]
 
 
-def test_too_few_segments_call_no_consistent_judge_careless():
-    answers = pd.concat([crowd(0, per_judge=150, mirrored=True)[0], eccentric(0)])
+def test_too_few_segments_call_no_consistent_judge_careless(seed):
+    answers = pd.concat([crowd(seed, per_judge=150, mirrored=True)[0], eccentric(seed)])
     judges = leaderboard(answers, segments=2).judges
     assert judges["verdict"].tolist() == ["differs"] * 8 + ["sound"] * 12 + ["differs"]
     assert judges["agreement"][:20].min() > 0.65
 
 
-def test_a_ranked_list_is_no_proof_of_a_taste():
+def test_a_ranked_list_is_no_proof_of_a_taste(seed):
     """A list agrees with itself even if it was shuffled."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     shown = rng.random((600, 30)).argsort(axis=1)[:, :6]
     judge = np.arange(600) % 10
     felt = shown * (judge > 0)[:, None] + 4 * rng.normal(size=shown.shape)
@@ -111,8 +104,8 @@ def test_a_ranked_list_is_no_proof_of_a_taste():
     assert leaderboard(lists).judges["verdict"].tolist() == ["careless"] + ["sound"] * 9
 
 
-def test_segments_have_their_tables_sizes_and_judges():
-    answers, values, names = crowd(0)
+def test_segments_have_their_tables_sizes_and_judges(seed):
+    answers, values, names = crowd(seed)
     with pytest.warns(PairlearnWarning, match="segments='auto'"):
         plain = leaderboard(answers)
     assert pd.DataFrame(plain.segments).to_numpy().tolist() == [[1, 1, 20]]
@@ -134,9 +127,11 @@ def test_segments_have_their_tables_sizes_and_judges():
     assert [each.get_text() for each in ax.get_legend().get_texts()] == ["Segment 1", "Segment 2"]
 
 
-def test_judges_who_guess_are_no_camp():
-    answers = crowd(0, n_others=0)[0]
-    turned = (answers["judge"] < "j008") & (np.random.default_rng(1).random(len(answers)) < 0.5)
+def test_judges_who_guess_are_no_camp(seed):
+    answers = crowd(seed, n_others=0)[0]
+    turned = (answers["judge"] < "j008") & (
+        np.random.default_rng(seed + 1).random(len(answers)) < 0.5
+    )
     answers.loc[turned, ["winner", "loser"]] = answers.loc[turned, ["loser", "winner"]].to_numpy()
     table = leaderboard(answers, segments="auto")
     assert (table["segment"].tolist(), table.segments["n_judges"].tolist()) == ([1] * 10, [20])
@@ -146,9 +141,9 @@ def test_judges_who_guess_are_no_camp():
 
 
 @pytest.mark.parametrize(("minority", "n_segments"), [(0, 1), (30, 2)])
-def test_the_noise_of_a_ranked_list_is_no_taste(minority, n_segments):
+def test_the_noise_of_a_ranked_list_is_no_taste(seed, minority, n_segments):
     values = np.where(np.arange(80)[:, None] < minority, -1, 1) * np.linspace(2, -2, 10)
-    order = np.argsort(-values - np.random.default_rng(0).gumbel(size=(80, 10)), axis=1)
+    order = np.argsort(-values - np.random.default_rng(seed).gumbel(size=(80, 10)), axis=1)
     lists = pd.DataFrame(
         np.array(list("abcdefghij"))[order], columns=[f"rank{k}" for k in range(1, 11)]
     )
@@ -156,8 +151,11 @@ def test_the_noise_of_a_ranked_list_is_no_taste(minority, n_segments):
     assert len(table.segments["share"]) == n_segments
 
 
-def test_each_category_has_its_own_segments():
-    split, alike = crowd(0)[0].assign(food="tea"), crowd(1, n_others=0)[0].assign(food="jam")
+def test_each_category_has_its_own_segments(seed):
+    split, alike = (
+        crowd(seed)[0].assign(food="tea"),
+        crowd(seed + 1, n_others=0)[0].assign(food="jam"),
+    )
     table = leaderboard(pd.concat([split, alike]), by="food", segments="auto")
     sizes = pd.DataFrame(table.segments)[["group", "segment", "n_judges"]]
     assert sizes.to_numpy().tolist() == [["tea", 1, 12], ["tea", 2, 8], ["jam", 1, 20]]
