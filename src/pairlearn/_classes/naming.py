@@ -1,4 +1,7 @@
-"""Giving names to classes that pairs can only tell apart."""
+"""Names for classes, which pairs can only tell apart.
+
+Labelled rows name them by the one-to-one assignment with the highest likelihood.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import count
@@ -11,9 +14,6 @@ from pairlearn._score.losses import probabilities
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.types import Floats, Names
 from pairlearn._utils.warnings import warn
-
-# One wrong label, or one confident mistake of the model's, must not outweigh all the others.
-_DOUBT = 0.01
 
 
 def as_names(values: Any, what: str) -> Names:
@@ -35,28 +35,40 @@ def as_names(values: Any, what: str) -> Names:
     return names if text or names.dtype != object else np.array(cells.tolist())
 
 
-def match_names(probabilities: Floats, labels: Names, current: Names, final: bool = True) -> Names:
-    """Return a name for each class, by the assignment that best explains the labelled rows."""
+def match_names(
+    probabilities: Floats,
+    labels: Names,
+    current: Names,
+    final: bool = True,
+    doubt: float = 0.01,
+    least_agreement: float = 0.6,
+) -> Names:
+    """Return a name for each class, by the assignment that best explains the labelled rows.
+
+    `doubt` keeps one wrong label, or one confident mistake, from outweighing all the others. It
+    warns under `least_agreement`, since the best naming of two random classes gets over a half.
+    """
     n_classes = probabilities.shape[1]
-    given, label = np.unique(labels, return_inverse=True)
-    if not len(given):
+    distinct, label = np.unique(labels, return_inverse=True)
+    if not len(distinct):
         raise InputError("There is no labelled row to name the classes with. Give a few of each.")
-    if len(given) > n_classes:
+    if len(distinct) > n_classes:
         raise InputError(
-            f"The labels name {len(given)} classes ({listing(given)}), but the model has "
+            f"The labels name {len(distinct)} classes ({listing(distinct)}), but the model has "
             f"{n_classes}. Correct the labels, or fit with that many classes."
         )
-    support = np.eye(len(given))[label].T @ np.log(probabilities + _DOUBT)
+    support = np.eye(len(distinct))[label].T @ np.log(probabilities + doubt)
     _, named = linear_sum_assignment(support, maximize=True)
     unnamed = np.setdiff1d(np.arange(n_classes), named)
-    names = with_spare_names(given, n_classes, current)
+    names = with_spare_names(distinct, n_classes, current)
     if final and len(unnamed) > 1:
         warn(
             "unnamed_classes",
-            f"The labels name only {len(given)} of the {n_classes} classes, so the others are "
-            f"called {listing(names[len(given) :])}. Label a row of each class.",
+            f"The labels name only {len(distinct)} of the {n_classes} classes, so the others are "
+            f"called {listing(names[len(distinct) :])}. Label a row of each class.",
         )
-    if (agreeing := int((probabilities.argmax(axis=1) == named[label]).sum())) < 0.6 * len(label):
+    agreeing = int((probabilities.argmax(axis=1) == named[label]).sum())
+    if agreeing < least_agreement * len(label):
         warn(
             "labels_disagree",
             f"Only {agreeing} of the {len(label)} labelled rows fall in the class that got their "
@@ -65,21 +77,21 @@ def match_names(probabilities: Floats, labels: Names, current: Names, final: boo
     return names[np.argsort(np.concatenate([named, unnamed]))]
 
 
-def with_spare_names(given: Names, n_classes: int, current: Names) -> Names:
+def with_spare_names(distinct: Names, n_classes: int, current: Names) -> Names:
     """Extend the given names to one a class, with names of the same type."""
-    missing, taken = n_classes - len(given), set(given.tolist())
+    missing, taken = n_classes - len(distinct), set(distinct.tolist())
     if not missing:
-        return given
+        return distinct
     spare: list[Any] = [name for name in current.tolist() if name not in taken]
     if len(spare) != missing:
-        if isinstance(given[0], str):
-            words = (f"other {k}" if k else "other" for k in count(int(missing > 1)))
+        if isinstance(distinct[0], str):
+            words = (f"other {k}" if k else "other" for k in count(1 if missing > 1 else 0))
             fresh: Any = (word for word in words if word not in taken)
         else:
             fresh = (k for k in count() if k not in taken)
         spare = [next(fresh) for _ in range(missing)]
-    keeps_type = given.dtype.kind in "Oiuf" or (given.dtype == bool and n_classes == 2)
-    return np.array([*given.tolist(), *spare], dtype=given.dtype if keeps_type else None)
+    keeps_type = distinct.dtype.kind in "Oiuf" or (distinct.dtype == bool and n_classes == 2)
+    return np.array([*distinct.tolist(), *spare], dtype=distinct.dtype if keeps_type else None)
 
 
 class Sign(NamedTuple):
@@ -93,6 +105,8 @@ class Sign(NamedTuple):
 
 @dataclass(frozen=True)
 class Classes:
+    """What turns a fitted score into named classes."""
+
     names: Names
     """Sorted, as scikit-learn expects."""
     shares: Floats
@@ -112,6 +126,7 @@ class Classes:
         return probabilities(scores * self.confidence)
 
     def renamed(self, names: Names, named: bool) -> "Classes":
+        """Return the classes under new names, and in the order of those."""
         order, sign = np.argsort(names), self.sign
         if sign and order[0]:
             sign = sign._replace(lean=-sign.lean)

@@ -1,8 +1,7 @@
-"""How well scores predict answers, with no label.
+"""Measures of a model: against answers, and against known values or classes.
 
-Shares of answers, with intervals that allow for pairs that have an item in common.
-
-How well predictions agree with known values or classes.
+Intervals allow for pairs that share an item. The results for two classes are those of Bao, Shimada,
+Xu, Sato and Sugiyama (2022).
 """
 
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
-from scipy.stats import fisher_exact, spearmanr
+from scipy.stats import spearmanr
 from sklearn.metrics.cluster import contingency_matrix
 
 from pairlearn._data.answers.comparisons import Comparisons
@@ -19,8 +18,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._utils.errors import PairsError
-from pairlearn._utils.types import Bools, Floats, Ints, Names
-from pairlearn._utils.warnings import warn
+from pairlearn._utils.types import Bools, Floats, Ints
 
 
 class Estimate(NamedTuple):
@@ -34,7 +32,7 @@ class Estimate(NamedTuple):
 Estimate.__module__ = "pairlearn.metrics"
 
 
-def variance_of_sum(counts: PairCounts, terms: Floats) -> float:
+def _variance_of_sum(counts: PairCounts, terms: Floats) -> float:
     """Estimate the variance of a sum over pairs, from the products of terms that share an item."""
     excess = terms - counts.weight * terms.sum() / counts.weight.sum()
     by_item = counts.per_item(excess, excess)
@@ -49,7 +47,7 @@ def proportion(counts: PairCounts, counted: Floats, confidence: float) -> Estima
     # The effective number is least where each item decides all of its pairs, as it does when
     # mistakes are rare, and greatest where the pairs are independent.
     least, most = 2 * total**2 / (degree @ degree), total**2 / (weight @ weight)
-    variance = variance_of_sum(counts, counted) / total**2
+    variance = _variance_of_sum(counts, counted) / total**2
     n = np.clip(share * (1 - share) / variance, least, most) if variance > 1e-20 else least
     reach = ndtri((1 + confidence) / 2) ** 2 / min(n, most)
     half = np.sqrt(reach * share * (1 - share) + reach**2 / 4)
@@ -68,7 +66,7 @@ def unflipped(share: Floats | float, flip: float) -> Floats:
 
 
 def class_error(pair_error: Floats | float) -> Floats:
-    """Bao et al.'s main theorem: ½ − √(1 − 2R)/2, with R cut at ½."""
+    """The error of two classes, ½ − √(1 − 2R)/2, from the error R on pairs, which is cut at ½."""
     return 0.5 - np.sqrt(1 - 2 * np.minimum(pair_error, 0.5)) / 2
 
 
@@ -87,7 +85,7 @@ def lean(counts: PairCounts, scores: Floats) -> Floats:
     """
     h = np.sign(scores)
     terms = (counts.yes - counts.no) * (h[counts.first] + h[counts.second]) / 2
-    return np.array([terms.sum(), max(variance_of_sum(counts, terms), terms @ terms)])
+    return np.array([terms.sum(), max(_variance_of_sum(counts, terms), terms @ terms)])
 
 
 def order_accuracy(pairs: Comparisons, scores: Floats) -> float:
@@ -124,7 +122,7 @@ def blind_accuracy(pairs: Pairs, guess: Floats, hubs: Bools) -> float:
 
 
 def two_class_error(counts: PairCounts, classes: Ints, flip: float = 0.0) -> float:
-    """Bao et al.'s theorem: the class error is ½ − √(1 − 2R)/2, for the error R on pairs.
+    """The `class_error` that these classes' mistakes on the answers imply.
 
     It needs independently drawn pairs, and mistaken answers make it too high.
     """
@@ -134,6 +132,7 @@ def two_class_error(counts: PairCounts, classes: Ints, flip: float = 0.0) -> flo
 
 
 def accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
+    """The share of untied answers that guesses of 1 and −1 get right. A 0 counts half."""
     side = np.sign(answer - 0.5)
     counted = weight * np.abs(side)
     if not counted.any():
@@ -152,22 +151,8 @@ def balanced_accuracy(guess: Floats, answer: Floats, weight: Floats) -> float:
     return float(np.mean([accuracy(guess, answer, part) for part in parts]))
 
 
-def warn_if_likeness_is_reversed(counts: PairCounts, items: Ints, labels: Names) -> None:
-    """Warn where answers about labelled items say "same" more often for different labels."""
-    classes = np.full(counts.n_items, -1)
-    classes[items] = np.unique(labels, return_inverse=True)[1]
-    known = counts.within(classes >= 0)
-    cell = 2 * (classes[known.first] == classes[known.second]) + (known.yes > known.no)
-    if fisher_exact(np.bincount(cell, minlength=4).reshape(2, 2), "less").pvalue < 0.01:
-        warn(
-            "reversed_answers",
-            'The labels say that the answers run backwards: "same" is commoner between rows whose '
-            "labels differ. The fit uses both as given. Check what 1 and 0 mean in the answers.",
-        )
-
-
 def value_errors(truth: Floats, predicted: Floats) -> dict[str, float | None]:
-    """R² is None where the truth is constant."""
+    """Return the MSE, its root, the MAE and R², which is None where the truth is constant."""
     mse = float(np.mean((predicted - truth) ** 2))
     return {
         "mse": mse,
@@ -178,13 +163,15 @@ def value_errors(truth: Floats, predicted: Floats) -> dict[str, float | None]:
 
 
 def coverage(truth: Floats, bounds: Floats) -> float:
+    """The share of true values within their bounds."""
     return float(np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])))
 
 
 def rank_correlation(truth: Floats, predicted: Floats) -> float | None:
     """Spearman's correlation, or None where either side is constant."""
-    defined = np.ptp(truth) and np.ptp(predicted)
-    return float(spearmanr(truth, predicted).statistic) if defined else None
+    if not np.ptp(truth) or not np.ptp(predicted):
+        return None
+    return float(spearmanr(truth, predicted).statistic)
 
 
 def best_naming_accuracy(truth: Sequence[object], predicted: Sequence[object]) -> float:

@@ -1,30 +1,86 @@
-"""The fixed bases: the columns themselves, and smooth waves over them.
+"""A fitted score, and the bases that it is made of.
 
-Blocks of features that each have a penalty of their own: words, embeddings, and the rest.
+    score(x) = intercept + Σ basis(x) @ weights
 
-A fitted score: a weighted sum of bases, such as the columns, smooth waves and trees.
+A basis is a set of functions of the encoded features: the columns themselves, random Fourier
+features, a rising curve, or trees. Model files store these, so what they compute must not change.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from types import ModuleType
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._data.encoders.category import MOST_INDICATORS
-from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._utils.threads import blocks, map_in_threads
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
-_PACES = np.array([0.5, 1.0, 2.0])
+_BLOCK_ROWS = 4_096
+_FEWEST_ROWS, _CACHE_CELLS = 64, 2**17
+"""A wide basis is evaluated on few rows at once, so that it stays in the processor's cache."""
+
+
+class Basis(Protocol):
+    """Functions of the encoded features, one column each."""
+
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, features: Singles) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Score:
+    """A weighted sum of bases, with one column an output."""
+
+    intercept: Floats
+    terms: dict[Basis, Floats]
+
+    def __call__(self, features: Singles) -> Floats:
+        scores = np.tile(self.intercept, (features.shape[0], 1))
+
+        def fill(block: slice) -> None:
+            rows, totals = features[block], scores[block]
+            for basis, weights in self.terms.items():
+                step = max(_FEWEST_ROWS, _CACHE_CELLS // basis.width)
+                for part in blocks(len(totals), len(totals) if sparse.issparse(rows) else step):
+                    totals[part] += basis(rows[part]) @ weights
+
+        map_in_threads(fill, blocks(len(scores), _BLOCK_ROWS))
+        return scores
+
+    def shifted(self, by: float) -> "Score":
+        return Score(self.intercept + by, self.terms)
+
+    def __add__(self, other: "Score") -> "Score":
+        terms = dict(self.terms)
+        for basis, weights in other.terms.items():
+            terms[basis] = terms.get(basis, 0) + weights
+        return Score(self.intercept + other.intercept, terms)
+
+    def __matmul__(self, matrix: Floats) -> "Score":
+        """Mix the outputs, to rescale them or to reorder classes."""
+        terms = {basis: weights @ matrix for basis, weights in self.terms.items()}
+        return Score(self.intercept @ matrix, terms)
+
+    def __mul__(self, factor: float) -> "Score":
+        return self @ (factor * np.eye(len(self.intercept)))
+
+
+def root_mean_square(scores: Floats) -> float:
+    """Return the size of some scores, or 1 if they are all 0, so that it can divide them."""
+    return float(np.sqrt(np.mean(scores**2))) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Every number, with 0 for a gap; then indicators of gaps, and of the levels of categories."""
+    """The linear basis: each number, with 0 for a gap, then indicators of gaps and of levels."""
 
     numbers: Ints
     """The positions of the numeric features."""
@@ -67,10 +123,10 @@ class Columns:
             numbers = np.where(empty, 0, numbers)
         if not len(self.gaps) + len(self.categories):
             return numbers.astype(np.float64)
-        blocks = [numbers, np.isnan(features[:, self.gaps])]
+        parts = [numbers, np.isnan(features[:, self.gaps])]
         for position, n_levels in zip(self.categories, self.n_levels, strict=True):
-            blocks.append(features[:, [position]] == np.arange(n_levels))
-        return np.hstack(blocks, dtype=np.float64)
+            parts.append(features[:, [position]] == np.arange(n_levels))
+        return np.hstack(parts, dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,32 +148,20 @@ class FourierFeatures:
         n_waves: int,
         rng: np.random.Generator,
         sizes: Floats | None = None,
+        paces: Sequence[float] = (0.5, 1.0, 2.0),
     ) -> tuple["FourierFeatures", Floats]:
-        """Draw a mixture of kernels, so that there is no bandwidth to tune. Return amplitudes too.
+        """Draw waves for a mixture of kernels, and return them with their amplitudes.
 
-        Waves differ in length, and half of them look at about two features only, which suits
-        effects that add up. Long waves are much alike, so the luck of the draw is in the short
-        ones. Those are thus drawn more often, and the amplitudes undo that. The kernel stays the
-        same. A stronger tilt of the paces would leave too few long waves for a wide table.
-
-        With `sizes`, the kernel is that of the columns so scaled, and larger ones are seen more.
+        `paces` are the kernels' inverse length scales, so there is no bandwidth to tune. Long
+        waves are much alike, so the luck of the draw is in the short ones. Those are drawn more
+        often, and the amplitudes undo that. With `sizes`, the kernel is that of scaled columns.
         """
-        origins, places = columns.origins, np.arange(n_waves)
-        n_features, half = origins.max() + 1, n_waves // 2
+        seen = _columns_seen(columns.origins, variances, n_waves, rng, sizes)
         if sizes is None:
-            seen = rng.random((n_features, n_waves)) < 1 / n_features
-            seen[rng.permutation(n_features)[places % n_features], places] = True
-            seen[:, half:], sizes = True, np.ones(len(origins))
-        else:
-            chances = np.bincount(origins, variances * sizes**2 + 1e-12 * (sizes > 0))
-            chances = chances / chances.sum()
-            seen = rng.random((n_features, n_waves)) < chances[:, None]
-            seen[rng.choice(n_features, n_waves, p=chances), places] = True
-            seen[:, half:] = chances[:, None] > 0
-        seen = seen[origins]
-        # Each half has its exact share of each pace.
-        ends = np.cumsum(_PACES) / np.sum(_PACES)
-        pace = _PACES[np.searchsorted(ends, (places % half + 0.5) / half)]
+            sizes = np.ones(columns.width)
+        # Each half of the waves has its exact share of each pace.
+        half, ends = n_waves // 2, np.cumsum(paces) / np.sum(paces)
+        pace = np.take(paces, np.searchsorted(ends, (np.arange(n_waves) % half + 0.5) / half))
         frequencies, n_seen = rng.standard_normal(seen.shape) * seen, seen.sum(axis=0)
         # A χ² density times its variable is the χ² density with two more degrees of freedom.
         squares = rng.chisquare(n_seen + 2)
@@ -142,6 +186,28 @@ class FourierFeatures:
         return np.vstack([self.frequencies, self.phases], dtype=np.float64)
 
 
+def _columns_seen(
+    origins: Ints, variances: Floats, n_waves: int, rng: np.random.Generator, sizes: Floats | None
+) -> Bools:
+    """Mark the columns that each wave depends on.
+
+    Half of the waves see about two features, which suits effects that add up. The rest see all.
+    With `sizes`, a larger feature is seen more often.
+    """
+    n_features, waves = origins.max() + 1, np.arange(n_waves)
+    if sizes is None:
+        seen = rng.random((n_features, n_waves)) < 1 / n_features
+        seen[rng.permutation(n_features)[waves % n_features], waves] = True
+        seen[:, n_waves // 2 :] = True
+    else:
+        chances = np.bincount(origins, variances * sizes**2 + 1e-12 * (sizes > 0))
+        chances = chances / chances.sum()
+        seen = rng.random((n_features, n_waves)) < chances[:, None]
+        seen[rng.choice(n_features, n_waves, p=chances), waves] = True
+        seen[:, n_waves // 2 :] = chances[:, None] > 0
+    return seen[origins]
+
+
 @dataclass(frozen=True, eq=False)
 class PiecewiseLinear:
     """The columns, each put through one rising curve, which is level beyond its knots."""
@@ -158,133 +224,51 @@ class PiecewiseLinear:
         return np.interp(self.columns(features), self.knots, self.values)
 
 
-Waves, Bent = FourierFeatures, PiecewiseLinear
-"""The names in the pickles of release ed34fe9."""
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Fitted trees as a basis, with one column an output."""
 
-
-_SAMPLE_ROWS, _FEWEST_FOR_TREES = 2_000, 16
-
-
-@dataclass(frozen=True)
-class FeatureBlocks:
-    """Under one ridge penalty, to scale a block's columns is to give it a penalty of its own."""
-
-    labels: Ints
-    """The block of each of the `Columns`."""
-    variances: Floats
-    """Of each of the `Columns`."""
-    is_own: Bools
-    is_word: Bools
-    shows_clusters: Bools
-    shares: Floats
-    """Each block's share of the score's prior variance."""
+    text: str
+    """LightGBM's text format."""
+    width: int
 
     @classmethod
-    def of(cls, encoder: Encoder, columns: Columns, features: Singles) -> "FeatureBlocks | None":
-        """Return None for a single block."""
-        found = encoder.features
-        own = [(k + 1) * one.has_own_penalty for k, one in enumerate(found)]
-        if len(set(own)) < 2:
-            return None
-        labels, is_own, is_word, shows_clusters = (
-            encoder.for_columns(values)[columns.origins]
-            for values in (
-                np.unique(own, return_inverse=True)[1].tolist(),
-                [one.has_own_penalty for one in found],
-                [one.kind == "words" for one in found],
-                [one.shows_clusters for one in found],
-            )
-        )
-        variances = columns(features[:: 1 + len(features) // _SAMPLE_ROWS]).var(axis=0)
-        shares = np.full(n_blocks := len(set(own)), 1 / n_blocks)
-        return cls(labels, variances, is_own, is_word, shows_clusters, shares)
+    def joined(cls, parts: Sequence[tuple["Trees", Floats]]) -> "Trees":
+        """Return the sum of some sets of trees. Each comes with a factor for each of its rounds."""
+        head, width = parts[0][0].text.partition("\nTree=")[0], parts[0][0].width
+        texts: list[str] = []
+        for trees, factors in parts:
+            bodies = re.split(r"\nTree=\d+\n", trees.text.partition("\nend of trees")[0])[1:]
+            for body, factor in zip(bodies, factors.repeat(width).tolist(), strict=True):
+                before, key, rest = body.partition("\nleaf_value=")
+                leaves, _, after = rest.partition("\n")
+                leaves = " ".join(repr(factor * float(leaf)) for leaf in leaves.split())
+                texts.append(f"\nTree={len(texts)}\n{before}{key}{leaves}\n{after}")
+        return cls("".join([head, *texts, "\nend of trees\n"]), width)
 
-    @property
-    def sizes(self) -> Floats:
-        return self.balanced(np.ones(len(self.labels)))
-
-    def balanced(self, scales: Floats) -> Floats:
-        """Multiply each block's scales, so that its scaled variances sum to its share."""
-        totals = np.bincount(self.labels, self.variances * scales**2)
-        return scales * np.sqrt(self.shares / np.where(totals > 1e-9, totals, 1))[self.labels]
-
-    @property
-    def for_waves(self) -> Floats:
-        """Each column's size in a smooth kernel, the largest being that of a standardised number.
-
-        Words get none, as texts share too few for a kernel to add to the linear model. The shares
-        count by their roots, since a block may matter in a way that no line shows.
-        """
-        sizes = self.sizes * ~self.is_word / self.shares[self.labels] ** 0.25
-        return sizes / np.sqrt(np.max(self.variances * sizes**2) + 1e-12)
-
-    def for_trees(self, origins: Ints) -> Ints:
-        """Return the features to split on, where `origins` are those of the `Columns`.
-
-        Trees have no penalty, so a block with one of its own offers them its share of its columns.
-        Of words, those are the commonest.
-        """
-        kept = np.ones(len(self.labels), bool)
-        for k in np.unique(self.labels[self.is_own]):
-            places = np.flatnonzero(self.labels == k)
-            kept[places[max(_FEWEST_FOR_TREES, round(self.shares[k] * len(places))) :]] = False
-        return np.unique(origins[kept])
-
-    def evened(self) -> "FeatureBlocks":
-        return replace(self, shares=(self.shares + self.shares.mean()) / 2)
-
-
-_BLOCK_ROWS, _FEWEST_ROWS, _CACHE_CELLS = 4_096, 64, 2**17
-
-
-class Basis(Protocol):
-    """Functions of the encoded features, one column each."""
-
-    @property
-    def width(self) -> int: ...
-
-    def __call__(self, features: Singles) -> Floats: ...
-
-
-@dataclass(frozen=True)
-class Score:
-    """intercept + Σ basis(features) @ weights, with one column an output."""
-
-    intercept: Floats
-    terms: dict[Basis, Floats]
+    @cached_property
+    def booster(self) -> Any:
+        return lightgbm().Booster(model_str=self.text)
 
     def __call__(self, features: Singles) -> Floats:
-        scores = np.tile(self.intercept, (features.shape[0], 1))
+        rows = (
+            sparse.csr_matrix(features) if sparse.issparse(features) else features.copy(order="C")
+        )
+        scores = self.booster.predict(rows, raw_score=True, num_threads=1)
+        return scores.reshape(features.shape[0], self.width)
 
-        def fill(block: slice) -> None:
-            rows, found = features[block], scores[block]
-            for basis, weights in self.terms.items():
-                # A wide basis is evaluated on few rows at once, so that it stays in the cache.
-                step = max(_FEWEST_ROWS, _CACHE_CELLS // basis.width)
-                for part in blocks(len(found), len(found) if sparse.issparse(rows) else step):
-                    found[part] += basis(rows[part]) @ weights
-
-        map_in_threads(fill, blocks(len(scores), _BLOCK_ROWS))
-        return scores
-
-    def shifted(self, by: float) -> "Score":
-        return Score(self.intercept + by, self.terms)
-
-    def __add__(self, other: "Score") -> "Score":
-        terms = dict(self.terms)
-        for basis, weights in other.terms.items():
-            terms[basis] = terms.get(basis, 0) + weights
-        return Score(self.intercept + other.intercept, terms)
-
-    def __matmul__(self, matrix: Floats) -> "Score":
-        """Mix the outputs, to rescale them or to reorder classes."""
-        terms = {basis: weights @ matrix for basis, weights in self.terms.items()}
-        return Score(self.intercept @ matrix, terms)
-
-    def __mul__(self, factor: float) -> "Score":
-        return self @ (factor * np.eye(len(self.intercept)))
+    def __getstate__(self) -> dict[str, Any]:
+        return {"text": self.text, "width": self.width}
 
 
-def root_mean_square(scores: Floats) -> float:
-    """Return the size of some scores, or 1 if they are all 0, so that it can divide them."""
-    return float(np.sqrt(np.mean(scores**2))) or 1.0
+def lightgbm() -> ModuleType:
+    """Import LightGBM on first use, since it is slow to load and needs a system library."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ImportError(
+            "LightGBM needs the OpenMP runtime. Install it with `brew install libomp` on macOS, "
+            "`apt-get install libgomp1` on Debian or Ubuntu, or `dnf install libgomp` on Fedora. "
+            f"The linear model works without it. ({error})"
+        ) from error
+    return lightgbm

@@ -1,28 +1,49 @@
-"""The task behind comparisons: one score that orders the items."""
+"""The task behind comparisons: one score s that orders the items.
+
+    P(the first item is called the larger) = Φ((s − s′)/√2)
+
+This is Thurstone's model (1927).
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._score.cross_fit import Calibration, concentration
+from pairlearn._score.blend import Stacking, Weights
+from pairlearn._score.boosting import TREES
+from pairlearn._score.cross_fit import Calibration, Learner, Search, concentration
 from pairlearn._score.design import Design
+from pairlearn._score.external_scores import RANKS, VALUE_SCORES
+from pairlearn._score.network import NETWORK
 from pairlearn._score.probit import ProbitLoss, fit_effects
-from pairlearn._score.ridge import fit_linear
+from pairlearn._score.ridge import LINEAR, SMOOTH, fit_linear
 from pairlearn._utils.types import Bools, Floats
 
-_FEW_PAIRS, _PAIRS_A_COLUMN = 10_000, 100
+_LEARNERS = {
+    "auto": (SMOOTH, LINEAR, TREES),
+    "linear": (LINEAR,),
+    "trees": (replace(LINEAR, min_gain=np.inf), TREES),
+    "neural": (NETWORK,),
+    "scores": (VALUE_SCORES, RANKS),
+}
 
 
 @dataclass(frozen=True)
 class ComparisonTask:
-    """The loss is convex, or with flips nearly so. Any start will do, and all folds agree."""
+    """The `Task` of ordering. Its loss is convex, or with flips nearly so, and all folds agree."""
 
     flip: float = 0.0
+    start_pairs: int = 10_000
+    start_pairs_a_column: int = 100
+    """Where pairs abound, a first fit to so few saves most of the passes over all."""
     convex = True
     n_outputs = 1
+
+    def learners(self, model: str) -> Sequence[Learner]:
+        return _LEARNERS[model]
 
     def loss(self, counts: PairCounts, calibration: Calibration) -> ProbitLoss:
         return ProbitLoss(counts, AnswerModel(self.flip))
@@ -30,19 +51,13 @@ class ComparisonTask:
     def start(
         self, design: Design, counts: PairCounts, penalty: float, hint: Floats | None, seed: int
     ) -> Floats:
-        """Where pairs abound, a fit to a few of them saves most of the passes over all."""
-        zero = np.zeros((len(design.variances) + 1, 1))
-        few = max(_FEW_PAIRS, _PAIRS_A_COLUMN * len(design.variances))
+        zero = design.zeros(1)
+        few = max(self.start_pairs, self.start_pairs_a_column * len(design.variances))
         if len(counts.first) < 8 * few:
             return zero
-        rows, some = counts.thinned(few).compact()
-        loss = ProbitLoss(some.to_effective_size(self.flip), AnswerModel(self.flip))
+        rows, thinned = counts.thinned(few).compact()
+        loss = ProbitLoss(thinned.to_effective_size(self.flip), AnswerModel(self.flip))
         return fit_linear(design.of_rows(rows), loss, penalty, zero).coefficients
-
-    def outdoes_starts(
-        self, design: Design, scores: Floats, seen: PairCounts, unseen: PairCounts
-    ) -> bool:
-        return False
 
     def imitation(self, scores: Floats, weights: Bools | Floats) -> None:
         return None
@@ -86,3 +101,6 @@ class ComparisonTask:
             counts, gaps, AnswerModel(self.flip), prior, start, [(0, 1e3)] * n
         )
         return Calibration(factors * standardise, loss)
+
+    def weigh(self, search: Search, min_gains: dict[str, float], as_given: PairCounts) -> Weights:
+        return Stacking().weigh(search, min_gains)

@@ -1,13 +1,14 @@
-"""The matrix that a linear fit works on: bases of the compared rows, on their principal axes.
+"""The matrices that linear fits work on: bases of the compared rows, on their principal axes.
 
-The means and covariances of columns, in a form that adds up over blocks of rows.
+A rotation leaves a ridge penalty as it is, and lets the solver precondition itself. It uses no
+answer, so all folds and refits share one. `Moments` give the same axes from a pass over blocks.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy import linalg, sparse
@@ -16,85 +17,65 @@ from sklearn.utils.extmath import randomized_svd
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.kinds import WIDEST
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._score.bases import Basis, Columns, FeatureBlocks, FourierFeatures, Score
-from pairlearn._score.clusters import Clusters
+from pairlearn._score.bases import Basis, Columns, FourierFeatures, Score
 from pairlearn._utils.threads import blocks, map_in_threads, side_by_side
 from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
-_ROWS = 2_048
-_NEAR_ZERO = 5.0
-"""In standard deviations. Columns with such means lose nothing by being centred afterwards."""
+if TYPE_CHECKING:
+    from pairlearn._score.block_penalties import FeatureBlocks
+
+SAMPLE_ROWS = 10_000
+"""So many rows show the principal axes."""
+_LEADING_AXES = 128
+_BLOCK_ROWS, _SHARED_CELLS = 1_024, 4_000_000
+_MOMENT_ROWS = 2_048
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Moments:
-    n_rows: int
-    means: Floats
-    scatter: Floats
-    """The sum of the centred rows' outer products."""
+class Designs:
+    """The forms of the compared rows that models are fitted on, each built once for a fit."""
 
-    @classmethod
-    def of(cls, columns: Callable[[Singles], Floats], features: Singles) -> "Moments":
-        def of_block(rows: slice) -> Moments:
-            values = columns(features[rows])
-            means = values.sum(axis=0) / max(len(values), 1)
-            values -= means
-            return cls(len(values), means, values.T @ values)
+    columns: Columns
+    features: Singles
+    seed: int
+    embedding: Floats | None = None
+    """If most columns are the axes of one space: their scales, and 0 for the others."""
+    spare: Callable[[int], Singles] | None = None
+    """Returns at most so many rows that are in no pair."""
+    feature_blocks: "FeatureBlocks | None" = None
+    _built: dict[object, Any] = field(default_factory=dict)
 
-        return reduce(add, side_by_side(of_block, blocks(len(features), _ROWS) or [slice(0)]))
+    @cached_property
+    def linear(self) -> "Design":
+        rng = np.random.default_rng([self.seed, 0])
+        return Design.linear(self.columns, self.features, rng, self.feature_blocks)
 
-    def __add__(self, other: "Moments") -> "Moments":
-        """Chan, Golub and LeVeque's update."""
-        n_rows, gap = self.n_rows + other.n_rows, other.means - self.means
-        share = other.n_rows / max(n_rows, 1)
-        scatter = self.scatter + other.scatter + np.outer(self.n_rows * share * gap, gap)
-        return Moments(n_rows, self.means + share * gap, scatter)
+    @cached_property
+    def smooth(self) -> "Design | None":
+        """None for a sparse or very wide matrix."""
+        if not can_rotate(self.columns, self.features):
+            return None
+        rng = np.random.default_rng([self.seed, 1])
+        return Design.smooth(self.columns, self.features, rng, self.feature_blocks)
 
+    @property
+    def most_flexible(self) -> "Design":
+        return self.smooth or self.linear
 
-def moments_of_block(encoder: Encoder, block: SourceTable, left_out: Ints) -> Moments:
-    """Return the moments of a block's encoded columns, whose numbers must not be tamed."""
-    if len(left_out):
-        block = block.take(np.delete(np.arange(block.n_rows), left_out))
-    columns = Columns.of(encoder.features)
-    quick = None if len(columns.gaps) or not block.n_rows else _of_numbers(encoder, block)
-    return quick or Moments.of(columns, encoder.encode(block))
-
-
-def _of_numbers(encoder: Encoder, block: SourceTable) -> Moments | None:
-    """Multiply plain numbers where they lie, and standardise the products instead of the rows."""
-    if (numbers := encoder.plain_numbers(block)) is None:
-        return None
-    centres, spreads = encoder.standards
-    shift = centres * (np.abs(centres) > _NEAR_ZERO * spreads).any()
-    sums, products, ones = np.zeros(len(shift)), np.zeros((len(shift),) * 2), np.ones(_ROWS)
-    with np.errstate(all="ignore"):
-        for rows in blocks(len(numbers), _ROWS):
-            values = numbers[rows] - shift if shift.any() else np.asarray(numbers[rows], float)
-            sums += ones[: len(values)] @ values
-            products += values.T @ values
-        means = sums / len(numbers)
-        scatter = (products - np.outer(sums, means)) / np.outer(spreads, spreads)
-    if not np.isfinite(scatter).all() or spreads.min() < 1e-100:
-        return None
-    return Moments(len(numbers), (means + (shift - centres)) / spreads, scatter)
-
-
-_SAMPLE_ROWS = 10_000
-_SMOOTH_CELLS = 20_000_000
-_FEWEST_AXES, _MOST_AXES = 48, 384
-_MOST_WAVES = 1_024
-_LEADING_AXES = 128
-_MODES, _LEAK = 256, 0.1
-"""The chance that the walk of a diffusion ends at each step is about `_LEAK`."""
-_BLOCK_ROWS, _SHARED_CELLS = 1_024, 4_000_000
+    def shared(self, build: Callable[["Designs"], _T]) -> _T:
+        """Return a learner's own form of the rows, which `build` makes on the first call."""
+        if build not in self._built:
+            self._built[build] = build(self)
+        return self._built[build]
 
 
 @dataclass(frozen=True)
 class Design:
     """Centred, uncorrelated columns whose variances sum to about 1.
 
-    A rotation leaves the ridge penalty as it is, and lets the solver precondition itself. It uses
-    no answer, so all folds share it. A sparse matrix is not rotated, and is centred only in use.
+    A sparse matrix is not rotated, and is centred only in use.
     """
 
     matrix: Any
@@ -111,19 +92,20 @@ class Design:
         columns: Columns,
         features: Singles,
         rng: np.random.Generator,
-        kinds: FeatureBlocks | None = None,
+        feature_blocks: "FeatureBlocks | None" = None,
     ) -> "Design":
+        """Return the columns, on the principal axes of a sample of the rows."""
         if sparse.issparse(features):
             return cls._sparse(columns, features, features, np.float32)._narrowed()
         sample = _sample(features, rng)
         # A rare level may be missing from the sample, and then no axis may be left out.
         n_axes = columns.width if len(features) > len(sample) else None
-        sizes = kinds.sizes if kinds else 1.0
+        sizes = feature_blocks.sizes if feature_blocks else 1.0
         return cls._build((columns,), features, sample, n_axes, sizes=sizes)
 
     @classmethod
     def unrotated(cls, values: Floats) -> "Design":
-        """Only centred, so that each coefficient is one column's. It makes no score."""
+        """Return values that are only centred, so that each coefficient is one column's."""
         means, scales = values.mean(axis=0), np.ones(values.shape[1])
         return cls((values - means).astype(np.float32), values.var(axis=0), (), means, scales, None)
 
@@ -132,15 +114,15 @@ class Design:
         cls,
         columns: Columns,
         features: Singles,
-        rows: Bools | Moments | None = None,
+        rows: "Bools | Moments | None" = None,
         dtype: type = np.float64,
     ) -> "Design":
-        """Exactly centred and uncorrelated over all rows, those in a mask, or those of moments."""
+        """Return columns that are exactly uncorrelated over all rows, a mask's, or moments'."""
         sample = features[rows] if isinstance(rows, np.ndarray) and not rows.all() else features
         if sparse.issparse(features):
             return cls._sparse(columns, features, sample, dtype)
-        given = rows if isinstance(rows, Moments) else sample
-        return cls._build((columns,), features, given, None, dtype)
+        population = rows if isinstance(rows, Moments) else sample
+        return cls._build((columns,), features, population, None, dtype)
 
     @classmethod
     def smooth(
@@ -148,50 +130,46 @@ class Design:
         columns: Columns,
         features: Singles,
         rng: np.random.Generator,
-        kinds: FeatureBlocks | None = None,
+        feature_blocks: "FeatureBlocks | None" = None,
+        most_cells: int = 20_000_000,
+        axes_limits: tuple[int, int] = (48, 384),
+        most_waves: int = 1_024,
     ) -> "Design":
-        """The columns and waves together. More rows get fewer axes, to bound the memory."""
-        sample = _sample(features, rng)
-        n_axes = int(np.clip(_SMOOTH_CELLS // len(features), _FEWEST_AXES, _MOST_AXES))
-        n_waves = min(_MOST_WAVES, 4 * n_axes, 8 * len(features))
-        variances = columns(sample).var(axis=0)
-        waves, amplitudes = FourierFeatures.draw(
-            columns, variances, n_waves, rng, kinds.for_waves if kinds else None
-        )
-        sizes = np.append(kinds.sizes if kinds else np.ones(columns.width), amplitudes)
-        return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)
+        """Return the columns and Fourier features together.
 
-    @classmethod
-    def diffusion(cls, clusters: Clusters, memberships: Singles) -> "Design":
-        """The slow modes of a random walk from row to cluster to row. The slowest vary most."""
-        means = memberships.mean(axis=0, dtype=np.float64)
-        scales = (len(clusters.sizes) * (means * len(memberships) + 1)) ** -0.5
-        values = (memberships - means.astype(np.float32)) * scales.astype(np.float32)
-        kept, axes = _eigen((values.T @ values).astype(np.float64), _MODES, False)
-        kept = np.maximum(kept, 1e-4)  # The share of a mode that one step keeps
-        variances = kept / (1 + _LEAK - kept)
-        variances /= variances.sum()
-        axes = axes * np.sqrt(variances * len(values) / kept)
-        return cls(values @ axes.astype(np.float32), variances, (clusters,), means, scales, axes)
+        More rows get fewer axes, to bound the memory. More waves would cost time and add little.
+        """
+        sample = _sample(features, rng)
+        n_axes = int(np.clip(most_cells // len(features), *axes_limits))
+        n_waves = min(most_waves, 4 * n_axes, 8 * len(features))
+        column_sizes, wave_sizes = np.ones(columns.width), None
+        if feature_blocks:
+            column_sizes, wave_sizes = feature_blocks.sizes, feature_blocks.for_waves
+        variances = columns(sample).var(axis=0)
+        waves, amplitudes = FourierFeatures.draw(columns, variances, n_waves, rng, wave_sizes)
+        sizes = np.append(column_sizes, amplitudes)
+        return cls._build((columns, waves), features, sample, n_axes, sizes=sizes)
 
     @classmethod
     def _build(
         cls,
         bases: tuple[Basis, ...],
         features: Singles,
-        sample: Singles | Moments,
+        sample: "Singles | Moments",
         n_axes: int | None,
         dtype: type = np.float32,
         sizes: Floats | float = 1.0,
     ) -> "Design":
-        evaluate, widths = partial(_side_by_side, bases), [basis.width for basis in bases]
+        evaluate, widths = partial(_evaluate, bases), [basis.width for basis in bases]
         if not isinstance(sample, Moments) and sum(widths) <= min(len(sample), WIDEST):
             sample = Moments.of(evaluate, sample)
         axes: Floats | None
         if isinstance(sample, Moments):
             means, covariance = sample.means, sample.scatter / sample.n_rows
             scales = _scales(np.diag(covariance), widths, sizes)
-            variances, axes = _eigen(covariance * np.outer(scales, scales), n_axes, n_axes is None)
+            variances, axes = principal_axes(
+                covariance * np.outer(scales, scales), n_axes, n_axes is None
+            )
         else:
             values = evaluate(sample)
             means, scales = values.mean(axis=0), _scales(values.var(axis=0), widths, sizes)
@@ -264,6 +242,10 @@ class Design:
         order = np.argsort(-self.variances, kind="stable")[:_LEADING_AXES]
         return self.matrix[:, order], self.variances[order]
 
+    def zeros(self, n_outputs: int) -> Floats:
+        """Return the coefficients of a score that is 0 everywhere."""
+        return np.zeros((len(self.variances) + 1, n_outputs))
+
     def of_rows(self, rows: Ints) -> "Design":
         return replace(self, matrix=self.matrix[rows])
 
@@ -305,6 +287,7 @@ class Design:
 
 
 def can_rotate(columns: Columns, features: Singles) -> bool:
+    """Return whether the matrix is dense, and narrow enough to have its covariance worked out."""
     return columns.width <= WIDEST and not sparse.issparse(features)
 
 
@@ -314,14 +297,15 @@ def _product(matrix: Any, slopes: Any) -> Singles:
         return matrix @ slopes
 
 
-def _side_by_side(bases: tuple[Basis, ...], features: Singles) -> Floats:
-    return np.hstack([basis(features) for basis in bases]) if bases[1:] else bases[0](features)
+def _evaluate(bases: tuple[Basis, ...], features: Singles) -> Floats:
+    parts = [basis(features) for basis in bases]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _sample(features: Singles, rng: np.random.Generator) -> Singles:
-    if len(features) <= _SAMPLE_ROWS:
+    if len(features) <= SAMPLE_ROWS:
         return features
-    return features[rng.choice(len(features), _SAMPLE_ROWS, replace=False)]
+    return features[rng.choice(len(features), SAMPLE_ROWS, replace=False)]
 
 
 def _scales(variances: Floats, widths: list[int], sizes: Floats | float = 1.0) -> Floats:
@@ -331,8 +315,10 @@ def _scales(variances: Floats, widths: list[int], sizes: Floats | float = 1.0) -
     return sizes * np.repeat(np.maximum(totals, 1e-12) ** -0.5, widths)
 
 
-def _eigen(covariance: Floats, n_axes: int | None, only_used: bool) -> tuple[Floats, Floats]:
-    """Return variances and axes, the largest first."""
+def principal_axes(
+    covariance: Floats, n_axes: int | None, only_used: bool
+) -> tuple[Floats, Floats]:
+    """Return the variances and axes, the largest first, and with `only_used` none that is flat."""
     variances, axes = linalg.eigh(covariance, driver="evd")
     variances, axes = np.maximum(variances[::-1][:n_axes], 0), axes[:, ::-1][:, :n_axes]
     used = max(1, int((variances > 1e-12).sum())) if only_used else None
@@ -340,7 +326,68 @@ def _eigen(covariance: Floats, n_axes: int | None, only_used: bool) -> tuple[Flo
 
 
 def _axes_of_wide(values: Floats, n_axes: int | None) -> tuple[Floats, Floats | None]:
+    """Find the axes from the rows' Gram matrix, unless that is too large as well."""
     if min(values.shape) > WIDEST:
         return values.var(axis=0), None
-    variances, axes = _eigen(values @ values.T / len(values), n_axes, True)
+    variances, axes = principal_axes(values @ values.T / len(values), n_axes, True)
     return variances, values.T @ axes / np.sqrt(len(values) * np.maximum(variances, 1e-12))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The means and covariances of columns, in a form that adds up over blocks of rows."""
+
+    n_rows: int
+    means: Floats
+    scatter: Floats
+    """The sum of the centred rows' outer products."""
+
+    @classmethod
+    def of(cls, columns: Callable[[Singles], Floats], features: Singles) -> "Moments":
+        def of_block(rows: slice) -> Moments:
+            values = columns(features[rows])
+            means = values.sum(axis=0) / max(len(values), 1)
+            values -= means
+            return cls(len(values), means, values.T @ values)
+
+        return reduce(
+            add, side_by_side(of_block, blocks(len(features), _MOMENT_ROWS) or [slice(0)])
+        )
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Join two sets of rows, by Chan, Golub and LeVeque's update."""
+        n_rows, gap = self.n_rows + other.n_rows, other.means - self.means
+        share = other.n_rows / max(n_rows, 1)
+        scatter = self.scatter + other.scatter + np.outer(self.n_rows * share * gap, gap)
+        return Moments(n_rows, self.means + share * gap, scatter)
+
+
+def moments_of_block(encoder: Encoder, block: SourceTable, left_out: Ints) -> Moments:
+    """Return the moments of a block's encoded columns, whose numbers must not be tamed."""
+    if len(left_out):
+        block = block.take(np.delete(np.arange(block.n_rows), left_out))
+    columns = Columns.of(encoder.features)
+    quick = None if len(columns.gaps) or not block.n_rows else _of_numbers(encoder, block)
+    return quick or Moments.of(columns, encoder.encode(block))
+
+
+def _of_numbers(encoder: Encoder, block: SourceTable, near_zero: float = 5.0) -> Moments | None:
+    """Multiply plain numbers where they lie, and standardise the products instead of the rows.
+
+    Columns whose means are within `near_zero` deviations of 0 lose nothing by being centred last.
+    """
+    if (numbers := encoder.plain_numbers(block)) is None:
+        return None
+    centres, spreads = encoder.standards
+    shift = centres * (np.abs(centres) > near_zero * spreads).any()
+    sums, products, ones = np.zeros(len(shift)), np.zeros((len(shift),) * 2), np.ones(_MOMENT_ROWS)
+    with np.errstate(all="ignore"):
+        for rows in blocks(len(numbers), _MOMENT_ROWS):
+            values = numbers[rows] - shift if shift.any() else np.asarray(numbers[rows], float)
+            sums += ones[: len(values)] @ values
+            products += values.T @ values
+        means = sums / len(numbers)
+        scatter = (products - np.outer(sums, means)) / np.outer(spreads, spreads)
+    if not np.isfinite(scatter).all() or spreads.min() < 1e-100:
+        return None
+    return Moments(len(numbers), (means + (shift - centres)) / spreads, scatter)

@@ -1,8 +1,6 @@
-"""What a scorer needs of a loss.
+"""What a learner needs of a loss, and the softmax that turns scores into class probabilities.
 
-From scores to class probabilities. Two classes need one score, and K > 2 classes need K.
-
-The cross-entropy with given class probabilities, which leads a classifier to its start.
+Two classes need one score, the log-odds of the second. K > 2 classes need K.
 """
 
 from abc import ABC, abstractmethod
@@ -24,12 +22,12 @@ class Loss(ABC):
 
     @abstractmethod
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
-        """The curvature is the Hessian's diagonal, or a stand-in that is never negative."""
+        """Return the gradient, and the Hessian's diagonal or a stand-in that is never negative."""
 
 
 @dataclass(frozen=True)
 class Adjusted(Loss):
-    """factor·loss(scores + rest). With `rest`, it is the loss as one part of a score sees it."""
+    """A loss as one part of a score sees it: factor·loss(scores + rest)."""
 
     loss: Loss
     factor: float = 1.0
@@ -45,6 +43,7 @@ class Adjusted(Loss):
 
 
 def output_count(n_classes: int) -> int:
+    """Return how many scores so many classes need."""
     return 1 if n_classes == 2 else n_classes
 
 
@@ -59,6 +58,7 @@ def scores_of(per_class: Floats) -> Floats:
 
 
 def probabilities(scores: Floats) -> Floats:
+    """Return each row's probability of each class."""
     # Class by class in memory: NumPy is slow to reduce along short rows.
     by_class = np.array(logits(scores).T, order="C")
     by_class -= by_class.max(axis=0)
@@ -68,7 +68,7 @@ def probabilities(scores: Floats) -> Floats:
 
 
 def softmax_in_place(values: Floats) -> Floats:
-    """For large arrays of any precision. Nothing underflows, as subnormal numbers are slow."""
+    """Take each row's softmax, in any precision. Nothing underflows: subnormals are slow."""
     values -= values.max(axis=1, keepdims=True)
     np.exp(np.maximum(values, -40, out=values), out=values)
     values /= values.sum(axis=1, keepdims=True)
@@ -86,7 +86,7 @@ def expected_error(p: Floats) -> float:
 
 
 class LabelLoss(Loss):
-    """`labels` has one row an item and one column a class. A row's sum is its weight."""
+    """The cross-entropy with `labels`: class probabilities, times each row's weight."""
 
     def __init__(self, labels: Floats) -> None:
         self._labels = labels

@@ -1,4 +1,7 @@
-"""A multilayer perceptron as a basis, and its input. Nothing here needs PyTorch."""
+"""A multilayer perceptron with rectified units, as a basis and a learner.
+
+Nothing here needs PyTorch, so a saved network predicts without it. `network_training` trains it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,18 +11,31 @@ import numpy as np
 from scipy import sparse
 
 from pairlearn._score.bases import Columns, Score
+from pairlearn._score.cross_fit import Candidate, Learner, Search, count_folds
 from pairlearn._utils import checks
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks
 from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_LAYERS = 16
-_MOST_INPUTS, _BLOCK_ROWS = 2_500, 1_024
+_BLOCK_ROWS = 1_024
 _FULL_SIZE = 64
 """Past this many inputs, their total variance grows no more."""
 
 Layer = tuple[Singles, Singles]
 """Weights, with a row for each input, and biases."""
+
+
+def _train(search: Search) -> Candidate:
+    from pairlearn._score.network_training import fit_network  # This imports PyTorch.
+
+    return fit_network(search)
+
+
+# A network costs about four times what the other models do, whatever the number of columns.
+NETWORK = Learner(
+    "neural", "Training the network", _train, n_folds=lambda counts, _: count_folds(counts, 0, 4)
+)
 
 
 @dataclass(frozen=True)
@@ -87,13 +103,13 @@ class Inputs:
     matrix: Any
 
     @classmethod
-    def of(cls, columns: Columns, features: Any) -> "Inputs":
+    def of(cls, columns: Columns, features: Any, most_inputs: int = 2_500) -> "Inputs":
+        """Scale the columns, and keep those that vary most. More would make a large model."""
         n_rows = features.shape[0]
-        parts = [features] if sparse.issparse(features) else _parts(features)
-        means, squares, low, high = _summed_up(columns, parts)
-        ranges = np.where(high > low, high - low, 1.0)
-        variances = np.maximum(squares / n_rows - (means := means / n_rows) ** 2, 0) / ranges**2
-        used = np.sort(np.argsort(-variances, kind="stable")[:_MOST_INPUTS])
+        sums, squares, low, high = _summed_up(columns, features)
+        means, ranges = sums / n_rows, np.where(high > low, high - low, 1.0)
+        variances = np.maximum(squares / n_rows - means**2, 0) / ranges**2
+        used = np.sort(np.argsort(-variances, kind="stable")[:most_inputs])
         total = variances[used].sum()
         size = np.sqrt(min(len(used), _FULL_SIZE) / total) if total > 1e-12 else 0.0
         # A column that no compared row varies in must not move other rows by its first weights.
@@ -119,15 +135,13 @@ class Inputs:
         return Score(intercept.astype(float), {network: last.astype(float)})
 
 
-def _parts(features: Singles) -> list[Singles]:
-    return [features[rows] for rows in blocks(len(features), _BLOCK_ROWS)]
-
-
-def _summed_up(columns: Columns, parts: list[Any]) -> tuple[Floats, Floats, Floats, Floats]:
+def _summed_up(columns: Columns, features: Any) -> tuple[Floats, Floats, Floats, Floats]:
     """Return each column's sum, sum of squares, least value and greatest."""
     sums, squares = np.zeros((2, columns.width))
     low, high = np.full(columns.width, np.inf), np.full(columns.width, -np.inf)
-    for values in map(columns, parts):
+    n_rows = features.shape[0]
+    for rows in blocks(n_rows, n_rows if sparse.issparse(features) else _BLOCK_ROWS):
+        values = columns(features[rows])
         ends = values.min(axis=0), values.max(axis=0)
         least, most = (end.toarray().ravel() if sparse.issparse(end) else end for end in ends)
         sums, squares = sums + values.sum(axis=0), squares + (values**2).sum(axis=0)

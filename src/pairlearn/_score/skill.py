@@ -16,10 +16,10 @@ def order_skill(counts: PairCounts, scores: Floats) -> float:
 
     The standard error is exactly that of shuffling the scores within the strata.
     """
-    group = strata(counts)
-    ranks, wins = (within(group, each) for each in (rankdata(scores), win_rates(counts)))
-    others = np.maximum(np.bincount(group) - 1, 1)
-    variance = np.bincount(group, ranks**2) @ (np.bincount(group, wins**2) / others)
+    stratum = strata(counts)
+    ranks, wins = within(stratum, rankdata(scores)), within(stratum, win_rates(counts))
+    degrees_of_freedom = np.maximum(np.bincount(stratum) - 1, 1)
+    variance = np.bincount(stratum, ranks**2) @ (np.bincount(stratum, wins**2) / degrees_of_freedom)
     return _ratio(ranks @ wins, variance)
 
 
@@ -31,19 +31,20 @@ def class_skill(counts: PairCounts, p: Floats) -> float:
     free = (share > 0) & (counts.degrees > 0)
     if not free.any():
         return 0.0
-    own, said = (each[free] - each[free].mean(axis=0) for each in (p, said))
-    spread = own.T @ own / len(own)
+    predicted, said = p[free] - p[free].mean(axis=0), said[free] - said[free].mean(axis=0)
+    spread = predicted.T @ predicted / len(predicted)
     # A pair counts at both of its ends, and the two are one piece of luck.
     twice = 2 * surprise**2 @ (share[counts.first] * share[counts.second]) * np.sum(spread**2)
-    return _ratio(np.vdot(own, said), np.vdot(said @ spread, said) + twice)
+    return _ratio(np.vdot(predicted, said), np.vdot(said @ spread, said) + twice)
 
 
 def skill_of(terms: Floats) -> float:
-    """For terms that luck makes as often negative as positive, each by itself."""
+    """Standardise a sum of independent terms that luck makes as often negative as positive."""
     return _ratio(terms.sum(), terms @ terms)
 
 
 def win_rates(counts: PairCounts) -> Floats:
+    """Return each item's wins less its losses, as a share of its answers."""
     lead = unexplained_leads(counts)
     return counts.per_item(lead, -lead) * _one_answer(counts)
 
@@ -57,12 +58,13 @@ def unexplained_leads(counts: PairCounts) -> Floats:
 
 
 def same_rates(counts: PairCounts) -> Floats:
+    """Return each item's share of "same", less the overall share."""
     return counts.per_item(surprise := counts.surprise, surprise) * _one_answer(counts)
 
 
-def within(group: Ints, values: Floats) -> Floats:
-    """Take each group's mean from its values."""
-    return values - np.bincount(group, values)[group] / np.bincount(group)[group]
+def within(stratum: Ints, values: Floats) -> Floats:
+    """Take each stratum's mean from its values."""
+    return values - np.bincount(stratum, values)[stratum] / np.bincount(stratum)[stratum]
 
 
 def _one_answer(counts: PairCounts) -> Floats:
@@ -75,9 +77,9 @@ def _ratio(total: Any, variance: Any) -> float:
     return float(total / np.sqrt(variance)) if variance > 0 else 0.0
 
 
-_PLAIN_NATS, _PLAIN_SHARE = 20.0, 0.05
+def gains_plainly(loss: float, blind: float, nats: float = 20.0, share: float = 0.05) -> bool:
+    """Return whether fitted classes beat the `blind` loss by more than luck would.
 
-
-def gains_plainly(loss: float, blind: float) -> bool:
-    """Whether classes with this loss explain the answers better than any that luck would give."""
-    return blind - loss > _PLAIN_NATS + _PLAIN_SHARE * blind
+    Classes that are fitted to coin tosses gain less than so many `nats` plus this `share` of it.
+    """
+    return blind - loss > nats + share * blind
