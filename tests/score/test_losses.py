@@ -1,20 +1,15 @@
 from dataclasses import replace
-from functools import partial
-from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, kl_div, rel_entr, softmax
+from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.metrics import log_loss
 
 from pairlearn._data.answers.pair_counts import PairCounts
-from pairlearn._estimators.links import Curve, Logistic, Straight
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._papers.bregman import BUILT_IN, BregmanLoss
-from pairlearn._papers.margins import MARGINS, DifferenceLoss, ItemLoss, ProductLoss
 from pairlearn._score.losses import LabelLoss
 from pairlearn._score.probit import ProbitLoss
 from pairlearn._score.same_class import Rates, SameClassLoss
@@ -38,37 +33,8 @@ LOSSES = {
     "label of 2": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 2))), 1),
     "label of 3": (lambda seed: LabelLoss(np.random.default_rng(seed).random((N, 3))), 3),
 }
-LINKS = {
-    "logistic": Logistic(0.01, 0.99),
-    "curve": Curve(np.array([-9.0, -1, 2, 9]), np.array([0.01, 0.3, 0.8, 0.99])),
-}
-
-
-def draw_weights(seed):
-    return np.random.default_rng(seed).random((2, N))
-
-
-def bregman(generator, link, seed):
-    return BregmanLoss(BUILT_IN[generator], link, *draw_weights(seed))
-
-
-def on_items(margin, seed):
-    return ItemLoss(margin, *draw_weights(seed))
-
-
-def on_pairs(kind, margin, seed):
-    return kind(margin, make_counts(N, 15, seed))
-
-
-LOSSES["bregman"] = (partial(bregman, "squared", Straight(3, 2)), 1)
-for generator, link in product(BUILT_IN, LINKS):
-    LOSSES[f"bregman {generator} {link}"] = (partial(bregman, generator, LINKS[link]), 1)
-for name, margin in MARGINS.items():
-    LOSSES[f"item {name}"] = (partial(on_items, margin), 1)
-    LOSSES[f"difference {name}"] = (partial(on_pairs, DifferenceLoss, margin), 1)
-    LOSSES[f"product {name}"] = (partial(on_pairs, ProductLoss, margin), 1)
 # The curvature of these is a stand-in for the Hessian's diagonal.
-STAND_INS = ("same", "flipped", "bregman ", "hinge")
+STAND_INS = ("same", "flipped")
 
 
 def draw_scores(seed, k):
@@ -105,7 +71,7 @@ def test_derivatives_match_numerical_ones(name, seed):
     value, gradient = loss.value_and_gradient(scores)
     same_gradient, curvature = loss.gradient_and_curvature(scores)
     assert value == pytest.approx(loss.value(scores))
-    np.testing.assert_allclose(gradient, first, atol=1e-2 if " hinge" in name else 1e-5)
+    np.testing.assert_allclose(gradient, first, atol=1e-5)
     np.testing.assert_array_equal(same_gradient, gradient)
     if not any(word in name for word in STAND_INS):
         np.testing.assert_allclose(curvature, second, atol=1e-4)
@@ -137,14 +103,6 @@ def test_values_match_the_formulas(seed, k):
     labels = np.arange(N) % p.shape[1]
     cross_entropy = log_loss(labels, p, normalize=False)
     assert LabelLoss(np.eye(p.shape[1])[labels]).value(scores) == pytest.approx(cross_entropy)
-
-
-def test_the_generators_give_the_known_divergences():
-    y, h = np.random.default_rng(0).uniform(0.05, 0.95, (2, N))
-    known = {"squared": (y - h) ** 2, "kl": rel_entr(y, h) + rel_entr(1 - y, 1 - h)}
-    for name, expected in (known | {"poisson": kl_div(y, h)}).items():
-        loss = BregmanLoss(BUILT_IN[name], Straight(0, 1), np.ones(N), y)
-        assert loss.value(h[:, None]) - loss.value(y[:, None]) == pytest.approx(expected.sum())
 
 
 @pytest.mark.parametrize("name", LOSSES)

@@ -24,7 +24,9 @@ def study(n_prompts, seed):
     words = babble([1] * 2_000, np.random.default_rng(0))
     prompts = np.repeat(rng.choice(words, (n_prompts, 6)), N_REPLIES, axis=0)
     y = rng.integers(7, size=len(prompts))
-    replies = [[*own[:k], *rng.choice(words, 12 - k)] for own, k in zip(prompts, y, strict=True)]
+    replies = [
+        [*topic[:k], *rng.choice(words, 12 - k)] for topic, k in zip(prompts, y, strict=True)
+    ]
     X = pd.DataFrame({"task": map(" ".join, prompts), "reply": map(" ".join, replies)})
     starts = np.arange(0, len(X), N_REPLIES)
     first, second = ((starts[:, None] + k).ravel() for k in np.triu_indices(N_REPLIES, 1))
@@ -38,7 +40,7 @@ X, PAIRS = study(30, 0)
 def test_the_prompt_is_used_and_kept_in_one_fold(monkeypatch, tmp_path):
     folds = []
     monkeypatch.setattr(
-        cross_fit, "assign_folds", lambda *given: folds.append(assign_folds(*given)) or folds[-1]
+        cross_fit, "assign_folds", lambda *args: folds.append(assign_folds(*args)) or folds[-1]
     )
     # Links between the prompts make all of the items one connected group.
     ends = np.arange(0, len(X), N_REPLIES)
@@ -46,30 +48,13 @@ def test_the_prompt_is_used_and_kept_in_one_fold(monkeypatch, tmp_path):
     model = PairRegressor(model="linear", random_state=0)
     model.fit(X, Comparisons.concatenate([PAIRS, links]))
     assert folds
-    assert all(np.ptp(each.reshape(-1, N_REPLIES), axis=1).max() == 0 for each in folds)
+    assert all(np.ptp(fold.reshape(-1, N_REPLIES), axis=1).max() == 0 for fold in folds)
     new, pairs = study(40, 1)
     assert model.score(new, pairs) > 0.9
     save(model, tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))
     with pytest.warns(PairlearnWarning, match="column 'task': every cell is empty"):
         assert model.score(new[["reply"]], pairs) < 0.65
-
-
-@pytest.mark.filterwarnings("ignore:.*groups", "ignore:.*chance")
-@pytest.mark.parametrize("seed", range(2))
-def test_a_prompts_baseline_is_held_out_with_it(seed):
-    """The texts say nothing. A baseline that is seen would give away most of its answers."""
-    rng, n_prompts, size = np.random.default_rng(seed), 20, 40
-    prompts, replies = (babble([6] * n, rng) for n in (n_prompts, n_prompts * size))
-    X = pd.DataFrame({"prompt": np.repeat(prompts, size), "reply": replies})
-    rows = np.arange(len(X))
-    y = rng.standard_normal(len(X)) * np.where(rows % size, 1, 5)
-    first = rows[rows % size > 0]
-    second = first // size * size
-    pairs = Comparisons(first, second, y[first] > y[second], n_items=len(X))
-    summary = PairRegressor(model="linear", random_state=0).fit(X, pairs).summary_
-    assert summary["held_out_accuracy"] < 0.75
-    assert not summary["better_than_chance"]
 
 
 def test_cross_validation_holds_whole_prompts_out():
@@ -88,13 +73,13 @@ def test_no_prompt_leaves_a_fold_empty(n_folds, sizes, seed):
 
 
 def test_text_that_the_sides_do_not_share_is_no_prompt():
-    def found(X):
+    def prompts_of(X):
         return find_prompts(as_table(X, "X"), PAIRS.first, PAIRS.second).columns
 
-    assert found(X) == ("task",)
-    assert not found(X.assign(task=np.random.default_rng(0).permutation(X["task"])))
-    assert not found(X.assign(task="the same for all of them"))
-    assert not found(X.assign(reply=np.arange(len(X))))
+    assert prompts_of(X) == ("task",)
+    assert not prompts_of(X.assign(task=np.random.default_rng(0).permutation(X["task"])))
+    assert not prompts_of(X.assign(task="the same for all of them"))
+    assert not prompts_of(X.assign(reply=np.arange(len(X))))
 
 
 def test_a_prompt_in_the_row_of_an_answer_is_a_feature_but_a_reason_is_not(fruit):

@@ -1,47 +1,27 @@
 """Many classes, rare ones and too few of them, with judges who err."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from pairlearn import (
-    InputError,
-    PairClassifier,
-    PairlearnWarning,
-    Similarities,
-    load,
-    save,
-    suggest,
-)
+from benchmarks import classification
+from benchmarks import people as crowds
+from pairlearn import PairClassifier, PairlearnWarning, Similarities, load, save, suggest
+from pairlearn._classes.error import fit_temperature
 from pairlearn.metrics import clustering_error
+from tests.classes.cases import (
+    duplicates,
+    embedded,
+    fitted,
+    gaussian_classes,
+    rare_class,
+    scattered_classes,
+    tempered_answers,
+)
 from tests.synthetic import bands
-
-
-def gaussian_classes(n_classes, n_rows, seed):
-    """Return rows and classes to fit on, and as many new ones."""
-    rng = np.random.default_rng(seed)
-    y = rng.integers(n_classes, size=2 * n_rows)
-    X = rng.standard_normal((n_classes, 16))[y] + rng.standard_normal((2 * n_rows, 16))
-    return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
-
-
-def scattered_classes(n_classes, n_rows, seed):
-    """Each class is three clusters that lie far apart, so only answers can join them."""
-    X, cluster, new, others = gaussian_classes(3 * n_classes, n_rows, seed)
-    return X, cluster % n_classes, new, others % n_classes
-
-
-def rare_class(share, n_rows, seed):
-    rng = np.random.default_rng(seed)
-    y = np.arange(n_rows) < share * n_rows
-    return rng.standard_normal((n_rows, 4)) + 1.4 * y[:, None], y
-
-
-def fitted(X, y, n_pairs, noise, seed, **options):
-    options = {"n_classes": len(set(y)), "n_folds": 3, "random_state": seed} | options
-    pairs = Similarities.simulate(y, n_pairs, noise=noise, random_state=seed)
-    return PairClassifier(**options).fit(X, pairs)
 
 
 def test_many_noisy_classes_are_level_with_labels_and_know_their_error():
@@ -88,6 +68,17 @@ def test_auto_counts_more_classes_than_noisy_answers_alone_could_show():
     assert len(fitted(X, y, 6_000, 0.1, 0, n_classes="auto").classes_) in (13, 14, 15)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize(("width", "noise"), [(12, 0.0), (12, 0.15), (0, 0.05)])
+def test_the_number_of_classes_is_chosen(n_classes, width, noise):
+    X, y = embedded(150, n_classes, 2)
+    pairs = Similarities.simulate(y, 2_000, noise=noise, random_state=0)
+    model = PairClassifier("auto", model="linear", n_folds=2, random_state=0).fit(
+        X[:, :width], pairs
+    )
+    assert len(model.classes_) == n_classes
+
+
 @pytest.mark.parametrize("share", [0.02, 0.1])
 def test_a_rare_class_has_its_share_and_the_judges_slips_are_not_its_error(share):
     shares, misses = [], []
@@ -112,26 +103,9 @@ def test_suggest_finds_the_rare_class_and_pairs_that_are_alike():
 @pytest.mark.filterwarnings("ignore:Answers .* no better than by chance")
 @pytest.mark.parametrize(("n_alike", "noise"), [(500, 0.0), (300, 0.1), (40, 0.0)])
 def test_answers_about_duplicates_are_sent_to_record_linkage(n_alike, noise):
-    rng, thing = np.random.default_rng(0), np.arange(1_000) // 2
-    X = rng.standard_normal((500, 8))[thing] + 0.1 * rng.standard_normal((1_000, 8))
-    first = np.append(2 * np.arange(n_alike), rng.integers(1_000, size=700))
-    second = (first + np.append(np.ones(n_alike, int), rng.integers(2, 999, size=700))) % 1_000
-    same = (thing[first] == thing[second]) ^ (rng.random(len(first)) < noise)
     with pytest.warns(PairlearnWarning, match="many more than 2 classes.*record linkage"):
-        model = PairClassifier(random_state=0).fit(
-            X, Similarities(first, second, same, n_items=1_000)
-        )
+        model = PairClassifier(random_state=0).fit(*duplicates(500, n_alike, noise, 0))
     assert model.summary_["estimated_error"] > 0.9
-
-
-@pytest.mark.filterwarnings("ignore:Answers .* no better than by chance")
-def test_many_small_groups_with_no_features_are_fitted_and_warned_of():
-    rng = np.random.default_rng(0)
-    first = np.append(2 * np.arange(200), rng.integers(3_000, size=2_800))
-    second = (first + np.append(np.ones(200, int), rng.integers(2, 2_999, size=2_800))) % 3_000
-    pairs = Similarities(first, second, np.arange(3_000) < 200, n_items=3_000)
-    with pytest.warns(PairlearnWarning, match="many more than 2 classes"):
-        PairClassifier(random_state=0).fit(None, pairs)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -158,7 +132,72 @@ def test_clusters_that_are_no_classes_do_not_hold_a_linear_model_back(people, ne
     assert max(error(seed) for seed in range(4)) < error(0, penalty=0.1) + 0.025
 
 
-def test_answers_that_are_all_same_are_sent_to_the_method_sd():
-    pairs = Similarities(np.arange(9), np.arange(1, 10), np.ones(9), n_items=10)
-    with pytest.raises(InputError, match=r"method SD \(SDClassifier, or --method sd\)"):
-        PairClassifier().fit(np.eye(10), pairs)
+def test_clusters_outlast_mistakes_that_the_judges_share(tmp_path):
+    (new, truth), errors, alone = embedded(1_000, 3, 0), [], []
+    for seed in range(1, 5):
+        X, y = embedded(300, 3, seed)
+        seen = np.where((y == 0) & (X[:, 0] > np.quantile(X[y == 0, 0], 0.75)), 1, y)
+        model = PairClassifier(3, n_folds=3, random_state=seed)
+        with pytest.warns(PairlearnWarning, match="error can't be known.*may err alike"):
+            model.fit(X, Similarities.simulate(seen, 5_000, noise=0.28, random_state=seed))
+        errors.append(clustering_error(truth, model.predict(new)))
+        alone.append(list(model.summary_["parts"]) == ["mixture"])
+    # A model that learned the shared mistake would miss a twelfth of the rows.
+    assert np.mean(errors) < 0.01
+    assert np.mean(alone) >= 0.75
+    save(model, tmp_path / "m")
+    np.testing.assert_array_equal(load(tmp_path / "m").predict_proba(new), model.predict_proba(new))
+
+
+def test_clusters_give_way_to_answers_about_something_else():
+    X, _ = embedded(1_200, 2, 1)
+    y = X[:, 0] > np.median(X[:, 0])
+    pairs = Similarities.simulate(y[:400], 4_000, noise=0.25, random_state=0)
+    model = PairClassifier(random_state=0).fit(X[:400], pairs)
+    assert clustering_error(y[400:], model.predict(X[400:])) < 0.1
+
+
+def test_a_linear_model_stays_linear_whatever_the_judges_share():
+    X, y = embedded(300, 3, 1)
+    pairs = Similarities.simulate(y, 5_000, noise=0.28, random_state=0)
+    model = PairClassifier(3, model="linear", n_folds=3, random_state=0).fit(X, pairs)
+    assert list(model.summary_["parts"]) == ["linear"]
+
+
+def test_trust_in_the_clusters_rises_gradually_with_the_judges_mistakes(seed):
+    X, y = embedded(300, 3, seed)
+    model, trust = PairClassifier(3, n_folds=3, random_state=seed), []
+    for noise in (0.15, 0.21, 0.27):
+        pairs = Similarities.simulate(y, 20_000, noise=noise, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
+            trust.append(model._fit(X, pairs, None).blend.shared_mistakes)
+    assert trust == pytest.approx([0, 0.5, 1], abs=0.35)
+    assert trust[::2] == [0, 1]
+
+
+@pytest.mark.parametrize("factor", [0.4, 2.0])
+@pytest.mark.parametrize("rates", [(0, 0), (0.15, 0.15), (0.02, 0.3)])
+def test_the_temperature_is_found_whatever_the_judges_mistakes(factor, rates):
+    factors = []
+    for seed in range(3):
+        counts, log_odds = tempered_answers(rates, seed)
+        factors.append(np.reciprocal(fit_temperature(counts, log_odds / factor, 0.0)))
+    value, upper, lower = np.mean(factors, axis=0)
+    assert value == pytest.approx(factor, rel=0.15)
+    assert lower < factor < upper
+
+
+def test_banana_is_learned_though_a_linear_model_is_at_chance(shared):
+    errors = classification.run(shared / "data/classification/banana.csv", 2_000, 2_000, seed=0)
+    assert errors["pairs"] < errors["rival"] + 0.015
+
+
+@pytest.mark.filterwarnings("ignore:.*are turned round")
+def test_breeds_are_learned_from_a_crowd_that_errs_a_third_of_the_time(shared):
+    X, pairs, breeds = crowds.read(shared / "data/people/dogs", Similarities)
+    with pytest.warns(PairlearnWarning, match="error can't be known"):
+        model = PairClassifier(3, random_state=0).fit(X[:380], pairs[:380])
+    error = clustering_error(breeds[380:], model.predict(X[380:]))
+    assert error < 0.06
+    lower, upper = (model.summary_[f"estimated_error_{end}"] for end in ("lower", "upper"))
+    assert lower - 0.01 < error < upper

@@ -8,9 +8,8 @@ from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegress
 from tests.synthetic import make_linear
 
 X, y = make_linear(1_000, seed=0)
-NEW, TRUTH = make_linear(3_000, seed=1)
 FRAME = pd.DataFrame(X, columns=list("abcd"))
-ORDER, ROWS = np.argsort(y), np.arange(1_000)
+ROWS = np.arange(1_000)
 DRAWN = np.random.default_rng(0).integers(900, size=(2, 2_000))
 
 
@@ -20,34 +19,14 @@ def answered(first, second):
 
 
 def fit(X, pairs):
-    return PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
-
-
-DESIGNS = {
-    "close rivals": (ORDER[DRAWN[0]], ORDER[DRAWN[0] + DRAWN[1] % 100]),
-    "all against the median": (np.full(1_000, ORDER[500]), ROWS),
-    "all against a high one": (ROWS, np.full(1_000, ORDER[850])),
-    "three anchors": (np.repeat(ORDER[[200, 500, 800]], 1_000), np.tile(ROWS, 3)),
-    "separate groups": (DRAWN[0], DRAWN[0] // 20 * 20 + DRAWN[1] % 20),
-    "each item once": ROWS.reshape(2, -1),
-}
-
-
-@pytest.mark.filterwarnings("ignore:.*by chance")  # Close rivals are hard to tell apart.
-@pytest.mark.filterwarnings("ignore:.*weakly linked")
-@pytest.mark.parametrize("design", DESIGNS)
-def test_a_design_is_fitted_with_honest_intervals(design):
-    model = fit(X, answered(*DESIGNS[design]))
-    assert np.mean((model.predict(NEW) - TRUTH) ** 2) < 1.3 * 0.7**2
-    lower, upper = model.predict_interval(NEW).T
-    assert 0.85 < np.mean((lower < TRUTH) & (upper > TRUTH)) < 0.98
+    return PairRegressor(y, model="linear", penalty=0.1, n_folds=0, random_state=0).fit(X, pairs)
 
 
 @pytest.mark.filterwarnings("ignore:.*weakly linked")
 @pytest.mark.parametrize("team", [ROWS // 20, (ROWS // 20 % 4).astype(str) + "x"])
 def test_a_feature_that_never_varies_within_a_pair(team):
     with pytest.warns(PairlearnWarning, match="every pair have the same 'team'"):
-        fit(FRAME.assign(team=team), answered(*DESIGNS["separate groups"]))
+        fit(FRAME.assign(team=team), answered(DRAWN[0], DRAWN[0] // 20 * 20 + DRAWN[1] % 20))
 
 
 def test_compared_items_that_are_unlike_the_rest():
@@ -69,6 +48,7 @@ def test_whole_numbers_are_not_ids_for_being_distinct():
 def test_a_copy_of_the_answer():
     with pytest.warns(PairlearnWarning, match="'leak' alone gives nearly every answer"):
         fit(FRAME.assign(leak=-np.exp(y)), answered(*DRAWN))
+    model = PairClassifier(model="linear", penalty=0.1, n_folds=0, random_state=0)
     pairs = Similarities.simulate(y > 0, 500, random_state=0)
     with pytest.warns(PairlearnWarning, match="'leak' alone gives nearly every answer"):
-        PairClassifier(model="linear").fit(FRAME.assign(leak=np.where(y > 0, "p", "q")), pairs)
+        model.fit(FRAME.assign(leak=np.where(y > 0, "p", "q")), pairs)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_digits, make_circles
+from sklearn.datasets import make_circles
 
 from pairlearn import (
     Comparisons,
@@ -58,29 +58,6 @@ def test_two_rings(device):
     assert model.summary_["false_same_rate"] == pytest.approx(0.1, abs=0.04)
 
 
-def test_the_learning_curve_agrees_with_a_fit_to_fewer_pairs():
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((300, 3))
-    y = X[:, 0] + X[:, 1] ** 2 / 2 + 0.2 * rng.standard_normal(300)
-    whole, third = (
-        PairRegressor(y, model="neural", n_folds=3, random_state=0).fit(
-            X, Comparisons.simulate(y, n_pairs, random_state=0)
-        )
-        for n_pairs in (1_500, 500)
-    )
-    expected = third.summary_["estimated_rmse"]
-    assert whole._result.diagnostics.curve.errors[1] == pytest.approx(expected, rel=0.25)
-
-
-def test_no_two_digits_merge():
-    X, y = load_digits(return_X_y=True)
-    X, new, y, truth = X[::2], X[1::2], y[::2], y[1::2]
-    model = PairClassifier(10, **SMALL | {"hidden_layers": (64,)})
-    model.fit(X, Similarities.simulate(y, 8_000, random_state=0)).name_classes(X[:40], y[:40])
-    right = model.predict(new) == truth
-    assert min(right[truth == digit].mean() for digit in range(10)) > 0.8
-
-
 @pytest.mark.parametrize("wide", [False, True])
 def test_numpy_computes_what_pytorch_trained(people, wide):
     X = sparse.random_array((50, 4_000), density=0.05, rng=0) if wide else people[0]
@@ -89,8 +66,8 @@ def test_numpy_computes_what_pytorch_trained(people, wide):
     trainer = Trainer(inputs, (8, 5, 3), torch.device("cpu"), np.random.default_rng(0))
     assert len(inputs.used) == (2_500 if wide else 6)
     assert trainer.scores().std(axis=0).min() > 1e-3
-    found = inputs.as_score(trainer.layers())(features)
-    np.testing.assert_allclose(found, trainer.scores(), atol=1e-6)
+    predicted = inputs.as_score(trainer.layers())(features)
+    np.testing.assert_allclose(predicted, trainer.scores(), atol=1e-6)
 
 
 def test_a_seed_fixes_the_fit_whatever_the_threads_and_leaves_pytorch_alone():

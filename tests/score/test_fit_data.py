@@ -48,11 +48,11 @@ TABLES = {
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize("population", [None, np.arange(6_000) % 3 > 0])
 def test_ra_uses_the_moments_of_every_row(name, population, monkeypatch):
-    found = RiskApproximationRegressor(Y).fit(TABLES[name], PAIRS, population)
+    sampled = RiskApproximationRegressor(Y).fit(TABLES[name], PAIRS, population)
     whole(monkeypatch)
     expected = RiskApproximationRegressor(Y).fit(TABLES[name], PAIRS, population)
-    np.testing.assert_allclose(*(m.predict(TABLES[name]) for m in (found, expected)), atol=1e-4)
-    assert found.summary_ == pytest.approx(expected.summary_)
+    np.testing.assert_allclose(*(m.predict(TABLES[name]) for m in (sampled, expected)), atol=1e-4)
+    assert sampled.summary_ == pytest.approx(expected.summary_)
 
 
 @pytest.mark.parametrize("model", [RiskApproximationRegressor(Y), PairRegressor(Y, model="linear")])
@@ -74,22 +74,22 @@ def test_a_lone_word_outside_the_sample_is_an_empty_cell():
 
 def test_the_link_and_the_estimates_take_in_every_row(monkeypatch):
     labels = {row: Y[row] for row in (5_999, 17, 3_000)}
-    found = PairRegressor(Y, model="linear", penalty=0.1, random_state=0).fit(X, PAIRS, labels)
+    sampled = PairRegressor(Y, model="linear", penalty=0.1, random_state=0).fit(X, PAIRS, labels)
     whole(monkeypatch)
     listed = [labels.get(row) for row in range(6_000)]
     expected = PairRegressor(Y, model="linear", penalty=0.1, random_state=0).fit(X, PAIRS, listed)
-    np.testing.assert_allclose(found.predict(X), expected.predict(X), atol=0.03)
+    np.testing.assert_allclose(sampled.predict(X), expected.predict(X), atol=0.03)
     for name, column in expected.item_estimates_.items():
-        assert np.abs(found.item_estimates_[name] - column).mean() < 0.01
-    assert found.item_estimates_["estimate"][17] == Y[17]
-    assert found.summary_["n_items"] == 6_000
+        assert np.abs(sampled.item_estimates_[name] - column).mean() < 0.01
+    assert sampled.item_estimates_["estimate"][17] == Y[17]
+    assert sampled.summary_["n_items"] == 6_000
 
 
 def test_class_shares_count_every_row():
     people, salary = make_people(6_000, seed=0)
     pairs = Similarities.simulate(bands(salary), 600, random_state=0)
     labels = dict(enumerate(bands(salary)[:30]))
-    model = PairClassifier(3, model="linear", random_state=0).fit(people, pairs, labels)
+    model = PairClassifier(3, model="linear", n_folds=2, random_state=0).fit(people, pairs, labels)
     predicted, unasked = model.predict(people), model.item_estimates_["answers"] == 0
     assert model.class_shares_ == pytest.approx(model.predict_proba(people).mean(axis=0), abs=1e-6)
     assert (model.item_estimates_["estimate"] == predicted)[30:][unasked[30:]].all()
