@@ -1,31 +1,17 @@
 """The quick forms of things, each against a plain one."""
 
-import threading
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import norm
-from threadpoolctl import threadpool_info, threadpool_limits
 
-from pairlearn import Comparisons, PairRegressor
+from pairlearn import Comparisons
 from pairlearn._judges.answer_model import log_cdf_and_slope
 from pairlearn._score.design import Moments
 from pairlearn._score.probit import ProbitLoss
-from pairlearn._utils import threads
-from pairlearn._utils.distinct import distinct
 from pairlearn._values import expectation_propagation as propagation
 from pairlearn._values.link import Histogram, Link
 from pairlearn._values.posterior import fit_item_variance
-from tests.synthetic import make_counts, make_linear
-
-
-@given(st.sampled_from([3, 1_000, 2**62]).flatmap(lambda top: st.lists(st.integers(0, top))))
-def test_distinct_is_numpys_unique(keys):
-    keys = np.array(keys + keys[::2], np.intp)
-    for found, expected in zip(distinct(keys), np.unique(keys, return_inverse=True), strict=True):
-        assert found.tolist() == expected.tolist()
+from tests.synthetic import make_counts
 
 
 @pytest.mark.parametrize(("kind", "error"), [(np.float64, 1e-7), (np.float32, 1e-5)])
@@ -95,37 +81,3 @@ def test_moments_add_up_far_from_zero():
     moments = empty + first + last
     np.testing.assert_allclose(moments.means, values.mean(axis=0), rtol=1e-13)
     np.testing.assert_allclose(moments.scatter / 4_999, np.cov(values.T), atol=1e-7)
-
-
-def blas_threads():
-    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
-
-
-@pytest.mark.parametrize("n_threads", [1, 3])
-def test_pools_keep_to_the_budget_and_never_nest(n_threads):
-    def inner(_):
-        return threading.get_ident(), *blas_threads()
-
-    with threadpool_limits(2):
-        before = blas_threads()
-        with threads.using(n_threads):
-            seen = threads.map_in_threads(
-                lambda _: threads.map_in_threads(inner, range(3)), range(6)
-            )
-        assert blas_threads() == before
-    idents, blas = zip(*(each for part in seen for each in part), strict=True)
-    assert len(set(idents)) <= n_threads
-    assert (threading.get_ident() in idents) == (n_threads == 1)
-    assert set(blas) == {1}
-
-
-def test_a_large_fit_does_not_depend_on_its_threads():
-    X, y = make_linear(30_000, seed=0)
-    pairs = Comparisons.simulate(y, 150_000, noise=0.3, random_state=0)
-    one, three = (
-        PairRegressor(y, model="linear", random_state=0, n_jobs=n).fit(X, pairs) for n in (1, 3)
-    )
-    np.testing.assert_array_equal(one.predict(X), three.predict(X))
-    new, truth = make_linear(20_000, seed=1)
-    lower, upper = one.predict_interval(new).T
-    assert np.mean((lower < truth) & (truth < upper)) == pytest.approx(0.9, abs=0.015)

@@ -1,5 +1,9 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 import warnings
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -7,8 +11,10 @@ import polars as pl
 import pytest
 
 from pairlearn import Comparisons, InputError, PairRegressor, suggest
+from pairlearn._utils.forks import Interpreter
 
-pytestmark = pytest.mark.skipif(
+pytestmark = pytest.mark.slow
+needs_fork = pytest.mark.skipif(
     "fork" not in multiprocessing.get_all_start_methods(), reason="the platform can't fork"
 )
 
@@ -35,9 +41,27 @@ def work(X, y):
     return predicted, model.score(X, pairs), asked.first, [str(each.message) for each in warned]
 
 
+@needs_fork
 def test_a_forked_worker_gives_what_its_parent_does(people):
     pl.DataFrame({"a": ["x"]}).select(pl.col("a").str.strip_chars())
     with multiprocessing.get_context("fork").Pool(1) as pool:
         found = pool.apply_async(work, people).get(timeout=120)
     np.testing.assert_equal(found, work(*people))
     assert "Atlantis" in found[-1][0]
+
+
+def test_an_interpreter_outlives_an_error_and_reports_a_crash():
+    with closing(Interpreter()) as child:
+        with pytest.raises(ValueError, match="invalid literal"):
+            child.run(int, "x")
+        assert child.run(os.getppid) == os.getpid()
+        with pytest.raises(ChildProcessError, match="status 7"):
+            child.run(os._exit, 7)
+
+
+def test_a_script_needs_no_guard_of_main(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "from pairlearn._utils.forks import Interpreter\nprint(Interpreter().run(abs, -3))"
+    )
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (ran.stdout, ran.stderr) == ("3\n", "")

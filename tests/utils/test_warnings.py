@@ -50,13 +50,18 @@ def test_a_model_keeps_no_cell_or_row_of_a_warning():
     assert "Secret" not in page
 
 
+def called_name(call):
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
+
+
 def test_no_warning_writes_a_cell_or_a_place_into_its_text():
     """Those must be values, or they would be saved, and their braces read as a template."""
     calls = [
         (path.name, node)
         for path in Path(pairlearn.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("warn")
+        if "warn(" in (source := path.read_text("utf-8"))
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Call) and called_name(node).endswith("warn")
     ]
     assert len(calls) > 50
     for name, call in calls:

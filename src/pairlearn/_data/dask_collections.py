@@ -1,6 +1,6 @@
 """Dask arrays and data frames: as rows to fit on, and as lazy predictions.
 
-A pass over some parts of a table as one graph, which Dask can repair if it loses a worker.
+A pass over the parts of a table is one graph, which Dask can repair if it loses a worker.
 """
 
 from collections import deque
@@ -15,49 +15,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairlearn._data.tables.frames import as_table
-from pairlearn._data.tables.rows import NO_ROWS, InMemory, Result, Rows, Visit, shared_out
+from pairlearn._data.tables.rows import NO_ROWS, InMemory, Result, Rows, Visit, added, shared_out
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks, using
-from pairlearn._utils.types import Ints
 
-_Result = TypeVar("_Result")
+_T = TypeVar("_T")
 _FAN_IN = 16
+"""So many results are added in one task."""
 
 
-class Sealed:
-    """A function that Dask sends to each worker once, and does not look into."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    @classmethod
-    def delayed(cls, function: Callable[..., Any]) -> Any:
-        import dask
-
-        return dask.delayed(cls(function), traverse=False)
-
-    def call(self, *given: Any) -> Any:
-        with using(1):  # The worker has its own threads.
-            return self._function(*given)
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
 
 
-def add_up(work: Callable[..., _Result], *arguments: Iterable[Any]) -> _Result:
+def as_rows(data: Any, source: str) -> Rows:
+    """View a Dask collection, or any table in memory, as rows to visit."""
+    if isinstance(data, Rows):
+        return data
+    return _Collection(data, source) if is_dask(data) else InMemory(as_table(data, source))
+
+
+def lazily(predict: Callable[[Any], NDArray[Any]], data: Any, example: NDArray[Any]) -> Any:
+    """Return an array for an array, and a series or a frame for a frame, with the same parts.
+
+    `example` is what `predict` returns for some rows.
+    """
+    data, sealed, empty = _whole_rows(data, "X"), _Sealed.delayed(predict), example[:0]
+    if _is_frame(data):
+        meta = _like_frame(empty, data._meta.index)
+        return data.map_partitions(_predict_frame, sealed, meta=meta)
+    if empty.ndim == 1:
+        return data.map_blocks(_predict_array, sealed, drop_axis=1, meta=empty)
+    chunks = data.chunks[0], empty.shape[1:]
+    return data.map_blocks(_predict_array, sealed, chunks=chunks, meta=empty)
+
+
+def add_up(work: Callable[..., _T], *arguments: Iterable[Any]) -> _T:
     """Map the work over the arguments on the workers, and add the results up there, in order."""
-    import dask
+    from dask import delayed
 
-    sealed = Sealed.delayed(work)
-    parts = [dask.delayed(_visit)(sealed, *given) for given in zip(*arguments, strict=True)]
-    while len(parts) > 1:
-        parts = [dask.delayed(_add)(*parts[group]) for group in blocks(len(parts), _FAN_IN)]
-    return parts[0].compute().reported()
+    sealed = _Sealed.delayed(work)
+    tasks = [delayed(_visit)(sealed, *call) for call in zip(*arguments, strict=True)]
+    while len(tasks) > 1:
+        tasks = [delayed(_add)(*tasks[part]) for part in blocks(len(tasks), _FAN_IN)]
+    return added([tasks[0].compute()])
 
 
-def in_order(work: Callable[[int], _Result], numbers: range) -> Iterator[Result[_Result]]:
+def in_order(work: Callable[[int], _T], numbers: range) -> Iterator[Result[_T]]:
     """Yield the workers' results one by one, and keep only a few waiting."""
     from distributed import default_client
 
     client = default_client()
-    sealed, running = client.compute(Sealed.delayed(work)), deque[Any]()
+    sealed, running = client.compute(_Sealed.delayed(work)), deque[Any]()
     ahead = 2 * sum(client.nthreads().values())
     for number in numbers:
         running.append(client.submit(_visit, sealed, number, pure=False))
@@ -90,34 +100,15 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def _visit(sealed: Sealed, *given: Any) -> Result[Any]:
-    return Result.of(sealed.call, *given)
-
-
-def _add(*results: Result[_Result]) -> Result[_Result]:
-    return reduce(add, results)
-
-
-_T = TypeVar("_T")
-
-
-def is_dask(data: Any) -> bool:
-    return hasattr(type(data), "__dask_graph__")
-
-
-def as_rows(data: Any, source: str) -> Rows:
-    if isinstance(data, Rows):
-        return data
-    return _Collection(data, source) if is_dask(data) else InMemory(as_table(data, source))
-
-
 class _Collection(Rows):
-    """Row positions count through the partitions in order."""
+    """A Dask array or frame, whose row positions count through the partitions in order."""
 
     def __init__(self, data: Any, source: str) -> None:
-        data = _whole_rows(data, source)
-        self.source, self.width = source, len(data.columns) if _is_frame(data) else data.shape[1]
-        self._parts = data.to_delayed() if _is_frame(data) else list(data.to_delayed()[:, 0])
+        data, self.source = _whole_rows(data, source), source
+        if _is_frame(data):
+            self.width, self._parts = len(data.columns), data.to_delayed()
+        else:
+            self.width, self._parts = data.shape[1], list(data.to_delayed()[:, 0])
         if _is_frame(data) or np.isnan(data.shape[0]):
             self._lengths = add_up(lambda part: [part.shape[0]], self._parts)
         else:
@@ -131,19 +122,21 @@ class _Collection(Rows):
         return add_up(work, self._parts, starts, self._lengths, marks)
 
 
-def lazily(predict: Callable[[Any], NDArray[Any]], data: Any, example: NDArray[Any]) -> Any:
-    """Return an array for an array, and a series or a frame for a frame, with the same parts.
+class _Sealed:
+    """A function that Dask sends to each worker once, and does not look into."""
 
-    `example` is what `predict` returns for some rows.
-    """
-    data, sealed, none = _whole_rows(data, "X"), Sealed.delayed(predict), example[:0]
-    if _is_frame(data):
-        meta = _like_frame(none, data._meta.index)
-        return data.map_partitions(_predict_frame, sealed, meta=meta)
-    if none.ndim == 1:
-        return data.map_blocks(_predict_array, sealed, drop_axis=1, meta=none)
-    chunks = data.chunks[0], none.shape[1:]
-    return data.map_blocks(_predict_array, sealed, chunks=chunks, meta=none)
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @classmethod
+    def delayed(cls, function: Callable[..., Any]) -> Any:
+        import dask
+
+        return dask.delayed(cls(function), traverse=False)
+
+    def call(self, *arguments: Any) -> Any:
+        with using(1):  # The worker has its own threads.
+            return self._function(*arguments)
 
 
 def _is_frame(data: Any) -> bool:
@@ -151,12 +144,21 @@ def _is_frame(data: Any) -> bool:
 
 
 def _whole_rows(data: Any, source: str) -> Any:
+    """Return the collection in parts that each have all the columns."""
     if getattr(data, "ndim", None) != 2:
         raise InputError(
             f"{source} must be a Dask data frame, or a Dask array of rows and columns; it is a "
             f"{type(data).__name__} with {getattr(data, 'ndim', 'no')} dimension(s)."
         )
     return data if _is_frame(data) or data.numblocks[1] == 1 else data.rechunk({1: -1})
+
+
+def _visit(sealed: _Sealed, *arguments: Any) -> Result[Any]:
+    return Result.of(sealed.call, *arguments)
+
+
+def _add(*results: Result[_T]) -> Result[_T]:
+    return reduce(add, results)
 
 
 def _visit_part(
@@ -171,11 +173,11 @@ def _visit_part(
     return InMemory(replace(table, origin=range(start, start + length))).total(visit, marked)
 
 
-def _predict_array(part: Any, sealed: Sealed) -> Any:
+def _predict_array(part: Any, sealed: _Sealed) -> Any:
     return sealed.call(part)
 
 
-def _predict_frame(part: Any, sealed: Sealed) -> Any:
+def _predict_frame(part: Any, sealed: _Sealed) -> Any:
     return _like_frame(sealed.call(part), part.index)
 
 

@@ -1,8 +1,10 @@
-"""Checks of plain arguments.
+"""Checks of values that come from outside: a caller's arguments, and a model file's entries.
 
-Checks of what a model file holds. A failure is a ValueError, which the reader words.
+Each returns the value in its plain form. A bad argument raises an `InputError` that names it. A bad
+entry raises a `ValueError`, to which the file's reader adds the path and the remedy.
 """
 
+import math
 import re
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -11,50 +13,21 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairlearn._utils.arrays import Bools, Floats, Seed
 from pairlearn._utils.errors import InputError, listing
-from pairlearn._utils.types import Bools, Floats, Seed
 
 _T = TypeVar("_T")
 Record = dict[str, Any]
 """A JSON object."""
 
 
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
-def field(record: Any, key: str, kind: type[_T]) -> _T:
-    """Return one entry of a JSON object, if it has this type."""
-    require(isinstance(record, dict) and key in record, f"the entry {key!r} is missing")
-    value = record[key]
-    require(type(value) is kind, f"the entry {key!r} is not a {kind.__name__}")
-    require(kind is not float or np.isfinite(value), f"the entry {key!r} is not finite")
-    return value
-
-
-def numbers(record: Record, key: str, length: int, gaps: bool = False) -> Floats:
-    """Read a list of numbers. With `gaps`, null stands for NaN."""
-    values = np.array(field(record, key, list), dtype=float)
-    sound = np.isfinite(values) | (np.isnan(values) & gaps)
-    require(values.shape == (length,) and sound.all(), f"the entry {key!r} is impossible")
-    return values
-
-
-def strings(record: Record, key: str) -> tuple[str, ...]:
-    values = field(record, key, list)
-    require(all(isinstance(value, str) for value in values), f"the entry {key!r} is not text")
-    require(len(set(values)) == len(values) > 0, f"the entry {key!r} is empty or repeats itself")
-    return tuple(values)
-
-
 def vector(values: ArrayLike, name: str, length: int | None = None, finite: bool = True) -> Floats:
     """Return a fresh 1-D array of numbers, with no NaN."""
     try:
-        given = np.asarray(values)
-        if given.dtype.kind in "cMm":
-            raise TypeError(f"its type is {given.dtype}")
-        array = given.astype(np.float64)
+        raw = np.asarray(values)
+        if raw.dtype.kind in "cMm":
+            raise TypeError(f"its type is {raw.dtype}")
+        array = raw.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers only ({error}).") from None
     if array.ndim == 2 and array.shape[1] == 1:
@@ -91,14 +64,14 @@ def whole_number(value: object, name: str, least: int) -> int:
 
 
 def number(value: object, name: str, least: float, most: float = np.inf) -> float:
-    if not isinstance(value, Real) or not np.isfinite(x := float(value)) or not least <= x <= most:
+    if not (isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most):
         span = f"{least:g} or more" if most == np.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} must be a number, {span}, but it is {value!r}.")
-    return x
+    return float(value)
 
 
 def positive(value: object, name: str, otherwise: str = "") -> float:
-    """`otherwise` adds to the message what else is allowed."""
+    """Return a number above 0. `otherwise` tells the message what else is allowed."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         allowed = f"a number above 0 {otherwise}".strip()
         raise InputError(f"{name} must be {allowed}, but it is {value!r}.")
@@ -121,7 +94,8 @@ def flip_probability(value: object, name: str) -> float:
 
 
 def text(value: object, name: str) -> str:
-    """Bytes that are no text come from a command line as halves of characters."""
+    """Return text that is not blank, without the spaces around it."""
+    # Bytes that are no text come from a command line as halves of characters.
     if not isinstance(value, str) or not value.strip() or re.search("[\ud800-\udfff]", value):
         raise InputError(f"{name} must be some text, but it is {value!r}.")
     return value.strip()
@@ -150,3 +124,33 @@ def generator(random_state: Seed) -> np.random.Generator:
         source = np.random if random_state is None else random_state
         return np.random.default_rng(source.randint(2**31 - 1))
     return np.random.default_rng(whole_number(random_state, "random_state", 0))
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def field(record: Any, key: str, kind: type[_T]) -> _T:
+    """Return one entry of a JSON object, if it has this type."""
+    require(isinstance(record, dict) and key in record, f"the entry {key!r} is missing")
+    value = record[key]
+    require(type(value) is kind, f"the entry {key!r} is not a {kind.__name__}")
+    require(kind is not float or np.isfinite(value), f"the entry {key!r} is not finite")
+    return value
+
+
+def numbers(record: Record, key: str, length: int, gaps: bool = False) -> Floats:
+    """Read a list of numbers. With `gaps`, null stands for NaN."""
+    values = np.array(field(record, key, list), dtype=float)
+    sound = np.isfinite(values) | (np.isnan(values) & gaps)
+    require(values.shape == (length,) and sound.all(), f"the entry {key!r} is impossible")
+    return values
+
+
+def strings(record: Record, key: str) -> tuple[str, ...]:
+    """Read a list of distinct texts, with one at least."""
+    values = field(record, key, list)
+    require(all(isinstance(value, str) for value in values), f"the entry {key!r} is not text")
+    require(len(set(values)) == len(values) > 0, f"the entry {key!r} is empty or repeats itself")
+    return tuple(values)

@@ -1,10 +1,22 @@
-"""The library's error, and helpers for the wording of messages."""
+"""The library's errors, and how their messages show a user's values."""
 
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """The data, a file or an argument can't be used. The message gives the place and a remedy."""
+    """The data, a file or an argument can't be used.
+
+    The message gives the place and a remedy. It is a `ValueError`.
+
+    Examples
+    --------
+    >>> from pairlearn import Comparisons, InputError
+    >>> try:
+    ...     Comparisons([0, 1], [2, 1], n_items=3)
+    ... except InputError as error:
+    ...     print(error)
+    Pair 1 sets row 1 against itself. Correct it, or remove it.
+    """
 
     __module__ = "pairlearn"
 

@@ -1,6 +1,6 @@
-"""The extras, and how to get one where it is missing.
+"""The optional libraries: whether each extra is installed, and PyTorch's devices and threads.
 
-PyTorch's devices and threads. PyTorch is imported only when they are asked for.
+Nothing here imports one until it is called.
 """
 
 from collections.abc import Iterator
@@ -71,6 +71,7 @@ def find_device(name: object) -> Any:
 
 @contextmanager
 def threads_restored() -> Iterator[None]:
+    """Undo any change that the block makes to PyTorch's number of threads."""
     import torch
 
     before = torch.get_num_threads()

@@ -18,9 +18,11 @@ def percent_range(lower: float, upper: float) -> str:
 
 def short(value: float) -> str:
     """Write a tick's value in little room."""
-    for size, suffix in ((1e15, ""), (1e9, "bn"), (1e6, "m")):
+    if abs(value) >= 1e15:
+        return f"{value:.3g}"
+    for size, suffix in ((1e9, "bn"), (1e6, "m")):
         if abs(value) >= size:
-            return f"{value / size:.10g}{suffix}" if suffix else f"{value:.3g}"
+            return f"{value / size:.10g}{suffix}"
     return rounded(value, 10)
 
 

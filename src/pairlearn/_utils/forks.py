@@ -1,8 +1,11 @@
-"""Work that needs Polars, in a process where Polars would hang.
+"""Calls in a fresh interpreter, for a process in which Polars would hang.
 
 A forked process inherits Polars' pool without its threads, so each query waits for ever, and the
-pool can't be started anew. Such a process passes the work to a fresh interpreter. So may one whose
+pool can't be started anew. Such a process passes the work to an `Interpreter`. So may one whose
 threads must not wait for that work.
+
+The executors of loky and of the standard library can't do this job: a worker of
+`multiprocessing.Pool` is a daemon, which they forbid to have children.
 """
 
 import io
@@ -26,7 +29,8 @@ import polars as pl
 from pairlearn._utils.errors import InputError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {}
+_FORK_SAFE: dict[tuple[str, str], Callable[..., Any]] = {}
+"""The marked functions, by module and name, since `pickle` can't name a class method's own."""
 _IMPORTED_IN = os.getpid()
 _PATIENCE = 2.0
 """Seconds for a query that takes a thousandth of one. A false alarm costs only time."""
@@ -34,45 +38,110 @@ _NICENESS = 5
 """At the lowest priority, the work would never end on a busy machine."""
 _PROGRAM = (
     "import pickle, sys; sys.path[:], modules = pickle.load(sys.stdin.buffer); "
-    f"import {__name__} as forks; forks.serve(modules)"
+    f"from {__name__} import _serve; _serve(modules)"
 )
 
 
 def fork_safe(function: _Function) -> _Function:
-    """Mark a function whose arguments and result can be pickled, and that changes neither."""
-    _FUNCTIONS[key := (function.__module__, function.__qualname__)] = function
+    """Make a function run in a fresh interpreter wherever Polars would hang.
+
+    Its arguments and its result must be able to be pickled, and it must not change the arguments.
+    """
+    key = function.__module__, function.__qualname__
+    _FORK_SAFE[key] = function
 
     @wraps(function)
-    def call(*given: Any, **options: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         if polars_hangs():
-            return _interpreter(os.getpid()).call(key, given, options)
-        return function(*given, **options)
+            return _interpreter(os.getpid()).run(_call_marked, key, arguments, keywords)
+        return function(*arguments, **keywords)
 
     return cast(_Function, call)
 
 
 def polars_hangs() -> bool:
-    worker = os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
-    return worker and _query_stalls(os.getpid())
+    """Return whether this is a worker that was forked after Polars had been used."""
+    is_worker = os.getpid() != _IMPORTED_IN or multiprocessing.parent_process() is not None
+    return is_worker and _query_stalls(os.getpid())
+
+
+class Interpreter:
+    """A child process that runs functions, one at a time, and never imports `__main__`.
+
+    It ends with the process that started it, even in the middle of a call. It has a session of its
+    own, and so leaves Ctrl-C to that process.
+    """
+
+    def __init__(self, *modules: str, yielding: bool = False) -> None:
+        """Start it, and have it import the `modules`. One that is `yielding` has a low priority."""
+        self._lock = Lock()
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        if yielding and sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
+        self._send((sys.path, modules))
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Return the call's result or raise its error, and repeat its warnings here.
+
+        A `ChildProcessError` says that the process crashed, or was killed.
+        """
+        request = _pickled((function, arguments))
+        with self._lock:
+            try:
+                self._send(request)
+                result, error, messages = pickle.load(self._process.stdout)
+            except BaseException as cause:  # Its next reply would be to this request.
+                self.kill()
+                _interpreter.cache_clear()
+                if isinstance(cause, EOFError | BrokenPipeError):
+                    problem = f"a worker process ended with the status {self._process.wait()}"
+                    raise ChildProcessError(problem) from None
+                raise
+        for message in messages:
+            warnings.warn(str(message), type(message), stacklevel=3)
+        if error is not None:
+            raise error
+        return result
+
+    def kill(self) -> None:
+        """End the process, from any thread. A call that is under way then fails."""
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError), self._process:  # This closes the pipes, and waits.
+            pass
+
+    def _send(self, value: object) -> None:
+        pickle.dump(value, self._process.stdin)
+        self._process.stdin.flush()
+
+
+@cache
+def _interpreter(pid: int) -> Interpreter:
+    return Interpreter()
 
 
 @cache
 def _query_stalls(pid: int) -> bool:
-    def ask() -> None:
-        """Some queries are too small for the pools, but a group-by of two columns is not."""
-        frame = pl.DataFrame({"a": ["x", None], "b": [1, 2]}).select(
-            pl.all().fill_null(strategy="forward")
-        )
-        frame.group_by("a", "b").len().sort("b")
+    def query() -> None:
+        # Some queries are too small for the pools, but a group-by of two columns is not.
+        frame = pl.DataFrame({"a": ["x", None], "b": [1, 2]})
+        frame.select(pl.all().fill_null(strategy="forward")).group_by("a", "b").len().sort("b")
 
-    query = Thread(target=ask, daemon=True)
-    query.start()
-    query.join(_PATIENCE)
-    return query.is_alive()
+    thread = Thread(target=query, daemon=True)
+    thread.start()
+    thread.join(_PATIENCE)
+    return thread.is_alive()
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Polars' own way to pickle a large table needs its pool too."""
+    """Pickles Polars' tables as lists, since their own way needs the pool."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, pl.LazyFrame):
@@ -89,64 +158,20 @@ def _pickled(value: Any) -> bytes:
     return buffer.getvalue()
 
 
-class Interpreter:
-    """It ends with the process that started it, even in the middle of a call.
-
-    In a session of its own, it leaves Ctrl-C to that process.
-    """
-
-    def __init__(self, *modules: str, yielding: bool = False) -> None:
-        """It loads the `modules` at once. One that is `yielding` has a low priority."""
-        self._lock = Lock()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-        if yielding and sys.platform != "win32":
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
-        self._send(pickle.dumps((sys.path, modules)))
-
-    def kill(self) -> None:
-        """Any thread may. A call that is under way then fails."""
-        self._process.kill()
-
-    def close(self) -> None:
-        self._process.kill()
-        with suppress(OSError), self._process:  # This closes the pipes, and waits.
-            pass
-
-    def run(self, function: Callable[..., Any], *given: Any) -> Any:
-        """Call a function that is marked as `fork_safe`."""
-        return self.call((function.__module__, function.__qualname__), given, {})
-
-    def call(self, *request: Any) -> Any:
-        assert self._process.stdout is not None
-        content = pickle.dumps(_pickled(request))
-        with self._lock:
-            try:
-                self._send(content)
-                result, error, warned = pickle.load(self._process.stdout)
-            except BaseException:  # Its next answer would be to this request.
-                self._process.kill()
-                _interpreter.cache_clear()
-                raise
-        for message in warned:
-            warnings.warn(str(message), type(message), stacklevel=4)
-        if error is not None:
-            raise error
-        return result
-
-    def _send(self, content: bytes) -> None:
-        assert self._process.stdin is not None
-        self._process.stdin.write(content)
-        self._process.stdin.flush()
-
-
-@cache
-def _interpreter(pid: int) -> Interpreter:
-    return Interpreter()
+def _serve(modules: Sequence[str]) -> None:
+    """Answer the parent's requests. This is the child's whole program."""
+    Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    replies, sys.stdout = sys.stdout.buffer, sys.stderr
+    for name in modules:
+        import_module(name)
+    try:
+        while True:
+            replies.write(_reply_to(pickle.load(sys.stdin.buffer)))
+            replies.flush()
+    except EOFError:
+        return
+    except BrokenPipeError:  # The parent was killed, and an ordinary exit would flush again.
+        os._exit(0)
 
 
 def _end_with(parent: int) -> None:
@@ -155,26 +180,18 @@ def _end_with(parent: int) -> None:
     os._exit(0)
 
 
-def serve(modules: Sequence[str]) -> None:
-    Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    for name in modules:
-        import_module(name)
-    while True:
+def _reply_to(request: bytes) -> bytes:
+    result, error = None, None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
         try:
-            request, result, error = pickle.load(sys.stdin.buffer), None, None
-        except EOFError:
-            return
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always", UserWarning)
-            try:
-                key, given, options = pickle.loads(request)
-                import_module(key[0])
-                result = _FUNCTIONS[key](*given, **options)
-            except Exception as raised:
-                error = raised
-        try:
-            replies.write(_pickled((result, error, [each.message for each in warned])))
-            replies.flush()
-        except BrokenPipeError:  # The caller was killed.
-            os._exit(0)
+            function, arguments = pickle.loads(request)
+            result = function(*arguments)
+        except Exception as raised:
+            error = raised
+    return _pickled((result, error, [warning.message for warning in caught]))
+
+
+def _call_marked(key: tuple[str, str], arguments: Any, keywords: Any) -> Any:
+    import_module(key[0])
+    return _FORK_SAFE[key](*arguments, **keywords)

@@ -34,6 +34,7 @@ _SMALL_EXTENT, _EMPTINESS = 5_000_000, 50
 
 
 def most_unpacked(packed: int, limit: int) -> int:
+    """Return the size to which a file of `packed` bytes may unpack."""
     return min(limit, max(SMALL, PACKING * packed))
 
 

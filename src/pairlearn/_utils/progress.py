@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias
 
+from pairlearn._utils.threads import in_this_thread
+
 Progress: TypeAlias = Callable[[str, float], None]
 """Takes the name of the current stage and the share of the whole fit that is done."""
 
@@ -20,15 +22,13 @@ def progress_display(verbose: bool) -> Iterator[Progress]:
 
     Inside another display, it uses that one.
     """
-    if (shown := _SHOWN.get()) or not verbose:
-        yield shown or (lambda stage, done: None)
-        return
-    with _display() as progress:
-        token = _SHOWN.set(progress)
-        try:
+    if outer := _SHOWN.get():
+        yield outer
+    elif verbose:
+        with _display() as progress, in_this_thread(_SHOWN, progress):
             yield progress
-        finally:
-            _SHOWN.reset(token)
+    else:
+        yield lambda stage, done: None
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from inspect import currentframe
@@ -10,10 +10,30 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from pairlearn._utils.errors import quote
+from pairlearn._utils.threads import in_this_thread
+
+_INSIDE = "pairlearn.", "contextlib"  # Held warnings are issued as a `with` block ends.
+_COLLECTED: ContextVar["Collected | None"] = ContextVar("collected", default=None)
+_HELD: ContextVar["list[Record] | None"] = ContextVar("held", default=None)
+_SAVED: ContextVar["Saved | None"] = ContextVar("saved", default=None)
+_ID_OF: ContextVar[Callable[[int], str] | None] = ContextVar("id_of", default=None)
 
 
 class PairlearnWarning(UserWarning):
-    """The work was done, but there is a reason to doubt the result."""
+    """The work was done, but there is a reason to doubt the result.
+
+    It is a `UserWarning`, which the `warnings` module can silence or turn into an error.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from pairlearn import PairlearnWarning, Target
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", PairlearnWarning)
+    ...     ages = Target.from_sample([23, 31, 35, 48, 62, 999])
+    >>> print(caught[0].message)
+    target: '999' is in 1 row, far from all the rest, and is used as it is...
+    """
 
     __module__ = "pairlearn"
 
@@ -31,13 +51,15 @@ class Private:
 
     @classmethod
     def file(cls, source: object, row: str = "") -> "Private":
-        """A file's name is saved, without its folder and without the row."""
+        """Show a path and a row, and save only the file's name."""
         # This kind of path knows both separators.
         return cls(f"{source}, {row}" if row else str(source), PureWindowsPath(str(source)).name)
 
 
 @dataclass(frozen=True)
 class Record:
+    """One warning, as it is shown and as it may be saved."""
+
     code: str
     column: str | None
     shown: str
@@ -54,12 +76,12 @@ class Collected:
             self.add(record)
 
     def add(self, record: Record) -> None:
-        first = self._first.setdefault(key := (record.code, record.column), record)
-        if first != record and not first.repeated:
-            self._first[key] = replace(first, repeated=True)
+        key = record.code, record.column
+        if self._first.setdefault(key, record) != record:
+            self._first[key] = replace(self._first[key], repeated=True)
 
-    def __add__(self, other: "Collected") -> "Collected":
-        return Collected([*self._first.values(), *other._first.values()])
+    def __add__(self, later: "Collected") -> "Collected":
+        return Collected([*self._first.values(), *later._first.values()])
 
     def issue(self) -> None:
         for record in self._first.values():
@@ -73,73 +95,51 @@ class Saved(list[str]):
         self.codes: set[str] = set()
 
 
-_INSIDE = "pairlearn.", "contextlib"  # Held warnings are issued as a `with` block ends.
-_COLLECTED: ContextVar[Collected | None] = ContextVar("collected", default=None)
-_HELD: ContextVar[list[Record] | None] = ContextVar("held", default=None)
-_SAVED: ContextVar[Saved | None] = ContextVar("saved", default=None)
-_ID_OF: ContextVar[Callable[[int], str] | None] = ContextVar("id_of", default=None)
+def warn(code: str, text: str, **values: Any) -> None:
+    """Issue a `PairlearnWarning`. With `values`, `text` is a template for them.
+
+    A path, a row's number, a cell or an id must be among the values, as a `Private`.
+    """
+    shown = saved = text
+    if values:
+        private = {name: value for name, value in values.items() if isinstance(value, Private)}
+        shown = text.format_map(values | {name: part.shown for name, part in private.items()})
+        saved = text.format_map(values | {name: part.saved for name, part in private.items()})
+    _issue(Record(code, values.get("column"), shown, saved))
+
+
+def collecting() -> AbstractContextManager[Collected]:
+    """Hold back this thread's warnings, which `warnings.catch_warnings` can't do for one thread."""
+    return in_this_thread(_COLLECTED, Collected())
 
 
 @contextmanager
-def naming_items(id_of: Callable[[int], str]) -> Iterator[None]:
-    """Let warnings name a row by its id, which a fit does not hold."""
-    token = _ID_OF.set(id_of)
+def holding() -> Iterator[list[Record]]:
+    """Keep this thread's warnings in a list, and issue those that are still in it at the end."""
+    held: list[Record] = []
     try:
-        yield
+        with in_this_thread(_HELD, held):
+            yield held
     finally:
-        _ID_OF.reset(token)
+        for record in held:
+            _issue(record)
+
+
+def recording() -> AbstractContextManager[Saved]:
+    """List this thread's warnings as they may be saved. An inner list continues the outer one."""
+    outer = _SAVED.get()
+    return in_this_thread(_SAVED, Saved() if outer is None else outer)
+
+
+def naming_items(id_of: Callable[[int], str]) -> AbstractContextManager[object]:
+    """Let warnings name a row by its id, which a fit does not hold."""
+    return in_this_thread(_ID_OF, id_of)
 
 
 def item_name(row: int) -> str:
     """Return a row's id inside `naming_items`, and else its position. Either is private."""
     id_of = _ID_OF.get()
     return quote(id_of(row)) if id_of else f"row position {row}"
-
-
-@contextmanager
-def collecting() -> Iterator[Collected]:
-    """Hold back this thread's warnings, which `warnings.catch_warnings` can't do for one thread."""
-    token = _COLLECTED.set(collected := Collected())
-    try:
-        yield collected
-    finally:
-        _COLLECTED.reset(token)
-
-
-@contextmanager
-def holding() -> Iterator[list[Record]]:
-    """Keep this thread's warnings in a list, and issue those that are still in it at the end."""
-    token = _HELD.set(held := list[Record]())
-    try:
-        yield held
-    finally:
-        _HELD.reset(token)
-        for record in held:
-            _issue(record)
-
-
-@contextmanager
-def recording() -> Iterator[Saved]:
-    """List this thread's warnings as they may be saved. An inner list continues the outer one."""
-    saved = _SAVED.get()
-    token = _SAVED.set(saved := Saved() if saved is None else saved)
-    try:
-        yield saved
-    finally:
-        _SAVED.reset(token)
-
-
-def warn(code: str, text: str, **values: Any) -> None:
-    """Issue a `PairlearnWarning`. With `values`, `text` is a template for them.
-
-    A path, a row's number, a cell or an id must be among the values, as a `Private`.
-    """
-
-    def filled(part: str) -> str:
-        parts = {k: getattr(v, part) if isinstance(v, Private) else v for k, v in values.items()}
-        return text.format(**parts) if parts else text
-
-    _issue(Record(code, values.get("column"), filled("shown"), filled("saved")))
 
 
 def _issue(record: Record) -> None:
@@ -149,7 +149,7 @@ def _issue(record: Record) -> None:
     if (held := _HELD.get()) is not None:
         held.append(record)
         return
-    more = " Later rows have more like it." * record.repeated
+    more = " Later rows have more like it." if record.repeated else ""
     if (saved := _SAVED.get()) is not None and record.saved + more not in saved:
         saved.append(record.saved + more)
         saved.codes.add(record.code)

@@ -86,26 +86,26 @@ def test_a_tally_merges_repeats_whichever_side_they_are_on():
     assert [*found.yes, *found.no] == [2, 0]
 
 
-def test_simulated_pairs_are_uniform_and_true():
+def test_simulated_pairs_are_uniform_and_true(seed):
     y = np.array([3, 1, 1, 7])
-    pairs = Comparisons.simulate(y, 24_000, random_state=0)
+    pairs = Comparisons.simulate(y, 240_000, random_state=seed)
     counts = np.bincount(4 * pairs.first + pairs.second, minlength=16).reshape(4, 4)
-    np.testing.assert_allclose(counts, 2_000 * (1 - np.eye(4)), rtol=0.08)
+    np.testing.assert_allclose(counts, 20_000 * (1 - np.eye(4)), rtol=0.08)
     np.testing.assert_array_equal(
         pairs.outcome, (1 + np.sign(y[pairs.first] - y[pairs.second])) / 2
     )
 
 
-def test_comparison_noise_is_in_standard_deviations_of_y():
-    pairs = Comparisons.simulate([0, 1_000], 40_000, noise=2.0, random_state=0)
+def test_comparison_noise_is_in_standard_deviations_of_y(seed):
+    pairs = Comparisons.simulate([0, 1_000], 40_000, noise=2.0, random_state=seed)
     # The two values lie two standard deviations apart.
     assert np.mean(pairs.outcome == pairs.first) == pytest.approx(ndtr(1), abs=0.01)
 
 
 @pytest.mark.parametrize("noise", [0, 0.2])
-def test_similarity_noise_is_the_share_flipped(noise):
+def test_similarity_noise_is_the_share_flipped(noise, seed):
     y = np.array(["a", "b", "c"] * 10)
-    pairs = Similarities.simulate(y, 20_000, noise=noise, random_state=0)
+    pairs = Similarities.simulate(y, 80_000, noise=noise, random_state=seed)
     flipped = pairs.same != (y[pairs.first] == y[pairs.second])
     assert flipped.mean() == pytest.approx(noise, rel=0.05)
 

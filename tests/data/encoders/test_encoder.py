@@ -47,13 +47,13 @@ def test_every_container_gives_the_same_numbers():
 
 
 @pytest.mark.parametrize(("factor", "offset"), [(1e9, 0), (1e-300, 0), (1e300, 0), (1, 1.7e9)])
-def test_units_do_not_matter(factor, offset):
-    X = np.random.default_rng(0).standard_normal((200, 2))
+def test_units_do_not_matter(factor, offset, seed):
+    X = np.random.default_rng(seed).standard_normal((200, 2))
     np.testing.assert_allclose(encode(X * factor + offset), encode(X), atol=1e-5)
 
 
-def test_one_wild_cell_neither_flattens_its_column_nor_loses_its_place():
-    X = np.append(np.random.default_rng(0).standard_normal(300), 1e15)[:, None]
+def test_one_wild_cell_neither_flattens_its_column_nor_loses_its_place(seed):
+    X = np.append(np.random.default_rng(seed).standard_normal(300), 1e15)[:, None]
     encoded = encode(X)[:, 0]
     assert encoded[:-1].std() == pytest.approx(1, abs=0.1)
     assert encoded[:-1].max() < encoded[-1] < 40

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pairlearn import InputError, Table
+from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities, Table
 
 
 def test_it_prints_as_aligned_text():
@@ -44,7 +44,13 @@ def test_columns_must_be_equally_long_lists(columns):
         Table(columns)
 
 
-def test_results_are_tables_that_any_frame_takes(regressor, classifier):
+def test_results_are_tables_that_any_frame_takes():
+    y = np.arange(40)
+    regressor = PairRegressor(y, random_state=0).fit(
+        None, Comparisons.simulate(y, 300, random_state=0)
+    )
+    pairs = Similarities.simulate(y % 2, 300, random_state=0)
+    classifier = PairClassifier(random_state=0).fit(None, pairs)
     for model in (regressor, pickle.loads(pickle.dumps(classifier))):
         for table in (model.judges_, model.item_estimates_):
             assert type(table) is Table

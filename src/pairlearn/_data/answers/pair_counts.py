@@ -1,7 +1,4 @@
-"""Answers merged by pair: the form that every fit works on.
-
-Batches of pairs that share their items, so that a network has fewer rows to score.
-"""
+"""Answers merged by pair: the form that every fit works on."""
 
 from copy import copy
 from dataclasses import dataclass, replace
@@ -11,8 +8,7 @@ from typing import Any
 import numpy as np
 import scipy  # Its subpackages load on first use.
 
-from pairlearn._utils.distinct import distinct
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints, distinct
 
 MANY_PAIRS = 50_000
 """From here on, work on pairs is done in single precision."""
@@ -56,40 +52,28 @@ class PairCounts:
         """Merge the answers about each pair, unless their covariates or offsets differ.
 
         Those two and `outcome` are stated for the lower row coming first.
-
-        A weight may count votes, or be a survey's. This is the one place that decides which:
-
-        - An outcome of ½ is a tie if its weight is under 2, and otherwise a split vote.
-        - Whole weights count votes if some pair went both ways. If none did, they may as well be a
-          survey's, and the median pair counts as one answer.
-        - Other weights are a survey's, and the median one is one answer.
+        An outcome of ½ is a tie if its weight is under 2, and otherwise a split vote.
         """
         if not (used := weight > 0).all():
             first, second, outcome, weight = first[used], second[used], outcome[used], weight[used]
             covariates, offset = (None if x is None else x[used] for x in (covariates, offset))
-        keys, group = merged_keys(pair_keys(first, second, n_items), covariates, offset)
+        keys, place = merged_keys(pair_keys(first, second, n_items), covariates, offset)
 
-        def of_groups(column: Floats | None) -> Floats | None:
+        def shared(column: Floats | None) -> Floats | None:
             if column is None:
                 return None
             merged = np.empty((len(keys), *column.shape[1:]))
-            merged[group] = column
+            merged[place] = column
             return merged
 
-        def total(part: Floats | Bools) -> Floats:
-            return np.asarray(np.bincount(group, weight * part), float)
+        def total(share: Floats | Bools) -> Floats:
+            return np.asarray(np.bincount(place, weight * share), float)
 
         yes, no, tied = total(outcome), total(1 - outcome), (outcome == 0.5) & (weight < 2)
-        ties, low = total(tied) if tied.any() else None, keys // n_items
-        split = np.minimum(yes, no) > (0 if ties is None else ties / 2 + 1e-9)
-        if (weight != np.rint(weight)).any():
-            unit = float(np.median(weight))
-        else:
-            unit = 1.0 if split.any() or not len(yes) else float(np.median(yes + no))
+        ties = total(tied) if tied.any() else None
+        low, unit = keys // n_items, _unit(weight, yes, no, ties)
         high = keys - low * n_items
-        return cls(
-            low, high, yes, no, n_items, ties, unit, of_groups(covariates), of_groups(offset)
-        )
+        return cls(low, high, yes, no, n_items, ties, unit, shared(covariates), shared(offset))
 
     @cached_property
     def wins(self) -> "PairCounts":
@@ -127,10 +111,8 @@ class PairCounts:
     @cached_property
     def degrees(self) -> Ints:
         """How many of the pairs each item is in."""
-        first, second = (
-            np.bincount(at, minlength=self.n_items) for at in (self.first, self.second)
-        )
-        return first + second
+        n = self.n_items
+        return np.bincount(self.first, minlength=n) + np.bincount(self.second, minlength=n)
 
     @property
     def weight(self) -> Floats:
@@ -191,10 +173,8 @@ class PairCounts:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def take(self, at: Ints) -> "PairCounts":
-        columns = {name: getattr(self, name) for name in _BY_PAIR}
-        return replace(
-            self, **{k: column[at] for k, column in columns.items() if column is not None}
-        )
+        present = (name for name in _BY_PAIR if getattr(self, name) is not None)
+        return replace(self, **{name: getattr(self, name)[at] for name in present})
 
     def thinned(self, most: int) -> "PairCounts":
         """Keep a fixed random choice of about so many pairs, with the weight of them all."""
@@ -210,8 +190,7 @@ class PairCounts:
         """Return the rows that are in a pair, and the counts renumbered to those."""
         if self.n_items <= 2 * len(self.first) and self.degrees.all():
             return np.arange(self.n_items), self
-        rows, item = distinct(np.append(self.first, self.second))
-        first, second = item.reshape(2, -1)
+        rows, first, second = gathered(self.first, self.second)
         return rows, replace(self, first=first, second=second, n_items=len(rows))
 
     def __add__(self, other: "PairCounts") -> "PairCounts":
@@ -226,7 +205,7 @@ class PairCounts:
         """Return the share of the weight that differs from other counts of the same pairs."""
         if other is self:
             return 0.0
-        mine, theirs = (np.append(each.yes, each.no) / each.weight.sum() for each in (self, other))
+        mine, theirs = (np.append(c.yes, c.no) / c.weight.sum() for c in (self, other))
         return float(np.abs(mine - theirs).sum())
 
     def to_effective_size(self, flip: float = 0.0) -> "PairCounts":
@@ -237,16 +216,14 @@ class PairCounts:
         Answers that were flipped with the chance `flip` each say less, and so repeat less.
         """
         information = (1 - 2 * flip) ** 2
-        return self.summing_to(
-            effective_size(information * len(self.first), self.n_items) / information
-        )
+        size = effective_size(information * len(self.first), self.n_items)
+        return self.summing_to(size / information)
 
     def as_if_flipped(self, flip: float) -> "PairCounts":
         """Return the expected result of flipping, with the weight that makes up for it."""
         turned, information = flip * (self.yes - self.no), (1 - 2 * flip) ** 2
-        return replace(
-            self, yes=(self.yes - turned) / information, no=(self.no + turned) / information
-        )
+        yes, no = (self.yes - turned) / information, (self.no + turned) / information
+        return replace(self, yes=yes, no=no)
 
     def summing_to(self, total: float) -> "PairCounts":
         return self.scaled(total / self.weight.sum())
@@ -265,8 +242,23 @@ class PairCounts:
         return replace(self, yes=yes, no=no, ties=ties)
 
 
+def _unit(weight: Floats, yes: Floats, no: Floats, ties: Floats | None) -> float:
+    """Return the weight of one answer. This alone decides if weights are votes, or a survey's.
+
+    Whole weights count votes if some pair went both ways. If none did, they may as well be a
+    survey's, and the median pair counts as one answer. Other weights are a survey's, and the median
+    one is one answer.
+    """
+    if (weight != np.rint(weight)).any():
+        return float(np.median(weight))
+    of_ties = 0 if ties is None else ties / 2 + 1e-9
+    if not len(yes) or (np.minimum(yes, no) > of_ties).any():
+        return 1.0
+    return float(np.median(yes + no))
+
+
 def _with_values(layout: Any, values: Floats) -> Any:
-    """On few pairs, SciPy's checks of a new matrix take far longer than a product with it."""
+    """Copy a sparse matrix's layout. SciPy's checks of a new one take longer than a product."""
     matrix = copy(layout)
     matrix.data = values
     return matrix
@@ -280,39 +272,41 @@ def pair_keys(first: Ints, second: Ints, n_items: int) -> Ints:
 def merged_keys(keys: Ints, *columns: Floats | None) -> tuple[Ints, Ints]:
     """Return the merged pairs' keys, and each answer's place. Unequal `columns` keep two apart."""
     keys, place = distinct(keys)
-    if not (given := [each for each in columns if each is not None]):
+    if not (present := [column for column in columns if column is not None]):
         return keys, place
-    kinds, kind = np.unique(np.column_stack(given), axis=0, return_inverse=True)
+    kinds, kind = np.unique(np.column_stack(present), axis=0, return_inverse=True)
     both, place = distinct(place * len(kinds) + kind.ravel())
     return keys[both // len(kinds)], place
 
 
 def find_components(first: Ints, second: Ints, n_items: int) -> Ints:
-    """Number each item by the set that these pairs connect it to."""
-    links = scipy.sparse.coo_array(
-        (np.ones(len(first), np.float32), (first, second)), (n_items, n_items)
-    )
+    """Number each item by its connected component in the graph of these pairs."""
+    edges = np.ones(len(first), np.float32), (first, second)
+    links = scipy.sparse.coo_array(edges, (n_items, n_items))
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
 
 
 def effective_size(n_distinct_pairs: float, n_items: int) -> float:
-    """Return about how many independent facts such answers give about the features."""
+    """Return about how many independent facts such answers give about the features.
+
+    Few pairs give one each. Many give no more than four an item, since the items recur.
+    """
     return 1 / (1 / n_distinct_pairs + 1 / (4 * n_items))
 
 
-_LONGEST_RUN = 4
-"""More pairs of one item in a row would save little, and make a batch's gradient noisier."""
+def shuffled(first: Ints, second: Ints, rng: np.random.Generator, longest_run: int = 4) -> Ints:
+    """Return the pairs' positions in a random order, in short runs that have an item in common.
 
-
-def shuffled(first: Ints, second: Ints, rng: np.random.Generator) -> Ints:
-    """Return the pairs' positions in a random order, in short runs that have an item in common."""
+    A batch of them then has fewer rows to score. Longer runs would save little more, and would make
+    its gradient noisier.
+    """
     rank = rng.permutation(max(first.max(), second.max()) + 1)
     order = rng.permutation(len(first))
     centres = np.minimum(rank[first[order]], rank[second[order]])
     by_centre = np.argsort(centres, kind="stable")
     order, centres = order[by_centre], centres[by_centre]
     place = np.arange(len(order)) - np.searchsorted(centres, centres)
-    run = np.cumsum(place % _LONGEST_RUN == 0) - 1
+    run = np.cumsum(place % longest_run == 0) - 1
     return order[np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")]
 
 

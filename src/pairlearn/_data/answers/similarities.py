@@ -7,30 +7,52 @@ from numpy.typing import ArrayLike
 from pairlearn._data.answers.pairs import Pairs, draw_pairs, read_only
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Seed
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Floats, Seed
 
 
 class Similarities(Pairs):
     """Answers about whether two rows are of the same class.
 
+    They stand where scikit-learn has `y`: `len(pairs)` is the number of items, and `pairs[rows]`
+    keeps the pairs inside those rows, renumbered.
+
     Parameters
     ----------
-    first, second : array of int
-        Row positions in `X`, one entry a pair.
-    same : array of bool or float
+    first, second : array-like of int
+        Row positions in `X`, one entry a pair. For ids, use `from_frame`.
+    same : array-like of bool or float
         1 or True for the same class, 0 or False for different ones, and anything between for a
         share of votes.
     n_items : int
         The number of rows in `X`, with those that are in no pair.
-    weight : array of float, optional
+    weight : array-like of float, optional
         A weight of k equals k copies of the answer.
-    judge : array, optional
+    judge : array-like, optional
         Who gave each answer. The default estimators learn how far to trust each judge.
-    targeted : array of bool, optional
+    targeted : array-like of bool, optional
         True where a model chose the pair, as `suggest` does. A fit learns from all the answers,
         and judges itself on the others.
+
+    Attributes
+    ----------
+    first, second, same, weight, targeted : ndarray
+        One entry an answer. They are read-only.
+    judge : ndarray of str, or None
+        Each answer's judge.
+    n_pairs, n_items : int
+        The numbers of answers and of rows.
+    reading : str or None
+        How a frame or a file was read.
+
+    Examples
+    --------
+    Rows 0 and 1 are alike, and row 2 differs from row 1.
+
+    >>> from pairlearn import Similarities
+    >>> Similarities([0, 1], [1, 2], [True, False], n_items=4)
+    Similarities(n_pairs=2, n_items=4, n_compared=3, n_same=1)
     """
 
     __module__ = "pairlearn"
@@ -66,9 +88,29 @@ class Similarities(Pairs):
     def simulate(
         cls, y: ArrayLike, n_pairs: int, *, noise: float = 0.0, random_state: Seed = None
     ) -> Self:
-        """Draw pairs of distinct rows uniformly, and answer them from the classes `y`.
+        """Draw pairs of distinct rows uniformly, and answer them from known classes.
 
-        `noise` is the chance that an answer is flipped.
+        Parameters
+        ----------
+        y : array-like
+            Each row's class.
+        n_pairs : int
+            The number of pairs to draw. A pair may recur.
+        noise : float, default=0
+            The chance that an answer is flipped.
+        random_state : int, RandomState or Generator, optional
+            The seed.
+
+        Returns
+        -------
+        Similarities
+            The simulated answers.
+
+        Examples
+        --------
+        >>> from pairlearn import Similarities
+        >>> Similarities.simulate(["cat", "dog"], 10, random_state=0)
+        Similarities(n_pairs=10, n_items=2, n_compared=2, n_same=0)
         """
         classes = as_column_table(y, "y").filled_text("y").rank("dense").to_numpy()
         noise = checks.number(noise, "noise", 0, 1)

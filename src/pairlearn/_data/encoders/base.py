@@ -1,4 +1,8 @@
-"""What the encoder of a whole table needs of each kind of column."""
+"""What the encoder of a whole table needs of each kind of column.
+
+A column's encoder is part of the model file: its `kind`, its `state`, and the numbers that `encode`
+gives for a stored state must all stay as they are.
+"""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
@@ -6,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 from numpy.typing import NDArray
 
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.checks import Record
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.arrays import Floats, Singles
+from pairlearn._utils.checks import Record, require
 
 Scaling = Literal["tamed", "straight", "none"]
 LENGTH = 4.0
@@ -26,10 +30,12 @@ class Runtime(NamedTuple):
 
 
 class EncoderOptions(NamedTuple):
+    """How to encode a table. "tamed" draws far values in, and "none" leaves numbers as they are."""
+
     scaling: Scaling = "tamed"
     runtime: Runtime = Runtime()
     prompts: tuple[str, ...] = ()
-    """The columns that hold one."""
+    """The columns that hold a prompt."""
 
 
 class Probes(NamedTuple):
@@ -62,7 +68,7 @@ class ColumnEncoder(ABC):
     @classmethod
     @abstractmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
-        """Return None for a column of another kind."""
+        """Learn how to encode the column, or return None if it is of another kind."""
 
     @abstractmethod
     def encode(self, table: SourceTable) -> NDArray[Any]:
@@ -75,7 +81,7 @@ class ColumnEncoder(ABC):
     @classmethod
     @abstractmethod
     def from_state(cls, name: str, state: Record) -> Self:
-        """Check the values, which may come from a damaged file."""
+        """Read what `state` gave, and check it, since the file may be damaged."""
 
     if TYPE_CHECKING:  # It may be a field, a constant or a property.
 
@@ -107,5 +113,13 @@ class ColumnEncoder(ABC):
         """Warn of new cells that the fit gives no meaning to."""
 
     def probes(self, encoded: Singles, strength: Floats) -> Probes | None:
-        """`encoded` has its columns for a few rows, and `strength` their parts in the score."""
+        """Return the values at which to plot its effect, if a plot makes sense.
+
+        `encoded` has its columns for a few rows, and `strength` their parts in the score.
+        """
         return None
+
+
+def require_possible(condition: object, name: str) -> None:
+    """Refuse a column's stored state that no fit could have left."""
+    require(condition, f"the column {name!r} is impossible")

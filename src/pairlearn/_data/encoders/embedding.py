@@ -1,4 +1,7 @@
-"""Free text as a sentence-transformers model's embeddings."""
+"""Free text as a sentence-transformers model's embeddings.
+
+A text that is longer than the model reads at once is cut into equal pieces, and gets their mean.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,14 +14,13 @@ import polars as pl
 
 from pairlearn._data.encoders.base import LENGTH, EncoderOptions
 from pairlearn._data.encoders.pretrained import ONE_AT_A_TIME, Cache, Pretrained, running
-from pairlearn._data.encoders.tfidf import as_strings, free_text, tidy
+from pairlearn._data.encoders.text import as_strings, free_text, tidy
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Singles
 from pairlearn._utils.checks import Record, field
-from pairlearn._utils.errors import count
 from pairlearn._utils.extras import require_text
 from pairlearn._utils.threads import BUDGET
-from pairlearn._utils.types import Singles
 
 _CACHE = Cache()
 """A text can be guessed from its embedding, so none is written to disk."""
@@ -33,7 +35,69 @@ _SAMPLES = (
 )
 
 
+@dataclass(frozen=True)
+class Embedding(Pretrained):
+    """A column of texts as their vectors. An empty cell gets that of no text."""
+
+    kind, holds = "embedded", "text"
+    option, noun = "embeddings", "texts"
+    expected = "the name or the folder of a sentence-transformers model"
+    require = staticmethod(require_text)
+
+    prefix: str = ""
+
+    @classmethod
+    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
+        if not options.runtime.embeddings or free_text(table, name) is None:
+            return None
+        encoder = cls.identified(name, options.runtime)
+        return replace(encoder, prefix=encoder.loaded().model.prefix(encoder.model))
+
+    @property
+    def model_class(self) -> type["TextModel"]:
+        return TextModel
+
+    def encode(self, table: SourceTable) -> Singles:
+        if not self.fingerprint:
+            return LENGTH * self._as_in_format_5(table.text(self.name))
+        text = tidy(table, self.name)
+        table.warn_of_rows(
+            (text.str.len_chars() > limits.EMBEDDED_LENGTH).to_numpy(),
+            self.name,
+            "long_text",
+            f"{{where}}: only the first {limits.EMBEDDED_LENGTH:,} characters are embedded. That "
+            "is so in {rows}. The words and the style are those of the whole text.",
+        )
+        return LENGTH * self.vectors(text)
+
+    def vectors(self, text: pl.Series) -> Singles:
+        # Texts of one length go together, so that little of a batch is padding.
+        order = text.str.len_chars().arg_sort()
+        cells = text.gather(order).str.head(limits.EMBEDDED_LENGTH)
+        inputs = [(self.prefix, cell) for cell in cells]
+        contents = (f"{self.prefix}\0{cell}".encode() for cell in cells)
+        return self.embed_once(inputs, contents, _CACHE)[np.argsort(order)]
+
+    def _as_in_format_5(self, text: pl.Series) -> Singles:
+        """Embed only the start of a long text, with no prefix, as the fits of format 5 did."""
+        distinct, row = np.unique(as_strings(text), return_inverse=True)
+        network = self.loaded().model.network
+        with ONE_AT_A_TIME, running(BUDGET.get()):
+            texts = [*distinct] or [""]
+            return network.encode(texts, normalize_embeddings=True, show_progress_bar=False)[row]
+
+    def state(self) -> Record:
+        return super().state() | ({"prefix": self.prefix} if self.fingerprint else {})
+
+    @classmethod
+    def from_state(cls, name: str, state: Record) -> Self:
+        encoder = super().from_state(name, state)
+        return replace(encoder, prefix=field(state, "prefix", str) if encoder.fingerprint else "")
+
+
 class TextModel:
+    """A sentence-transformers model, as an `Embedder`."""
+
     def __init__(self, location: str, revision: str | None, device: Any) -> None:
         from sentence_transformers import SentenceTransformer
 
@@ -63,11 +127,11 @@ class TextModel:
         return [("", text) for text in _SAMPLES]
 
     def embed(self, inputs: Sequence[tuple[str, str]]) -> Singles:
-        """Each input is the one prefix, and a text. That gets the mean of its pieces."""
+        """Embed pairs of a prefix, which is the same in all, and a text."""
         prefix = inputs[0][0]
         pieces = [self._pieces(text, prefix) for _, text in inputs]
         vectors = self.network.encode(
-            [piece for own in pieces for piece in own],
+            [piece for of_text in pieces for piece in of_text],
             prompt=prefix,
             batch_size=int(np.clip(_TOKENS_A_BATCH / self._limit, 1, 16)),
             normalize_embeddings=True,
@@ -86,66 +150,3 @@ class TextModel:
         n_pieces = -(-len(spans) // max(int(self._limit) - len(extra) - _MARGIN, 1))
         cuts = [spans[k * len(spans) // n_pieces][0] for k in range(1, n_pieces)]
         return [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-
-
-@dataclass(frozen=True)
-class Embedding(Pretrained):
-    """An empty cell is the embedding of no text."""
-
-    kind, holds = "embedded", "text"
-    option, noun = "embeddings", "texts"
-    expected = "the name or the folder of a sentence-transformers model"
-    require = staticmethod(require_text)
-
-    prefix: str = ""
-
-    @classmethod
-    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
-        if not options.runtime.embeddings or free_text(table, name) is None:
-            return None
-        found = cls.identified(name, options.runtime)
-        return replace(found, prefix=found.loaded().model.prefix(found.model))
-
-    @property
-    def model_class(self) -> type[TextModel]:
-        return TextModel
-
-    def encode(self, table: SourceTable) -> Singles:
-        if not self.fingerprint:
-            return LENGTH * self._as_in_format_5(table.text(self.name))
-        text = tidy(table, self.name)
-        if (long := (text.str.len_chars() > limits.EMBEDDED_LENGTH).to_numpy()).any():
-            table.warn(
-                "long_text",
-                "{where}: only the first {limit:,} characters are embedded. That is so in {rows}. "
-                "The words and the style are those of the whole text.",
-                int(long.argmax()),
-                self.name,
-                limit=limits.EMBEDDED_LENGTH,
-                rows=count(int(long.sum()), "row"),
-            )
-        return LENGTH * self.vectors(text)
-
-    def vectors(self, text: pl.Series) -> Singles:
-        # Texts of one length go together, so that little of a batch is padding.
-        order = text.str.len_chars().arg_sort()
-        texts = text.gather(order).str.head(limits.EMBEDDED_LENGTH)
-        contents = (f"{self.prefix}\0{each}".encode() for each in texts)
-        vectors = self.embed_once([(self.prefix, each) for each in texts], contents, _CACHE)
-        return vectors[np.argsort(order)]
-
-    def _as_in_format_5(self, text: pl.Series) -> Singles:
-        """Such a fit saw only the start of a long text, and gave no prefix of its own."""
-        distinct, row = np.unique(as_strings(text), return_inverse=True)
-        network = self.loaded().model.network
-        with ONE_AT_A_TIME, running(BUDGET.get()):
-            texts = [*distinct] or [""]
-            return network.encode(texts, normalize_embeddings=True, show_progress_bar=False)[row]
-
-    def state(self) -> Record:
-        return super().state() | ({"prefix": self.prefix} if self.fingerprint else {})
-
-    @classmethod
-    def from_state(cls, name: str, state: Record) -> Self:
-        found = super().from_state(name, state)
-        return replace(found, prefix=field(state, "prefix", str)) if found.fingerprint else found

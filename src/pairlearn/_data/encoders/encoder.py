@@ -1,105 +1,59 @@
 """How a table becomes a matrix, learned at fitting and repeated at prediction.
 
-The columns of a wide sparse matrix, which are scaled but never centred, so zeros stay zeros.
-
-Another model's scores, as a table of features.
+Each column goes to the first of `ENCODERS` that accepts it, which settles what it holds. All the
+encoders that hold the same then read it, so a text gives its words, its style and its embedding.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
-from typing import Any, Self
+from itertools import accumulate, chain, product
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
-from pairlearn._data.encoders.base import ColumnEncoder, EncoderOptions, Runtime
-from pairlearn._data.encoders.category import filled
-from pairlearn._data.encoders.kinds import fit_columns
+from pairlearn._data.encoders.base import (
+    ColumnEncoder,
+    EncoderOptions,
+    Runtime,
+    UnusableColumnError,
+)
+from pairlearn._data.encoders.category import (
+    MOST_INDICATORS,
+    Category,
+    filled,
+    with_identifier_as_category,
+)
+from pairlearn._data.encoders.embedding import Embedding
+from pairlearn._data.encoders.image_files import holds_photos
 from pairlearn._data.encoders.number import Number, standardised
+from pairlearn._data.encoders.number import SparseColumns as SparseColumns
+from pairlearn._data.encoders.photo import Photo, check_photos, warn_of_unread
 from pairlearn._data.encoders.pretrained import Pretrained
 from pairlearn._data.encoders.prompts import Relevance
-from pairlearn._data.tables import cells
+from pairlearn._data.encoders.text import Style, Tfidf
+from pairlearn._data.tables.cells import GLANCE, as_text, name_images
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._utils.checks import Record, require
+from pairlearn._utils.arrays import Floats, Singles
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.threads import blocks, map_in_threads
-from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import warn
 
-NARROW = 256
-"""A matrix with no more columns than this is read as ordinary numbers, in blocks of rows."""
-_REACH = 4.0
-
-
-@dataclass(frozen=True, eq=False)
-class SparseColumns(ColumnEncoder):
-    """It stands for the whole table, and so is not among `ENCODERS`."""
-
-    kind, holds = "sparse", "number"
-    name = "0"
-
-    scales: Floats
-
-    @classmethod
-    def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
-        """Columns share one scale, as TF-IDF's should, unless one is in quite another unit."""
-        matrix = _checked(table)
-        largest = np.zeros(table.width)
-        np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
-        if options.scaling == "none":
-            return cls(np.ones(table.width))
-        if not largest.any():
-            return None
-        usual = np.median(largest[largest > 0])
-        return cls(np.where(largest > 0, np.clip(usual, largest / _REACH, largest * _REACH), usual))
-
-    @property
-    def width(self) -> int:
-        return len(self.scales)
-
-    def encode(self, table: SourceTable) -> Any:
-        """An entry that is NaN counts as 0."""
-        matrix = _checked(table)
-        with np.errstate(over="ignore"):
-            values = np.clip(matrix.data / self.scales[matrix.indices], -1e12, 1e12)
-        return sparse.csr_array(
-            (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
-        )
-
-    def state(self) -> Record:
-        """The model file keeps the scales as an array of their own."""
-        return {}
-
-    @classmethod
-    def from_state(cls, name: str, state: Record) -> Self:
-        require((state["scales"] > 0).all(), "the scales of its columns are impossible")
-        return cls(state["scales"])
-
-
-def _checked(table: SourceTable) -> Any:
-    matrix = table.matrix
-    if matrix is None:
-        matrix = np.column_stack([table.numbers(name) for name in table.columns])
-    matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
-    if (infinite := np.isinf(matrix.data)).any():
-        at = int(infinite.argmax())
-        row = int(np.searchsorted(matrix.indptr, at, "right")) - 1
-        raise InputError(
-            f"{table.place(row, str(matrix.indices[at]))}: the value is infinite. Replace it with "
-            "a finite number."
-        )
-    matrix.data[np.isnan(matrix.data)] = 0
-    return matrix
-
-
+ENCODERS: tuple[type[ColumnEncoder], ...] = (
+    *(Photo, Number, Tfidf, Style, Embedding, Relevance, Category),
+)
+WIDEST = 3_000
+"""Past this many columns of a design, finding its axes would cost more than it saves."""
+_NARROW = 256
+"""A sparse matrix with no more columns than this is read as ordinary numbers."""
 _LEAST_EMBEDDING = 48
-_CACHE_CELLS = 2**16
-_PLAIN = EncoderOptions()
+"""Fewer columns of like spread are no embedding."""
+_ROWS_A_LEVEL = 20
+"""Prompts with so many replies each are categories. Rarer ones are known only by their words."""
+_CACHE_CELLS, _COLUMNS_A_COPY = 2**16, 16
+_DEFAULTS = EncoderOptions()
 
 
 @dataclass(frozen=True)
@@ -114,19 +68,19 @@ class Encoder:
     id_column: str | None
 
     @classmethod
-    def fit(cls, table: SourceTable, options: EncoderOptions = _PLAIN) -> "Encoder":
+    def fit(cls, table: SourceTable, options: EncoderOptions = _DEFAULTS) -> "Encoder":
         if not table.width:
             raise InputError(
                 f"{table.source} has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of "
                 "1 is required. Add a column that describes the items."
             )
         features: tuple[ColumnEncoder, ...]
-        if table.is_sparse and table.width > NARROW:
+        if table.is_sparse and table.width > _NARROW:
             names = tuple(map(str, range(table.width)))
             features = tuple(filter(None, [SparseColumns.fit(table, names[0], options)]))
         else:
-            names = tuple((table := table.dense()).columns)
-            features = fit_columns(table, options)
+            table = table.dense()
+            names, features = tuple(table.columns), _fit_columns(table, options)
         if not features:
             raise InputError(
                 f"{table.source} has no feature to learn from: every column is empty, constant or "
@@ -136,7 +90,7 @@ class Encoder:
 
     @classmethod
     def empty(cls, table: SourceTable) -> "Encoder":
-        """For items that have no features."""
+        """Return the encoder of items that have no features."""
         return cls((), (), False, table.id_column)
 
     @property
@@ -163,14 +117,17 @@ class Encoder:
 
     @cached_property
     def prompts(self) -> tuple[str, ...]:
-        return tuple({one.name: 0 for one in self.features if isinstance(one, Relevance)})
+        """The columns that hold a prompt."""
+        names = (feature.name for feature in self.features if isinstance(feature, Relevance))
+        return tuple(dict.fromkeys(names))
 
     @cached_property
     def pretrained(self) -> tuple[Pretrained, ...]:
-        return tuple(one for one in self.features if isinstance(one, Pretrained))
+        return tuple(feature for feature in self.features if isinstance(feature, Pretrained))
 
     def with_runtime(self, runtime: Runtime) -> "Encoder":
-        return replace(self, features=tuple(one.with_runtime(runtime) for one in self.features))
+        features = (feature.with_runtime(runtime) for feature in self.features)
+        return replace(self, features=tuple(features))
 
     def for_columns(self, values: Sequence[Any]) -> NDArray[Any]:
         """Repeat a value for each feature over that feature's columns."""
@@ -185,8 +142,8 @@ class Encoder:
         spreads = self.for_columns([feature.axis_spread for feature in self.features])
         if not spreads.any():
             return None
-        embedded = {one.name for one in self.pretrained} | set(self.prompts)
-        counted = self.for_columns([one.name not in embedded for one in self.features])
+        embedded = {feature.name for feature in self.pretrained} | set(self.prompts)
+        counted = self.for_columns([feature.name not in embedded for feature in self.features])
         ratios = spreads / np.median(spreads[spreads > 0])
         near = (ratios > 0.5) & (ratios < 2)
         if near.sum() < max(_LEAST_EMBEDDING, 0.8 * np.sum(counted | (spreads > 0))):
@@ -195,11 +152,12 @@ class Encoder:
 
     def encode(self, table: SourceTable) -> Singles:
         """Encode a table that has the fitted columns under their own names."""
-        if self.features and isinstance(whole := self.features[0], SparseColumns):
-            return whole.encode(table)
+        if self.is_sparse:
+            return self.features[0].encode(table)
         # Single precision also rounds away what a change of units does to the last digits.
         matrix = np.empty((table.n_rows, self.width), dtype=np.float32)
-        if self._encode_plain(table := table.dense(), matrix):
+        table = table.dense()
+        if self._encode_plain(table, matrix):
             return matrix
         self.check(table)
         matrix = matrix.reshape(self.width, table.n_rows).T  # Each column lies together.
@@ -208,6 +166,7 @@ class Encoder:
         return matrix
 
     def check(self, table: SourceTable) -> None:
+        """Refuse what `encode` would, before any pretrained model's long work begins."""
         for feature in self.pretrained:
             feature.check(table)
 
@@ -224,14 +183,14 @@ class Encoder:
     @cached_property
     def standards(self) -> Floats:
         """The centres, and the spreads, of the numbers."""
-        numbers = (one for one in self.features if isinstance(one, Number))
-        return np.array([(one.centre, one.spread) for one in numbers]).T.copy()
+        numbers = (feature for feature in self.features if isinstance(feature, Number))
+        return np.array([(number.centre, number.spread) for number in numbers]).T.copy()
 
     @cached_property
     def plain(self) -> bool:
         """Whether every feature is a bare number."""
         return bool(self.features) and all(
-            isinstance(one, Number) and not one.notation.unit for one in self.features
+            isinstance(feature, Number) and not feature.notation.unit for feature in self.features
         )
 
     def _encode_plain(self, table: SourceTable, matrix: Singles) -> bool:
@@ -262,23 +221,19 @@ class Encoder:
                 feature.warn_if_unknown(table, matrix[:, j : j + feature.width])
             is_last = self.spans[feature.name].stop == j + feature.width
             if is_last and not self.is_sparse and _is_empty(table, feature, matrix[:, j]):
-                table.warn(
-                    "empty_column",
-                    "{where}: every cell is empty, so the rows are predicted without it.",
-                    column=feature.name,
-                )
+                text = "{where}: every cell is empty, so the rows are predicted without it."
+                table.warn("empty_column", text, column=feature.name)
         return matrix
 
     def warn_if_unused(self, table: SourceTable) -> None:
         """Warn of columns that vary in a later batch, though the first showed nothing in them."""
-        used = {feature.name for feature in self.features}
         if self.is_sparse:
             return
         table = table.dense()
         names = table.columns if self.named and table.named else self.names
         columns = dict(zip(names, table.columns.values(), strict=True))
-        unused = [name for name in self.names if name in columns and name not in used]
-        if varying := [name for name in unused if cells.as_text(columns[name]).n_unique() > 1]:
+        unused = [name for name in self.names if name in columns and name not in self.spans]
+        if varying := [name for name in unused if as_text(columns[name]).n_unique() > 1]:
             table.warn(
                 "unused_in_first_batch",
                 "{where}: the columns {columns} are not used, as the first batch had nothing to "
@@ -289,15 +244,15 @@ class Encoder:
     def matched(self, table: SourceTable, user: str) -> SourceTable:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
-            needed = list(self.spans)
             # A column that had a near namesake at fitting can't stand in for it.
             spare = table.without(self.names)
-            lacking = [name for name in needed if name not in table.columns]
-            table = table.renamed({found: name for name in lacking if (found := spare.find(name))})
+            lacking = [name for name in self.spans if name not in table.columns]
+            table = table.renamed({twin: name for name in lacking if (twin := spare.find(name))})
             if absent := [name for name in self.prompts if name not in table.columns]:
                 empty = pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
                 table = table.with_columns(dict.fromkeys(absent, empty))
-            table.require(needed, "The model was fitted with it: add it, or fit again without it.")
+            remedy = "The model was fitted with it: add it, or fit again without it."
+            table.require(self.spans, remedy)
             return table
         if table.width != len(self.names):
             raise InputError(
@@ -305,19 +260,95 @@ class Encoder:
                 f"{len(self.names)} features as input. Give the fit's columns, in the same order."
             )
         if self.named:
-            table.warn(
-                "no_column_names",
-                "{where} has no column names, so its columns are matched by position.",
-            )
+            text = "{where} has no column names, so its columns are matched by position."
+            table.warn("no_column_names", text)
         if self.is_sparse:
             return table
         table = table.dense()
         return table.renamed(dict(zip(table.columns, self.names, strict=True)))
 
 
+def _fit_columns(table: SourceTable, options: EncoderOptions) -> tuple[ColumnEncoder, ...]:
+    photos = _checked_photos(table, options)
+    by_column = {
+        name: _fit_column(part, name, options, name in photos)
+        for part in _by_columns(table)
+        for name in part.columns
+    }
+    features = list(chain(*by_column.values()))
+    replies = [feature.name for feature in features if isinstance(feature, Style)]
+    embeddings = {feature.name: feature for feature in features if isinstance(feature, Embedding)}
+    for prompt, reply in product(options.prompts, replies):
+        by_column[prompt].append(Relevance.between(table, prompt, reply, embeddings.get(reply)))
+    if options.runtime.embeddings and not replies:
+        table.warn("no_text", "{where} has no column of free text, so no embeddings are used.")
+    return _within_width(list(chain(*by_column.values())))
+
+
+def _checked_photos(table: SourceTable, options: EncoderOptions) -> list[str]:
+    """Return the columns of photos, once all of their files are seen to be sound."""
+    if not options.runtime.image_embeddings:
+        for name, column in table.columns.items():
+            if not isinstance(column, np.ndarray) and name_images(column.head(GLANCE)):
+                warn_of_unread(table, name)
+        return []
+    if not (photos := [name for name in table.columns if holds_photos(table, name)]):
+        table.warn("no_photos", "{where} has no column of image files, so no photos are read.")
+    for name in photos:
+        check_photos(table, name, options.runtime)
+    return photos
+
+
+def _by_columns(table: SourceTable) -> Iterator[SourceTable]:
+    """Yield a few columns at a time, each copied to lie together, as a row-major array's don't."""
+    if table.matrix is None:
+        yield table
+        return
+    names = list(table.columns)
+    for part in blocks(table.width, _COLUMNS_A_COPY):
+        copy = np.empty((part.stop - part.start, table.n_rows), table.matrix.dtype)
+        for rows in blocks(table.n_rows, 2_048):
+            copy[:, rows] = table.matrix[rows, part].T
+        yield replace(table, columns=dict(zip(names[part], copy, strict=True)), matrix=None)
+
+
+def _fit_column(
+    table: SourceTable, name: str, options: EncoderOptions, is_photo: bool
+) -> list[ColumnEncoder]:
+    """Return the encoders that read a column. There is none if it can't tell rows apart."""
+    kinds, features = ENCODERS, list[ColumnEncoder]()
+    try:
+        if name in options.prompts:
+            recur = table.n_rows >= _ROWS_A_LEVEL * table.text(name).n_unique()
+            kinds = (Category if recur else Tfidf,)
+        elif not is_photo:  # A file's name may well look like an id.
+            table = with_identifier_as_category(table, name)
+        for kind in kinds:
+            if not features or kind.holds == features[0].holds:
+                features += filter(None, [kind.fit(table, name, options)])
+    except UnusableColumnError:
+        return []
+    return features
+
+
+def _within_width(features: list[ColumnEncoder]) -> tuple[ColumnEncoder, ...]:
+    """Drop the texts' rarest words, so that no model has to be left out for the width."""
+    words = sorted(feature.width for feature in features if isinstance(feature, Tfidf))
+    room = WIDEST - sum(map(_design_width, features)) + sum(words)
+    # Texts with few words keep them all, and the others share what is left.
+    most = max(((room - sum(words[:k])) // (len(words) - k) for k in range(len(words))), default=0)
+    return tuple(
+        feature.commonest(most) if isinstance(feature, Tfidf) else feature for feature in features
+    )
+
+
+def _design_width(feature: ColumnEncoder) -> int:
+    return min(feature.n_levels, MOST_INDICATORS) or feature.width + feature.may_be_empty
+
+
 def _is_empty(table: SourceTable, feature: ColumnEncoder, encoded: Singles) -> bool:
-    """A gap in a lone row is no news, where the fit had such gaps."""
-    if table.n_rows <= feature.may_be_empty:
+    """Return whether a whole column is empty, and that is worth a warning."""
+    if table.n_rows <= feature.may_be_empty:  # A gap in a lone row is no news, if the fit had gaps.
         return False
     if feature.holds != "text" and not (np.isnan(encoded[0]) and np.isnan(encoded).all()):
         return False
@@ -325,7 +356,7 @@ def _is_empty(table: SourceTable, feature: ColumnEncoder, encoded: Singles) -> b
 
 
 def as_columns(scores: Any) -> Any:
-    """Make one list of scores a column, and a PyTorch tensor an array. A table stays as it is."""
+    """Make another model's scores a table: a list becomes a column, and a tensor an array."""
     if hasattr(scores, "detach"):
         scores = scores.detach().cpu().double().numpy()
     if isinstance(scores, list | tuple):

@@ -1,8 +1,7 @@
-"""An image file as a small, upright RGB picture, for a vision model or for a person.
+"""The image files that a column names, each as a small, upright picture in 8-bit sRGB.
 
-An image's pixels as 8-bit sRGB, whatever their depth and colour profile.
-
-The image files that a column's cells name.
+A picture is sized for a vision model or for a person. It looks the same whatever the file's format,
+rotation, depth and colour profile, or else the file is refused with the cause.
 """
 
 import io
@@ -26,6 +25,15 @@ from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.progress import Progress
 
+_T = TypeVar("_T")
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
+"""Pillow reads some others, such as EPS, by starting another program."""
+_SIDE = 512
+"""A larger picture shrinks until its shorter side is this long."""
+_WIDEST = 3
+"""A strip is squeezed to this ratio of its sides, or a processor would enlarge it without end."""
+_PIXELS, _LONGEST = 1280 * 960, 4096
+"""A person gets a picture in its own shape, and large enough to read a page of handwriting."""
 _WHITES = (1, 255, 1_023, 4_095, 16_383, 65_535)
 """For shares, and for 8, 10, 12, 14 and 16 bits. A camera may store any of the last five in 16."""
 _STRAY_PIXELS = 0.001
@@ -34,102 +42,84 @@ _HEADROOM, _DARKEST = 1.2, 1 / 8
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
 """Pillow keeps a colour's high byte alone. Told that the order is the other, it keeps the low."""
 _BITS_PER_SAMPLE = 258
-
-
-def is_deep_grey(image: Any) -> bool:
-    return bool(image.mode.startswith(("I", "F")))
-
-
-def is_deep_colour(image: Any) -> bool:
-    """Ask before the image is decoded."""
-    modes = [_raw_mode(tile) for tile in image.tile]
-    return bool(modes) and all(m.startswith("RGB") and m[-4:] in _OTHER_BYTE for m in modes)
-
-
-def ask_for_low_bytes(image: Any) -> None:
-    """Make an image of deep colour, not yet decoded, give the low byte of each value."""
-    for k, tile in enumerate(image.tile):
-        mode = _raw_mode(tile)[:-4] + _OTHER_BYTE[_raw_mode(tile)[-4:]]
-        arguments = mode if isinstance(tile.args, str) else (mode, *tile.args[1:])
-        image.tile[k] = tile._replace(args=arguments)
-
-
-def _raw_mode(tile: Any) -> str:
-    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
-
-
-def joined_bands(high: Any, low: Any) -> Iterator[Any]:
-    """Yield the red, green and blue of a deep image, one at a time to save memory."""
-    from PIL import Image
-
-    for band in "RGB":
-        values = np.asarray(high.getchannel(band), np.float32)
-        values *= 256
-        values += np.asarray(low.getchannel(band))
-        yield Image.fromarray(values)
-
-
-def declared_white(image: Any) -> int | None:
-    """A TIFF file can say that it has 12 bits. 16 says nothing, as it may hold fewer."""
-    return 4_095 if getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (12,) else None
-
-
-def in_8_bits(bands: Iterable[Any], shrink: Callable[..., Any], white: float | None) -> Any:
-    """Shrink a deep image's bands of floats, and scale them from black to white."""
-    from PIL import Image
-
-    shrunk, samples = [], []
-    for band in bands:
-        shrunk.append(np.asarray(shrink(band)))
-        samples.append(np.asarray(shrink(band, Image.Resampling.NEAREST)))
-    black, white = (0, white) if white else _range_of(np.ravel(samples))
-    values = np.nan_to_num((np.dstack(shrunk) - black) * (255 / (white - black)))
-    pixels = np.clip(values, 0, 255).round().astype(np.uint8)
-    return Image.fromarray(pixels if len(shrunk) > 1 else pixels[..., 0])
-
-
-def _range_of(values: Any) -> tuple[float, float]:
-    """Return black and white: those of the least depth that holds the values, where one does."""
-    values = values[np.isfinite(values)].astype(float)
-    if not values.any():
-        return 0, 1
-    if values.min() >= 0 and values.max() <= _WHITES[-1] and not (values % 257).any():
-        return 0, _WHITES[-1]  # These were 8 bits once, and were widened to the whole range.
-    low, high = np.quantile(values, [_STRAY_PIXELS, 1 - _STRAY_PIXELS])
-    low, high = (values.min(), values.max()) if low == high else (low, high)
-    black, room = min(low, 0), _HEADROOM if (values % 1).any() else 1
-    span = high - black or 1
-    white = next((white for white in _WHITES if span <= room * white), span)
-    return black, black + (white if span >= _DARKEST * white else span)
-
-
-def in_srgb(image: Any, profile: bytes | None) -> Any:
-    """Return a grey, RGB or CMYK image as RGB. As in a browser, a bad profile is passed over."""
-    from PIL import ImageCms
-
-    if profile:
-        with suppress(ImageCms.PyCMSError):
-            srgb = ImageCms.createProfile("sRGB")
-            return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
-    return image.convert("RGB")
-
-
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
-"""Pillow reads some others, such as EPS, by starting another program."""
-_SIDE = 512
-"""A larger picture shrinks until its shorter side is this long."""
-_WIDEST = 3
-"""A strip is squeezed to this ratio of its sides, or a processor would enlarge it without end."""
-_PIXELS, _LONGEST = 1280 * 960, 4096
-"""A person gets a picture in its own shape, and large enough to read a page of handwriting."""
+_LISTED = 5
 Sizing = Callable[[int, int], tuple[int, int]]
+"""Takes a picture's width and height, and returns those to shrink it to."""
 
 
 class ImageError(Exception):
-    """Its text completes "the photo …", and its second argument is the remedy."""
+    """A file can't be used. Its arguments are the problem, after "the photo …", and the remedy."""
+
+
+def holds_photos(table: SourceTable, name: str, n_tried: int = 20) -> bool:
+    """Return whether most cells are named as images are, or are files whatever their names."""
+    if isinstance(table.columns[name], np.ndarray):
+        return False
+    if name_images(cells := filled(table, name).drop_nulls()):
+        return True
+    paths = [_path(table, cell) for cell in cells.head(n_tried)]
+    return 2 * sum(map(os.path.isfile, paths)) > len(paths)
+
+
+def paths_in(table: SourceTable, name: str) -> dict[int, Path]:
+    """Return the file of each row that names one."""
+    return {row: _path(table, cell) for row, cell in enumerate(filled(table, name)) if cell}
+
+
+def _path(table: SourceTable, cell: str) -> Path:
+    """Find a cell's file, though it has Windows' separators, or accents composed another way."""
+    plain = cell.replace("\\", "/")
+    spellings = cell, plain, *(normalize(form, plain) for form in ("NFC", "NFD"))
+    paths = [Path(table.folder, spelling) for spelling in dict.fromkeys(spellings)]
+    return next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0]
+
+
+def try_each(
+    work: Callable[[Path], _T],
+    paths: Mapping[int, Path],
+    report: Callable[[int], None] | None = None,
+) -> tuple[dict[int, _T], dict[int, ImageError]]:
+    """Return the results and the problems, by row. `report` gets each row as it begins."""
+    results, problems = {}, {}
+    for row, path in paths.items():
+        if report:
+            report(row)
+        try:
+            results[row] = work(path)
+        except ImageError as error:
+            problems[row] = error
+    return results, problems
+
+
+def undecodable(
+    paths: Mapping[int, Path], n_rows: int, progress: Progress
+) -> dict[int, ImageError]:
+    """Return the problems by row. No picture is kept, so any number of them fit in memory."""
+    return try_each(
+        lambda path: read_image(path).size,
+        paths,
+        lambda row: progress("Checking the photos", row / n_rows),
+    )[1]
+
+
+def refusal(
+    table: SourceTable, name: str, paths: dict[int, Path], problems: dict[int, ImageError]
+) -> InputError:
+    """Word the first of some problems in full, and list the next few."""
+    (first, *rest), cells = sorted(problems), table.text(name)
+    shown, (problem, remedy) = str(paths[first]), problems[first].args
+    if "://" in cells[first]:
+        shown = cells[first]
+        problem, remedy = "is an address, and not a file", "Download it, and give its path."
+    message = f"{table.place(first, name)}: the photo {shown[-300:]!r} {problem}. {remedy}"
+    if rest:
+        named = (f"{cells[row][:200]!r} {problems[row].args[0]}" for row in rest[:_LISTED])
+        message += f" {count(len(rest), 'more photo')} can't be used: {'; '.join(named)}."
+    return InputError(message)
 
 
 def digest_of(path: Path) -> bytes:
+    """Return a digest of a file's content, which is read again only if the file has changed."""
     try:
         status = path.stat()
         if not S_ISREG(status.st_mode):
@@ -165,48 +155,50 @@ def read_image(path: Path, sized: Sizing = for_model, *, as_in_format_6: bool = 
     """Return the picture in sRGB. Fits up to format 6 read no profile, and 12 bits as 16."""
     from PIL import Image, UnidentifiedImageError
 
-    vast = ImageError(
-        f"has more than the limit of {limits.IMAGE_PIXELS:,} pixels", "Save a smaller copy."
-    )
     try:
         # Pillow warns of its own limit, and of flaws in tags that it can do without.
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
             if image.width * image.height <= limits.IMAGE_PIXELS:
-                return _raw(image, sized) if as_in_format_6 else _plain(image, path, sized)
+                if as_in_format_6:
+                    return _picture_of_format_6(image, sized)
+                return _picture(image, path, sized)
     except Image.DecompressionBombError:
         pass
     except UnidentifiedImageError:
-        kinds = f"{', '.join(FORMATS[:-1])} or {FORMATS[-1]}"
+        kinds = f"{', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}"
         raise ImageError(f"is damaged, or is no {kinds} file", "Save it as one.") from None
     except Exception as error:  # Each format's decoder has errors of its own.
         raise ImageError(f"is damaged ({error})", "Copy it again from its source.") from None
-    raise vast
+    problem = f"has more than the limit of {limits.IMAGE_PIXELS:,} pixels"
+    raise ImageError(problem, "Save a smaller copy.")
 
 
-def _plain(image: Any, path: Path, sized: Sizing) -> Any:
+def _picture(image: Any, path: Path, sized: Sizing) -> Any:
     from PIL import Image
 
     def shrink(picture: Any, method: Any = Image.Resampling.BICUBIC) -> Any:
         return picture.resize(sized(*picture.size), method, reducing_gap=3.0)
 
-    profile, deep_colour = image.info.get("icc_profile"), is_deep_colour(image)
+    profile, deep_colour = image.info.get("icc_profile"), _is_deep_colour(image)
     _decode_upright(image, sized)
     opacity = None
     if deep_colour:
-        with Image.open(path, formats=FORMATS) as low:
-            ask_for_low_bytes(low)
+        with Image.open(path, formats=_FORMATS) as low:
+            _ask_for_low_bytes(low)
             _decode_upright(low, sized)
-            small = in_8_bits(joined_bands(image, low), shrink, None)
+            small = _in_8_bits(_joined_bands(image, low), shrink, None)
         opacity = shrink(image.getchannel("A")) if image.mode == "RGBA" else None
-    elif is_deep_grey(image):
-        small = in_8_bits([image.convert("F")], shrink, declared_white(image))
+    elif _is_deep_grey(image):
+        # A TIFF file can say that it has 12 bits. 16 says nothing, as it may hold fewer.
+        has_12_bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (12,)
+        small = _in_8_bits([image.convert("F")], shrink, 4_095 if has_12_bits else None)
     else:
         mode = {"L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
-        whole = mode + "A" * image.has_transparency_data
+        whole = f"{mode}A" if image.has_transparency_data else mode
         small = shrink(image if image.mode == whole else image.convert(whole))
         if whole != mode:
             small, opacity = small.convert(mode), small.getchannel("A")
-    return _on_white(in_srgb(small, profile), opacity)
+    return _on_white(_in_srgb(small, profile), opacity)
 
 
 def _decode_upright(image: Any, sized: Sizing) -> None:
@@ -217,6 +209,79 @@ def _decode_upright(image: Any, sized: Sizing) -> None:
     ImageOps.exif_transpose(image, in_place=True)
 
 
+def _is_deep_colour(image: Any) -> bool:
+    """Return whether an image, not yet decoded, has colours in 16 bits."""
+    modes = [_raw_mode(tile) for tile in image.tile]
+    return bool(modes) and all(m.startswith("RGB") and m[-4:] in _OTHER_BYTE for m in modes)
+
+
+def _raw_mode(tile: Any) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+
+def _ask_for_low_bytes(image: Any) -> None:
+    """Make an image of deep colour, not yet decoded, give the low byte of each value."""
+    for k, tile in enumerate(image.tile):
+        mode = _raw_mode(tile)[:-4] + _OTHER_BYTE[_raw_mode(tile)[-4:]]
+        arguments = mode if isinstance(tile.args, str) else (mode, *tile.args[1:])
+        image.tile[k] = tile._replace(args=arguments)
+
+
+def _joined_bands(high: Any, low: Any) -> Iterator[Any]:
+    """Yield the red, green and blue of a deep image, one at a time to save memory."""
+    from PIL import Image
+
+    for band in "RGB":
+        values = np.asarray(high.getchannel(band), np.float32)
+        values *= 256
+        values += np.asarray(low.getchannel(band))
+        yield Image.fromarray(values)
+
+
+def _is_deep_grey(image: Any) -> bool:
+    return bool(image.mode.startswith(("I", "F")))
+
+
+def _in_8_bits(bands: Iterable[Any], shrink: Callable[..., Any], white: float | None) -> Any:
+    """Shrink a deep image's bands of floats, and scale them from black to white."""
+    from PIL import Image
+
+    shrunk, samples = [], []
+    for band in bands:
+        shrunk.append(np.asarray(shrink(band)))
+        samples.append(np.asarray(shrink(band, Image.Resampling.NEAREST)))
+    black, white = (0, white) if white else _range_of(np.ravel(samples))
+    values = np.nan_to_num((np.dstack(shrunk) - black) * (255 / (white - black)))
+    pixels = np.clip(values, 0, 255).round().astype(np.uint8)
+    return Image.fromarray(pixels if len(shrunk) > 1 else pixels[..., 0])
+
+
+def _range_of(values: Any) -> tuple[float, float]:
+    """Return black and white: those of the least depth that holds the values, where one does."""
+    values = values[np.isfinite(values)].astype(float)
+    if not values.any():
+        return 0, 1
+    if values.min() >= 0 and values.max() <= _WHITES[-1] and not (values % 257).any():
+        return 0, _WHITES[-1]  # These were 8 bits once, and were widened to the whole range.
+    low, high = np.quantile(values, [_STRAY_PIXELS, 1 - _STRAY_PIXELS])
+    low, high = (values.min(), values.max()) if low == high else (low, high)
+    black, room = min(low, 0), _HEADROOM if (values % 1).any() else 1
+    span = high - black or 1
+    white = next((white for white in _WHITES if span <= room * white), span)
+    return black, black + (white if span >= _DARKEST * white else span)
+
+
+def _in_srgb(image: Any, profile: bytes | None) -> Any:
+    """Return a grey, RGB or CMYK image as RGB. As in a browser, a bad profile is passed over."""
+    from PIL import ImageCms
+
+    if profile:
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+    return image.convert("RGB")
+
+
 def _on_white(image: Any, opacity: Any) -> Any:
     from PIL import Image
 
@@ -225,12 +290,12 @@ def _on_white(image: Any, opacity: Any) -> Any:
     return ground
 
 
-def _raw(image: Any, sized: Sizing) -> Any:
+def _picture_of_format_6(image: Any, sized: Sizing) -> Any:
     """Read a picture as the fits of format 6 did, whose predictions must not change."""
     from PIL import Image
 
     _decode_upright(image, sized)
-    if deep := is_deep_grey(image):
+    if deep := _is_deep_grey(image):
         image = image.convert("F")
     elif image.mode != (mode := "RGBA" if image.has_transparency_data else "RGB"):
         image = image.convert(mode)
@@ -240,72 +305,3 @@ def _raw(image: Any, sized: Sizing) -> Any:
         white = next((top for top in (1, 255, 65_535) if values.max() <= 1.2 * top), values.max())
         image = Image.fromarray(np.clip(values * (255 / white), 0, 255).round().astype(np.uint8))
     return _on_white(image, image if image.mode == "RGBA" else None)
-
-
-_T = TypeVar("_T")
-_GLANCE, _LISTED = 20, 5
-
-
-def holds_photos(table: SourceTable, name: str) -> bool:
-    """Whether most cells are named as images are, or are files whatever their names."""
-    if isinstance(table.columns[name], np.ndarray):
-        return False
-    if name_images(cells := filled(table, name).drop_nulls()):
-        return True
-    some = cells.head(_GLANCE)
-    return 2 * sum(os.path.isfile(_path(table, cell)) for cell in some) > len(some)  # noqa: PTH113
-
-
-def try_each(
-    work: Callable[[Path], _T],
-    paths: Mapping[int, Path],
-    report: Callable[[int], None] | None = None,
-) -> tuple[dict[int, _T], dict[int, ImageError]]:
-    """Return the results and the problems, by row. `report` gets each row as it begins."""
-    results, problems = {}, {}
-    for row, path in paths.items():
-        if report:
-            report(row)
-        try:
-            results[row] = work(path)
-        except ImageError as error:
-            problems[row] = error
-    return results, problems
-
-
-def undecodable(
-    paths: Mapping[int, Path], n_rows: int, progress: Progress
-) -> dict[int, ImageError]:
-    """No picture is kept, so that any number of them fit in memory."""
-    return try_each(
-        lambda path: read_image(path).size,
-        paths,
-        lambda row: progress("Checking the photos", row / n_rows),
-    )[1]
-
-
-def refusal(
-    table: SourceTable, name: str, paths: dict[int, Path], problems: dict[int, ImageError]
-) -> InputError:
-    first, *others = sorted(problems)
-    problem, remedy = problems[first].args
-    if "://" in (cell := table.text(name)[first]):
-        problem, remedy = "is an address, and not a file", "Download it, and give its path."
-    shown = cell if "://" in cell else str(paths[first])
-    named = (f"{table.text(name)[row][:200]!r} {problems[row].args[0]}" for row in others[:_LISTED])
-    more = f" {count(len(others), 'more photo')} can't be used: {'; '.join(named)}." * bool(others)
-    return InputError(
-        f"{table.place(first, name)}: the photo {shown[-300:]!r} {problem}. {remedy}{more}"
-    )
-
-
-def paths_in(table: SourceTable, name: str) -> dict[int, Path]:
-    return {row: _path(table, cell) for row, cell in enumerate(filled(table, name)) if cell}
-
-
-def _path(table: SourceTable, cell: str) -> Path:
-    """A table may come from Windows, and a file's accents may be composed in either way."""
-    plain = cell.replace("\\", "/")
-    spellings = cell, plain, *(normalize(form, plain) for form in ("NFC", "NFD"))
-    paths = [Path(table.folder, each) for each in dict.fromkeys(spellings)]
-    return next(filter(os.path.exists, paths), paths[0]) if paths[1:] else paths[0]

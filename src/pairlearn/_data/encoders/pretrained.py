@@ -1,6 +1,8 @@
 """What the encoders with a pretrained model share: finding it, checking it, and running it.
 
-Embeddings that are already worked out, by a digest of the model and the content.
+A model file holds no weights. It says where they are, and holds a fingerprint of their output on
+fixed inputs, by which a model that has changed is refused. Vectors are cached under a digest of
+that output and of the content, so that nothing is embedded twice.
 """
 
 import re
@@ -18,79 +20,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from pairlearn._data.encoders.base import ColumnEncoder, Runtime
-from pairlearn._utils.checks import Record, field, numbers, require
+from pairlearn._data.encoders.base import ColumnEncoder, Runtime, require_possible
+from pairlearn._utils.arrays import Floats, Singles
+from pairlearn._utils.checks import Record, field, numbers
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.extras import find_device, threads_restored
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.threads import BUDGET, blocks
-from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import Private, warn
-
-_MOST_IN_MEMORY, _MOST_ON_DISK = 50_000, 1_000_000
-_DROP_OLDEST = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
-
-
-class Cache:
-    """In memory. The oldest entries give way to new ones."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[bytes, bytes] = OrderedDict()
-
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        return {key: self._entries[key] for key in keys if key in self._entries}
-
-    def put(self, entries: Mapping[bytes, bytes]) -> None:
-        self._entries.update(entries)
-        while len(self._entries) > _MOST_IN_MEMORY:
-            self._entries.popitem(last=False)
-
-
-class OnDisk(Cache):
-    """One SQLite file, which processes may share. With none, or if it fails, memory serves."""
-
-    def __init__(self, path: Path | None) -> None:
-        super().__init__()
-        self._path = path
-
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        rows = self._run(("SELECT key, vector FROM vectors WHERE key = ?", [k]) for k in keys)
-        return dict(rows) | super().get(keys)
-
-    def put(self, entries: Mapping[bytes, bytes]) -> None:
-        added = (("REPLACE INTO vectors VALUES (?, ?)", entry) for entry in entries.items())
-        self._run([*added, (_DROP_OLDEST, [_MOST_ON_DISK])])
-        if self._path is None:
-            super().put(entries)
-
-    def _run(self, statements: Iterable[tuple[str, Sequence[Any]]]) -> list[Any]:
-        if self._path is None:
-            return []
-        try:
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self._path, timeout=30)) as file, file:
-                file.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
-                return [row for statement in statements for row in file.execute(*statement)]
-        except (OSError, sqlite3.Error) as error:
-            warn(
-                "no_cache",
-                "The cache {where} can't be used ({cause}), so photos are embedded anew. Delete "
-                "it, or set PAIRLEARN_CACHE to another folder or to off.",
-                where=Private.file(self._path),
-                cause=getattr(error, "strerror", None) or error,
-            )
-            self._path = None
-            return []
-
-
-@cache
-def on_disk(setting: str | None) -> OnDisk:
-    """Return the cache for this value of PAIRLEARN_CACHE. One that fails says so once."""
-    from platformdirs import user_cache_path
-
-    folder = setting or user_cache_path("pairlearn", appauthor=False)
-    return OnDisk(None if setting == "off" else Path(folder, "photos.sqlite"))
-
 
 _HUB_NAME, _COMMIT = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?"), re.compile("[0-9a-f]{40}")
 _N_DIGITS = 32
@@ -98,11 +35,15 @@ _TOLERANCE = 0.01
 """The share by which a fingerprint may differ. Rounding, on any device, is far less."""
 _STEP = 64
 """So many inputs are embedded between two writes to the cache."""
+_MOST_IN_MEMORY, _MOST_ON_DISK = 50_000, 1_000_000
+_DROP_OLDEST = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
 ONE_AT_A_TIME = RLock()
 """A tokenizer fails if two threads use it at once, and one model keeps all cores busy."""
 
 
 class Embedder(Protocol):
+    """A pretrained model that turns inputs into vectors."""
+
     repository: str
     """Its full name on the hub, or its folder."""
 
@@ -117,6 +58,8 @@ class Embedder(Protocol):
 
 
 class Loaded(NamedTuple):
+    """An `Embedder` in memory, and what tells it from others."""
+
     model: Any
     revision: str | None
     width: int
@@ -127,7 +70,7 @@ class Loaded(NamedTuple):
 
 @dataclass(frozen=True)
 class Pretrained(ColumnEncoder):
-    """The model file holds no weights, but says where they are and what they must give."""
+    """A column that a pretrained model reads."""
 
     has_own_penalty = True
     option: ClassVar[str]
@@ -156,9 +99,9 @@ class Pretrained(ColumnEncoder):
         cls.require()
         find_device(runtime.device)
         model = getattr(runtime, cls.option)
-        found = cls(name, model, folder=_folder_of(model), runtime=runtime)
-        _, revision, width, fingerprint, _ = found.loaded()
-        return replace(found, width=width, revision=revision, fingerprint=(*fingerprint.tolist(),))
+        named = cls(name, model, folder=_folder_of(model), runtime=runtime)
+        _, revision, width, fingerprint, _ = named.loaded()
+        return replace(named, width=width, revision=revision, fingerprint=(*fingerprint.tolist(),))
 
     @property
     @abstractmethod
@@ -180,27 +123,32 @@ class Pretrained(ColumnEncoder):
             device = find_device(self.runtime.device)
         with ONE_AT_A_TIME:
             changes = _changes(Path(location))
-            found = _load(self.model_class, self.expected, location, revision, device, changes)
-        then, now = np.array(self.fingerprint), found.fingerprint
-        if self.width not in (0, found.width) or (
-            len(then) and not np.linalg.norm(now - then) <= _TOLERANCE * np.linalg.norm(then)
-        ):
+            loaded = _load(self.model_class, self.expected, location, revision, device, changes)
+        if not self._was_fitted_with(loaded):
             raise InputError(
                 f"The model {location!r} is not the one that embedded the column "
                 f"{quote(self.name)} at fitting: its output has changed. {self._remedy}"
             )
-        return found
+        return loaded
+
+    def _was_fitted_with(self, loaded: Loaded) -> bool:
+        if self.width not in (0, loaded.width):
+            return False
+        if not self.fingerprint:
+            return True
+        change = np.linalg.norm(loaded.fingerprint - self.fingerprint)
+        return bool(change <= _TOLERANCE * np.linalg.norm(self.fingerprint))
 
     def _location(self) -> tuple[str, str | None]:
-        if (given := getattr(self.runtime, self.option)) not in (None, self.model):
-            location, revision, local = given, None, bool(_folder_of(given))
-        else:
-            location, revision, local = self.model, self.revision, bool(self.folder)
+        """Return the model's folder, or its name and commit on the hub."""
+        location, revision, folder = self.model, self.revision, self.folder
+        if (override := getattr(self.runtime, self.option)) not in (None, self.model):
+            location, revision, folder = override, None, None
         # A folder may have moved together with the project around it.
-        for folder in (self.folder if location == self.model else None, location):
-            if folder and not revision and (found := _folder_of(folder)):
-                return found, None
-        if local or not _HUB_NAME.fullmatch(location):
+        for candidate in (folder, location):
+            if candidate and not revision and (existing := _folder_of(candidate)):
+                return existing, None
+        if folder or not _HUB_NAME.fullmatch(location):
             remedy = self._remedy if self.width else f"Give {self.expected}."
             raise InputError(f"The model's folder {location!r} is missing. {remedy}")
         return location, revision
@@ -212,7 +160,9 @@ class Pretrained(ColumnEncoder):
             f"set_params({self.option}=...) in Python; or fit again."
         )
 
-    def embed_once(self, inputs: Sequence[Any], contents: Iterable[bytes], cache: Cache) -> Singles:
+    def embed_once(
+        self, inputs: Sequence[Any], contents: Iterable[bytes], cache: "Cache"
+    ) -> Singles:
         """Embed the inputs whose contents are new to the cache, and each of those once."""
         vectors = np.empty((len(inputs), self.width), np.float32)
         if not len(inputs):
@@ -226,9 +176,10 @@ class Pretrained(ColumnEncoder):
             with progress_display(self.runtime.verbose and bool(new)) as progress:
                 for part in blocks(len(new), _STEP):
                     progress(f"Embedding {n_distinct:,} {self.noun}", len(known) / n_distinct)
-                    own, some = zip(*new[part], strict=True)
+                    new_keys, batch = zip(*new[part], strict=True)
                     with running(BUDGET.get()):
-                        done = dict(zip(own, map(bytes, loaded.model.embed(some)), strict=True))
+                        embedded = loaded.model.embed(batch)
+                    done = dict(zip(new_keys, map(bytes, embedded), strict=True))
                     cache.put(done)
                     known |= done
         for row, key in enumerate(keys):
@@ -239,22 +190,24 @@ class Pretrained(ColumnEncoder):
         state = {"model": self.model, "width": self.width}
         if not self.fingerprint:
             return state
-        own = {"revision": self.revision, "folder": self.folder}
-        return state | own | {"fingerprint": list(self.fingerprint)}
+        whence = {"revision": self.revision, "folder": self.folder}
+        return state | whence | {"fingerprint": list(self.fingerprint)}
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
-        require(0 < field(state, "width", int) <= 2**16, f"the column {name!r} is impossible")
-        found = cls(name, field(state, "model", str), state["width"])
+        model, width = field(state, "model", str), field(state, "width", int)
+        require_possible(0 < width <= 2**16, name)
         if "fingerprint" not in state:
-            return found
-        revision, folder = (state[k] and field(state, k, str) for k in ("revision", "folder"))
+            return cls(name, model, width)
+        revision = field(state, "revision", str) if state["revision"] else None
+        folder = field(state, "folder", str) if state["folder"] else None
         fingerprint = tuple(numbers(state, "fingerprint", _N_DIGITS).tolist())
-        return replace(found, revision=revision, folder=folder, fingerprint=fingerprint)
+        return cls(name, model, width, revision, folder, fingerprint)
 
 
 @contextmanager
 def running(n_threads: int) -> Iterator[None]:
+    """Set PyTorch up to run a model, and not to train it."""
     import torch
 
     with threads_restored(), torch.inference_mode():
@@ -279,6 +232,7 @@ def _changes(folder: Path) -> tuple[Any, ...]:
 def _load(
     kind: type[Embedder], expected: str, location: str, revision: str | None, device: Any, _: object
 ) -> Loaded:
+    """Load a model and take its fingerprint. The last argument only keeps the cache fresh."""
     try:
         with _quietly():
             model = kind(location, revision, device)
@@ -296,7 +250,7 @@ def _load(
 
 
 def _commit(model: Embedder) -> str | None:
-    """The hub's cache keeps each revision's files in a folder that is named after the commit."""
+    """Return the model's commit, after which the hub's cache names the folder of its files."""
     from huggingface_hub import try_to_load_from_cache
 
     if not _HUB_NAME.fullmatch(model.repository):
@@ -308,7 +262,7 @@ def _commit(model: Embedder) -> str | None:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """transformers would print a bar, and a report on the weights that no embedding needs."""
+    """Keep transformers from printing a bar, and a report on weights that no embedding needs."""
     from transformers.utils import logging
 
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -320,3 +274,54 @@ def _quietly() -> Iterator[None]:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
+
+
+class Cache:
+    """Vectors by their keys, in which the oldest give way to new ones.
+
+    They are kept in one SQLite file, which processes may share. With no `path`, or if the file
+    fails, they are kept in memory.
+    """
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path, self._in_memory = path, OrderedDict[bytes, bytes]()
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        rows = self._run(("SELECT key, vector FROM vectors WHERE key = ?", [key]) for key in keys)
+        return dict(rows) | {key: self._in_memory[key] for key in keys if key in self._in_memory}
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        added = (("REPLACE INTO vectors VALUES (?, ?)", entry) for entry in entries.items())
+        self._run([*added, (_DROP_OLDEST, [_MOST_ON_DISK])])
+        if self._path is None:
+            self._in_memory.update(entries)
+            while len(self._in_memory) > _MOST_IN_MEMORY:
+                self._in_memory.popitem(last=False)
+
+    def _run(self, statements: Iterable[tuple[str, Sequence[Any]]]) -> list[Any]:
+        if self._path is None:
+            return []
+        try:
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path, timeout=30)) as file, file:
+                file.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
+                return [row for statement in statements for row in file.execute(*statement)]
+        except (OSError, sqlite3.Error) as error:
+            warn(
+                "no_cache",
+                "The cache {where} can't be used ({cause}), so photos are embedded anew. Delete "
+                "it, or set PAIRLEARN_CACHE to another folder or to off.",
+                where=Private.file(self._path),
+                cause=getattr(error, "strerror", None) or error,
+            )
+            self._path = None
+            return []
+
+
+@cache
+def on_disk(setting: str | None) -> Cache:
+    """Return the cache for this value of PAIRLEARN_CACHE. One that fails says so once."""
+    from platformdirs import user_cache_path
+
+    folder = setting or user_cache_path("pairlearn", appauthor=False)
+    return Cache(None if setting == "off" else Path(folder, "photos.sqlite"))

@@ -1,6 +1,7 @@
-"""The columns that hold a prompt: the text that both items of a comparison reply to.
+"""Prompts, which both items of a comparison reply to: finding their columns, and their features.
 
-How closely a reply keeps to its prompt.
+A column holds prompts if the two rows of nearly every pair share its text, as Cohen's kappa
+measures it. Each reply is then also described by how closely it keeps to its prompt.
 """
 
 import re
@@ -12,19 +13,18 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from pairlearn._data.encoders.base import EncoderOptions, Runtime
+from pairlearn._data.encoders.base import EncoderOptions, Runtime, require_possible
 from pairlearn._data.encoders.embedding import Embedding
-from pairlearn._data.encoders.style import Measures
-from pairlearn._data.encoders.tfidf import free_text, tidy
-from pairlearn._data.tables.cells import UNSPACED, factorised, is_wordy
+from pairlearn._data.encoders.text import Measures, free_text, tidy
+from pairlearn._data.tables.cells import GLANCE, UNSPACED, factorised, is_wordy
 from pairlearn._data.tables.contacts import masked_with_owners
 from pairlearn._data.tables.source_table import SourceTable, is_prompt
-from pairlearn._utils.checks import Record, field, numbers, require, strings
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.checks import Record, field, numbers, strings
 
-_LEAST_KAPPA = 0.8
-"""Some pairs may cross between prompts, as those do that `suggest` adds to link them."""
-_GLANCE = 1_000
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_N_COMMON, _ENOUGH_TEXTS, _FEWEST_TEXTS = 200, 5_000, 5
+_N_MEASURES = 3
 
 
 class Prompts(NamedTuple):
@@ -33,31 +33,33 @@ class Prompts(NamedTuple):
     """For each column, a number for each row's prompt. A row with none has a number of its own."""
 
 
-def find_prompts(table: SourceTable, first: Ints, second: Ints) -> Prompts:
-    """A prompt is text that the two rows of a pair share, beside free text that they don't."""
+def find_prompts(
+    table: SourceTable, first: Ints, second: Ints, least_kappa: float = 0.8
+) -> Prompts:
+    """Find text that the two rows of a pair share, beside free text that they don't.
+
+    `least_kappa` is under 1 since some pairs cross between prompts, as `suggest` links them so.
+    """
     texts = [name for name, column in table.columns.items() if isinstance(column, pl.Series)]
-    found, step = {}, 1 + table.n_rows // _GLANCE
-    for name in texts if texts[1:] and len(first) else ():
+    if len(texts) < 2 or not len(first):
+        return Prompts()
+    shared, step = {}, 1 + table.n_rows // GLANCE
+    for name in texts:
         if is_prompt(name) or is_wordy(table.columns[name][::step]):
             text = tidy(table, name)
             codes = np.where(text == "", len(text) + np.arange(len(text)), factorised(text)[1])
-            if _kappa(codes[first], codes[second]) >= _LEAST_KAPPA:
-                found[name] = codes
-    if not found or all(name in found or free_text(table, name) is None for name in texts):
+            if _kappa(codes[first], codes[second]) >= least_kappa:
+                shared[name] = codes
+    if not shared or all(name in shared or free_text(table, name) is None for name in texts):
         return Prompts()
-    return Prompts(tuple(found), tuple(found.values()))
+    return Prompts(tuple(shared), tuple(shared.values()))
 
 
-def _kappa(one: Ints, other: Ints) -> float:
+def _kappa(left: Ints, right: Ints) -> float:
     """Return how often the two agree, from 0 for chance to 1 for always."""
-    shares = np.bincount(np.append(one, other)) / (2 * len(one))
+    shares = np.bincount(np.append(left, right)) / (2 * len(left))
     chance = shares @ shares
-    return float((np.mean(one == other) - chance) / max(1 - chance, 1e-9))
-
-
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
-_N_COMMON, _ENOUGH_TEXTS, _FEWEST_TEXTS = 200, 5_000, 5
-_N_MEASURES = 3
+    return float((np.mean(left == right) - chance) / max(1 - chance, 1e-9))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,22 +81,23 @@ class Relevance(Measures):
 
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> None:
-        """No column is of this kind by itself. See `between`."""
+        """Accept no column, since it takes two. `between` fits it."""
 
     @classmethod
     def between(
         cls, table: SourceTable, prompt: str, reply: str, embedding: Embedding | None
     ) -> Self:
-        texts = tidy(table, reply).unique(maintain_order=True)
-        texts = masked_with_owners(texts.gather_every(1 + len(texts) // _ENOUGH_TEXTS))
+        """Learn the words' rarities from the column of replies."""
+        replies = tidy(table, reply).unique(maintain_order=True)
+        texts = masked_with_owners(replies.gather_every(1 + len(replies) // _ENOUGH_TEXTS))
         n_texts = Counter(word for text in texts for word in _words(text))
         common = {word: n for word, n in n_texts.most_common(_N_COMMON) if n >= _FEWEST_TEXTS}
         times = [*common.values(), min(common.values(), default=1) / 2]
         rarities = tuple(log((1 + len(texts)) / n) for n in times)
-        found = cls(
+        raw = cls(
             name=prompt, reply=reply, terms=(*common,), rarities=rarities, embedding=embedding
         )
-        return found.standardised_on(table)
+        return raw.standardised_on(table)
 
     def measure(self, table: SourceTable) -> Floats:
         prompts, replies = tidy(table, self.name), tidy(table, self.reply)
@@ -111,36 +114,38 @@ class Relevance(Measures):
             shares = ((shared / total) ** 0.5 if total else 0.0 for total in totals)
             values[row, :_N_MEASURES] = *shares, log1p(len(prompt))
         if self.embedding:
-            one, other = (self.embedding.vectors(each) for each in (prompts, replies))
-            values[both, -1] = np.einsum("ij,ij->i", one, other)
+            vectors = self.embedding.vectors(prompts), self.embedding.vectors(replies)
+            values[both, -1] = np.einsum("ij,ij->i", *vectors)
         return values
 
     def with_runtime(self, runtime: Runtime) -> Self:
-        return replace(self, embedding=self.embedding and self.embedding.with_runtime(runtime))
+        if self.embedding is None:
+            return self
+        return replace(self, embedding=self.embedding.with_runtime(runtime))
 
     def state(self) -> Record:
         return super().state() | {
             "reply": self.reply,
             "terms": list(self.terms),
             "rarities": list(self.rarities),
-            "embedding": self.embedding and self.embedding.state(),
+            "embedding": self.embedding.state() if self.embedding else None,
         }
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
         terms = strings(state, "terms") if field(state, "terms", list) else ()
         rarities = numbers(state, "rarities", len(terms) + 1)
-        require(rarities.min() > 0, f"the column {name!r} is impossible")
+        require_possible(rarities.min() > 0, name)
         embedding = Embedding.from_state(name, state["embedding"]) if state["embedding"] else None
         return cls(
-            **cls._read(name, state, _N_MEASURES + bool(embedding)),
+            name=name,
             reply=field(state, "reply", str),
             terms=terms,
             rarities=tuple(rarities.tolist()),
             embedding=embedding,
-        )
+        ).standardised_as(state, _N_MEASURES + bool(embedding))
 
 
 def _words(text: str) -> dict[str, None]:
-    """Each word once, in an order that no hash seed changes."""
+    """Return each word once, in an order that no hash seed changes."""
     return dict.fromkeys(_WORD.findall(text.lower()))

@@ -44,30 +44,23 @@ _LONG_NUMBER = rf"\d(?:[ \-]?\d){{8,}}|\d{{7,}}|{_EDGE}\d{{3}}-\d{{4}}{_EDGE}"
 _SITE = r"(?i)([a-z]+://[\w.:\-]+|(?:[\w\-]+\.)+[a-z]{2,6})"
 _PATH, _QUERY = r"""/[[:graph:]--["<>)\]]]+""", r"(?:/[^\s?#]*)?[?#][\w\-]+=\S*"
 _LOGIN = r"://[^\s/@]+@"
+_KINDS = {_EMAIL: "email", _CUT_EMAIL: "email", _PHONE: "phone", _LONG_NUMBER: "number"}
 _WORD = re.compile(r"[^\W_]+")
 
 
 def masked(text: pl.Series) -> pl.Series:
     """Put a word such as `_email_` in place of each contact. A link keeps its site."""
-    cell = pl.first().str.replace_all(_LOGIN, "://")
-    cell = cell.str.replace_all(_SITE + _QUERY, "${1} _link_")
+    link = pl.first().str.replace_all(_LOGIN, "://").str.replace_all(_SITE + _QUERY, "${1} _link_")
+    site = link.str.replace_all(_SITE + _PATH, "${1} _link_ ")
     # A cell that is only a link is there to be read, and its path is what it says.
-    in_prose = pl.first().str.contains(r"\s")
-    cell = (
-        pl.when(in_prose).then(cell.str.replace_all(_SITE + _PATH, "${1} _link_ ")).otherwise(cell)
-    )
-    for pattern, word in (
-        (_EMAIL, "email"),
-        (_CUT_EMAIL, "email"),
-        (_PHONE, "phone"),
-        (_LONG_NUMBER, "number"),
-    ):
+    cell = pl.when(pl.first().str.contains(r"\s")).then(site).otherwise(link)
+    for pattern, word in _KINDS.items():
         cell = cell.str.replace_all(pattern, f" _{word}_ ")
     return text.to_frame().select(cell).to_series()
 
 
 def masked_with_owners(text: pl.Series) -> pl.Series:
-    """Also take an address's words out of the rest of its text, as in "Ann Lee <ann.lee@…>"."""
+    """Mask the contacts, and also an address's words elsewhere, as in "Ann Lee <ann.lee@…>"."""
     addresses = text.str.extract_all(f"{_EMAIL}|{_CUT_EMAIL}").list.join(" ")
     rows, text = (addresses != "").arg_true(), masked(text)
     cleaned = map(_without_words_of, addresses.gather(rows), text.gather(rows))
@@ -76,21 +69,15 @@ def masked_with_owners(text: pl.Series) -> pl.Series:
 
 def _without_words_of(addresses: str, text: str) -> str:
     private = set(_WORD.findall(addresses.lower()))
-
-    def kept(word: re.Match[str]) -> str:
-        return "" if word[0].lower() in private else word[0]
-
-    return re.sub(r"\w+", kept, text)
+    return re.sub(r"\w+", lambda word: "" if word[0].lower() in private else word[0], text)
 
 
 def aliased(names: Sequence[str]) -> tuple[str, ...]:
     """Put an alias in place of each name that holds a contact."""
     pattern = "|".join([_EMAIL, _PHONE, _LOGIN, _SITE + _QUERY])
-    private = pl.Series(names, dtype=pl.String).str.contains(pattern)
-    return tuple(
-        alias_of(name) if is_private else name
-        for name, is_private in zip(names, private, strict=True)
-    )
+    text = pl.Series(names, dtype=pl.String)
+    private = set(text.filter(text.str.contains(pattern)))
+    return tuple(alias_of(name) if name in private else name for name in names)
 
 
 def alias_of(name: str) -> str:

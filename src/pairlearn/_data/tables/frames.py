@@ -1,6 +1,6 @@
 """Data frames, arrays and sparse matrices, viewed as tables.
 
-Cells that hold records or lists, as JSON and Parquet have them, spread over columns.
+Cells that hold records or lists, as JSON and Parquet have them, can be spread over columns.
 """
 
 import json
@@ -12,14 +12,129 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 import scipy  # Its subpackages load on first use.
+from numpy.typing import NDArray
 
-from pairlearn._data.tables import cells
-from pairlearn._data.tables.cells import Column
+from pairlearn._data.tables.cells import Column, from_objects, tidy_text
 from pairlearn._data.tables.source_table import SourceTable, numbered_columns, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 
 _LISTS = (list, tuple, np.ndarray)
+_NESTED = (dict, *_LISTS)
+
+
+def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
+    """View a data frame, a 2-D array or a list of rows as a table.
+
+    With `nested`, a frame's lists and records are spread over columns, and not refused.
+    """
+    data = getattr(data, "_source_table", data)  # What `read_items` returns holds one.
+    if isinstance(data, SourceTable):
+        return data
+    named = True
+    if nw.dependencies.is_pandas_dataframe(data):  # pandas allows any label, and repeats of one.
+        named = any(isinstance(label, str) for label in data.columns)
+        names = [str(label) for label in data.columns]
+        refuse_repeated_names(names, source)
+        data = data.set_axis(names, axis="columns")
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return _from_matrix(data, source)
+    schema = frame.schema
+    columns = [column for name in schema for column in _columns_of(frame[name], source, nested)]
+    refuse_repeated_names([name for name, _ in columns], source)
+    declared = [name for name, kind in schema.items() if kind in (nw.Categorical, nw.Enum)]
+    return SourceTable(
+        dict(columns), len(frame), source, named=named, categorical=frozenset(declared)
+    )
+
+
+def as_column_table(values: Any, source: str) -> SourceTable:
+    """View one list of values as a table with one column, which is also called `source`."""
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        column = _from_series(series, source)
+    else:
+        array = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
+        if array.ndim == 2 and array.shape[1] == 1:
+            array = array[:, 0]
+        if array.ndim != 1:
+            raise InputError(f"{source} must be one list of values; its shape is {array.shape}.")
+        column = _from_vector(array, source)
+    return SourceTable({source: column}, len(column), source, named=False)
+
+
+def _from_matrix(data: Any, source: str) -> SourceTable:
+    is_sparse = hasattr(data, "tocsr")
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.tolist()  # A masked cell becomes None.
+    if not is_sparse:
+        # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
+        data = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if data.ndim != 2:
+        raise InputError(
+            f"{source} must be a table of rows and columns, but its shape is {data.shape}. "
+            "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
+        )
+    n_rows = data.shape[0]
+    if is_sparse:
+        _from_vector(np.empty(0, data.dtype), source)  # It refuses complex numbers.
+        return SourceTable({}, n_rows, source, named=False, matrix=scipy.sparse.csr_array(data))
+    if data.dtype.kind in "biuf":
+        return SourceTable(numbered_columns(data), n_rows, source, named=False, matrix=data)
+    columns = {
+        str(j): _from_vector(cells, f"{source}, column {j}") for j, cells in enumerate(data.T)
+    }
+    return SourceTable(columns, n_rows, source, named=False)
+
+
+def _columns_of(series: nw.Series[Any], source: str, nested: bool) -> list[tuple[str, Column]]:
+    native, place = series.to_native(), f"{source}, column {quote(series.name)}"
+    if not (nested and (series.dtype.is_nested() or series.dtype in (nw.Object, nw.Binary))):
+        return [(series.name, _from_series(series, place))]
+    is_list = isinstance(native, pl.Series) and isinstance(native.dtype, pl.List | pl.Array)
+    if is_list and native.dtype.inner.is_float():  # An embedding is too large to go cell by cell.
+        lists = native.arr.to_list() if isinstance(native.dtype, pl.Array) else native
+        lengths = lists.list.len().fill_null(0).to_numpy()
+        longest = int(lengths.max(initial=0))
+        limits.check_extent(len(lists), longest, int(lengths.sum()), source)
+        return [
+            (f"{series.name}_{k + 1}", lists.list.get(k, null_on_oob=True).to_numpy())
+            for k in range(longest)
+        ]
+    columns = spread(series.name, series.to_list(), source)
+    return [(name, from_objects(cells, place)) for name, cells in columns]
+
+
+def _from_series(series: nw.Series[Any], place: str) -> Column:
+    dtype, native = series.dtype, series.to_native()
+    if dtype.is_nested() or dtype == nw.Binary:
+        raise InputError(f"{place} holds {dtype} values. Give numbers or text, or leave it out.")
+    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+        return _from_vector(series.to_numpy(), place)
+    if isinstance(native, pl.Series):
+        if dtype == nw.Boolean:
+            return native.cast(pl.String).str.to_titlecase()
+        if dtype.is_integer() or dtype in (nw.String, nw.Categorical, nw.Enum, nw.Date):
+            return tidy_text(native.cast(pl.String))
+    if hasattr(native, "factorize") and native.dtype != object:
+        codes, values = native.factorize()  # pandas numbers an empty cell -1.
+        return from_objects([*values.tolist(), None], place)[codes % (len(values) + 1)]
+    # Cell by cell, since an array of floats would round long integer ids.
+    cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+    return from_objects([None if is_empty else cell for cell, is_empty in cells], place)
+
+
+def _from_vector(array: NDArray[Any], place: str) -> Column:
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "c":
+        raise InputError(f"Complex data not supported ({place}). Give real numbers.")
+    if array.dtype.kind in "Mm":
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    return from_objects(array.tolist(), place)
 
 
 def spread(name: str, cells: list[Any], source: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -28,7 +143,7 @@ def spread(name: str, cells: list[Any], source: str, depth: int = 0) -> Iterator
     Anything else that is nested, such as a list of records, becomes its JSON text.
     """
     kinds = {type(cell) for cell in cells if cell is not None and not _is_nan(cell)}
-    if not any(issubclass(kind, (dict, *_LISTS)) for kind in kinds):
+    if not any(issubclass(kind, _NESTED) for kind in kinds):
         yield name, cells
     elif depth >= limits.NESTING:
         raise InputError(
@@ -42,38 +157,28 @@ def spread(name: str, cells: list[Any], source: str, depth: int = 0) -> Iterator
         for key in keys:
             inner = f"{name}.{key}" if depth or name else str(key)
             yield from spread(inner, [record.get(key) for record in records], source, depth + 1)
-    elif kinds <= set(_LISTS) and _are_flat(
-        lists := [cell if isinstance(cell, _LISTS) else () for cell in cells]
-    ):
+    elif kinds <= set(_LISTS) and not any(map(_holds_nested, cells)):
+        lists = [cell if isinstance(cell, _LISTS) else () for cell in cells]
         longest = max(map(len, lists))
         limits.check_extent(len(cells), longest, sum(map(len, lists)), source)
         for k in range(longest):
-            yield f"{name}_{k + 1}", [each[k] if k < len(each) else None for each in lists]
+            yield f"{name}_{k + 1}", [entries[k] if k < len(entries) else None for entries in lists]
     else:
-        yield name, [_as_json(cell) for cell in cells]
+        yield name, [_as_json(cell) if isinstance(cell, _NESTED) else cell for cell in cells]
 
 
 def _is_nan(cell: object) -> bool:
     return isinstance(cell, float) and cell != cell
 
 
-def _are_flat(lists: list[Any]) -> bool:
-    return not any(isinstance(entry, (dict, *_LISTS)) for each in lists for entry in each)
+def _holds_nested(cell: Any) -> bool:
+    return isinstance(cell, _LISTS) and any(isinstance(entry, _NESTED) for entry in cell)
 
 
-def _as_json(cell: Any) -> Any:
-    if not isinstance(cell, (dict, *_LISTS)):
-        return cell
+def _as_json(cell: Any) -> str:
     return json.dumps(
         cell, ensure_ascii=False, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x)
     )
-
-
-def nesting(text: str) -> int:
-    """Return how deeply JSON is nested, without the recursion that parsing it would take."""
-    signs = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', "", text).encode()
-    steps = np.frombuffer(signs.translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff")), np.int8)
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
 
 
 def parsed(table: SourceTable, name: str) -> list[Any]:
@@ -81,115 +186,17 @@ def parsed(table: SourceTable, name: str) -> list[Any]:
     values = []
     for row, cell in enumerate(table.text(name)):
         try:
-            values.append(cell and json.loads(cell if nesting(cell) <= limits.NESTING else ""))
+            if cell and nesting(cell) > limits.NESTING:
+                raise json.JSONDecodeError("nested too deeply", cell, 0)
+            values.append(json.loads(cell) if cell else cell)
         except json.JSONDecodeError:
-            table.fail(
-                np.arange(table.n_rows) == row,
-                name,
-                "{} can't be read as JSON",
-                "Export the file again.",
-            )
+            bad = np.arange(table.n_rows) == row
+            table.fail(bad, name, "{} can't be read as JSON", "Export the file again.")
     return values
 
 
-def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
-    """View a data frame, a 2-D array or a list of rows as a table.
-
-    With `nested`, a frame's lists and records are spread over columns, and not refused.
-    """
-    data = getattr(data, "_source_table", data)  # What `read_items` returns holds one.
-    if isinstance(data, SourceTable):
-        return data
-    if hasattr(data, "tocsr"):
-        return _from_sparse(data, source)
-    if nw.dependencies.is_pandas_dataframe(data):
-        # pandas allows any label, and repeats of one.
-        named = any(isinstance(label, str) for label in data.columns)
-        names = [str(label) for label in data.columns]
-        refuse_repeated_names(names, source)
-        data = data.set_axis(names, axis="columns")
-    else:
-        named = True
-    frame = nw.from_native(data, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        return _from_array(data, source)
-    schema = frame.schema
-    if nested:
-        columns = [column for name in schema for column in _spread(frame[name], source)]
-        refuse_repeated_names([name for name, _ in columns], source)
-    else:
-        columns = [
-            (name, cells.from_series(frame[name], f"{source}, column {quote(name)}"))
-            for name in schema
-        ]
-    return SourceTable(
-        dict(columns),
-        len(frame),
-        source,
-        named=named,
-        categorical=frozenset(name for name in schema if schema[name] in (nw.Categorical, nw.Enum)),
-    )
-
-
-def as_column_table(values: Any, source: str) -> SourceTable:
-    """View one list of values as a table with one column, which is also called `source`."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        column = cells.from_series(series, source)
-    else:
-        array = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
-        if array.ndim == 2 and array.shape[1] == 1:
-            array = array[:, 0]
-        if array.ndim != 1:
-            raise InputError(f"{source} must be one list of values; its shape is {array.shape}.")
-        column = cells.from_array(array, source)
-    return SourceTable({source: column}, len(column), source, named=False)
-
-
-def _spread(series: nw.Series[Any], source: str) -> list[tuple[str, Column]]:
-    native, place = series.to_native(), f"{source}, column {quote(series.name)}"
-    if isinstance(native, pl.Series) and isinstance(native.dtype, pl.List | pl.Array):
-        lists = native.arr.to_list() if isinstance(native.dtype, pl.Array) else native
-        if native.dtype.inner.is_float():  # An embedding is too large to go cell by cell.
-            lengths = lists.list.len().fill_null(0).to_numpy()
-            longest = int(lengths.max(initial=0))
-            limits.check_extent(len(lists), longest, int(lengths.sum()), source)
-            return [
-                (f"{series.name}_{k + 1}", lists.list.get(k, null_on_oob=True).to_numpy())
-                for k in range(longest)
-            ]
-    if series.dtype.is_nested() or series.dtype in (nw.Object, nw.Binary):
-        columns = spread(series.name, series.to_list(), source)
-        return [(name, cells.from_objects(values, place)) for name, values in columns]
-    return [(series.name, cells.from_series(series, place))]
-
-
-def _from_array(data: Any, source: str) -> SourceTable:
-    if isinstance(data, np.ma.MaskedArray):
-        data = data.tolist()  # A masked cell becomes None.
-    # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
-    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
-    _check_shape(array, source)
-    if array.dtype.kind in "biuf":
-        return SourceTable(numbered_columns(array), len(array), source, named=False, matrix=array)
-    columns = {
-        str(j): cells.from_array(array[:, j], f"{source}, column {j}")
-        for j in range(array.shape[1])
-    }
-    return SourceTable(columns, len(array), source, named=False)
-
-
-def _from_sparse(data: Any, source: str) -> SourceTable:
-    _check_shape(data, source)
-    cells.from_array(np.empty(0, data.dtype), source)  # Refuses complex numbers.
-    return SourceTable({}, data.shape[0], source, named=False, matrix=scipy.sparse.csr_array(data))
-
-
-def _check_shape(array: Any, source: str) -> None:
-    if array.ndim != 2:
-        raise InputError(
-            f"{source} must be a table of rows and columns, but its shape is {array.shape}. "
-            "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
-        )
+def nesting(text: str) -> int:
+    """Return how deeply JSON is nested, without the recursion that parsing it would take."""
+    signs = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', "", text).encode()
+    steps = np.frombuffer(signs.translate(bytes.maketrans(b"[{]}", b"\1\1\xff\xff")), np.int8)
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data.tables.cells import ENDING, bare_numbers, name_images
+from pairlearn._data.tables.cells import ENDING, GLANCE, bare_numbers, name_images
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import Private
 
 _PADDED = r"^-?0[0-9]+$"
 _SEVERAL = -2
-_GLANCE = 1_000
+"""In place of a row: more than one item matches."""
 
 
 class Ids:
@@ -60,7 +60,7 @@ class Ids:
 
     def fill(self, table: SourceTable, column: str) -> bool:
         """Return whether most filled cells of the column are ids, or may stand for them."""
-        text = table.text(column).drop_nulls().head(_GLANCE)
+        text = table.text(column).drop_nulls().head(GLANCE)
         return bool(2 * self.knows(text).sum() > len(text))
 
     def knows(self, text: pl.Series) -> pl.Series:
@@ -72,8 +72,8 @@ class Ids:
 
     @cached_property
     def _stems(self) -> pl.Series | None:
-        """An id that is an image's file name may be given without its ending."""
-        if not name_images(self.text.head(_GLANCE)):
+        """The ids without their endings, if they are the names of image files."""
+        if not name_images(self.text.head(GLANCE)):
             return None
         return _composed(self.text).str.replace(ENDING, "")
 
@@ -84,16 +84,17 @@ class Ids:
     def _as_numbers(self, table: SourceTable, column: str, exact: Ints) -> Ints:
         """Match ids that a spreadsheet has turned into numbers, here or among the items."""
         wanted = table.text(column)
-        found = _look_up(loosely(wanted), self._loose)
+        loose = _look_up(loosely(wanted), self._loose)
         padded = wanted.str.contains(_PADDED).to_numpy()
+        padded_items = self.text.str.contains(_PADDED).to_numpy()
         # A spreadsheet drops zeros and never adds them, so 007 may be 7 only if the items lost all.
         possible = ~padded
-        if not self.text.str.contains(_PADDED).any():
-            possible |= ~np.isin(found, found[~padded])
-        matched = (exact < 0) & (found >= 0) & possible
-        stripped = matched & ~padded & self.text.str.contains(_PADDED).to_numpy()[found]
+        if not padded_items.any():
+            possible |= ~np.isin(loose, loose[~padded])
+        matched = (exact < 0) & (loose >= 0) & possible
+        stripped = matched & ~padded & padded_items[loose]
         # Once the column is seen to have lost zeros, even its 7 may have been 007.
-        twins = (found == _SEVERAL) & ((exact < 0) | (~padded & stripped.any()))
+        twins = (loose == _SEVERAL) & ((exact < 0) | (~padded & stripped.any()))
         if twins.any():
             near = self.text.filter(self._loose == loosely(wanted)[int(twins.argmax())])
             problem = f"the id {{}} could be any of {listing(near)} in {self.source}"
@@ -102,15 +103,15 @@ class Ids:
             row = int(matched.argmax())
             table.warn(
                 "id_read_as_number",
-                "{where}: the id {cell} is read as {found}, the only one in "
+                "{where}: the id {cell} is read as {item}, the only one in "
                 "{items} with that number. Such ids are in {rows}.",
                 row,
                 column,
-                found=Private.cell(self.text[int(found[row])]),
+                item=Private.cell(self.text[int(loose[row])]),
                 items=Private.file(self.source),
                 rows=count(int(matched.sum()), "row"),
             )
-        return np.where(matched, found, exact)
+        return np.where(matched, loose, exact)
 
     def _remedy(self, unknown: str) -> str:
         alike = self._loose.str.to_lowercase() == loosely(pl.Series([unknown.lower()]))[0]
@@ -134,7 +135,6 @@ def _look_up(wanted: pl.Series, ids: pl.Series) -> Ints:
     """Return each id's position, -1 if it has none, or _SEVERAL."""
     rows = np.where(ids.is_unique().to_numpy(), np.arange(len(ids)), _SEVERAL)
     once = ids.is_first_distinct()
-    found = wanted.replace_strict(
+    return wanted.replace_strict(
         ids.filter(once), rows[once.to_numpy()], default=-1, return_dtype=pl.Int64
-    )
-    return found.to_numpy()
+    ).to_numpy()

@@ -1,9 +1,11 @@
 """Numbers such as -99 and 999, which surveys write where there is no answer."""
 
+from itertools import pairwise
+
 import numpy as np
 
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.errors import count, listing
-from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import Private, warn
 
 _REPEATED = [int(digit * n) for digit in "6789" for n in range(2, 10)]
@@ -13,34 +15,37 @@ CODES = np.array(
     + [sign * code for code in _REPEATED + _NEAR_NINES for sign in (1, -1)]
 )
 _LONG = 100
-_FEWEST_VALUES = 2
+"""A real value seldom hits a code past this, which therefore needs a smaller gap from the rest."""
 
 
 def missing_codes(values: Floats) -> Bools:
-    """Find the usual codes, where they lie so far beyond all other values that they are none.
-
-    A longer code needs a smaller gap, since a real value is less likely to hit it.
-    """
+    """Mark the usual codes, where they lie so far beyond all other values that they are none."""
     if not (suspect := np.isin(values, CODES)).any():
         return suspect
-    others = np.unique(values[~suspect & ~np.isnan(values)])
-    if len(others) < _FEWEST_VALUES or (others % 10 == 9).mean() > 0.5:  # Prices such as 499
+    ordinary = np.unique(values[~suspect & ~np.isnan(values)])
+    if len(ordinary) < 2 or (ordinary % 10 == 9).mean() > 0.5:  # Prices such as 499
         return np.zeros(len(values), bool)
-    span, middle = np.ptp(others), np.ptp(np.quantile(others, [0.25, 0.75]))
-    found = []
-    for sign, edge in ((1, others[-1]), (-1, others[0])):
-        beyond = sign * np.unique(sign * values[suspect & (sign * values > sign * edge)])
-        for k, (last, code) in enumerate(zip([edge, *beyond], beyond, strict=False)):
-            wrong_sign = code < 0 <= last and (code < -9 or last >= -10 * code)
-            apart = abs(code - last) > (middle if abs(code) > _LONG else span)
-            if wrong_sign or (apart and (abs(code) > 9 or (values == code).sum() > 1)):
-                found.extend(beyond[k:])
-                break
-    return np.isin(values, found)
+    above = np.unique(values[suspect & (values > ordinary[-1])])
+    below = np.unique(values[suspect & (values < ordinary[0])])[::-1]
+    high = _after_a_gap(ordinary[-1], above, ordinary, values)
+    low = _after_a_gap(ordinary[0], below, ordinary, values)
+    return np.isin(values, np.append(high, low))
+
+
+def _after_a_gap(edge: float, suspects: Floats, ordinary: Floats, values: Floats) -> Floats:
+    """Walk outwards from an edge of the ordinary values, and return the suspects past a gap."""
+    span, quartile_span = np.ptp(ordinary), np.ptp(np.quantile(ordinary, [0.25, 0.75]))
+    for k, (last, code) in enumerate(pairwise([edge, *suspects])):
+        wrong_sign = code < 0 <= last and (code < -9 or last >= -10 * code)
+        gap = quartile_span if abs(code) > _LONG else span
+        is_lone_digit = abs(code) <= 9 and (values == code).sum() == 1
+        if wrong_sign or (abs(code - last) > gap and not is_lone_digit):
+            return suspects[k:]
+    return suspects[:0]
 
 
 def class_codes(values: Floats) -> Bools:
-    """The same among classes, where a name is NaN. -1 and 9 are classes as often as not."""
+    """Mark the codes among classes, where a name is NaN. -1 and 9 are often real classes."""
     suspect = np.isin(values, CODES) & (np.abs(values) > 9)
     largest = np.nanmax(np.abs(values[~suspect]), initial=0)
     return suspect & (np.abs(values) > 2 * largest) & (not suspect.all())
@@ -51,7 +56,7 @@ def spelled(codes: Floats) -> str:
 
 
 def warn_if_coded(values: Floats, coded: Bools, what: str) -> None:
-    """An array is taken as it is given."""
+    """Warn of codes in an array, which is used as it is, unlike a file."""
     if coded.any():
         warn(
             "missing_code",

@@ -1,6 +1,8 @@
-"""A table that is visited a block of rows at a time, so that it need not be in memory.
+"""The rows of a table, visited a block at a time so that they need not be in memory.
 
-How many of the population each row stands for.
+`Rows.total(visit)` adds up what each block's visit returns. So a summary that has `+` works
+unchanged in memory, on files and on Dask. Rows may have weights, which say how many of the
+population each stands for.
 """
 
 from abc import ABC, abstractmethod
@@ -14,12 +16,12 @@ import numpy as np
 import polars as pl
 import scipy  # Its subpackages load on first use.
 
-from pairlearn._data.tables import cells
+from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks, side_by_side
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Collected, collecting
 
 _T = TypeVar("_T")
@@ -30,29 +32,12 @@ Visit = Callable[[SourceTable, Ints], _T]
 NO_ROWS: Ints = np.empty(0, np.intp)
 _BLOCK_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**21, 2**10, 2**16
 _ROWS_OF_TEXT = 2**14
-
-
-@dataclass(frozen=True)
-class Result(Generic[_T]):
-    """What some visits gave, and their warnings, which another thread or machine can't issue."""
-
-    value: _T
-    warnings: Collected
-
-    @classmethod
-    def of(cls, work: Callable[..., _T], *given: Any) -> "Result[_T]":
-        with collecting() as warnings:
-            return cls(work(*given), warnings)
-
-    def __add__(self, other: "Result[_T]") -> "Result[_T]":
-        return Result(add(self.value, other.value), self.warnings + other.warnings)
-
-    def reported(self) -> _T:
-        self.warnings.issue()
-        return self.value
+"""Text can encode to thousands of columns, so its blocks are shorter."""
 
 
 class Rows(ABC):
+    """A table that can be visited, wherever it is."""
+
     n_rows: int
     width: int
     source: str
@@ -65,26 +50,30 @@ class Rows(ABC):
         """Bring some rows, which are sorted, into memory."""
         return replace(joined(self.total(_taken, rows)), origin=rows)
 
+    def without(self, column: str) -> "Rows":
+        return _Without(self, column)
+
 
 class InMemory(Rows):
     def __init__(self, table: SourceTable) -> None:
-        self.table, self.n_rows, self.width = table, table.n_rows, table.width
-        self.source = table.source
+        self.table, self.source = table, table.source
+        self.n_rows, self.width = table.n_rows, table.width
 
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
         step = int(np.clip(_BLOCK_CELLS // max(self.width, 1), _FEWEST_ROWS, _MOST_ROWS))
-        numeric = self.table.is_numeric
+        numeric = all(isinstance(column, np.ndarray) for column in self.table.columns.values())
         if self.n_rows <= (step if numeric else _MOST_ROWS):
             return visit(self.table, marked)
-        # Text can encode to thousands of columns, and is read by code that keeps to one thread.
         parts = blocks(self.n_rows, step if numeric else min(step, _ROWS_OF_TEXT))
         marks = shared_out(marked, [part.stop - part.start for part in parts])
-        tables = (self.table.take(part) for part in parts)
-        run = side_by_side if numeric else map
-        return added(run(partial(Result.of, visit), tables, marks))
+        run = side_by_side if numeric else map  # The code that reads text keeps to one thread.
+        return added(run(partial(Result.of, visit), map(self.table.take, parts), marks))
 
     def take(self, rows: Ints) -> SourceTable:
         return self.table.take(rows)
+
+    def without(self, column: str) -> "Rows":
+        return InMemory(self.table.without([column]))
 
 
 class _Without(Rows):
@@ -93,29 +82,31 @@ class _Without(Rows):
         self.n_rows, self.width, self.source = rows.n_rows, rows.width - 1, rows.source
 
     def total(self, visit: Visit[_T], marked: Ints = NO_ROWS) -> _T:
-        return self._rows.total(partial(_visit_without, self._column, visit), marked)
+        column = self._column  # A worker gets the visit, which must not hold all the rows.
+        return self._rows.total(lambda block, marks: visit(block.without([column]), marks), marked)
 
 
-def _visit_without(column: str, visit: Visit[_T], block: SourceTable, marked: Ints) -> _T:
-    return visit(block.without([column]), marked)
+@dataclass(frozen=True)
+class Result(Generic[_T]):
+    """What some visits gave, and their warnings, which another thread or machine can't issue."""
 
+    value: _T
+    warnings: Collected
 
-def without(rows: Rows, column: str) -> Rows:
-    if isinstance(rows, InMemory):
-        return InMemory(rows.table.without([column]))
-    return _Without(rows, column)
+    @classmethod
+    def of(cls, work: Callable[..., _T], *arguments: Any) -> "Result[_T]":
+        with collecting() as warnings:
+            return cls(work(*arguments), warnings)
 
-
-def without_controls(rows: Rows, controls: Sequence[str]) -> Rows:
-    """A column that has a control's name is no feature."""
-    first = rows.take(np.arange(1)) if controls else None
-    for name in filter(None, map(first.find, controls)) if first and first.named else ():
-        rows = without(rows, name)
-    return rows
+    def __add__(self, later: "Result[_T]") -> "Result[_T]":
+        return Result(add(self.value, later.value), self.warnings + later.warnings)
 
 
 def added(results: Iterable[Result[_T]]) -> _T:
-    return reduce(add, results).reported()
+    """Return the sum of the values, and issue the warnings."""
+    total = reduce(add, results)
+    total.warnings.issue()
+    return total.value
 
 
 def shared_out(rows: Ints, lengths: Sequence[int]) -> list[Ints]:
@@ -123,6 +114,10 @@ def shared_out(rows: Ints, lengths: Sequence[int]) -> list[Ints]:
     ends = np.cumsum(lengths)
     parts = np.split(rows, np.searchsorted(rows, ends[:-1]))
     return [part - start for part, start in zip(parts, ends - lengths, strict=True)]
+
+
+def _taken(block: SourceTable, rows: Ints) -> list[SourceTable]:
+    return [replace(block.take(rows), whole=None)]
 
 
 def joined(tables: Sequence[SourceTable]) -> SourceTable:
@@ -135,70 +130,79 @@ def joined(tables: Sequence[SourceTable]) -> SourceTable:
                 f"{listing(sorted(differing))}. Give every part the same ones."
             )
     if first.is_sparse:
-        return replace(first, n_rows=n_rows, matrix=scipy.sparse.vstack([t.matrix for t in tables]))
-    columns: dict[str, cells.Column] = {}
-    for name in first.columns:
-        parts = [table.columns[name] for table in tables if table.n_rows] or [first.columns[name]]
-        if all(isinstance(part, np.ndarray) for part in parts):
-            columns[name] = np.concatenate(parts)
-        else:
-            columns[name] = pl.concat([cells.as_text(part).rename("") for part in parts])
+        matrix = scipy.sparse.vstack([table.matrix for table in tables])
+        return replace(first, n_rows=n_rows, matrix=matrix)
+    filled = [table for table in tables if table.n_rows] or [first]
+    columns = {name: _joined([table.columns[name] for table in filled]) for name in first.columns}
     numbered = [table.lines for table in tables if table.lines is not None]
     lines = np.concatenate(numbered) if numbered else None
     return replace(first, columns=columns, n_rows=n_rows, lines=lines, matrix=None, origin=None)
 
 
-def _taken(block: SourceTable, rows: Ints) -> list[SourceTable]:
-    return [replace(block.take(rows), whole=None)]
+def _joined(parts: list[Column]) -> Column:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    return pl.concat([as_text(part).rename("") for part in parts])
 
 
-_RESAMPLED = 20_000
+def without_controls(rows: Rows, controls: Sequence[str]) -> Rows:
+    """Leave out the columns that have a control's name, since those are no features."""
+    if controls and (first := rows.take(np.arange(1))).named:
+        for name in filter(None, map(first.find, controls)):
+            rows = rows.without(name)
+    return rows
 
 
-def take_weights(rows: Rows, given: Any) -> tuple[Rows, Floats | None]:
+def take_weights(rows: Rows, sample_weight: Any) -> tuple[Rows, Floats | None]:
     """Return the rows less any column of weights, and those with a mean of 1, unless all are equal.
 
-    `given` is a column's name, or a number for each row. A series may be one of the columns.
+    `sample_weight` is a column's name, or a number for each row. A series may be a column too.
     """
-    if given is None:
+    if sample_weight is None:
         return rows, None
-    if isinstance(given, str):
-        names, parts = zip(*rows.total(partial(_read, given)), strict=True)
-        rows, weights = without(rows, names[0]), np.concatenate(parts)
+    if isinstance(sample_weight, str):
+        names, parts = zip(*rows.total(partial(_weights_in, sample_weight)), strict=True)
+        rows, weights = rows.without(names[0]), np.concatenate(parts)
     else:
-        weights = checks.weights(given, "sample_weight", rows.n_rows)
-        if isinstance(name := getattr(given, "name", None), str):
-            own = rows.total(partial(_numbers, name))
-            rows = without(rows, name) if np.array_equal(np.concatenate(own), weights) else rows
+        weights = checks.weights(sample_weight, "sample_weight", rows.n_rows)
+        name = getattr(sample_weight, "name", None)
+        if isinstance(name, str):
+            namesake = np.concatenate(rows.total(partial(_numbers_in, name)))
+            if np.array_equal(namesake, weights):
+                rows = rows.without(name)
     if np.count_nonzero(weights) < 2:
         raise InputError("Fewer than two rows have a weight above 0. Correct the weights.")
-    weights = weights / weights.max()
-    return rows, weights / weights.mean() if np.ptp(weights) else None
+    relative = weights / weights.max()  # The sum of vast weights would overflow.
+    return rows, relative / relative.mean() if np.ptp(relative) else None
 
 
-def _read(name: str, block: SourceTable, _: Ints) -> list[tuple[str, Floats]]:
-    name = block.column(name, "Correct the name of the rows' weights.")
-    return [(name, replace(block, codes={}).counts(name, "weight"))]
+def _weights_in(name: str, block: SourceTable, _: Ints) -> list[tuple[str, Floats]]:
+    column = block.column(name, "Correct the name of the rows' weights.")
+    return [(column, replace(block, codes={}).counts(column, "weight"))]
 
 
-def _numbers(name: str, block: SourceTable, _: Ints) -> list[Any]:
-    return [column if isinstance(column := block.columns.get(name), np.ndarray) else []]
+def _numbers_in(name: str, block: SourceTable, _: Ints) -> list[Any]:
+    column = block.columns.get(name)
+    return [column if isinstance(column, np.ndarray) else []]
 
 
 def effective_rows(weights: Floats) -> float:
-    """Return Kish's effective sample size."""
-    weights = weights / weights.max()
-    return float(weights.sum() ** 2 / (weights @ weights))
+    """Return Kish's effective sample size, (Σw)² / Σw²."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative @ relative))
 
 
 def log_weights(weights: Floats) -> Floats:
-    """Return their logarithms, which stay finite for a weight of 0."""
+    """Return the weights' logarithms, which stay finite for a weight of 0."""
     return np.log(weights + weights.mean() / 100)
 
 
-def resampled(rows: Ints, weights: Floats | None) -> Ints:
-    """Repeat each of the rows in proportion to its weight, by systematic sampling."""
+def resampled(rows: Ints, weights: Floats | None, fewest: int = 20_000) -> Ints:
+    """Repeat each of the rows in proportion to its weight, by systematic sampling.
+
+    With `fewest` draws or more, each row's share is right to within 1 / `fewest`.
+    """
     if weights is None or not weights.any():
         return rows
-    size, ends = max(len(rows), _RESAMPLED), np.cumsum(weights)
+    size, ends = max(len(rows), fewest), np.cumsum(weights)
     return rows[np.searchsorted(ends, (np.arange(size) + 0.5) / size * ends[-1])]

@@ -14,16 +14,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pairlearn._data.tables import cells
-from pairlearn._data.tables.cells import Column
+from pairlearn._data.tables.cells import GLANCE, Column, as_text
 from pairlearn._data.tables.notation import DATE, Dialect, Notation, Numbers, read_numbers
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private, warn
 
-_GLANCE = 1_000
 FILE_LINES = 2**40
+"""Where rows come from several files, each file has so many of the numbers of lines."""
 _LONGEST_OPTION = 2_000
 _TOKEN = re.compile(
     r"(?i:(?:not|non|un)[ _.-]?(?:chosen|selected|preferred|picked))|"
@@ -44,7 +43,7 @@ class SourceTable:
     """Each row's number in its file, as a spreadsheet shows it."""
     named: bool = True
     """False for an array, whose columns have only positions."""
-    categorical: frozenset[str] = field(default_factory=frozenset)
+    categorical: frozenset[str] = frozenset()
     """Columns that the user declared to be categories, whatever their cells look like."""
     id_column: str | None = None
     """The name of the column of ids that was taken out of these features."""
@@ -56,7 +55,7 @@ class SourceTable:
     matrix: Any = None
     """The numeric array of which the columns are views; or a sparse one, with no columns."""
     files: Sequence[str] = ()
-    """If the rows are from several files: their names. Each has `FILE_LINES` of the `lines`."""
+    """If the rows are from several files: their names."""
     captions: Mapping[str, str] = field(default_factory=dict)
     """The wording of the question behind a column, where a survey's file has it."""
     codes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -71,20 +70,11 @@ class SourceTable:
         return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
 
     @property
-    def is_numeric(self) -> bool:
-        return all(isinstance(column, np.ndarray) for column in self.columns.values())
-
-    @property
     def width(self) -> int:
         return self.matrix.shape[1] if self.is_sparse else len(self.columns)
 
-    def dense(self) -> "SourceTable":
-        if not self.is_sparse:
-            return self
-        matrix = self.matrix.toarray()
-        return replace(self, columns=numbered_columns(matrix), matrix=matrix, whole=None)
-
     def place(self, row: int | None = None, column: str | None = None) -> str:
+        """Name the source, and perhaps a row and a column of it, for a message."""
         return self._where(row, column).shown
 
     def spell_option(self, **option: str) -> str:
@@ -95,9 +85,8 @@ class SourceTable:
         return f"--{name.replace('_', '-')} {shell_word(value)}"
 
     def row_name(self, row: int) -> str:
-        position = row if self.origin is None else self.origin[row]
         if self.lines is None:
-            return f"row position {position}"
+            return f"row position {row if self.origin is None else self.origin[row]}"
         file, line = divmod(int(self.lines[row]), FILE_LINES)
         return f"row {line} of {self.files[file]}" if self.files else f"row {line}"
 
@@ -109,16 +98,21 @@ class SourceTable:
     def warn(
         self, code: str, text: str, row: int | None = None, column: str | None = None, **values: Any
     ) -> None:
-        """`text` has {where} for this place and, given a row and a column, {cell} for its value."""
+        """Warn of a place, which `text` calls {where}. With a row and a column it has {cell}."""
         if row is not None and column is not None:
             values["cell"] = Private.cell(self.text(column)[row])
         warn(code, text, where=self._where(row, column), column=column, **values)
 
+    def warn_of_rows(self, marked: Bools, column: str, code: str, text: str) -> None:
+        """Warn of the first marked cell, if there is one. `text` has {rows} for their number."""
+        if marked.any():
+            self.warn(code, text, int(marked.argmax()), column, rows=count(marked.sum(), "row"))
+
     def fail(self, bad: Bools, column: str, problem: str, remedy: str) -> NoReturn:
         """Raise an error for the first bad cell. `problem` may hold {} for that cell's value."""
-        row, others = int(bad.argmax()), int(bad.sum()) - 1
+        row, n_more = int(bad.argmax()), int(bad.sum()) - 1
         problem = problem.replace("{}", quote(self.text(column)[row]))
-        more = f" (and {count(others, 'more row')} like it)" if others else ""
+        more = f" (and {count(n_more, 'more row')} like it)" if n_more else ""
         raise InputError(f"{self.place(row, column)}: {problem}{more}. {remedy}")
 
     @contextmanager
@@ -131,8 +125,8 @@ class SourceTable:
 
     def require(self, names: Iterable[str], remedy: str) -> None:
         if missing := [name for name in names if name not in self.columns]:
-            found = f"Its columns are {listing(self.columns)}. " if self.columns else ""
-            raise InputError(f"{self.source} has no column {listing(missing)}. {found}{remedy}")
+            present = f"Its columns are {listing(self.columns)}. " if self.columns else ""
+            raise InputError(f"{self.source} has no column {listing(missing)}. {present}{remedy}")
 
     def find(self, name: str) -> str | None:
         """Return the column with this name, in any letter case and spacing, if there is one."""
@@ -145,9 +139,9 @@ class SourceTable:
 
     def column(self, name: object, remedy: str) -> str:
         """Return the table's own name for a column that it must have."""
-        found = self.find(str(name)) or str(name)
-        self.require([found], remedy)
-        return found
+        spelling = self.find(str(name)) or str(name)
+        self.require([spelling], remedy)
+        return spelling
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
@@ -156,19 +150,32 @@ class SourceTable:
             names.setdefault(_folded(name), []).append(name)
         return names
 
+    def dense(self) -> "SourceTable":
+        if not self.is_sparse:
+            return self
+        matrix = self.matrix.toarray()
+        return replace(self, columns=numbered_columns(matrix), matrix=matrix, whole=None)
+
     def without(self, names: Iterable[str]) -> "SourceTable":
         gone = set(names)
-        columns = {k: v for k, v in self.columns.items() if k not in gone}
+        columns = {name: column for name, column in self.columns.items() if name not in gone}
         return replace(self, columns=columns, matrix=None)
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "SourceTable":
+        return replace(self, columns=self.columns | dict(columns), matrix=None, whole=None)
 
     def renamed(self, names: Mapping[str, str]) -> "SourceTable":
         columns = {names.get(name, name): column for name, column in self.columns.items()}
-        return replace(self, columns=columns, whole=self.whole and self.whole.renamed(names))
+        whole = None if self.whole is None else self.whole.renamed(names)
+        return replace(self, columns=columns, whole=whole)
 
     def take(self, rows: Ints | slice) -> "SourceTable":
-        origin: Any = range(self.n_rows) if self.origin is None else self.origin
-        ranged = isinstance(origin, range) and not isinstance(rows, slice)
-        origin = origin.start + rows if ranged else origin[rows]
+        """Return some rows, which remember where they came from."""
+        positions: Any = range(self.n_rows) if self.origin is None else self.origin
+        if isinstance(positions, range) and not isinstance(rows, slice):
+            origin = positions.start + rows
+        else:
+            origin = positions[rows]
         matrix = None if self.matrix is None else self.matrix[rows]
         if isinstance(matrix, np.ndarray):
             columns = dict(zip(self.columns, matrix.T, strict=True))
@@ -186,7 +193,7 @@ class SourceTable:
 
     def text(self, name: str) -> pl.Series:
         """Return a column as text, with null for an empty cell."""
-        return cells.as_text(self.columns[name])
+        return as_text(self.columns[name])
 
     def filled_text(self, name: str) -> pl.Series:
         text = self.text(name)
@@ -213,9 +220,10 @@ class SourceTable:
 
     @cached_property
     def _ways_shown(self) -> set[str | None]:
-        texts = (each for each in self.columns.values() if isinstance(each, pl.Series))
-        readings = (read_numbers(text.head(_GLANCE)) for text in texts)
-        return {each.notation.way for each in readings if each.words.mean() < 0.1}
+        """The ways in which the columns of numbers and of dates are plainly written."""
+        texts = (column for column in self.columns.values() if isinstance(column, pl.Series))
+        readings = (read_numbers(text.head(GLANCE)) for text in texts)
+        return {read.notation.way for read in readings if read.words.mean() < 0.1}
 
     def numbers(self, name: str) -> Floats:
         """Return a column as finite numbers, with NaN for an empty cell."""
@@ -227,17 +235,13 @@ class SourceTable:
             return self
         return self.with_columns({name: self.text(name).replace(dict(self.codes[name]))})
 
-    def with_columns(self, columns: Mapping[str, Column]) -> "SourceTable":
-        return replace(self, columns=self.columns | dict(columns), matrix=None, whole=None)
-
     def checked(self, name: str, read: Numbers, remedy: str = "Correct it.") -> Floats:
         """Return the values that were read, unless a cell is no finite number."""
         dates = read.notation.unit == DATE
         if read.words.any():
-            like = " like the others" if not np.isnan(read.values).all() else ""
-            self.fail(
-                read.words, name, f"{{}} is not a {'date' if dates else 'number'}{like}", remedy
-            )
+            kind = "date" if dates else "number"
+            like = "" if np.isnan(read.values).all() else " like the others"
+            self.fail(read.words, name, f"{{}} is not a {kind}{like}", remedy)
         if read.unclear.any():
             self.fail(read.unclear, name, *self.dialect.unclear(dates))
         if (infinite := np.isinf(read.values)).any():

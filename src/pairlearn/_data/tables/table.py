@@ -11,16 +11,40 @@ from numpy.typing import NDArray
 from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.figures import label
 
-_MOST_ROWS, _LONGEST_CELL, _GAP = 20, 40, "..."
+_MOST_ROWS, _LONGEST_CELL = 20, 40
 
 
 class Table(dict[str, NDArray[Any]]):
-    """A `dict` of equally long arrays, so `pd.DataFrame(table)` and `pl.DataFrame(table)` work.
+    """A table of results: a `dict` of equally long arrays.
 
-    It takes the arguments of `dict`. It prints as aligned text, and as HTML in a notebook; of over
-    20 rows, both show the first and the last ten. A table of estimates has `notes`, which say what
-    they rest on, and are shown below it. A leaderboard has three more tables: `effects`, `judges`
-    and `segments`.
+    `pd.DataFrame(table)` and `pl.DataFrame(table)` both take it. It prints as aligned text, and as
+    HTML in a notebook. Of over 20 rows, both show the first and the last ten.
+
+    Parameters
+    ----------
+    *mapping : dict, or pairs of a name and values, optional
+        The columns, as `dict` takes them.
+    **columns : array-like
+        More columns, by name.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        What a table of estimates rests on. They are printed below it.
+    effects, judges, segments : Table or None
+        For a leaderboard: the effects of its controls, its judges, and their segments.
+
+    Examples
+    --------
+    >>> from pairlearn import Table
+    >>> table = Table(item=["tea", "coffee"], score=[0.25, -1.5])
+    >>> table
+    item     score
+    tea      0.250
+    coffee  -1.500
+    [2 rows]
+    >>> table["score"].tolist()
+    [0.25, -1.5]
     """
 
     __module__ = "pairlearn"
@@ -29,9 +53,9 @@ class Table(dict[str, NDArray[Any]]):
     judges: "Table | None" = None
     segments: "Table | None" = None
 
-    def __init__(self, *given: Any, **columns: Any) -> None:
-        super().__init__({k: np.asarray(v) for k, v in dict(*given, **columns).items()})
-        for name, column in self.items():
+    def __init__(self, *mapping: Any, **columns: Any) -> None:
+        for name, values in dict(*mapping, **columns).items():
+            self[name] = column = np.asarray(values)
             if column.ndim != 1 or len(column) != self._n_rows:
                 raise InputError(
                     f"The column {quote(name)} has the shape {column.shape}. Give each column of a "
@@ -52,14 +76,15 @@ class Table(dict[str, NDArray[Any]]):
         parts = [
             f"<table><thead>{row(head, 'th')}</thead><tbody>{body}</tbody></table>",
             f"<p>{count(self._n_rows, 'row')}</p>",
-            *(each._repr_html_() for each in self._below),
+            *(table._repr_html_() for table in self._below),
         ]
         return "".join([*parts, *(f"<p>{escape(note)}</p>" for note in self.notes)])
 
     @property
     def _below(self) -> list["Table"]:
+        """The tables that are printed under this one."""
         segments = self.segments if "segment" in self else None
-        return [each for each in (segments, self.effects) if each and each._n_rows]
+        return [table for table in (segments, self.effects) if table and table._n_rows]
 
     @property
     def _n_rows(self) -> int:
@@ -78,26 +103,27 @@ class Table(dict[str, NDArray[Any]]):
     ) -> list[tuple[list[str], bool]]:
         """Return each column's name and cells as text, and whether they are numbers."""
         half, shown = _MOST_ROWS // 2, []
-        for name, given in self.items():
-            column, cut = np.asarray(given), len(given) > _MOST_ROWS and not whole
-            column = np.append(column[:half], column[-half:]) if cut else column
+        for name, values in self.items():
+            is_cut = len(values) > _MOST_ROWS and not whole
+            column = np.append(values[:half], values[-half:]) if is_cut else np.asarray(values)
             cells = _spelled(column, bool(self.notes), (decimals or {}).get(name))
-            cells[half:half] = [_GAP] * cut
+            if is_cut:
+                cells.insert(half, "...")
             shown.append(([label(name, _LONGEST_CELL), *cells], column.dtype.kind in "iuf"))
         return shown
 
 
 def aligned(table: Table, whole: bool = False, decimals: Mapping[str, int] | None = None) -> str:
-    columns = [
-        [align(cell, width) for cell in cells]
-        for cells, numeric in table._shown(whole, decimals)
-        for align, width in [(str.rjust if numeric else str.ljust, max(map(len, cells)))]
-    ]
+    """Write a table as text: every row if `whole`, and with `decimals` for some columns."""
+    columns = []
+    for cells, numeric in table._shown(whole, decimals):
+        align, width = str.rjust if numeric else str.ljust, max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def _spelled(column: NDArray[Any], of_estimates: bool, decimals: int | None) -> list[str]:
-    """A column of numbers has one number of decimals, which gives its largest four digits.
+    """Write a column's cells. Numbers all get the decimals that give the largest four digits.
 
     A slope may be far smaller than an intercept, so estimates get more where one needs them.
     """
@@ -107,8 +133,10 @@ def _spelled(column: NDArray[Any], of_estimates: bool, decimals: int | None) -> 
         return [f"{x:z.{decimals}f}" for x in column.tolist()]
     finite = column[np.isfinite(column)]
     size = np.floor(np.log10(np.abs(finite).max(initial=0) or 1))
-    decimals = int(max(3 - size, 0)) if (finite % 1).any() else 0
-    if of_estimates and finite.any() and (finite % 1).any():
+    has_fractions = (finite % 1).any()
+    decimals = int(max(3 - size, 0)) if has_fractions else 0
+    if of_estimates and has_fractions:
         smallest = np.floor(np.log10(np.abs(finite[finite != 0]).min()))
         decimals = int(np.clip(1 - smallest, decimals, decimals + 4))
-    return [format(x, f",.{decimals}f" if -4 <= size < 15 else ".3e") for x in column.tolist()]
+    form = f",.{decimals}f" if -4 <= size < 15 else ".3e"
+    return [format(x, form) for x in column.tolist()]

@@ -11,16 +11,15 @@ import numpy as np
 from pairlearn._data.tables.cells import level_positions, spell
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._data.targets.target import Target, as_target, of_sample
+from pairlearn._data.targets.target import Atoms, Target, as_target, of_sample
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private, warn
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Only the groups that have rows."""
+    """The groups that have rows, and their targets."""
 
     column: str
     names: tuple[str, ...]
@@ -30,6 +29,7 @@ class Groups:
 
     @classmethod
     def of(cls, rows: Rows, by: Any, targets: Mapping[str, Target], weights: Any) -> "Groups":
+        """Find each row's group in the column `by`, and warn of targets that have no row."""
         names = list(targets)
         column, *_ = rows.total(lambda block, _: [block.column(by, "Correct target_by.")])
         places = np.concatenate(rows.total(partial(_places, column, names)))
@@ -51,8 +51,8 @@ class Groups:
     def pooled(self, weights: Floats | None) -> Target:
         """Return the distribution over all groups together."""
         parts, sizes = list(map(Atoms.of, self.targets)), np.bincount(self.of_rows, weights)
-        masses = [each.mass * size for each, size in zip(parts, sizes / sizes.sum(), strict=True)]
-        return of_sample(np.hstack([each.values for each in parts]), np.hstack(masses))
+        masses = [part.mass * share for part, share in zip(parts, sizes / sizes.sum(), strict=True)]
+        return of_sample(np.hstack([part.values for part in parts]), np.hstack(masses))
 
 
 def as_targets(target: Any, by: Any) -> dict[str, Target] | None:
@@ -67,12 +67,12 @@ def as_targets(target: Any, by: Any) -> dict[str, Target] | None:
     if by is None:
         raise InputError("The target is a dict. Name the column of its groups with target_by.")
     targets = {}
-    for key, own in target.items():
+    for key, distribution in target.items():
         name = unicodedata.normalize("NFC", spell(key) or "").strip()
         if not name or name in targets:
             raise InputError(f"The target's group {key!r} is empty, or is there twice.")
         try:
-            targets[name] = as_target(own)
+            targets[name] = as_target(distribution)
         except InputError as error:
             raise InputError(f"The target of the group {quote(name)}: {error}") from None
     return targets

@@ -18,7 +18,11 @@ from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Si
 from pairlearn._cli.main import main
 from tests.synthetic import bands, make_linear, make_people
 
-pytestmark = [pytest.mark.usefixtures("small_samples", "client"), pytest.mark.xdist_group("dask")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("small_samples", "client"),
+    pytest.mark.xdist_group("dask"),
+]
 X, Y = make_linear(5_000, seed=0)
 PEOPLE, SALARY = make_people(5_000, seed=0)
 PEOPLE = PEOPLE.sort_index()

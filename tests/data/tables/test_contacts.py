@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from pairlearn import Comparisons, PairRegressor, load, report, save
-from pairlearn._data.encoders.tfidf import Tfidf
+from pairlearn._data.encoders.text import Tfidf
 from pairlearn._data.tables.contacts import aliased, masked
 from pairlearn._data.tables.frames import as_table
 from tests.media import reviews

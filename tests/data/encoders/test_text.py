@@ -1,4 +1,4 @@
-"""What is measured of a text, and of a reply beside its prompt, against counts by hand."""
+"""What is measured of a text, and of a reply beside its prompt, against counts written out."""
 
 from math import log1p, sqrt
 
@@ -8,7 +8,7 @@ import pytest
 
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.prompts import Relevance
-from pairlearn._data.encoders.style import MEASURES, Style
+from pairlearn._data.encoders.text import MEASURES, Style
 from pairlearn._data.tables.frames import as_table
 from tests.media import reviews
 
