@@ -15,6 +15,8 @@ class Level(NamedTuple):
         return -NormalDist().inv_cdf(self.chance)
 
 
+SUGGESTIVE = Level(0.1)
+"""For a hint that is worth a look, where a miss costs more than a false alarm. 1.28 errors."""
 LIKELY = Level(0.05)
 """For a choice between two sound methods, where a mistake costs little. 1.64 errors."""
 CLEAR = Level(0.01)
