@@ -25,6 +25,7 @@ def code(page, language, photos=False):
     return "\n".join(blocks)
 
 
+@pytest.mark.slow
 def test_the_tutorial_in_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code("docs/tutorial.md", "python"), {})
@@ -64,6 +65,7 @@ def test_the_example_of_a_layout():
     assert (age[pairs.first] > age[pairs.second]).tolist() == pairs.outcome.tolist()
 
 
+@pytest.mark.slow
 def test_the_examples_of_the_report_rounds_and_privacy(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for page in ("report", "privacy", "rounds"):
@@ -80,12 +82,14 @@ def test_the_examples_of_a_convolutional_network_and_of_calibration():
     assert names["values"] == pytest.approx(np.exp(10.5 + np.arctanh([-0.3, 0.4]) * 0.86), rel=0.06)
 
 
+@pytest.mark.slow
 def test_the_example_of_a_function_as_the_judge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code("docs/asking.md", "python"), names := {})
     assert (names["pairs"].n_pairs, Path("bmi.db").is_file()) == (300, True)
 
 
+@pytest.mark.slow
 def test_the_example_of_dask():
     exec(code("docs/scale.md", "python"), names := {})
     assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99
@@ -110,6 +114,7 @@ def shell(script):
     return printed
 
 
+@pytest.mark.slow
 def test_the_findings_from_the_demos_survey(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example_data.write_survey(Path())
@@ -131,6 +136,7 @@ def test_the_leaderboard_of_the_demos_battles(tmp_path, monkeypatch):
     assert names["camps"].segments["n_judges"].tolist() == [12, 8]
 
 
+@pytest.mark.slow
 def test_the_demo_the_tutorial_on_its_files_and_the_readme(tmp_path, monkeypatch, few_rounds):
     """These are one test because the demo is slow."""
     monkeypatch.chdir(tmp_path)

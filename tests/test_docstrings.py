@@ -25,7 +25,7 @@ def docstrings(value):
     """Yield its own, and those of its public methods that the library defines."""
     yield value.__doc__ or ""
     for name, member in inspect.getmembers(value) if inspect.isclass(value) else ():
-        if name[0] != "_" and getattr(member, "__module__", "").startswith("pairlearn"):
+        if name[0] != "_" and str(getattr(member, "__module__", "")).startswith("pairlearn"):
             yield member.__doc__ or ""
 
 

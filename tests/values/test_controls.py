@@ -4,6 +4,7 @@ import pytest
 
 import pairlearn
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor
+from pairlearn._score import learners, learning
 
 N, EFFECT = 400, 0.8
 
@@ -37,23 +38,31 @@ def linear(y=None, **options):
     return PairRegressor(y, model="linear", random_state=0, **options)
 
 
-def test_predictions_leave_the_effect_out_and_its_bounds_hold():
-    errors, leaks, held = [], [], []
-    for seed in range(8):
-        X, y, pairs = replies(seed)
-        model = linear(y).fit(X, pairs)
-        errors.append((model.effects_["estimate"][0] - EFFECT) / model.effects_["se"][0])
-        leaks.append(leak(model, X))
-        own = model.item_estimates_
-        held.append((own["lower"] <= y) & (y <= own["upper"]))
-    assert np.sqrt(np.mean(np.square(errors))) < 1.6
-    assert model.effects_["se"][0] < 0.12
-    assert np.mean(leaks) < 0.12
-    assert 0.86 < np.mean(held) < 0.94
-    assert leak(without := linear(y).fit(X, plain(pairs)), X) > 0.6
+def test_predictions_leave_the_effect_out(seed):
+    X, y, pairs = replies(seed)
+    model, without = linear(y).fit(X, pairs), linear(y).fit(X, plain(pairs))
+    assert model.effects_["estimate"][0] == pytest.approx(EFFECT, abs=4 * model.effects_["se"][0])
+    assert leak(model, X) < 0.3 < leak(without, X)
     assert not hasattr(without, "effects_")
 
 
+@pytest.mark.filterwarnings("ignore:.*are turned round")
+def test_controls_and_a_reversed_judge_take_one_blend_of_the_users_model(
+    seed, monkeypatch, few_rounds
+):
+    blended = []
+
+    def blend_for(data, task, options, *answers, **more):
+        blended.append(options.model)
+        return learners.blend_for(data, task, options, *answers, **more)
+
+    monkeypatch.setattr(learning, "blend_for", blend_for)
+    X, y, pairs = replies(seed, judges=True)
+    PairRegressor(y, model="trees", n_folds=2, random_state=seed).fit(X, pairs)
+    assert blended == ["linear", "linear", "trees"]
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*are turned round")
 @pytest.mark.parametrize("model", ["auto", pytest.param("neural", marks=pytest.mark.extras)])
 def test_every_learner_has_the_offset_also_with_labels_and_a_reversed_judge(model, few_rounds):

@@ -7,7 +7,7 @@ from scipy.stats import lognorm, norm
 
 from pairlearn import Target
 from pairlearn._values.drift import Drift, Placed, _integrate
-from pairlearn._values.validity import design_effect, find_clusters
+from pairlearn._values.representativeness import design_effect, find_clusters
 
 KNOWN = 0.8
 """The share of the consensus's variance that the answers show."""

@@ -17,7 +17,6 @@ from pairlearn._classes.error import fair_items, with_doubts
 from pairlearn._classes.fit import ClassFit
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.tables.rows import effective_rows
-from pairlearn._data.targets.target import Target
 from pairlearn._diagnostics import chance, curves
 from pairlearn._diagnostics.chance import Skill
 from pairlearn._diagnostics.curves import curve_of
@@ -34,46 +33,40 @@ from pairlearn._score import assessment
 from pairlearn._score.assessment import unflipped
 from pairlearn._score.bases import Score
 from pairlearn._score.cross_fit import count_groups, smaller_fractions
-from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, probabilities
 from pairlearn._utils.threads import map_in_threads, together
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
-from pairlearn._values.fit import ValueFindings, ValueFit
-from pairlearn._values.forecast import Forecast, GroupScores, forecasts
-from pairlearn._values.groups import linked_groups, prompts_of
-from pairlearn._values.latent import Latent
+from pairlearn._values.communities import prompts_of, split_by_component
+from pairlearn._values.consensus import Latent
+from pairlearn._values.fit import ValueFit
 from pairlearn._values.link import Link
-from pairlearn._values.posterior import item_moments
-from pairlearn._values.validity import labels_needed
 
 _SHOWN_VALIDITIES = np.array([0.9, 0.7, 0.5])
 
 
 def of_values(fit: ValueFit) -> tuple[dict[str, Any], Diagnostics]:
-    data, findings = fit.data, fit.findings
+    data = fit.data
     if data.encoder.features:
-        skill, forecast = chance.of_new_values(fit), findings.new
+        skill, predicted = chance.of_new_values(fit), fit.predictions()
         of_compared = chance.of_compared_values(fit, proven=skill.beats_chance)
-        predictions, weights = findings.predictions.scores, findings.predictions.counts
+        predictions, weights = predicted.scores, predicted.counts
     else:
         skill = of_compared = chance.of_compared_values(fit)
-        forecast, predictions = findings.items, fit.estimates["estimate"]
+        predictions = fit.estimates["estimate"]
         weights = np.sign(fit.estimates["answers"])
         if data.weights is not None:
             weights = weights * data.weights[fit.estimates.get("row", slice(None))] + 1e-12
-    measured = fit.summary["judge_validity_lower"] is not None
     validities = labels = None
-    if not measured:
-        validities = _validities(data, findings.consensus, findings.target, forecast)
-    if known := findings.known:
-        before = _by_answers_alone(data, findings.consensus, findings.link).values(known.rows)
-        after = findings.items.values(known.rows) if measured else before
-        labels = curves.label_plot(before, after, known.labels)
+    if not fit.truth.measured:
+        errors = np.array([fit.rmse_at_validity(validity) for validity in _SHOWN_VALIDITIES])
+        validities = Validities(_SHOWN_VALIDITIES, errors[:, 0], errors[:, 1], fit.labels_needed())
+    if fit.scale.known:
+        labels = curves.label_plot(*fit.labelled_values(), fit.scale.known.labels)
     score = fit.score @ np.eye(len(fit.score.intercept), 1)  # Without any output for the spread
     diagnostics = replace(
-        _diagnostics(fit, skill, _value_curve(fit, findings), score, fit.link.mean),
+        _diagnostics(fit, skill, _value_curve(fit), score, fit.link.mean),
         spread=_spread(fit.link, predictions, weights),
         validities=validities,
         labels=labels,
@@ -169,13 +162,13 @@ def _summary(fit: Learned[Any], skill: Skill, diagnostics: Diagnostics) -> dict[
 def _compared_values(fit: ValueFit, skill: Skill, levels_matter: float = 0.03) -> Compared:
     """Judge the items' order: within prompts, within groups, or overall.
 
-    It is within weakly linked components if their unknown levels misorder `levels_matter` of all
+    It is within weakly linked communities if their unknown levels misorder `levels_matter` of all
     the pairs.
     """
-    data, component = fit.data, fit.findings.group
+    data, community = fit.data, fit.consensus.community
 
     def within(sets: Ints) -> Compared:
-        error = _misordered(fit.findings.truth, data.rows, component, sets)
+        error = _misordered(fit.truth.latent, data.rows, community, sets)
         return Compared(skill.beats_chance, skill.accuracy, error, len(np.unique(sets)))
 
     if (prompts := prompts_of(data)) is not None:
@@ -183,27 +176,27 @@ def _compared_values(fit: ValueFit, skill: Skill, levels_matter: float = 0.03) -
     if data.groups:  # Their targets order the groups, and the answers do not.
         return within(data.groups.of_rows[data.sample.rows[data.rows]])
     overall = within(np.zeros(len(data.rows), np.intp))
-    if not component.any():
+    if not community.any():
         return overall
-    apart = within(linked_groups(data.counts, component))
+    apart = within(split_by_component(data.counts, community))
     return apart if overall.error - apart.error > levels_matter else overall
 
 
 def _misordered(
-    beliefs: Latent, rows: Ints, component: Ints, sets: Ints, n_drawn: int = 20_000
+    beliefs: Latent, rows: Ints, community: Ints, sets: Ints, n_drawn: int = 20_000
 ) -> float:
     """Return the share of pairs, drawn within `sets`, that the estimates put in the wrong order.
 
-    The items of one `component` share its level, so the doubt of that cancels between them.
+    The items of one `community` share its level, so the doubt of that cancels between them.
     """
     rng, order, sizes = np.random.default_rng(0), np.argsort(sets), np.bincount(sets)
     first = rng.integers(len(sets), size=n_drawn)
     second = order[np.cumsum(sizes)[sets[first]] - 1 - rng.integers(sizes[sets[first]])]
     ends = np.stack([first, second])[:, first != second]
-    doubt, at = beliefs.doubt, rows[ends]
-    apart = component[ends[0]] != component[ends[1]]
-    variance = (beliefs.variance[at] + doubt.own[at] + apart * doubt.variance[at]).sum(axis=0)
-    estimated, shift = (values[at[0]] - values[at[1]] for values in (beliefs.mean, doubt.shift))
+    extra, at = beliefs.extra, rows[ends]
+    apart = community[ends[0]] != community[ends[1]]
+    variance = (beliefs.variance[at] + extra.of_item[at] + apart * extra.of_level[at]).sum(axis=0)
+    estimated, shift = (values[at[0]] - values[at[1]] for values in (beliefs.mean, extra.shift))
     lead = np.sign(estimated) * (estimated + shift)
     return float(ndtr(-lead / np.sqrt(variance + 1e-12)).mean()) if len(lead) else 0.5
 
@@ -227,73 +220,46 @@ def _spread(link: Link, predictions: Floats, weights: Floats, n_bars: int = 24) 
     return Spread(edges, shares(predictions, weights), shares(values, link.masses()))
 
 
-def _value_curve(fit: ValueFit, findings: ValueFindings) -> Curve | None:
-    weighted, blend, posterior, link = fit.answers, fit.blend, fit.posterior, findings.link
-    if fit.data.encoder.features:
-        error = link.error(posterior.prior, np.ones(len(posterior.prior)))
+def _value_curve(fit: ValueFit) -> Curve | None:
+    """Work out the error with fewer answers, by how much worse they find the consensus."""
+    stated, link = fit.summary["estimated_rmse"], fit.scale.link
+    errors = _errors_of_new_values(fit) if fit.data.encoder.features else _errors_of_items(fit)
+    now = (errors.pop(1) / link.deviation) ** 2
 
-        def error_of(held_out: Floats) -> float:
-            # The part of the latent variance that is unexplained, as a multiple of the fit's.
-            left = (1 + blend.held_out.var()) / (1 + held_out.var())
-            return min(
-                error * max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5, link.deviation
-            )
+    def of_truth(error: float) -> float:
+        # The consensus is only a part of the truth.
+        change = fit.truth.validity**2 * ((error / link.deviation) ** 2 - now)
+        return link.deviation * max((stated / link.deviation) ** 2 + change, 0) ** 0.5
 
-        smaller = {k: error_of(own) for k, own in blend.with_less().items()}
-    else:
-        error, counts = (
-            link.error_given(posterior.mean, np.sqrt(posterior.variance)),
-            weighted.counts,
-        )
-
-        def error_at(fraction: float) -> float:
-            fewer = WeightedAnswers.as_given(
-                counts.where(weighted.trusted & counts.drawn(fraction)), weighted.flip
-            )
-            mean, variance, _ = item_moments(
-                fewer, posterior.prior, posterior.item_variance, posterior.model
-            )
-            return link.error_given(mean, np.sqrt(variance))
-
-        smaller = _by_fraction(counts, error_at)
-    # More answers find the consensus better, and that is only a part of the truth.
-    stated, unit = fit.summary["estimated_rmse"], link.deviation
-
-    def of_truth(other: float) -> float:
-        change = findings.validity**2 * ((other / unit) ** 2 - (error / unit) ** 2)
-        return unit * max((stated / unit) ** 2 + change, 0) ** 0.5
-
-    return curve_of({k: of_truth(each) for k, each in smaller.items()}, stated)
+    return curve_of({fraction: of_truth(error) for fraction, error in errors.items()}, stated)
 
 
-def _by_answers_alone(data: FitData, latent: Latent, link: Link) -> Forecast:
-    moments = latent.mean, np.sqrt(latent.variance)
-    whole = Forecast(link, *moments, (link, *moments))
-    return GroupScores.of_latent(data, latent).split(whole) if data.groups else whole
+def _errors_of_new_values(fit: ValueFit) -> dict[float, float]:
+    """Return the held-out scores' errors, by the fraction of the answers that they saw."""
+    blend, posterior, link = fit.blend, fit.posterior, fit.scale.link
+    error = link.error(posterior.prior, np.ones(len(posterior.prior)))
+
+    def error_of(held_out: Floats) -> float:
+        # The part of the latent variance that is unexplained, as a multiple of the fit's.
+        left = (1 + blend.held_out.var()) / (1 + held_out.var())
+        factor = max(1 + (left - 1) / posterior.item_variance, 0.5) ** 0.5
+        return min(error * factor, link.deviation)
+
+    return {part: error_of(held_out) for part, held_out in blend.with_less().items()} | {1: error}
 
 
-def _validities(
-    data: FitData, latent: Latent, target: Target | None, fitted: Forecast
-) -> Validities:
-    """Work out the error of the `fitted` values, were the consensus less than valid."""
-    rows = data.population if data.encoder.features else data.rows
+def _errors_of_items(fit: ValueFit) -> dict[float, float]:
+    """Return the compared items' own errors, by the fraction of the answers."""
+    posterior, link, answers = fit.posterior, fit.scale.link, fit.posterior.answers
 
-    def errors(validity: float) -> list[float]:
-        truth = latent.attenuated(validity)
-        new, items = forecasts(truth, truth.scores[truth.population], target)
-        own = new if data.encoder.features else items
-        own = GroupScores.of_latent(data, truth).split(own) if data.groups else own
-        return [
-            own.link.deviation * own.mean_squared_error(rows, of) ** 0.5 for of in (fitted, own)
-        ]
+    def error_at(fraction: float) -> float:
+        counts = answers.counts.where(answers.trusted & answers.counts.drawn(fraction))
+        fewer = replace(posterior, answers=WeightedAnswers.as_given(counts, answers.flip))
+        fewer = fewer.given(posterior.prior)
+        return link.error_given(fewer.mean, np.sqrt(fewer.variance))
 
-    as_fitted, assumed = np.array([errors(each) for each in _SHOWN_VALIDITIES]).T
-    mean, variance = (
-        latent.mean[latent.population] - latent.centre,
-        latent.variance[latent.population],
-    )
-    needed = labels_needed(mean, variance, latent.total)
-    return Validities(_SHOWN_VALIDITIES, as_fitted, assumed, min(needed, data.sample.source.n_rows))
+    error = link.error_given(posterior.mean, np.sqrt(posterior.variance))
+    return _by_fraction(answers.counts, error_at) | {1: error}
 
 
 def _errors_of_new_classes(fit: ClassFit) -> dict[float, float]:

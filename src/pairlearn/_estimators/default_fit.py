@@ -1,8 +1,6 @@
-"""The default fit, stage by stage."""
+"""The default fit, from the prepared data to the result that an estimator keeps."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from pairlearn._classes import fit as classes
@@ -15,12 +13,10 @@ from pairlearn._judges.dawid_skene import turned_round
 from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._score.cross_fit import Task
 from pairlearn._score.fit_data import FitData
-from pairlearn._score.learning import Learned, Posterior, learn, verdicts_by_taste
+from pairlearn._score.learning import Learned, Posterior, learn
 from pairlearn._score.options import Options
 from pairlearn._utils.warnings import Private, warn
 from pairlearn._values import fit as values
-from pairlearn._values.controls import learn_with_controls
-from pairlearn._values.fit import ValueFindings
 
 
 @dataclass(frozen=True)
@@ -29,73 +25,56 @@ class Fit(Learned[Posterior]):
 
     result: FitResult[Any]
     estimates: Table
-    findings: ValueFindings | None = None
+    values: "values.ValueFit | None"
+    """For comparisons: what each step found."""
+
+    @property
+    def findings(self) -> Any:
+        return self.values and self.values.scale
 
 
 def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
-    """`data` comes from `prepare`, which is the first stage."""
-    by_taste = None if options.weigh_judges else verdicts_by_taste(data)
-    learner = partial(learn, task=task, options=options, by_taste=by_taste)
-    fit = (_fit_values if isinstance(task, ComparisonTask) else _fit_classes)(
-        data, learner, options
-    )
-    assert fit.result.diagnostics is not None
-    warn_if_no_skill(fit.result.summary, fit.result.diagnostics)
-    return _told_of_judges(fit, bool(by_taste), options)
-
-
-def _fit_values(data: FitData, learner: Callable[..., Learned[Any]], options: Options) -> Fit[Any]:
-    if data.pairs._controls:
-        learned, effects = learn_with_controls(data, partial(learner, infer=values.infer))
+    """Learn the score, finish it as values or as classes, and diagnose it."""
+    fit: values.ValueFit | classes.ClassFit
+    result: FitResult[Any]
+    if isinstance(task, ComparisonTask):
+        fit = values.finish(learn(data, task, options, values.infer), options)
+        options.progress("Checking the fit", 0.96)
+        summary, diagnostics = diagnosis.of_values(fit)
+        result = FitResult(
+            data.encoder, fit.score, fit.link, {}, groups=fit.groups, effects=fit.effects
+        )
     else:
-        learned, effects = learner(data, infer=values.infer), None
-    fit = values.finish(learned, options)
-    options.progress("Checking the fit", 0.96)
-    summary, diagnostics = diagnosis.of_values(fit)
-    result = FitResult(
-        data.encoder,
-        fit.score,
-        fit.link,
-        summary,
-        fit.judges,
-        diagnostics,
-        groups=fit.groups,
-        effects=effects,
-    )
+        fit = classes.finish(learn(data, task, options, classes.infer), options)
+        options.progress("Checking the fit", 0.96)
+        summary, diagnostics = diagnosis.of_classes(fit)
+        result = FitResult(data.encoder, fit.score, fit.classes, {})
+
+    warn_if_no_skill(summary, diagnostics)
+    _warn_of_judges(fit, options)
+    summary |= {
+        "judges_weighed": fit.answers.weighed,
+        "n_turned_round": len(fit.answers.turned),
+        "tastes_differ": fit.tastes_differ,
+    }
     return Fit(
-        fit.data,
-        fit.task,
-        fit.answers,
-        fit.judges,
-        fit.blend,
-        fit.posterior,
-        result,
-        fit.estimates,
-        fit.findings,
+        **{field.name: getattr(fit, field.name) for field in fields(Learned)},
+        result=replace(result, summary=summary, judges=fit.judges, diagnostics=diagnostics),
+        estimates=fit.estimates,
+        values=fit if isinstance(fit, values.ValueFit) else None,
     )
 
 
-def _fit_classes(data: FitData, learner: Callable[..., Learned[Any]], options: Options) -> Fit[Any]:
-    fit = classes.finish(learner(data, infer=classes.infer), options)
-    options.progress("Checking the fit", 0.96)
-    summary, diagnostics = diagnosis.of_classes(fit)
-    result = FitResult(data.encoder, fit.score, fit.classes, summary, fit.judges, diagnostics)
-    return Fit(
-        fit.data, fit.task, fit.answers, fit.judges, fit.blend, fit.posterior, result, fit.estimates
-    )
-
-
-def _told_of_judges(fit: Fit[Any], tastes_differ: bool, options: Options) -> Fit[Any]:
-    """Say in the summary, and in any warning, how the judges were counted."""
-    if tastes_differ and options.weigh_judges is None:
-        camps = " pairlearn leaderboard --segments auto shows the camps."
-        warn(
-            "tastes_differ",
+def _warn_of_judges(fit: Learned[Any], options: Options) -> None:
+    """Say so if the judges were counted in a way that the user may not expect."""
+    if fit.tastes_differ and options.weigh_judges is None:
+        text = (
             "The judges differ in taste, so every answer counts as it was given, and the model is "
             "their average. To weigh them anyway, give weigh_judges=True (--weigh-judges)."
-            + camps
-            * (not fit.result.has_classes),
         )
+        if isinstance(fit, values.ValueFit):
+            text += " pairlearn leaderboard --segments auto shows the camps."
+        warn("tastes_differ", text)
     if turned := fit.answers.turned:
         warn(
             "turned_round",
@@ -103,9 +82,3 @@ def _told_of_judges(fit: Fit[Any], tastes_differ: bool, options: Options) -> Fit
             "(--no-weigh-judges).",
             judges=Private(turned_round(turned), turned_round(aliased(turned))),
         )
-    facts = {
-        "judges_weighed": fit.answers.weighed,
-        "n_turned_round": len(turned),
-        "tastes_differ": tastes_differ,
-    }
-    return replace(fit, result=replace(fit.result, summary=fit.result.summary | facts))

@@ -48,8 +48,8 @@ from pairlearn._utils.progress import Progress
 from pairlearn._utils.threads import map_in_threads
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
+from pairlearn._values.consensus import Latent
 from pairlearn._values.drift import Drifts
-from pairlearn._values.latent import Latent
 from pairlearn._values.posterior import item_variance_quantiles
 
 
@@ -74,30 +74,32 @@ class PlausibleValues:
         target_size: float | None,
         progress: Progress,
     ) -> None:
-        assert fit.findings is not None
-        findings, data, summary = fit.findings, fit.data, fit.result.summary
-        self.known, self._terms, self._n_draws = findings.known, terms, n_draws
-        self._seed, self.basis = data.seed, Basis.of(data, findings.consensus.scores, survey)
-        self.units = Units(_strata(fit, findings.target, survey, target_size), findings.drifts)
+        assert fit.values is not None
+        steps, data, summary = fit.values, fit.data, fit.result.summary
+        self.known, self._terms, self._n_draws = steps.scale.known, terms, n_draws
+        self._seed, self.basis = data.seed, Basis.of(data, steps.consensus.latent.scores, survey)
+        self.units = Units(
+            _strata(fit, steps.scale.target, survey, target_size), steps.scale.drifts
+        )
         components = np.zeros(len(survey.weights), np.intp)
-        components[data.rows] = findings.group
+        components[data.rows] = steps.consensus.community
         levels = Terms.of_factors(len(components), *([components] if components.any() else []))
         self.predictions: Floats | None = None
         self._given: _GivenAnswers | _GivenLabels
         if self.known and summary["judge_validity_lower"] is not None:
             rng = np.random.default_rng([data.seed, 8])
-            consensus = self.units.normal_scores(_quantiles(findings.consensus, rng), rng)
+            consensus = self.units.normal_scores(_quantiles(steps.consensus.latent, rng), rng)
             labels = self.units.normal_scores_of_labels(self.known, rng)
             self._given, self._validity = (
                 _GivenLabels(self.known.rows, labels, consensus, levels),
                 1.0,
             )
             if summary["checked"]:
-                truth = _quantiles(findings.truth, rng)
+                truth = _quantiles(steps.truth.latent, rng)
                 self.predictions = self.units.values(truth, rng, with_doubt=False)
         else:
-            self._given = _GivenAnswers(fit, findings.target, levels)
-            self._validity = findings.validity
+            self._given = _GivenAnswers(fit, steps.scale.target, levels)
+            self._validity = steps.truth.validity
         self.values, self.convergence = self._draw(terms, progress)
         self._latest = terms, self.values
 
@@ -147,7 +149,7 @@ def _midpoints(n: int) -> Floats:
 def _quantiles(beliefs: Latent, rng: np.random.Generator, n: int = 32) -> Floats:
     """Give each row n quantiles of the fit's belief, in an order of its own."""
     nodes = np.tile(ndtri(_midpoints(n)), (len(beliefs.mean), 1))
-    spreads = np.sqrt(beliefs.variance + beliefs.doubt.own + beliefs.doubt.variance)
+    spreads = beliefs.whole_spreads
     return beliefs.mean[:, None] + spreads[:, None] * rng.permuted(nodes, axis=1)
 
 

@@ -12,7 +12,6 @@ by their values, and neither is taken for a drift.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri, softmax
@@ -32,22 +31,9 @@ _PRIOR = np.array(
         [0.005, 3.00, 1.50],  # It is in another unit, or is of something else.
     ]
 )
-_SAMPLING = np.array([1, 0.5])
-"""The variances of the mean and of the log spread of a normal sample, times its size."""
-_NEGLIGIBLE = 0.05
-_LARGEST_DRIFT = np.array([1.5, np.log(2.5)])
-"""Past this shift or log scale, labels and target can't describe one population."""
-_FAIR, _CHOSEN_BY_CONSENSUS, _CHOSEN_BY_VALUE = np.log([0.9, 0.07, 0.03])
-_CHOICE = np.array([1.0, 1.5])
-"""The prior spread of the mean and of the log spread of rows that someone chose."""
 _VALIDITIES = np.array([0, -0.95, -0.6, 0.25, 0.45, 0.6, 0.72, 0.82, 0.9, 0.95, 0.98, 1])
 _TAIL = 0.01
 """Of a label further out than this, only the side counts. So a typing error weighs little."""
-_MOST_LABELS, _MOST_ROWS, _N_PASSES = 500, 200, 5
-_LATENT = np.linspace(-6, 6, 121)
-_NODES = np.stack(np.meshgrid(np.linspace(-4, 4, 9), np.linspace(-3, 3, 7)), -1).reshape(-1, 2)
-_MATCHED = ndtri((np.arange(40) + 5.5) / 50)
-"""The middle four fifths of a normal distribution."""
 
 
 @dataclass(frozen=True)
@@ -72,18 +58,24 @@ class Drift:
 
     points: Floats
     chances: Floats
+    negligible: float = 0.05
+    """A smaller shift or log scale is not worth a move."""
+    largest: tuple[float, float] = (1.5, 2.5)
+    """Past this shift or factor on the scale, labels and target can't describe one population."""
 
     @classmethod
-    def of(cls, groups: Sequence[Placed], rarity: float = 1.0) -> "Drift":
+    def of(cls, groups: Sequence[Placed], rarity: float = 1.0, most_labels: int = 500) -> "Drift":
         """Find the drift that these groups share. Its prior chance is divided by `rarity`."""
-        step = 1 + (sum(len(group.labels) for group in groups) - 1) // _MOST_LABELS
+        step = 1 + (sum(len(group.labels) for group in groups) - 1) // most_labels
         likelihood = _Likelihood([_Cells.of(group, step) for group in groups])
         chances = np.append(1 - _PRIOR[1:, 0].sum() / rarity, _PRIOR[1:, 0] / rarity)
+        # The variances of a normal sample's mean and log spread, times its size
+        sampling = np.array([1, 0.5])
         # The rows are a sample, and differ from a right target by luck. That part is no drift.
-        luck = _SAMPLING / sum(group.n_rows for group in groups)
+        luck = sampling / sum(group.n_rows for group in groups)
         # But a target that is a still smaller sample is off by its own error.
         small = sum(1 / (group.target._size or np.inf) for group in groups) / len(groups) ** 2
-        variances = _PRIOR[:, 1:] ** 2 + np.maximum(small * _SAMPLING - luck, 0)
+        variances = _PRIOR[:, 1:] ** 2 + np.maximum(small * sampling - luck, 0)
         gaps, logs = zip(
             *(_integrate(likelihood, np.sqrt(v + luck)) for v in variances), strict=True
         )
@@ -97,11 +89,13 @@ class Drift:
     @property
     def is_shown(self) -> bool:
         """Whether moving the target removes most of the expected error of its shift or scale."""
-        return bool((2 * self.mean**2 > self.chances @ self.points**2 + _NEGLIGIBLE**2).any())
+        return bool((2 * self.mean**2 > self.chances @ self.points**2 + self.negligible**2).any())
 
     @property
     def is_a_mistake(self) -> bool:
-        return bool(self.chances @ (np.abs(self.points) > _LARGEST_DRIFT).any(axis=1) > 0.5)
+        """Whether it is probably past the largest drift."""
+        limits = self.largest[0], np.log(self.largest[1])
+        return bool(self.chances @ (np.abs(self.points) > limits).any(axis=1) > 0.5)
 
     def moved(self, target: Target, labels: Floats) -> Target:
         """Return the target after the mean drift.
@@ -139,7 +133,8 @@ def _stretched(atoms: Atoms, shift: float, scale: float) -> Floats:
     """Find the line from the old quantiles to the new, where the target shows both."""
     positive = atoms.values[0] > 0
     axis = np.log(atoms.values) if positive else atoms.values / atoms.spread
-    scores = (_MATCHED - shift / (1 + scale)) / max(scale, 1)
+    middle = ndtri((np.arange(40) + 5.5) / 50)  # The middle four fifths of a normal distribution
+    scores = (middle - shift / (1 + scale)) / max(scale, 1)
     old, new = np.interp(ndtr([scores, shift + scale * scores]), atoms.mid_levels, axis)
     axis = new.mean() + (axis - old.mean()) * new.std() / old.std()
     if positive:
@@ -162,16 +157,15 @@ class _Cells:
     """These two are of each labelled row's true latent value, with a row for each validity."""
 
     @classmethod
-    def of(cls, group: Placed, step: int) -> "_Cells":
+    def of(cls, group: Placed, step: int, most_rows: int = 200) -> "_Cells":
+        """Take every `step`-th label, and `most_rows` rows for the population."""
         atoms, used = Atoms.of(group.target), slice(None, None, step)
         tops, labels = atoms.mass.cumsum(), group.labels[used]
         levels = np.array(
             [np.interp(labels, atoms.values, end) for end in (tops - atoms.mass, tops)]
         )
-        everyone, labelled = (
-            group.everyone[:, group.everyone[0].argsort()],
-            group.consensus[:, used],
-        )
+        everyone = group.everyone[:, group.everyone[0].argsort()]
+        labelled = group.consensus[:, used]
         ranks = [np.searchsorted(everyone[0], labelled[0], side) for side in ("left", "right")]
         centre, total = everyone[0].mean(), everyone[0].var() + everyone[1].mean()
 
@@ -179,9 +173,9 @@ class _Cells:
             variances = [unexplained(r, consensus[1], total) for r in _VALIDITIES]
             return np.outer(_VALIDITIES, consensus[0] - centre), np.sqrt(variances)
 
-        stride = 1 + everyone.shape[1] // _MOST_ROWS
+        stride = 1 + everyone.shape[1] // most_rows
         centres, spreads = truth(everyone[:, stride // 2 :: stride])
-        latent = np.sqrt(total) * _LATENT
+        latent = np.sqrt(total) * np.linspace(-6, 6, 121)
         below = ndtr((latent[:, None, None] - centres) / spreads).mean(axis=2).T
         return cls(
             _normal_scores(levels),
@@ -212,22 +206,29 @@ class _Cells:
 class _Likelihood:
     """The log likelihood of points, over all three ways in which the rows may have been chosen."""
 
+    fair, by_consensus, by_value = np.log([0.9, 0.07, 0.03])
+    """The log of each way's prior chance."""
+    choice = np.array([1.0, 1.5])
+    """The prior spread of the mean and of the log spread of rows that someone chose."""
+
     def __init__(self, groups: Sequence[_Cells]) -> None:
         self._groups = groups
-        of_labels, of_consensus = (partial(self._alone, name) for name in ("labels", "consensus"))
-        chosen = logsumexp(_integrate(of_consensus, _CHOICE)[1]) - of_consensus(np.zeros((1, 2)))
-        self._by_consensus = np.logaddexp(_FAIR, _CHOSEN_BY_CONSENSUS + chosen)
-        self._by_value = _CHOSEN_BY_VALUE + logsumexp(_integrate(of_labels, _CHOICE)[1])
+        chosen = logsumexp(_integrate(self._of_consensus, self.choice)[1])
+        chosen -= self._of_consensus(np.zeros((1, 2)))
+        self._not_by_value = np.logaddexp(self.fair, self.by_consensus + chosen)
+        self._by_value = self.by_value + logsumexp(_integrate(self._of_labels, self.choice)[1])
 
     def __call__(self, points: Floats) -> Floats:
-        given = logsumexp(sum(group.given_consensus(points) for group in self._groups), axis=0)
+        by_validity = sum(group.given_consensus(points) for group in self._groups)
         # Rows that were chosen by their values show only how the consensus follows the labels.
-        by_value = self._by_value - self._alone("labels", points)
-        return np.asarray(given + np.logaddexp(self._by_consensus, by_value))
+        by_value = self._by_value - self._of_labels(points)
+        return np.asarray(logsumexp(by_validity, 0) + np.logaddexp(self._not_by_value, by_value))
 
-    def _alone(self, name: str, points: Floats) -> Floats:
-        parts = [group.alone(getattr(group, f"of_{name}"), points) for group in self._groups]
-        return np.asarray(np.sum(parts, axis=0))
+    def _of_labels(self, points: Floats) -> Floats:
+        return np.sum([group.alone(group.of_labels, points) for group in self._groups], axis=0)
+
+    def _of_consensus(self, points: Floats) -> Floats:
+        return np.sum([group.alone(group.of_consensus, points) for group in self._groups], axis=0)
 
 
 def _normal_scores(levels: Floats) -> Floats:
@@ -241,14 +242,17 @@ def _undrifted(cells: Floats, points: Floats) -> Floats:
     return (cells[:, None] - points[:, :1]) / np.exp(points[:, 1:])
 
 
-def _integrate(likelihood: Callable[[Floats], Floats], spread: Floats) -> tuple[Floats, Floats]:
+def _integrate(
+    likelihood: Callable[[Floats], Floats], spread: Floats, most_passes: int = 5
+) -> tuple[Floats, Floats]:
     """Return points, and the log of the likelihood times the mass that a normal prior gives each.
 
     The grid begins on the prior, and closes in on the posterior (Naylor and Smith, 1982).
     """
+    nodes = np.stack(np.meshgrid(np.linspace(-4, 4, 9), np.linspace(-3, 3, 7)), -1).reshape(-1, 2)
     centre, step = np.zeros(2), spread
-    for _ in range(_N_PASSES):
-        points = centre + step * _NODES
+    for _ in range(most_passes):
+        points = centre + step * nodes
         masses = np.log(np.prod(step / spread) / (2 * np.pi)) - (points / spread) ** 2 @ [0.5, 0.5]
         chances = softmax(logs := masses + likelihood(points))
         centre = chances @ points

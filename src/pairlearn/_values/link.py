@@ -1,8 +1,9 @@
-"""From a score to the target's units: y = g(s + ε), with g = F⁻¹∘G.
+"""The link from a latent value to the target's units.
 
-The distribution of many scores, in a form that adds up over blocks of rows.
+    y = g(s + ε),  g = F⁻¹∘G
 
-A link for each group that has a target of its own. All share one latent scale.
+G is the distribution of s + ε over the population, and F is the target. Both are tables over one
+grid of latent values, which is all that a model needs to predict.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,13 +22,20 @@ from pairlearn._utils.threads import blocks, map_in_threads
 from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private
 
-_CELLS_PER_SPREAD = 251
-"""A prime, so that the cells' centres don't fall on the edges of the link's own cells."""
+_T = TypeVar("_T")
+FEW_VALUES = 20
+"""A target has few values where two rows tie more often than once in this many pairs."""
+KNOTS = np.linspace(-3, 3, 25)
+_REACH = 6.0
+"""In spreads. The tables go so far past the scores, and blur over as far."""
+_NODES = np.linspace(-4.5, 4.5, 128)
+_WEIGHTS = softmax(-(_NODES**2) / 2)
+"""A rule for normal means. It reaches the tails, where a skewed target has much of its variance."""
 
 
 @dataclass(frozen=True)
 class Histogram:
-    """Only the cells that hold a score, so that no range has to be agreed on beforehand."""
+    """Many scores, in a form that adds up over blocks of rows: only the cells that hold one."""
 
     scores: Floats
     counts: Floats
@@ -35,7 +43,7 @@ class Histogram:
     @classmethod
     def of(cls, spread: float, scores: Floats) -> "Histogram":
         """The cells are far narrower than `spread`, by which the link blurs them."""
-        step = spread / _CELLS_PER_SPREAD
+        step = spread / 251  # A prime, so that no centre falls on an edge of the link's cells
         cells, counts = np.unique(np.rint(scores / step), return_counts=True)
         return cls(cells * step, counts.astype(float))
 
@@ -43,22 +51,6 @@ class Histogram:
         scores, cell = np.unique(np.append(self.scores, other.scores), return_inverse=True)
         counts = np.bincount(cell, np.append(self.counts, other.counts), len(scores))
         return Histogram(scores, counts.astype(float))
-
-
-_STEPS_PER_SPREAD = 64
-_MOST_STEPS = 20_000
-_FARTHEST_LEVEL = 1e-6
-_REACH = 6.0
-_N_NODES = 128
-FEW_VALUES = 20
-"""A target has few values where two rows tie more often than once in this many pairs."""
-_SHIFTS = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
-"""The share of an interval's misses that fall below it, from the most even split outwards."""
-_NODES = np.linspace(-4.5, 4.5, _N_NODES)
-_WEIGHTS = softmax(-(_NODES**2) / 2)
-"""These reach the tails, where a skewed target has much of its variance."""
-_LOG_SPREADS = (-0.9, 1.2)
-KNOTS = np.linspace(-3, 3, 25)
 
 
 @dataclass(frozen=True)
@@ -79,7 +71,14 @@ class Link:
     """If labels have shown them: the quantiles of ε/spread at the levels of the normal `KNOTS`."""
 
     @classmethod
-    def fit(cls, population: Floats | Histogram, spread: float, target: Target | None) -> "Link":
+    def fit(
+        cls,
+        population: Floats | Histogram,
+        spread: float,
+        target: Target | None,
+        steps_a_spread: int = 64,
+        most_steps: int = 20_000,
+    ) -> "Link":
         """Take the population's scores. With no target, the units are its percentiles."""
         if not isinstance(population, Histogram):
             population = Histogram(population, np.ones(len(population)))
@@ -90,13 +89,13 @@ class Link:
         wide = np.hypot(3 * np.sqrt(times @ (scores - centre) ** 2 / n), spread)
         start = min(scores.min() - _REACH * spread, centre - 3 * wide)
         span = max(scores.max() + _REACH * spread, centre + 3 * wide) - start
-        step = max(spread / _STEPS_PER_SPREAD, span / _MOST_STEPS)
+        step = max(spread / steps_a_spread, span / most_steps)
         grid = start + step * np.arange(int(span / step) + 2)
 
         counts = np.bincount(np.rint((scores - start) / step).astype(np.intp), times, len(grid))
         below = _blurred(np.cumsum(counts) - counts / 2, spread / step)
         levels = (below + ndtr((grid - centre) / wide)) / (n + 1)
-        levels = np.maximum.accumulate(np.clip(levels, _FARTHEST_LEVEL, 1 - _FARTHEST_LEVEL))
+        levels = np.maximum.accumulate(np.clip(levels, 1e-6, 1 - 1e-6))
         values = levels if target is None else np.asarray(target.ppf(levels), dtype=float)
         if not values[0] < values[-1]:
             raise InputError(
@@ -109,6 +108,7 @@ class Link:
         return cls(float(start), float(step), spread, levels, values, means)
 
     def mean(self, scores: Floats) -> Floats:
+        """Return E[g(s + ε)] for each score."""
         steps = np.clip((scores - self.start) / self.step, 0, len(self.means) - 1)
         entry = np.minimum(steps.astype(np.intp), len(self.means) - 2)
         return self.means[entry] + (steps - entry) * np.diff(self.means)[entry]
@@ -122,11 +122,11 @@ class Link:
 
     def mean_given(self, centres: Floats, spreads: Floats) -> Floats:
         """Return E[g(z)] for latent values that are known better than by their scores."""
-        return self._over_nodes(np.mean, self.values, centres, spreads)
+        return self._over_nodes(self.values, centres, spreads, lambda values, _: values)
 
     def unexplained_given(self, centres: Floats, spreads: Floats) -> Floats:
         """Return Var[g(z)] for such latent values, as a share of the target's variance."""
-        return self._over_nodes(np.var, self.standardised(), centres, spreads)
+        return self.squared_errors(self.mean_given(centres, spreads), centres, spreads)
 
     def error_given(self, centres: Floats, spreads: Floats) -> float:
         """Return the root mean squared error to expect of `mean_given`."""
@@ -135,13 +135,12 @@ class Link:
     def squared_errors(self, estimates: Floats, centres: Floats, spreads: Floats) -> Floats:
         """Return E[(g(z) − estimate)²] for such values, as a share of the target's variance."""
         unit = self.deviation
-        table, estimates = self.values / unit, estimates / unit
-
-        def summarise(rows: slice) -> Floats:
-            found = table[self._entries(centres[rows, None] + spreads[rows, None] * _NODES)]
-            return (found - estimates[rows, None]) ** 2 @ _WEIGHTS
-
-        return np.concatenate([np.empty(0), *map_in_threads(summarise, blocks(len(centres), 512))])
+        return self._over_nodes(
+            self.values / unit,
+            centres,
+            spreads,
+            lambda values, rows: (values - estimates[rows, None] / unit) ** 2,
+        )
 
     def unexplained(self, scores: Floats) -> Floats:
         """Return Var[g(s + ε)] for each score, as a share of the target's variance."""
@@ -162,20 +161,25 @@ class Link:
         return float(unit * np.sqrt(self.masses() @ centred**2))
 
     def standardised(self) -> Floats:
+        """Return `values`, in standard deviations from their mean."""
         return (self.values - self.masses() @ self.values) / self.deviation
 
     def _over_nodes(
-        self, statistic: Callable[..., Floats], table: Floats, centres: Floats, spreads: Floats
+        self,
+        table: Floats,
+        centres: Floats,
+        spreads: Floats,
+        function: Callable[[Floats, slice], Floats],
     ) -> Floats:
-        nodes = (np.arange(_N_NODES) + 0.5) / _N_NODES
-        basis = np.stack([np.ones(_N_NODES), ndtri(nodes)])
-        steps = np.column_stack([centres - self.start + self.step / 2, spreads]) / self.step
+        """Return the mean of a function of the table's entries, over each row's normal value."""
+        basis = np.vander(_NODES, 2).T
+        steps = np.column_stack([spreads, centres - self.start + self.step / 2]) / self.step
 
-        def summarise(rows: slice) -> Floats:
+        def of_block(rows: slice) -> Floats:
             entries = (steps[rows] @ basis).astype(np.intp)
-            return statistic(table.take(entries, mode="clip"), axis=1)
+            return function(table.take(entries, mode="clip"), rows) @ _WEIGHTS
 
-        return np.concatenate(map_in_threads(summarise, blocks(len(centres), 512)))
+        return np.concatenate([np.empty(0), *map_in_threads(of_block, blocks(len(centres), 512))])
 
     def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
@@ -183,7 +187,7 @@ class Link:
         return self.values[self._entries(scores[:, None] + spread * self._deviate(levels))]
 
     def _entries(self, latent: Floats) -> Ints:
-        """The nearest, so that a rating's quantile is one of the ratings."""
+        """Return the nearest entries, so that a rating's quantile is one of the ratings."""
         steps = np.clip((latent - self.start) / self.step, 0, len(self.values) - 1)
         return np.rint(steps).astype(np.intp)
 
@@ -205,7 +209,9 @@ class Link:
         mass = np.bincount(value, self.masses())
         if mass @ mass <= 1 / FEW_VALUES:
             return best
-        for below in outside * _SHIFTS:
+        # The share of the misses that fall below the interval, from the most even split outwards
+        splits = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
+        for below in outside * splits:
             shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
             narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
             best[narrower] = shifted[narrower]
@@ -214,6 +220,7 @@ class Link:
     def _trimmed(
         self, bounds: Floats, scores: Floats, coverage: float, spreads: Floats | None
     ) -> Floats:
+        """Drop the less likely end value, where that brings the interval nearer to its coverage."""
         assert self.deviates is not None
         spread = self.spread if spreads is None else spreads[:, None]
         starts, stops = (np.searchsorted(self.values, bounds, side) for side in ("left", "right"))
@@ -230,6 +237,7 @@ class Link:
         return self.start + self.step * np.arange(len(self.levels))
 
     def level(self, latent: Floats) -> Floats:
+        """Return G at these latent values."""
         return np.interp(latent, self.grid, self.levels)
 
     def span(self, values: Floats) -> Floats:
@@ -247,23 +255,23 @@ class Link:
         return None if self.in_percentiles else of_sample(self.values, self.masses())
 
     def masses(self) -> Floats:
+        """Return the population's share at each point of the grid."""
         return np.diff((self.levels[1:] + self.levels[:-1]) / 2, prepend=0, append=1)
 
 
 def spread_factors(logs: Floats) -> Floats:
-    """A row far from all others gets no more than about three times the usual spread."""
-    return np.exp(np.clip(logs, *_LOG_SPREADS))
+    """Return factors on the spread. A row far from all others gets at most about 3."""
+    return np.exp(np.clip(logs, -0.9, 1.2))
 
 
 def _blurred(table: Floats, steps: float) -> Floats:
     return gaussian_filter1d(table, steps, mode="nearest", truncate=_REACH)
 
 
-_T = TypeVar("_T")
-
-
 @dataclass(frozen=True)
 class GroupLinks:
+    """A link for each group that has a target of its own. All share one latent scale."""
+
     column: str
     names: tuple[str, ...]
     links: tuple[Link, ...]
@@ -286,10 +294,12 @@ class GroupLinks:
 
 def by_group(groups: Ints, owners: Sequence[_T], work: Callable[[_T, Ints], Floats]) -> Floats:
     """Give each group's owner the positions of its rows, and put the results in the rows' order."""
+    if len(owners) == 1:
+        return work(owners[0], np.arange(len(groups)))
     order = np.argsort(groups, kind="stable")
     parts = np.split(order, np.cumsum(np.bincount(groups, minlength=1))[:-1])
-    found = [work(owner, rows) for owner, rows in zip(owners, parts, strict=False) if len(rows)]
-    return np.concatenate(found or [work(owners[0], order)])[np.argsort(order)]
+    results = [work(owner, rows) for owner, rows in zip(owners, parts, strict=False) if len(rows)]
+    return np.concatenate(results or [work(owners[0], order)])[np.argsort(order)]
 
 
 def through_links(
@@ -299,4 +309,4 @@ def through_links(
     if groups is None:
         return work(link, scores)
     codes, links = scores[:, -1].astype(np.intp), [*groups.links, link]
-    return by_group(codes, links, lambda own, rows: work(own, scores[rows, :-1]))
+    return by_group(codes, links, lambda of_group, rows: work(of_group, scores[rows, :-1]))

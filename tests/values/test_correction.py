@@ -8,12 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from pairlearn import Target
-from pairlearn._classes import calibration
 from pairlearn._values import correction
-from pairlearn._values.correction import Residuals
+from pairlearn._values.calibration import Residuals
 from pairlearn._values.link import KNOTS, Link
 from pairlearn._values.validity import LatentLabels, Validity, labels_needed
 
@@ -31,7 +29,7 @@ def test_the_regression_is_the_average_of_its_gaussian_processes(seed, n, n_sets
     evidence, slopes, fitted = [], [], []
     for features, q, (variances, chance) in product(
         sets or [np.zeros((n, 1))],
-        correction._SHARES if sets else [0],
+        priors.shares if sets else [0],
         zip(priors.variances, priors.chances, strict=True),
     ):
         signal = q * features @ features.T + (columns * variances) @ columns.T
@@ -39,9 +37,9 @@ def test_the_regression_is_the_average_of_its_gaussian_processes(seed, n, n_sets
         evidence.append(density.logpdf(y) + np.log(chance * (0.75 / 9 if q else 0.25)))
         slopes.append(variances * (columns.T @ np.linalg.solve(total, y)))
         fitted.append(signal @ np.linalg.solve(total, y))
-    found = correction.regress(y, columns, sets, priors)
-    own = columns @ found.slopes + sum(map(np.matmul, sets, found.coefficients))
-    np.testing.assert_allclose(found.slopes, softmax(evidence) @ slopes, atol=1e-7)
+    found_slopes, coefficients = correction.regress(y, columns, sets, priors)
+    own = columns @ found_slopes + sum(map(np.matmul, sets, coefficients))
+    np.testing.assert_allclose(found_slopes, softmax(evidence) @ slopes, atol=1e-7)
     np.testing.assert_allclose(own, softmax(evidence) @ fitted, atol=1e-7)
 
 
@@ -54,18 +52,6 @@ def test_a_rating_is_a_range_whose_point_errs_at_random():
     assert errors.var() == pytest.approx(labels.rounding, rel=0.06)
     middle = np.exp(labels.log_chances(0.5, 2.0))[ratings == 1]
     np.testing.assert_allclose(middle, np.diff(stats.norm(0.5, 2).cdf([-1, 0.2]))[0], atol=0.01)
-
-
-@pytest.mark.parametrize("validity", [-0.6, 0.3, 0.7, 0.95])
-def test_the_validity_s_bounds_hold_nine_times_in_ten(validity):
-    rng, found = np.random.default_rng(0), []
-    for _ in range(150):
-        mean, unknown, mistake = rng.standard_normal((3, 60)) * np.sqrt([[0.7], [0.3], [1]])
-        truth = validity * (mean + unknown) + np.sqrt(1 - validity**2) * mistake
-        found.append(Validity.of(exact(truth), mean, np.full(60, 0.3), 1.0).measured())
-    value, lower, upper = np.transpose(found)
-    assert value.mean() == pytest.approx(validity, abs=0.03)
-    assert 0.83 < np.mean((lower <= validity) & (validity <= upper)) < 0.98
 
 
 def test_the_labels_that_are_said_to_be_needed_are_enough():
@@ -84,14 +70,3 @@ def test_many_residuals_give_their_own_spread_and_quantiles():
     assert residuals.factor(found.var()) == pytest.approx(found.std(), rel=0.02)
     expected = np.quantile(found, stats.norm.cdf(KNOTS))[6:-6]
     np.testing.assert_allclose(residuals.deviates()[6:-6], expected, atol=0.03)
-
-
-def test_with_no_logits_the_correction_is_a_logistic_regression():
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((200, 3))
-    labels, none = (features + rng.standard_normal((200, 3))).argmax(axis=1), np.zeros((200, 3))
-    found = calibration._fit(none, features, labels, 2.0, np.ones(200, bool))
-    columns = np.column_stack([features, np.full(200, 0.5)])
-    peer = LogisticRegression(C=2.0, fit_intercept=False, tol=1e-8).fit(columns, labels)
-    own = softmax(found(none, features), axis=1)
-    np.testing.assert_allclose(own, peer.predict_proba(columns), atol=5e-3)

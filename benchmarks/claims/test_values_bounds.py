@@ -1,4 +1,4 @@
-"""Bounds where answers stay within groups, fix the whole order, or fit some rows worse."""
+"""How often bounds hold within groups, under a fixed order, and where the noise varies."""
 
 import warnings
 
@@ -6,31 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pairlearn import Comparisons, PairlearnWarning, PairRegressor, load, save, suggest
-from tests.synthetic import covered, make_grouped_pairs
-
-ignoring_links = pytest.mark.filterwarnings("ignore:.*weakly linked")
-
-
-def fit(X, pairs, target, labels=None):
-    return PairRegressor(target, model="linear", random_state=0).fit(X, pairs, labels)
-
-
-def answered(y, first, second):
-    return Comparisons(first, second, y[first] > y[second], n_items=len(y))
-
-
-def grouped(n_groups, size, n_links, seed, spread=1.0):
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((n_groups * size, 4))
-    y = X.sum(axis=1) / 2 + spread * rng.standard_normal(n_groups).repeat(size)
-    return X[:, :3], answered(y, *make_grouped_pairs(n_groups, size, n_links, rng)), y
-
-
-def of_items(model, y):
-    found = model.item_estimates_
-    assert ((found["lower"] <= found["estimate"]) & (found["estimate"] <= found["upper"])).all()
-    return covered(y, found["lower"], found["upper"]), np.mean((found["estimate"] - y) ** 2) ** 0.5
+from pairlearn import Comparisons, load, save
+from tests.synthetic import covered
+from tests.values.test_consensus import answered, fit, grouped, ignoring_links, of_items
 
 
 @ignoring_links
@@ -46,23 +24,6 @@ def test_bounds_allow_for_the_levels_of_groups(design, features):
     assert model.summary_["n_groups"] == (1 if design[2] else 30)
 
 
-def test_the_fit_names_weak_links_and_suggest_mends_them():
-    _, pairs, y = grouped(2, 30, 1, 0, spread=0)
-    y[:30] += 3
-    pairs = answered(y, pairs.first, pairs.second)
-    names = r"30 items including row position 0 \(1 link\), 30 items including row position 30 "
-    with pytest.warns(PairlearnWarning, match=f"2 groups with only 1 pair between them.*{names}"):
-        model = fit(None, pairs, y)
-    assert "position" not in model._result.warnings[0]
-    new = suggest(60, 30, model=model, asked=pairs, random_state=0)
-    assert new.n_links == np.sum((new.first < 30) != (new.second < 30)) >= 29
-    both = Comparisons.concatenate([pairs, new.answered(y[new.first] > y[new.second])])
-    with warnings.catch_warnings(action="ignore"):
-        linked = fit(None, both, y)
-    assert of_items(linked, y)[1] < 0.5 * of_items(model, y)[1]
-    assert linked.summary_["item_rmse"] < 0.75 * model.summary_["item_rmse"]
-
-
 @ignoring_links
 def test_a_chain_of_close_rivals_is_not_torn_into_levels():
     shares = []
@@ -73,14 +34,6 @@ def test_a_chain_of_close_rivals_is_not_torn_into_levels():
         with warnings.catch_warnings(action="ignore"):  # Close rivals are hard to tell apart.
             shares.append(of_items(fit(X, pairs, y), y)[0])
     assert np.mean(shares) > 0.85
-
-
-def test_one_sweep_of_suggest_connects_many_groups():
-    _, pairs, y = grouped(40, 8, 0, 0)
-    new = suggest(320, 40, asked=pairs, max_appearances=8, random_state=0)
-    both = Comparisons.concatenate([pairs, new.answered(y[new.first] > y[new.second])])
-    with pytest.warns(PairlearnWarning, match="weakly linked"):
-        assert fit(None, both, y).summary_["n_groups"] == 1
 
 
 @ignoring_links
@@ -96,7 +49,7 @@ def test_labels_place_the_groups_that_they_are_in():
 @pytest.mark.parametrize("n", [30, 120])
 def test_every_pair_with_no_noise(n):
     shares = []
-    for seed in range(16):
+    for seed in range(48):
         y = np.random.default_rng(seed).standard_normal(n)
         pairs = answered(y, *np.triu_indices(n, 1))
         shares.append(of_items(fit(None, pairs, stats.norm()), y)[0])

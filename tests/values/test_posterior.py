@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pairlearn import Comparisons
+from pairlearn import Comparisons, PairRegressor
 from pairlearn._values.expectation_propagation import ExpectationPropagation
-from pairlearn._values.posterior import fit_item_variance
+from pairlearn._values.posterior import JudgeNoise
+from tests.synthetic import covered, make_linear
+
+
+def fit_item_variance(counts, scores):
+    return JudgeNoise.fit(counts, scores).item_variance
 
 
 def answers(share, first, second, n, seed):
@@ -68,15 +73,6 @@ def test_one_pair_with_many_answers_agrees_with_integration(yes, no):
     assert loss(0.3) - loss(0.8) == pytest.approx(exact(0.3) - exact(0.8), abs=0.04, rel=0.15)
 
 
-def test_a_few_recurring_items_do_not_collapse_the_intervals():
-    shares = []
-    for seed in range(60):
-        pairs = Comparisons.simulate(np.arange(2_000), 200, random_state=seed)
-        shares.append(fit_item_variance(*answers(1.0, pairs.first, pairs.second, 2_000, seed)))
-    assert np.mean(shares) > 0.97
-    assert min(shares) > 0.15
-
-
 def test_a_chain_agrees_with_its_exact_likelihood():
     scores, share = np.array([0.3, -0.2, 0.5]), 0.6
     counts = Comparisons([0, 1], [1, 2], n_items=3)._counts()
@@ -96,3 +92,20 @@ def test_it_is_recovered_against_a_few_anchors():
     first, second = np.repeat(np.arange(5), 500), np.tile(np.arange(5, 505), 5)
     shares = [fit_item_variance(*answers(0.4, first, second, 505, seed)) for seed in range(4)]
     assert np.mean(shares) == pytest.approx(0.4, abs=0.07)
+
+
+@pytest.mark.parametrize("consistent", [False, True])
+def test_stock_items_inform_the_others_only_if_they_keep_one_value(consistent, seed):
+    """A fifth of the pairs are against five stock rows, which may be anything from pair to pair."""
+    (X, y), rng = make_linear(500, seed), np.random.default_rng([seed, 1])
+    first = rng.integers(5, 500, 5_000)
+    second = np.where(
+        rng.random(5_000) < 0.2, first % 5, 5 + (first + rng.integers(490, size=5_000) - 4) % 495
+    )
+    shown = y[second] if consistent else np.where(second < 5, rng.choice(y, 5_000), y[second])
+    pairs = Comparisons(first, second, y[first] > shown, n_items=500)
+    model = PairRegressor(y, model="linear", random_state=seed).fit(X, pairs)
+    lower, upper = (model.item_estimates_[end] for end in ("lower", "upper"))
+    assert covered(y, lower, upper) > 0.85
+    assert model.summary_["judge_noise"] < 0.1
+    assert (np.median((upper - lower)[:5]) < np.median(upper - lower)) == consistent

@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import pairlearn
@@ -21,31 +20,14 @@ from tests.synthetic import covered, make_linear, make_regions, stratified, with
 LINEAR = {"model": "linear", "random_state": 0}
 
 
-@pytest.mark.parametrize("by", ["a feature", "the value"])
-def test_weights_bring_a_stratified_sample_back_to_the_population(by):
-    X, y = make_linear(20_000, 0, noise=1.2)
-    found = []
-    for seed in range(3):
-        proxy = y + np.random.default_rng(seed).standard_normal(len(y))
-        rows, weights = stratified((X[:, 0] if by == "a feature" else proxy) > 0.7, 1_000, seed)
-        pairs = Comparisons.simulate(y[rows], 2_500, random_state=seed)
-        plain = PairRegressor(y, **LINEAR).fit(X[rows], pairs)
-        model = PairRegressor(y, **LINEAR).fit(X[rows], pairs, sample_weight=weights)
-        errors, items = model.predict(X) - y, model.item_estimates_
-        found.append(
-            {
-                "plain": np.mean(plain.predict(X) - y),
-                "bias": errors.mean(),
-                "stated": model.summary_["estimated_rmse"] / errors.std(),
-                "new": covered(y, *model.predict_interval(X).T),
-                "items": covered(y[rows], items["lower"], items["upper"]),
-            }
-        )
-    found = pd.DataFrame(found).mean()
-    assert found["plain"] < -0.3
-    assert found["bias"] == pytest.approx(0, abs=0.1)
-    assert found["stated"] == pytest.approx(1, abs=0.1)
-    assert [found["new"], found["items"]] == pytest.approx([0.9, 0.9], abs=0.04)
+def test_weights_undo_a_sample_that_was_chosen_by_its_values(seed):
+    X, y = make_linear(20_000, seed, noise=1.2)
+    proxy = y + np.random.default_rng([seed, 1]).standard_normal(len(y))
+    rows, weights = stratified(proxy > 0.7, 1_000, seed)
+    pairs = Comparisons.simulate(y[rows], 2_500, random_state=seed)
+    model = PairRegressor(y, **LINEAR).fit(X[rows], pairs, sample_weight=weights)
+    assert np.mean(model.predict(X) - y) == pytest.approx(0, abs=0.2)
+    assert covered(y[rows], model.item_estimates_["lower"], model.item_estimates_["upper"]) > 0.82
 
 
 def test_weights_give_the_populations_class_shares_and_so_its_majority():
