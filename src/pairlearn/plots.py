@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,8 @@ __all__ = [
     "shape",
 ]
 
+_T = TypeVar("_T")
+
 _BLUE, _ORANGE, _GREY = "#1f63a8", "#c8551b", "#9aa3ad"
 _SEGMENTS = (_BLUE, _ORANGE, "#2e8b6b", "#8a5fb0", "#b08900", "#c2407d", "#4d5560")
 _CLASSES = (
@@ -48,13 +50,41 @@ _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
 
 
 def accuracy(model: Any, ax: Axes | None = None) -> Axes:
-    """The share of held-out answers that is predicted, beside chance and the judges' agreement."""
-    result, found = _diagnosed(model)
-    bars = {"This model": found.accuracy.value, "Chance": result.summary["chance_accuracy"]}
-    if found.agreement:
-        bars["Judges with\neach other"] = found.agreement.share
+    """Plot the share of held-out answers that a model predicts.
+
+    Beside it stand chance and, where pairs were answered twice, the judges' agreement with each
+    other. The model's bar has its 95% interval.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.accuracy(model, ax=Figure().add_subplot())
+    >>> float(ax.patches[1].get_width())  # Chance
+    0.5
+    """
+    result, diagnostics = _diagnosed(model)
+    bars = {"This model": diagnostics.accuracy.value, "Chance": result.summary["chance_accuracy"]}
+    if diagnostics.agreement:
+        bars["Judges with\neach other"] = diagnostics.agreement.share
     ax = _bars(ax, list(bars), list(bars.values()), [_BLUE, _GREY, _GREY][: len(bars)])
-    if interval := shown_interval(result.summary, found):
+    if interval := shown_interval(result.summary, diagnostics):
         value, lower, upper = interval
         ax.errorbar(value, 0, xerr=[[value - lower], [upper - value]], color="black", capsize=4)
     for row, share in enumerate(bars.values()):
@@ -65,10 +95,37 @@ def accuracy(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def calibration(model: Any, ax: Axes | None = None) -> Axes:
-    """How often held-out answers came out as predicted, by the chance that they were given."""
-    result, found = _diagnosed(model)
-    predicted, observed, n_pairs = found.reliability
-    _require(len(n_pairs), "calibration plot", "It needs more answers.")
+    """Plot how often held-out answers came out as predicted, against the chance predicted.
+
+    A model that knows when it is sure lies on the diagonal. A larger point stands for more pairs.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.calibration(model, ax=Figure().add_subplot())
+    >>> ax.get_ylabel()
+    'The favourite won'
+    """
+    result, diagnostics = _diagnosed(model)
+    predicted, observed, n_pairs = diagnostics.reliability
+    _required(len(n_pairs), "calibration plot", "It needs more answers.")
     ax, alike = _axes(ax), result.has_classes
     low = 0.0 if alike else 0.5
     ax.plot([low, 1], [low, 1], color=_GREY, linestyle="--", linewidth=1)
@@ -86,14 +143,42 @@ def calibration(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def labels(model: Any, ax: Axes | None = None) -> Axes:
-    """The labels against what the answers say: in groups for values, and as counts for classes."""
-    result, found = _diagnosed(model)
-    if found.confusion is not None:
-        return _confusion(_axes(ax), found.confusion, result.output.names)
+    """Plot a fit's labels against what the answers alone say.
+
+    For values, each point is the mean of five or more labels, with their standard deviation, and
+    the fit needs 10. For classes it is a table of counts, and the fit needs 20 random labels.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0)
+    >>> model = model.fit(X, pairs, labels=dict(enumerate(y[:15])))
+    >>> ax = plots.labels(model, ax=Figure().add_subplot())
+    >>> ax.get_xlabel()
+    'Estimate from the answers alone'
+    """
+    result, diagnostics = _diagnosed(model)
+    if diagnostics.confusion is not None:
+        return _confusion(_axes(ax), diagnostics.confusion, result.output.names)
     need = "20 random labels" if result.has_classes else "10 labels"
-    _require(found.labels, "plot of labels", f"It needs {need} or more.")
-    assert found.labels is not None
-    (estimates, corrected, means, deviations), ax = found.labels, _axes(ax)
+    points = _required(diagnostics.labels, "plot of labels", f"It needs {need} or more.")
+    (estimates, corrected, means, deviations), ax = points, _axes(ax)
     ends = [estimates.min(), estimates.max()]
     ax.plot(ends, ends, color=_GREY, linestyle="--", linewidth=1, label="Valid judges")
     if not np.array_equal(estimates, corrected):
@@ -108,7 +193,7 @@ def labels(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def _confusion(ax: Axes, counts: Any, names: Any) -> Axes:
-    """Of many classes, show those that are confused most."""
+    """Draw the counts of labels by class. Of many classes, show those that are confused most."""
     wrong = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-wrong, kind="stable")[:_MOST_CONFUSED])
     counts, names = counts[np.ix_(shown, shown)], [label(name, 12) for name in names[shown]]
@@ -118,18 +203,43 @@ def _confusion(ax: Axes, counts: Any, names: Any) -> Axes:
         colour = "white" if counts[row, column] > 0.55 * counts.max() else "black"
         ax.text(column, row, f"{counts[row, column]:.0f}", ha="center", va="center", color=colour)
     _name_rows(ax, names)
-    ax.set_xticks(
-        range(len(names)), names, parse_math=False, rotation=90 * (len("".join(names)) > 30)
-    )
+    rotation = 90 if len("".join(names)) > 30 else 0
+    ax.set_xticks(range(len(names)), names, parse_math=False, rotation=rotation)
     ax.set(xlabel="Class from the answers", ylabel="Label")
     return ax
 
 
 def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
-    """The error to expect from fewer answers, and a forecast for twice as many."""
-    result, found = _diagnosed(model)
-    _require(curve := found.curve, "learning curve", "It needs folds, and 45 distinct pairs.")
-    assert curve is not None
+    """Plot the error to expect from fewer answers, and a forecast for twice as many.
+
+    The forecast is for more pairs like those that were asked, about the same items.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.learning_curve(model, ax=Figure().add_subplot())
+    >>> [entry.get_text() for entry in ax.get_legend().get_texts()]
+    ['Refitted', 'Forecast']
+    """
+    result, diagnostics = _diagnosed(model)
+    curve = _required(diagnostics.curve, "learning curve", "It needs folds, and 45 distinct pairs.")
     ax, n_answers, times = _axes(ax), result.summary["n_pairs"], np.linspace(1, 2, 12)
     ax.plot(n_answers * curve.fractions, curve.errors, "o-", color=_BLUE, label="Refitted")
     ahead = n_answers * times, forecast(curve, times)
@@ -145,10 +255,39 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def importance(model: Any, ax: Axes | None = None) -> Axes:
-    """How far a prediction moves, on average, when a feature is shuffled among the rows."""
-    result, found = _diagnosed(model)
-    _require(effects := found.effects, "features", "It was fitted to the answers alone.")
-    ax = _bars(ax, [label(each.name) for each in effects], [each.change for each in effects])
+    """Plot how far a prediction moves, on average, when a feature is shuffled.
+
+    The strongest feature comes first. Features that copy each other share the credit.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.importance(model, ax=Figure().add_subplot())
+    >>> [name.get_text() for name in ax.get_yticklabels()]
+    ['0', '1']
+    """
+    result, diagnostics = _diagnosed(model)
+    effects = _required(diagnostics.effects, "features", "It was fitted to the answers alone.")
+    ax = _bars(
+        ax, [label(effect.name) for effect in effects], [effect.change for effect in effects]
+    )
     moved = "the classes' chances" if result.has_classes else _with_unit(result, "a prediction")
     ax.set_xlabel(f"How far it moves {moved}", parse_math=False)
     _numbers(ax.xaxis, _in_shares(result))
@@ -156,52 +295,95 @@ def importance(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def shape(model: Any, feature: str | None = None, ax: Axes | None = None) -> Axes:
-    """The mean prediction across one of the four strongest features; by default, the strongest."""
-    result, found = _diagnosed(model)
-    shapes = {each.name: each.shape for each in found.effects if each.shape}
+    """Plot the mean prediction across the values of one feature.
+
+    It shows real rows, and so includes whatever goes with the feature. For classes, it shows the
+    chances of up to four that the feature moves most.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    feature : str, optional
+        One of the four strongest features. By default, the strongest.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.shape(model, "0", ax=Figure().add_subplot())
+    >>> predictions = ax.lines[0].get_ydata()
+    >>> bool(predictions[0] < predictions[-1])
+    True
+    """
+    result, diagnostics = _diagnosed(model)
+    shapes = {effect.name: effect.shape for effect in diagnostics.effects if effect.shape}
     name = next(iter(shapes), "") if feature is None else str(feature)
+    what = "shape" if feature is None else f"shape of {quote(name)}"
     kept = f"It keeps those of {listing(shapes) or 'no feature'}."
-    _require(name in shapes, "shape" + f" of {quote(name)}" * (feature is not None), kept)
-    (kind, values, predictions), ax = shapes[name], _axes(ax)
-    across: Any
-    along: Any
-    if alike := result.has_classes:
-        shown, what, colours = _shown_classes(predictions), "Mean chance", _class_colours(result)
-        if len(shown) == 1:
-            what = f"Chance of {label(result.output.names[shown[0]])}"
-    else:
-        shown, what, colours = [0], _with_unit(result, "Mean prediction"), [_BLUE]
+    (kind, values, predictions), ax = _required(shapes.get(name), what, kept), _axes(ax)
+    colours, title = _outputs_to_show(result, predictions)
     if kind in ("number", "date"):
-        x = (
-            np.array(values)
-            if kind == "number"
-            else np.array(values, float).astype("datetime64[s]")
-        )
-        lines = [
-            ax.plot(x, predictions[:, k], color=colours[k], marker="o" if len(x) < 9 else "")[0]
-            for k in shown
-        ]
-        across, along = ax.xaxis, ax.yaxis
-        _numbers(across, False) if kind == "number" else _dates(across)
+        across, along = _curves(ax, kind, values, predictions, colours)
     else:
-        order = np.argsort(-predictions[:, shown[0]], kind="stable")
-        lines = [
-            ax.plot(predictions[order, k], range(len(values)), "o", color=colours[k])[0]
-            for k in shown
-        ]
-        _name_rows(ax, [label(values[row]) for row in order])
-        ax.grid(axis="y", color="#e4e8ec")
-        across, along = ax.yaxis, ax.xaxis
-    across.set_label_text(label(name) + ": with the word" * (kind == "words"), parse_math=False)
-    along.set_label_text(what, parse_math=False)
+        across, along = _dots(ax, values, predictions, colours)
+    suffix = ": with the word" if kind == "words" else ""
+    across.set_label_text(label(name) + suffix, parse_math=False)
+    along.set_label_text(title, parse_math=False)
     _numbers(along, _in_shares(result))
-    if alike and len(shown) > 1:
+    if len(colours) > 1:
         # A legend hides a name that begins with an underscore.
-        names = [f" {label(result.output.names[k], 12)}" for k in shown]
-        legend = ax.legend(lines, names, ncols=4 if max(map(len, names)) < 8 else 2, **_ABOVE)
-        for text in legend.get_texts():
+        names = [f" {label(result.output.names[k], 12)}" for k in colours]
+        n_columns = 4 if max(map(len, names)) < 8 else 2
+        for text in ax.legend(
+            ax.lines[-len(names) :], names, ncols=n_columns, **_ABOVE
+        ).get_texts():
             text.set_parse_math(False)
     return ax
+
+
+def _outputs_to_show(result: FitResult[Any], predictions: Floats) -> tuple[dict[int, str], str]:
+    """Return the colour of each output that a shape shows, and the title of their axis."""
+    if not result.has_classes:
+        return {0: _BLUE}, _with_unit(result, "Mean prediction")
+    shown, colours = _shown_classes(predictions), _class_colours(result)
+    title = "Mean chance" if len(shown) > 1 else f"Chance of {label(result.output.names[shown[0]])}"
+    return {k: colours[k] for k in shown}, title
+
+
+def _curves(
+    ax: Axes, kind: str, values: Any, predictions: Floats, colours: dict[int, str]
+) -> tuple[Any, Any]:
+    """Draw a shape over numbers or dates. Return the feature's axis, and the predictions'."""
+    x = np.array(values, float).astype("datetime64[s]") if kind == "date" else np.array(values)
+    for k, colour in colours.items():
+        ax.plot(x, predictions[:, k], color=colour, marker="o" if len(x) < 9 else "")
+    if kind == "date":
+        _dates(ax.xaxis)
+    else:
+        _numbers(ax.xaxis, False)
+    return ax.xaxis, ax.yaxis
+
+
+def _dots(ax: Axes, values: Any, predictions: Floats, colours: dict[int, str]) -> tuple[Any, Any]:
+    """Draw a shape over levels or words. Return the feature's axis, and the predictions'."""
+    order = np.argsort(-predictions[:, next(iter(colours))], kind="stable")
+    for k, colour in colours.items():
+        ax.plot(predictions[order, k], range(len(values)), "o", color=colour)
+    _name_rows(ax, [label(values[row]) for row in order])
+    ax.grid(axis="y", color="#e4e8ec")
+    return ax.yaxis, ax.xaxis
 
 
 def _shown_classes(predictions: Floats) -> list[int]:
@@ -214,14 +396,43 @@ def _shown_classes(predictions: Floats) -> list[int]:
 def _class_colours(result: FitResult[Any]) -> list[str]:
     """Give each class its colour for all plots. Those in a shape come first, as colours run out."""
     effects = result.diagnostics.effects if result.diagnostics else []
-    shown = {k for each in effects if each.shape for k in _shown_classes(each.shape.predictions)}
+    shapes = [effect.shape for effect in effects if effect.shape]
+    shown = {k for shape in shapes for k in _shown_classes(shape.predictions)}
     classes = range(len(result.output.names))
     colours = dict(zip(sorted(classes, key=lambda k: k not in shown), _CLASSES, strict=False))
     return [colours.get(k, _GREY) for k in classes]
 
 
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
-    """The predictions beside the target's distribution or, for any classifier, the class sizes."""
+    """Plot the spread of the predictions beside the target's, or the sizes of the classes.
+
+    Both are over the fit's own rows. Predictions lie closer together than the values do, because an
+    unsure model stays near the average.
+
+    Parameters
+    ----------
+    model : PairRegressor, or any of pairlearn's classifiers
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.distribution(model, ax=Figure().add_subplot())
+    >>> [entry.get_text() for entry in ax.get_legend().get_texts()]
+    ['The target', 'Predictions']
+    """
     if (result := result_of(model)) and isinstance(classes := result.output, Classes):
         order = np.argsort(-classes.shares, kind="stable")[:_MOST_BARS]
         names, colours = [label(name) for name in classes.names[order]], _class_colours(result)
@@ -229,10 +440,8 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
         ax.set_xlabel("Share of the items")
         _numbers(ax.xaxis, True)
         return ax
-    result, found = _diagnosed(model)
-    _require(spread := found.spread, "distribution", "Fit it again.")
-    assert spread is not None
-    ax = _axes(ax)
+    result, diagnostics = _diagnosed(model)
+    spread, ax = _required(diagnostics.spread, "distribution", "Fit it again."), _axes(ax)
     ax.stairs(spread.target, spread.edges, fill=True, color="#cfd5db", label="The target")
     ax.stairs(spread.predicted, spread.edges, color=_BLUE, linewidth=2, label="Predictions")
     values = "Percentile" if _in_shares(result) else label(result.value_name or "Value", 40)
@@ -245,34 +454,111 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def judges(model: Any, ax: Axes | None = None) -> Axes:
-    """The number of judges at each reliability, by their verdict. The unsure ones have none."""
-    table: Any = (result := result_of(model)) and result.judges
-    _require(table, "judges", "Fit a PairRegressor or a PairClassifier.")
+    """Plot the number of judges at each reliability, by their verdict.
+
+    Reliability is 1 for a sound judge, 0 for a coin, and −1 for one who has the question backwards.
+    Judges with the verdict "unsure" have none, and are left out.
+
+    Parameters
+    ----------
+    model : PairRegressor or PairClassifier
+        Fitted, or loaded.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, PairRegressor, plots
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> y = 3 * X[:, 0] + X[:, 1]
+    >>> pairs = Comparisons.simulate(y, 400, noise=0.5, random_state=0)
+    >>> model = PairRegressor(y, model="linear", random_state=0).fit(X, pairs)
+    >>> ax = plots.judges(model, ax=Figure().add_subplot())
+    >>> ax.get_xlabel()
+    'Reliability'
+    """
+    table = _required(_diagnosed(model)[0].judges, "judges", "Fit it again.")
     ax = _axes(ax)
     verdicts = "sound", "reversed", "careless", "one-sided", "differs"
     colours = dict(zip(verdicts, _SEGMENTS, strict=False))
-    found = [verdict for verdict in colours if (table["verdict"] == verdict).any()] or ["sound"]
+    shown = [verdict for verdict in colours if (table["verdict"] == verdict).any()] or ["sound"]
     ax.hist(
-        [table["reliability"][table["verdict"] == verdict].clip(-1, 1) for verdict in found],
+        [table["reliability"][table["verdict"] == verdict].clip(-1, 1) for verdict in shown],
         np.linspace(-1, 1, 21).tolist(),
         stacked=True,
         rwidth=0.9,
-        color=[colours[verdict] for verdict in found],
-        label=[verdict.capitalize() for verdict in found],
+        color=[colours[verdict] for verdict in shown],
+        label=[verdict.capitalize() for verdict in shown],
     )
     ax.set(xlabel="Reliability", ylabel="Judges", xlim=(-1, 1), xticks=np.linspace(-1, 1, 5))
     ax.locator_params("y", integer=True, nbins=5)
-    ax.legend(ncols=4 if len(found) < 5 else 3, columnspacing=0.8, **_ABOVE)
+    ax.legend(ncols=4 if len(shown) < 5 else 3, columnspacing=0.8, **_ABOVE)
     return ax
 
 
 def estimates(table: Any, ax: Axes | None = None) -> Axes:
-    """Each term's estimate and its bounds, from an `Analysis` or a table of effects."""
+    """Plot each term's estimate, with its bounds.
+
+    A dashed line marks 0 if any bound lies below it.
+
+    Parameters
+    ----------
+    table : Table, dict or data frame
+        With the columns `term`, `estimate`, `lower` and `upper`, as from an `Analysis`, `effects_`
+        or a leaderboard's `effects`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Table, plots
+    >>> table = Table(term=["age", "school"], estimate=[1, 4], lower=[-1, 3], upper=[3, 5])
+    >>> ax = plots.estimates(table, ax=Figure().add_subplot())
+    >>> [name.get_text() for name in ax.get_yticklabels()]
+    ['age', 'school']
+    """
     return _intervals(table, "term", "estimate", ax)
 
 
 def leaderboard(table: Any, ax: Axes | None = None) -> Axes:
-    """Each item's score and its bounds, from `leaderboard`. Each segment has a colour."""
+    """Plot each item's score, with its bounds.
+
+    Each segment of the judges has a colour, and an item's segments share one row.
+
+    Parameters
+    ----------
+    table : Table, dict or data frame
+        With the columns `name`, `score`, `lower` and `upper`, and perhaps `group` and `segment`, as
+        from `pairlearn.leaderboard`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import leaderboard, plots
+    >>> winners, losers = ["cola"] * 30 + ["tea"] * 10, ["tea"] * 30 + ["cola"] * 10
+    >>> table = leaderboard(pl.DataFrame({"winner": winners, "loser": losers}))
+    >>> ax = plots.leaderboard(table, ax=Figure().add_subplot())
+    >>> [name.get_text() for name in ax.get_yticklabels()]
+    ['cola', 'tea']
+    """
     return _intervals(table, "name", "score", ax)
 
 
@@ -285,45 +571,45 @@ def _intervals(table: Any, name: str, value: str, ax: Axes | None) -> Axes:
         ) from None
     ax, (values, lower, upper) = _axes(ax), figures
     groups = np.asarray(table["group"]) if "group" in table else [None] * len(names)
+    prefixes = ["" if group is None else f"{label(group)}: " for group in groups]
     segment = np.asarray(table["segment"]) if "segment" in table else np.ones(len(names), int)
     # An item's segments share one row.
-    keys = list(zip(groups, names, names if "segment" in table else range(len(names)), strict=True))
+    distinct = names if "segment" in table else range(len(names))
+    keys = list(zip(groups, prefixes, names, distinct, strict=True))
     places = {key: row for row, key in enumerate(dict.fromkeys(keys))}
     rows, segments = np.array([places[key] for key in keys]), np.unique(segment)
-    for k, each in enumerate(segments):
-        own, colour = segment == each, _SEGMENTS[k % len(_SEGMENTS)]
-        heights = rows[own] + 0.7 * (k - (len(segments) - 1) / 2) / len(segments)
-        ax.hlines(heights, lower[own], upper[own], color=colour, linewidth=2)
+    for k, number in enumerate(segments):
+        at, colour = segment == number, _SEGMENTS[k % len(_SEGMENTS)]
+        heights = rows[at] + 0.7 * (k - (len(segments) - 1) / 2) / len(segments)
+        ax.hlines(heights, lower[at], upper[at], color=colour, linewidth=2)
         marker = "osD^v"[k % 5]
-        ax.plot(values[own], heights, marker, color=colour, label=f"Segment {each}")
+        ax.plot(values[at], heights, marker, color=colour, label=f"Segment {number}")
     if len(segments) > 1:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.2)
         for row in range(0, len(places), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f1f3f5", linewidth=0, zorder=-1)
     if (lower < 0).any():
         ax.axvline(0, color=_GREY, linestyle="--", linewidth=1, zorder=0)
-    labels = [(f"{label(k)}: " if k is not None else "") + label(each, 40) for k, each, _ in places]
-    _name_rows(ax, labels)
+    _name_rows(ax, [prefix + label(item, 40) for _, prefix, item, _ in places])
     _numbers(ax.xaxis, False)
     return ax
 
 
 def _diagnosed(model: Any) -> tuple[FitResult[Any], Diagnostics]:
     result = result_of(model)
-    if result is None or not result.is_default:
+    if result is None or result.diagnostics is None:
         what = "an unfitted" if isinstance(model, DefaultEstimator) else "a"
         raise InputError(
             f"This plot needs a fitted PairRegressor or PairClassifier, not {what} "
             f"{type(model).__name__}."
         )
-    _require(result.diagnostics, "summaries to plot", "Its file is of an older format. Fit again.")
-    assert result.diagnostics is not None
     return result, result.diagnostics
 
 
-def _require(present: object, what: str, why: str) -> None:
-    if not present:
+def _required(part: _T | None, what: str, why: str) -> _T:
+    if not part:
         raise InputError(f"The model has no {what}. {why}")
+    return part
 
 
 def _in_shares(result: FitResult[Any]) -> bool:

@@ -72,9 +72,12 @@ PAIRS = "first,second,winner\n00000,00001,first\n"
         ("inspect items.csv", {}, "not a pairlearn model file"),
     ],
 )
-def test_one_message_status_2_and_no_file_touched(run, regressor, classifier, line, files, message):
-    save(regressor, "r")
-    save(classifier, "c")
+def test_one_message_status_2_and_no_file_touched(
+    run, values_model, classes_model, line, files, message
+):
+    for name, model in (("r", values_model), ("c", classes_model)):
+        if name in line.split():
+            save(model, name)
     for name, content in {"out": "precious", **files}.items():
         Path(name).write_text(content)
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -94,3 +97,7 @@ def test_any_other_failure_is_status_1_and_shows_a_traceback_only_on_request(run
     assert run("inspect m", status=1).stderr.startswith("Error: ZeroDivisionError")
     with pytest.raises(ZeroDivisionError):
         run("--traceback inspect m")
+
+
+def test_a_misspelled_command_is_named(run):
+    assert "No such command 'fitt'" in run("fitt", status=2).stderr

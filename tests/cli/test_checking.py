@@ -17,7 +17,8 @@ def said(result):
     return " ".join(result.output.split())
 
 
-def test_suggest_draws_the_labels_that_check_a_fit(run, people):
+def test_suggest_draws_the_labels_that_check_a_fit(run, people, monkeypatch):
+    monkeypatch.setattr("pairlearn._report.page.svg", lambda *_: "")
     X, y = people
     first = said(run(f"{FIT} -o m --report before.html"))
     assert "Unchecked The bounds and errors are about what the judges agree on" in first
@@ -50,9 +51,8 @@ def test_suggest_draws_the_labels_that_check_a_fit(run, people):
     assert "exactly the truth in 60 rows" in said(run("evaluate --estimates e.csv --truth all.csv"))
 
 
-def test_the_report_s_errors_are_those_of_fits_that_assume_each_validity(run):
-    run(f"{FIT} -o plain")
-    validities, errors, assumed, _ = load("plain")._result.diagnostics.validities
+def test_the_report_s_errors_are_those_of_fits_that_assume_each_validity(run, values_model):
+    validities, errors, assumed, _ = values_model._result.diagnostics.validities
     assert "validity is assumed to be 0.7" in said(run(f"{FIT} --judge-validity 0.7 -o m"))
     summary = json.loads(run("inspect m --json").stdout)
     assert (summary["judge_validity"], summary["checked"]) == (0.7, False)
@@ -63,7 +63,8 @@ def test_the_report_s_errors_are_those_of_fits_that_assume_each_validity(run):
 
 def test_estimates_of_classes_and_of_percentiles(run, people):
     X, y = people
-    run("fit items.csv alike.csv --labels labels.csv --model linear --item-estimates e.csv -o m")
+    run("fit alike.csv --labels labels.csv --item-estimates e.csv -o m")
+    assert set(pd.read_csv("e.csv")["estimate"]) == {"low", "middle", "top"}
     found = json.loads(run("evaluate --estimates e.csv --truth labels.csv --json").stdout)
     assert found == {"n_items": 30, "accuracy": 1, "error": 0, "best_naming_accuracy": 1}
     run("fit pairs.csv --item-estimates e.csv -o m")

@@ -1,5 +1,6 @@
 import io
 import json
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import mean_squared_error, r2_score
 
-from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, load, save
+from pairlearn import Comparisons, PairRegressor, RiskApproximationRegressor, evaluate, load, save
 from tests.synthetic import bands
 
 
@@ -21,7 +22,6 @@ def words(text):
 
 def test_comparisons_give_what_python_gives(run, people, newcomers):
     (X, y), (new, truth) = people, newcomers
-    # The shared regressor has more rounds than `run` allows.
     regressor = PairRegressor(y, random_state=0)
     regressor.fit(X, Comparisons.simulate(y, 2_000, random_state=0))
     fitted = run("fit items.csv pairs.csv --target target.csv -o m")
@@ -41,16 +41,18 @@ def test_comparisons_give_what_python_gives(run, people, newcomers):
     results = json.loads(run("evaluate m new.csv --truth truth.csv --json").stdout)
     assert results["mse"] == pytest.approx(mean_squared_error(truth, found["prediction"]))
     assert results["r2"] == pytest.approx(r2_score(truth, found["prediction"]))
+    assert results == pytest.approx(evaluate(regressor, "new.csv", truth="truth.csv"))
+    text = run("evaluate m new.csv --truth truth.csv").stdout
+    assert f"{results['rmse']:,.6g} in 'salary'\n" in text
     accuracy = regressor.score(people[0], Comparisons.simulate(people[1], 2_000, random_state=0))
     assert f"{accuracy:.1%}" in run("evaluate m items.csv --pairs pairs.csv").stdout
 
 
-def test_similarities_give_what_python_gives(run, people, newcomers):
-    (X, y), (new, truth) = people, newcomers
-    pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
-    labels = np.where(np.arange(len(y)) < 30, bands(y), None)
-    classifier = PairClassifier(3, model="linear", random_state=0).fit(X, pairs, labels)
-    summary = words(run("fit items.csv alike.csv --labels labels.csv --model linear -o m").stderr)
+def test_similarities_give_what_python_gives(run, classes_model, newcomers):
+    classifier, (new, truth) = classes_model, newcomers
+    line = "fit items.csv alike.csv --labels labels.csv --model linear --item-estimates e.csv -o m"
+    summary = words(run(line).stderr)
+    assert set(pd.read_csv("e.csv")["estimate"]) == {"low", "middle", "top"}
     assert f"wrong class for about {classifier.summary_['estimated_error']:.0%} of new" in summary
     found = table(run("predict m new.csv").stdout)
     assert list(found) == ["id", "prediction", "probability"]
@@ -62,8 +64,9 @@ def test_similarities_give_what_python_gives(run, people, newcomers):
     assert 0.5 < results["chance_accuracy"] < results["pair_accuracy"]
 
 
-def test_unnamed_classes_are_measured_under_their_best_naming(run):
-    run("fit items.csv alike.csv --classes 3 --model linear -o m")
+def test_unnamed_classes_are_measured_under_their_best_naming(run, classes_model):
+    (unnamed := copy(classes_model))._rename(np.array([2, 0, 1]), False)
+    save(unnamed, "m")
     result = run("evaluate m new.csv --truth bands.csv --json")
     assert "have no names" in result.stderr
     assert json.loads(result.stdout)["accuracy"] > 0.65
@@ -84,7 +87,7 @@ def test_without_a_target_only_the_order_is_measured(run):
 def test_column_options_are_kept_in_the_model(run, people):
     X = people[0].rename_axis("person").assign(leak=people[1], team=np.arange(400) % 3, one=1)
     X.to_csv("items.csv")
-    run("fit items.csv pairs.csv --id person --ignore leak --categorical team --model linear -o m")
+    run("fit items.csv pairs.csv --id person --ignore leak --categorical team --method ra -o m")
     facts = json.loads(run("inspect m --json").stdout)
     kinds = {"age": "number", "hours": "number", "city": "category", "team": "category"}
     assert facts["columns"] == kinds | {"one": "unused"}
@@ -97,7 +100,7 @@ def test_column_options_are_kept_in_the_model(run, people):
 
 def test_a_model_from_an_array_takes_columns_by_position(run, people):
     X, y = people[0].to_numpy(), people[1]
-    model = PairRegressor(model="linear").fit(X, Comparisons.simulate(y, 500, random_state=0))
+    model = RiskApproximationRegressor().fit(X, Comparisons.simulate(y, 500, random_state=0))
     save(model, "m")
     np.testing.assert_allclose(
         table(run("predict m items.csv").stdout)["prediction"], model.predict(X)
@@ -114,7 +117,7 @@ def test_what_is_left_out_or_guessed_is_said(run):
     Path("target.csv").write_text("10\n20\n\n30\n")
     pd.read_csv("pairs.csv", dtype=str).assign(seconds=2).to_csv("pairs.csv", index=False)
     Path("items.csv").write_text(Path("items.csv").read_text() + "Total,17000,15000,\n")
-    said = run("fit items.csv pairs.csv --target target.csv --model linear -o m").stderr
+    said = run("fit items.csv pairs.csv --target target.csv --method ra -o m").stderr
     assert "Warning: pairs.csv: these columns are not used: 'seconds'" in said
     assert "Warning: items.csv, row 402: left out 1 row of totals" in said
     assert "Warning: target.csv: 1 empty row" in said
@@ -127,7 +130,7 @@ def test_a_long_fit_shows_progress(run, monkeypatch):
     assert "Boosting trees (42%)\n" in run("fit items.csv pairs.csv --model trees -o m").stderr
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    assert "━" in run("fit items.csv pairs.csv --model linear -o m").stderr
+    assert "━" in run("fit pairs.csv -o m").stderr
 
 
 def test_the_demo_spares_files_that_are_not_its_own(run):

@@ -7,7 +7,15 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from pairlearn import Comparisons, Similarities
+from pairlearn import (
+    Comparisons,
+    RiskApproximationRegressor,
+    Similarities,
+    load,
+    read_items,
+    read_pairs,
+    read_target,
+)
 from pairlearn._cli.main import main
 from pairlearn._io.files import Inputs
 from tests.io.forms import FORMS, text
@@ -44,6 +52,11 @@ def survey():
 
 
 TABLES = survey()
+EVERY_FORM = [
+    pytest.param(form, marks=[pytest.mark.slow] if form in ("xlsx", "Parquet") else [])
+    for form in FORMS
+]
+"""Two of them are read in a process of their own."""
 
 
 def save(path, content):
@@ -81,12 +94,23 @@ def expected(tidy):
     return predictions(tidy["model"], tidy["items"])
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_items_at_fitting_and_at_prediction(tidy, expected, tmp_path, form):
-    items, model = save(tmp_path / "items", FORMS[form](TABLES["items"])), tmp_path / "model"
-    fit(tidy | {"items": items}, model)
-    pd.testing.assert_frame_equal(predictions(model, tidy["items"]), expected, rtol=1e-9)
-    pd.testing.assert_frame_equal(predictions(tidy["model"], items), expected, rtol=1e-9)
+@pytest.fixture(scope="module")
+def fitted(tidy):
+    X = read_items(tidy["items"])
+    return load(tidy["model"]), X, read_pairs(tidy["pairs"], ids=X), read_target(tidy["target"])
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+@pytest.mark.parametrize("form", EVERY_FORM)
+def test_items_at_fitting_and_at_prediction(fitted, expected, tmp_path, form):
+    model, tidy_items, pairs, target = fitted
+    path = save(tmp_path / "items", FORMS[form](TABLES["items"]))
+    refitted = RiskApproximationRegressor(target, random_state=0)
+    refitted.fit(read_items(path), pairs)
+    np.testing.assert_allclose(refitted.predict(tidy_items), expected["prediction"], rtol=1e-9)
+    new = Inputs().new_items(path, model._result.encoder, None)
+    assert new.ids.text.to_list() == expected["id"].tolist()
+    np.testing.assert_allclose(model.predict(new.features), expected["prediction"], rtol=1e-9)
 
 
 def contents(name, path, items):
@@ -102,12 +126,19 @@ def contents(name, path, items):
     return np.stack([pairs.first, pairs.second, answer, pairs.weight]).tolist()
 
 
+@pytest.fixture(scope="module")
+def tidy_contents(tidy):
+    items = Inputs().items(tidy["items"])
+    return items, {name: contents(name, tidy[name], items) for name in TABLES.keys() - {"items"}}
+
+
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("name", ["pairs", "alike", "target", "values", "classes"])
-def test_the_other_inputs(tidy, tmp_path, name, form):
-    items, path = Inputs().items(tidy["items"]), save(tmp_path / name, FORMS[form](TABLES[name]))
-    assert contents(name, path, items) == contents(name, tidy[name], items)
+@pytest.mark.parametrize("form", EVERY_FORM)
+def test_the_other_inputs(tidy_contents, tmp_path, form):
+    items, expected = tidy_contents
+    for name in expected:
+        path = save(tmp_path / name, FORMS[form](TABLES[name]))
+        assert contents(name, path, items) == expected[name], name
 
 
 @pytest.mark.parametrize(

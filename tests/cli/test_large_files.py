@@ -21,20 +21,30 @@ from tests.synthetic import make_people
 FIT = "fit {} pairs.csv --target target.csv --model linear -o m --item-estimates e.csv"
 
 
+@pytest.fixture(scope="module")
+def scattered(people):
+    """The paired items among others, as a frame and as CSV."""
+    table = pd.concat([people[0], make_people(2_600, seed=2)[0]]).sample(frac=1, random_state=0)
+    return table.round(3), table.round(3).to_csv().encode()
+
+
 @pytest.fixture
-def many(run, people, monkeypatch):
-    """The paired items, scattered among others."""
+def many(run, scattered, monkeypatch):
     monkeypatch.setattr(fit_data, "FEWEST_DRAWN", 300)
     monkeypatch.setattr(fit_data, "MOST_DRAWN", 300)
-    table = pd.concat([people[0], make_people(2_600, seed=2)[0]]).sample(frac=1, random_state=0)
-    table.round(3).to_csv("many.csv")
-    return table.round(3)
+    Path("many.csv").write_bytes(scattered[1])
+    return scattered[0]
+
+
+@pytest.fixture
+def saved(run, values_model):
+    save(values_model, "m")
 
 
 @pytest.fixture
 def in_parts(monkeypatch):
     def switch():
-        monkeypatch.setattr(parts, "PART_BYTES", 8_192)
+        monkeypatch.setattr(parts, "PART_BYTES", 16_384)
         monkeypatch.setattr(parts, "_PART_CELLS", 2_000)
 
     return switch
@@ -63,8 +73,17 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_fit_predict_and_evaluate(form, many, run, in_parts):
+@pytest.fixture(scope="module")
+def of_whole():
+    """It keeps the results from the plain file, which every form must give."""
+    return []
+
+
+@pytest.mark.parametrize(
+    "form",
+    [form if form == "CSV" else pytest.param(form, marks=pytest.mark.slow) for form in FORMS],
+)
+def test_fit_predict_and_evaluate(form, many, run, in_parts, of_whole):
     def results(items):
         told = run(FIT.format(items)).stderr
         run(f"predict m {items} --interval 0.8 -o p.csv")
@@ -75,7 +94,7 @@ def test_fit_predict_and_evaluate(form, many, run, in_parts):
             *(pd.read_csv(name, dtype={"id": str}) for name in ("p.csv", "e.csv")),
         )
 
-    whole = results("many.csv")
+    whole = of_whole[:] = of_whole or results("many.csv")
     FORMS[form](many)
     in_parts()
     found = results("many")
@@ -87,7 +106,7 @@ def test_fit_predict_and_evaluate(form, many, run, in_parts):
         pd.testing.assert_frame_equal(table, expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("options", ["", "--method cips"])
+@pytest.mark.parametrize("options", [pytest.param("", marks=pytest.mark.slow), "--method cips"])
 def test_classes_and_labels(options, many, run, in_parts):
     labels = pd.read_csv("labels.csv", dtype=str)
     low = labels.assign(band=np.where(labels["band"] == "low", "low", "high"))
@@ -102,8 +121,8 @@ def test_classes_and_labels(options, many, run, in_parts):
     assert np.mean(agree) > (0.98 if options else 0.9999)
 
 
-def test_suggest_and_audit(many, run, in_parts, regressor):
-    save(regressor, "m")
+@pytest.mark.slow
+def test_suggest_and_audit(many, run, in_parts, saved):
     lines = "suggest many.csv -n 40", "suggest many.csv --model m --asked pairs.csv -n 40"
     lines += ("audit many.csv pairs.csv",)
     whole = [run(line).stdout for line in lines]
@@ -115,15 +134,14 @@ def test_lists_of_ids_are_found_among_the_parts(many, run, in_parts, people):
     lists = people[0].index[np.argsort(-people[1])].to_numpy().reshape(4, -1).T
     pd.DataFrame({"ranking": map(" > ".join, lists)}).to_csv("pairs.csv", index=False)
     in_parts()
-    assert "about 400 of 3,000 items" in run(FIT.format("many.csv")).stderr
+    assert "about 400 of 3,000 items" in run("fit many.csv pairs.csv --method ra -o m").stderr
 
 
 @pytest.mark.parametrize("name", ["p.parquet", "p.xlsx", "p.tsv.gz", "p.jsonl"])
-def test_each_output_is_written_in_parts(name, many, run, in_parts):
+def test_each_output_is_written_in_parts(name, many, run, in_parts, saved):
     read = {"t": pl.read_parquet, "x": pl.read_excel, "l": pl.read_ndjson}.get(
         name[-1], lambda path: pl.read_csv(path, separator="\t", schema_overrides={"id": pl.String})
     )
-    run(FIT.format("items.csv"))
     run(f"predict m many.csv -o {name}")
     expected = read(name)
     in_parts()
@@ -132,8 +150,9 @@ def test_each_output_is_written_in_parts(name, many, run, in_parts):
     np.testing.assert_allclose(read(name)["prediction"], expected["prediction"])
 
 
-def test_standard_input_is_copied_and_then_removed(many, run, in_parts, tmp_path, monkeypatch):
-    run(FIT.format("items.csv"))
+def test_standard_input_is_copied_and_then_removed(
+    many, run, in_parts, tmp_path, monkeypatch, saved
+):
     in_parts()
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
@@ -143,8 +162,7 @@ def test_standard_input_is_copied_and_then_removed(many, run, in_parts, tmp_path
 
 
 @pytest.mark.parametrize("note", ['two\nlines, "quoted"\n', '5" nail'])
-def test_a_bad_cell_far_down_is_placed_and_loses_nothing(note, many, run, in_parts):
-    run(FIT.format("items.csv"))
+def test_a_bad_cell_far_down_is_placed_and_loses_nothing(note, many, run, in_parts, saved):
     table = many.astype({"age": object}).assign(note=note)
     table.iloc[2_700, 0] = "old"
     table.to_csv("many.csv", quotechar='"' if "\n" in note else "'")
@@ -161,8 +179,7 @@ def test_a_paired_id_may_not_recur_in_another_part(many, run, in_parts):
     assert "row 3002, column 'id': the id '00007' is a dup" in run(FIT.format("many.csv"), 2).stderr
 
 
-def test_rows_with_no_ids_are_numbered_through_the_parts(many, run, in_parts, regressor):
-    save(regressor, "m")
+def test_rows_with_no_ids_are_numbered_through_the_parts(many, run, in_parts, saved):
     many.to_csv("many.csv", index=False)
     Path("pairs.csv").write_text("winner,loser\n3000,1\n1500,2999\n7,2000\n")
     lines = "predict m many.csv", "evaluate m many.csv --pairs pairs.csv"
@@ -173,15 +190,13 @@ def test_rows_with_no_ids_are_numbered_through_the_parts(many, run, in_parts, re
     pd.testing.assert_frame_equal(*tables)
 
 
-def test_a_last_row_that_may_be_a_total_is_told(many, run, in_parts):
-    run(FIT.format("items.csv"))
+def test_a_last_row_that_may_be_a_total_is_told(many, run, in_parts, saved):
     many.rename({many.index[-1]: "Total"}).to_csv("many.csv")
     in_parts()
     assert "row 3001: 'Total' is read as an item" in run("predict m many.csv").stderr
 
 
-def test_a_warning_comes_once(many, run, in_parts):
-    run(FIT.format("items.csv"))
+def test_a_warning_comes_once(many, run, in_parts, saved):
     many.assign(city=[f"town {k}" for k in range(3_000)]).to_csv("many.csv")
     in_parts()
     (line,) = run("predict m many.csv").stderr.splitlines()
@@ -189,8 +204,8 @@ def test_a_warning_comes_once(many, run, in_parts):
     assert line.endswith("Later rows have more like it.")
 
 
-def test_a_column_in_the_names_of_folders(many, run):
-    run(FIT.format("items.csv"))
+@pytest.mark.slow
+def test_a_column_in_the_names_of_folders(many, run, saved):
     many.to_parquet("many", partition_cols=["city"])
     for items in ("many", "many.csv"):
         run(f"predict m {items} -o {items}.parquet")
@@ -200,6 +215,7 @@ def test_a_column_in_the_names_of_folders(many, run):
     pd.testing.assert_frame_equal(found.loc[expected.index], expected)
 
 
+@pytest.mark.slow
 def test_folders_that_are_wrong(many, run):
     Path("many").mkdir()
     assert "no Parquet file" in run(FIT.format("many"), 2).stderr
@@ -211,6 +227,7 @@ def test_folders_that_are_wrong(many, run):
     assert "inside the input" in run("fit many pairs.csv -o many/m", 2).stderr
 
 
+@pytest.mark.slow
 def test_weights_and_groups_are_the_same_in_parts(run, many, in_parts, people):
     many.assign(w=1 + (many["age"] > 40)).to_csv("many.csv")
     pd.DataFrame({"city": people[0]["city"], "value": people[1]}).to_csv("target.csv", index=False)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,29 @@ from pairlearn import Similarities, load
 CUT = 60_000
 
 
-@pytest.fixture
-def two(run, people, newcomers):
-    """Add files for two classes, and for one side of the comparisons. Return class 1's share."""
-    (X, y), (new, truth) = people, newcomers
+@pytest.fixture(scope="module")
+def more_files(tmp_path_factory, people, newcomers, tidy_files):
+    folder, (X, y), (new, truth) = tmp_path_factory.mktemp("methods"), people, newcomers
     pairs = Similarities.simulate(y < CUT, 2_000, random_state=0)
     sides = {"first": X.index[pairs.first], "second": X.index[pairs.second]}
-    pd.DataFrame(sides | {"same": pairs.same}).to_csv("two.csv", index=False)
-    pd.DataFrame({"low": (truth < CUT).astype(int)}, new.index).to_csv("low.csv")
-    pd.DataFrame({"pay": np.where(truth < CUT, "low", "high")}, new.index).to_csv("words.csv")
-    pd.DataFrame({"pay": np.where(y < CUT, "low", "high")}, X.index)[:15].to_csv("few.csv")
-    answers = pd.read_csv("pairs.csv", dtype=str)
+    pd.DataFrame(sides | {"same": pairs.same}).to_csv(folder / "two.csv", index=False)
+    pd.DataFrame({"low": (truth < CUT).astype(int)}, new.index).to_csv(folder / "low.csv")
+    pd.DataFrame({"pay": np.where(truth < CUT, "low", "high")}, new.index).to_csv(
+        folder / "words.csv"
+    )
+    pd.DataFrame({"pay": np.where(y < CUT, "low", "high")}, X.index)[:15].to_csv(folder / "few.csv")
+    answers = pd.read_csv(io.BytesIO(tidy_files["pairs.csv"]), dtype=str)
     for role, word in (("winner", "first"), ("loser", "second")):
         side = answers["first"].where(answers["winner"] == word, answers["second"])
-        side.rename(role).to_csv(f"{role}.csv", index=False)
-    return round(np.mean(y < CUT), 2)
+        side.rename(role).to_csv(folder / f"{role}.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def two(run, more_files, people):
+    """Add files for two classes, and for one side of the comparisons. Return class 1's share."""
+    shutil.copytree(more_files, ".", dirs_exist_ok=True)
+    return round(np.mean(people[1] < CUT), 2)
 
 
 @pytest.mark.parametrize(

@@ -16,73 +16,84 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's d
 
 
 @pytest.fixture
-def predict(run, regressor):
-    """Predict in a process of its own, and return its status and its standard error."""
-    save(regressor, "m")
+def rank(run):
+    """Run leaderboard, which starts quickest, in a process. Return its status and errors."""
+    Path("few.csv").write_text(
+        "winner,loser\n" + "".join(f"t{k % 20},t{(k + 1) % 20}\n" for k in range(60))
+    )
 
-    def predict(*words, before="pass", **streams):
+    def rank(*words, before="pass", **streams):
         program = f"{before}; from pairlearn._cli.main import main; main()"
-        command = [sys.executable, "-c", program, "predict", "m", *words]
+        command = [sys.executable, "-c", program, "leaderboard", *words]
         done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False, **streams)
         return done.returncode, done.stderr
 
-    return predict
+    return rank
 
 
-def test_a_closed_pipe_ends_quietly(predict):
+@pytest.mark.slow
+def test_a_closed_pipe_ends_quietly(rank):
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        assert predict("new.csv", stdout=pipe)[1] == ""
+        assert rank("few.csv", "-o", "-", stdout=pipe)[1] == ""
 
 
-def test_a_full_standard_output_is_one_message(predict):
+@pytest.mark.slow
+def test_a_full_standard_output_is_one_message(rank):
     with Path("/dev/full").open("wb") as full:
-        found = predict("new.csv", stdout=full)
+        found = rank("few.csv", "-o", "-", stdout=full)
     assert found == (1, "Error: The output can't be written: No space left on device.\n")
 
 
-def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(predict):
+@pytest.mark.slow
+def test_a_write_that_runs_out_of_room_leaves_the_earlier_output(rank):
     Path("out.csv").write_text("earlier")
     before = set(Path().iterdir())
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
-    status, said = predict("new.csv", "-o", "out.csv", before=limit)
+    status, said = rank("few.csv", "-o", "out.csv", before=limit)
     assert (status, said) == (1, "Error: out.csv can't be written: File too large.\n")
     assert (Path("out.csv").read_text(), set(Path().iterdir())) == ("earlier", before)
 
 
-def test_an_output_that_is_standard_input_is_refused(predict):
-    with Path("new.csv").open("rb") as file:
-        status, said = predict("-", "-o", "new.csv", stdin=file)
+@pytest.mark.slow
+def test_an_output_that_is_standard_input_is_refused(rank):
+    with Path("few.csv").open("rb") as file:
+        status, said = rank("-", "-o", "few.csv", stdin=file)
     assert (status, "also an input" in said) == (2, True)
 
 
 def test_markup_and_escapes_are_shown_as_they_are(run):
     markup = "[red]\x1b[2J[/]"
     pd.read_csv("items.csv", dtype=str).rename(columns={"age": markup}).to_csv("i.csv", index=False)
-    pd.read_csv("labels.csv", dtype=str).replace("low", markup).to_csv("l.csv", index=False)
+    pd.read_csv("labels.csv", dtype=str).replace({"low": markup, "middle": "top"}).to_csv(
+        "l.csv", index=False
+    )
     Path("bad.csv").write_text(f"winner,loser\n{markup},00001")
     for line, status in [
-        ("fit i.csv alike.csv --labels l.csv --model linear -o m", 0),
+        ("fit i.csv alike.csv --labels l.csv --method cips -o m", 0),
         ("inspect m", 0),
         ("fit i.csv bad.csv -o m", 2),
     ]:
         assert r"[red]\x1b[2J[/]" in run(line, status).output
 
 
-def test_a_terminal_gets_no_escape_from_an_id(predict):
-    Path("odd.csv").write_text("id,age,hours,city\n\x1b[2Jx,30,40,Oslo")
+@pytest.mark.slow
+def test_a_terminal_gets_no_escape_from_an_id(rank):
+    Path("odd.csv").write_text("winner,loser\n\x1b[2Jx,y\ny,\x1b[2Jx")
     screen, terminal = os.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as output:
-        assert predict("odd.csv", stdout=output) == (0, "")
+        assert rank("odd.csv", "-o", "-", stdout=output)[0] == 0
         assert rb"\x1b[2Jx," in shown.read(1_000)
 
 
 def test_guarded_ids_and_classes_match_when_they_are_read_back(run):
     items = pd.read_csv("items.csv", dtype=str, keep_default_na=False)
     items.assign(id="=" + items["id"]).to_csv("signs.csv", index=False)
-    pd.read_csv("labels.csv", dtype=str).replace("low", "@low").to_csv("l.csv", index=False)
-    run("fit items.csv alike.csv --labels l.csv --model linear -o m")
+    pd.read_csv("labels.csv", dtype=str).replace({"low": "@low", "middle": "top"}).to_csv(
+        "l.csv", index=False
+    )
+    run("fit items.csv alike.csv --labels l.csv --method cips -o m")
     for out in ("out.csv", "out.xlsx"):
         run(f"predict m signs.csv -o {out}")
         said = run(f"evaluate m signs.csv --truth {out} --column label=prediction --json").stdout
@@ -92,15 +103,17 @@ def test_guarded_ids_and_classes_match_when_they_are_read_back(run):
     assert "'@low" in set(written["prediction"])
 
 
-def test_a_pipe_that_windows_closes_ends_as_quietly(predict):
+@pytest.mark.slow
+def test_a_pipe_that_windows_closes_ends_as_quietly(rank):
     broken = "import click, os; click.echo = lambda *_, **__: os.lseek(1, -1, 9)"
     with Path("out").open("wb") as file:
-        assert predict("new.csv", before=broken, stdout=file)[1] == ""
+        assert rank("few.csv", "-o", "-", before=broken, stdout=file)[1] == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_no_copy_of_standard_input(run, regressor, number):
-    save(regressor, "m")
+def test_a_signal_leaves_no_copy_of_standard_input(run, values_model, number):
+    save(values_model, "m")
     (scratch := Path("scratch").absolute()).mkdir()
     program = (
         "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
@@ -137,8 +150,8 @@ def test_an_output_is_refused_before_any_input_is_read(run, outputs, message):
     assert Path("kept").read_text() == "earlier"
 
 
-def test_json_is_written_as_json_and_a_read_only_model_stays(run, regressor):
-    save(regressor, "m")
+def test_json_is_written_as_json_and_a_read_only_model_stays(run, values_model):
+    save(values_model, "m")
     run("predict m new.csv -o p.json")
     run("predict m new.csv -o p.jsonl")
     rows = [json.loads(line) for line in Path("p.jsonl").read_text().splitlines()]
@@ -146,4 +159,4 @@ def test_json_is_written_as_json_and_a_read_only_model_stays(run, regressor):
     assert len(rows) == 2_000
     Path("m").chmod(0o444)
     with pytest.raises(InputError, match="read-only"):
-        save(regressor, "m")
+        save(values_model, "m")

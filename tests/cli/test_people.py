@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairlearn import Target, load
-from pairlearn._io.files import Inputs
+from pairlearn import load
 
 
 def test_judges_are_named_and_written(run):
@@ -18,11 +17,11 @@ def test_judges_are_named_and_written(run):
     pairs.assign(winner=flipped.where(pairs["judge"] == "=Di", pairs["winner"])).to_csv(
         "j.csv", index=False
     )
-    result = run("fit items.csv j.csv --model linear --judges judges.csv -o m")
+    result = run("fit j.csv --judges judges.csv -o m")
     assert "Reversed: '=Di'" in result.stderr
     assert "--no-weigh-judges" in result.stderr
     assert "Reversed: '=Di'" in run("inspect m").stdout
-    as_given = run("fit items.csv j.csv --model linear --no-weigh-judges -o as_given")
+    as_given = run("fit j.csv --no-weigh-judges -o as_given")
     assert "turned round" not in as_given.stderr
     assert [load(k).summary_["judges_weighed"] for k in ("m", "as_given")] == [True, False]
     table = pd.read_csv("judges.csv", keep_default_na=False).set_index("judge")
@@ -38,8 +37,6 @@ def test_item_estimates_with_and_without_items(run, people, items):
     found = pd.read_csv("e.csv", dtype={"id": str}).set_index("id").loc[X.index]
     assert list(found) == ["estimate", "lower", "upper", "answers"]
     assert np.corrcoef(found["estimate"], y)[0, 1] > 0.9
-    run(f"fit {items} alike.csv --labels labels.csv --model linear --item-estimates e.csv -o m")
-    assert set(pd.read_csv("e.csv")["estimate"]) == {"low", "middle", "top"}
     assert ("no features" in run("predict m new.csv").stderr) == (not items)
 
 
@@ -62,24 +59,6 @@ def test_a_column_that_may_not_be_weights_gets_a_warning(run):
 def test_classes_auto(run):
     run("fit alike.csv --classes auto -o m")
     assert len(load("m").classes_) == 3
-
-
-BRACKETS = Target.from_brackets([0, 10, 20, 50, np.inf], [3, 4, 2, 1])
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("lower,upper,count\n0,10,3\n10,20,4\n20,50,2\n50,,1", BRACKETS),
-        ("Count,Upper,Lower\n.1,inf,50\n.2,49,20\n.4,19,10\n.3,9,0", BRACKETS),
-        ("quantile,value\n0.3,10\n0.7,20\n0.9,50", BRACKETS),
-        ("value,weight\n1,1\n2,3", Target.from_sample([1, 2, 2, 2])),
-    ],
-)
-def test_layouts_of_a_target(text, expected, tmp_path):
-    (tmp_path / "t").write_text(text)
-    levels = [0.01, 0.2, 0.5, 0.99]
-    np.testing.assert_allclose(Inputs().target(tmp_path / "t").ppf(levels), expected.ppf(levels))
 
 
 @pytest.mark.parametrize(

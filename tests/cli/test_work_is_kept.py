@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 import pytest
 
 from pairlearn import InputError, report, save
@@ -27,8 +28,8 @@ def refused(run, line, message):
     assert files() == before
 
 
-def test_no_command_and_no_function_replaces_a_study(run, regressor):
-    save(regressor, "m")
+def test_no_command_and_no_function_replaces_a_study(run, values_model):
+    save(values_model, "m")
     for name in ("s.db", "other.db"):
         write_study(Path(name), 20)
     content = Path("s.db").read_bytes()
@@ -39,7 +40,7 @@ def test_no_command_and_no_function_replaces_a_study(run, regressor):
         refused(run, f"fit items.csv pairs.csv -o {name}", "is a study")
     for write in (save, report):
         with pytest.raises(InputError, match="is a study"):
-            write(regressor, "s.db")
+            write(values_model, "s.db")
     for line in (
         "predict m new.csv -o",
         "report m -o",
@@ -54,8 +55,10 @@ def test_no_command_and_no_function_replaces_a_study(run, regressor):
 @pytest.mark.parametrize(
     ("option", "name"),
     [
-        *(("-n 5 -o", f"f.{ending}") for ending in ("csv", "json", "csv.gz", "xlsx")),
-        *(("--to-label", f"f.{ending}") for ending in ("csv", "tsv", "jsonl", "parquet")),
+        *(("-n 5 -o", f"f.{ending}") for ending in ("csv", "json", "csv.gz")),
+        *(("--to-label", f"f.{ending}") for ending in ("csv", "tsv", "jsonl")),
+        pytest.param("-n 5 -o", "f.xlsx", marks=pytest.mark.slow),
+        pytest.param("--to-label", "f.parquet", marks=pytest.mark.slow),
     ],
 )
 def test_suggest_replaces_a_blank_form_and_a_filled_one_only_by_force(run, option, name):
@@ -113,8 +116,8 @@ def test_a_file_that_is_filled_in_while_the_command_works_is_kept(tmp_path):
     assert list(tmp_path.iterdir()) == [form]
 
 
-def test_only_study_replaces_an_export_and_it_replaces_no_other_answers(run, regressor):
-    save(regressor, "m")
+def test_only_study_replaces_an_export_and_it_replaces_no_other_answers(run, values_model):
+    save(values_model, "m")
     for name, n_answers in (("early.db", 20), ("late.db", 30)):
         write_study(Path(name), n_answers)
         run(f"study {name} -o export.csv --replies replies.jsonl")
@@ -125,22 +128,25 @@ def test_only_study_replaces_an_export_and_it_replaces_no_other_answers(run, reg
         refused(run, f"predict m new.csv -o {name}", "would be lost")
 
 
-@pytest.mark.parametrize("ending", ["csv", "json"])
-def test_every_result_can_be_replaced(run, ending):
+def test_every_result_can_be_replaced(run):
     write_study(Path("s.db"), 120, n_items=12)
     Path("t.csv").write_text("id,x\n" + "".join(f"t{k},{k % 5}\n" for k in range(12)))
     Path("out").mkdir()
     for line in (
-        "fit t.csv s.db --model linear -o out/m --judges out/1.E --item-estimates out/2.E",
-        "predict out/m t.csv --interval 0.9 -o out/3.E",
+        "fit t.csv s.db --model linear -o out/m --judges out/1.csv --item-estimates out/2.csv",
+        "predict out/m t.csv --interval 0.9 -o out/3.csv",
         "report out/m -o out/page.html",
-        "leaderboard s.db --control side -o out/4.E --judges out/5.E --effects out/6.E",
-        "leaderboard s.db --by judge --elo -o out/7.E --plot out/plot.png",
-        "analyze t.csv s.db --mean --n-draws 8 -o out/8.E --draws out/9.E",
+        "leaderboard s.db --control side -o out/4.csv --judges out/5.csv --effects out/6.csv",
+        "leaderboard s.db --by judge --elo -o out/7.csv --plot out/plot.png",
+        "analyze t.csv s.db --mean --n-draws 8 -o out/8.csv --draws out/9.csv",
     ):
-        run(line.replace(".E", f".{ending}"))
+        run(line)
+    for path in list(Path("out").glob("*.csv")):
+        write_whole(
+            copy := path.with_suffix(".json"), table_bytes(pl.read_csv(path).to_dict(), copy)
+        )
     results = list(Path("out").iterdir())
-    assert len(results) == 12
+    assert len(results) == 21
     for path in results:
         write_whole(path, b"new")
         assert path.read_bytes() == b"new"

@@ -20,6 +20,7 @@ from pairlearn import (
     RiskApproximationRegressor,
     Similarities,
     Winners,
+    ask,
     audit,
     describe,
     load,
@@ -44,13 +45,17 @@ ORDER = Comparisons.simulate(SALARY, 400, random_state=0)
 ANSWERS = pd.DataFrame(
     {"first": IDS[ORDER.first], "second": IDS[ORDER.second], "outcome": ORDER.outcome}
 )
+FILES = {
+    "people.csv": PEOPLE.round(2).to_csv(sep=";", decimal=","),
+    "pairs.csv": ANSWERS.to_csv(index=False),
+}
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    PEOPLE.round(2).to_csv("people.csv", sep=";", decimal=",")
-    write("pairs.csv", ANSWERS)
+    for name, text in FILES.items():
+        Path(name).write_text(text, "utf-8", newline="")
 
 
 def fitted_by_command(line):
@@ -76,6 +81,7 @@ def test_a_regressor_is_the_command_s_and_so_is_its_summary():
     assert "in 'pay'" in describe(model)
 
 
+@pytest.mark.slow
 def test_a_stata_file_s_value_labels_are_features_and_name_the_classes():
     pytest.importorskip("pyreadstat")
     rich = np.median(SALARY) < SALARY
@@ -140,6 +146,7 @@ def test_without_ids_the_pairs_hold_their_items_and_any_features():
     assert np.take(pairs.ids, pairs.first).tolist() == ANSWERS["first"].tolist()
     assert pairs.items["age"].tolist() == ages[pairs.ids].tolist()
     assert pairs[5:20].ids == pairs.ids[5:20]
+    assert read_labels(write("l.csv", {"id": pairs.ids[3:4], "y": [2]}), pairs) == {3: 2}
     expected, _ = fitted_by_command("p.csv --method ra")
     model = RiskApproximationRegressor(random_state=0).fit(pairs.items, pairs)
     np.testing.assert_array_equal(model.predict(PEOPLE), expected.predict(PEOPLE))
@@ -151,6 +158,7 @@ def test_a_study_and_one_side_alone():
     both = read_pairs(["s.db", write("more.csv", {"winner": ["t1"], "loser": ["t0"]})], ids=ids)
     assert (both.n_pairs, both.judge[-1]) == (61, "more")
     assert sorted(read_pairs("s.db").ids) == sorted(ids)
+    assert read_pairs(Path().glob("*.db"), ids=ids).n_pairs == 60
     winners = read_pairs(write("w.csv", {"winner": ["t3", "t1"]}), ids=ids)
     assert (type(winners), winners.rows.tolist()) == (Winners, [3, 1])
 
@@ -168,6 +176,10 @@ def test_the_keywords_of_a_dialect():
     columns = {"id": "who", "ignore": "junk", "categorical": ["zip"]}
     X = read_items("t.csv", decimal="comma", dates="day-first", encoding="cp850", **columns)
     assert list(X) == [{"Who": "Ö", "x": 1250, "day": pd.Timestamp("2024-02-01"), "zip": "7"}]
+
+
+@pytest.mark.slow
+def test_the_sheet_of_a_workbook():
     Path("t.xlsx").write_bytes(workbook(A=[["id", "x"], ["a", "1"]], B=[["id", "x"], ["b", "2"]]))
     assert read_items("t.xlsx", sheet="B").ids == ["b"]
     with pytest.raises(InputError, match="sheet='NAME'"):
@@ -231,6 +243,7 @@ def test_the_items_as_frames_and_by_rows():
     )
     assert list(pickle.loads(pickle.dumps(X[:9]))) == list(X)[:9]
     assert "[80 rows]" in repr(X)
+    assert X.head(2).index.tolist() == list(IDS[:2])
     with pytest.raises(KeyError, match="no column 'agee'"):
         X["agee"]
 
@@ -240,6 +253,8 @@ def test_the_rest_of_the_library_takes_the_items():
     pairs = Comparisons.from_frame(ANSWERS, X)
     scores = [cross_val_score(model, x, pairs, cv=PairKFold(2)) for x in (X, X.to_pandas())]
     np.testing.assert_array_equal(*scores)
+    older = ask(X, lambda one, other: one["age"] > other["age"], 9, show="age")
+    assert (X["age"][older.first] > X["age"][older.second]).tolist() == older.outcome.tolist()
     assert suggest(X, 5, asked=pairs, within="city").n_items == 80
     bare = read_pairs("pairs.csv")
     assert audit(bare.items, bare, random_state=0).with_answers > 0.5

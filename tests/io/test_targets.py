@@ -10,6 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 
 LEVELS = np.linspace(0.01, 0.99, 30)
 BRACKETS = Target.from_brackets([0, 20_000, 40_000, 80_000, np.inf], [1, 4, 3, 2])
+SMALL = Target.from_brackets([0, 10, 20, 50, np.inf], [3, 4, 2, 1])
 QUARTILES = Target.from_quantiles([0.25, 0.5, 0.75], [10, 20, 40])
 
 
@@ -49,6 +50,10 @@ def test_brackets_in_words(read, labels, counts):
         ("Percentile,pay\n25th,10\nMedian,20\np75,40", QUARTILES),
         ("quantile,value\n25%,10\n50%,20\n75%,40", QUARTILES),
         ("value,weight\n1e+01,1\n2e+01,2\n+40,1", Target.from_sample([10, 20, 40], [1, 2, 1])),
+        ("lower,upper,count\n0,10,3\n10,20,4\n20,50,2\n50,,1", SMALL),
+        ("Count,Upper,Lower\n.1,inf,50\n.2,49,20\n.4,19,10\n.3,9,0", SMALL),
+        ("quantile,value\n0.3,10\n0.7,20\n0.9,50", SMALL),
+        ("value,weight\n1,1\n2,3", Target.from_sample([1, 2, 2, 2])),
         ("10\n20\n40", Target.from_sample([10, 20, 40])),
     ],
 )

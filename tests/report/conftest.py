@@ -37,3 +37,9 @@ def linear_classifier(people):
     pairs = Similarities.simulate(classes, 1_500, random_state=0)
     model = PairClassifier(model="linear", random_state=0).fit(X, pairs)
     return model.name_classes(X[:30], classes[:30])
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Leave the plots out of a page, for a test that is about its words."""
+    monkeypatch.setattr("pairlearn._report.page.svg", lambda *_: "")

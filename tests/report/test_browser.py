@@ -38,6 +38,7 @@ SCRIPT = """onload = () => {
 };"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium")
 def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_path):
     page = escape(report(awkward, title="</title><i>Pay"))

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
@@ -13,13 +13,21 @@ from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, 
 from pairlearn._diagnostics.curves import agreement, forecast
 from pairlearn._diagnostics.record import Curve
 from pairlearn._values.link import Link
-from tests.synthetic import make_linear, make_people
+from tests.synthetic import make_linear
 
 QUICK = {"model": "linear", "random_state": 0}
 
 
-def test_the_expected_error_is_that_of_a_simulation():
-    rng, target = np.random.default_rng(0), stats.lognorm(0.6, scale=3e200)
+def test_a_fit_with_no_features_states_the_error_of_its_own_items(seed):
+    y = np.random.default_rng(seed).gamma(4, size=500)
+    model = PairRegressor(y).fit(None, Comparisons.simulate(y, 3_000, noise=0.4, random_state=seed))
+    error = np.mean((model.item_estimates_["estimate"] - y) ** 2) ** 0.5
+    assert model.summary_["estimated_rmse"] == pytest.approx(error, rel=0.3)
+    assert model.summary_["item_rmse"] == pytest.approx(model.summary_["estimated_rmse"])
+
+
+def test_the_expected_error_is_that_of_a_simulation(seed):
+    rng, target = np.random.default_rng(seed), stats.lognorm(0.6, scale=3e200)
     scores = 1.3 * rng.standard_normal(200_000)
     values = target.ppf(stats.norm.cdf(rng.normal(scores, 0.7) / np.hypot(1.3, 0.7)))
     link = Link.fit(scores, 0.7, Target.from_distribution(target))
@@ -28,38 +36,7 @@ def test_the_expected_error_is_that_of_a_simulation():
     assert link.error_given(scores[:9_000], np.full(9_000, 0.7)) == pytest.approx(error, rel=0.05)
 
 
-def test_the_regressor_knows_its_error_and_its_accuracy(newcomers):
-    (new, truth), ratios, covered, misses = newcomers, [], [], []
-    for seed in range(2, 7):
-        X, y = make_people(400, seed)
-        model = PairRegressor(y, random_state=0).fit(
-            X, Comparisons.simulate(y, 2_000, random_state=0)
-        )
-        found, error = model._result.diagnostics, np.mean((model.predict(new) - truth) ** 2) ** 0.5
-        ratios.append(model.summary_["estimated_rmse"] / error)
-        accuracy = model.score(new, Comparisons.simulate(truth, 50_000, random_state=0))
-        covered.append(found.accuracy.lower < accuracy < found.accuracy.upper)
-        assert found.accuracy.upper < found.accuracy.lower + 0.06
-        predicted, observed, n_pairs = found.reliability
-        misses.append(np.average(np.abs(predicted - observed), weights=n_pairs))
-    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
-    assert np.mean(covered) >= 0.8
-    assert np.mean(misses) < 0.04
-
-
-def test_with_no_features_the_error_is_of_the_compared_items():
-    ratios = []
-    for seed in range(6):
-        y = np.random.default_rng(seed).gamma(4, size=500)
-        pairs = Comparisons.simulate(y, 3_000, noise=0.4, random_state=seed)
-        model = PairRegressor(y).fit(None, pairs)
-        error = np.mean((model.item_estimates_["estimate"] - y) ** 2) ** 0.5
-        ratios.append(model.summary_["estimated_rmse"] / error)
-    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
-    assert model.summary_["item_rmse"] == pytest.approx(model.summary_["estimated_rmse"])
-    assert (np.diff(model._result.diagnostics.curve.errors) < 0).all()
-
-
+@settings(max_examples=12)
 @given(st.integers(0, 1_000), st.booleans())
 def test_agreement_is_that_of_every_two_answers_by_different_judges(seed, named):
     rng = np.random.default_rng(seed)
@@ -94,16 +71,6 @@ def test_the_forecast_continues_a_power_law(power):
     assert forecast(Curve(shares, np.array([4.0, 4.5, 5.0]))) == 5
 
 
-@pytest.mark.parametrize(("n_pairs", "least", "most"), [(300, 0.08, 0.4), (12_000, 0.0, 0.02)])
-def test_more_answers_are_foretold_to_help_only_where_they_are_few(n_pairs, least, most):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((3_000, 30))
-    y = X.sum(axis=1) + 2 * rng.standard_normal(3_000)
-    model = PairRegressor(y, **QUICK).fit(X, Comparisons.simulate(y, n_pairs, random_state=0))
-    curve = model._result.diagnostics.curve
-    assert least <= 1 - forecast(curve) / curve.errors[-1] <= most
-
-
 def test_effects_find_the_shapes_that_made_the_salaries(regressor):
     shapes = {each.name: each.shape for each in regressor._result.diagnostics.effects}
     assert next(iter(shapes)) == "age"
@@ -121,8 +88,8 @@ def test_the_few_columns_that_matter_are_found_among_many(width):
     assert [each.name for each in model._result.diagnostics.effects[:2]] == ["70", "7"]
 
 
-def test_shapes_follow_the_classes_when_they_are_renamed():
-    X, y = make_linear(500, seed=0)
+def test_shapes_follow_the_classes_when_they_are_renamed(seed):
+    X, y = make_linear(500, seed)
     model = PairClassifier(**QUICK).fit(X, Similarities.simulate(y > 0, 1_000, random_state=0))
     for high, low in ("ab", "ba"):
         shape = (

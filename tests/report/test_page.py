@@ -52,13 +52,13 @@ def words(page):
     return " ".join(unescape(re.sub(r"<[^>]*>", "", page)).split())
 
 
-@pytest.mark.parametrize("name", ["regressor", "classifier"])
+@pytest.mark.parametrize("name", ["linear_regressor", "linear_classifier"])
 def test_a_saved_model_gives_the_same_whole_page(name, request, tmp_path):
     model = request.getfixturevalue(name)
     save(model, tmp_path / "m")
     page = report(model, tmp_path / "page.html")
     assert report(load(tmp_path / "m")) == page == (tmp_path / "page.html").read_text("utf-8")
-    assert sections(page) == ALL[name == "classifier" :]
+    assert sections(page) == ALL[name == "linear_classifier" :]
     assert f"It got {model.summary_['held_out_accuracy']:.1%} right" in words(page)
     assert not re.search(r'https?:|src=|href="[^#]|url\([^#]', page)
     assert len(ids := re.findall(r' id="([^"]*)"', page)) == len(set(ids))
@@ -76,7 +76,7 @@ def test_neither_the_file_nor_the_page_holds_an_id_or_a_cell(awkward, people, tm
     assert not any(f'"{name}"' in manifest for name in people[0].index)
 
 
-def test_answers_that_are_noise_get_a_plain_no():
+def test_answers_that_are_noise_get_a_plain_no(no_pictures):
     coins = np.random.default_rng(0).random(ORDER.n_pairs) < 0.5
     pairs = Comparisons(ORDER.first, ORDER.second, coins, n_items=len(y))
     with pytest.warns(PairlearnWarning, match="no better than by chance"):
@@ -122,21 +122,21 @@ def test_dates_and_words_have_shapes_in_their_own_terms():
     table = pd.DataFrame({"hired": days, "notes": notes})
     value = X[:, 0] + 2 * table.notes.str.contains("superb") + rng.normal(0, 0.5, 300)
     model = PairRegressor(value, model="linear", random_state=0)
-    page = report(model.fit(table, Comparisons.simulate(value, 1_500, random_state=0)))
-    assert ">superb</text>" in page
-    assert ">2010</text>" in page
+    model.fit(table, Comparisons.simulate(value, 1_500, random_state=0))
+    assert ">superb</text>" in svg(partial(plots.shape, model, "notes"), 2.5, "a")
+    assert ">2010</text>" in svg(partial(plots.shape, model, "hired"), 2.5, "b")
 
 
-def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, classifier):
+def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, linear_classifier):
     for name in set(plots.__all__) - {"labels", "estimates", "leaderboard"}:
-        for model in (awkward, classifier):
+        for model in (awkward, linear_classifier):
             ax = Figure().add_subplot()
             assert getattr(plots, name)(model, ax=ax) is ax
             assert ax.has_data()
     bars = plots.accuracy(awkward, Figure().add_subplot()).patches
     assert [bar.get_width() for bar in bars[:2]] == [awkward.summary_["held_out_accuracy"], 0.5]
-    with pytest.raises(InputError, match=r"no shape of 'height'\. It keeps those of 'age'"):
-        plots.shape(classifier, "height")
+    with pytest.raises(InputError, match=r"no shape of 'height'\. It keeps those of '"):
+        plots.shape(linear_classifier, "height")
     for function in (plots.accuracy, report):
         with pytest.raises(InputError, match="an unfitted PairRegressor"):
             function(PairRegressor())
@@ -154,7 +154,7 @@ def test_a_shape_stays_within_the_data():
     np.testing.assert_allclose(found, expected, atol=0.25)
 
 
-def test_the_labels_are_plotted_in_groups_or_counted():
+def test_the_labels_are_plotted_in_groups_or_counted(no_pictures):
     model = PairRegressor(y, model="linear", random_state=0).fit(X, ORDER, dict(enumerate(y[:52])))
     found = plots.labels(model, Figure().add_subplot()).containers[0].lines[0].get_ydata()
     assert len(found) == 10
@@ -164,15 +164,16 @@ def test_the_labels_are_plotted_in_groups_or_counted():
     pairs = Similarities.simulate(y > 0.5, 1_500, random_state=0)
     model = PairClassifier(model="linear", random_state=0).fit(X, pairs, dict(enumerate(names)))
     assert "labels" in sections(report(model))
+    assert plots.labels(model, Figure().add_subplot()).get_ylabel() == "Label"
     for labels in (names, np.where(names == "a", "z", "b")):
         confusion = model.name_classes(X[:52], labels)._result.diagnostics.confusion
         assert confusion.sum(axis=1).tolist() == np.unique(labels, return_counts=True)[1].tolist()
     with pytest.raises(InputError, match="needs 10 labels"):
-        plots.labels(PairRegressor(model="linear").fit(X, ORDER))
+        plots.labels(PairRegressor().fit(None, ORDER))
 
 
 def test_pictures_drawn_in_threads_leave_matplotlib_as_it_was():
-    before, both_in = matplotlib.rcParams["svg.fonttype"], Barrier(2, timeout=0.5)
+    before, both_in = matplotlib.rcParams["svg.fonttype"], Barrier(2, timeout=0.2)
     salts = []
 
     def plot(ax):

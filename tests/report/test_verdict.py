@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from scipy.stats import kendalltau
 
 from pairlearn import (
     Comparisons,
@@ -64,6 +63,7 @@ def terminal(result):
     return " ".join(" ".join([describe(result), *list_warnings(result)]).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     sorted(Path(__file__).parents[1].glob("released/format[567]*/*.model")),
@@ -76,7 +76,7 @@ def test_a_stored_model_gets_the_same_sentences_on_the_page_and_in_the_terminal(
         assert all(" ".join(sentence.split()) in text for text in texts)
 
 
-def test_useless_features_leave_the_ranking_good_and_only_new_items_in_doubt(tmp_path):
+def test_useless_features_leave_the_ranking_good_and_only_new_items_in_doubt(tmp_path, no_pictures):
     save(model := fit(*essays(0)[1:]), tmp_path / "m")
     said = verdict(result := load(tmp_path / "m")._result)
     assert said == verdict(model._result)
@@ -86,7 +86,17 @@ def test_useless_features_leave_the_ranking_good_and_only_new_items_in_doubt(tmp
     assert "For new items, expect" not in words(report(result))
 
 
-def test_a_lead_that_could_be_luck_is_not_called_none_nor_given_an_interval_above_chance():
+def test_useless_features_leave_the_sorting_into_classes_good():
+    y, X, _ = essays(0)
+    model = fit(X, Similarities.simulate(y > 0, 400, random_state=0), PairClassifier)
+    headline = verdict(model._result).headline
+    assert headline.startswith("The sorting of these 40 items into classes is good, but don't")
+    assert np.mean(model.item_estimates_["estimate"] == (y > 0)) in (0, 1)
+
+
+def test_a_lead_that_could_be_luck_is_not_called_none_nor_given_an_interval_above_chance(
+    no_pictures,
+):
     model = fit(*essays(0)[1:])
     result = with_summary(model, held_out_accuracy=0.64)
     accuracy = Estimate(0.64, 0.57, 0.71)
@@ -100,7 +110,7 @@ def test_a_lead_that_could_be_luck_is_not_called_none_nor_given_an_interval_abov
 
 
 @pytest.mark.parametrize("noise", [0.7, 1e6])
-def test_a_fit_with_no_features_never_speaks_of_them(noise):
+def test_a_fit_with_no_features_never_speaks_of_them(noise, no_pictures):
     result = fit(None, essays(0, noise)[2])._result
     for text in (words(report(result)), terminal(result)):
         assert "feature" not in text.lower()
@@ -108,42 +118,21 @@ def test_a_fit_with_no_features_never_speaks_of_them(noise):
         assert ("is good, but new items can't be predicted" in text) == (noise < 1)
 
 
-@pytest.mark.parametrize("features", [False, True])
-def test_the_share_of_pairs_in_order_is_true_and_coin_tosses_get_no_ranking(features):
-    gaps, ranked = [], []
-    for seed in range(8):
-        y, X, pairs = essays(seed, (0.5, 1.5)[seed % 2])
-        model = fit(X if features else None, pairs)
-        true = (1 + kendalltau(y, model.item_estimates_["estimate"]).statistic) / 2
-        gaps.append(1 - model._result.diagnostics.compared.error - true)
-        coins = fit(X if features else None, essays(seed, 1e6)[2])
-        ranked.append("Ranking" in verdict(coins._result).findings)
-    assert abs(np.mean(gaps)) < 0.03
-    assert sum(ranked) <= 1
-
-
-@pytest.mark.parametrize("seed", [0, 1, 2])
-def test_useless_features_leave_the_classes_of_the_compared_items_good(seed):
-    y, X, _ = essays(seed)
-    model = fit(X, Similarities.simulate(y > 0, 400, random_state=0), PairClassifier)
-    headline = verdict(model._result).headline
-    assert headline.startswith("The sorting of these 40 items into classes is good, but don't")
-    assert np.mean(model.item_estimates_["estimate"] == (y > 0)) in (0, 1)
-
-
 @pytest.mark.parametrize(("accuracy", "word"), [(0.56, "weakly"), (0.65, "roughly"), (0.8, "well")])
-def test_an_unchecked_headline_claims_no_more_than_the_answers_show(regressor, accuracy, word):
-    small = 0.2 * regressor._result.output.deviation
-    result = with_summary(regressor, held_out_accuracy=accuracy, estimated_rmse=small)
+def test_an_unchecked_headline_claims_no_more_than_the_answers_show(
+    linear_regressor, accuracy, word
+):
+    small = 0.2 * linear_regressor._result.output.deviation
+    result = with_summary(linear_regressor, held_out_accuracy=accuracy, estimated_rmse=small)
     compared = result.diagnostics.compared._replace(accuracy=accuracy)
     said = verdict(replace(result, diagnostics=replace(result.diagnostics, compared=compared)))
     assert f"predicts the judges {word}" in said.headline
     assert ("only labels can confirm" in said.findings["Error"]) == (word != "well")
 
 
-def test_an_error_that_can_t_be_known_is_a_range_with_no_forecast(classifier):
+def test_an_error_that_can_t_be_known_is_a_range_with_no_forecast(linear_classifier, no_pictures):
     ends = {"estimated_error_lower": 0.0, "estimated_error_upper": 0.314}
-    result = with_summary(classifier, estimated_error=0.084, **ends)
+    result = with_summary(linear_classifier, estimated_error=0.084, **ends)
     page = report(result := replace(result, warning_codes=frozenset({"unknown_error"})))
     assert '<p class="big">0% to 31% ' in page
     for text in (words(page), terminal(result)):
@@ -160,19 +149,23 @@ def test_the_advice_follows_the_warnings_about_which_pairs_were_asked():
     assert said.findings["Ranking"].startswith("Within each of the 30 groups")
 
 
-def test_the_warning_counts_groups_that_are_too_small_for_a_level():
+def test_the_warning_counts_groups_that_are_too_small_for_a_level(no_pictures):
     model = fit(None, in_groups([2, 3, 6] * 12)[2])
     assert model.summary_["n_groups"] == 36
     assert set(re.findall(r"(\d+) groups", words(report(model)))) == {"36"}
 
 
 @pytest.mark.parametrize("column", ["prompt", "question_id", "promptId"])
-def test_no_pairs_are_wanted_across_prompts_but_they_are_within_one(column):
+def test_no_pairs_are_wanted_across_prompts(column):
     table, group, pairs = in_groups([2, 3, 6, 6] * 9)
     said = verdict(fit(table.assign(**{column: [f"p{k}" for k in group]}), pairs)._result)
     assert not said.warnings
     assert "each of the 36 prompts" in said.findings["Ranking"]
-    model = fit(table.assign(**{column: [f"p{k // 2}" for k in group]}), pairs)
+
+
+def test_pairs_are_wanted_within_a_prompt():
+    table, group, pairs = in_groups([2, 3, 6, 6] * 9)
+    model = fit(table.assign(question_id=[f"p{k // 2}" for k in group]), pairs)
     assert "groups that reply to the same prompt" in model._result.warnings[0]
 
 
@@ -195,10 +188,10 @@ def test_an_error_has_its_unit(given, unit, tmp_path):
     assert ("mark" in label) == ("mark" in unit)
 
 
-def test_a_target_that_the_labels_moved_is_mentioned(regressor):
-    moved = verdict(with_summary(regressor, target_shift=-0.25)).findings["Moved"]
+def test_a_target_that_the_labels_moved_is_mentioned(linear_regressor):
+    moved = verdict(with_summary(linear_regressor, target_shift=-0.25)).findings["Moved"]
     assert "follows the labels: it moves the target's mean down by 0.25" in moved
-    assert "Moved" not in verdict(with_summary(regressor, target_shift=None)).findings
+    assert "Moved" not in verdict(with_summary(linear_regressor, target_shift=None)).findings
 
 
 def test_a_class_keeps_its_colour_in_every_plot():

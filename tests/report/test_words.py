@@ -6,6 +6,8 @@ import pytest
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, load, report, save
 from tests.media import BAD, GOOD, reviews
 
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
 X, y = reviews(300, 0)
 X = X.rename(columns={"review": "<b>review</b>"})
 

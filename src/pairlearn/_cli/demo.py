@@ -22,6 +22,6 @@ def demo(folder: Path) -> None:
     simulated battles for leaderboard, and simulated flats for collect. The input files and the
     models stay in the folder, as examples of each format.
     """
-    from pairlearn._cli import examples
+    from pairlearn._cli import example_data
 
-    examples.run(folder)
+    example_data.run(folder)

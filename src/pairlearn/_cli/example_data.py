@@ -1,21 +1,42 @@
-"""The demo's simulated flats, which anyone can compare by their likely rent.
+"""The demo's examples, which go through the same files and commands as a user's data.
 
-The demo's simulated battles between language models, before judges who like long replies.
-
-The demo's simulated survey: a stratified sample of workers, and published brackets of wages.
+Two of scikit-learn's tables get simulated pairs, and are fitted. A survey of wages, battles between
+language models and a list of flats are wholly simulated, and are left for the user to try.
 """
 
+import io
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 from scipy.special import expit
+from sklearn.datasets import load_diabetes, load_digits
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import train_test_split
 
-from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn import Comparisons, Similarities, evaluate, load, read_items
+from pairlearn._cli.fit import fit
 from pairlearn._io.output import Work, write_whole
 from pairlearn._io.writers import table_bytes
+from pairlearn._utils.errors import InputError
+
+_MARK = "README.txt"
+_NOTE = b"""Written by `pairlearn demo`, which replaces these files when it runs again.
+
+diabetes/  Efron, Hastie, Johnstone and Tibshirani's table, as bundled with scikit-learn
+digits/    Alpaydin and Kaynak's handwritten digits, as bundled with scikit-learn
+survey/    A simulated survey of wages, for pairlearn analyze. truth.csv has every wage
+arena/     Simulated battles between language models, for pairlearn leaderboard
+flats/     Simulated flats with no answers yet, for pairlearn collect. truth.csv has every rent
+
+items.csv, pairs.csv, and target.csv or labels.csv are what the fit reads. The pairs are
+simulated from the true values. new_items.csv and truth.csv are held out from it.
+report.html says how far to trust the model.
+"""
 
 QUESTION = "Which flat would cost more to rent?"
 _PLACES = {"City centre": 0.3, "By the park": 0.15, "Suburb": -0.1, "By the ring road": -0.3}
@@ -42,32 +63,6 @@ _SENTENCES = (
 """Each with its effect on the logarithm of the rent."""
 _N_ITEMS, _N_NEW = 60, 10
 
-
-def write_flats(folder: Path) -> str:
-    """Write the files, and return a command that serves the page."""
-    rng, n_rows = np.random.default_rng(0), _N_ITEMS + _N_NEW
-    rooms = rng.integers(1, 6, n_rows)
-    area = np.rint((14 + 19 * rooms) * rng.lognormal(0, 0.15, n_rows)).astype(int)
-    log_rent, words = 3.9 + 0.7 * np.log(area) + rng.normal(0, 0.08, n_rows), []
-    for effects in (_PLACES, *_SENTENCES):
-        words.append(drawn := rng.choice(list(effects), n_rows))
-        log_rent += [effects[each] for each in drawn]
-    ids, rent = np.array([f"flat{k + 1:02d}" for k in range(n_rows)]), np.exp(log_rent).round(-1)
-    about = np.array([" ".join(each) for each in zip(*words[1:], strict=True)])
-    flats = {"id": ids, "place": words[0], "rooms": rooms, "square metres": area, "about": about}
-    tables = {
-        "items": {name: column[:_N_ITEMS] for name, column in flats.items()},
-        "new_items": {name: column[_N_ITEMS:] for name, column in flats.items()},
-        "target": {"rent": np.sort(rent[:_N_ITEMS]).astype(int)},
-        "truth": {"id": ids, "rent": rent.astype(int)},
-    }
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, columns in tables.items():
-        write_whole(folder / f"{name}.csv", table_bytes(columns))
-    items, study = (shlex.quote(str(folder / name)) for name in ("items.csv", "study.db"))
-    return f'pairlearn collect {items} --question "{QUESTION}" --study {study} --show-all'
-
-
 _MODELS = {
     "large-brief": (1.2, 250),
     "large-wordy": (0.6, 900),
@@ -79,9 +74,179 @@ _MODELS = {
 """Each one's quality, and the usual length of its replies."""
 _N_PROMPTS, _N_BATTLES = 120, 3_000
 
+_REGIONS = np.array(["North", "East", "South", "West"])
+_SHARES, _PREMIUMS = np.array([0.4, 0.3, 0.2, 0.1]), np.array([0, 0.1, -0.2, -0.05])
+_EDGES = [200, 300, 400, 500, 650, 800, 1_000, 1_500]
+_N_AREAS, _A_SAMPLE, _N_PAIRS, _N_LABELS = 100, 20, 4_000, 200
+FORMULA = "log(value) ~ education + experience + region"
+
+
+def run(folder: Path) -> None:
+    """Fit the two tables, write the other files, and say what to try next."""
+    _claim(folder)
+    _diabetes(folder / "diabetes")
+    _digits(folder / "digits")
+    commands = [
+        write_survey(folder / "survey"),
+        write_battles(folder / "arena"),
+        write_flats(folder / "flats"),
+    ]
+    model, items = folder / "diabetes" / "diabetes.model", folder / "diabetes" / "new_items.csv"
+    click.echo(f"The files are in {folder}. Open {model.with_name('report.html')}, or try:")
+    click.echo(f"  pairlearn predict {shlex.join([str(model), str(items)])} --interval 0.9")
+    for command in commands:
+        click.echo(f"  {command}")
+
+
+def _claim(folder: Path) -> None:
+    """Mark the folder as the demo's, unless that would put someone's own files at risk."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder to --out.")
+    mark = folder / _MARK
+    ours = mark.is_file() and mark.read_bytes().startswith(_NOTE[:27])
+    for name in (_MARK, "diabetes", "digits", "survey", "arena", "flats"):
+        if (folder / name).exists() and not ours:
+            raise InputError(
+                f"{folder / name} is not the demo's own. Give another folder to --out."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(mark, _NOTE)
+
+
+def _diabetes(folder: Path) -> None:
+    click.echo("Diabetes: predict the disease's progression from 5,000 simulated comparisons\n")
+    example = _Example(folder, load_diabetes(scaled=False), "progression")
+    X, y, train, test = example.X, example.y, example.train, example.test
+    pairs = Comparisons.simulate(y[train], 5_000, random_state=0)
+    example.write_pairs(pairs, winner=_winners(pairs))
+    example.write("target", {"progression": np.random.default_rng(0).permutation(y[train])})
+    model, new = example.fit("target")
+    figures = evaluate(model, new, truth=y[test])
+    rivals = {
+        f"linear regression, from {len(train):,} labels": (
+            LinearRegression().fit(X[train], y[train]).predict(X[test])
+        ),
+        "always the mean": y[train].mean(),
+    }
+    results = {"pairlearn, from pairs and no label": figures["rmse"]}
+    results |= {name: np.mean((guess - y[test]) ** 2) ** 0.5 for name, guess in rivals.items()}
+    _show(f"Root mean squared error on {len(test)} new patients", results, ".1f")
+    click.echo(f"The 90% intervals hold {figures['coverage_90']:.0%} of the true values.\n")
+
+
+def _digits(folder: Path) -> None:
+    click.echo("Digits: recognise ten digits from 10,000 simulated same/different answers\n")
+    example = _Example(folder, load_digits(), "digit")
+    X, y, train, test = example.X, example.y, example.train, example.test
+    pairs = Similarities.simulate(y[train], 10_000, random_state=0)
+    example.write_pairs(pairs, same=np.where(pairs.same, "yes", "no"))
+    named = np.concatenate([train[y[train] == digit][:3] for digit in range(10)])
+    example.write("labels", {"id": example.ids[named], "digit": y[named]})
+    model, new = example.fit("labels")
+    rival = HistGradientBoostingClassifier(random_state=0).fit(X[train], y[train])
+    error = evaluate(model, new, truth=y[test])["error"]
+    results = {
+        f"pairlearn, from pairs and {len(named)} labels": error,
+        f"boosted trees, from {len(train):,} labels": np.mean(rival.predict(X[test]) != y[test]),
+    }
+    _show(f"Error on {len(test)} new images", results, ".1%")
+    click.echo()
+
+
+class _Example:
+    """A bundled table, split 80/20 and written as tidy files."""
+
+    def __init__(self, folder: Path, data: Any, name: str) -> None:
+        self.folder, self.X, self.y = folder, data.data, data.target
+        self.ids = np.array([f"{name[0]}{row:04d}" for row in range(len(self.y))])
+        self.train, self.test = map(
+            np.sort, train_test_split(np.arange(len(self.y)), test_size=0.2, random_state=0)
+        )
+        for file, rows in (("items", self.train), ("new_items", self.test)):
+            features = dict(zip(data.feature_names, self.X[rows].T, strict=True))
+            self.write(file, {"id": self.ids[rows], **features})
+        self.write("truth", {"id": self.ids[self.test], name: self.y[self.test]})
+
+    def write(self, name: str, columns: dict[str, Any]) -> None:
+        _write_tables(self.folder, **{name: columns})
+
+    def write_pairs(self, pairs: Comparisons | Similarities, **answer: Any) -> None:
+        ids = self.ids[self.train]
+        self.write("pairs", {"first": ids[pairs.first], "second": ids[pairs.second], **answer})
+
+    def fit(self, option: str) -> tuple[Any, Any]:
+        """Run `pairlearn fit` on the files, and return the model and the held-out items."""
+        items, pairs, extra = (
+            str(self.folder / f"{name}.csv") for name in ("items", "pairs", option)
+        )
+        model = self.folder / f"{self.folder.name}.model"
+        arguments = [items, pairs, f"--{option}", extra, "-o", str(model)]
+        arguments += ["--report", str(self.folder / "report.html")]
+        click.echo(f"$ pairlearn fit {shlex.join(arguments)}")
+        fit.main(arguments, standalone_mode=False)
+        return load(model), read_items(self.folder / "new_items.csv")
+
+
+def _show(title: str, results: dict[str, Any], style: str) -> None:
+    click.echo(f"\n{title}")
+    for name, value in results.items():
+        click.echo(f"  {name:<40}{value:>6{style}}")
+
+
+def write_survey(folder: Path) -> str:
+    """Write a stratified sample and published brackets, and return a command that analyses them."""
+    rng = np.random.default_rng(0)
+    area = np.arange(_N_AREAS).repeat(_A_SAMPLE)
+    region = area % len(_REGIONS)
+    people, wages = _workers(region, rng.normal(0, 0.1, _N_AREAS)[area], rng)
+    people = {"id": 1 + np.arange(len(area)), "area": 1 + area, **people}
+    people["weight"] = 2_000 * _SHARES[region]
+    everyone = rng.choice(len(_REGIONS), 200_000, p=_SHARES)
+    population = _workers(everyone, rng.normal(0, 0.1, len(everyone)), rng)[1]
+    counts = np.histogram(population, [0, *_EDGES, np.inf])[0]
+    names = map("${:,} to ${:,}".format, _EDGES, np.subtract(_EDGES[1:], 1))
+    pairs = Comparisons.simulate(wages, _N_PAIRS, random_state=rng)
+    labelled = np.sort(rng.choice(len(wages), _N_LABELS, replace=False))
+    tables = {
+        "people": people,
+        "pairs": {
+            "first": pairs.first + 1,
+            "second": pairs.second + 1,
+            "winner": _winners(pairs),
+        },
+        "brackets": {
+            "weekly wage": [f"Under ${_EDGES[0]}", *names, f"${_EDGES[-1]:,} or more"],
+            "percent": np.round(100 * counts / counts.sum(), 1),
+        },
+        "labels": {"id": labelled + 1, "wage": wages[labelled]},
+        "truth": {"id": people["id"], "wage": wages},
+    }
+    _write_tables(folder, **tables)
+    if find_spec("pandas"):  # It comes with the extra that reads Stata files.
+        _write_stata(people | {"region": 1 + region}, folder / "people.dta")
+    files = [str(folder / f"{name}.csv") for name in ("people", "pairs", "brackets")]
+    options = ["--row-weight", "weight", "--cluster", "area", "--formula", FORMULA]
+    return shlex.join(["pairlearn", "analyze", *files[:2], "--target", files[2], *options])
+
+
+def _workers(region: Any, of_area: Any, rng: np.random.Generator) -> tuple[dict[str, Any], Any]:
+    education = 8 + rng.binomial(10, 0.5, len(region))
+    experience = rng.integers(41, size=len(region))
+    logs = 4.9 + 0.08 * education + 0.015 * experience + _PREMIUMS[region] + of_area
+    wages = np.exp(logs + rng.normal(0, 0.45, len(region))).round()
+    return {"region": _REGIONS[region], "education": education, "experience": experience}, wages
+
+
+def _write_stata(people: dict[str, Any], path: Path) -> None:
+    import pandas as pd
+
+    labels = {"region": dict(enumerate(_REGIONS.tolist(), 1))}
+    pd.DataFrame(people).to_stata(file := io.BytesIO(), write_index=False, value_labels=labels)
+    write_whole(path, file.getvalue(), [Work.FILLED_IN])  # Its date sets it apart from the last.
+
 
 def write_battles(folder: Path) -> str:
-    """Write the file, and return a command that ranks the models."""
+    """Write battles before judges who like long replies, and return a command that ranks them."""
     rng, names = np.random.default_rng(0), np.array(list(_MODELS))
     quality, usual = np.array(list(_MODELS.values())).T
     shape = _N_PROMPTS, len(names)
@@ -100,71 +265,39 @@ def write_battles(folder: Path) -> str:
         "length_a": lengths[prompt, a],
         "length_b": lengths[prompt, b],
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(path := folder / "battles.csv", table_bytes(columns))
+    _write_tables(folder, battles=columns)
+    path = folder / "battles.csv"
     return f"pairlearn leaderboard {shlex.quote(str(path))} --cluster prompt --control length"
 
 
-_REGIONS = np.array(["North", "East", "South", "West"])
-_SHARES, _PREMIUMS = np.array([0.4, 0.3, 0.2, 0.1]), np.array([0, 0.1, -0.2, -0.05])
-_EDGES = [200, 300, 400, 500, 650, 800, 1_000, 1_500]
-_N_AREAS, _A_SAMPLE, _N_PAIRS, _N_LABELS = 100, 20, 4_000, 200
-FORMULA = "log(value) ~ education + experience + region"
-
-
-def write_survey(folder: Path) -> str:
-    """Write the files, and return a command that analyses them. Regions have equal samples."""
-    rng = np.random.default_rng(0)
-    area = np.arange(_N_AREAS).repeat(_A_SAMPLE)
-    region = area % len(_REGIONS)
-    people, wages = _workers(region, rng.normal(0, 0.1, _N_AREAS)[area], rng)
-    people = {"id": 1 + np.arange(len(area)), "area": 1 + area, **people}
-    people["weight"] = 2_000 * _SHARES[region]
-    everyone = rng.choice(len(_REGIONS), 200_000, p=_SHARES)
-    population = _workers(everyone, rng.normal(0, 0.1, len(everyone)), rng)[1]
-    counts = np.histogram(population, [0, *_EDGES, np.inf])[0]
-    names = map("${:,} to ${:,}".format, _EDGES, np.subtract(_EDGES[1:], 1))
-    pairs = Comparisons.simulate(wages, _N_PAIRS, random_state=rng)
-    labelled = np.sort(rng.choice(len(wages), _N_LABELS, replace=False))
+def write_flats(folder: Path) -> str:
+    """Write simulated flats, and return a command that serves the page for judges."""
+    rng, n_rows = np.random.default_rng(0), _N_ITEMS + _N_NEW
+    rooms = rng.integers(1, 6, n_rows)
+    area = np.rint((14 + 19 * rooms) * rng.lognormal(0, 0.15, n_rows)).astype(int)
+    log_rent, words = 3.9 + 0.7 * np.log(area) + rng.normal(0, 0.08, n_rows), []
+    for effects in (_PLACES, *_SENTENCES):
+        words.append(drawn := rng.choice(list(effects), n_rows))
+        log_rent += [effects[word] for word in drawn]
+    ids, rent = np.array([f"flat{k + 1:02d}" for k in range(n_rows)]), np.exp(log_rent).round(-1)
+    about = np.array([" ".join(sentences) for sentences in zip(*words[1:], strict=True)])
+    flats = {"id": ids, "place": words[0], "rooms": rooms, "square metres": area, "about": about}
     tables = {
-        "people": people,
-        "pairs": {
-            "first": pairs.first + 1,
-            "second": pairs.second + 1,
-            "winner": np.array(["second", "tie", "first"])[(2 * pairs.outcome).astype(int)],
-        },
-        "brackets": {
-            "weekly wage": [f"Under ${_EDGES[0]}", *names, f"${_EDGES[-1]:,} or more"],
-            "percent": np.round(100 * counts / counts.sum(), 1),
-        },
-        "labels": {"id": labelled + 1, "wage": wages[labelled]},
-        "truth": {"id": people["id"], "wage": wages},
+        "items": {name: column[:_N_ITEMS] for name, column in flats.items()},
+        "new_items": {name: column[_N_ITEMS:] for name, column in flats.items()},
+        "target": {"rent": np.sort(rent[:_N_ITEMS]).astype(int)},
+        "truth": {"id": ids, "rent": rent.astype(int)},
     }
+    _write_tables(folder, **tables)
+    items, study = (shlex.quote(str(folder / name)) for name in ("items.csv", "study.db"))
+    return f'pairlearn collect {items} --question "{QUESTION}" --study {study} --show-all'
+
+
+def _winners(pairs: Comparisons) -> Any:
+    return np.array(["second", "tie", "first"])[(2 * pairs.outcome).astype(int)]
+
+
+def _write_tables(folder: Path, **tables: Any) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, columns in tables.items():
         write_whole(folder / f"{name}.csv", table_bytes(columns))
-    if find_spec("pandas"):  # It comes with the extra that reads Stata files.
-        _write_stata(people | {"region": 1 + region}, folder / "people.dta")
-    files = [str(folder / f"{name}.csv") for name in ("people", "pairs", "brackets")]
-    options = ["--row-weight", "weight", "--cluster", "area", "--formula", FORMULA]
-    return shlex.join(["pairlearn", "analyze", *files[:2], "--target", files[2], *options])
-
-
-def _workers(region: Any, of_area: Any, rng: np.random.Generator) -> tuple[dict[str, Any], Any]:
-    education, experience = (
-        8 + rng.binomial(10, 0.5, len(region)),
-        rng.integers(41, size=len(region)),
-    )
-    logs = 4.9 + 0.08 * education + 0.015 * experience + _PREMIUMS[region] + of_area
-    wages = np.exp(logs + rng.normal(0, 0.45, len(region))).round()
-    return {"region": _REGIONS[region], "education": education, "experience": experience}, wages
-
-
-def _write_stata(people: dict[str, Any], path: Path) -> None:
-    import io
-
-    import pandas as pd
-
-    labels = {"region": dict(enumerate(_REGIONS.tolist(), 1))}
-    pd.DataFrame(people).to_stata(file := io.BytesIO(), write_index=False, value_labels=labels)
-    write_whole(path, file.getvalue(), [Work.FILLED_IN])  # Its date sets it apart from the last.

@@ -39,6 +39,8 @@ class ItemTable:
     ----------
     ids : list of str
         One for each item. Ids are text, so "007" is not "7".
+    index : array of str
+        The same as an array, under pandas' name for it.
     columns : list of str
         The name of the ids' column, and then those of the features.
     shape : tuple of int
@@ -70,12 +72,30 @@ class ItemTable:
         return self._id_text.to_list()
 
     @property
+    def index(self) -> NDArray[Any]:
+        return self._id_text.to_numpy()
+
+    @property
     def columns(self) -> list[str]:
         return [self._id_column, *self._source_table.without([self._id_column]).columns]
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.columns)
+
+    def head(self, n: int = 5) -> Self:
+        """Pick the first items.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+
+        Returns
+        -------
+        ItemTable
+        """
+        return self[:n]
 
     def to_polars(self) -> pl.DataFrame:
         """Copy the table to Polars.
@@ -198,7 +218,10 @@ def _typed(table: SourceTable, name: str) -> pl.Series:
     if name in table.categorical:
         return filled(table, name).cast(pl.Categorical)
     read = table.read_numbers(name)
-    if read.words.any() or read.unclear.any():
+    cells = table.columns[name]
+    # A float would round a long code.
+    is_long_code = isinstance(cells, pl.Series) and cells.str.contains(r"^\d{16,}$").any()
+    if read.words.any() or read.unclear.any() or is_long_code:
         text = filled(table, name)
         if not name_images(text):
             return text

@@ -1,6 +1,6 @@
 """The public readers: the command's files, from Python, with keywords in place of its options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 
+from pairlearn._data.answers.pairs import Answers
 from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.notation import ORDERS
@@ -119,16 +120,16 @@ def read_pairs(*paths: AnyPath, ids: Any = None, **layout: Any) -> Any:
     >>> pairs.ids, pairs.first.tolist()
     (['tea', 'cola', 'milk'], [0, 1])
     """
-    if not paths:
+    every_path = [path for argument in paths for path in as_paths(argument)]
+    if not every_path:
         raise InputError("read_pairs needs the path of a file of answers, or several.")
     if ids is not None and (misplaced := [name for name in _FEATURES if name in layout]):
         raise InputError(
             f"{misplaced[0]}= is about the items that the files of answers hold, so it does not "
             "apply beside ids. Give it to read_items."
         )
-    every_path = [path for argument in paths for path in as_paths(argument)]
     with opened("read_pairs", layout, (*_LAYOUT, *_FEATURES, *ROLES)) as files:
-        files.choose(controls=as_names(layout.get("control"), "control"))
+        files.choose(controls=_names(layout, "control"))
         if ids is not None:
             return pairs_about(files, every_path, as_items(ids))
         items, pairs = pairs_with_items(files, every_path, *_features(files, layout))
@@ -210,7 +211,7 @@ def read_labels(path: AnyPath, ids: Any, **dialect: Any) -> Labels:
         return files.labels(as_path(path), as_items(ids), None, id_name=dialect.get("id")).known()
 
 
-class _KeywordError(InputError, TypeError):
+class UnknownKeywordError(InputError, TypeError):
     """A function has no such keyword."""
 
 
@@ -242,7 +243,7 @@ def _refuse_unknown(caller: str, keywords: Mapping[str, Any], allowed: list[str]
         if name not in allowed:
             near = get_close_matches(name, allowed, 1, 0.75)
             hint = f" Did you mean {quote(near[0])}?" if near else ""
-            raise _KeywordError(
+            raise UnknownKeywordError(
                 f"{caller} has no keyword {quote(name)}.{hint} It takes "
                 f"{listing(dict.fromkeys(allowed), len(allowed))}."
             )
@@ -253,7 +254,7 @@ def _hints(options: Mapping[str, Any]) -> Hints:
     if not isinstance(encoding, str | None):
         raise InputError(f"encoding is {encoding!r}. Give a name, such as 'latin-1'.")
     return Hints(
-        as_names(options.get("sheet"), "sheet"),
+        _names(options, "sheet"),
         encoding,
         None if decimal is None else _MARKS[checks.choice(decimal, "decimal", list(_MARKS))],
         None if dates is None else checks.choice(dates, "dates", ORDERS),
@@ -269,8 +270,13 @@ def _features(
     for name, column in (("id", id_column), ("photo_column", files.photo_column)):
         if not isinstance(column, str | None):
             raise InputError(f"{name} is a {type(column).__name__}. Give one column's name.")
-    ignore, categorical = (as_names(keywords.get(name), name) for name in ("ignore", "categorical"))
-    return id_column, ignore, categorical
+    return id_column, _names(keywords, "ignore"), _names(keywords, "categorical")
+
+
+def _names(keywords: Mapping[str, Any], keyword: str) -> tuple[str, ...]:
+    """Take one name or several, which may be an array or the index of a frame's columns."""
+    names: Any = keywords.get(keyword)
+    return as_names(names.tolist() if hasattr(names, "tolist") else names, keyword)
 
 
 def are_paths(argument: object) -> bool:
@@ -282,9 +288,11 @@ def are_paths(argument: object) -> bool:
 
 def as_paths(argument: Any) -> list[Path]:
     """Take one path or a list of them."""
-    if isinstance(argument, list | tuple) and argument:
-        return [as_path(path) for path in argument]
-    return [as_path(argument)]
+    if isinstance(argument, Iterator):  # Such as that of Path.glob, whose order is by chance
+        argument = sorted(argument)
+    if not isinstance(argument, list | tuple):
+        return [as_path(argument)]
+    return [as_path(path) for path in argument]
 
 
 def as_path(path: object) -> Path:
@@ -300,6 +308,10 @@ def as_items(ids: Any) -> Items:
     """Take the items from any form that `ids` may have."""
     if isinstance(ids, str | PathLike):
         ids = read_items(ids)
+    elif isinstance(ids, Answers):
+        if ids.items is None:
+            raise InputError("These pairs don't hold their items. Give the items, or their ids.")
+        ids = ids.items
     if isinstance(ids, ItemTable):
         return ids._items
     if isinstance(nw.from_native(ids, pass_through=True), nw.DataFrame | nw.LazyFrame):

@@ -13,7 +13,7 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.dask_collections import as_rows
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
-from pairlearn._diagnostics.advice import value_name
+from pairlearn._estimators.regressor import value_name
 from pairlearn._io.files import Inputs
 from pairlearn._io.labels import Labels
 from pairlearn._io.readers import are_paths, as_items, as_path, opened, read_items, read_pairs
