@@ -1,15 +1,19 @@
-"""How accurate the default estimators are, and how honest, on simulated pairs."""
+"""How accurate, honest and repeatable the default estimators are, on simulated pairs."""
+
+import pickle
 
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import softmax
+from sklearn.base import clone
 from sklearn.datasets import load_digits, make_blobs, make_circles
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
 from pairlearn import (
     Comparisons,
+    PairClassifier,
     PairlearnWarning,
     PairRegressor,
     Similarities,
@@ -21,6 +25,8 @@ from pairlearn._score.assessment import best_naming_accuracy
 from tests.estimators.test_calibration import classes
 from tests.estimators.test_classifier import fit as fit_classes
 from tests.estimators.test_regressor import NEW_X, NEW_Y, covered, fit
+from tests.estimators.test_scikit_learn import task  # noqa: F401
+from tests.media import reviews
 from tests.synthetic import make_linear
 
 
@@ -154,3 +160,60 @@ def test_logits_or_probabilities_give_named_classes_with_true_probabilities(k, f
     model, new = load(tmp_path / "model"), classes(500, k, 1)[0]
     assert model.predict(form(new)).tolist() == names[new.argmax(axis=1)].tolist()
     np.testing.assert_allclose(model.predict_proba(form(new)), softmax(new, 1)[:, ::-1], atol=0.05)
+
+
+def test_weights_are_copies_and_shares_are_votes():
+    X, y = make_linear(150, seed=0)
+    pairs = Comparisons.simulate(y, 400, noise=0.3, random_state=0)
+    a, b, outcome = pairs.first, pairs.second, pairs.outcome
+    k = np.random.default_rng(0).integers(0, 4, 400)
+
+    def predictions(*answers, weight=None):
+        pairs = Comparisons(*answers, n_items=150, weight=weight)
+        return PairRegressor(y, random_state=0).fit(X, pairs).predict_interval(NEW_X)
+
+    copies = [np.repeat(each, k)[::-1] for each in (b, a, 1 - outcome)]
+    np.testing.assert_array_equal(predictions(a, b, outcome, weight=k), predictions(*copies))
+    votes = np.tile(a, 4), np.tile(b, 4), np.concatenate([outcome] * 3 + [1 - outcome])
+    shares = predictions(a, b, 0.25 + outcome / 2, weight=np.full(400, 4))
+    np.testing.assert_array_equal(shares, predictions(*votes))
+
+
+def test_weights_are_copies():
+    X, y = make_blobs(200, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
+    pairs = Similarities.simulate(y, 600, random_state=0)
+    answers, k = (pairs.first, pairs.second, pairs.same), np.arange(600) % 3
+    weighted = Similarities(*answers, n_items=200, weight=k)
+    copied = Similarities(*(np.repeat(each, k) for each in answers), n_items=200)
+    one, other = (PairClassifier(3, random_state=0).fit(X, each) for each in (weighted, copied))
+    np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
+    assert one.score(X, weighted) == pytest.approx(one.score(X, copied))
+
+
+@pytest.mark.parametrize("kind", ["auto", "trees"])
+def test_text_is_learned_beside_other_columns_and_saved(kind, tmp_path):
+    X, y = reviews(300, 0)
+    pairs = Comparisons.simulate(y, 1_500, random_state=0)
+    new, truth = reviews(500, 1)
+    new.loc[:1, "review"] = [None, new["review"][1] + " unheard"]
+    model = PairRegressor(y, model=kind, random_state=0).fit(X, pairs)
+    assert np.mean((model.predict(new) - truth) ** 2) < 0.12 * truth.var()
+    save(model, tmp_path / "m")
+    np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))
+    assert model.predict(new[:0]).shape == (0,)
+
+
+@pytest.mark.usefixtures("few_rounds")
+def test_a_seed_fixes_the_model_whatever_the_threads(task, capfd):  # noqa: F811
+    model, X, pairs = task
+    X = np.abs(X) * [1, 0, 0, 0] + X * [1.5, 1, 1, 1]
+
+    def scores(**settings):
+        fitted = clone(model).set_params(**settings).fit(X, pairs)
+        return pickle.loads(pickle.dumps(fitted)).decision_function(X)
+
+    for kind in ("auto", "trees"):
+        once = scores(model=kind, n_jobs=1)
+        np.testing.assert_array_equal(scores(model=kind, n_jobs=3), once)
+    assert not np.array_equal(scores(model="trees", random_state=1), once)
+    assert capfd.readouterr() == ("", "")

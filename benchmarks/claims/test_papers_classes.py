@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import optimize
 from sklearn.metrics import log_loss
 
 from pairlearn import (
@@ -11,6 +12,10 @@ from pairlearn import (
 )
 from tests.papers.classes import (
     LOSSES,
+    PAIRS,
+    T,
+    X,
+    Z,
     error,
     problem,
 )
@@ -39,3 +44,22 @@ def test_intervals_cover_even_where_items_recur(n_items, n_pairs, error):
         widths.append(wrong.upper - wrong.lower)
     assert np.mean(covered, axis=0).min() > 0.91
     assert np.mean(widths) < 0.6 * np.sqrt(error)
+
+
+@pytest.mark.parametrize(
+    ("loss", "formula"),
+    [
+        ("logistic", lambda m: np.logaddexp(0, -m)),
+        ("squared", lambda m: (1 - m) ** 2 / 4),
+        ("hinge", lambda m: np.maximum(0, 1 - m)),
+    ],
+)
+def test_cips_minimises_the_papers_formula(loss, formula):
+    def objective(w):
+        f = Z @ w
+        return formula(T * f[PAIRS.first] * f[PAIRS.second]).mean() + 0.025 * w[:-1] @ w[:-1]
+
+    best = optimize.minimize(objective, [1, -1, 0.5, 0, 0.5], method="Powell", tol=1e-9)
+    for settings, slack in (({}, 1e-4), ({"solver": "sgd", "epochs": 200}, 2e-3)):
+        model = CIPSClassifier(loss, penalty=0.05, random_state=0, **settings).fit(X, PAIRS)
+        assert objective(np.linalg.lstsq(Z, model.decision_function(X))[0]) < best.fun + slack

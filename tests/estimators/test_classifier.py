@@ -27,14 +27,14 @@ def test_three_named_classes_on_a_mixed_table(classifier, people, newcomers):
 def test_two_classes_have_one_score_whose_sign_is_the_class(seed):
     X, y = make_linear(400, seed)
     y = np.where(y > 0.8, "rare", "usual")
-    model = fit(X, y, 1_000, model="linear", majority="usual", minority="rare")
+    model = fit(X, y, 1_000, model="linear", n_folds=2, majority="usual", minority="rare")
     assert np.mean(model.predict(X) == y) > 0.8
     np.testing.assert_array_equal(model.decision_function(X) > 0, model.predict(X) == "usual")
 
 
 def test_unnamed_classes_go_from_the_largest_down_and_can_be_renamed():
     X, y = make_blobs([60, 300, 150], centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
-    model = fit(X, y, 800, model="linear")
+    model = fit(X, y, 800, model="linear", n_folds=2)
     np.testing.assert_array_equal(model.predict(X), np.array([2, 0, 1])[y])
     for names in (np.array(["z", "a", "m"]), np.array([7, 9, 8])):
         assert model.name_classes(X[:40], names[y[:40]]) is model
@@ -51,16 +51,16 @@ def test_unnamed_classes_go_from_the_largest_down_and_can_be_renamed():
 )
 def test_majority_and_minority_name_two_classes(names, expected):
     X, y = make_blobs([200, 60], centers=[[0, 0], [9, 0]], random_state=0)
-    assert fit(X, y, 300, model="linear", **names).predict([[0, 0], [9, 0]]).tolist() == expected
+    model = fit(X, y, 300, model="linear", n_folds=0, penalty=0.1, **names)
+    assert model.predict([[0, 0], [9, 0]]).tolist() == expected
 
 
 def test_even_classes_cannot_be_named_by_size():
     X, y = make_blobs(300, centers=[[0, 0], [9, 0]], random_state=0)
     with pytest.warns(PairlearnWarning, match="too even"):
-        fit(X, y, 300, model="linear", majority="a", minority="b")
+        fit(X, y, 300, model="linear", n_folds=2, majority="a", minority="b")
 
 
-@pytest.mark.usefixtures("few_rounds")
 def test_weights_are_copies():
     X, y = make_blobs(200, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
     pairs = Similarities.simulate(y, 600, random_state=0)
@@ -68,7 +68,8 @@ def test_weights_are_copies():
     weighted = Similarities(*answers, n_items=200, weight=k)
     copied = Similarities(*(np.repeat(each, k) for each in answers), n_items=200)
     one, other = (
-        PairClassifier(3, n_folds=2, random_state=0).fit(X, each) for each in (weighted, copied)
+        PairClassifier(3, model="linear", n_folds=2, random_state=0).fit(X, each)
+        for each in (weighted, copied)
     )
     np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
     assert one.score(X, weighted) == pytest.approx(one.score(X, copied))
@@ -79,7 +80,7 @@ def test_without_signal_it_warns(seed):
     # Each row has a twin in the other class, so no score can beat chance.
     X = np.tile(make_linear(100, seed)[0], (2, 1))
     with pytest.warns(PairlearnWarning, match="no better than by chance"):
-        fit(X, np.arange(200) < 100, 600, model="linear")
+        fit(X, np.arange(200) < 100, 600, model="linear", n_folds=2)
 
 
 def test_two_pairs_fit_with_a_warning():

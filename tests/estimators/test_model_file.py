@@ -72,11 +72,13 @@ def test_class_names_keep_their_type(classifier, people, names, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "m").predict(X), model.predict(X), strict=True)
 
 
-def test_a_loaded_regressor_refits_in_the_same_units(regressor, people, tmp_path):
+def test_a_loaded_regressor_refits_in_the_same_units(people, tmp_path):
     X, y = people
-    save(regressor, tmp_path / "m")
-    again = clone(load(tmp_path / "m")).fit(X, Comparisons.simulate(y, 2_000, random_state=0))
-    np.testing.assert_allclose(again.predict(X), regressor.predict(X), rtol=0.01)
+    pairs = Comparisons.simulate(y, 2_000, random_state=0)
+    model = PairRegressor(y, model="linear", n_folds=2, random_state=0).fit(X, pairs)
+    save(model, tmp_path / "m")
+    again = clone(load(tmp_path / "m")).fit(X, pairs)
+    np.testing.assert_allclose(again.predict(X), model.predict(X), rtol=0.01)
 
 
 def test_the_file_holds_nothing_by_row(regressor, people, tmp_path):

@@ -80,7 +80,6 @@ def test_the_target_may_be_a_distribution_or_absent():
     assert r2_score(stats.rankdata(NEW_Y) / len(NEW_Y), percentiles) > 0.7
 
 
-@pytest.mark.usefixtures("few_rounds")
 def test_weights_are_copies_and_shares_are_votes():
     X, y = make_linear(150, seed=0)
     pairs = Comparisons.simulate(y, 400, noise=0.3, random_state=0)
@@ -89,7 +88,11 @@ def test_weights_are_copies_and_shares_are_votes():
 
     def predictions(*answers, weight=None):
         pairs = Comparisons(*answers, n_items=150, weight=weight)
-        return PairRegressor(y, n_folds=2, random_state=0).fit(X, pairs).predict_interval(NEW_X)
+        return (
+            PairRegressor(y, model="linear", n_folds=2, random_state=0)
+            .fit(X, pairs)
+            .predict_interval(NEW_X)
+        )
 
     copies = [np.repeat(each, k)[::-1] for each in (b, a, 1 - outcome)]
     np.testing.assert_array_equal(predictions(a, b, outcome, weight=k), predictions(*copies))
@@ -106,7 +109,8 @@ def test_the_unit_of_the_weights_leaves_the_score_alone(weight):
         pairs.first, pairs.second, pairs.outcome, n_items=200, weight=[weight] * 500
     )
     plain, scaled = (
-        PairRegressor(y, model="linear", random_state=0).fit(X, p) for p in (pairs, heavy)
+        PairRegressor(y, model="linear", n_folds=2, random_state=0).fit(X, p)
+        for p in (pairs, heavy)
     )
     np.testing.assert_allclose(scaled.decision_function(X), plain.decision_function(X), atol=1e-3)
     np.testing.assert_allclose(scaled.predict_interval(X), plain.predict_interval(X), atol=0.2)

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from sklearn import config_context
@@ -70,7 +68,7 @@ def from_labels(kind):
                 settings["n_classes"] = len(set(y))
             elif len(set(y)) > 2:
                 raise ValueError("Only binary classification is supported.")
-            pairs = Similarities.simulate(y, 10 * len(y), random_state=0)
+            pairs = Similarities.simulate(y, 6 * len(y), random_state=0)
             fitted = kind(**settings).fit(X, pairs).name_classes(X, y)
         else:
             pairs = Comparisons.simulate(y.astype(float), 5 * len(y), random_state=0)
@@ -125,12 +123,12 @@ def task(request):
     )
 
 
-@pytest.mark.parametrize("cv", [3, PairKFold(3)])
+@pytest.mark.parametrize("cv", [2, PairKFold(2)])
 def test_cross_validation_splits_by_item(task, cv):
     model, X, pairs = task
     model.set_params(**CHEAP)
     scores = cross_val_score(model, X, pairs, cv=cv, error_score="raise")
-    splits = cv.split(X, pairs) if cv != 3 else [(np.arange(100, 300), np.arange(100))]
+    splits = cv.split(X, pairs) if cv != 2 else [(np.arange(150, 300), np.arange(150))]
     train, test = next(iter(splits))
     assert scores[0] == clone(model).fit(X[train], pairs[train]).score(X[test], pairs[test])
     assert scores.min() > 0.75
@@ -147,16 +145,11 @@ def test_a_search_over_a_pipeline(task):
 
 def test_a_seed_fixes_the_model_whatever_the_threads(task, capfd):
     model, X, pairs = task
-    X = np.abs(X) * [1, 0, 0, 0] + X * [1.5, 1, 1, 1]
-
-    def scores(**settings):
-        fitted = clone(model).set_params(**settings).fit(X, pairs)
-        return pickle.loads(pickle.dumps(fitted)).decision_function(X)
-
-    for kind in ("auto", "trees"):
-        once = scores(model=kind, n_jobs=1)
-        np.testing.assert_array_equal(scores(model=kind, n_jobs=3), once)
-    assert not np.array_equal(scores(model="trees", random_state=1), once)
+    one, three = (
+        clone(model).set_params(model="trees", n_jobs=n_jobs).fit(X[:120], pairs[:120])
+        for n_jobs in (1, 3)
+    )
+    np.testing.assert_array_equal(one.decision_function(X), three.decision_function(X))
     assert capfd.readouterr() == ("", "")
 
 

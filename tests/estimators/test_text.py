@@ -43,11 +43,10 @@ def test_the_weights_are_scikit_learns_without_words_that_one_text_has():
     np.testing.assert_allclose(words.encode(table), 4 * expected[:, order], rtol=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["auto", "trees"])
-def test_text_is_learned_beside_other_columns_and_saved(kind, tmp_path):
+def test_text_is_learned_beside_other_columns_and_saved(tmp_path):
     new, truth = reviews(500, 1)
     new.loc[:1, "review"] = [None, new["review"][1] + " unheard"]
-    model = PairRegressor(y, model=kind, n_folds=3, random_state=0).fit(X, PAIRS)
+    model = PairRegressor(y, model="linear", n_folds=2, random_state=0).fit(X, PAIRS)
     assert np.mean((model.predict(new) - truth) ** 2) < 0.12 * truth.var()
     save(model, tmp_path / "m")
     np.testing.assert_array_equal(load(tmp_path / "m").predict(new), model.predict(new))
@@ -97,7 +96,7 @@ def test_embeddings_carry_over_to_words_that_the_fit_never_saw(tmp_path):
 
 
 def test_a_prediction_says_what_it_could_not_read():
-    model, new = PairRegressor(y, model="linear").fit(X, PAIRS), reviews(5, 1)[0]
+    model, new = PairRegressor(y, model="linear", n_folds=2).fit(X, PAIRS), reviews(5, 1)[0]
     for column in ("review", "shop"):
         with pytest.warns(PairlearnWarning, match=f"column '{column}': every cell is empty"):
             model.predict(new.assign(**{column: None}))

@@ -35,14 +35,14 @@ MODELS = {
     "tt exact": TargetTransformRegressor(form="exact"),
     "rank": RankMatchRegressor(),
     "cips": CIPSClassifier(),
-    "cips sgd": CIPSClassifier(solver="sgd", epochs=30, majority="low"),
+    "cips sgd": CIPSClassifier(solver="sgd", epochs=60, majority="low"),
     "sd": SDClassifier(0.25, risk=(0.8, 0.1, 0.1)),
     "sllc": SLLCClassifier(),
 }
 FROM_PAIRS = [name for name in MODELS if name != "sllc"]
 
 
-def set_up(name, y, n_pairs=1_500):
+def set_up(name, y, n_pairs=800):
     """Return a fresh model, and its answers about rows with these values."""
     model = clone(MODELS[name]).set_params(random_state=0)
     if not is_classifier(model):
@@ -105,8 +105,8 @@ def test_units_offsets_and_useless_columns_change_nothing(name):
     model, answers = set_up(name, 6e4 + 1e4 * y)
     scores = model.fit(X, answers).decision_function(X)
     changed = np.column_stack([X * [1e9, 1e-9, 1, 1] + [0, 0, 1.7e9, 0], np.ones(400)])
-    found = model.fit(changed, answers).decision_function(changed)
-    np.testing.assert_allclose(found, scores, atol=0.01 * scores.std())
+    actual = model.fit(changed, answers).decision_function(changed)
+    np.testing.assert_allclose(actual, scores, atol=0.01 * scores.std())
 
 
 @pytest.mark.parametrize("name", ["ra", "ra poisson", "tt", "tt exact", "rank"])
@@ -115,8 +115,8 @@ def test_the_targets_unit_changes_nothing(name, unit, people):
     X, y = people
     model, pairs = set_up(name, y)
     expected = model.fit(X, pairs).predict(X)
-    found = model.set_params(target=y * unit).fit(X, pairs).predict(X)
-    np.testing.assert_allclose(found, expected * unit, rtol=1e-4)
+    actual = model.set_params(target=y * unit).fit(X, pairs).predict(X)
+    np.testing.assert_allclose(actual, expected * unit, rtol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")

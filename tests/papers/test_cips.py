@@ -83,7 +83,10 @@ def test_cips_minimises_the_papers_formula(loss, formula):
         return formula(T * f[PAIRS.first] * f[PAIRS.second]).mean() + 0.025 * w[:-1] @ w[:-1]
 
     best = optimize.minimize(objective, [1, -1, 0.5, 0, 0.5], method="Powell", tol=1e-9)
-    for settings, slack in (({}, 1e-4), ({"solver": "sgd", "epochs": 200}, 2e-3)):
+    for settings, slack in (
+        ({}, 1e-4),
+        ({"solver": "sgd", "epochs": 60, "batch_size": 250, "learning_rate": 0.1}, 2e-3),
+    ):
         model = CIPSClassifier(loss, penalty=0.05, random_state=0, **settings).fit(X, PAIRS)
         assert objective(np.linalg.lstsq(Z, model.decision_function(X))[0]) < best.fun + slack
 

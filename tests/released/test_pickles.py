@@ -71,11 +71,27 @@ def expected_of(path):
     return json.loads(path.with_name("expected.json").read_text())[path.stem]
 
 
+def pickled_again(value):
+    """Return the object as a new pickle gives it back, and the classes that the pickle names."""
+    names = set()
+
+    class Lister(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    return Lister(io.BytesIO(pickle.dumps(value))).load(), names
+
+
 @pytest.mark.parametrize("path", cases(PICKLES))
-def test_a_released_pickle_opens_whole_and_can_be_pickled_again(path):
-    value = pickle.loads(path.read_bytes())
-    for each in (value, pickle.loads(pickle.dumps(value))):
-        assert_holds(results(each, items_for(path)), expected_of(path))
+def test_a_released_pickle_opens_whole_and_is_pickled_again_by_public_names(path):
+    value, items = pickle.loads(path.read_bytes()), items_for(path)
+    again, names = pickled_again(value)
+    for opened in (value, again):
+        assert_holds(results(opened, items), expected_of(path))
+    ours = [name for name in names if name.startswith("pairlearn")]
+    assert ours
+    assert not [name for name in ours if "._" in name]
 
 
 @pytest.mark.parametrize(
@@ -86,30 +102,6 @@ def test_the_model_file_of_each_estimator_says_what_its_pickle_did(path):
     lost = "item_estimates_", "quantiles"
     expected = {key: each for key, each in expected_of(path).items() if key not in lost}
     assert_holds(results(load(path.with_suffix(".model")), items_for(path)), expected)
-
-
-def names_in(content):
-    actual = set()
-
-    class Lister(pickle.Unpickler):
-        def find_class(self, module, name):
-            actual.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
-    Lister(io.BytesIO(content)).load()
-    return actual
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("path", cases(PICKLES))
-def test_a_new_pickle_names_only_public_classes(path):
-    ours = {
-        name
-        for name in names_in(pickle.dumps(pickle.loads(path.read_bytes())))
-        if name.startswith("pairlearn")
-    }
-    assert ours
-    assert not [name for name in ours if "._" in name]
 
 
 @pytest.mark.parametrize("name", [name for name in OLD_MODULES if not name.startswith("torch")])
