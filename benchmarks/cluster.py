@@ -37,7 +37,7 @@ def works() -> Iterator[tuple[str, Callable[[], object]]]:
 
 
 def seconds(n_workers: int) -> dict[str, float]:
-    found = {}
+    times = {}
     local = {"host": "127.0.0.1", "dashboard_address": None}
     local |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
     with (
@@ -48,8 +48,8 @@ def seconds(n_workers: int) -> dict[str, float]:
         for name, work in works():
             start = time.perf_counter()
             work()
-            found[name] = time.perf_counter() - start
-    return found
+            times[name] = time.perf_counter() - start
+    return times
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ def capped(line: str, folder: Path) -> tuple[float, float]:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
+                peak = max(peak, sum(member.memory_info().rss for member in family))
             if peak > CAP:
                 process.kill()
             time.sleep(0.02)

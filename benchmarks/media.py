@@ -56,13 +56,13 @@ def new_prompts(
             stated.append(model.summary_["held_out_accuracy"])
         rival = _logistic(Z[train], seen, prompt.to_numpy()[train])
         scores["Logistic regression"][test] = rival.decision_function(Z[test])
-    found = {
-        f"{name}; {title}": agreed(own, truth)
+    results = {
+        f"{name}; {title}": agreed(score, truth)
         for title, truth in tests.items()
-        for name, own in (scores | {"The longer wins": length}).items()
+        for name, score in (scores | {"The longer wins": length}).items()
     }
     means = np.reshape(stated, (-1, len(READERS))).mean(axis=0)
-    return found | {f"{name}; as stated": x for name, x in zip(READERS, means, strict=True)}
+    return results | {f"{name}; as stated": x for name, x in zip(READERS, means, strict=True)}
 
 
 def _logistic(Z: np.ndarray, pairs: Comparisons, prompts: np.ndarray) -> LogisticRegressionCV:
@@ -114,7 +114,7 @@ def dogs(people: Path, seed: int) -> dict[str, float]:
 
 def campus(people: Path, seed: int) -> dict[str, float]:
     """Only pairs of two new photos count. The judges are scored on all pairs."""
-    X, found = photos_in(people / "campus/items.csv"), {}
+    X, results = photos_in(people / "campus/items.csv"), {}
     for question in ("colours", "sharpness", "landscape"):
         name = "pairs.csv" if question == "colours" else f"pairs_{question}.csv"
         pairs, scores = answers(people / "campus" / name, X), []
@@ -124,8 +124,8 @@ def campus(people: Path, seed: int) -> dict[str, float]:
             scores.append([agreed(predicted, pairs[test]), model.summary_["held_out_accuracy"]])
         titles = "pairlearn", "pairlearn, as stated", "Another judge", "Most of the other judges"
         values = *np.mean(scores, axis=0), *_among_judges(pairs)
-        found |= {f"{title}; {question}": x for title, x in zip(titles, values, strict=True)}
-    return found
+        results |= {f"{title}; {question}": x for title, x in zip(titles, values, strict=True)}
+    return results
 
 
 def _among_judges(pairs: Comparisons) -> tuple[float, float]:
@@ -163,7 +163,7 @@ def costs(people: Path) -> list[list[str]]:
             first, second = (apart(fit_to, Path(folder), paths) for _ in range(2))
         figures = first.seconds, second.seconds, first.megabytes
         photos = f"{n_photos} of {width:,} × {width * 2 // 3:,}, {ending}"  # noqa: RUF001
-        rows.append([photos, *(f"{each:,.0f}" for each in figures)])
+        rows.append([photos, *(f"{figure:,.0f}" for figure in figures)])
     return rows
 
 
@@ -175,15 +175,15 @@ def main() -> None:
         "dogs": ("New dogs: accuracy", dogs),
         "campus": ("New campus photos: answers predicted", campus),
     }
-    given = arguments(__doc__, repeats=4, tables=[*works, "cost"])
+    options = arguments(__doc__, repeats=4, tables=[*works, "cost"])
     print_machine()
-    people, chosen = given.data / "people", given.only or [*works, "cost"]
+    people, chosen = options.data / "people", options.only or [*works, "cost"]
     print_table(
         ["Work", "Model", "Mean", "Range over the repeats"],
         (
-            [work, str(name), f"{each.mean():.3f}", f"{each.min():.3f} to {each.max():.3f}"]
+            [work, str(name), f"{runs.mean():.3f}", f"{runs.min():.3f} to {runs.max():.3f}"]
             for work, run in (works[key] for key in chosen if key in works)
-            for name, each in repeat(run, given.repeats, people).items()
+            for name, runs in repeat(run, options.repeats, people).items()
         ),
     )
     if "cost" in chosen:

@@ -75,7 +75,7 @@ def brackets(path: Path, seed: int) -> dict[str, float]:
         "brackets": Target.from_brackets(WAGE_EDGES, np.histogram(y, WAGE_EDGES)[0]),
     }
     models = {
-        name: PairRegressor(each, random_state=seed, n_jobs=1) for name, each in targets.items()
+        name: PairRegressor(target, random_state=seed, n_jobs=1) for name, target in targets.items()
     }
     return {
         name: np.mean((m.fit(X, pairs).predict(X_test) - y_test) ** 2) for name, m in models.items()
@@ -99,29 +99,29 @@ def means(run: Any, folder: Path, names: Any, repeats: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=4)
+    options = arguments(__doc__, repeats=4)
     print_machine()
-    found = means(values, given.data / "regression", NINE.split(), given.repeats)
+    errors = means(values, options.data / "regression", NINE.split(), options.repeats)
     ratios = pd.DataFrame(
         {
-            "Noise": found["noisy"] / found["clean"],
-            **{fault.capitalize(): found[fault] / found["good"] for fault in FAULTS},
-            "Labels, to pairs alone": found["both"] / found["pairs"],
-            "Labels, to labels alone": found["both"] / found[["ridge", "boosting"]].min(axis=1),
+            "Noise": errors["noisy"] / errors["clean"],
+            **{fault.capitalize(): errors[fault] / errors["good"] for fault in FAULTS},
+            "Labels, to pairs alone": errors["both"] / errors["pairs"],
+            "Labels, to labels alone": errors["both"] / errors[["ridge", "boosting"]].min(axis=1),
         }
     )
     ratios.loc["Geometric mean"] = np.exp(np.log(ratios).mean())
     cells = ratios.map("{:.2f}".format)
-    cells.insert(1, "Covered", found["covered"].map("{:.1%}".format))
+    cells.insert(1, "Covered", errors["covered"].map("{:.1%}".format))
     print_table(["Table", *cells], ([name, *row.fillna("")] for name, row in cells.iterrows()))
 
-    wages = means(brackets, given.data / "skewed", ["cps1988"], given.repeats).iloc[0]
+    wages = means(brackets, options.data / "skewed", ["cps1988"], options.repeats).iloc[0]
     print(f"Six brackets, to the full sample: {wages['brackets'] / wages['sample']:.3f}\n")
 
-    found = means(classes, given.data / "classification", TABLES, given.repeats)
-    found.loc["Mean"] = found.mean()
+    rates = means(classes, options.data / "classification", TABLES, options.repeats)
+    rates.loc["Mean"] = rates.mean()
     header = ["Table", "Clean", "15% flipped", 'False "same"', 'False "different"', "Own estimate"]
-    print_table(header, ([name, *map("{:.1%}".format, row)] for name, row in found.iterrows()))
+    print_table(header, ([name, *map("{:.1%}".format, row)] for name, row in rates.iterrows()))
 
 
 if __name__ == "__main__":

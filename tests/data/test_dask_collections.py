@@ -1,9 +1,12 @@
-"""On a real cluster of processes, results are one machine's to within a millionth."""
+"""On a real cluster, results are one machine's to within a millionth."""
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -16,7 +19,7 @@ from sklearn.base import clone
 import pairlearn
 from pairlearn import Comparisons, InputError, PairClassifier, PairRegressor, Similarities
 from pairlearn._cli.main import main
-from tests.synthetic import bands, make_linear, make_people
+from tests.synthetic import make_linear, make_people
 
 pytestmark = [
     pytest.mark.slow,
@@ -32,11 +35,17 @@ ALIKE = Similarities.simulate(Y > 0.6, 600, random_state=0)
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    """Its worker is in this process, which is quick to start, but all is sent to it over TCP."""
+    settings = {
+        "protocol": "tcp://",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": 50,
+    }
     # The scheduler has a small web server even with no dashboard.
     settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **settings) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -129,26 +138,42 @@ def test_a_worker_reports_a_bad_cell_and_a_doubt():
 
 
 def fatal(folder, visit):
-    """Return a function for a block that kills its worker, once, on the given visit."""
+    """Return a function for a block that kills another process's worker, from the given visit."""
+    this_process = os.getpid()
 
     def read(block):
         with (log := Path(folder, "visits")).open("a") as file:
             file.write(".")
-        if log.stat().st_size >= visit and not Path(folder, "killed").exists():
-            Path(folder, "killed").touch()
+        if log.stat().st_size >= visit and os.getpid() != this_process:
             os.kill(os.getpid(), signal.SIGKILL)
         return block
 
     return read
 
 
+@pytest.fixture
+def second_worker(client):
+    """A worker in a process of its own."""
+    options = "--host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard --name second"
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
+    ports = ["--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(
+        [*command, *options.split(), *ports], stderr=subprocess.DEVNULL
+    ) as worker:
+        try:
+            client.wait_for_workers(2, timeout=120)
+            yield worker
+        finally:
+            worker.kill()
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_worker_killed_during_a_pass_changes_nothing(client, tmp_path):
+def test_a_worker_killed_during_a_pass_changes_nothing(second_worker, tmp_path):
     lazy = da.from_array(X, 500).map_blocks(fatal(tmp_path, 16), meta=X[:0])
-    remote, local = fitted_both_ways(PairRegressor(Y, model="linear"), lazy, X, ORDER)
-    assert (tmp_path / "killed").exists()
+    with dask.annotate(workers=["second"], allow_other_workers=True):
+        remote, local = fitted_both_ways(PairRegressor(Y, model="linear"), lazy, X, ORDER)
+    assert second_worker.wait(10) == -signal.SIGKILL
     assert_alike(remote.predict(X), local.predict(X))
-    client.wait_for_workers(2)
 
 
 def test_the_commands_with_a_scheduler(client, tmp_path, monkeypatch):
@@ -157,14 +182,14 @@ def test_the_commands_with_a_scheduler(client, tmp_path, monkeypatch):
     for k in range(3):
         PEOPLE[k * 2_000 : (k + 1) * 2_000].to_parquet(f"items/{k}.parquet")
     PEOPLE.to_csv("items.csv")
-    pairs = Similarities.simulate(bands(SALARY), 600, random_state=0)
+    pairs = Comparisons.simulate(SALARY, 500, random_state=0)
     sides = {"first": PEOPLE.index[pairs.first], "second": PEOPLE.index[pairs.second]}
-    pd.DataFrame(sides | {"same": pairs.same}).to_csv("pairs.csv", index=False)
+    pd.DataFrame(sides | {"outcome": pairs.outcome}).to_csv("pairs.csv", index=False)
     found = []
     for items, option in (("items", f"--scheduler {client.scheduler.address}"), ("items.csv", "")):
         before = client.run(lambda dask_worker: dask_worker.state.executed_count)
         for line in (
-            f"fit {items} pairs.csv --model linear --classes 3 -o m",
+            f"fit {items} pairs.csv --model linear -o m",
             f"predict m {items} -o p.csv",
         ):
             result = CliRunner().invoke(main, f"{line} {option}".split(), catch_exceptions=False)

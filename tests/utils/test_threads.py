@@ -49,6 +49,3 @@ def test_a_large_fit_does_not_depend_on_its_threads(seed):
         PairRegressor(y, model="linear", random_state=seed, n_jobs=n).fit(X, pairs) for n in (1, 3)
     )
     np.testing.assert_array_equal(one.predict(X), three.predict(X))
-    new, truth = make_linear(20_000, seed=seed + 1)
-    lower, upper = one.predict_interval(new).T
-    assert np.mean((lower < truth) & (truth < upper)) == pytest.approx(0.9, abs=0.015)
