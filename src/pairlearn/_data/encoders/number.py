@@ -88,7 +88,6 @@ class Number(ColumnEncoder):
 
     @classmethod
     def from_state(cls, name: str, state: Record) -> Self:
-        state = {"tamed": True, "strays": False, "way": None, "unit": None} | state
         centre, spread = field(state, "centre", float), field(state, "spread", float)
         has_gaps, tamed, strays = (field(state, key, bool) for key in _FLAGS)
         require_possible(spread > 0, name)
