@@ -10,7 +10,7 @@ from pairlearn._score.design import Moments
 from pairlearn._score.probit import ProbitLoss
 from pairlearn._values import expectation_propagation as propagation
 from pairlearn._values.link import Histogram, Link
-from pairlearn._values.posterior import fit_item_variance
+from pairlearn._values.posterior import JudgeNoise
 from tests.synthetic import make_counts
 
 
@@ -61,7 +61,7 @@ def test_propagation_in_turns_knows_the_items_as_well(n_items, share, monkeypatc
 
 def test_the_noise_is_split_from_some_of_many_pairs(seed):
     counts, scores, _ = answers(3_000, 300_000, 0.97, seed)
-    assert fit_item_variance(counts, scores) == pytest.approx(0.97, abs=0.02)
+    assert JudgeNoise.fit(counts, scores).item_variance == pytest.approx(0.97, abs=0.02)
 
 
 def test_a_link_from_the_histograms_of_blocks(seed):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pairlearn import Comparisons, PairRegressor
-from pairlearn._values.posterior import fit_item_variance
+from pairlearn._values.posterior import JudgeNoise
 from tests.synthetic import make_linear
 from tests.test_kernels import answers
 
@@ -13,9 +13,8 @@ from tests.test_kernels import answers
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.97])
 def test_the_noise_is_split_from_some_of_many_pairs(n_items, share, seed):
     error = 0.02 if n_items < 10_000 else 0.05
-    assert fit_item_variance(*answers(n_items, 300_000, share, seed)[:2]) == pytest.approx(
-        share, abs=error
-    )
+    counts, scores, _ = answers(n_items, 300_000, share, seed)
+    assert JudgeNoise.fit(counts, scores).item_variance == pytest.approx(share, abs=error)
 
 
 def test_the_intervals_of_a_large_fit_cover(seed):

@@ -2,19 +2,29 @@
 
 from pairlearn._utils.errors import InputError
 
+# Tables
 COLUMNS = 50_000
 CELL_LENGTH = 1_000_000
 EMBEDDED_LENGTH = 100_000
 """In characters. The rest of a longer text is not embedded."""
 IMAGE_BYTES, IMAGE_PIXELS = 2**28, 80_000_000
 NESTING = 32
+"""The depth of lists and records within a cell."""
+COUNT = 1e100
+"""Of a count or a weight."""
+NAMED_CLASSES = 100
+"""Past this, the number of classes is not taken from the labels."""
+_SMALL_EXTENT, _EMPTINESS = 5_000_000, 50
+
+# Packed files and model files
 UNPACKED_GZIP = UNPACKED_MODEL = 2**31
 UNPACKED_WORKBOOK = 2**30
 MODEL_WIDTH = 2**24
 MANIFEST = 2**28
-COUNT = 1e100
-NAMED_CLASSES = 100
-"""Past this, the number of classes is not taken from the labels."""
+PACKING, SMALL = 250, 2**26
+"""Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
+
+# Asking and collecting
 SUGGESTED = 5_000_000
 STUDIED, CONCURRENCY = 1_000_000, 512
 """The items of one study, and the calls to a model that are in flight at once."""
@@ -24,13 +34,12 @@ REQUEST_BODY, REQUEST_HEAD = 2**13, 2**16
 JUDGE_RATE, ADDRESS_RATE = (1_200, 20), (5_000, 500)
 NEWCOMER_RATE, WRONG_LINK_RATE = (1_000, 2), (200, 5)
 """Requests to `collect`: so many at once, and so many a second after those."""
+
+# Leaderboards
 RANKED, LEADERBOARDS = 5_000, 1_000
 """The items of one leaderboard, whose covariance is dense, and the categories that have one."""
 SEGMENTS, CLUSTER_COLUMNS = 10, 3
 """A leaderboard's errors pass over the answers once for each subset of its columns of clusters."""
-PACKING, SMALL = 250, 2**26
-"""Past SMALL bytes, a file may unpack to PACKING times its size. Real tables reach about 20."""
-_SMALL_EXTENT, _EMPTINESS = 5_000_000, 50
 
 
 def most_unpacked(packed: int, limit: int) -> int:

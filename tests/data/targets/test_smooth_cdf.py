@@ -116,7 +116,8 @@ def test_the_criterion_is_the_leave_one_out_error_of_the_cdf(seed):
 
 @pytest.mark.parametrize("n", [500, 20_000])
 def test_the_bandwidth_is_near_the_best_for_a_normal_in_any_order_and_units(n, seed):
-    y = np.random.default_rng(seed).standard_normal(n)
+    rng = np.random.default_rng(seed)
+    y = stats.norm.ppf((rng.permutation(n) + rng.random(n)) / n)  # Stratified, to leave luck out
     target = Target.from_kde(y)
     assert 0.5 < target.bandwidth / np.cbrt(4 / n) < 1.5
     assert Target.from_kde(1e6 * y[::-1] + 1e9).bandwidth == pytest.approx(

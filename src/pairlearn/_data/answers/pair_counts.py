@@ -193,19 +193,20 @@ class PairCounts:
         rows, first, second = gathered(self.first, self.second)
         return rows, replace(self, first=first, second=second, n_items=len(rows))
 
-    def __add__(self, other: "PairCounts") -> "PairCounts":
-        weight = np.append(self.weight, other.weight)
-        first, second = np.append(self.first, other.first), np.append(self.second, other.second)
-        outcome, offset = np.append(self.yes, other.yes) / weight, None
-        if self.offset is not None or other.offset is not None:
-            offset = np.append(self.offsets, other.offsets)
+    def __add__(self, more: "PairCounts") -> "PairCounts":
+        """Merge two sets of answers about the same items."""
+        weight = np.append(self.weight, more.weight)
+        first, second = np.append(self.first, more.first), np.append(self.second, more.second)
+        outcome, offset = np.append(self.yes, more.yes) / weight, None
+        if self.offset is not None or more.offset is not None:
+            offset = np.append(self.offsets, more.offsets)
         return PairCounts.merge(first, second, outcome, weight, self.n_items, offset=offset)
 
-    def distance(self, other: "PairCounts") -> float:
+    def distance(self, reweighted: "PairCounts") -> float:
         """Return the share of the weight that differs from other counts of the same pairs."""
-        if other is self:
+        if reweighted is self:
             return 0.0
-        mine, theirs = (np.append(c.yes, c.no) / c.weight.sum() for c in (self, other))
+        mine, theirs = (np.append(c.yes, c.no) / c.weight.sum() for c in (self, reweighted))
         return float(np.abs(mine - theirs).sum())
 
     def to_effective_size(self, flip: float = 0.0) -> "PairCounts":

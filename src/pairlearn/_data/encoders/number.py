@@ -163,26 +163,10 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
     near = words.filter(words.str.contains(_NEARLY_A_NUMBER))
     numbers = text.filter(pl.Series(~np.isnan(read.values) | read.unclear))
     if len(numbers) + len(near) <= len(words) - len(near):  # Most cells are plainly words.
-        if (amounts := words.filter(words.str.contains(_WITH_A_UNIT))).n_unique() > _FEW_VALUES:
-            table.warn(
-                "units_in_cells",
-                "{where}: cells such as {cell} are read as categories. If they are amounts, take "
-                "the unit out of the cells.",
-                column=name,
-                cell=Private.cell(amounts[0]),
-            )
+        _warn_of_units(table, name, words)
         return None
     if read.unclear.any() and table.dialect.habit == "frame":
-        problem, remedy = table.dialect.unclear(read.notation.unit == DATE)
-        row = int(read.unclear.argmax())
-        table.warn(
-            "unclear_numbers",
-            "{where}: {problem}, so the column is read as categories. {remedy}",
-            row,
-            name,
-            problem=Private(problem.format(quote(text[row])), problem.format("a cell")),
-            remedy=remedy,
-        )
+        _warn_of_unclear(table, name, read)
         return None
     if numbers.n_unique() + near.n_unique() > _FEW_VALUES:
         table.checked(name, read, f"Correct it, or empty the cell. {_IF_CATEGORIES}")
@@ -198,6 +182,23 @@ def _as_numbers(table: SourceTable, name: str) -> Numbers | None:
             "meant as one, correct it.",
         )
     return None
+
+
+def _warn_of_units(table: SourceTable, name: str, words: pl.Series) -> None:
+    if (amounts := words.filter(words.str.contains(_WITH_A_UNIT))).n_unique() > _FEW_VALUES:
+        text = (
+            "{where}: cells such as {cell} are read as categories. If they are amounts, take the "
+            "unit out of the cells."
+        )
+        table.warn("units_in_cells", text, column=name, cell=Private.cell(amounts[0]))
+
+
+def _warn_of_unclear(table: SourceTable, name: str, read: Numbers) -> None:
+    problem, remedy = table.dialect.unclear(read.notation.unit == DATE)
+    row = int(read.unclear.argmax())
+    private = Private(problem.format(quote(table.text(name)[row])), problem.format("a cell"))
+    text = "{where}: {problem}, so the column is read as categories. {remedy}"
+    table.warn("unclear_numbers", text, row, name, problem=private, remedy=remedy)
 
 
 def _without_strays(table: SourceTable, name: str, read: Numbers) -> Numbers:
