@@ -62,17 +62,17 @@ def audit(
     It needs no label. It names the most exposed items, and the most pairs that an item should be
     in. It prints no estimate of any item's value.
     """
-    from pairlearn._cli import results
     from pairlearn._data.answers.comparisons import Comparisons
-    from pairlearn._io import files as inputs
-    from pairlearn._io import pairs as rounds
-    from pairlearn._planning import privacy as planning
+    from pairlearn._io.files import blaming
+    from pairlearn._io.items import ids_of
+    from pairlearn._io.pairs import items_and_pairs
+    from pairlearn._planning import privacy
 
-    items, pairs = rounds.items_and_pairs(files, paths, **columns)
+    items, pairs = items_and_pairs(files, paths, **columns)
     if classes and isinstance(pairs, Comparisons):
         raise InputError("The answers are comparisons, so --classes does not apply. Leave it out.")
-    with inputs.blaming(*(paths[1:] or paths)):
-        found = planning.audit(
+    with blaming(*(paths[1:] or paths)):
+        result = privacy.audit(
             items.features,
             pairs,  # type: ignore[arg-type]
             files.target(target) if target else None,
@@ -85,10 +85,10 @@ def audit(
             random_state=seed,
             verbose=True,
         )
-    exposed = {name: column[:top].tolist() for name, column in found.items.items()}
-    exposed = {"id": results.ids_of(items, exposed.pop("row")).to_list(), **exposed}
-    appearances = found.items["appearances"]
-    facts = {name: value for name, value in vars(found).items() if name != "items"} | {
+    exposed = {name: column[:top].tolist() for name, column in result.items.items()}
+    exposed = {"id": ids_of(items, exposed.pop("row")).to_list(), **exposed}
+    appearances = result.items["appearances"]
+    facts = {name: value for name, value in vars(result).items() if name != "items"} | {
         "n_items": pairs.n_items,
         "n_compared": len(appearances),
         "mean_appearances": float(appearances.mean()),
@@ -104,7 +104,6 @@ def audit(
 
 
 def _in_words(facts: dict[str, Any], what: str) -> str:
-
     of_values = facts["measure"] == "r2"
 
     def figure(value: float) -> str:
@@ -130,8 +129,9 @@ def _in_words(facts: dict[str, Any], what: str) -> str:
             "suggest --max-appearances. Pairs that a model chose can tell more than random ones."
         )
     else:
-        cause = "the features alone pass" if facts["features_alone"] > facts["level"] else ""
-        lines["Cap"] = f"No cap is enough: {cause or 'one pair passes'} {level}. See --level."
+        is_hopeless = facts["features_alone"] > facts["level"]
+        cause = "the features alone pass" if is_hopeless else "one pair passes"
+        lines["Cap"] = f"No cap is enough: {cause} {level}. See --level."
     lines["Caution"] = "These are estimates for one attack, and no guarantee."
     rows = [
         f"  {quote(item['id']):<24}{item['appearances']:>8,}{item['exposure']:>11.3f}"
@@ -139,4 +139,4 @@ def _in_words(facts: dict[str, Any], what: str) -> str:
         for item in facts["most_exposed"]
     ]
     head = f"\n{'The most exposed':<26}{'Pairs':>8}{'Exposure':>11}{'Features alone':>17}"
-    return "\n".join([terminal.table(lines), *([head] if rows else []), *rows])
+    return "\n".join([terminal.table(lines), head, *rows]) if rows else terminal.table(lines)

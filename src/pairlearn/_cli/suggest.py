@@ -1,5 +1,6 @@
 """`pairlearn suggest`."""
 
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import click
 
 from pairlearn._cli import options, terminal
 from pairlearn._utils.errors import InputError, count, listing, quote
+from pairlearn._utils.warnings import warn
 
 if TYPE_CHECKING:
     from pairlearn._io.files import Inputs
@@ -93,77 +95,70 @@ def suggest(
         raise click.UsageError("--n-labels needs --to-label, the file to write the items to.")
     if not n_pairs and (output or not to_label):
         raise click.UsageError("Missing option '-n', the number of pairs.")
-    import numpy as np
-
-    from pairlearn._cli import results
-    from pairlearn._cli.options import load_model
-    from pairlearn._data.answers.labels import FEWEST_LABELS
     from pairlearn._estimators.classifier import PairClassifier
     from pairlearn._io.formats.sources import STANDARD
     from pairlearn._io.output import FilledInError, Work, check_destinations
     from pairlearn._io.writers import table_stream
-    from pairlearn._planning import suggestions as planning
-    from pairlearn._utils.warnings import warn
+    from pairlearn._planning import forms, suggestions
 
-    output = output or STANDARD
-    replacing = [Work.FILLED_IN, Work.EXPORT] if force else []
+    output, replacing = output or STANDARD, [Work.FILLED_IN, Work.EXPORT] if force else []
     try:
         check_destinations([output, to_label], [items_path, model_path, *asked], replacing)
     except FilledInError as error:
         raise InputError(f"{error} To replace it all the same, give --force.") from None
-    model = load_model(model_path, files, pretrained) if model_path else None
-    if not model and any(pretrained.values()):
-        warn("no_model", "With no --model the pairs are random, so nothing is embedded yet.")
-    if to_label and not (n_labels or (n_pairs and isinstance(model, PairClassifier))):
-        n_labels = _N_LABELS
-    if model:
+    if model_path:
+        model = options.load_model(model_path, files, pretrained)
         items = files.new_items(items_path, model._result.encoder, id_column)
     else:
-        items = files.items(items_path, id_column)
-    earlier = results.read_asked(files, asked, items)
-    found = planning.suggest(
+        if any(pretrained.values()):
+            warn("no_model", "With no --model the pairs are random, so nothing is embedded yet.")
+        model, items = None, files.items(items_path, id_column)
+    if to_label and not (n_labels or (n_pairs and isinstance(model, PairClassifier))):
+        n_labels = _N_LABELS
+    questions = suggestions.suggest(
         items.features,
         n_pairs or 0,
         model=model,
-        asked=earlier,
+        asked=forms.read_asked(files, asked, items),
         n_labels=n_labels or 0,
         random_state=seed,
         **choices,
     )
-    wanted = [found.to_check] if n_labels else found.to_label.values()
-    ids = results.ids_of(items, np.concatenate([found.first, found.second, *wanted]))
-    contents, lines, examples = {}, [], ids[2 * found.n_pairs :]
+    for_answers, for_labels = forms.blank_forms(questions, items)
+    contents, lines = {}, []
     if n_pairs:
-        contents[output] = table_stream([results.as_table(found, ids)], output)
-        lines += _about_pairs(found, results.ANSWER_COLUMNS[found.question])
+        contents[output] = table_stream([for_answers], output)
+        lines += _about_pairs(questions, forms.ANSWER_COLUMNS[questions.question])
         if model and not asked:
             lines.append("A model file holds no pairs. To avoid repeats, give them with --asked.")
     if to_label:
-        table = {"id": examples, "label": results.blanks(len(examples))}
-        contents[to_label] = table_stream([table], to_label)
+        contents[to_label] = table_stream([for_labels], to_label)
     terminal.write(contents, replacing)
-    if n_labels:
-        lines.append(
-            f"Drew {count(len(examples), 'item')} to measure. Fill in label from the top down, "
-            f"skipping none, and give the file to fit --labels. A check needs {FEWEST_LABELS} "
-            "or more."
-        )
-    elif found.to_label:
-        lines.append("Labels for these items would name the classes:")
-        for name, own in found.to_label.items():
-            lines.append(f"  Class {quote(name)}: {listing(examples[: len(own)])}")
-            examples = examples[len(own) :]
-    terminal.say("\n".join(lines), err=True)
+    terminal.say("\n".join(lines + _about_labels(questions, for_labels["id"])), err=True)
 
 
-def _about_pairs(found: "Questions", column: str) -> list[str]:
-    parts = [f"{found.n_links:,} across weakly linked groups"] * bool(found.n_links)
-    if n_targeted := int(found.targeted.sum()):
-        parts.append(f"{n_targeted:,} chosen by the model")
-    if found.n_links + n_targeted < found.n_pairs:
+def _about_pairs(questions: "Questions", column: str) -> list[str]:
+    n_links, n_targeted = questions.n_links, int(questions.targeted.sum())
+    sizes = {"across weakly linked groups": n_links, "chosen by the model": n_targeted}
+    parts = [f"{n_pairs:,} {words}" for words, n_pairs in sizes.items() if n_pairs]
+    if n_links + n_targeted < questions.n_pairs:
         parts.append("and the rest random" if parts else "all random")
-    words = "yes or no" if found.question == "same" else "first, second or tie, for the larger"
+    words = "yes or no" if questions.question == "same" else "first, second or tie, for the larger"
     return [
-        f"Suggested {count(found.n_pairs, 'pair')}: {', '.join(parts)}.",
+        f"Suggested {count(questions.n_pairs, 'pair')}: {', '.join(parts)}.",
         f"Fill in {column} with {words}.",
     ]
+
+
+def _about_labels(questions: "Questions", ids: Any) -> list[str]:
+    from pairlearn._data.answers.labels import FEWEST_LABELS
+
+    if len(questions.to_check):
+        return [
+            f"Drew {count(len(ids), 'item')} to measure. Fill in label from the top down, skipping "
+            f"none, and give the file to fit --labels. A check needs {FEWEST_LABELS} or more."
+        ]
+    lines, remaining = [], iter(ids)
+    for name, rows in questions.to_label.items():
+        lines.append(f"  Class {quote(name)}: {listing(list(islice(remaining, len(rows))))}")
+    return ["Labels for these items would name the classes:", *lines] if lines else []

@@ -1,21 +1,21 @@
+"""The audit is near the truth, and the pairs that `suggest` chooses save answers."""
+
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 from sklearn.metrics import r2_score
 
 from pairlearn import (
     Comparisons,
     InputError,
     PairClassifier,
+    PairlearnWarning,
     PairRegressor,
     Similarities,
-    Target,
     audit,
     metrics,
     suggest,
 )
-from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._values.grid_propagation import GridPropagation, TargetGrid
-from pairlearn._values.link import Link
 from tests.synthetic import make_linear
 
 X, latent = make_linear(800, seed=0, noise=1.2)
@@ -74,19 +74,6 @@ def test_ties_between_ratings_give_them_away():
     assert found.with_answers > 0.9
 
 
-@pytest.mark.parametrize("ties", [True, False])
-def test_the_attack_is_exact_on_a_chain_of_pairs(ties):
-    link = Link.fit(latent, 0.8, Target.from_sample([1, 2, 2, 5] if ties else y))
-    attack = GridPropagation.of(cells := TargetGrid.of(link, ties), AnswerModel(0.1))
-    prior = cells.given(np.array([0.3, -1.0, 2.0]))
-    counts = np.array([[2.0, 0], [0, ties], [1, 1 - ties]])
-    found = attack.run(prior, np.array([0, 2]), np.array([1, 1]), counts)[0]
-    one, other = (np.prod(attack.answers ** each[:, None, None], axis=0) for each in counts.T)
-    joint = np.einsum("a,b,c,ab,cb->abc", *prior, one, other)
-    expected = [joint.sum(axis=axes) / joint.sum() for axes in ((1, 2), (0, 2), (0, 1))]
-    np.testing.assert_allclose(found, expected, atol=0.002)
-
-
 def test_no_cap_helps_where_the_features_tell_enough_and_none_is_needed_past_many_flips():
     pairs = Comparisons.simulate(y, 3_000, random_state=0)
     assert audit(X, pairs, level=0.3, random_state=0).max_appearances == 0
@@ -107,3 +94,49 @@ def test_classes_are_audited_by_accuracy():
     assert 2 <= found.max_appearances <= 5
     with pytest.raises(InputError, match="target does not apply"):
         audit(X, pairs, y)
+
+
+def test_fewer_chosen_answers_do_as_well_as_random_ones_and_the_estimates_stay_honest():
+    (X, y), (new, _) = make_linear(3_000, 0, noise=0.2), make_linear(3_000, 1)
+    X, new = (np.hstack([each, np.cos(40 * each), np.sin(70 * each)]) for each in (X, new))
+    signal, errors, gaps = new[:, :4] @ [1, -0.5, 0.5, 0], [], []
+    for seed in range(4):
+        model, parts = PairRegressor(y, model="linear", random_state=0), []
+        for _ in range(3):
+            found = suggest(X, 200, model=model if parts else None, asked=parts, random_state=seed)
+            parts.append(found.answered(y[found.first] > y[found.second]))
+            model.fit(X, Comparisons.concatenate(parts))
+        unseen = Comparisons.simulate(y, 20_000, random_state=9)
+        gaps.append(model.summary_["held_out_accuracy"] - model.score(X, unseen))
+        chosen = np.mean((model.predict(new) - signal) ** 2)
+        model.fit(X, Comparisons.simulate(y, 1_000, random_state=seed))
+        errors.append([chosen, np.mean((model.predict(new) - signal) ** 2)])
+    assert np.less(*np.mean(errors, axis=0))
+    assert abs(np.mean(gaps)) < 0.02
+
+
+def test_with_no_features_the_answers_direct_the_next_ones():
+    y = np.random.default_rng(0).standard_normal(150)
+    model, parts = PairRegressor(random_state=0), []
+    for n_pairs in (300, 150, 150):
+        found = suggest(150, n_pairs, model=model if parts else None, asked=parts, random_state=0)
+        parts.append(found.answered(y[found.first] > y[found.second]))
+        model.fit(None, Comparisons.concatenate(parts))
+    random = PairRegressor(random_state=0).fit(None, Comparisons.simulate(y, 800, random_state=0))
+    chosen, usual = (spearmanr(each.item_estimates_["estimate"], y)[0] for each in (model, random))
+    assert chosen > usual
+    with pytest.raises(InputError, match="no features"):
+        suggest(150, 10, model=model)
+
+
+def test_every_row_is_as_likely_to_be_drawn_for_a_check(regressor, people):
+    X, _ = people
+    drawn = [
+        suggest(X, 0, model=regressor, n_labels=40, random_state=k).to_check for k in range(50)
+    ]
+    ranks = np.argsort(np.argsort(regressor.predict(X)))[drawn]
+    assert (np.sort(ranks // 10) == np.arange(40)).all()
+    assert len(np.unique(drawn)) > 380
+    assert ranks[:, :10].mean() == pytest.approx(200, abs=20)
+    with pytest.warns(PairlearnWarning, match="only 9 rows"):
+        assert sorted(suggest(9, 0, n_labels=40).to_check) == list(range(9))

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import spearmanr
 
 from pairlearn import (
     Comparisons,
@@ -22,7 +21,32 @@ from pairlearn import (
 from pairlearn._planning.targeting import Likeness, Order, Uncertainty
 from pairlearn._score.losses import probabilities
 from pairlearn._score.same_class import Rates
-from tests.synthetic import bands, make_linear
+from tests.synthetic import make_linear
+
+
+@pytest.fixture(scope="module")
+def people(seed):
+    return make_linear(400, seed, noise=0.2)
+
+
+@pytest.fixture(scope="module")
+def regressor(people, seed):
+    X, y = people
+    pairs = Comparisons.simulate(y, 2_000, random_state=seed)
+    return PairRegressor(y, model="linear", random_state=seed).fit(X, pairs)
+
+
+@pytest.fixture(scope="module")
+def blobs(seed):
+    """Three classes that a linear model tells apart, and such a model."""
+    y = np.arange(150) % 3
+    X = 3 * np.eye(3)[y] + np.random.default_rng(seed).normal(size=(150, 3))
+    pairs = Similarities.simulate(y, 600, random_state=seed)
+    return (
+        X,
+        y,
+        PairClassifier(3, model="linear", random_state=seed).fit(X, pairs).name_classes(X, y),
+    )
 
 
 def unordered(*parts):
@@ -75,47 +99,14 @@ def test_a_model_asks_about_close_pairs_within_the_rules(regressor, people):
     assert 0.1 < np.mean(~found.targeted[:100]) < 0.4
 
 
-def test_fewer_chosen_answers_do_as_well_as_random_ones_and_the_estimates_stay_honest():
-    (X, y), (new, _) = make_linear(3_000, 0, noise=0.2), make_linear(3_000, 1)
-    X, new = (np.hstack([each, np.cos(40 * each), np.sin(70 * each)]) for each in (X, new))
-    signal, errors, gaps = new[:, :4] @ [1, -0.5, 0.5, 0], [], []
-    for seed in range(4):
-        model, parts = PairRegressor(y, model="linear", random_state=0), []
-        for _ in range(3):
-            found = suggest(X, 200, model=model if parts else None, asked=parts, random_state=seed)
-            parts.append(found.answered(y[found.first] > y[found.second]))
-            model.fit(X, Comparisons.concatenate(parts))
-        unseen = Comparisons.simulate(y, 20_000, random_state=9)
-        gaps.append(model.summary_["held_out_accuracy"] - model.score(X, unseen))
-        chosen = np.mean((model.predict(new) - signal) ** 2)
-        model.fit(X, Comparisons.simulate(y, 1_000, random_state=seed))
-        errors.append([chosen, np.mean((model.predict(new) - signal) ** 2)])
-    assert np.less(*np.mean(errors, axis=0))
-    assert abs(np.mean(gaps)) < 0.02
-
-
-def test_with_no_features_the_answers_direct_the_next_ones():
-    y = np.random.default_rng(0).standard_normal(150)
-    model, parts = PairRegressor(random_state=0), []
-    for n_pairs in (300, 150, 150):
-        found = suggest(150, n_pairs, model=model if parts else None, asked=parts, random_state=0)
-        parts.append(found.answered(y[found.first] > y[found.second]))
-        model.fit(None, Comparisons.concatenate(parts))
-    random = PairRegressor(random_state=0).fit(None, Comparisons.simulate(y, 800, random_state=0))
-    chosen, usual = (spearmanr(each.item_estimates_["estimate"], y)[0] for each in (model, random))
-    assert chosen > usual
-    with pytest.raises(InputError, match="no features"):
-        suggest(150, 10, model=model)
-
-
-def test_a_classifier_asks_about_its_doubts_and_names_rows_to_label(classifier, people):
-    X, y = people
-    found = suggest(X, 200, model=classifier, random_state=0)
+def test_a_classifier_asks_about_its_doubts_and_names_rows_to_label(blobs, seed):
+    X, y, classifier = blobs
+    found = suggest(X, 200, model=classifier, random_state=seed)
     sure = classifier.predict_proba(X).max(axis=1)[[found.first, found.second],].min(axis=0)
     assert sure[found.targeted].mean() < sure[~found.targeted].mean()
     rows = np.concatenate(list(found.to_label.values()))
     assert classifier.predict(X)[rows].tolist() == np.repeat(list(found.to_label), 3).tolist()
-    renamed = deepcopy(classifier).name_classes(X.iloc[rows], bands(y)[rows])
+    renamed = deepcopy(classifier).name_classes(X[rows], y[rows])
     assert (renamed.predict(X) == classifier.predict(X)).all()
     answers = found.answered([None] * 50 + [True] * 150, judge=["a"] * 200)
     assert isinstance(answers, Similarities)
@@ -173,24 +164,11 @@ def test_what_cannot_be_done_is_said(regressor, people):
 
 
 def test_a_fit_warns_when_it_has_no_random_pairs_to_judge_itself_on():
-    X, y = make_linear(300, 0)
-    pairs = Similarities.simulate(y > 0, 600, random_state=0)
-    pairs = Similarities(pairs.first, pairs.second, pairs.same, n_items=300, targeted=[1] * 600)
+    X, y = make_linear(100, 0)
+    pairs = Similarities.simulate(y > 0, 300, random_state=0)
+    pairs = Similarities(pairs.first, pairs.second, pairs.same, n_items=100, targeted=[1] * 300)
     with pytest.warns(PairlearnWarning, match="chosen by a model"):
         PairClassifier(model="linear", random_state=0).fit(X, pairs)
-
-
-def test_every_row_is_as_likely_to_be_drawn_for_a_check(regressor, people):
-    X, _ = people
-    drawn = [
-        suggest(X, 0, model=regressor, n_labels=40, random_state=k).to_check for k in range(50)
-    ]
-    ranks = np.argsort(np.argsort(regressor.predict(X)))[drawn]
-    assert (np.sort(ranks // 10) == np.arange(40)).all()
-    assert len(np.unique(drawn)) > 380
-    assert ranks[:, :10].mean() == pytest.approx(200, abs=20)
-    with pytest.warns(PairlearnWarning, match="only 9 rows"):
-        assert sorted(suggest(9, 0, n_labels=40).to_check) == list(range(9))
 
 
 def test_a_huge_number_is_refused_unless_there_are_few_pairs_to_give():
@@ -199,3 +177,23 @@ def test_a_huge_number_is_refused_unless_there_are_few_pairs_to_give():
     for n_items, cap, n_pairs in ((30, None, 435), (10_000, 1, 5_000)):
         with pytest.warns(PairlearnWarning, match=f"Only {n_pairs:,} of the 1,000,000,000,000"):
             assert suggest(n_items, 10**12, max_appearances=cap).n_pairs == n_pairs
+
+
+def test_with_no_features_the_answers_direct_the_next_ones(seed):
+    y = np.random.default_rng(seed).standard_normal(80)
+    pairs = Comparisons.simulate(y, 400, random_state=seed)
+    model = PairRegressor(random_state=seed).fit(None, pairs)
+    found = suggest(80, 120, model=model, asked=pairs, random_state=seed)
+    gaps = np.abs(y[found.first] - y[found.second])
+    assert gaps[found.targeted].mean() < gaps[~found.targeted].mean()
+    with pytest.raises(InputError, match="no features"):
+        suggest(80, 10, model=model)
+
+
+def test_the_rows_for_a_check_are_spread_evenly_over_the_predictions(regressor, people, seed):
+    X, _ = people
+    drawn = suggest(X, 0, model=regressor, n_labels=40, random_state=seed).to_check
+    ranks = np.argsort(np.argsort(regressor.predict(X)))[drawn]
+    assert (np.sort(ranks // 10) == np.arange(40)).all()
+    with pytest.warns(PairlearnWarning, match="only 9 rows"):
+        assert sorted(suggest(9, 0, n_labels=40).to_check) == list(range(9))

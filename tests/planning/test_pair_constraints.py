@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import combinations
 
 import numpy as np
@@ -46,8 +47,8 @@ def test_a_short_round_is_spread_over_the_groups_and_their_items():
     assert len(set(groups[suggest(400, 50, within=groups, random_state=0).first])) > 25
 
 
-def test_a_model_chooses_close_pairs_within_groups():
-    rng = np.random.default_rng(0)
+def test_a_model_chooses_close_pairs_within_groups(seed):
+    rng = np.random.default_rng(seed)
     X = pd.DataFrame({"x": rng.normal(size=600), "prompt": np.arange(600) % 20})
     y = X["x"].to_numpy()
     asked = suggest(X, 300, within="prompt", random_state=0)
@@ -86,3 +87,21 @@ def test_groups_that_cant_be_used_are_refused(within, message):
 def test_a_row_alone_in_its_group_is_named():
     with pytest.warns(PairlearnWarning, match="1 row with a group of its own, such as 'b'"):
         assert suggest(3, 1, within=["a", "b", "a"]).n_pairs == 1
+
+
+@pytest.mark.parametrize(("column", "stays"), [("prompt_id", True), ("school", False)])
+def test_asked_pairs_that_stay_within_prompts_are_not_linked_but_others_are(column, stays, seed):
+    X = pd.DataFrame({"x": np.arange(60.0), column: np.arange(60) // 20})
+    asked = suggest(X, 200, within=column, random_state=seed)
+    with (
+        pytest.warns(PairlearnWarning, match="share their 'prompt_id'") if stays else nullcontext()
+    ):
+        found = suggest(X, 30, asked=asked, random_state=seed)
+    n_across = np.sum(found.first // 20 != found.second // 20)
+    assert found.n_links == n_across == (0 if stays else 30)
+
+
+def test_a_few_pairs_that_share_their_prompt_by_luck_bind_no_others():
+    X = pd.DataFrame({"prompt": np.arange(60) // 30})
+    found = suggest(X, 60, asked=suggest(X, 3, within="prompt"), random_state=0)
+    assert (found.first // 30 != found.second // 30).any()
