@@ -1,9 +1,6 @@
 """How far the organiser's page holds, where `collect` has chosen the pairs."""
 
 import re
-import tempfile
-from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,46 +9,36 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
-from pairlearn._cli.designs import read_design
-from pairlearn._io.files import Inputs
-from pairlearn._io.formats.study import Study
-from pairlearn._study.joining import Judge, joined
-from pairlearn._study.web.review import review
+from pairlearn._io.formats.study_database import Links, Study
+from pairlearn._study.inputs import prepare
+from pairlearn._study.joining import joined
+from pairlearn._study.scheduler import Design, Scheduler
+from pairlearn._study.web.refits import review_and_plan
+from pairlearn._study.web.server import HOLDER
 from pairlearn._study.web.sessions import Sessions
 
 N_JUDGES, N_ITEMS, BETWEEN_FITS = 20, 200, 100
-CHOICES = dict.fromkeys(("within", "max_appearances", "pairs_path", "id_column"))
 
 
 def collected(table, answer, sizes, kind, seed, planned=True):
-    """Yield the findings at each size. The judges take turns, with no server between."""
-    with tempfile.TemporaryDirectory() as name, Inputs() as files:
-        table.to_csv(source := Path(name, "items.csv"), index_label="id")
-        items, design = read_design(files, source, None, show=(), seed=seed, **CHOICES)
-        with (
-            closing(Study.at(path := Path(name, "study.db"), create=True)) as study,
-            joined(study, items, None, kind, Judge("", "page", 1)) as (items, numbers, _),
-        ):
-            study.add_pages()
-            desk, ahead = (
-                Sessions(items, numbers, design),
-                replace(design, n_pairs=2 * BETWEEN_FITS),
-            )
-            desk.load(study)
-            desk.begin(study)
-            tokens = [desk.join(study, str(k), False) for k in range(N_JUDGES)]
-            for n_answers in range(BETWEEN_FITS, max(sizes) + 1, BETWEEN_FITS):
-                with study.transaction():
-                    for token in tokens * (BETWEEN_FITS // N_JUDGES):
-                        desk.committed()
-                        number, pair = desk.turns[token].current
-                        desk.answer(study, token, number, float(answer(*pair[:2])))
-                if planned or n_answers in sizes:
-                    findings, plan = review(path, items.features, None, numbers, ahead)
-                if planned and plan is not None:
-                    desk.next_round(study, plan)
-                if n_answers in sizes:
-                    yield findings
+    """Yield the review at each size. The judges take turns, with no server between."""
+    items, _ = prepare(table.assign(id=range(len(table))), "all")
+    with Study.in_memory() as study, joined(study, items, None, kind, HOLDER) as (_, numbers, _):
+        study.keep_links(Links("", "", 0))
+        scheduler = Scheduler(kind, items.features, None, numbers, Design(None, seed))
+        sessions = Sessions(study, scheduler)
+        tokens = [sessions.join(str(k), False) for k in range(N_JUDGES)]
+        for n_answers in range(BETWEEN_FITS, max(sizes) + 1, BETWEEN_FITS):
+            for token in tokens * (BETWEEN_FITS // N_JUDGES):
+                sessions.publish()
+                number, pair = sessions.turns[token].current
+                sessions.answer(token, number, float(answer(*pair[:2])), None)
+            if planned or n_answers in sizes:
+                review, plan = review_and_plan(scheduler, study.content(), 2 * BETWEEN_FITS)
+            if planned and plan is not None:
+                sessions.next_round(plan)
+            if n_answers in sizes:
+                yield review
 
 
 def simulated(explained, rng):
@@ -86,8 +73,8 @@ def ranked(case, planned, seed):
     table, y, answer = campus(case, rng) if isinstance(case, Path) else simulated(case, rng)
     truth, errors = (stats.rankdata(y) - 0.5) / len(y), []
     half, whole = collected(table, answer, (5 * len(y), 10 * len(y)), "larger", seed, planned)
-    for findings in (half, whole):
-        found = pd.DataFrame(findings.estimates).set_index("row").reindex(range(len(y)))
+    for review in (half, whole):
+        found = pd.DataFrame(review.estimates).set_index("row").reindex(range(len(y)))
         errors.append(np.mean((found["estimate"].fillna(0.5) - truth) ** 2) ** 0.5)
     found = pd.DataFrame(half.estimates)
     foretold = re.search(r"(\d+)%", half.advice)
@@ -111,10 +98,10 @@ def classes(with_columns, seed):
     y = rng.integers(4, size=N_ITEMS)
     X = 2 * np.eye(4, 6)[y] + rng.normal(size=(N_ITEMS, 6))
     table = pd.DataFrame(X if with_columns else X[:, :0]).add_prefix("x")
-    (findings,) = collected(
+    (review,) = collected(
         table, lambda a, b: (y[a] == y[b]) != (rng.random() < 0.1), [1_500], "same", seed
     )
-    found = findings.estimates
+    found = review.estimates
     counts = pd.crosstab(found["estimate"], y[found["row"]]).to_numpy()
     right = counts[linear_sum_assignment(-counts)].sum() / counts.sum()
     return {"four": len(counts) == 4, "stated": found["probability"].mean(), "right": right}

@@ -1,15 +1,8 @@
 """Studies that are written straight into a file, and copies of them that are damaged."""
 
-import json
-
 import numpy as np
 
-from pairlearn._io.formats.study import Heading, Study
-
-_REPLY = """
-    INSERT INTO replies (pair, swapped, answer, reply, input_tokens, output_tokens, seconds)
-    VALUES (?, 0, ?, ?, 0, 0, 1.5)
-"""
+from pairlearn._io.formats.study_database import Heading, Judge, Reply, Study
 
 
 def write_study(
@@ -24,23 +17,15 @@ def write_study(
     picks = [rng.choice(len(ends), -(-n_answers // n_judges), False) for _ in range(n_judges)]
     first, second = rng.permuted(ends[np.transpose(picks).ravel()[:n_answers]], axis=1).T
     answers = (first > second) == (rng.random(n_answers) < 0.8)
-    texts = [json.dumps(["word " * n]) for n in rng.integers(1, longest + 1, n_items)]
+    texts = [["word " * n] for n in rng.integers(1, longest + 1, n_items)]
     replies = ["字" * min(n, 500) for n in rng.integers(1, longest + 1, n_answers) // 4]
-    numbers = range(n_answers)
     with Study.at(path, create=True) as study, study.transaction():
         study.begin(Heading(question, "larger", ("text",)))
-        study.insert(
-            "INSERT INTO items VALUES (?, ?, ?)",
-            [(k, f"t{k}", text) for k, text in enumerate(texts)],
-        )
-        study.insert(
-            "INSERT INTO judges VALUES (?, ?, 'person', 1)", [(k, f"j{k}") for k in range(n_judges)]
-        )
-        study.insert(
-            f"INSERT INTO pairs VALUES (?1, ?1 % {n_judges}, ?2, ?3, 1, 0)",
-            list(zip(numbers, first.tolist(), second.tolist(), strict=True)),
-        )
-        study.insert(_REPLY, list(zip(numbers, answers.tolist(), replies, strict=True)))
+        study.add_items((k, f"t{k}", cells) for k, cells in enumerate(texts))
+        judges = [study.add_judge(Judge(f"j{k}", "person", 1))[0] for k in range(n_judges)]
+        for k, pair in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+            study.add_pairs(judges[k % n_judges], 1, [(*pair, 0)])
+            study.record([(k + 1, 0, Reply(float(answers[k]), text=replies[k], seconds=1.5))])
 
 
 def zeroed(content, size, step=None):

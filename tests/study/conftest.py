@@ -3,8 +3,19 @@ import pandas as pd
 import pytest
 
 from pairlearn import LLMJudge
-from pairlearn._study import dispatch
+from pairlearn._study import asking
+from pairlearn._study.llm import dispatch
 from tests.chat_server import ChatServer
+
+
+class SameProcess:
+    """It spares a test the start of another Python."""
+
+    def __init__(self, *modules, yielding=False):
+        self.kill = self.close = lambda: None
+
+    def run(self, function, *given):
+        return function(*given)
 
 
 @pytest.fixture
@@ -22,6 +33,7 @@ def texts(tmp_path, monkeypatch):
 def server(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr(dispatch, "_FIRST_WAIT", 0.002)
+    monkeypatch.setattr(asking, "Interpreter", SameProcess)
     with ChatServer() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running

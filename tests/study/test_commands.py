@@ -85,6 +85,7 @@ def test_the_run_is_announced_summed_up_and_not_repeated(texts, server):
     assert (answered["answer"] == larger).all()
 
 
+@pytest.mark.slow
 def test_every_command_reads_a_study_as_it_does_the_export(texts, server, few_rounds):
     server.respond = lambda body: soft(0.9 if np.diff(worths(body)) < 0 else 0.2)
     run(f"{ASK} -n 100")
@@ -177,6 +178,7 @@ def test_a_large_table_and_one_of_bare_names(texts, server, monkeypatch):
     assert "\nParis\n" in text_of(server.requests[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")
 def test_a_stop_amid_failures_costs_only_the_calls_in_flight(texts, server, stop):

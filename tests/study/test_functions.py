@@ -1,173 +1,127 @@
-"""Functions as judges, and the study and the rounds that all judges share."""
+"""Functions of one name are different judges, and the same function goes on."""
 
+import os
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
+import threading
 from contextlib import closing
-from pathlib import Path
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.special import expit, logit
 
-from pairlearn import InputError, PairlearnWarning, ask
-from pairlearn._io.formats.study import combined
+from pairlearn import PairlearnWarning, ask
+
+VALUES = [3, 1, 4, 5, 9, 2]
 
 
-def by_worth(a, b):
-    return a["worth"] > b["worth"]
+def signed(a, b, sign):
+    return sign * a > sign * b
 
 
-def backwards(a, b):
-    return a["worth"] < b["worth"]
+class Judge:
+    def __init__(self, sign):
+        self.settings, self.n_calls, self.lock = SimpleNamespace(sign=sign), 0, threading.Lock()
+
+    def __call__(self, a, b):
+        self.n_calls += 1
+        return signed(a, b, self.settings.sign)
 
 
-def unordered(pairs):
-    return set(map(frozenset, zip(pairs.first, pairs.second, strict=True)))
+def with_a_global(sign):
+    return eval("lambda a, b: signed(a, b, SIGN)", {"signed": signed, "SIGN": sign})
 
 
-@given(st.floats(0.001, 0.999), st.floats(-5, 5))
-def test_any_lean_in_the_log_odds_cancels(chance, lean):
-    one, other = expit(logit(chance) + np.array([[lean], [-lean]]))
-    assert combined(one, other)[0] == pytest.approx(chance, abs=1e-6)
+def with_data(data):
+    return lambda a, b: np.ravel(data)[a] > np.ravel(data)[b]
+
+
+def with_a_class(sign):
+    return type("Judge", (), {"sign": sign, "__call__": lambda s, a, b: signed(a, b, s.sign)})()
 
 
 @pytest.mark.parametrize(
-    ("form", "value"),
+    "make",
     [
-        (lambda v: pd.DataFrame({"v": v, "w": "x"}, v[::-1]), lambda row: row["v"]),
-        (lambda v: pl.LazyFrame({"v": v}), lambda row: row["v"]),
-        (lambda v: {"v": v}, lambda row: row["v"]),
-        (lambda v: [{"v": each} for each in v], lambda row: row["v"]),
-        (lambda v: np.column_stack([v, v]), lambda row: row[1]),
-        (lambda v: pd.Series(v, v[::-1]), lambda row: row),
-        (lambda v: ["x" * each for each in v], len),
+        lambda sign: (lambda a, b: a > b) if sign > 0 else (lambda a, b: a < b),
+        lambda sign: lambda a, b: signed(a, b, sign),
+        lambda sign: lambda a, b, sign=sign: signed(a, b, sign),
+        lambda sign: partial(signed, sign=sign),
+        lambda sign: cache(partial(signed, sign=sign)),
+        lambda sign: Judge(sign).__call__,
+        lambda sign: with_data(sign * np.arange(100)),
+        lambda sign: with_data(pd.DataFrame({"v": sign * np.arange(100.0)})),
+        Judge,
+        with_a_global,
+        with_a_class,
     ],
 )
-def test_a_function_gets_rows_as_the_user_has_them(form, value):
-    values = np.array([3, 1, 4, 5, 9, 2])
-    pairs = ask(form(values), lambda a, b: value(a) > value(b), 15)
-    assert len(unordered(pairs)) == 15
-    assert (pairs.outcome == (values[pairs.first] > values[pairs.second])).all()
+def test_a_namesake_gives_its_own_answers_and_each_goes_on(tmp_path, make, capsys):
+    names, values = [], np.array(VALUES)
+    for sign in (1, -1, 1, -1):
+        pairs = ask(VALUES, make(sign), 4, study=tmp_path / "s.db")
+        assert (pairs.outcome == signed(values[pairs.first], values[pairs.second], sign)).all()
+        names.append(pairs.judge[0])
+    assert names == [names[0], f"{names[0]} 2"] * 2
+    assert capsys.readouterr().err.count("another function") == 1
 
 
-def test_a_function_gets_only_what_is_shown(texts):
-    seen = set()
-    ask(texts, lambda a, b: seen.update(a, b) or 0.5, 3, show="text")
-    assert seen == {"text"}
+def test_what_a_function_keeps_track_of_does_not_change_who_it_is(tmp_path):
+    calls, counting, rng = [], Judge(1), np.random.default_rng()
+    one = lambda a, b: calls.append(rng.random()) or counting(a, b)  # noqa: E731
+    other = lambda a, b: calls.append(0) or counting(b, a)  # noqa: E731
+    for judge, n_pairs in ((one, 2), (other, 2), (one, 3), (other, 3), (one, 3)):
+        ask(VALUES, judge, n_pairs, study=tmp_path / "s.db")
+    assert len(calls) == 12
 
 
-def test_a_column_called_item_is_shown_alone_like_any_other(texts):
-    seen = set()
-    ask(
-        texts.rename(columns={"text": "item"}),
-        lambda a, b: seen.update(a, b) or 0.5,
-        3,
-        show="item",
+def test_simulated_judges_differ_by_their_seed(tmp_path):
+    def noisy(seed):
+        rng = np.random.default_rng(seed)
+        return lambda a, b: a + rng.normal() > b
+
+    runs = [ask(VALUES, noisy(seed), 2, study=tmp_path / "s.db") for seed in (0, 1, 0)]
+    assert [pairs.judge[0] for pairs in runs] == ["lambda", "lambda 2", "lambda"]
+
+
+@pytest.mark.slow
+def test_a_script_goes_on_in_another_process_though_its_lines_have_moved(tmp_path):
+    script = (
+        "from pairlearn import ask\nLIKED = {'x', 'y', 'z'}\n"
+        "ask(['v', 'x'], lambda a, b: print(a) or a in LIKED or b in {'u', 'w'}, 1, study='s.db')"
     )
-    assert seen == {"item"}
+    outputs = [
+        subprocess.check_output(
+            [sys.executable, "-c", "\n" * k + script],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONHASHSEED": str(k)},
+        )
+        for k in (1, 2)
+    ]
+    assert [len(output.split()) for output in outputs] == [2, 0]
 
 
-def test_none_skips_a_pair_and_a_wrong_value_is_refused(texts):
-    with pytest.warns(PairlearnWarning, match="no answer for 2 pairs of 40"):
-        pairs = ask(texts, lambda a, b: None if a["id"] == "t0" else by_worth(a, b), 40)
-    assert pairs.n_pairs == 38
-    with pytest.raises(InputError, match=r"returned 'A' for the items 't\d+', 't\d+'"):
-        ask(texts, lambda a, b: "A", 3)
+def test_a_judge_with_no_fingerprint_goes_on_as_the_next_function_of_its_name(tmp_path):
+    ask(VALUES, Judge(1), 2, study=tmp_path / "s.db")
+    with closing(sqlite3.connect(tmp_path / "s.db")) as study:
+        study.execute("DROP TABLE functions")
+    judges = Judge(1), Judge(-1)
+    for judge in judges:
+        ask(VALUES, judge, 3, study=tmp_path / "s.db")
+    assert [judge.n_calls for judge in judges] == [2, 6]
 
 
-@pytest.mark.parametrize("same", [False, True])
-def test_later_rounds_are_chosen_by_a_model_with_a_random_share(same):
-    X = np.random.default_rng(0).normal(size=(300, 2))
-    X[:, 0] += 2 * np.sign(X[:, 0]) * same
-    judge = (lambda a, b: a[0] * b[0] > 0) if same else (lambda a, b: a[0] > b[0])
-    pairs = ask(X, judge, 100, same=same, random_state=0)
-    assert len(unordered(pairs)) == 100
-    assert (pairs.targeted[:50].sum(), pairs.targeted[50:].sum()) == (0, 37)
-    gaps = np.abs(X[pairs.first, 0] - X[pairs.second, 0])
-    assert same or gaps[pairs.targeted].mean() < gaps[~pairs.targeted].mean() / 2
-
-
-def test_a_run_that_is_cut_short_ends_as_one_that_is_not(texts):
+def test_a_function_can_be_asked_again_about_what_it_skipped(tmp_path):
     calls = []
 
     def judge(a, b):
         calls.append(None)
-        if len(calls) in (34, 120):
-            raise KeyboardInterrupt
-        return by_worth(a, b)
+        return None if len(calls) == 1 else a > b
 
-    for _ in range(2):
-        with pytest.raises(KeyboardInterrupt):
-            ask(texts, judge, 70, show="worth", study="s.db", random_state=0)
-    pairs = ask(texts, judge, 70, show="worth", study="s.db", random_state=0)
-    assert len(calls) == 140 + 2
-    np.testing.assert_equal(vars(pairs), vars(ask(texts, judge, 70, show="worth", random_state=0)))
-    assert sorted(path.name for path in Path().iterdir()) == ["items.csv", "s.db"]
-
-
-def test_rows_may_move_be_added_and_be_saved_another_way(texts):
-    first = ask(texts.assign(price=1.5), by_worth, 10, study="s.db")
-    more = pd.concat([texts, texts[:1].assign(id="new", worth=99)])[::-1].assign(price="1,50")
-    again = ask(more.iloc[:, ::-1], by_worth, 20, study="s.db")
-    assert (again.first[:10] == 40 - first.first).all()
-    worth = more["worth"].to_numpy()
-    assert (again.outcome == (worth[again.first] > worth[again.second])).all()
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda X: {"question": "Which is worse?"}, "another question: 'Which is better\\?'"),
-        (lambda X: {"same": True}, "asks which is larger, and not whether"),
-        (lambda X: {"show": "worth"}, "columns 'worth', 'text', and not 'worth'"),
-        (lambda X: {"items": X[1:]}, r"lacks 1 item of it \('t0'\)"),
-        (lambda X: {"items": X.assign(text=X["text"] + "!")}, "other content for 40 items"),
-    ],
-)
-def test_a_study_refuses_another_question_or_changed_items(texts, change, message):
-    given = {"items": texts, "judge": by_worth, "study": "s.db", "question": "Which is better?"}
-    ask(n_pairs=3, **given)
-    before = Path("s.db").read_bytes()
-    with pytest.raises(InputError, match=message):
-        ask(n_pairs=5, **given | change(texts))
-    assert Path("s.db").read_bytes() == before
-
-
-def test_a_try_that_got_no_reply_binds_the_study_to_nothing(texts):
-    with pytest.raises(ZeroDivisionError):
-        ask(texts, lambda a, b: 1 / 0, 3, study="s.db", question="A slip")
-    assert ask(texts[:9], by_worth, 3, study="s.db", question="Which?").n_pairs == 3
-
-
-def test_a_file_that_is_no_study_is_left_alone(texts):
-    with closing(sqlite3.connect("other.db")) as other:
-        other.execute("CREATE TABLE mine (x)")
-    for name, message in (("items.csv", "is not a study"), ("other.db", "no study of pairlearn's")):
-        before = Path(name).read_bytes()
-        with pytest.raises(InputError, match=message):
-            ask(texts, by_worth, 3, study=name)
-        assert Path(name).read_bytes() == before
-
-
-def test_a_second_judge_shares_some_pairs_and_gets_all_if_no_other_is_left(texts):
-    one, other = (ask(texts, judge, 20, study="s.db") for judge in (by_worth, backwards))
-    assert (set(other.judge), len(unordered(one) & unordered(other))) == ({"backwards"}, 4)
-    ask(texts[:4], by_worth, 6, study="small.db")
-    with pytest.warns(PairlearnWarning, match="only 6 of the 9 pairs: every pair has been asked"):
-        assert len(unordered(ask(texts[:4], backwards, 9, study="small.db"))) == 6
-
-
-def test_judges_share_a_study_at_once_but_one_judge_runs_once(texts):
-    def nested(a, b):
-        with pytest.raises(InputError, match="Another run is asking 'nested'"):
-            ask(texts, nested, 1, study="s.db")
-        return 0.5
-
-    with ThreadPoolExecutor() as pool:
-        cases = (by_worth, 25), (backwards, 25), (nested, 2)
-        runs = [pool.submit(ask, texts, judge, n, study="s.db") for judge, n in cases]
-    assert [len(unordered(run.result())) for run in runs] == [25, 25, 2]
+    with pytest.warns(PairlearnWarning, match="no answer for 1 pair"):
+        ask(VALUES, judge, 3, study=tmp_path / "s.db")
+    pairs = ask(VALUES, judge, 3, study=tmp_path / "s.db", retry_skipped=True)
+    assert (pairs.n_pairs, len(calls)) == (3, 7)

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from pairlearn import InputError, LLMJudge, ask
+from pairlearn._study.inputs import prepare
 from pairlearn._study.llm.client import Connection
-from pairlearn._study.python_items import shown_items
 from tests.chat_server import error, text_of
 from tests.study.test_commands import ASK, run
 
@@ -136,7 +136,7 @@ def table_with(header):
 )
 def test_a_table_of_battles_is_refused(header):
     with pytest.raises(InputError, match="each row holds both sides"):
-        shown_items(table_with(header), "all", None, True)
+        prepare(table_with(header), "all")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_table_of_battles_is_refused(header):
 )
 def test_a_table_of_items_with_like_columns_is_not(header):
     table = table_with(header)
-    assert shown_items(table, "all", None, True).columns == tuple(table)
+    assert prepare(table, "all")[0].columns == tuple(table)
 
 
 @pytest.mark.parametrize("more", ["", "-n 2 --show-all", "-n 2 --show reply_a --show reply_b"])
@@ -162,7 +162,7 @@ def test_battles_are_refused_before_any_call(texts, server, ids, more):
 
 
 def test_one_side_may_be_shown_alone_and_a_list_of_replies_may_not():
-    assert shown_items(table_with("reply_a reply_b"), ["reply_a"], None, True)
+    assert prepare(table_with("reply_a reply_b"), ["reply_a"])
     replies = json.dumps([{"text": "One"}, {"text": "Two"}])
     with pytest.raises(InputError, match="both sides of a comparison, in 'replies'"):
-        shown_items({"replies": [replies] * 2}, [], None, True)
+        prepare({"replies": [replies] * 2}, None)

@@ -1,6 +1,5 @@
 """`pairlearn ask`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from pairlearn._utils.errors import InputError, count
 
 if TYPE_CHECKING:
     from pairlearn._io.files import Inputs
-    from pairlearn._study.asking import Asking, Forecast
+    from pairlearn._study.asking import Forecast
 
 
 @click.command(short_help="Have a language model answer pairs.")
@@ -74,6 +73,9 @@ def ask(
     retry_skipped: bool,
     dry_run: bool,
     same: bool,
+    within: str | None,
+    max_appearances: int | None,
+    seed: int,
     **choices: Any,
 ) -> None:
     """Put pairs of ITEMS to a language model, and keep its answers in a study.
@@ -81,9 +83,10 @@ def ask(
     Each pair is asked in both orders. The items' shown columns go to the server. After any stop,
     the same command goes on. Give the study to fit as PAIRS.
     """
-    from pairlearn._cli.designs import read_design
-    from pairlearn._study.asking import Asking
+    from pairlearn._study import asking
+    from pairlearn._study.inputs import prepare
     from pairlearn._study.llm.judge import LLMJudge
+    from pairlearn._study.scheduler import Design
     from pairlearn._study.status import describe_judge
 
     judge = LLMJudge(
@@ -96,44 +99,62 @@ def ask(
         timeout=timeout,
         retry_skipped=retry_skipped,
     )
-    items, design = read_design(files, items_path, n_pairs, study=path, **choices)
-    if not (n_pairs or choices["pairs_path"]):
+    items, show, pairs = read_design(files, items_path, **choices)
+    shown, listed = prepare(items, show, within, pairs, study=path)
+    if not n_pairs and listed is None:
         raise click.UsageError("Missing option '-n', the number of pairs.")
-    asking = Asking(items, judge, judge.question, "same" if same else "larger", design, path, True)
-    say = partial(terminal.say, err=True)
-    with asking.opened(dry_run) as (study, rounds):
+    design, kind = Design(n_pairs, seed, max_appearances, listed), "same" if same else "larger"
+    request = asking.Asking(shown, question, kind, design, path, retry_skipped, verbose=True)
+    kept = f"The answers so far are in {path}, and the same command goes on from there."
+    with request.of_model(judge, dry_run) as run:
         if dry_run:
-            terminal.say(_in_words(asking, asking.forecast(rounds)))
+            terminal.say(_in_words(asking.forecast(run), asking.destination(judge, shown)))
             return
         try:
-            asking.run(rounds, say)
+            asking.ask_model(run, judge, announce=True)
         except ConnectionError as error:
-            raise click.ClickException(terminal.harmless(f"{error} {_kept(path)}")) from None
+            raise click.ClickException(terminal.harmless(f"{error} {kept}")) from None
         except (KeyboardInterrupt, InputError):
-            if rounds.n_answers:
-                say(_kept(path))
+            if run.rounds.n_answers:
+                terminal.say(kept, err=True)
             raise
-        facts = asking.conclude(study, rounds)
-    lines = {"Judge": describe_judge(facts), "Study": f"{path}. Give it to fit, as PAIRS."}
-    lines["Caution"] = (
-        "The answers are model-labelled. A model repeats its mistakes, so check it with a few true "
-        "values: see suggest --to-label."
-    )
-    say(terminal.table(lines))
+        facts = run.conclude()
+    lines = {
+        "Judge": describe_judge(facts),
+        "Study": f"{path}. Give it to fit, as PAIRS.",
+        "Caution": "The answers are model-labelled. A model repeats its mistakes, so check it with "
+        "a few true values: see suggest --to-label.",
+    }
+    terminal.say(terminal.table(lines), err=True)
 
 
-def _kept(path: Path) -> str:
-    return f"The answers so far are in {path}, and the same command goes on from there."
+def read_design(
+    files: "Inputs",
+    items_path: Path,
+    show: tuple[str, ...],
+    show_all: bool,
+    pairs_path: Path | None,
+    id_column: str | None,
+) -> tuple[Any, Any, Any]:
+    """Return the arguments `items`, `show` and `pairs`, for `ask` and for `collect`."""
+    from pairlearn._study.inputs import items_in_file
+    from pairlearn._study.shown_columns import ALL
+
+    if show and show_all:
+        raise InputError("Give either --show or --show-all, and not both.")
+    items = items_in_file(files, items_path, id_column)
+    pairs = files.pairs_table(pairs_path) if pairs_path else None
+    return items, ALL if show_all else show or None, pairs
 
 
-def _in_words(asking: "Asking", forecast: "Forecast") -> str:
-    if not forecast.prompt:
+def _in_words(forecast: "Forecast | None", destination: str) -> str:
+    if not forecast:
         return "The study lacks no pair that can be asked, so there would be no call."
-    photos = f", and {count(forecast.n_photos, 'photo')}" * bool(forecast.n_photos)
+    photos = f", and {count(forecast.n_photos, 'photo')}" if forecast.n_photos else ""
     return (
-        f"{forecast.prompt}\n\n{'-' * 40}\n"
+        f"{forecast.example}\n\n{'-' * 40}\n"
         f"A run would make {count(forecast.n_calls, 'call')} like this one, two for each pair, "
         f"with about {float(f'{forecast.n_tokens:.3g}'):,.0f} tokens of text{photos}.\n"
         "A reply takes a few tokens more, or up to thousands from a model that thinks first.\n"
-        f"{asking.destination()}\nNothing was sent, and nothing was written."
+        f"{destination}\nNothing was sent, and nothing was written."
     )

@@ -5,22 +5,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import click
 
 from pairlearn._cli import options, terminal
-from pairlearn._utils.errors import InputError, quote
 
 if TYPE_CHECKING:
     from pairlearn._io.files import Inputs
-
-
-def _web_address(context: click.Context, option: click.Parameter, url: str | None) -> str | None:
-    with suppress(ValueError):
-        if url is None or ((parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname):
-            return url
-    raise InputError(f"--completion-url must begin with https:// or http://, but is {quote(url)}.")
 
 
 @click.command(short_help="Serve a page where people answer pairs.")
@@ -46,7 +37,6 @@ def _web_address(context: click.Context, option: click.Parameter, url: str | Non
 @click.option(
     "--completion-url",
     metavar="URL",
-    callback=_web_address,
     help="A link for the last page, such as Prolific's.",
 )
 @options.file("--instructions", help="A text that each judge reads and agrees to first.")
@@ -55,48 +45,33 @@ def _web_address(context: click.Context, option: click.Parameter, url: str | Non
 def collect(
     files: "Inputs",
     items_path: Path,
-    question: str,
     path: Path,
-    host: str,
-    port: int,
-    per_judge: int | None,
-    completion_url: str | None,
-    instructions: Path | None,
-    same: bool,
-    **choices: Any,
+    seed: int,
+    **keywords: Any,
 ) -> None:
     """Serve a page where people answer pairs of ITEMS, and keep their answers in a study.
 
     It prints a link to send to the judges, and then a secret one for you. Ctrl-C stops it, and the
     same command goes on, with the same links. Give the study to fit as PAIRS.
     """
-    from pairlearn._utils import checks, limits
-    from pairlearn._utils.extras import require_collect
-
-    require_collect()
-    from pairlearn._cli.designs import read_design
+    from pairlearn._cli.ask import read_design
     from pairlearn._cli.study import in_words
-    from pairlearn._io.formats.study import Study
-    from pairlearn._study.status import status
-    from pairlearn._study.web.app import serving
-    from pairlearn._study.web.site import Settings
+    from pairlearn._study import collecting
+    from pairlearn._study.status import read_study
 
-    question, host = checks.text(question, "--question"), checks.text(host, "--host")
-    url = completion_url and checks.text(completion_url, "--completion-url")
-    text = files.text(instructions, limits.INSTRUCTIONS) if instructions else None
-    items, design = read_design(files, items_path, per_judge, study=path, **choices)
-    settings = Settings(path, question, "same" if same else "larger", design, text, url)
+    choices = (keywords.pop(name) for name in ("show", "show_all", "pairs_path", "id_column"))
+    items, keywords["show"], keywords["pairs"] = read_design(files, items_path, *choices)
+    keywords["encoding"] = click.get_current_context().params["encoding"]  # For the instructions
     say = partial(terminal.say, err=True)
-    with serving(settings, items, host, port, say) as (theirs, yours), suppress(KeyboardInterrupt):
-        say(f"The judges see the items' {items.in_words()}. Send them this link:")
-        terminal.say(theirs)
+    server = collecting.collect(items, study=path, random_state=seed, **keywords)
+    with server, suppress(KeyboardInterrupt):
+        say(f"The judges see the items' {server._items.in_words()}. Send them this link:")
+        terminal.say(server.judges_url)
         say("Keep this one to yourself. It shows the progress and the results:")
-        terminal.say(yours)
+        terminal.say(server.organiser_url)
         say(f"Each answer is saved in {path} as it comes. Press Ctrl-C to stop.")
         while True:
             time.sleep(3_600)
-    with Study.at(path) as study:
-        say(f"\n{in_words(status(study))}")
-    say(
-        terminal.table({"Study": f"{path}. Give it to fit as PAIRS, or go on by the same command."})
-    )
+    say(f"\n{in_words(read_study(path))}")
+    advice = f"{path}. Give it to fit as PAIRS, or go on by the same command."
+    say(terminal.table({"Study": advice}))

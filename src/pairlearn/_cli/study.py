@@ -1,7 +1,6 @@
 """`pairlearn study`."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,43 +28,44 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
 
     It can be read while answers are still arriving.
     """
-    from pairlearn._io.formats.sources import STANDARD, name_of, path_or_input
-    from pairlearn._io.formats.study import answer_table, reply_table
-    from pairlearn._io.formats.tables import open_study
-    from pairlearn._io.output import Work, check_destinations
-    from pairlearn._io.writers import table_stream
-    from pairlearn._study.status import status
+    from pairlearn._io.formats.sources import STANDARD
+    from pairlearn._study.status import read_study
 
-    check_destinations([output, replies], [path], replacing=[Work.EXPORT])
     if (piped := STANDARD in (output, replies)) and as_json:
         raise InputError("The JSON goes to standard output. Give the table a file.")
-    contents: dict[Path, Iterable[bytes]] = {}
-    with open_study(path_or_input(path), name_of(path)) as opened:
-        facts = status(opened)
-        if output:
-            contents[output] = table_stream([answer_table(opened)], output)
-        if replies:
-            contents[replies] = table_stream([reply_table(opened)], replies)
-    terminal.write(contents, replacing=[Work.EXPORT])
+    contents = read_study(path)
+    if output or replies:
+        _export(contents, path, output, replies)
     if as_json:
-        click.echo(json.dumps(facts, indent=2))
+        click.echo(json.dumps(contents, indent=2))
     else:
-        terminal.say(in_words(facts), err=piped)
+        terminal.say(in_words(contents), err=piped)
+
+
+def _export(contents: Any, path: Path, output: Path | None, replies: Path | None) -> None:
+    from pairlearn._io.formats.study import with_polars_text
+    from pairlearn._io.output import Work, check_destinations
+    from pairlearn._io.writers import table_stream
+
+    check_destinations([output, replies], [path], replacing=[Work.EXPORT])
+    streams = {}
+    if output:
+        streams[output] = table_stream([with_polars_text(contents.answers)], output)
+    if replies:
+        streams[replies] = table_stream([with_polars_text(contents.replies)], replies)
+    terminal.write(streams, replacing=[Work.EXPORT])
 
 
 def in_words(facts: dict[str, Any]) -> str:
     from pairlearn._study.status import describe_judge
 
+    form = " (same or different)" if facts["kind"] == "same" else ""
     lines = {
-        "Question": facts["question"] + " (same or different)" * (facts["kind"] == "same"),
+        "Question": facts["question"] + form,
         "Items": f"{facts['n_items']:,}, shown by {listing(facts['columns'])}.",
         "Progress": f"{count(facts['n_answers'], 'answer')} from "
         f"{count(facts['n_judges'], 'judge')}, with {count(facts['n_skipped'], 'pair')} skipped "
         f"and {facts['n_pending']:,} planned but not yet answered.",
     }
-    return "\n".join(
-        [
-            terminal.table(lines),
-            *(terminal.table({"Judge": describe_judge(j)}) for j in facts["judges"]),
-        ]
-    )
+    judges = (terminal.table({"Judge": describe_judge(judge)}) for judge in facts["judges"])
+    return "\n".join([terminal.table(lines), *judges])

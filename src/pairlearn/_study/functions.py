@@ -1,10 +1,9 @@
-"""A Python function as a judge, and which of a study's judges it is.
+"""Which of a study's judges a Python function is.
 
-What a function is recognised by: its code, and the values that it carries or refers to.
-
-A fingerprint is a set of digests, one for each part. A part that changes while the function is
-asked, such as a counter or a cache, is taken out of the stored set. A function is then the same
-if its fingerprint holds all the stored digests.
+A function is known by its name and its fingerprint: a set of digests, one for each part of its code
+and of the values that it carries or refers to. A part that changes while the function is asked,
+such as a counter or a cache, is taken out of the stored set. A function is then the same if its
+fingerprint holds all the stored digests.
 """
 
 import copyreg
@@ -13,7 +12,7 @@ import site
 import sys
 import sysconfig
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
 from hashlib import sha256
@@ -23,8 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pairlearn._io.formats.study import Study
-from pairlearn._study import joining
+from pairlearn._io.formats.study_database import Study
 
 _DEEPEST, _WIDEST = 8, 64
 """A value that lies deeper, or holds more, is one part with all that it holds."""
@@ -33,8 +31,47 @@ _UNSEEDED = 2**64
 """With no seed, NumPy draws one of 128 bits."""
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _PLAIN = (str, bytes, bytearray, int, float, complex, type(None), type(...), range)
-
 _Members = list[tuple[object, Any]]
+
+
+class Identity(NamedTuple):
+    """The name under which a function judges in a study, and what it is recognised by there."""
+
+    name: str
+    digests: set[str]
+
+    @classmethod
+    def of(cls, function: object, study: Study) -> "Identity":
+        """Find the judge that is this function, or else the first free name, such as "lambda 2".
+
+        A judge with no fingerprint is taken to be the function of its name.
+        """
+        stem, digests = name_of(function), fingerprint(function)
+        if study.is_unused():
+            return cls(stem, digests)
+        kinds = {judge.name: judge.kind for judge in study.judges(who_replied=True).values()}
+        stored = study.fingerprints()
+        for name, kind in kinds.items():
+            is_numbered = kind == "function" and re.fullmatch(rf"{re.escape(stem)} \d+", name)
+            if (name == stem or is_numbered) and stored.get(name, digests) <= digests:
+                return cls(name, stored.get(name, digests))
+        names = (f"{stem} {k}" if k > 1 else stem for k in count(1))
+        return cls(next(name for name in names if name not in kinds), digests)
+
+    @contextmanager
+    def kept(self, function: object, study: Study) -> Iterator[None]:
+        """Store the fingerprint, and at the end take out the parts that changed meanwhile."""
+        study.keep_fingerprint(self.name, self.digests)
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # On a full disk the first stays.
+                study.keep_fingerprint(self.name, self.digests & fingerprint(function))
+
+
+def name_of(function: object) -> str:
+    inner = getattr(function, "func", function)  # That of a partial
+    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
 def fingerprint(function: object) -> set[str]:
@@ -100,6 +137,7 @@ def _spelt(value: object) -> str:
 
 
 def _of_function(function: FunctionType) -> _Members:
+    """Return a function's defaults and closure, and the code and globals of a user's own."""
     code = function.__code__
     members: _Members = [("defaults", function.__defaults__), ("keywords", function.__kwdefaults__)]
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -139,49 +177,3 @@ def _is_library(module: str) -> bool:
     path = getattr(sys.modules.get(module), "__file__", None) or ""
     is_built_in = module in sys.builtin_module_names
     return module != "__main__" and (is_built_in or path.startswith(_LIBRARIES))
-
-
-class Function(NamedTuple):
-    call: Callable[[Any, Any], Any]
-    row: Callable[[int], Any]
-    """Gives the row at a position, as the function takes it."""
-
-    @property
-    def name(self) -> str:
-        inner = getattr(self.call, "func", self.call)
-        return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
-
-
-class Identity(NamedTuple):
-    """The name under which a function judges in a study, and what it is recognised by there."""
-
-    name: str
-    digests: set[str]
-
-    @classmethod
-    def of(cls, function: Function, study: Study) -> "Identity":
-        """Find the judge that is this function, or else the first free name, such as "lambda 2".
-
-        A judge with no fingerprint is taken to be the function of its name.
-        """
-        digests, judges = fingerprint(function.call), joining.judges_with_replies(study)
-        stored = study.fingerprints() if judges else {}
-        for name in judges:
-            is_namesake = re.fullmatch(rf"{re.escape(function.name)}( \d+)?", name)
-            if is_namesake and (judges[name] == "function" or name == function.name):
-                if name not in stored:
-                    return cls(name, digests)
-                if stored[name] <= digests:
-                    return cls(name, stored[name])
-        names = (f"{function.name} {k}" if k > 1 else function.name for k in count(1))
-        return cls(next(name for name in names if name not in judges), digests)
-
-    @contextmanager
-    def kept(self, function: Function, study: Study) -> Iterator[None]:
-        """Store the fingerprint, and at the end take out the parts that changed meanwhile."""
-        study.keep_fingerprint(self.name, self.digests)
-        try:
-            yield
-        finally:
-            with suppress(OSError):  # On a full disk the first stays.
-                study.keep_fingerprint(self.name, self.digests & fingerprint(function.call))

@@ -1,7 +1,4 @@
-"""The items as a judge gets to see them.
-
-A photo as it is sent to a judge.
-"""
+"""The items as a judge gets to see them: texts, numbers and photos."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,6 +38,8 @@ _DECODING = Lock()
 
 
 class Photo(NamedTuple):
+    """An image file that a cell names."""
+
     path: Path
     digest: str
     """That of the file when it was first read, in hexadecimal."""
@@ -50,7 +49,7 @@ class Photo(NamedTuple):
         return f"sha256:{self.digest}"
 
     def jpeg(self, sized: Sizing) -> bytes:
-        """The picture is scaled down and written anew, so it has none of the file's metadata."""
+        """Return the picture scaled down and written anew, with none of the file's metadata."""
         try:
             if digest_of(self.path).hex() != self.digest:
                 raise ImageError("has changed since the study began", "Put it back as it was.")
@@ -60,16 +59,10 @@ class Photo(NamedTuple):
             raise InputError(f"The photo {str(self.path)!r} {cause}. {remedy}") from None
 
 
-@lru_cache(N_CACHED)
-def _jpeg(photo: Photo, sized: Sizing) -> bytes:
-    with _DECODING:
-        picture = read_image(photo.path, sized)
-    picture.save(buffer := io.BytesIO(), "JPEG", quality=90)
-    return buffer.getvalue()
-
-
 @dataclass(frozen=True)
 class ShownItems:
+    """The shown columns of all items, by row."""
+
     ids: list[str]
     table: SourceTable
     """The columns that are shown, and no other."""
@@ -84,24 +77,22 @@ class ShownItems:
     def of(
         cls, items: Items, show: Sequence[str], within: object, looks: bool, study: Path | None
     ) -> "ShownItems":
-        """A judge that `looks` needs each photo. To another, a path with no file is only a text.
+        """Take the columns to `show`: a list, which may be empty, or `ALL`.
 
-        `show` is a list of columns, which may be empty, or `columns.ALL`.
+        A judge that `looks` needs each photo. To a function, a path with no file is only a text.
         """
         check_size(len(items.ids), items.features.source)
         id_column = items.features.id_column or "id"
-        whole = items.features.dense()
-        whole = replace(whole, columns={id_column: items.ids.text} | whole.columns, matrix=None)
+        features = items.features.dense()
+        whole = replace(
+            features, columns={id_column: items.ids.text} | features.columns, matrix=None
+        )
         names = columns_to_show(whole, id_column, show, looks, study)
         table = replace(whole, columns={name: whole.columns[name] for name in names})
-        cells, photos = {name: table.text(name).to_list() for name in names}, {}
-        for name in (name for name in names if holds_photos(table, name)):
-            digests, problems = try_each(digest_of, paths := paths_in(table, name))
-            if not problems:
-                photos[name] = own = {k: Photo(paths[k], digests[k].hex()) for k in digests}
-                cells[name] = [own[k].cell if k in own else None for k in range(table.n_rows)]
-            elif looks:
-                raise refusal(table, name, paths, problems)
+        cells = {name: table.text(name).to_list() for name in names}
+        photos = _photos(table, required=looks)
+        for name, by_row in photos.items():
+            cells[name] = [by_row[k].cell if k in by_row else None for k in range(table.n_rows)]
         groups = None if within is None else group_codes(InMemory(whole), within)
         shown = cls(items.ids.text.to_list(), table, cells, photos, groups, _shared(table, groups))
         if looks:
@@ -113,6 +104,11 @@ class ShownItems:
         return tuple(self.cells)
 
     @property
+    def unshared(self) -> tuple[str, ...]:
+        """The columns in which the two items of a pair may differ."""
+        return tuple(name for name in self.cells if name not in self.shared)
+
+    @property
     def features(self) -> SourceTable:
         """What a quick model can learn from."""
         return self.table.without([*self.photos, self.table.id_column or "id"])
@@ -122,25 +118,25 @@ class ShownItems:
         return listing(self.columns, 20) + photos
 
     def every_photo(self) -> Iterator[Photo]:
-        return (photo for own in self.photos.values() for photo in own.values())
+        return (photo for by_row in self.photos.values() for photo in by_row.values())
 
     def needs_name(self, name: str, row: int) -> bool:
-        """A lone text needs no name, but a lone number would say nothing without one."""
-        alone = sum((other in self.shared) == (name in self.shared) for other in self.cells) == 1
-        wordy = any(map(str.isalpha, self.cells[name][row] or "empty"))
-        return name not in self.photos and not (alone and wordy)
+        """Return whether a cell is shown with its column's name, as all are but a lone text."""
+        is_alone = len(self.shared if name in self.shared else self.unshared) == 1
+        has_words = any(map(str.isalpha, self.cells[name][row] or "empty"))
+        return name not in self.photos and not (is_alone and has_words)
 
     def renamed(self, names: Mapping[str, str]) -> "ShownItems":
         return replace(
             self,
-            cells={names.get(name, name): own for name, own in self.cells.items()},
-            photos={names.get(name, name): own for name, own in self.photos.items()},
+            cells={names.get(name, name): cells for name, cells in self.cells.items()},
+            photos={names.get(name, name): photos for name, photos in self.photos.items()},
             shared=tuple(names.get(name, name) for name in self.shared),
             table=self.table.renamed(names),
         )
 
     def check_photos(self, rows: Sequence[int], progress: Progress) -> None:
-        """A damaged photo must come to light before the study holds its digest."""
+        """Refuse the photos of these rows if one can't be decoded."""
         for name, photos in self.photos.items():
             paths = {row: photo.path for row, photo in photos.items()}
             new = {row: paths[row] for row in rows if row in paths}
@@ -148,8 +144,8 @@ class ShownItems:
                 raise refusal(self.table, name, paths, problems)
 
     def _warn_of_blanks(self) -> None:
-        own = [cells for name, cells in self.cells.items() if name not in self.shared]
-        if blank := [row for row, cells in enumerate(zip(*own, strict=True)) if not any(cells)]:
+        by_row = zip(*(self.cells[name] for name in self.unshared), strict=True)
+        if blank := [row for row, cells in enumerate(by_row) if not any(cells)]:
             self.table.warn(
                 "nothing_to_show",
                 "{where}: the item has nothing to show, and is judged as empty. That is so in "
@@ -169,15 +165,37 @@ def check_size(n_items: int, source: str) -> None:
         )
 
 
+def _photos(table: SourceTable, required: bool) -> dict[str, dict[int, Photo]]:
+    """Return the photos of each column that names them, by row."""
+    photos = {}
+    for name in (name for name in table.columns if holds_photos(table, name)):
+        paths = paths_in(table, name)
+        digests, problems = try_each(digest_of, paths)
+        if not problems:
+            photos[name] = {row: Photo(paths[row], digests[row].hex()) for row in digests}
+        elif required:
+            raise refusal(table, name, paths, problems)
+    return photos
+
+
 def _shared(table: SourceTable, groups: Ints | None) -> tuple[str, ...]:
+    """Return the columns that are the same throughout each group."""
     if groups is None:
         return ()
     leads = np.unique(groups, return_index=True)[1][groups]
     codes = {name: factorised(table.text(name).fill_null(""))[1] for name in table.columns}
-    shared = tuple(name for name, own in codes.items() if (own == own[leads]).all())
+    shared = tuple(name for name, code in codes.items() if (code == code[leads]).all())
     if len(shared) == len(codes):
         raise InputError(
             f"{table.source}: all that is shown is the same throughout each group, so a judge "
             "could tell no two items apart. Show another column too."
         )
     return shared
+
+
+@lru_cache(N_CACHED)
+def _jpeg(photo: Photo, sized: Sizing) -> bytes:
+    with _DECODING:
+        picture = read_image(photo.path, sized)
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=90)
+    return buffer.getvalue()

@@ -1,144 +1,145 @@
-"""The next round of pairs, from what a study holds so far.
+"""Which pair a judge gets next, in `ask` and in `collect` alike.
 
-A plan has three rows: the first items, the second items, and 1 for a pair that a model chose.
+Every fifth pair is one that another judge had, so that a fit can compare the judges. The others are
+new. They come from the latest plan, which `suggest` makes from a quick model of the answers so far,
+and are random where there is none. If the pairs are listed, no other is asked. `PairConstraints`
+says which new pairs are allowed.
+
+Pairs are in the rows of the table at hand. A plan has three rows: the first items, the second
+items, and 1 for a pair that a model chose.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._io.formats.study import StudyPairs
 from pairlearn._planning.pair_constraints import PairConstraints
-from pairlearn._planning.suggestions import Questions
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import collecting
 
-SHARED = 0.2
-"""The part of a round that other judges got too, so that a fit can compare the judges."""
+Key = tuple[int, int]
+
+
+class Pair(NamedTuple):
+    """Two rows, of which `first` is shown first or on the left."""
+
+    first: int
+    second: int
+    targeted: int
+
+    @property
+    def key(self) -> Key:
+        return min(self.first, self.second), max(self.first, self.second)
 
 
 @dataclass(frozen=True)
-class RoundRequest:
-    n_pairs: int
+class Design:
+    """What the user chose about a judge's pairs."""
+
+    n_pairs: int | None
+    """Each judge's number. With None they get all that are `listed`, or go on until they stop."""
+    seed: int
+    cap: int | None = None
+    """The most distinct pairs that an item may be in, over all judges."""
+    listed: Ints | None = None
+    """The pairs to ask about, in the form of a plan, if they are not to be chosen."""
+    shared_every: int = 5
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """Makes plans for the rows of one table, from the pairs of a study."""
+
     kind: str
     features: SourceTable
     groups: Ints | None
-    cap: int | None
-    seed: int
-    listed: Ints | None
-    """The pairs to take, if they are not to be chosen."""
-    known: Ints
-    """The pairs of all judges, in the form of a plan."""
-    own: Bools
-    judges: Ints
-    answers: Floats
-    """NaN where there is none to learn from."""
+    numbers: Ints
+    """Each row's number in the study."""
+    design: Design
 
     @property
-    def usable(self) -> Bools:
-        return ~np.isnan(self.answers)
+    def n_items(self) -> int:
+        return len(self.numbers)
 
-    @property
-    def needs_fit(self) -> bool:
-        return self.listed is None and bool(self.usable.any())
+    def rows_of(self, numbers: Ints) -> Ints:
+        """Return the items' rows. One that another run has added gets a row past the table's."""
+        in_row_order = np.append(self.numbers, np.setdiff1d(numbers, self.numbers))
+        order = np.argsort(in_row_order)
+        return order[np.searchsorted(in_row_order[order], numbers)]
 
-    def answered(self) -> Comparisons | Similarities:
-        first, second, targeted = self.known[:, self.usable]
-        return (Similarities if self.kind == "same" else Comparisons)(
-            first,
-            second,
-            self.answers[self.usable],
-            n_items=self.features.n_rows,
-            judge=self.judges[self.usable],
-            targeted=targeted,
+    def as_plan(self, pairs: StudyPairs) -> Ints:
+        return np.vstack([self.rows_of(np.stack([pairs.first, pairs.second])), pairs.targeted])
+
+    def in_table(self, pairs: StudyPairs) -> StudyPairs:
+        """Leave out the pairs with an item that the table lacks."""
+        return pairs.take(np.isin(pairs.first, self.numbers) & np.isin(pairs.second, self.numbers))
+
+    def answers(self, pairs: StudyPairs, judge: Any = None) -> Comparisons | Similarities:
+        """Return the answers among the pairs. Unless `judge` names one, judges have numbers."""
+        pairs = pairs.take(pairs.answered)
+        first, second, targeted = self.as_plan(pairs)
+        judges = pairs.judge if judge is None else [judge] * len(first)
+        kind = Similarities if self.kind == "same" else Comparisons
+        return kind(
+            first, second, pairs.answer, n_items=self.n_items, judge=judges, targeted=targeted
         )
+
+    def quick_models(self, pairs: StudyPairs) -> Iterator[Any]:
+        """Fit a linear model to the features, and then one to the answers alone."""
+        # A run's first call or page need not wait for scikit-learn to load.
+        from pairlearn._estimators.classifier import PairClassifier
+        from pairlearn._estimators.regressor import PairRegressor
+
+        quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": self.design.seed}
+        for X in [self.features, None] if self.features.columns else [None]:
+            model: Any = (
+                PairClassifier("auto", **quick) if self.kind == "same" else PairRegressor(**quick)
+            )
+            # All answers so far may be ties, or the columns may be of no use.
+            with suppress(InputError):
+                yield model.fit(X, self.answers(pairs))
+
+    def plan(self, pairs: StudyPairs, n_pairs: int, models: Iterable[Any]) -> Ints | None:
+        """Return new pairs by the first of the models that beats chance, if any does."""
+        from pairlearn._planning.suggestions import Questions, suggest
+
+        first, second, targeted = self.as_plan(pairs)
+        asked = Questions(first, second, targeted > 0, self.n_items, self.kind)
+        for model in filter(beats_chance, models):
+            with suppress(InputError):  # No pair may be left.
+                questions = suggest(
+                    self.features if has_features(model) else self.n_items,
+                    n_pairs,
+                    model=model,
+                    asked=[asked, self.answers(pairs)],
+                    within=self.groups,
+                    max_appearances=self.design.cap,
+                    random_state=self.design.seed,
+                )
+                return np.stack([questions.first, questions.second, questions.targeted])
+        return None
 
 
 @fork_safe
-def plan(request: RoundRequest) -> Ints:
-    """There are fewer pairs than were requested only if no more are allowed. A list comes whole."""
-    if request.listed is not None:
-        return request.listed
-    # A context of its own keeps these fits out of the progress bar.
-    return Context().run(_plan, request)
+def fit_and_plan(scheduler: Scheduler, pairs: StudyPairs, n_pairs: int) -> Ints | None:
+    """Fit quick models until one beats chance, and return its plan."""
 
+    def quietly() -> Ints | None:
+        with collecting():  # The warnings are for the fit that the user makes.
+            return scheduler.plan(pairs, n_pairs, scheduler.quick_models(pairs))
 
-def _plan(request: RoundRequest) -> Ints:
-    rng = np.random.default_rng([request.seed, int(request.own.sum())])
-    of_others = rng.permutation(_of_others(request), axis=1)
-    n_shared = min(int(SHARED * request.n_pairs), of_others.shape[1])
-    n_new, n_items = request.n_pairs - n_shared, request.features.n_rows
-    with collecting():  # The warnings are for the fit that the user makes.
-        new = suggested(request, n_new, quick_models(request)) if request.needs_fit else None
-    if new is None:
-        new = at_random(request.known, n_items, request.cap, request.groups, n_new, rng)
-    shared = of_others[:, : request.n_pairs - new.shape[1]]
-    return rng.permutation(np.hstack([new, shared]), axis=1)
-
-
-def _of_others(request: RoundRequest) -> Ints:
-    known = request.known
-    keys = pair_keys(known[0], known[1], request.features.n_rows)
-    once = np.unique(keys, return_index=True)[1]
-    pairs = known[:, once[~np.isin(keys[once], keys[request.own])]]
-    if request.groups is None:
-        return pairs
-    return pairs[:, request.groups[pairs[0]] == request.groups[pairs[1]]]
-
-
-def at_random(
-    known: Ints, n_items: int, cap: int | None, groups: Ints | None, n_pairs: int, rng: Generator
-) -> Ints:
-    """These are what `suggest` draws with no model. The first call need not wait for it to load."""
-    ledger = PairConstraints(n_items, known[0], known[1], cap, groups)
-    ledger.fill_at_random(n_pairs, np.ones(n_items, bool), rng, even=not known[2].any())
-    ends = rng.permuted(np.hstack(ledger.added), axis=0)
-    return np.vstack([ends, np.zeros(ledger.n_added, np.intp)])
-
-
-def quick_models(request: RoundRequest) -> Iterator[Any]:
-    """Fit a linear model to the features, and then one to the answers alone."""
-    from pairlearn._estimators.classifier import PairClassifier
-    from pairlearn._estimators.regressor import PairRegressor
-
-    quick: dict[str, Any] = {"model": "linear", "n_jobs": 1, "random_state": request.seed}
-    same = request.kind == "same"
-    for X in [request.features, None] if request.features.columns else [None]:
-        model: Any = PairClassifier("auto", **quick) if same else PairRegressor(**quick)
-        # All answers so far may be ties, or the columns may be of no use.
-        with suppress(InputError):
-            yield model.fit(X, request.answered())
-
-
-def suggested(request: RoundRequest, n_pairs: int, models: Iterable[Any]) -> Ints | None:
-    """Use the first of the models that beats chance."""
-    from pairlearn._planning.suggestions import suggest
-
-    (first, second, targeted), n_items = request.known, request.features.n_rows
-    asked = Questions(first, second, targeted > 0, n_items, request.kind)
-    for model in filter(beats_chance, models):
-        with suppress(InputError):  # No pair may be left.
-            found = suggest(
-                request.features if has_features(model) else n_items,
-                n_pairs,
-                model=model,
-                asked=[asked, request.answered()],
-                within=request.groups,
-                max_appearances=request.cap,
-                random_state=request.seed,
-            )
-            return np.stack([found.first, found.second, found.targeted])
-    return None
+    return Context().run(quietly)  # A context of its own keeps the fits out of the progress bar.
 
 
 def beats_chance(model: Any) -> bool:
@@ -147,3 +148,85 @@ def beats_chance(model: Any) -> bool:
 
 def has_features(model: Any) -> bool:
     return bool(model._result.encoder.features)
+
+
+class PairQueue:
+    """Hands out pairs, and never waits for a fit.
+
+    The new pairs that it holds are allowed all together, beside those that are taken. So it must be
+    made anew when anything else adds pairs to the study.
+    """
+
+    def __init__(self, scheduler: Scheduler, known: Ints, rotate: bool = False) -> None:
+        """`known` are the study's pairs. With `rotate`, those that fewest judges had go first."""
+        self._design, self._n_items = scheduler.design, scheduler.n_items
+        self._rng = np.random.default_rng([self._design.seed, known.shape[1]])
+        self._taken: list[int] = known.T.ravel().tolist()
+        self._new: Iterator[Pair] = iter(())
+        self._may_draw = self._design.listed is None
+
+        # An item that the table lacks is in a group of its own, and so in no further pair.
+        groups = np.zeros(self._n_items, np.intp) if scheduler.groups is None else scheduler.groups
+        strangers = np.arange(self._n_items, known[:2].max(initial=0) + 1)
+        self._groups = np.append(groups, strangers)
+        if (listed := self._design.listed) is None:
+            shared = known[:, self._groups[known[0]] == self._groups[known[1]]]
+        else:
+            rules, (first, second, _) = self._constraints(), listed
+            shared = listed[:, rules.holds(first, second) | rules.allows_in_turn(first, second)]
+        times = Counter(pair.key for pair in _pairs_of(known) if rotate)
+        in_order = sorted(_pairs_of(shared), key=lambda pair: times[pair.key])
+        self._shared = OrderedDict((pair.key, pair) for pair in in_order)
+        """The pairs that go from judge to judge. One that is handed out goes to the back."""
+
+    def use(self, plan: Ints) -> None:
+        """Take new pairs from this plan, as far as it is still allowed, in place of any older."""
+        self._new = _pairs_of(plan[:, self._constraints().allows_in_turn(plan[0], plan[1])])
+
+    def take(self, n_pairs: int, had: Collection[Key], judge: int) -> list[Pair]:
+        """Return pairs that a judge has not had. There are fewer only if no more are allowed."""
+        shared = (pair for key, pair in self._shared.items() if key not in had)
+        pairs: list[Pair] = []
+        while n_left := n_pairs - len(pairs):
+            # By their numbers, judges who begin together reach their shared pairs in turn.
+            if (len(had) + len(pairs) + judge) % self._design.shared_every:
+                pair = self._next_new(n_left) or next(shared, None)
+            else:
+                pair = next(shared, None) or self._next_new(n_left)
+            if pair is None:
+                break
+            pairs.append(pair)
+        for pair in pairs:
+            self._shared[pair.key] = pair
+            self._shared.move_to_end(pair.key)
+        return pairs
+
+    def _next_new(self, n_wanted: int) -> Pair | None:
+        pair = next(self._new, None)
+        if pair is None and self._may_draw:
+            self._new = _pairs_of(self._at_random(n_wanted))
+            pair = next(self._new, None)
+            self._may_draw = pair is not None
+        self._taken += pair or ()
+        return pair
+
+    def _at_random(self, n_wanted: int) -> Ints:
+        """Draw pairs as `suggest` does with no model, and enough to last for a while."""
+        constraints, rng, even = self._constraints(), self._rng, not any(self._taken[2::3])
+        n_pairs, n_rows = max(n_wanted, self._n_items // 4), len(self._groups)
+        if even and n_wanted < n_pairs:
+            # The half with the fewest pairs goes in a random order. In the order of their counts,
+            # two items that lag and have met already would be passed over in every draw.
+            places = np.lexsort((rng.random(n_rows), constraints.appearances)).argsort()
+            constraints.fill_at_random(n_pairs, places < 2 * n_pairs, rng, even=False)
+        constraints.fill_at_random(n_pairs, np.ones(n_rows, bool), rng, even)
+        ends = rng.permuted(np.hstack(constraints.added), axis=0)
+        return np.vstack([ends, np.zeros(constraints.n_added, np.intp)])
+
+    def _constraints(self) -> PairConstraints:
+        first, second, _ = np.array(self._taken, np.intp).reshape(-1, 3).T
+        return PairConstraints(len(self._groups), first, second, self._design.cap, self._groups)
+
+
+def _pairs_of(plan: Ints) -> Iterator[Pair]:
+    return map(Pair, *plan.tolist())

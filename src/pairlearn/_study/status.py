@@ -1,49 +1,137 @@
 """How far a study has come, and what its replies show of each judge."""
 
-from collections import Counter, defaultdict
+import sys
+import weakref
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairlearn._io.formats.study import VERSION, Study, StudyPairs, log_odds
-from pairlearn._utils.errors import count
-from pairlearn._utils.types import Floats
+from pairlearn._data.tables.table import Table
+from pairlearn._io.formats import sources
+from pairlearn._io.formats.study import StudyPairs, answer_columns, log_odds, reply_columns
+from pairlearn._io.formats.study_database import VERSION, Study
+from pairlearn._utils.errors import InputError, count
+from pairlearn._utils.significance import LIKELY, PLAIN
 from pairlearn._utils.warnings import Private, warn
 
-_LEANING, _STANDARD_ERRORS = 0.1, 3.0
-_LEAST_AGREEMENT, _FEWEST_PAIRS = 0.6, 20
-_RELATED = 1.645
-"""In standard errors. A side bias caps how far letters correlate, so more fails good judges."""
-_OTHER_PAIRS = {"n_skipped": "skipped", "n_pending": "to come"}
-_OF_REPLIES = "FROM replies JOIN pairs ON number = pair"
+if TYPE_CHECKING:
+    from pairlearn._data.answers.comparisons import Comparisons
+    from pairlearn._data.answers.similarities import Similarities
+
+_SIDES = "side_bias", "side_bias_se", "order_agreement", "order_correlation"
+_JUDGE_COLUMNS = (
+    *("judge", "kind", "n_answers", "n_skipped", "n_pending", "n_rounds", "n_replies"),
+    *("input_tokens", "output_tokens", *_SIDES, "median_seconds"),
+)
+
+
+def read_study(path: str | PathLike[str]) -> "StudyContents":
+    """Read what `pairlearn study` shows and exports, even while answers are arriving.
+
+    Parameters
+    ----------
+    path : path
+        A study that `ask` or `collect` wrote. It is left as it is.
+
+    Returns
+    -------
+    dict
+        The facts that `pairlearn study --json` prints, such as `question`, `n_answers` and
+        `n_pending`. It has these too, all from one moment:
+
+        - `.judges`, a `Table` of each judge's counts, side bias and pace;
+        - `.answers`, a `Table` of `first`, `second`, `outcome` or `same`, `judge` and `sampling`;
+        - `.replies`, a `Table` of every reply as it came, with skips, times and tokens;
+        - `.ids`, the items' ids;
+        - `.pairs(ids=None)`, the answers as `Comparisons` or `Similarities`, for a table whose
+          rows have these ids. By default they are `.ids`.
+
+    Examples
+    --------
+    >>> from pairlearn import ask, read_study
+    >>> def longer(first, second):
+    ...     return len(first) > len(second)
+    >>> _ = ask(["fig", "pear", "apple"], longer, 3, study="fruit.db", question="Which is longer?")
+    >>> study = read_study("fruit.db")
+    >>> study["question"], study["n_answers"], study.judges["judge"].tolist()
+    ('Which is longer?', 3, ['longer'])
+    >>> list(study.answers), len(study.replies["answer"]), study.pairs().n_pairs
+    (['first', 'second', 'outcome', 'judge', 'sampling'], 6, 3)
+    """
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"path is a {type(path).__name__}. Give the name of a study's file.")
+    path = Path(path)
+    return StudyContents(Study.read(sources.path_or_input(path), sources.name_of(path)))
+
+
+class StudyContents(dict[str, Any]):
+    """What `read_study` returns. It keeps a copy of the study, and makes each table on demand."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        weakref.finalize(self, study.close)
+        super().__init__(status(study))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (self._study.content(), self._study.source)
+
+    @cached_property
+    def judges(self) -> Table:
+        def cells(name: str) -> list[Any]:
+            return [np.nan if judge[name] is None else judge[name] for judge in self["judges"]]
+
+        return Table({name: cells(name) for name in _JUDGE_COLUMNS})
+
+    @cached_property
+    def answers(self) -> Table:
+        return Table(answer_columns(self._study))
+
+    @cached_property
+    def replies(self) -> Table:
+        return Table(reply_columns(self._study))
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._study.ids().values())
+
+    def pairs(self, ids: Any = None) -> "Comparisons | Similarities":
+        from pairlearn._data.answers.comparisons import Comparisons
+        from pairlearn._data.answers.similarities import Similarities
+        from pairlearn._io.formats.study import study_table
+
+        kind = Similarities if self["kind"] == "same" else Comparisons
+        return kind.from_frame(study_table(self._study), self.ids if ids is None else ids)
+
+
+def _from_bytes(content: bytes, source: str) -> StudyContents:
+    return StudyContents(Study.in_memory(content, source))
 
 
 def status(study: Study) -> dict[str, Any]:
+    """Return the facts that `pairlearn study --json` prints."""
     with study.transaction(writing=False):
         heading, pairs = study.heading(), StudyPairs.of(study)
-        ((n_items,),) = study.rows("SELECT count(*) FROM items")
-        named = study.rows("SELECT number, name, kind FROM judges ORDER BY number")
-        sums = "count(*), sum(input_tokens), sum(output_tokens)"
-        used = {k: own for k, *own in study.rows(f"SELECT judge, {sums} {_OF_REPLIES} GROUP BY 1")}
-        reasons: dict[int, Counter[str]] = defaultdict(Counter)
-        for k, reason in study.rows(
-            f"SELECT judge, min(reason) {_OF_REPLIES} WHERE reason IS NOT NULL GROUP BY pair"
-        ):
-            reasons[k][reason] += 1
-        seconds = defaultdict(list)
-        for k, own in study.rows(f"SELECT judge, seconds + 0 {_OF_REPLIES}"):
-            seconds[k].append(own)
-    by_judge = pairs.by_judge()
-    judges = [
-        {"judge": name, "kind": kind}
-        | _sizes(by_judge[k])
-        | dict(zip(("n_replies", "input_tokens", "output_tokens"), used[k], strict=True))
-        | _sides(by_judge[k], heading.kind)
-        | {"skipped": dict(reasons[k].most_common()), "median_seconds": median(seconds[k])}
-        for k, name, kind in named
-        if k in used
-    ]
+        n_items, named, efforts = len(study.ids()), study.judges(), study.efforts()
+    judges = []
+    for number, judged in pairs.by_judge().items():
+        if effort := efforts.get(number):
+            judges.append(
+                {
+                    "judge": named[number].name,
+                    "kind": named[number].kind,
+                    **_sizes(judged),
+                    "n_replies": len(effort.seconds),
+                    "input_tokens": effort.input_tokens,
+                    "output_tokens": effort.output_tokens,
+                    **_sides(judged, heading.kind),
+                    "skipped": dict(effort.reasons.most_common()),
+                    "median_seconds": median(effort.seconds),
+                }
+            )
     return {
         "format": VERSION,
         "question": heading.question,
@@ -65,37 +153,37 @@ def _sizes(pairs: StudyPairs) -> dict[str, Any]:
     }
 
 
-def _sides(pairs: StudyPairs, kind: str) -> dict[str, Any]:
-    """`side_bias` is the share of the replies that go to the item shown first, less a half."""
-    one, other = pairs.by_order[:, pairs.answered]
-    if not len(one):
-        return dict.fromkeys(("side_bias", "side_bias_se", "order_agreement", "order_correlation"))
-    twice = ~np.isnan(other)
-    leanings = np.where(twice, (one - other) / 2, one - 0.5)
-    agree = (np.sign(one - 0.5) == np.sign(other - 0.5))[twice]
-    sided = kind == "larger"
-    return {
-        "side_bias": float(leanings.mean()) if sided else None,
+def _sides(pairs: StudyPairs, kind: str) -> dict[str, float | None]:
+    """Measure how the order of the items sways a judge. A figure is None where nothing shows it."""
+    facts: dict[str, float | None] = dict.fromkeys(_SIDES)
+    straight, swapped = pairs.by_order[:, pairs.answered]
+    twice = ~np.isnan(swapped)
+    if kind == "larger" and len(straight):
+        # The share of the replies that go to the item shown first, less a half
+        leanings = np.where(twice, (straight - swapped) / 2, straight - 0.5)
+        facts["side_bias"] = float(leanings.mean())
         # Were there no bias, each pair's leaning would as likely have had the other sign.
-        "side_bias_se": float(np.linalg.norm(leanings) / len(one)) if sided else None,
-        "order_agreement": float(agree.mean()) if twice.any() else None,
-        "order_correlation": _correlation(one[twice], other[twice]),
-    }
+        facts["side_bias_se"] = float(np.linalg.norm(leanings) / len(leanings))
+    if twice.any():
+        odds = log_odds(np.stack([straight, swapped])[:, twice])
+        facts["order_agreement"] = float(np.mean(np.sign(odds[0]) == np.sign(odds[1])))
+        if np.ptp(odds, axis=1).all():  # A side bias leaves this correlation as it is.
+            facts["order_correlation"] = float(np.corrcoef(odds).flat[1])
+    return facts
 
 
-def _correlation(one: Floats, other: Floats) -> float | None:
-    """That of the log odds, which a side bias leaves as it is. None where one does not vary."""
-    odds = log_odds(np.stack([one, other]))
-    return float(np.corrcoef(odds).flat[1]) if len(one) and np.ptp(odds, axis=1).all() else None
+def warn_of_judge(
+    judge: dict[str, Any],
+    least_bias: float = 0.1,
+    least_agreement: float = 0.6,
+    fewest_pairs: int = 20,
+) -> None:
+    """Warn of the skips of one of the status's judges, a side bias, and orders that disagree.
 
-
-def warn_of_judge(judge: dict[str, Any]) -> None:
-    """`judge` is one of the status's."""
-    name, bias, agreement = (
-        Private.cell(judge["judge"]),
-        judge["side_bias"],
-        judge["order_agreement"],
-    )
+    A bias under `least_bias` costs little, however sure it is. Agreement under `least_agreement` is
+    near a coin's, which fewer than `fewest_pairs` can't show.
+    """
+    name, n_answers = Private.cell(judge["judge"]), judge["n_answers"]
     if n_skipped := judge["n_skipped"]:
         reason, n_times = next(iter(judge["skipped"].items()))
         warn(
@@ -104,11 +192,12 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
             "reason, in {n_times:,}: {reason}.",
             name=name,
             pairs=count(n_skipped, "pair"),
-            n_all=n_skipped + judge["n_answers"],
+            n_all=n_skipped + n_answers,
             n_times=n_times,
             reason=Private(reason),
         )
-    if bias and abs(bias) > max(_LEANING, _STANDARD_ERRORS * judge["side_bias_se"]):
+    bias, agreement = judge["side_bias"], judge["order_agreement"]
+    if bias and abs(bias) > max(least_bias, PLAIN.z * judge["side_bias_se"]):
         warn(
             "side_bias",
             "{name} has a side bias: it gives {share:.0%} to the item shown {side}. The two orders "
@@ -117,10 +206,11 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
             share=0.5 + abs(bias),
             side="first" if bias > 0 else "second",
         )
-    if agreement is None or (n_answers := judge["n_answers"]) < _FEWEST_PAIRS:
+    if agreement is None or n_answers < fewest_pairs:
         return
-    related = (judge["order_correlation"] or 0) * n_answers**0.5 > _RELATED
-    if agreement < _LEAST_AGREEMENT and not related:
+    # A side bias caps how far letters correlate, so a stricter level would fail good judges.
+    are_related = (judge["order_correlation"] or 0) * n_answers**0.5 > LIKELY.z
+    if agreement < least_agreement and not are_related:
         warn(
             "orders_disagree",
             "{name} gives the same verdict in both orders for only {share:.0%} of the pairs, and "
@@ -131,9 +221,11 @@ def warn_of_judge(judge: dict[str, Any]) -> None:
 
 
 def describe_judge(judge: dict[str, Any]) -> str:
-    words = [count(judge["n_answers"], "answer")]
-    words += [f"{judge[k]:,} {w}" for k, w in _OTHER_PAIRS.items() if judge[k]]
-    text = f"{judge['judge']}: {', '.join(words)}."
+    """Put one of the status's judges into words."""
+    sizes = [count(judge["n_answers"], "answer")]
+    unanswered = {"skipped": judge["n_skipped"], "to come": judge["n_pending"]}
+    sizes += [f"{n_pairs:,} {word}" for word, n_pairs in unanswered.items() if n_pairs]
+    text = f"{judge['judge']}: {', '.join(sizes)}."
     if reasons := judge["skipped"]:
         text += f" Reasons: {', '.join(f'{why} ({n:,})' for why, n in reasons.items())}."
     if (bias := judge["side_bias"]) is not None:
@@ -145,3 +237,9 @@ def describe_judge(judge: dict[str, Any]) -> str:
     if judge["input_tokens"]:
         text += f" Tokens: {judge['input_tokens']:,} in, {judge['output_tokens']:,} out."
     return text
+
+
+def say(text: str) -> None:
+    """Tell the user how a run is going, with escapes for what could steer a terminal."""
+    escaped = (letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    print("".join(escaped), file=sys.stderr, flush=True)

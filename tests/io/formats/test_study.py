@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from pairlearn import InputError, PairlearnWarning
 from pairlearn._cli.main import main
-from pairlearn._io.formats.study import Heading, Study
+from pairlearn._io.formats.study_database import Heading, Study
 from pairlearn._study.status import status
 from tests.studies import cut_short, write_study, zeroed
 
@@ -28,7 +28,7 @@ def path(tmp_path):
 
 def everything(study):
     tables = "study", "items", "judges", "pairs", "replies"
-    return [study.rows(f"SELECT * FROM {table}") for table in tables]
+    return [study._rows(f"SELECT * FROM {table}") for table in tables]
 
 
 def mode(path):
@@ -72,7 +72,7 @@ def test_a_damaged_study_is_refused_however_it_is_opened(path, harm):
 
 def test_every_commit_is_synced_to_the_drive_itself(path):
     with Study.at(path, create=True) as study:
-        assert [study.rows(f"PRAGMA {name}") for name in ("fullfsync", "synchronous")] == [
+        assert [study._rows(f"PRAGMA {name}") for name in ("fullfsync", "synchronous")] == [
             [(1,)],
             [(3,)],
         ]
@@ -124,12 +124,12 @@ def test_only_a_study_that_is_opened_for_answers_is_made_private(path, monkeypat
 def test_each_judges_figures_are_those_of_a_study_with_no_other(path):
     write_study(path, 60, n_judges=3)
     with closing(sqlite3.connect(path)) as editor, editor:
-        editor.execute("DELETE FROM replies WHERE pair % 7 = 0")
+        editor.execute("DELETE FROM replies WHERE pair % 7 = 1")
     with Study.at(path) as study:
         judges = status(study)["judges"]
-    for number, judge in enumerate(judges):
+    for number, judge in enumerate(judges, 1):
         with Study.snapshot(path) as alone:
-            alone.rows("DELETE FROM pairs WHERE judge != ?", number)
+            alone._rows("DELETE FROM pairs WHERE judge != ?", number)
             assert status(alone)["judges"] == [judge]
     assert sum(judge["n_answers"] for judge in judges) == 51
 

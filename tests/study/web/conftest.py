@@ -7,33 +7,30 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from pairlearn._cli.collect import collect
-from pairlearn._cli.designs import read_design
+from pairlearn._cli import collect as command
 from pairlearn._cli.main import main
-from pairlearn._io.files import Inputs
-from pairlearn._study.web import refits
-from pairlearn._study.web.app import serving
-from pairlearn._study.web.site import Settings
+from pairlearn._study.collecting import collect
+from pairlearn._study.web import pages, refits, sessions
+from tests.study.conftest import SameProcess
 from tests.visitors import Visitor
 
-DESIGN = "show", "show_all", "within", "max_appearances", "pairs_path", "id_column", "seed"
+KEYWORDS = "same", "within", "max_appearances", "per_judge", "instructions", "completion_url"
 
 
 class Served(ExitStack):
     """The pages of items.csv and s.db, in this process. `line` has the command's options."""
 
-    def __init__(self, line):
+    def __init__(self, line, told):
         super().__init__()
         usual = ["items.csv", "--question", "Which is worth more?", "--study", "s.db"]
-        given, self.told = collect.make_context("", usual + shlex.split(line)).params, []
-        choices = {name: given[name] for name in DESIGN}
-        items, design = read_design(Inputs(), given["items_path"], given["per_judge"], **choices)
-        text = given["instructions"] and given["instructions"].read_text("utf-8")
-        kind, url = "same" if given["same"] else "larger", given["completion_url"]
-        settings = Settings(given["path"], given["question"], kind, design, text, url)
-        self.link, self.secret = self.enter_context(
-            serving(settings, items, "127.0.0.1", given["port"], self.told.append)
+        given = command.collect.make_context("", usual + shlex.split(line)).params
+        options = {name: given[name] for name in KEYWORDS} | {"pairs": given["pairs_path"]}
+        show = "all" if given["show_all"] else given["show"] or None
+        server = collect(
+            "items.csv", given["question"], "s.db", show=show, random_state=0, **options
         )
+        self.enter_context(server)
+        self.link, self.secret, self.told = server.judges_url, server.organiser_url, told
 
     def visitor(self, name=None):
         visitor = self.enter_context(closing(Visitor(self.link)))
@@ -60,23 +57,16 @@ class Served(ExitStack):
         return "left" if left > right else "right"
 
 
-class SameProcess:
-    """It spares a test the start of another Python."""
-
-    def __init__(self, yielding):
-        self.kill = self.close = lambda: None
-
-    def run(self, function, *given):
-        return function(*given)
-
-
 @pytest.fixture
 def serve(texts, monkeypatch):
     monkeypatch.setattr(refits, "Interpreter", SameProcess)
+    told = []
+    for module in (pages, refits, sessions):
+        monkeypatch.setattr(module, "say", told.append)
     with ExitStack() as stack:
 
         def start(line="", fits=False):
             monkeypatch.setattr(refits, "_SHORTEST_REST", 0.05 if fits else 600)
-            return stack.enter_context(Served(line))
+            return stack.enter_context(Served(line, told))
 
         yield start

@@ -13,6 +13,7 @@ from tests.visitors import collecting
 playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
 expect = playwright.expect
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not BROWSER, reason="needs Chromium"),
     pytest.mark.xdist_group("web"),
 ]

@@ -1,8 +1,8 @@
 """From a chat completion to an answer, or to the reason why it holds none.
 
-A reply without the thinking that comes before it, in the forms that models write.
-
-Which answer the words of a reply give. Any wording that leaves a doubt gives none.
+Any thinking is passed over. The words must then give one verdict: a wording that leaves a doubt
+gives none. Where the server has token probabilities, the answer is P(A) / (P(A) + P(B)) at the
+verdict's first token.
 """
 
 import json
@@ -15,6 +15,12 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+FILTERED, OUT_OF_TOKENS = "stopped by a content filter", "out of tokens before any reply"
+CUT_SHORT = "prompt cut short by the server"
+_FILTER_ENDINGS = "content_filter|safety|prohibited|blocklist|recitation|spii|sensitive|guardrail"
+_TOKEN_SPACES = {0x120: " ", 0x2581: " ", 0x10A: "\n"}
+"""How some tokenizers write a space and a new line."""
+# Thinking, in the forms that models write
 _NAMES = r"(?:\w+:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|reflection|scratchpad)"
 _CHANNEL = r"<\|channel\|>\s*"
 _BEGINS = re.compile(
@@ -28,15 +34,8 @@ _ENDS = re.compile(
     re.I,
 )
 """A chat template may hold the opening tag itself, so a reply can have the closing one alone."""
-
-
-def after_thinking(content: str) -> str | None:
-    """Return the text that follows the last thought, or None if that thought has not ended."""
-    text = _ENDS.split(content)[-1]
-    return None if _BEGINS.search(text) else text.strip()
-
-
-MARKUP = re.compile(
+# The words of any verdict
+_MARKUP = re.compile(
     r"<[|\uff5c][^<>]{1,30}[|\uff5c]>|</?(?:answer|verdict|output|response|b|s|eos|end_of_turn)>|"
     r"\\(?:boxed|text\w*|math\w*|[()\[\]])|```(?:json|text)?",
     re.I,
@@ -58,9 +57,36 @@ _DOUBTS = (
 )
 _NOUN = r"(?:item|option|text|response|photo|image)"
 _WORD = re.compile(r"[^\W_]+")
+# Which is larger
+_VERB = r"is|are|was|has|have|seems|looks|sounds|appears|would|will"
+_LINKS = r"be|an?|the|to|of|in|for|per|at"
+_COMPARISON = re.compile(
+    r"\b(?:(?:more|less|most|least|fewer)\s+\w+|better|worse|best|worst|"
+    r"(?:low|high|weak|strong|small|larg|poor)(?:er|est)|inferior|superior|los(?:er|es))\b"
+)
+# Whether two are the same
+_ASKS_IF_SAME = re.compile(
+    r"(?:is|are|was|were|do|does) (?:it|this|they|these|those|both|the)(?: two)?(?: \w+)?"
+    r"(?: (?:\w+ by|about|of|from|in|shows?|describes?|means?|ha(?:s|ve)|(?:refers?|belongs?) to|"
+    r"comes? from))? (?:the same(?: \w+){0,3}|one (?!\w+er\b)\w+|identical|alike|similar|"
+    r"equivalent|duplicates|(?:a )?match)"
+)
+_OPPOSITES = r"differ\w*|distinct|separate|apart|unlike|dissimilar|unrelated"
+_DENIALS = r"un|non|lacks?|far|barely|rarely|seldom|only|than|wrong\w*|false\w*"
+_SAMENESS = {"same": 1, "different": 0}
 
 
-class Verdict(NamedTuple):
+class ParsedReply(NamedTuple):
+    """An answer or the reason for none, and the words that it was read from."""
+
+    answer: float | None
+    reason: str | None
+    text: str
+
+
+class _Verdict(NamedTuple):
+    """The word of a reply that gives its answer."""
+
     answer: int
     word: str
     start: int
@@ -69,8 +95,79 @@ class Verdict(NamedTuple):
     """Whether its line says nothing more."""
 
 
-class Wording(ABC):
-    """Reads the replies to one question."""
+class Reader:
+    """Reads a model's replies to one question."""
+
+    def __init__(self, question: str, kind: str) -> None:
+        self._wording = _Letters(question) if kind == "larger" else _Sameness(question)
+
+    def read(self, choice: Mapping[str, Any], at_cap: bool = False) -> ParsedReply:
+        """Read a completion's choice. One that is `at_cap` has all the tokens that it may."""
+        ending = str(choice.get("finish_reason")).lower()
+        is_filtered = re.search(_FILTER_ENDINGS, ending)
+        is_cut = at_cap or ending in ("length", "max_tokens")
+        message = (choice.get("message") or {}) if is_filtered or is_cut else choice["message"]
+        content = _content(message)
+        if message.get("refusal") or ending == "refusal":
+            return ParsedReply(None, "refused", str(message.get("refusal") or content))
+        if is_filtered:
+            return ParsedReply(None, FILTERED, content or ending)
+        text = _after_thinking(content)
+        if text and (verdict := self._wording.verdict(text, is_cut)):
+            chance = None
+            with suppress(LookupError, TypeError, AttributeError):  # The words still answer.
+                chance = self._chance(choice["logprobs"]["content"], text, verdict)
+            return ParsedReply(verdict.answer if chance is None else chance, None, text)
+        reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
+        thoughts = content or str(reasoning)
+        if is_cut or text is None:
+            return ParsedReply(None, OUT_OF_TOKENS, thoughts)
+        return ParsedReply(None, "unreadable reply" if text else "empty reply", text or thoughts)
+
+    def _chance(self, tokens: list[Any], text: str, verdict: _Verdict) -> float | None:
+        """Return the first answer's share of the two, at the token where the verdict begins.
+
+        The tokens may span the thinking too, so they must end as the reply's `text` does.
+        """
+        texts = [token["token"].translate(_TOKEN_SPACES) for token in tokens]
+        whole = "".join(texts)
+        tail = text[verdict.start :] if len(texts) > 1 else verdict.word
+        start = whole.rfind(tail)
+        beyond = _MARKUP.sub("", whole[start + len(tail) :])
+        if start < 0 or not tail.startswith(verdict.word) or re.search(r"\w", beyond):
+            return None
+        token = tokens[bisect_right(list(accumulate(map(len, texts))), start)]
+        rivals = list(token.get("top_logprobs") or [])
+        if all(rival["token"] != token["token"] for rival in rivals):
+            rivals.append(token)
+        masses = [0.0, 0.0]
+        for rival in rivals:
+            is_chosen = rival["token"] == token["token"]
+            meaning = (
+                verdict.answer if is_chosen else self._wording.meaning(rival["token"], verdict.word)
+            )
+            if meaning is not None:
+                masses[meaning] += math.exp(min(rival["logprob"], 0))
+        # A NaN among the masses makes their sum NaN, which fails this test.
+        return masses[1] / sum(masses) if sum(masses) >= masses[verdict.answer] > 0 else None
+
+
+def _content(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        parts = (part for part in content if part.get("type") not in ("thinking", "reasoning"))
+        content = "".join(part.get("text") or "" for part in parts)
+    return str.strip(content)
+
+
+def _after_thinking(content: str) -> str | None:
+    """Return the text that follows the last thought, or None if that thought has not ended."""
+    text = _ENDS.split(content)[-1]
+    return None if _BEGINS.search(text) else text.strip()
+
+
+class _Wording(ABC):
+    """Finds the verdict in the words of a reply."""
 
     _noun = rf"{_NOUN}\s+"
     """What a reply may call an item, as in "Item A"."""
@@ -93,20 +190,20 @@ class Wording(ABC):
         """Return whether the words that follow a verdict on its line leave it standing."""
 
     @abstractmethod
-    def _is_disputed(self, verdict: Verdict, later: str) -> bool:
+    def _is_disputed(self, verdict: _Verdict, later: str) -> bool:
         """Return whether the lines below a verdict may give the other answer."""
 
     @abstractmethod
     def _field(self, key: str, value: object) -> str | None:
         """Return a JSON field as a line of text, or None if its key names no verdict."""
 
-    def verdict(self, reply: str, is_cut: bool) -> Verdict | None:
+    def verdict(self, reply: str, is_cut: bool) -> _Verdict | None:
         """Find the verdict in a JSON object, or else in the first or the last line.
 
         No other line may give the other answer. A reply that `is_cut` off may be the start of a
         thought, so it counts only if it opens with a bare verdict.
         """
-        text = MARKUP.sub(lambda match: " " * len(match[0]), reply)
+        text = _MARKUP.sub(lambda match: " " * len(match[0]), reply)
         with suppress(ValueError, RecursionError):
             if begins := re.search(r"^\s*\{", text, re.M):
                 return self._in_object(text, begins.start())
@@ -116,27 +213,25 @@ class Wording(ABC):
             return None
         first, last = verdicts[0], verdicts[-1]
         if first and (first.is_bare or not is_cut):
-            later = text[lines[0].end() :]
-            marks = "[#*]" if is_cut else "#"
-            is_heading = lines[1:] and re.match(
-                rf"\s*{marks}|\W*{self._noun}\w\W*$", lines[0][0], re.I
-            )
+            later, marks = text[lines[0].end() :], "[#*]" if is_cut else "#"
+            heading = rf"\s*{marks}|\W*{self._noun}\w\W*$"
+            is_heading = len(lines) > 1 and bool(re.match(heading, lines[0][0], re.I))
             if not (is_heading or _has(_RETRACTIONS, later) or self._is_disputed(first, later)):
                 return first
-        if is_cut or not lines[1:]:
+        if is_cut or len(lines) == 1:
             return None
         return None if self._asks_otherwise(lines[-2][0]) else last
 
-    def _in_line(self, line: str, start: int) -> Verdict | None:
+    def _in_line(self, line: str, start: int) -> _Verdict | None:
         if not (match := self._line.fullmatch(line)):
             return None
         word, rest = match.groups()
         is_bare, answer = bool(re.fullmatch(f"{_DRESS}*", rest)), self.meaning(word, word)
         if answer is None or not (is_bare or ("?" not in rest and self._is_supported(word, rest))):
             return None
-        return Verdict(answer, word, start + match.start(1), is_bare)
+        return _Verdict(answer, word, start + match.start(1), is_bare)
 
-    def _in_object(self, text: str, start: int) -> Verdict | None:
+    def _in_object(self, text: str, start: int) -> _Verdict | None:
         """Read the object from `start` to the end. No line above may give the other answer."""
         above = (self._in_line(line, 0) for line in text[:start].split("\n"))
         verdicts = []
@@ -144,8 +239,10 @@ class Wording(ABC):
             if (line := self._field(" ".join(_WORD.findall(key.casefold())), value)) is not None:
                 place = re.search(rf'"{re.escape(key)}"\s*:\s*"?', text)
                 verdicts.append(self._in_line(line, place.end() if place else 0))
-        answers = {verdict and verdict.answer for verdict in [*verdicts, *filter(None, above)]}
-        return verdicts[0] if verdicts and len(answers) == 1 else None
+        if not verdicts or None in verdicts:
+            return None
+        answers = {verdict.answer for verdict in [*verdicts, *above] if verdict}
+        return verdicts[0] if len(answers) == 1 else None
 
     def _asks_otherwise(self, line: str) -> bool:
         """Return whether a line leads into the next with other words, as "The loser:" does."""
@@ -154,15 +251,7 @@ class Wording(ABC):
         return bool(re.search(rf"(?:[:?]|\bis|\bnot){_DRESS}*$", line, re.I)) and not is_ours
 
 
-_VERB = r"is|are|was|has|have|seems|looks|sounds|appears|would|will"
-_LINKS = r"be|an?|the|to|of|in|for|per|at"
-_COMPARISON = re.compile(
-    r"\b(?:(?:more|less|most|least|fewer)\s+\w+|better|worse|best|worst|"
-    r"(?:low|high|weak|strong|small|larg|poor)(?:er|est)|inferior|superior|los(?:er|es))\b"
-)
-
-
-class Letters(Wording):
+class _Letters(_Wording):
     """Reads A or B."""
 
     def __init__(self, question: str) -> None:
@@ -177,31 +266,31 @@ class Letters(Wording):
         return {"a": 1, "b": 0}.get(letter.lower()) if letter.isupper() or word.islower() else None
 
     def _is_supported(self, word: str, rest: str) -> bool:
-        other = "B" if word == "A" else "A"
+        rival = "B" if word == "A" else "A"
         claim = re.match(
             rf"[*_\"')\]]*\s+(?:wins|is\s+the\s+(?:answer|winner)|(?:{_VERB})\s+"
             rf"(?:(?:clearly|much|far|slightly)\s+)?(?:the\s+)?{self._quality}(?:\s+one)?)"
-            rf"(?:\s+than\s+(?:{self._noun})?{other})?\b",
+            rf"(?:\s+than\s+(?:{self._noun})?{rival})?\b",
             rest,
             re.I,
         )
         reason = rest[claim.end() :] if claim else rest
         if not (word.isupper() and _WORD.search(reason)):
             return word.isupper() and bool(claim)
-        is_alone = not re.search(rf"\b{other}\b", reason)
+        is_alone = not re.search(rf"\b{rival}\b", reason)
         is_as_asked = all(said in self._question for said in _COMPARISON.findall(reason.casefold()))
         return _is_reason(reason) and is_alone and is_as_asked
 
-    def _is_disputed(self, verdict: Verdict, later: str) -> bool:
-        own, other = "AB" if verdict.answer else "BA"
+    def _is_disputed(self, verdict: _Verdict, later: str) -> bool:
+        chosen, rival = "AB" if verdict.answer else "BA"
         if not verdict.is_bare:  # "A. It is warm" may open a list that goes on with B.
-            return bool(re.search(rf"\b{other}\b", later))
+            return bool(re.search(rf"\b{rival}\b", later))
         praise = rf"(?i:{self._quality}|better|best|wins|winner|{_ROLES}|choose|pick|prefer\w*|go)"
         for clause in re.split(r"[.;\n]|\b(?:while|whereas|than)\b", later):
             named = set(re.findall(r"\b[AB]\b", clause))
-            if other in named and re.search(rf"\b{praise}\b", clause):
+            if rival in named and re.search(rf"\b{praise}\b", clause):
                 return True
-            if own in named and _has(rf"(?:not|\w+n't)\s+(?:the\s+)?{praise}|wrong", clause):
+            if chosen in named and _has(rf"(?:not|\w+n't)\s+(?:the\s+)?{praise}|wrong", clause):
                 return True
         return False
 
@@ -227,18 +316,7 @@ def _quality(question: str) -> str:
     return f"(?:{'|'.join(phrases) or '(?!)'})"
 
 
-_ASKS_IF_SAME = re.compile(
-    r"(?:is|are|was|were|do|does) (?:it|this|they|these|those|both|the)(?: two)?(?: \w+)?"
-    r"(?: (?:\w+ by|about|of|from|in|shows?|describes?|means?|ha(?:s|ve)|(?:refers?|belongs?) to|"
-    r"comes? from))? (?:the same(?: \w+){0,3}|one (?!\w+er\b)\w+|identical|alike|similar|"
-    r"equivalent|duplicates|(?:a )?match)"
-)
-_OPPOSITES = r"differ\w*|distinct|separate|apart|unlike|dissimilar|unrelated"
-_DENIALS = r"un|non|lacks?|far|barely|rarely|seldom|only|than|wrong\w*|false\w*"
-_SAMENESS = {"same": 1, "different": 0}
-
-
-class Sameness(Wording):
+class _Sameness(_Wording):
     """Reads "same" or "different", and yes or no where the question plainly asks for sameness."""
 
     def __init__(self, question: str) -> None:
@@ -263,7 +341,7 @@ class Sameness(Wording):
         answer = _SAMENESS.get(word.lower())  # "No. I can't say" is no answer.
         return answer is not None and _is_reason(rest) and not _names_other(answer, rest)
 
-    def _is_disputed(self, verdict: Verdict, later: str) -> bool:
+    def _is_disputed(self, verdict: _Verdict, later: str) -> bool:
         is_excuse = verdict.word.lower() == "no" and _has(_DOUBTS, later)
         denies = _has(rf"(?:not|\w+n't)\s+(?:the\s+)?{verdict.word}", later)
         return is_excuse or denies or _names_other(verdict.answer, later)
@@ -294,77 +372,3 @@ def _has(words: str, text: str) -> bool:
 
 def _letters(token: str) -> str:
     return re.sub(r"[\W_Ġ]", "", token)
-
-
-FILTERED, OUT_OF_TOKENS = "stopped by a content filter", "out of tokens before any reply"
-CUT_SHORT = "prompt cut short by the server"
-_FILTER_ENDINGS = "content_filter|safety|prohibited|blocklist|recitation|spii|sensitive|guardrail"
-
-
-class ParsedReply(NamedTuple):
-    answer: float | None
-    reason: str | None
-    text: str
-
-
-class Reader:
-    def __init__(self, question: str, kind: str) -> None:
-        self._wording = Letters(question) if kind == "larger" else Sameness(question)
-
-    def read(self, choice: Mapping[str, Any], at_cap: bool = False) -> ParsedReply:
-        """`at_cap` says that the reply has all the tokens that it was allowed."""
-        ending = str(choice.get("finish_reason")).lower()
-        is_filtered = re.search(_FILTER_ENDINGS, ending)
-        is_cut = at_cap or ending in ("length", "max_tokens")
-        message = (choice.get("message") or {}) if is_filtered or is_cut else choice["message"]
-        content = _content(message)
-        if message.get("refusal") or ending == "refusal":
-            return ParsedReply(None, "refused", str(message.get("refusal") or content))
-        if is_filtered:
-            return ParsedReply(None, FILTERED, content or ending)
-        text = after_thinking(content)
-        if text and (verdict := self._wording.verdict(text, is_cut)):
-            chance = None
-            with suppress(LookupError, TypeError, AttributeError):  # The words still answer.
-                chance = self._chance(choice["logprobs"]["content"], text, verdict)
-            return ParsedReply(verdict.answer if chance is None else chance, None, text)
-        thoughts = content or str(
-            message.get("reasoning_content") or message.get("reasoning") or ""
-        )
-        if is_cut or text is None:
-            return ParsedReply(None, OUT_OF_TOKENS, thoughts)
-        return ParsedReply(None, "unreadable reply" if text else "empty reply", text or thoughts)
-
-    def _chance(self, tokens: list[Any], text: str, verdict: Verdict) -> float | None:
-        """Return the first answer's share of the two, at the token where the verdict begins.
-
-        The tokens may span the thinking too, so they must end as the reply's `text` does.
-        """
-        texts = [
-            token["token"].translate({0x120: " ", 0x2581: " ", 0x10A: "\n"}) for token in tokens
-        ]
-        whole, tail = "".join(texts), text[verdict.start :] if texts[1:] else verdict.word
-        start = whole.rfind(tail)
-        beyond = MARKUP.sub("", whole[start + len(tail) :])
-        if start < 0 or not tail.startswith(verdict.word) or re.search(r"\w", beyond):
-            return None
-        token = tokens[bisect_right(list(accumulate(map(len, texts))), start)]
-        rivals = list(token.get("top_logprobs") or [])
-        if all(rival["token"] != token["token"] for rival in rivals):
-            rivals.append(token)
-        masses = [0.0, 0.0]
-        for rival in rivals:
-            meaning = self._wording.meaning(rival["token"], verdict.word)
-            meaning = verdict.answer if rival["token"] == token["token"] else meaning
-            if meaning is not None:
-                masses[meaning] += math.exp(min(rival["logprob"], 0))
-        # A NaN among the masses makes their sum NaN, which fails this test.
-        return masses[1] / sum(masses) if sum(masses) >= masses[verdict.answer] > 0 else None
-
-
-def _content(message: Mapping[str, Any]) -> str:
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        parts = (part for part in content if part.get("type") not in ("thinking", "reasoning"))
-        content = "".join(part.get("text") or "" for part in parts)
-    return str.strip(content)

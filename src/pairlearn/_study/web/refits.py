@@ -1,41 +1,53 @@
-"""Reviewing the study again whenever it has grown, in a process of its own."""
+"""Quick fits of a growing study, in a process of their own: the next pairs, and a review."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Thread
+from typing import Any
 
-from pairlearn._io.formats.study import Study
-from pairlearn._study.items import ShownItems
-from pairlearn._study.rounds import Design
-from pairlearn._study.web.review import Findings, review
+import numpy as np
+
+from pairlearn._io.formats.study import StudyPairs
+from pairlearn._io.formats.study_database import Study
+from pairlearn._study.scheduler import Scheduler, beats_chance, has_features
+from pairlearn._study.status import say
 from pairlearn._study.web.sessions import NotSavedError, Sessions, Writer
-from pairlearn._utils.forks import Interpreter
+from pairlearn._utils.forks import Interpreter, fork_safe
 from pairlearn._utils.types import Ints
+from pairlearn._utils.warnings import collecting
 
-_SHORTEST_REST, _SMALLEST_PLAN = 1.0, 50
+_SHORTEST_REST = 1.0
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the organiser is shown of the latest fit."""
+
+    n_answers: int
+    estimates: dict[str, Any]
+    """The columns of `item_estimates_`, and `row`, for the items that have an answer, in order."""
+    judges: dict[int, tuple[str, float]]
+    """The verdict and the reliability, by each judge's number in the study."""
+    summary: dict[str, Any]
+    with_features: bool
+    advice: str | None
+    advice_for_new: str | None
+    """That for a model of new items, if it is not the one that the estimates come from."""
 
 
 class Refits:
-    def __init__(
-        self,
-        path: Path,
-        items: ShownItems,
-        numbers: Ints,
-        design: Design,
-        desk: Sessions,
-        writer: Writer,
-        tell: Callable[[str], None],
-    ) -> None:
-        self._about = path, items.features, items.groups, numbers
-        self._design, self._desk, self._writer, self._tell = design, desk, writer, tell
+    """A thread that has the study fitted again whenever it has changed."""
+
+    def __init__(self, path: Path, scheduler: Scheduler, sessions: Sessions, writer: Writer):
+        self._scheduler, self._sessions, self._writer = scheduler, sessions, writer
+        self._study = Study.at(path, thorough=False)
         self._process: Interpreter | None = None
         self._n_served, self._ending = 0, Event()
-        self.findings: Findings | None = None
+        self.review: Review | None = None
         self.trouble: str | None = None
-        self._thread = Thread(target=self._watch, args=[path], name="refits", daemon=True)
+        self._thread = Thread(target=self._watch, name="refits", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -45,34 +57,34 @@ class Refits:
                 process.kill()
             self._thread.join(0.05)
         self._end_process()
+        self._study.close()
 
-    def _watch(self, path: Path) -> None:
-        """It rests for as long as it has worked, so that it takes half a core at most."""
-        with Study.at(path) as study:
-            seen, rest = None, 0.0
-            while not self._ending.wait(rest):
-                started = time.monotonic()
-                try:
-                    version = study.rows("PRAGMA data_version")
-                    if version != seen and study.rows("SELECT 1 FROM replies LIMIT 1"):
-                        seen = version
-                        self._refit()
-                except Exception as error:  # Such as a lack of memory. The judges must go on.
-                    self._end_process()
-                    self._report(error)
-                rest = max(time.monotonic() - started, _SHORTEST_REST)
+    def _watch(self) -> None:
+        """Fit, and rest for as long as that took, so as to take half a core at most."""
+        fitted, rest = None, 0.0
+        while not self._ending.wait(rest):
+            started = time.monotonic()
+            try:
+                if (revision := self._study.revision()) != fitted and self._study.has_replies():
+                    fitted = revision
+                    self._refit()
+            except Exception as error:  # Such as a lack of memory. The judges must go on.
+                self._end_process()
+                self._report(error)
+            rest = max(time.monotonic() - started, _SHORTEST_REST)
 
-    def _refit(self) -> None:
-        """A plan is twice as long as what the judges have taken since the last."""
-        n_served, self._n_served = self._desk.n_served - self._n_served, self._desk.n_served
-        n_pairs = max(2 * n_served, _SMALLEST_PLAN) * (self._design.listed is None)
+    def _refit(self, smallest_plan: int = 50) -> None:
+        """Ask for a plan that is twice as long as what the judges have taken since the last."""
+        n_taken, self._n_served = self._sessions.n_served - self._n_served, self._sessions.n_served
         self._process = self._process or Interpreter(yielding=True)
-        design = replace(self._design, n_pairs=n_pairs, listed=None)
-        self.findings, plan = self._process.run(review, *self._about, design)
+        # The other process gets a copy. On the file it would rely on this one's locks, which the
+        # system drops when any code here closes the file, as after a look at its first bytes.
+        request = self._scheduler, self._study.content(), max(2 * n_taken, smallest_plan)
+        self.review, plan = self._process.run(review_and_plan, *request)
         self.trouble = None
         if plan is not None:
             with suppress(NotSavedError):
-                self._writer.run(self._desk.next_round, plan)
+                self._writer.run(self._sessions.next_round, plan)
 
     def _end_process(self) -> None:
         if self._process:
@@ -80,10 +92,53 @@ class Refits:
             self._process = None
 
     def _report(self, error: Exception) -> None:
-        known = self.trouble
+        is_news = not (self.trouble or self._ending.is_set())
         self.trouble = (
             f"The answers could not be fitted ({type(error).__name__}: {error}). Judges go on "
             "with random pairs, and the fit is tried again after the next answer."
         )
-        if not (known or self._ending.is_set()):
-            self._tell(self.trouble)
+        if is_news:
+            say(self.trouble)
+
+
+@fork_safe
+def review_and_plan(
+    scheduler: Scheduler, content: bytes, n_pairs: int
+) -> tuple[Review | None, Ints | None]:
+    """Fit the study with this content. There is a plan only if a model beats chance."""
+    with Study.in_memory(content) as study:
+        pairs = scheduler.in_table(StudyPairs.of(study))
+    n_answers, plan = int(pairs.answered.sum()), None
+    with collecting():  # The warnings are for the fit that the user makes.
+        if not (n_answers and (models := list(scheduler.quick_models(pairs)))):
+            return None, None
+        # Pairs that teach a model of the columns leave some items out, which harms their ranking.
+        # So once there are answers enough to connect all items, the model without them goes first.
+        ranks_all = scheduler.kind == "larger" and n_answers >= scheduler.n_items
+        if scheduler.design.listed is None:
+            plan = scheduler.plan(pairs, n_pairs, models[::-1] if ranks_all else models)
+    return _review(models, scheduler.kind, n_answers), plan
+
+
+def _review(models: list[Any], kind: str, n_answers: int) -> Review:
+    from pairlearn._report.advice import advice  # It loads scikit-learn.
+
+    best = next(filter(beats_chance, models), models[-1])
+    # A ranking rests on the answers alone, so that no essay is placed by its length.
+    shown = best if kind == "same" else models[-1]
+    estimates, judges = shown.item_estimates_, shown.judges_
+    if kind == "same":
+        order = np.lexsort((-estimates["probability"], estimates["estimate"]))
+    else:
+        order = np.argsort(-estimates["estimate"], kind="stable")
+    rows = order[estimates["answers"][order] > 0]
+    verdicts = zip(judges["verdict"].tolist(), judges["reliability"].tolist(), strict=True)
+    return Review(
+        n_answers,
+        {"row": rows} | {name: column[rows] for name, column in estimates.items()},
+        dict(zip(map(int, judges["judge"]), verdicts, strict=True)),
+        shown.summary_,
+        has_features(shown),
+        advice(shown._result),
+        None if best is shown else advice(best._result),
+    )

@@ -29,7 +29,7 @@ async function send(form, button) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (page.querySelector("#spoken")) return show(page, form.action);
   const words = [page.querySelector("main h1"), page.querySelector("main p")];
-  find("#notice").textContent = words.map(each => each.textContent).join(". ");
+  find("#notice").textContent = words.map(part => part.textContent).join(". ");
 }
 
 document.addEventListener("submit", async event => {

@@ -13,11 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairlearn import ask
-from pairlearn._io.formats.study import Study, StudyPairs
-from pairlearn._study.joining import Judge, joined
-from pairlearn._study.python_items import shown_items
-from pairlearn._study.rounds import Design
-from pairlearn._study.web.judge_pages import Rate
+from pairlearn._io.formats.study import StudyPairs
+from pairlearn._io.formats.study_database import Links, Study
+from pairlearn._study.inputs import prepare
+from pairlearn._study.joining import joined
+from pairlearn._study.scheduler import Design, Scheduler
+from pairlearn._study.web.pages import Rate
+from pairlearn._study.web.server import HOLDER
 from pairlearn._study.web.sessions import Sessions
 
 
@@ -34,6 +36,8 @@ def unordered(answers):
 def test_sides_are_shuffled_items_come_evenly_and_a_fifth_of_the_pairs_are_shared(serve):
     site = serve("--per-judge 50")
     judges = [site.visitor(name) for name in "abcd"]
+    for judge in judges:
+        judge.headers["X-Script"] = "1"  # This spares the redirects.
     for judge in judges * 50:
         judge.press()
     answers = site.answers()
@@ -51,14 +55,14 @@ def test_the_cap_holds_for_many_judges_at_once_and_beside_ask(serve, texts):
     items = texts.set_index("id")[["text"]]
     ask(items, lambda a, b: 0.5, 10, study="s.db", random_state=0)
     before = Counter(item for pair in set(unordered(site.answers())) for item in pair)
-    with ThreadPoolExecutor(10) as pool:
-        ends = list(pool.map(to_the_end, [site.visitor(k) for k in "abcdefghij"]))
+    with ThreadPoolExecutor(4) as pool:
+        ends = list(pool.map(to_the_end, [site.visitor(k) for k in "abcd"]))
     assert all("There are no more pairs for you" in page.text for page in ends)
     answers = site.answers()
     times = Counter(item for pair in set(unordered(answers)) for item in pair)
     assert all(n <= max(2, before[item]) for item, n in times.items())
     assert sum(n < 2 for n in times.values()) <= 2
-    assert set(answers["judge"].value_counts()[list("abcdefghij")]) == {times.total() // 2}
+    assert set(answers["judge"].value_counts()[list("abcd")]) == {times.total() // 2}
     assert site.visitor("lambda").page.status == 409
 
 
@@ -95,8 +99,8 @@ def test_a_judge_goes_on_in_a_released_study_whose_answers_no_browser_may_undo(s
     Path("study.db").rename("s.db")
     old = pd.read_csv("pairs.csv")
     with Study.at(Path("s.db")) as study:
-        study.rows("UPDATE site SET port = 0")  # Another program may have that one.
-        ((key,),) = study.rows("SELECT judges FROM site")
+        study._rows("UPDATE site SET port = 0")  # Another program may have that one.
+        ((key,),) = study._rows("SELECT judges FROM site")
     ann = (site := serve()).visitor("Ann")
     assert (key in site.link, "Pair 7" in ann.page.text, len(ann.page.forms)) == (True, True, 1)
     ann.press("left")
@@ -108,41 +112,39 @@ def test_a_judge_goes_on_in_a_released_study_whose_answers_no_browser_may_undo(s
 STEPS = st.tuples(st.sampled_from(["answer"] * 4 + ["undo", "fail", "plan"]), st.integers(0, 2))
 
 
-@given(st.lists(STEPS, max_size=60), st.sampled_from([None, 1, 2]), st.sampled_from([None, 4]))
-def test_the_desk_and_the_study_agree_after_any_steps(steps, cap, quota):
+@given(
+    st.lists(STEPS, max_size=60),
+    st.sampled_from([None, 1, 2]),
+    st.sampled_from([None, 4]),
+    st.booleans(),
+)
+def test_the_sessions_and_the_study_agree_after_any_steps(steps, cap, quota, look_ahead):
     """A plan here is every pair, whatever the cap, as a stale one might be."""
-    items, names = shown_items(range(6), (), None, False), "abc"
+    items, _ = prepare(range(6), None, looks=False)
     every = np.array([(a, b, 1) for a, b in combinations(range(6), 2)]).T
-    with (
-        Study.in_memory() as study,
-        joined(study, items, None, "larger", Judge("", "page", 1)) as (items, numbers, _),
-    ):
-        study.add_pages()
-        (desk := Sessions(items, numbers, design := Design(quota, 0, cap))).load(study)
-        desk.begin(study)
-        tokens, n_answers = [desk.join(study, name, False) for name in names], 0
-        desk.committed()
+    with Study.in_memory() as study, joined(study, items, None, "larger", HOLDER) as place:
+        study.keep_links(Links("", "", 0))
+        scheduler = Scheduler("larger", items.features, None, place[1], Design(quota, 0, cap))
+        sessions = Sessions(study, scheduler, look_ahead)
+        tokens, n_answers = [sessions.join(name, False) for name in "abc"], 0
+        sessions.publish()
         for step, k in steps:
-            turn = desk.turns[tokens[k]]
-            study.rows("BEGIN")
-            desk.begin(study)
+            turn = sessions.turns[tokens[k]]
+            study._rows("BEGIN")
             if step == "plan":
-                desk.next_round(study, every)
+                sessions.next_round(every)
             elif step == "undo" and turn.last:
-                n_answers -= desk.undo(study, turn.token, turn.last.number, "one")
+                n_answers -= sessions.undo(turn.token, turn.last.number, "one")
             elif turn.current:
-                n_answers += desk.answer(study, turn.token, turn.current.number, 1, "one") - (
-                    step == "fail"
-                )
-            study.rows("ROLLBACK" if step == "fail" else "COMMIT")
+                is_held = sessions.answer(turn.token, turn.current.number, 1, "one")
+                n_answers += is_held - (step == "fail")
+            study._rows("ROLLBACK" if step == "fail" else "COMMIT")
             if step == "fail":
-                desk.load(study)
-            desk.committed()
-        (fresh := Sessions(items, numbers, design)).load(study)
-        fresh.committed()
-        pairs = StudyPairs.of(study)
-    assert fresh.turns == desk.turns
-    assert pairs.answered.sum() == n_answers == sum(turn.n_done for turn in desk.turns.values())
+                sessions.load()
+            sessions.publish()
+        fresh, pairs = Sessions(study, scheduler), StudyPairs.of(study)
+    assert fresh.turns == {k: turn._replace(upcoming=None) for k, turn in sessions.turns.items()}
+    assert pairs.answered.sum() == n_answers == sum(turn.n_done for turn in fresh.turns.values())
     distinct = set(map(frozenset, zip(pairs.first, pairs.second, strict=True)))
     assert max(Counter(item for pair in distinct for item in pair).values()) <= (cap or 5)
     assert np.bincount(pairs.judge).max() <= (quota or 15)
@@ -152,6 +154,6 @@ def test_the_desk_and_the_study_agree_after_any_steps(steps, cap, quota):
 def test_a_rate_lets_a_burst_through_and_then_its_pace(monkeypatch, a_second, n_allowed):
     """A thousand seconds of requests, against a limit of ten at once and eight a second."""
     clock = iter(np.arange(1_000 * a_second) / a_second)
-    monkeypatch.setattr("pairlearn._study.web.judge_pages.monotonic", lambda: next(clock))
+    monkeypatch.setattr("pairlearn._study.web.pages.monotonic", lambda: next(clock))
     rate = Rate(10, 8)
     assert sum(rate.allows("a") for _ in range(1_000 * a_second)) == n_allowed

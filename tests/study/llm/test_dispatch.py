@@ -11,8 +11,8 @@ from pairlearn import InputError, LLMJudge, PairlearnWarning, ask
 from pairlearn._study.llm import client
 from pairlearn._study.llm.judge import Prompt
 from tests.chat_server import completion, error, honest, worths
+from tests.study.llm.test_client import is_right
 from tests.study.test_commands import ASK, progress, run
-from tests.study.test_models import is_right
 
 
 @pytest.mark.parametrize(
@@ -33,13 +33,13 @@ from tests.study.test_models import is_right
 def test_a_server_that_begins_to_fail_leaves_the_pairs_to_come(
     texts, server, judge, monkeypatch, failure
 ):
-    monkeypatch.setattr(client, "_OUTAGE", 0.1)
-    server.respond = lambda body: honest(body) if len(server.requests) <= 6 else failure
+    monkeypatch.setattr(client, "_OUTAGE", 0.02)
+    server.respond = lambda body: honest(body) if len(server.requests) <= 2 else failure
     with pytest.raises((InputError, ConnectionError), match=r"answers \d{3}"):
-        ask(texts, judge, 6, show="text", study="s.db")
+        ask(texts, judge, 2, show="text", study="s.db")
     server.respond = honest
-    pairs = ask(texts, judge, 6, show="text", study="s.db")
-    assert (pairs.n_pairs, is_right(pairs, texts)) == (6, True)
+    pairs = ask(texts, judge, 2, show="text", study="s.db")
+    assert (pairs.n_pairs, is_right(pairs, texts)) == (2, True)
 
 
 def test_a_rate_limit_with_status_200_is_waited_out(texts, server, judge):

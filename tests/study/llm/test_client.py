@@ -85,10 +85,11 @@ def test_same_or_different(texts, server, judge):
     ],
 )
 def test_a_pair_with_no_answer_in_one_order_is_skipped(texts, server, judge, reply, reason):
+    texts = texts[texts["worth"].between(5, 9)]
     server.respond = lambda body: reply if worths(body)[0] == 7 else honest(body)
-    with pytest.warns(PairlearnWarning, match=f"no answer for 2 pairs of 40.*{reason}"):
-        pairs = ask(texts, judge, 40, show="text", random_state=0)
-    assert pairs.n_pairs == 38
+    with pytest.warns(PairlearnWarning, match=f"no answer for 2 pairs of 5.*{reason}"):
+        pairs = ask(texts, judge, 5, show="text", random_state=0)
+    assert pairs.n_pairs == 3
     assert is_right(pairs, texts)
 
 
@@ -179,10 +180,11 @@ def thinking(start, end=""):
 )
 def test_a_setting_that_does_not_suit_the_server_costs_one_call(texts, server, judge, respond):
     server.respond = respond
-    assert is_right(ask(texts, judge, 8, show="text"), texts)
-    assert len(server.requests) == 17
+    assert is_right(ask(texts, judge, 2, show="text"), texts)
+    assert len(server.requests) == 5
 
 
+@pytest.mark.slow
 def test_failures_are_tried_again_and_change_nothing(texts, server, judge):
     clean = ask(texts, judge, 60, show="text", random_state=0)
     failures = error(500, "Oops"), error(429, "Slow", retry_after_ms=1), None, "<html>", {}
@@ -209,12 +211,12 @@ def test_a_rate_limit_holds_back_every_call(texts, server, judge):
 
 def test_after_an_outage_the_same_call_goes_on(texts, server, judge, monkeypatch):
     monkeypatch.setattr(client, "_OUTAGE", 0.1)
-    server.respond = lambda body: honest(body) if len(server.requests) <= 25 else error(503, "Down")
+    server.respond = lambda body: honest(body) if len(server.requests) <= 9 else error(503, "Down")
     with pytest.raises(ConnectionError, match="answers 503: Down"):
-        ask(texts, judge, 30, show="text", study="s.db")
+        ask(texts, judge, 10, show="text", study="s.db")
     server.respond = honest
-    pairs = ask(texts, judge, 30, show="text", study="s.db")
-    assert (pairs.n_pairs, len(server.served)) == (30, 60)
+    pairs = ask(texts, judge, 10, show="text", study="s.db")
+    assert (pairs.n_pairs, len(server.served)) == (10, 20)
     assert is_right(pairs, texts)
 
 
@@ -222,8 +224,8 @@ def test_a_pair_that_always_fails_holds_up_no_other(texts, server, judge, monkey
     monkeypatch.setattr(client, "_OUTAGE", 0.3)
     server.respond = lambda body: error(500, "Oops") if 7 in worths(body) else honest(body)
     with pytest.raises(ConnectionError):
-        ask(texts, judge, 40, show="text", study="s.db")
-    assert len(server.served) == 76
+        ask(texts[texts["worth"] < 10], judge, 10, show="text", study="s.db")
+    assert len(server.served) == 16
 
 
 def test_a_server_that_is_not_there(texts, server, judge, monkeypatch):

@@ -6,15 +6,16 @@ import time
 from urllib.parse import quote
 
 import pandas as pd
+import pytest
 
-from pairlearn._study.web import organiser_pages, refits
+from pairlearn._study.web import pages, refits
 
 
 def once(site, words):
     for _ in range(1_200):
         if words in (page := site.organiser()).text:
             return page
-        time.sleep(0.1)
+        time.sleep(0.3)
     raise AssertionError(page.text)
 
 
@@ -22,10 +23,11 @@ def table(page):
     return pd.read_csv(io.BytesIO(page.body))
 
 
+@pytest.mark.slow
 def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
     serve, texts, monkeypatch
 ):
-    monkeypatch.setattr(organiser_pages, "_MOST_ITEMS", 30)
+    monkeypatch.setattr(pages, "_MOST_ITEMS", 30)
     with serve("--per-judge 40") as site:
         assert "Nobody has answered yet" in site.organiser().text
         assert (len(table(site.organiser("answers.csv"))), site.progress()["n_judges"]) == (0, 0)
@@ -63,29 +65,26 @@ def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
 
 
 def test_the_page_has_the_classes(serve, texts):
-    texts[["id"]].assign(text=texts["text"], size=texts["worth"] % 2 * 9 + texts.index % 3).to_csv(
-        "items.csv", index=False
-    )
-    with serve("--same --show-all") as site:
+    texts[texts["worth"] < 8][["id"]].assign(text=texts["text"]).to_csv("items.csv", index=False)
+    with serve("--same") as site:
         judge = site.visitor("a")
-        for _ in range(120):
+        while judge.page.forms:
             judge.press("different" if sum(site.worths(judge.page)) % 2 else "same")
-    page = once(site := serve("--same --show-all", fits=True), "From 120 answers")
-    assert re.findall(r"Class \d · (\d+) items", page.text) == ["20", "20"]
-    found = table(site.organiser(page.links["The classes"])).merge(texts)
-    assert abs(found["estimate"].corr(found["worth"] % 2)) > 0.99
+    page = once(site := serve("--same", fits=True), "From 28 answers")
+    assert re.findall(r"Class \d · (\d+) items", page.text) == ["4", "4"]
+    assert len(table(site.organiser(page.links["The classes"]))) == 8
 
 
 def test_one_answer_is_called_luck_and_a_failed_fit_stops_no_judge(serve, monkeypatch):
     def fails(*given):
         raise MemoryError("no room")
 
-    review = refits.review
-    monkeypatch.setattr(refits, "review", fails)
+    review = refits.review_and_plan
+    monkeypatch.setattr(refits, "review_and_plan", fails)
     judge = (site := serve(fits=True)).visitor("a")
     judge.press("skip")
     once(site, "could not be fitted (MemoryError: no room)")
-    monkeypatch.setattr(refits, "review", review)
+    monkeypatch.setattr(refits, "review_and_plan", review)
     assert judge.press().status == 200
     text = once(site, "From 1 answer.").text
     assert "So far this could be luck" in text

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from pairlearn import PairlearnWarning
 from pairlearn._cli.main import main
-from pairlearn._study.web.app import origin
+from pairlearn._study.web.server import origin
 from pairlearn._utils.errors import InputError
 from tests.study.web.conftest import Served
 from tests.visitors import Visitor, collecting
@@ -30,6 +30,7 @@ def refused(*more):
     return result.stderr
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_same_links_work_and_every_acknowledged_answer_is_there(serve, texts):
     told = []
 
@@ -62,6 +63,7 @@ def test_after_a_kill_the_same_links_work_and_every_acknowledged_answer_is_there
     assert held() == sorted(told)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the files of another process")
 def test_a_full_disk_is_explained_and_then_ctrl_c_ends_with_a_summary(texts):
     import resource
@@ -127,8 +129,8 @@ def test_the_question_can_change_until_the_first_answer(serve):
     [
         (["--completion-url", "javascript:alert(1)"], "must begin with https://"),
         (["--completion-url", "example.org/done"], "must begin with https://"),
-        (["--question", " "], "--question must be some text"),
-        (["--host", ""], "--host must be some text"),
+        (["--question", " "], "question must be some text"),
+        (["--host", ""], "host must be some text"),
         (["--study", "-"], "must be a file"),
         (["--study", "items.csv"], "is not a study, and is left as it is"),
         (["--study", "nowhere/s.db"], "nowhere"),
