@@ -15,6 +15,7 @@ from pairlearn import (
 from pairlearn._judges.bradley_terry import fit_bradley_terry
 from pairlearn._judges.regression import PairedRegression
 from pairlearn.metrics import clustering_error
+from tests import synthetic
 from tests.designs import draw
 from tests.synthetic import make_linear
 
@@ -162,3 +163,19 @@ def test_bounds_hold_on_pairs_of_close_rivals(spread):
         se = np.sqrt(np.diag(found.covariance) + found.from_spread() ** 2)
         held.append(np.abs(found.scores - values + values.mean()) < 1.96 * se)
     assert np.mean(held) > 0.87
+
+
+def estimates(pairs, **options):
+    model = PairRegressor(random_state=0, **options).fit(None, pairs)
+    return model, model.item_estimates_["estimate"]
+
+
+def test_a_small_camp_is_weighed_only_on_request():
+    answers, (usual, _), names = synthetic.crowd(0, n_others=4, per_judge=150)
+    _, ids, pairs = Comparisons.split_frame(answers)
+    with pytest.warns(PairlearnWarning, match="differ in taste, so every answer counts"):
+        of_all = estimates(pairs)[1]
+    model, of_majority = estimates(pairs, weigh_judges=True)
+    assert model.judges_["verdict"].tolist() == ["careless"] * 4 + ["sound"] * 16
+    with_majority = np.corrcoef([usual[names.searchsorted(ids)], of_all, of_majority])[0]
+    assert with_majority[2] > with_majority[1]

@@ -8,6 +8,7 @@ from pairlearn import PairlearnWarning, leaderboard
 from pairlearn._leaderboard import standings
 from tests.designs import draw
 from tests.leaderboard.simulated import NAMES, QUALITY, N, Z, battles, board
+from tests.synthetic import crowd
 
 
 def test_bounds_and_ranks_hold_with_a_control_and_clusters():
@@ -72,3 +73,22 @@ def test_bounds_hold_for_three_judges_with_tastes():
             found.append((table["lower"] < 0) & (table["upper"] > 0))
     assert np.mean(held) > 0.9
     assert np.mean(blind) < 0.65
+
+
+@pytest.mark.parametrize(("minority", "n_segments"), [(0, 1), (30, 2)])
+def test_the_noise_of_a_ranked_list_is_no_taste(seed, minority, n_segments):
+    values = np.where(np.arange(80)[:, None] < minority, -1, 1) * np.linspace(2, -2, 10)
+    order = np.argsort(-values - np.random.default_rng(seed).gumbel(size=(80, 10)), axis=1)
+    lists = pd.DataFrame(
+        np.array(list("abcdefghij"))[order], columns=[f"rank{k}" for k in range(1, 11)]
+    )
+    table = leaderboard(lists.assign(judge=range(80)), segments="auto")
+    assert len(table.segments["share"]) == n_segments
+
+
+def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not():
+    one, other = (crowd(seed, 1, 0, 30_000)[0].assign(judge=f"j{seed}") for seed in (0, 1))
+    with pytest.warns(PairlearnWarning, match="plainly disagree"):
+        leaderboard(pd.concat([one, other.replace({"i04": "i05", "i05": "i04"})]))
+    other.loc[:4_000, ["winner", "loser"]] = other.loc[:4_000, ["loser", "winner"]].to_numpy()
+    assert "The order for" not in " ".join(leaderboard(pd.concat([one, other])).notes)

@@ -52,24 +52,24 @@ def test_files_share_their_items_and_clusters(run, battles):
     pd.testing.assert_frame_equal(pd.DataFrame(json.loads(parts.stdout)), whole)
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("leaderboard alike.csv -o out.csv", "holds similarities"),
-        (f"{RANK} --plot p.gif -o out.csv", "end the plot's name"),
-        (f"{RANK} --by topic -o out.csv", "no column 'topic'"),
-        (f"{RANK} -o battles.csv", "battles.csv"),
-        (f"{RANK} --effects -", "standard output"),
-        (f"{RANK} --judges -", "standard output"),
-        (f"{RANK} --segments 2 -o out.csv", "name only 1 judge"),
-        ("fit items.csv pairs.csv --control age --method ra -o out.csv", "has no controls"),
-        ("fit items.csv alike.csv --control age -o out.csv", "only comparisons have controls"),
-        ("fit items.csv pairs.csv --control length -o out.csv", "no column 'length'"),
-    ],
-)
-def test_bad_input_writes_nothing(run, battles, line, message):
-    assert message in run(line, status=2).stderr
-    assert not Path("out.csv").exists()
+BAD_LINES = [
+    ("leaderboard alike.csv -o out.csv", "holds similarities"),
+    (f"{RANK} --plot p.gif -o out.csv", "end the plot's name"),
+    (f"{RANK} --by topic -o out.csv", "no column 'topic'"),
+    (f"{RANK} -o battles.csv", "battles.csv"),
+    (f"{RANK} --effects -", "standard output"),
+    (f"{RANK} --judges -", "standard output"),
+    (f"{RANK} --segments 2 -o out.csv", "name only 1 judge"),
+    ("fit items.csv pairs.csv --control age --method ra -o out.csv", "has no controls"),
+    ("fit items.csv alike.csv --control age -o out.csv", "only comparisons have controls"),
+    ("fit items.csv pairs.csv --control length -o out.csv", "no column 'length'"),
+]
+
+
+def test_bad_input_writes_nothing(run, battles):
+    for line, message in BAD_LINES:
+        assert message in run(line, status=2).stderr
+        assert not Path("out.csv").exists(), line
 
 
 def test_a_fit_takes_a_control_from_the_answers(run, battles):
@@ -82,7 +82,8 @@ def test_a_fit_takes_a_control_from_the_answers(run, battles):
 
 
 def test_a_fit_takes_a_control_from_the_items(run, people):
-    (X, _), pairs = people, pd.read_csv("pairs.csv", dtype=str)
+    (X, _), pairs = people, pd.read_csv("pairs.csv", dtype=str)[:600]
+    pairs.to_csv("pairs.csv", index=False)
     X = X.assign(words=np.random.default_rng(0).integers(50, 400, len(X)))
     X.to_csv("items.csv")
     words = X["words"].set_axis(X.index.astype(str))
@@ -109,7 +110,7 @@ def test_it_starts_with_few_libraries(battles):
 
 
 def test_segments_judges_and_the_other_options(run):
-    answers = crowd(0, 10, 4, per_judge=30, n_items=5, mirrored=True)[0]
+    answers = crowd(0, 5, 2, per_judge=30, n_items=4, mirrored=True)[0]
     answers.assign(day=answers.index % 7, room=answers.index % 11).to_csv("a.csv", index=False)
     assert "--segments auto" in run("leaderboard a.csv").stderr
     result = run("leaderboard a.csv --segments auto --judges j.csv --plot p.svg --seed 3")

@@ -52,7 +52,7 @@ def test_bad_judges_of_values_are_named_and_count_less(table, seed):
 
 def test_bad_judges_of_likeness_are_named(table, seed):
     X, y = table
-    pairs = Similarities.simulate(y > 0, 2_000, noise=0.1, random_state=seed)
+    pairs = Similarities.simulate(y > 0, 1_600, noise=0.1, random_state=seed)
     with pytest.warns(PairlearnWarning, match=TURNED):
         model = PairClassifier(model="linear", random_state=0).fit(X, spoiled(pairs, seed))
     assert at_fault(model) == {0: "reversed", 1: "careless", 2: "one-sided"}

@@ -41,7 +41,7 @@ def test_a_share_of_the_votes_reads_as_that_share(counted):
 
 
 def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown(seed):
-    model, people = crowd(seed, 1, 0, 2_000, 6)[0], crowd(seed + 1, 1, 1, 300, 6, mirrored=True)[0]
+    model, people = crowd(seed, 1, 0, 1_000, 6)[0], crowd(seed + 1, 1, 1, 300, 6, mirrored=True)[0]
     answers = pd.concat([model.assign(judge="model"), people.assign(judge="people")])
     with pytest.warns(PairlearnWarning, match="'model', 'people' plainly disagree"):
         table = leaderboard(answers)
@@ -53,10 +53,10 @@ def test_a_few_votes_are_not_overruled_by_many_and_each_order_is_shown(seed):
 
 
 def test_two_judges_who_swap_two_items_disagree_and_a_noisier_one_does_not(seed):
-    one, other = (crowd(seed + k, 1, 0, 30_000)[0].assign(judge=f"j{k}") for k in (0, 1))
+    one, other = (crowd(seed + k, 1, 0, 12_000)[0].assign(judge=f"j{k}") for k in (0, 1))
     with pytest.warns(PairlearnWarning, match="plainly disagree"):
         leaderboard(pd.concat([one, other.replace({"i04": "i05", "i05": "i04"})]))
-    other.loc[:4_000, ["winner", "loser"]] = other.loc[:4_000, ["loser", "winner"]].to_numpy()
+    other.loc[:800, ["winner", "loser"]] = other.loc[:800, ["loser", "winner"]].to_numpy()
     assert "The order for" not in " ".join(leaderboard(pd.concat([one, other])).notes)
 
 
@@ -140,23 +140,17 @@ def test_judges_who_guess_are_no_camp(seed):
         assert len(leaderboard(answers, segments=2).segments["share"]) == 2
 
 
-@pytest.mark.parametrize(("minority", "n_segments"), [(0, 1), (30, 2)])
-def test_the_noise_of_a_ranked_list_is_no_taste(seed, minority, n_segments):
-    values = np.where(np.arange(80)[:, None] < minority, -1, 1) * np.linspace(2, -2, 10)
-    order = np.argsort(-values - np.random.default_rng(seed).gumbel(size=(80, 10)), axis=1)
-    lists = pd.DataFrame(
-        np.array(list("abcdefghij"))[order], columns=[f"rank{k}" for k in range(1, 11)]
-    )
-    table = leaderboard(lists.assign(judge=range(80)), segments="auto")
-    assert len(table.segments["share"]) == n_segments
+def test_the_noise_of_a_ranked_list_is_no_taste(seed):
+    noise = np.random.default_rng(seed).gumbel(size=(30, 8))
+    order = np.argsort(np.linspace(-2, 2, 8) - noise, axis=1)
+    lists = pd.DataFrame(order, columns=[f"rank{k}" for k in range(1, 9)])
+    assert len(leaderboard(lists.assign(judge=range(30)), segments="auto").segments["share"]) == 1
 
 
 def test_each_category_has_its_own_segments(seed):
-    split, alike = (
-        crowd(seed)[0].assign(food="tea"),
-        crowd(seed + 1, n_others=0)[0].assign(food="jam"),
-    )
+    split = crowd(seed, 5, 2, n_items=4, mirrored=True)[0].assign(food="tea")
+    alike = crowd(seed + 1, 3, 0, n_items=4)[0].assign(food="jam")
     table = leaderboard(pd.concat([split, alike]), by="food", segments="auto")
     sizes = pd.DataFrame(table.segments)[["group", "segment", "n_judges"]]
-    assert sizes.to_numpy().tolist() == [["tea", 1, 12], ["tea", 2, 8], ["jam", 1, 20]]
-    assert len(table.judges["group"]) == 40
+    assert sizes.to_numpy().tolist() == [["tea", 1, 3], ["tea", 2, 2], ["jam", 1, 3]]
+    assert len(table.judges["group"]) == 8

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 from pairlearn import InputError, PairlearnWarning, leaderboard
+from pairlearn._judges.segments import Segmentation
 from pairlearn._leaderboard import standings
 from tests.leaderboard.simulated import NAMES, QUALITY, N, Z, battles, board, places, results
 
@@ -161,8 +162,8 @@ def test_judges_who_agree_change_no_score_and_hardly_any_bound(seed):
     assert 1 <= (named["se"] / plain["se"]).mean() < 1.15
 
 
-@pytest.mark.filterwarnings("ignore:The judges fall into camps")
-def test_clusters_in_two_columns_have_the_errors_of_statsmodels(seed):
+def test_clusters_in_two_columns_have_the_errors_of_statsmodels(seed, monkeypatch):
+    monkeypatch.setattr(Segmentation, "count", lambda self, most: 1)  # It changes no error.
     rng = np.random.default_rng(seed)
     frame = battles(seed, 12_000).assign(q=rng.integers(150, size=12_000))
     (a, b), basis = places(frame), np.eye(N)[:, 1:] - 1 / N

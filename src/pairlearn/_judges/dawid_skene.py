@@ -180,8 +180,6 @@ class Panel:
     def __init__(self, pairs: Pairs, counts: PairCounts, places: Ints, flip: float = 0.0) -> None:
         """`places` has the place in the counts of each answer that has any weight."""
         self.counts, self._flip = counts, flip
-        self.tilt = 0.0
-        """The log of a further factor on wins of the first item, and a divisor on the second's."""
         used = pairs if pairs.weight.all() else pairs._where(pairs.weight > 0)
         names, judge = numbered(used.judge, used.n_pairs)
         answers = Replies.of(names, judge, used._answer, used.weight, not pairs._alike)
@@ -194,7 +192,6 @@ class Panel:
 
     def reweight(self, match: Floats, scores: Floats, tilt: float = 0.0) -> WeightedAnswers:
         """Weigh the judges. `tilt` is the log of a further factor in favour of the first side."""
-        tilt += self.tilt
         weighing = weigh(self.replies, *self._forecast(match, scores))
         if weighing is None:
             return WeightedAnswers.as_given(self.counts, self._flip)

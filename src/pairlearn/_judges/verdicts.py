@@ -10,7 +10,7 @@ difference from the judge that it rules out:
     one-sided   a lean of over 25 points             more than no lean
 
 The tests control the false discovery rate (Benjamini and Hochberg, 1995). A judge who passes none
-is "unsure", and gets no reliability.
+is "unsure", and gets no reliability. One who seems careless, but agrees with themselves, "differs".
 """
 
 from dataclasses import dataclass
@@ -24,10 +24,9 @@ from scipy.special import chdtrc, ndtr
 
 from pairlearn._data.tables.table import Table
 from pairlearn._utils.errors import listing
-from pairlearn._utils.significance import CLEAR, LIKELY, PLAIN, Level
+from pairlearn._utils.significance import CLEAR, LIKELY, PLAIN, SUGGESTIVE, Level
 from pairlearn._utils.types import Bools, Floats, Ints
 
-SUGGESTIVE = Level(0.1)
 FAULTS = ("careless", "one-sided", "reversed")
 VERDICTS = ("sound", "unsure", "differs", *FAULTS)
 
