@@ -1,8 +1,7 @@
 """The table of items, where the table of answers holds them too.
 
-The prompt that a table of answers gives once, for all the replies in a row or a group.
-
-Which of the columns that describe the items holds their names, for a leaderboard.
+A fit takes the items' features from it, with any prompt that they share. A leaderboard takes the
+one feature that names them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,20 +12,26 @@ import polars as pl
 
 from pairlearn._data.tables.cells import Column, as_text, factorised, is_wordy
 from pairlearn._data.tables.ids import Ids
-from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
+from pairlearn._data.tables.source_table import FILE_LINES, SourceTable, is_prompt
 from pairlearn._layouts.controls import is_length
-from pairlearn._layouts.names import is_prompt
-from pairlearn._layouts.search import Layout, Place, Search, either, spelled
+from pairlearn._layouts.search import BY_PLACE, BY_RESULT, Layout, Place, Search, either, end_to_end
 from pairlearn._utils.distinct import distinct
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Ints
 
 _ID = "\0id"
 """No feature has this name."""
+_MOST_ANSWERS = 20_000
+_RECURRING = 4
+"""An item that is worth ranking is in this many answers."""
+_SURPRISING = 5
+"""If chance would pair a value with itself this often, and it never is, that is by design."""
 
 
 @dataclass(frozen=True)
 class Items:
+    """The items' ids and features."""
+
     ids: Ids
     features: SourceTable
     numbered: bool = False
@@ -40,14 +45,14 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
     """
     mentioned = np.zeros(len(places) * table.n_rows, bool)
     mentioned[cells] = True
-    row, place = np.nonzero(mentioned.reshape(len(places), -1).T)
-    used = place * table.n_rows + row
+    row, side = np.nonzero(mentioned.reshape(len(places), -1).T)
+    used = side * table.n_rows + row
     features = {
-        name: _stacked([table.columns[each.features[name]] for each in places])[used]
+        name: _stacked([table.columns[place.features[name]] for place in places])[used]
         for name in places[0].features
     }
     keys = {name: _comparable(column) for name, column in features.items()}
-    id_columns = [each.id for each in places if each.id]
+    id_columns = [place.id for place in places if place.id]
     ids = _stacked([table.text(name) for name in id_columns])[used] if id_columns else None
     first = first_equal(keys.values() if ids is None else [_comparable(ids)])
     if varying := [name for name in features if not keys[name].eq_missing(keys[name][first]).all()]:
@@ -56,10 +61,10 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
             "{where}: {columns} can differ for one id, and so is no feature. To learn from it, "
             "leave the ids out. If it sways the judges, make it a control, as with {option}.",
             columns=listing(varying),
-            option=spelled(table, control=next(filter(is_length, varying), varying[0])),
+            option=table.spell_option(control=next(filter(is_length, varying), varying[0])),
         )
     mentions, item = distinct(first)
-    found = replace(
+    described = replace(
         table,
         columns={name: features[name][mentions] for name in features if name not in varying},
         n_rows=len(mentions),
@@ -74,19 +79,21 @@ def items_within(table: SourceTable, places: list[Place], cells: Ints) -> tuple[
     names = np.arange(1, len(mentions) + 1) if ids is None else ids[mentions]
     by_cell = np.full(len(places) * table.n_rows, -1)
     by_cell[used] = item
-    return Items(Ids(replace(found, columns={"id": names}), "id"), found, ids is None), by_cell
+    return Items(
+        Ids(replace(described, columns={"id": names}), "id"), described, ids is None
+    ), by_cell
 
 
 def _stacked(columns: list[Column]) -> Column:
     if any(isinstance(column, pl.Series) for column in columns):
-        return pl.concat([as_text(column).rename("") for column in columns])
+        return end_to_end(map(as_text, columns))
     return np.concatenate(columns)
 
 
 def _comparable(column: Column) -> pl.Series:
-    """One side's 26 is the other's 26.0, and an accent can be written in two ways.
+    """Return a number for each cell, which equal cells share.
 
-    Return a number for each cell, which equal cells share.
+    One side's 26 is the other's 26.0, and an accent can be written in two ways.
     """
     cells, at = factorised(as_text(column).fill_null(""))
     plain = cells.str.replace(r"^(-?[0-9]+)\.0$", "${1}").str.normalize("NFC")
@@ -104,13 +111,12 @@ def merged(parts: Sequence[Items]) -> tuple[Items, list[Ints]]:
     """Join the items of several tables of answers. Also return where each one's items went."""
     first = parts[0]
     for part in parts:
-        if part.numbered != first.numbered or set(part.features.columns) != set(
-            first.features.columns
-        ):
+        same_features = part.features.columns.keys() == first.features.columns.keys()
+        if part.numbered != first.numbered or not same_features:
             kinds = (
-                f"{each.features.source} has {'no ids' if each.numbered else 'ids'} and the "
-                f"features {listing(each.features.columns) or 'none'}"
-                for each in (first, part)
+                f"{items.features.source} has {'no ids' if items.numbered else 'ids'} and the "
+                f"features {listing(items.features.columns) or 'none'}"
+                for items in (first, part)
             )
             raise InputError(
                 f"{', but '.join(kinds)}. Give every file the same, or give ITEMS first."
@@ -137,32 +143,24 @@ def merged(parts: Sequence[Items]) -> tuple[Items, list[Ints]]:
 
 
 def with_prompt(search: Search, layout: Layout) -> Layout:
-    """Make it a feature of each reply.
+    """Make the prompt that a row or a list gives once a feature of each reply.
 
     Only its name shows it, as other text in the row may be a judge's reason for the answer.
     """
-    table, own = search.table, layout.places[0].features
-    found = search.lists.get("prompt", [])
-    if found and (search.ids is not None or not own):
+    table, features = search.table, layout.places[0].features
+    prompts = search.all_named.get("prompt", [])
+    if prompts and (search.ids is not None or not features):
         raise InputError(
-            f"{table.source} has ids in place of the replies, so its column {quote(found[0])} "
+            f"{table.source} has ids in place of the replies, so its column {quote(prompts[0])} "
             "can't be their prompt. Put the prompt in a column of the items, beside each reply."
         )
-    if search.ids is not None:
-        return layout
-    if not found and not layout.alike and any(is_wordy(table.columns[k]) for k in own.values()):
-        spare = filter(is_prompt, [*search.free, *search.taken.get("group", [])])
-        found = [name for name in spare if is_wordy(table.columns[name], 1) and name not in own]
-    search.keep("prompt", found)
-    shared = {name: name for name in found}
-    return replace(layout, places=[replace(x, features=shared | x.features) for x in layout.places])
-
-
-_MOST_ANSWERS = 20_000
-_RECURRING = 4
-"""An item that is worth ranking is in this many answers."""
-_SURPRISING = 5
-"""If chance would pair a value with itself this often, and it never is, that is by design."""
+    has_replies = any(is_wordy(table.columns[name]) for name in features.values())
+    if has_replies and not prompts and not layout.alike:
+        spare = filter(is_prompt, [*search.free, *search.taken_as("group")])
+        prompts = [n for n in spare if is_wordy(table.columns[n], 1) and n not in features]
+    search.keep("prompt", prompts)
+    shared = {name: name for name in prompts}
+    return replace(layout, places=[Place(p.id, shared | p.features) for p in layout.places])
 
 
 def with_names(search: Search, layout: Layout) -> Layout:
@@ -171,55 +169,50 @@ def with_names(search: Search, layout: Layout) -> Layout:
     It does if each other one is fixed for an id, or belongs to a single answer as a reply does.
     Otherwise each set of features is an item, and where both readings hold the user is asked.
     """
-    if not layout.places[0].id:
-        if "features" in search.lists or not (feature := _naming_feature(search, layout)):
+    if not (columns := layout.id_columns):
+        if "features" in search.all_named or not (feature := _naming_feature(search, layout)):
             return layout
-        layout = replace(layout, places=[Place(each.features[feature]) for each in layout.places])
-        search.keep("names", [each.id for each in layout.places if each.id])
+        columns = _columns_of(feature, layout)
+        search.keep("names", columns)
     search.taken.pop("features", None)
-    return replace(layout, places=[Place(each.id) for each in layout.places])
+    return replace(layout, places=[Place(name) for name in columns])
+
+
+def _columns_of(feature: str, layout: Layout) -> list[str]:
+    return [place.features[feature] for place in layout.places]
 
 
 def _naming_feature(search: Search, layout: Layout) -> str | None:
-    table, features = search.table, list(layout.places[0].features)
+    features = list(layout.places[0].features)
     if len(features) < 2:
         return None
-    step = len(layout.first) // _MOST_ANSWERS + 1
-    cells = np.append(layout.first[::step], layout.second[::step])
-    text = {
-        name: pl.concat([table.text(p.features[name]).rename("") for p in layout.places])[cells]
-        for name in features
-    }
+    cells = layout.ends[:, :: len(layout.first) // _MOST_ANSWERS + 1].ravel()
+    text = {name: search.stacked(_columns_of(name, layout))[cells] for name in features}
     value = {name: first_equal([text[name]]) for name in features}
-    replies = [name for name in features if is_wordy(text[name], 4) and not _recurs(value[name])]
+    has_replies = any(is_wordy(text[name], 4) and not _recurs(value[name]) for name in features)
     labels = [
         name
         for name in features
         if _recurs(value[name])
         and not text[name].has_nulls()
-        and _parts_pairs(value[name], text[name], bool(replies))
+        and _parts_pairs(value[name], text[name], has_replies)
     ]
     # A label that another fixes, as a model fixes its maker, names no item.
     for name in reversed(labels.copy()):
-        if any(
-            (value[name][value[other]] == value[name]).all() for other in labels if other != name
-        ):
+        if any((value[name][value[by]] == value[name]).all() for by in labels if by != name):
             labels.remove(name)
-    readings = [[each.features[name] for each in layout.places] for name in labels]
     whole = first_equal(text.values())
     profiles = _recurs(whole) and not any(np.array_equal(whole, value[name]) for name in labels)
     if len(labels) < 2 and not (labels and profiles):
         return next(iter(labels), None)
-    if len(layout.places) == 1:
-        options = [search.option(item=columns[0]) for columns in readings]
-    else:
-        roles = ("winner", "loser") if layout.winner_first else ("first", "second")
-        options = [search.option(**dict(zip(roles, two, strict=True))) for two in readings]
+    two_roles = BY_RESULT if layout.winner_first else BY_PLACE
+    roles = two_roles if len(layout.places) > 1 else ("item",)
+    readings = (dict(zip(roles, _columns_of(name, layout), strict=True)) for name in labels)
     raise InputError(
-        f"{table.source}: the items could be named by {either(listing([n]) for n in labels)}, "
+        f"{search.table.source}: the items could be named by {either(map(quote, labels))}, "
         f"or by all of {listing(features)} together. Name the columns of the items, with "
-        f"{either(options)}. To rank each combination, give "
-        f"{search.option(features=search.taken['features'])}."
+        f"{either(search.option(**reading) for reading in readings)}. To rank each combination, "
+        f"give {search.option(features=search.taken['features'])}."
     )
 
 

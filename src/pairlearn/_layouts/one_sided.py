@@ -2,34 +2,31 @@
 
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
-from pairlearn._layouts.exports.invalid_rows import leave_out_invalid
-from pairlearn._layouts.finding import pick_rows, start
-from pairlearn._layouts.reader import say_left_out, weights
-from pairlearn._layouts.readers.matrices import row_items
-from pairlearn._layouts.search import Choices, Search
+from pairlearn._layouts import left_out
+from pairlearn._layouts.matrices import row_items
+from pairlearn._layouts.reader import check_choices, read_weights
+from pairlearn._layouts.search import BY_PLACE, BY_RESULT, Choices, Search
 from pairlearn._utils.types import Floats, Ints
 
 
 def lone_side(table: SourceTable, ids: Ids, choices: Choices) -> str | None:
     """Return "winner" or "loser" if no other column could hold the other item of each pair."""
     search = Search(table, ids, choices)
-    found = {
+    columns = {
         role: name
-        for role in ("winner", "loser", "first", "second", "same")
+        for role in (*BY_RESULT, *BY_PLACE, "same")
         if (name := search.named.get(role) or table.find(role))
     }
-    if (
-        list(found) not in (["winner"], ["loser"])
-        or next(iter(found.values())) not in table.columns
-    ):
+    if list(columns) not in (["winner"], ["loser"]):
         return None
-    ((role, own),) = found.items()
-    if row_items(table, own) or set(search.named) - {role, "weight", "judge", "valid"}:
+    ((role, name),) = columns.items()
+    other_roles = set(search.named) - {role, "weight", "judge", "valid"}
+    if name not in table.columns or row_items(table, name) or other_roles:
         return None
-    search.keep(role, [own])
+    search.keep(role, [name])
     search.take("weight")
     search.take("judge")
-    if search.free and (not ids.fill(table, own) or any(map(search.holds_ids, search.free))):
+    if search.free and (not ids.fill(table, name) or any(map(search.holds_ids, search.free))):
         return None
     return role
 
@@ -38,11 +35,11 @@ def read_side(
     table: SourceTable, ids: Ids, role: str, choices: Choices
 ) -> tuple[Ints, Floats | None, list[str]]:
     """Return the rows of the winners or of the losers, their weights, and the unused columns."""
-    search = start(table, ids, choices)
+    check_choices(search := Search(table, ids, choices))
     name = search.named.get(role) or table.find(role) or role
     table.require([name], f"It needs the column {role}.")
     search.keep(role, [name])
-    pick_rows(search, choices.where)
-    leave_out_invalid(search)
-    say_left_out(search)
-    return ids.rows(search.table, name), weights(search), search.free
+    left_out.pick_rows(search, choices.where)
+    left_out.drop_invalid_rows(search)
+    left_out.warn(search)
+    return ids.rows(search.table, name), read_weights(search), search.free

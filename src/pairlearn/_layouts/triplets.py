@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._layouts import names
-from pairlearn._layouts.search import GLANCE, Search, spelled
+from pairlearn._layouts.search import BY_PLACE, BY_RESULT, GLANCE, Search, end_to_end
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.types import Floats
 
@@ -28,9 +28,8 @@ class TripletsError(InputError):
         self, search: Search, column: str, sides: list[str], roles: Mapping[str, Any]
     ) -> None:
         self.column, self.sides, table = column, sides, search.table
-        ignored = (", " if search.in_python else " ").join(
-            filter(None, [search.option(**roles), spelled(table, pool=column)])
-        )
+        options = filter(None, [search.option(**roles), table.spell_option(pool=column)])
+        ignored = (", " if table.dialect.in_python else " ").join(options)
         message = (
             f"{table.source}: {quote(column)} holds a third item beside {listing(sides)}, so these "
             f'are triplets, as in "which of the two is more like this one?". {_NOT_READ} If that '
@@ -47,29 +46,43 @@ class TripletsError(InputError):
 
 def refuse_triplets(search: Search) -> None:
     """Refuse a reading of pairs that leaves out a column with a third item."""
-    taken, choices = search.taken, search.choices
-    roles = ("first", "second") if "first" in taken else ("winner", "loser")
-    if not set(roles) <= set(taken):
+    if len(sides := search.taken_as(*BY_PLACE) or search.taken_as(*BY_RESULT)) != 2:
         return
-    table, sides = search.table.take(slice(0, GLANCE)), [taken[role][0] for role in roles]
-    spoken_for = [
-        *search.candidates("judge")[:1],
-        *search.candidates("weight"),
-        *search.kept_apart,
-    ]
-    one, other = (table.text(name).rename("") for name in sides)
-    for name in [*search.free, *filter(None, map(table.find, choices.marks))]:
-        if name not in (*spoken_for, *sides) and _is_third(
-            search, name, table.text(name), one, other
-        ):
+    top = search.table.take(slice(0, GLANCE))
+    spoken_for = {*sides, *search.kept_apart, *search.candidates("weight")}
+    spoken_for.update(search.candidates("judge")[:1])
+    for name in [*search.free, *search.find_all(search.choices.marks)]:
+        if name not in spoken_for and _is_third(search, name, *map(top.text, [name, *sides])):
             raise TripletsError(search, name, sides, {})
+
+
+def _is_third(search: Search, name: str, text: pl.Series, *sides: pl.Series) -> bool:
+    """Return whether a column holds items, and hardly ever those of its own row's pair."""
+    filled, words = text.drop_nulls(), set(names.tokens(name))
+    n_equal = (text.eq_missing(sides[0]) | text.eq_missing(sides[1])).sum()
+    if 2 * len(filled) < len(text) or filled.n_unique() < 2 or n_equal > 0.02 * len(text):
+        return False
+    asked = {word for n in search.taken_as("winner", "answer") for word in names.tokens(n)}
+    likely = bool(words & _LIKELY_ANCHORS)
+    if ("anchor" in words or (likely and asked & _LIKENESS)) and filled.n_unique() > 2:
+        return True
+    items = end_to_end(sides)
+    known = filled.is_in(items.implode()) if search.ids is None else search.ids.knows(filled)
+    worded = filled.cast(pl.Float64, strict=False).has_nulls()
+    if worded or (likely and search.ids is None):  # With many items, few are met twice.
+        return bool(2 * known.sum() > len(filled))
+    # Numbers may be ids by chance, as those of rows and rounds are.
+    counts = items.drop_nulls().value_counts()
+    times = filled.replace_strict(*counts.get_columns(), default=0).to_numpy()
+    by_design = np.sum(times) / len(text) >= _SURPRISING and not n_equal
+    return bool(known.sum() > 0.9 * len(filled) and (by_design or likely))
 
 
 def refuse_unchosen_third(search: Search, shown: list[str], chosen: Floats) -> None:
     """Refuse choices among three in which one column never wins. `chosen` has a row for each."""
-    times = np.nansum(chosen > 0, axis=1)
-    if len(shown) != 3 or "shown" in search.named or np.isnan(chosen).any():
+    if len(shown) != 3 or search.is_named("shown") or np.isnan(chosen).any():
         return
+    times = chosen.sum(axis=1)
     if (times == 0).sum() == 1 and times.sum() >= _MANY_CHOICES:
         raise InputError(
             f"{search.table.source}: the item in {quote(shown[times.argmin()])} is never chosen, "
@@ -89,31 +102,3 @@ def refuse_named_triplets(search: Search, items: list[str]) -> None:
             f"so these are triplets. {_NOT_READ} Give answers about which of two items is larger, "
             "or whether two are alike."
         )
-
-
-def _is_third(search: Search, name: str, text: pl.Series, one: pl.Series, other: pl.Series) -> bool:
-    """Return whether a column holds items, and hardly ever those of its own row's pair."""
-    filled, words = text.drop_nulls(), set(names.tokens(name))
-    n_equal = (text.eq_missing(one) | text.eq_missing(other)).sum()
-    if 2 * len(filled) < len(text) or filled.n_unique() < 2 or n_equal > 0.02 * len(text):
-        return False
-    asked = {
-        word
-        for role in ("winner", "answer")
-        for n in search.taken.get(role, [])
-        for word in names.tokens(n)
-    }
-    by_name = "anchor" in words or (words & _LIKELY_ANCHORS and asked & _LIKENESS)
-    if by_name and filled.n_unique() > 2:
-        return True
-    items = pl.concat([one, other])
-    known = filled.is_in(items.implode()) if search.ids is None else search.ids.knows(filled)
-    if words & _LIKELY_ANCHORS and search.ids is None:  # With many items, few are met twice.
-        return bool(2 * known.sum() > len(filled))
-    if filled.cast(pl.Float64, strict=False).null_count():
-        return bool(2 * known.sum() > len(filled))
-    # Numbers may be ids by chance, as those of rows and rounds are.
-    counts = items.drop_nulls().value_counts()
-    times = filled.replace_strict(*counts.get_columns(), default=0).to_numpy()
-    by_design = np.sum(times) / len(text) >= _SURPRISING and not n_equal
-    return bool(known.sum() > 0.9 * len(filled) and (by_design or words & _LIKELY_ANCHORS))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pairlearn._layouts.names import ITEMS, SIDES, find_twins, tokens
+from pairlearn._layouts.names import ITEMS, SIDES, find_twins, phrases, tokens
 from pairlearn._layouts.search import as_number
 from pairlearn._utils.types import Floats
 
@@ -16,7 +16,7 @@ SLIGHT, PLAIN = 0.8, 0.95
 
 
 def _set(text: str) -> frozenset[str]:
-    return frozenset(phrase.replace("_", " ") for phrase in text.split())
+    return frozenset(phrases(text))
 
 
 def _outcomes(yes: str, no: str) -> dict[str, float]:
@@ -26,7 +26,7 @@ def _outcomes(yes: str, no: str) -> dict[str, float]:
 TIDY = {"first": 1.0, "second": 0.0, "tie": 0.5}
 YES_NO = _outcomes("yes y true t", "no n false f")
 FLAGS = YES_NO | _outcomes("1 1.0", "0 0.0")
-ALIKE = _outcomes(
+_ALIKE = _outcomes(
     "same the_same same_class similar alike identical equal must_link mustlink ml duplicate "
     "duplicates dup match matched matching",
     "different not_same not_the_same different_class diff dissimilar not_similar unlike not_alike "
@@ -50,15 +50,6 @@ CHOSEN = YES_NO | _outcomes(
     "not_chosen not_selected rejected lost loss lose loser l",
 )
 CHOSEN |= dict.fromkeys(EVEN, 0.5) | dict.fromkeys(("worst", "least"), -1.0)
-
-
-def extreme(cell: str) -> float | None:
-    """Read "Best" or "Most important" as 1, and "Worst" or "Like least" as -1."""
-    words = set(phrase(cell).split()) if _is_word(cell) else set()
-    top, bottom = (bool(words & each) for each in ({"most", "best"}, {"least", "worst"}))
-    return float(top - bottom) if top != bottom else None
-
-
 _UP = _set("more larger bigger greater higher better > wins win won prefer preferred")
 _DOWN = _set("less fewer smaller lower worse < loses lost")
 _MILD = _set("slightly somewhat marginally little bit probably")
@@ -81,6 +72,23 @@ def phrase(cell: str) -> str:
     return re.sub(r"\ba (little|bit|lot)\b", r"\1", text)
 
 
+def extreme(cell: str) -> float | None:
+    """Read "Best" or "Most important" as 1, and "Worst" or "Like least" as -1."""
+    words = set(phrase(cell).split()) if _is_word(cell) else set()
+    top, bottom = (bool(words & end) for end in ({"most", "best"}, {"least", "worst"}))
+    return float(top - bottom) if top != bottom else None
+
+
+def choice(cell: str) -> float | None:
+    """Read whether an item was chosen: 1 if so, 0 if not, 0.5 for a tie and -1 for the worst."""
+    return CHOSEN.get(phrase(cell), extreme(cell))
+
+
+def declines(cell: str) -> bool:
+    """Read "skip" or "don't know"."""
+    return phrase(cell[:100]) in NO_ANSWER
+
+
 def flags(text: pl.Series) -> Floats | None:
     """Read a column of yes and no, or of 1 and 0, with NaN for an empty cell. Else return None."""
     if not text.head(100).drop_nulls().str.to_lowercase().is_in(list(FLAGS)).all():
@@ -101,10 +109,10 @@ def is_even(cell: str) -> bool:
 def likeness(cell: str) -> float | None:
     """Read "same", "cannot-link" or "somewhat similar"."""
     words = phrase(cell[:100]).split()
-    outcome = ALIKE.get(" ".join(word for word in words if word not in _MILD | _STRONG))
-    return (
-        outcome if outcome is None or not _MILD & set(words) else SLIGHT if outcome else 1 - SLIGHT
-    )
+    outcome = _ALIKE.get(" ".join(word for word in words if word not in _MILD | _STRONG))
+    if outcome is None or _MILD.isdisjoint(words):
+        return outcome
+    return SLIGHT if outcome else 1 - SLIGHT
 
 
 def among_ids(cell: str) -> float | None:
@@ -124,7 +132,7 @@ class Grade(NamedTuple):
     names_a_side: bool = True
 
 
-class Sides:
+class SideWords:
     """The words for the two items of a pair, given the names of their columns."""
 
     def __init__(self, columns: Sequence[str]) -> None:
@@ -134,13 +142,13 @@ class Sides:
         self.placed = not columns
         """Whether the columns' names say which is which."""
         for twins in find_twins(columns, SIDES)[:1]:
-            one, other = twins.family
-            if one == "0":
+            first, second = twins.family
+            if first == "0":
                 del self.markers["2"]
-            if one == "home":  # Here A is the away side.
+            if first == "home":  # Here A is the away side.
                 self.markers = _outcomes("h 1", "a 2")
                 self._names["d"] = 0.5
-            self.markers |= {one: 1.0, other: 0.0}
+            self.markers |= {first: 1.0, second: 0.0}
             if twins.columns[0] != columns[0]:
                 self.markers = {word: 1 - outcome for word, outcome in self.markers.items()}
             self._fillers |= set(tokens(twins.stem))

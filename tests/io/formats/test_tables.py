@@ -89,8 +89,16 @@ def test_utf_16_with_no_mark_is_read_unless_it_shows_too_little(read, encoding):
     for cell in ("£5", "½", "±", "~^~", "€1.000", "大阪"):
         assert cells(read(("a" + f"\n{cell}" * 9).encode(encoding))) == {"a": [cell] * 9}
     for text in ("a\n½", "a" + "\n™" * 9, "文章\n" + "これは長い日本語の文章です" * 30):
-        with pytest.raises(InputError, match="UTF-16, it needs a byte-order mark"):
+        with pytest.raises(InputError, match=r"NUL byte.*--encoding"):
             read(text.encode(encoding))
+        name, *column = text.split()
+        assert cells(read(text.encode(encoding), encoding=encoding)) == {name: column}
+
+
+def test_text_full_of_control_characters_needs_its_encoding_named(read):
+    with pytest.raises(InputError, match=r"many control characters.*--encoding"):
+        read("a\n\x1b[2Jx")
+    assert cells(read("a\n\x1b[2Jx", encoding="utf-8")) == {"a": ["\x1b[2Jx"]}
 
 
 @pytest.mark.parametrize("header", ["MZ", "ID3", "<meta charset='iso-8859-1'>"])

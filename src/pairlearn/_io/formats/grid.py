@@ -10,7 +10,7 @@ import polars as pl
 from pairlearn._data.tables.cells import Column
 from pairlearn._data.tables.notation import NO_NUMBER, read_numbers
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
-from pairlearn._layouts.exports.invalid_rows import count_caption_rows
+from pairlearn._layouts.surveys import count_caption_rows
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.types import Bools, Ints

@@ -25,6 +25,7 @@ _UNICODE = {
 }
 """Each codec, and the name that the user is told."""
 _SAVE_AS = "Save it as CSV, xlsx, Parquet or JSON Lines."
+_BINARY = "it has many control characters, or begins as another format does"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
     b"%PDF-": "a PDF",
@@ -127,40 +128,43 @@ def decode(
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start) and not before:
             raise InputError(f"{source} is {kind}. {remedy}")
-    legacy = encoding or "Windows-1252"
     option = "encoding=" if keywords else "--encoding"
+    legacy = encoding or "Windows-1252"
     try:
-        text, name = _decoded(content, legacy)
-    except (ValueError, LookupError):
-        raise InputError(f"{quote(legacy)} is no known encoding. Correct {option}.") from None
-    if text is None or "\0" in text:
-        head, nul, _ = (text or content.decode("latin-1")).partition("\0")
-        if nul:
-            raise InputError(
-                f"{source} is not a text file: {_last_line(head, before)} has a NUL byte. If it "
-                f"is UTF-16, it needs a byte-order mark. {remedy}"
-            )
+        # The user's word settles what the library takes for no text at all.
+        codec = _detect(content, legacy) or encoding
+        text = content.decode(codec or "latin-1")
+    except UnicodeError:
         raise InputError(
             f"{source} is not text in Unicode or in {legacy}. Save it in UTF-8, or name its "
             f"encoding with {option}."
+        ) from None
+    except (ValueError, LookupError):
+        raise InputError(f"{quote(legacy)} is no known encoding. Correct {option}.") from None
+    if "\0" in text or codec is None:
+        head, nul, _ = text.partition("\0")
+        cause = f"{_last_line(head, before)} has a NUL byte" if nul else _BINARY
+        raise InputError(
+            f"{source} is not a text file: {cause}. {remedy} If it is text, name its encoding "
+            f"with {option}, as in utf-8 or utf-16-le."
         )
     if "\r" in text:
         text = re.sub("\r+\n|\r", "\n", text)
-    guessed = name == legacy and not encoding
+    guessed = codec == legacy and not encoding
     if guessed and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         warn(
             "guessed_encoding",
             "{where}: the text is read as {name}, as in {word}. If not, give {option}.",
             where=Private.file(source, _last_line(text[: word.start()], before)),
-            name=name,
+            name=legacy,
             option=option,
             word=Private.cell(word[0]),
         )
-    return text.lstrip("\ufeff"), name
+    return text.lstrip("\ufeff"), _UNICODE.get(codec, legacy)
 
 
-def _decoded(content: bytes, legacy: str) -> tuple[str | None, str]:
-    """Return the text, or None if it is neither Unicode nor `legacy`, and its encoding's name."""
+def _detect(content: bytes, legacy: str) -> str | None:
+    """Return a codec of Unicode, or `legacy`, or None for what looks like no text."""
     detected = chardet.detect(
         content,
         # Given more encodings, the library garbles a short text such as "£5".
@@ -169,14 +173,8 @@ def _decoded(content: bytes, legacy: str) -> tuple[str | None, str]:
         no_match_encoding=legacy,
         compat_names=False,
     )["encoding"]
-    if detected is None:
-        return None, legacy
     # The library may name a variant of `legacy`, which reads a few bytes in another way.
-    codec = detected if detected in _UNICODE else legacy
-    try:
-        return content.decode(codec), _UNICODE.get(codec, legacy)
-    except UnicodeError:
-        return None, legacy
+    return detected if detected is None or detected in _UNICODE else legacy
 
 
 def _last_line(text: str, before: int) -> str:
