@@ -4,11 +4,15 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 import zipfile
 
 import polars as pl
 from xlsxwriter import Workbook
+
+EFFORT = int(os.environ.get("PAIRLEARN_EFFORT", "1"))
+"""A multiple of the usual number of random files. `make claims` tries ten times as many."""
 
 
 def cells(table):

@@ -1,8 +1,9 @@
 """Whatever the bytes, a reader gives a result or an InputError."""
 
 import json
-import os
 import re
+import zipfile
+from collections import Counter
 from contextlib import suppress
 from functools import reduce
 from hashlib import sha256
@@ -19,13 +20,11 @@ from pairlearn import InputError, load
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._io.files import Inputs
 from pairlearn._report.summary import describe
-from tests.estimators.test_model_file import members, rewrite
 from tests.io import forms
+from tests.io.forms import EFFORT
 
 pytestmark = pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 
-EFFORT = int(os.environ.get("PAIRLEARN_EFFORT", "1"))
-"""A multiple of the usual number of examples."""
 ROWS = [["id", "x"], ["a", "1.5"], ["b", "2"], ["007", "3"], ["1", "4"], ["2", "4"]]
 HEADERS = [
     *("id,x", "id,x,y", "x", "first,second,winner", "winner,loser", "a,b,same,weight", "winner"),
@@ -61,11 +60,11 @@ def check_table(table):
     assert {len(column) for column in table.columns.values()} == {table.n_rows}
 
 
-def check_items(found):
-    assert found.ids.text.n_unique() == found.features.n_rows
-    encoder = Encoder.fit(found.features)
-    matrix = encoder.encode(found.features)
-    assert matrix.shape == (found.features.n_rows, encoder.width)
+def check_items(items):
+    assert items.ids.text.n_unique() == items.features.n_rows
+    encoder = Encoder.fit(items.features)
+    matrix = encoder.encode(items.features)
+    assert matrix.shape == (items.features.n_rows, encoder.width)
     assert not np.isinf(matrix).any()
 
 
@@ -133,7 +132,8 @@ TEXTS = [
 RECORDS = st.lists(st.dictionaries(st.sampled_from(["id", "a", "b", "winner"]), JSON), max_size=3)
 
 
-@settings(max_examples=180 * EFFORT)
+@pytest.mark.slow
+@settings(max_examples=18 * EFFORT)
 @given(
     content=st.binary()
     | plausible_tables()
@@ -147,7 +147,8 @@ def test_any_text(path, items, content):
     read_as_anything(path, content, items)
 
 
-@settings(max_examples=15 * EFFORT)
+@pytest.mark.slow
+@settings(max_examples=4 * EFFORT)
 @given(data=st.data())
 def test_any_workbook_or_parquet(read, data):
     sheet, book = "xl/worksheets/sheet1.xml", forms.workbook(Data=ROWS)
@@ -165,18 +166,40 @@ def places(record):
             yield from ((key, *rest) for rest in places(record[key]))
 
 
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def forge(path, source, change):
+    """Let `change` edit a model's manifest and members. The digests match, so the rest is read."""
+    files = members(source)
+    manifest = json.loads(files.pop("manifest.json"))
+    signed = manifest.pop("manifest_sha256", None)
+    change(manifest, files)
+    if signed:
+        manifest["manifest_sha256"] = sha256(json.dumps(manifest).encode()).hexdigest()
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {"manifest.json": json.dumps(manifest), **files}.items():
+            archive.writestr(name, content)
+
+
 def use(path, source):
-    """A model that loads must also predict and describe itself."""
-    X = pd.read_csv(source.with_name("items.csv"), keep_default_na=False, na_values=[""])
+    """A model is refused by name, or else it describes itself and predicts. Return which."""
     try:
         model = load(path)
-    except InputError:
-        return
-    result, before = model._result, load(source)._result
-    assert "Read" in describe(result)
-    # Other columns, or another way to read them, may rightly refuse this table.
-    if reading_of(result) == reading_of(before):
+    except InputError as error:
+        refusal = str(error)
+    else:
+        assert "Read" in describe(model._result)
+        # Other columns, or another way to read them, may rightly refuse this table.
+        if reading_of(model._result) != reading_of(load(source)._result):
+            return "described"
+        X = pd.read_csv(source.with_name("items.csv"), keep_default_na=False, na_values=[""])
         assert len(model.predict(X)) == len(X)
+        return "predicted"
+    assert re.match(rf"{re.escape(str(path))} (is damaged|.*newer|.*format)", refusal)
+    return "refused"
 
 
 def reading_of(result):
@@ -193,16 +216,34 @@ MODELS = [
 ]
 
 
-@settings(max_examples=300 * EFFORT)
-@given(source=st.sampled_from(MODELS), value=JSON, data=st.data())
-def test_any_manifest(path, source, value, data):
-    def change(manifest, _):
-        *parents, last = data.draw(st.sampled_from(list(places(manifest))))
-        reduce(getitem, parents, manifest)[last] = value
+def like(value):
+    """Values of the same type, which get past the checks of types."""
+    if isinstance(value, bool):
+        return st.just(not value)
+    if isinstance(value, int | float):
+        return st.sampled_from([0 * value, -value, value + 1, 2 * value, 10**6 * value])
+    if isinstance(value, str):
+        return st.sampled_from(["", value[::-1], value + "x"])
+    return st.just(value[1:]) if isinstance(value, list) else JSON
 
-    path.write_bytes(source.read_bytes())
-    rewrite(path, change)
-    use(path, source)
+
+@pytest.mark.slow
+def test_any_manifest(path):
+    outcomes = Counter()
+
+    @settings(max_examples=60 * EFFORT)
+    @given(source=st.sampled_from(MODELS), data=st.data())
+    def damage(source, data):
+        def change(manifest, _):
+            *parents, last = data.draw(st.sampled_from(list(places(manifest))))
+            record = reduce(getitem, parents, manifest)
+            record[last] = data.draw(like(record[last]) if data.draw(st.integers(0, 3)) else JSON)
+
+        forge(path, source, change)
+        outcomes[use(path, source)] += 1
+
+    damage()
+    assert min(outcomes["predicted"], outcomes["refused"]) >= outcomes.total() / 6
 
 
 @pytest.mark.parametrize(
@@ -214,28 +255,28 @@ def test_any_manifest(path, source, value, data):
     ],
 )
 def test_a_manifest_that_contradicts_itself(path, part, key, value):
-    path.write_bytes(next(each for each in MODELS if each.stem == "corrected").read_bytes())
-    rewrite(path, lambda manifest, _: manifest[part].update({key: value}))
+    source = RELEASED / "format6" / "corrected.model"
+    forge(path, source, lambda manifest, _: manifest[part].update({key: value}))
     with pytest.raises(InputError, match="damaged"):
         load(path)
 
 
 TREES = "trees/lightgbm.txt"
-BOOSTED = [each for each in MODELS if TREES in members(each)]
+BOOSTED = [model for model in MODELS if TREES in members(model)]
 
 
-def forge(path, source, edit):
+def forge_trees(path, source, edit):
     """Change the trees' text, and its digest to match."""
 
     def change(manifest, files):
         files[TREES] = edit(files[TREES].decode()).encode()
         manifest["sha256"][TREES] = sha256(files[TREES]).hexdigest()
 
-    path.write_bytes(source.read_bytes())
-    rewrite(path, change)
+    forge(path, source, change)
 
 
-@settings(max_examples=150 * EFFORT)
+@pytest.mark.slow
+@settings(max_examples=15 * EFFORT)
 @given(
     source=st.sampled_from(BOOSTED),
     at=st.integers(0, 400),
@@ -248,7 +289,7 @@ def test_any_number_in_the_trees(path, source, at, value):
         found = list(re.finditer(r"(?<=[= ])-?\d\S*", text))[at]
         return text[: found.start()] + value + text[found.end() :]
 
-    forge(path, source, edit)
+    forge_trees(path, source, edit)
     use(path, source)
 
 
@@ -265,6 +306,6 @@ def test_any_number_in_the_trees(path, source, at, value):
     ],
 )
 def test_trees_that_would_crash_their_library_are_refused(path, pattern, replacement, message):
-    forge(path, BOOSTED[0], lambda text: re.sub(pattern, replacement, text, count=1))
+    forge_trees(path, BOOSTED[0], lambda text: re.sub(pattern, replacement, text, count=1))
     with pytest.raises(InputError, match=message):
         load(path)

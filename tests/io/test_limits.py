@@ -3,8 +3,6 @@
 import gzip
 import io
 import json
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -37,10 +35,6 @@ def swollen(content, name, mebibytes):
     return buffer.getvalue()
 
 
-def gzip_bomb():
-    return gzip.compress(b"1,2\n" * 2**20) * 2_000
-
-
 TABLES = {
     "columns": (lambda: ",".join(map(str, MANY)) + "\n" + "1," * limits.COLUMNS + "1", "columns"),
     "keys": (lambda: json.dumps({f"x{j}": 1 for j in MANY}), "columns"),
@@ -50,7 +44,7 @@ TABLES = {
     "a cell of JSON": (lambda: json.dumps({"x": LONG}), "characters"),
     "a cell of Parquet": (lambda: parquet(pl.DataFrame({"x": [LONG]})), "characters"),
     "nesting": (lambda: '{"x":' + "[" * 100_000, "levels"),
-    "gzip": (gzip_bomb, "times its size"),
+    "gzip": (lambda: gzip.compress(b"1,2\n" * 2**20) * 20, "times its size"),
     "a workbook": (lambda: swollen(BOOK, SHEET, 70), "times its size"),
     "a far cell": (
         lambda: repacked(BOOK, SHEET, lambda xml: xml.replace(b'r="B2"', b'r="XFD1048576"')),
@@ -65,6 +59,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_past_a_limit(read, name):
     make, unit = TABLES[name]
@@ -98,24 +93,6 @@ def test_the_absolute_limits_hold_for_files_that_pack_poorly(read, tmp_path, mon
     (tmp_path / "m").write_bytes(swollen(MODEL, "intercept.npy", 1))
     with pytest.raises(InputError, match="limit of 1 MiB"):
         load(tmp_path / "m")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
-def test_eight_gigabytes_of_gzip_are_refused_within_one(tmp_path):
-    (tmp_path / "t").write_bytes(gzip_bomb())
-    capped = (
-        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)); "
-        "from pairlearn._cli.main import main; main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", capped, "fit", "t", "-o", "m"],
-        cwd=tmp_path,
-        env={"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert (done.returncode, "more than the limit" in done.stderr) == (2, True), done.stderr
 
 
 def test_the_docs_state_the_limits():

@@ -10,7 +10,7 @@ from tests.reading import FRUIT, read, refusal, suggestions, write
 ORDER = np.linspace(-2, 2, 6)
 
 
-def votes(scores, n=600, seed=0, names=FRUIT, lean=0.0):
+def votes(scores, n, seed, names=FRUIT, lean=0.0):
     """Answer random pairs. Each follows a random row of the scores, and `part` says which."""
     rng, scores, names = np.random.default_rng(seed), np.array(scores), np.array(names)
     part, one = rng.integers(len(scores), size=n), rng.integers(len(names), size=n)
@@ -24,7 +24,9 @@ def named(table, name, values=("safe", "dull", "rich")):
     return table.assign(**{name: np.array(values)[table["part"]]}).drop(columns="part")
 
 
-OPPOSED = votes([ORDER, -ORDER, ORDER])
+@pytest.fixture(scope="module")
+def opposed(seed):
+    return votes([ORDER, -ORDER, ORDER], 600, seed)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +40,8 @@ OPPOSED = votes([ORDER, -ORDER, ORDER])
         ("task", (1, 2, 3)),
     ],
 )
-def test_opposed_orders_are_refused_whatever_the_name(items, name, values):
-    table = named(OPPOSED, name, list(values))
+def test_opposed_orders_are_refused_whatever_the_name(items, name, values, opposed):
+    table = named(opposed, name, list(values))
     line = f"{items} {write('p.csv', table)}"
     *picks, pool, judge = suggestions(line, f"column '{name}'.*opposed orders.*--by {name}")
     sizes = [read(f"{line} {pick}").pairs.n_pairs for pick in picks]
@@ -47,8 +49,8 @@ def test_opposed_orders_are_refused_whatever_the_name(items, name, values):
     assert read(f"{line} {pool}").pairs.n_pairs == read(f"{line} {judge}").pairs.n_pairs == 600
 
 
-def test_the_keywords_do_the_same():
-    table = named(OPPOSED, "asked").assign(code=OPPOSED["part"], day=np.arange(600) % 3)
+def test_the_keywords_do_the_same(opposed):
+    table = named(opposed, "asked").assign(code=opposed["part"], day=np.arange(600) % 3)
     with pytest.raises(InputError, match=r"where=\{'asked': 'safe'\}.*by='asked'.*pool='asked'"):
         leaderboard(table)
     assert leaderboard(table, where={"asked": "dull"})["name"][0] == FRUIT[0]
@@ -61,25 +63,25 @@ def test_the_keywords_do_the_same():
         leaderboard(table, by="day")
 
 
-def test_a_wrong_column_or_value_is_named(items):
-    line = f"{items} {write('p.csv', named(OPPOSED, 'asked'))}"
+def test_a_wrong_column_or_value_is_named(items, opposed):
+    line = f"{items} {write('p.csv', named(opposed, 'asked'))}"
     refusal(f"{line} --where asked=nice", "no row has 'nice'. Pick one of '")
     refusal(f"{line} --where topic=safe", "p.csv has no column 'topic'")
     refusal(f"{line} --pool topic", "p.csv has no column 'topic'")
     assert "no row has 'nice'" in read(f"{line} --where asked=nice --where asked=dull").said
 
 
-def test_an_export_s_column_goes_by_either_name(fruit):
-    table = named(OPPOSED, "asked").add_prefix("Input.").assign(WorkerId="w")
+def test_an_export_s_column_goes_by_either_name(fruit, opposed):
+    table = named(opposed, "asked").add_prefix("Input.").assign(WorkerId="w")
     write("p.csv", table.rename(columns={"Input.winner": "Answer.choice"}))
     refusal("p.csv", "--where asked=safe")
     for name in ("asked", "Input.asked"):
         assert read(f"p.csv --pool {name}").pairs.n_pairs == 600
-        assert read(f"p.csv --where {name}=dull").pairs.n_pairs == (OPPOSED["part"] == 1).sum()
+        assert read(f"p.csv --where {name}=dull").pairs.n_pairs == (opposed["part"] == 1).sum()
 
 
-def test_other_layouts_and_sizes(fruit):
-    table = named(OPPOSED, "asked")
+def test_other_layouts_and_sizes(fruit, opposed, seed):
+    table = named(opposed, "asked")
     left = table["winner"] == "left"
     results = table.assign(
         winner=table["left"].where(left, table["right"]),
@@ -88,51 +90,53 @@ def test_other_layouts_and_sizes(fruit):
     counts = table.assign(wins_left=1 * left, wins_right=1 * ~left).drop(columns="winner")
     long = results.reset_index(names="task").melt(["task", "asked"], value_name="item")
     long["chosen"] = 1 * (long.pop("variable") == "winner")
-    two = votes([[1, 0], [0, 1]], 300, names=["old", "new"]).query("left == 'old'")
-    many = np.random.default_rng(0).normal(0, 1.5, (2, 400))
+    two = votes([[1, 0], [0, 1]], 300, seed, names=["old", "new"]).query("left == 'old'")
+    many = np.random.default_rng(seed).normal(0, 1.5, (2, 400))
     for each in (
         results,
         results.value_counts().reset_index(),
         counts.groupby(["left", "right", "asked"], as_index=False).sum(),
         long,
         named(two, "asked"),
-        named(votes([many[0], -many[0]], 2_400, names=range(400)), "asked"),
-        named(votes(many[:, :40], 6_000, names=range(40)), "asked"),
+        named(votes([many[0], -many[0]], 2_400, seed, names=range(400)), "asked"),
+        named(votes(many[:, :40], 6_000, seed, names=range(40)), "asked"),
     ):
         refusal(write("p.csv", each), "column 'asked'.*opposed orders")
 
 
-def test_each_judge_may_answer_one_question(fruit):
-    table = named(OPPOSED, "asked").assign(judge=OPPOSED["part"] * 10 + np.arange(600) % 5)
+def test_each_judge_may_answer_one_question(fruit, opposed):
+    table = named(opposed, "asked").assign(judge=opposed["part"] * 10 + np.arange(600) % 5)
     refusal(write("p.csv", table), "column 'asked'.*opposed orders")
 
 
 @pytest.mark.parametrize(
-    "columns",
+    "values_a_part",
     [
-        {"judge": OPPOSED["part"]},
-        {"prompt": OPPOSED["part"]},
-        {"worker": OPPOSED["part"], "session": OPPOSED["part"] * 2 + np.arange(600) % 2},
-        {"question_id": OPPOSED["part"] * 5 + np.arange(600) % 5},
-        {"prompt_id": OPPOSED["part"], "title": OPPOSED["part"]},
+        {"judge": 1},
+        {"prompt": 1},
+        {"worker": 1, "session": 2},
+        {"question_id": 5},
+        {"prompt_id": 1, "title": 1},
     ],
 )
-def test_judges_and_prompts_may_have_orders_of_their_own(fruit, columns):
-    assert read(write("p.csv", OPPOSED.drop(columns="part").assign(**columns))).pairs.n_pairs == 600
+def test_judges_and_prompts_may_have_orders_of_their_own(fruit, values_a_part, opposed):
+    columns = {name: opposed["part"] * k + np.arange(600) % k for name, k in values_a_part.items()}
+    assert read(write("p.csv", opposed.drop(columns="part").assign(**columns))).pairs.n_pairs == 600
 
 
-def test_orders_that_mostly_agree_or_say_nothing_pass_at_any_size(fruit):
+@pytest.mark.slow
+def test_orders_that_mostly_agree_or_say_nothing_pass_at_any_size(fruit, seed):
     for other in (ORDER[[0, 2, 1, 3, 5, 4]], ORDER / 5, 0 * ORDER):
-        assert read(write("p.csv", votes([ORDER, other], 30_000))).pairs.n_pairs == 30_000
+        assert read(write("p.csv", votes([ORDER, other], 30_000, seed))).pairs.n_pairs == 30_000
 
 
-def test_a_lean_to_one_side_is_no_order(fruit):
-    table = votes([[0, 0]], 2_000, names=["old", "new"], lean=1.5)
+def test_a_lean_to_one_side_is_no_order(fruit, seed):
+    table = votes([[0, 0]], 2_000, seed, names=["old", "new"], lean=1.5)
     assert read(write("p.csv", table.assign(part=table["left"] == "old"))).pairs.n_pairs == 2_000
 
 
-def test_a_column_that_follows_from_the_answer_is_no_question(fruit):
-    table = votes([ORDER / 2], 3_000).query("left < right")
+def test_a_column_that_follows_from_the_answer_is_no_question(fruit, seed):
+    table = votes([ORDER / 2], 3_000, seed).query("left < right")
     left = table["winner"] == "left"
     table = table.assign(
         correct=~left,
@@ -146,8 +150,8 @@ def test_a_column_that_follows_from_the_answer_is_no_question(fruit):
     assert read(write("p.csv", table)).pairs.n_pairs == len(table)
 
 
-def test_days_may_differ_by_the_few_judges_that_they_happen_to_have(fruit):
-    table = OPPOSED.assign(judge=OPPOSED["part"] * 2 + np.arange(600) % 2)
+def test_days_may_differ_by_the_few_judges_that_they_happen_to_have(fruit, opposed):
+    table = opposed.assign(judge=opposed["part"] * 2 + np.arange(600) % 2)
     assert read(write("p.csv", named(table, "day"))).pairs.n_pairs == 600
 
 

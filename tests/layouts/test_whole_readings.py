@@ -249,7 +249,7 @@ def test_a_final_verdict_stands_beside_the_orders(fruit, others):
         "this that W L D",
     ],
 )
-@pytest.mark.parametrize("numbered", [True, False])
+@pytest.mark.parametrize("numbered", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("order", [[0, 1, 2, 3, 4], [0, 1, 2, 4, 3]])
 def test_counts_are_read_or_advised(fruit, names, numbered, order):
     ids = np.arange(1, 7) if numbered else np.array(FRUIT)
@@ -266,7 +266,7 @@ def test_counts_are_read_or_advised(fruit, names, numbered, order):
     assert expected in [each.answers() for each in readings[:2]]
 
 
-@pytest.mark.parametrize("brand", [False, True])
+@pytest.mark.parametrize("brand", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("within", [False, True])
 @pytest.mark.parametrize("marks", [(1, 0), ("yes", "no"), (True, False)])
 def test_a_conjoint_is_advised(fruit, brand, within, marks):

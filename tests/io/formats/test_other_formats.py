@@ -17,6 +17,8 @@ from pairlearn._io.formats import statistical
 from pairlearn._io.formats.tables import read_table
 from tests.reading import FRUIT, in_order, read, refusal, tally, write
 
+pytestmark = pytest.mark.usefixtures("one_native_reader")
+
 NAMES = "".join(f"# ALTERNATIVE NAME {k}: {name}\n" for k, name in enumerate(FRUIT[:4], 1))
 MODERN = f"# TITLE: A, B\n# DATA TYPE: toi\n# NUMBER VOTERS: 3\n{NAMES}2: 2, {{1, 4}}\n1: 3,1,2\n"
 LEGACY = (

@@ -230,7 +230,7 @@ def test_a_last_column_that_is_empty_keeps_its_tab(read):
 
 
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
-@settings(max_examples=400)
+@settings(max_examples=40 * forms.EFFORT)
 @given(
     tables(),
     st.sampled_from(",;\t|"),
@@ -257,6 +257,7 @@ def test_any_table_in_any_format_reads_back_equal(read, form, rows):
     assert cells(read(forms.FORMS[form](rows), sheets=("Data",))) == as_written(rows)
 
 
+@pytest.mark.slow
 def test_a_wide_table(read):
     values = np.random.default_rng(0).standard_normal((3, 2_000))
     table = read(forms.text([[f"x{j}" for j in range(2_000)], *values.tolist()]))

@@ -9,6 +9,8 @@ from pairlearn import PairlearnWarning
 from pairlearn._io.formats.statistical import no_answer_codes
 from pairlearn._io.formats.tables import read_table
 
+pytestmark = pytest.mark.usefixtures("one_native_reader")
+
 NO_ANSWERS = """\
 Don't know/Not sure|Don\u00b4t know/Not Sure Or Refused/Missing|Not asked or Missing|DK/NA|DK,NA,IAP
 DK|NA|N/A|n.a.|D/K|IAP|CANT CHOOSE|Refusal|Refused to answer|No answer|Not available|Not applicable

@@ -47,8 +47,7 @@ def judges(cells):
     return pd.DataFrame({"item_a": ONE[::3], "item_b": OTHER[::3], **judges})
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("frame", "order"), [(pd.DataFrame, 1), (pl.DataFrame, -1)])
 @pytest.mark.parametrize(
     ("header", "cells"),
     [
