@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import kendalltau
 
-from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, load, report
 from pairlearn._diagnostics.curves import forecast
 from pairlearn._report.verdict import verdict
-from tests.report.test_verdict import essays, fit
+from tests.report.test_verdict import STORED, essays, fit
 from tests.synthetic import make_people
 
 QUICK = {"model": "linear", "random_state": 0}
@@ -76,3 +76,8 @@ def test_useless_features_leave_the_classes_of_the_compared_items_good(seed):
     headline = verdict(model._result).headline
     assert headline.startswith("The sorting of these 40 items into classes is good, but don't")
     assert np.mean(model.item_estimates_["estimate"] == (y > 0)) in (0, 1)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name} {path.stem}")
+def test_every_stored_model_gets_its_plots(path):
+    assert report(load(path)).count("<svg") >= 2

@@ -63,7 +63,6 @@ def write_report(table):
 
 
 FORMS = {
-    "CSV": lambda table: table.to_csv("many"),
     "quoted": lambda table: table.to_csv("many", quoting=csv.QUOTE_ALL),
     "an index": lambda table: table.reset_index().to_csv("many", sep="\t"),
     "a report": write_report,
@@ -73,31 +72,17 @@ FORMS = {
 }
 
 
-@pytest.fixture(scope="module")
-def of_whole():
-    """It keeps the results from the plain file, which every form must give."""
-    return []
+def test_fit_predict_and_evaluate(many, run, in_parts):
+    def results():
+        told = run(FIT.format("many.csv")).stderr
+        run("predict m many.csv --interval 0.8 -o p.csv")
+        accuracy = run("evaluate m many.csv --pairs pairs.csv").stdout
+        tables = (pd.read_csv(name, dtype={"id": str}) for name in ("p.csv", "e.csv"))
+        return told, accuracy, *tables
 
-
-@pytest.mark.parametrize(
-    "form",
-    [form if form == "CSV" else pytest.param(form, marks=pytest.mark.slow) for form in FORMS],
-)
-def test_fit_predict_and_evaluate(form, many, run, in_parts, of_whole):
-    def results(items):
-        told = run(FIT.format(items)).stderr
-        run(f"predict m {items} --interval 0.8 -o p.csv")
-        accuracy = run(f"evaluate m {items} --pairs pairs.csv").stdout
-        return (
-            told,
-            accuracy,
-            *(pd.read_csv(name, dtype={"id": str}) for name in ("p.csv", "e.csv")),
-        )
-
-    whole = of_whole[:] = of_whole or results("many.csv")
-    FORMS[form](many)
+    whole = results()
     in_parts()
-    found = results("many")
+    found = results()
     assert "Read in" in found[0]
     assert "Read in" not in whole[0]
     assert "of 3,000 items" in found[0]
@@ -106,11 +91,33 @@ def test_fit_predict_and_evaluate(form, many, run, in_parts, of_whole):
         pd.testing.assert_frame_equal(table, expected, rtol=1e-9)
 
 
+@pytest.fixture(scope="module")
+def of_whole():
+    """It keeps the results from the plain file, which every form must give."""
+    return []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_in_parts(form, many, run, in_parts, of_whole):
+    def results(items):
+        told = run(f"fit {items} pairs.csv --target target.csv --method ra -o m").stderr
+        predicted = io.StringIO(run(f"predict m {items}").stdout)
+        return told, pd.read_csv(predicted, dtype={"id": str})
+
+    _, expected = of_whole[:] = of_whole or results("many.csv")
+    FORMS[form](many)
+    in_parts()
+    told, predicted = results("many")
+    assert "Read in" in told
+    assert "of 3,000 items" in told
+    pd.testing.assert_frame_equal(predicted, expected, rtol=1e-9)
+
+
 @pytest.mark.parametrize("options", [pytest.param("", marks=pytest.mark.slow), "--method cips"])
 def test_classes_and_labels(options, many, run, in_parts):
     labels = pd.read_csv("labels.csv", dtype=str)
-    low = labels.assign(band=np.where(labels["band"] == "low", "low", "high"))
-    (low if options else labels).to_csv("labels.csv", index=False)
+    labels.replace({"middle": "high", "top": "high"}).to_csv("labels.csv", index=False)
     found = []
     for _ in range(2):
         run(f"fit many.csv alike.csv --labels labels.csv --model linear -o m {options}")

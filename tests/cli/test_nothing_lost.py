@@ -112,17 +112,15 @@ def test_a_pipe_that_windows_closes_ends_as_quietly(rank):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_no_copy_of_standard_input(run, values_model, number):
-    save(values_model, "m")
+def test_a_signal_leaves_no_copy_of_standard_input(run, number):
+    """Of the commands that read ITEMS, collect starts quickest. It never gets as far as serving."""
     (scratch := Path("scratch").absolute()).mkdir()
     program = (
         "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
         "from pairlearn._cli.main import main; main()"
     )
-    command, env = (
-        [sys.executable, "-c", program, "predict", "m", "-"],
-        os.environ | {"TMPDIR": str(scratch)},
-    )
+    command = [sys.executable, "-c", program, "collect", "-", "--question", "Q", "--study", "s.db"]
+    env = os.environ | {"TMPDIR": str(scratch)}
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
         process.stdin.write(b"a,1\n" * 2**22)  # It returns once the copy has begun.
         process.stdin.flush()

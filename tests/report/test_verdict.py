@@ -28,6 +28,8 @@ from pairlearn._score.assessment import Estimate
 from tests.designs import draw
 from tests.report.test_page import words
 
+STORED = sorted(Path(__file__).parents[1].glob("released/format[567]*/*.model"))
+
 
 def fit(X, pairs, estimator=PairRegressor, labels=None, **options):
     with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
@@ -63,13 +65,8 @@ def terminal(result):
     return " ".join(" ".join([describe(result), *list_warnings(result)]).split())
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "path",
-    sorted(Path(__file__).parents[1].glob("released/format[567]*/*.model")),
-    ids=lambda path: f"{path.parent.name} {path.stem}",
-)
-def test_a_stored_model_gets_the_same_sentences_on_the_page_and_in_the_terminal(path):
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name} {path.stem}")
+def test_a_stored_model_gets_the_same_sentences_on_the_page_and_in_the_terminal(path, no_pictures):
     result = load(path)._result
     said, texts = verdict(result), (words(report(result)), terminal(result))
     for sentence in (said.headline, *said.findings.values(), *said.warnings):
