@@ -36,7 +36,9 @@ from ._report.evaluation import evaluate as evaluate
 from ._report.page import report as report
 from ._report.summary import describe as describe
 from ._study.asking import ask as ask
+from ._study.collecting import collect as collect
 from ._study.llm.judge import LLMJudge as LLMJudge
+from ._study.status import read_study as read_study
 from ._utils.errors import InputError as InputError
 from ._utils.warnings import PairlearnWarning as PairlearnWarning
 from ._version import __version__ as __version__

@@ -1,6 +1,7 @@
 """The `pairlearn` command, and how its errors and warnings reach the user."""
 
 import errno
+import gc
 import signal
 import sys
 import warnings
@@ -23,6 +24,7 @@ _MODULES = {
     **dict.fromkeys(("evaluate", "inspect", "predict", "report"), "saved_models"),
 }
 """The module of `_cli` that has each command. `--help` imports them all, so each must be light."""
+_OBJECTS_A_COLLECTION = 50_000
 _M_ARENA_MAX = -8
 
 
@@ -110,6 +112,8 @@ def main(traceback: bool) -> None:
 
     Start with `pairlearn demo`, which leaves example files behind.
     """
+    # Loading the libraries makes many objects and no garbage, so collecting often is a waste.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     if sys.platform == "linux":
         _spare_addresses()
 

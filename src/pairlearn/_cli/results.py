@@ -2,30 +2,23 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
-from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
-from pairlearn._io.files import Inputs
 from pairlearn._io.items import AnyItems, LargeItems
 from pairlearn._io.items import ids_of as ids_of
-from pairlearn._io.pairs import refuse_mixing
-from pairlearn._io.parts import expanded
 from pairlearn._layouts.inline import Items
-from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED
 from pairlearn._utils.figures import label
 from pairlearn._utils.threads import count_threads, using
 
 if TYPE_CHECKING:
     from pairlearn._estimators.result import FitResult
-    from pairlearn._planning.suggestions import Questions
 
 Columns = dict[str, Any]
 
@@ -102,52 +95,3 @@ def _predict(
     if interval is not None:
         columns["lower"], columns["upper"] = result.interval(scores, interval).T
     return columns
-
-
-ANSWER_COLUMNS = {"larger": "winner", "same": "same"}
-_OPEN_COLUMNS = ("larger", "outcome"), *ANSWER_COLUMNS.items()
-"""Where an empty cell is a pair still to be answered. A later one overrides an earlier."""
-
-
-def as_table(questions: "Questions", ids: pl.Series) -> dict[str, Any]:
-    """`ids` begins with those of the first items, and then of the second."""
-    n = questions.n_pairs
-    return {
-        "first": ids[:n],
-        "second": ids[n : 2 * n],
-        ANSWER_COLUMNS[questions.question]: blanks(n),
-        SAMPLING: np.where(questions.targeted, TARGETED, RANDOM),
-    }
-
-
-def blanks(n_rows: int) -> pl.Series:
-    return pl.Series([None] * n_rows, dtype=pl.String)
-
-
-def read_asked(files: Inputs, paths: Sequence[Path], items: AnyItems) -> list[Any]:
-    """Return the answers in these files, and the rows of any tidy one that have none yet."""
-    from pairlearn._planning.suggestions import Questions
-
-    if isinstance(items, LargeItems) and not paths:
-        items.count()
-    pending: list[Questions] = []
-    answers: dict[Path, Any] = {}
-    for path in expanded(paths):
-        table = files.pairs_table(path)
-        sides = [name for role in ("first", "second") if (name := table.find(role))]
-        answer = {word: name for word, own in _OPEN_COLUMNS if (name := table.find(own))}
-        empty = np.zeros(table.n_rows, bool)
-        if len(sides) == 2 and len(answer) == 1:
-            ((question, column),) = answer.items()
-            empty = table.text(column).is_null().to_numpy()
-        if empty.any():
-            unanswered = table.take(np.flatnonzero(empty))
-            ids, rows, n_items = files.lookup(unanswered, items)
-            first, second = (rows[ids.rows(unanswered, side)] for side in sides)
-            pending.append(Questions(first, second, np.zeros(len(first), bool), n_items, question))
-        if not (table.n_rows and empty.all()):
-            answers[path] = files.answers(table.take(np.flatnonzero(~empty)), items)
-    refuse_mixing(
-        files, {path: pairs for path, pairs in answers.items() if isinstance(pairs, Pairs)}
-    )
-    return [*pending, *answers.values()]

@@ -22,7 +22,8 @@ from pairlearn._io.formats import native, sources
 from pairlearn._io.formats.grid import INDEX
 from pairlearn._io.formats.records import JSON_START
 from pairlearn._io.formats.sources import STANDARD
-from pairlearn._io.formats.study import EXPORTS, is_side_file, looks_like_study
+from pairlearn._io.formats.study import EXPORTS
+from pairlearn._io.formats.study_database import is_side_file, looks_like_study
 from pairlearn._io.formats.tables import read_table
 from pairlearn._layouts import names
 from pairlearn._layouts.finding import find_layout
