@@ -49,7 +49,7 @@ def answers(scores, part, rng, lean=0.3):
 
 
 def simulated(case, n_items, n, rng):
-    shared, own = rng.permutation(np.linspace(-1, 1, n_items)), rng.normal(size=(3, n_items))
+    shared, unrelated = rng.permutation(np.linspace(-1, 1, n_items)), rng.normal(size=(3, n_items))
     shared, part = shared / shared.std(), rng.integers(3, size=n)
     if case == "Two camps of 10 judges, who answer in turn":
         judge = np.arange(n) * 20 // n
@@ -57,9 +57,9 @@ def simulated(case, n_items, n, rng):
         return with_unrelated_columns(table.assign(judge=judge), rng)
     scores = {
         "One order": np.tile(shared, (3, 1)),
-        "Coin tosses": 0 * own,
-        "Three categories, correlated by 0.8": 0.8**0.5 * shared + 0.2**0.5 * own,
-        "Three questions, with unrelated orders": own,
+        "Coin tosses": 0 * unrelated,
+        "Three categories, correlated by 0.8": 0.8**0.5 * shared + 0.2**0.5 * unrelated,
+        "Three questions, with unrelated orders": unrelated,
         "Three questions, one the opposite": np.outer([1, 1, -1], shared),
     }
     return with_unrelated_columns(answers(scores[case], part, rng).assign(category=part), rng)
@@ -114,19 +114,19 @@ def cost():
         table = answers(rng.normal(size=(1, n_items)), np.zeros(10**6, int), rng)
         table = pl.DataFrame(with_unrelated_columns(table, rng).to_dict("list"))
         seconds = []
-        for own in (table.select("first", "second", "winner"), table):
+        for columns in (table.select("first", "second", "winner"), table):
             start = time.process_time()
-            is_refused(own)
+            is_refused(columns)
             seconds.append(f"{time.process_time() - start:.1f} s")
         yield [f"{n_items:,}", *seconds]
 
 
 def main():
-    given = arguments(__doc__, 100)
-    print_table(["Real answers", "Refused"], real(given.data / "people"))
+    options = arguments(__doc__, 100)
+    print_table(["Real answers", "Refused"], real(options.data / "people"))
     print_table(["Items in a million rows", "No other column", "Six other columns"], cost())
     header = ["Refused", *(f"{n_items} items, {n:,} answers" for n_items, n in SIZES)]
-    print_table(header, simulations(given.repeats))
+    print_table(header, simulations(options.repeats))
 
 
 if __name__ == "__main__":

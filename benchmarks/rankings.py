@@ -36,11 +36,13 @@ def in_order(truth, estimates, groups=None) -> float:
     return float(np.average(shares, weights=[len(part) for part in parts]))
 
 
-def simulated(size: int, n_groups: int, each: int, noise: float, features: bool, seed) -> dict:
-    """Each item is in about `each` pairs, all within its group. The features are of no use."""
-    rng, n = np.random.default_rng([size, each, int(noise), seed]), size * n_groups
+def simulated(
+    size: int, n_groups: int, n_mentions: int, noise: float, features: bool, seed
+) -> dict:
+    """Each item is in about `n_mentions` pairs, all in its group. The features are of no use."""
+    rng, n = np.random.default_rng([size, n_mentions, int(noise), seed]), size * n_groups
     y, groups = rng.standard_normal(n), np.arange(n) // size
-    first = rng.integers(n, size=n * each // 2)
+    first = rng.integers(n, size=n * n_mentions // 2)
     second = groups[first] * size + (first + rng.integers(1, size, len(first))) % size
     said = y[first] - y[second] + noise * rng.standard_normal(len(first)) > 0
     model, X = PairRegressor(random_state=seed), rng.standard_normal((n, 2)) if features else None
@@ -48,10 +50,10 @@ def simulated(size: int, n_groups: int, each: int, noise: float, features: bool,
     return fit | {"true": in_order(y, model.item_estimates_["estimate"], groups)}
 
 
-def sorted_into_classes(n: int, each: int, wrong: float, seed: int) -> dict:
+def sorted_into_classes(n: int, n_mentions: int, wrong: float, seed: int) -> dict:
     """Two classes, and features of no use."""
-    rng = np.random.default_rng([n, each, seed])
-    y, first = rng.random(n) < 0.5, rng.integers(n, size=n * each // 2)
+    rng = np.random.default_rng([n, n_mentions, seed])
+    y, first = rng.random(n) < 0.5, rng.integers(n, size=n * n_mentions // 2)
     second = (first + rng.integers(1, n, len(first))) % n
     same = (y[first] == y[second]) ^ (rng.random(len(first)) < wrong)
     model = PairClassifier(random_state=seed)
@@ -71,8 +73,8 @@ def halves(path: Path, seed: int) -> dict:
     both = np.all([model.item_estimates_["answers"] > 0 for model in models], axis=0)
     tau = kendalltau(*(model.item_estimates_["estimate"][both] for model in models)).statistic
     # For normal values, the halves correlate as the product of their correlations with the truth.
-    own, other = (np.cos(np.pi * (1 - fit["stated"])) for fit in fits)
-    correlation = np.sqrt(np.clip(np.sin(np.pi * tau / 2) * own / other, 0, 1))
+    of_half, of_rest = (np.cos(np.pi * (1 - fit["stated"])) for fit in fits)
+    correlation = np.sqrt(np.clip(np.sin(np.pi * tau / 2) * of_half / of_rest, 0, 1))
     return fits[0] | {"true": 1 - np.arccos(correlation) / np.pi, "study": path.stem}
 
 
@@ -106,16 +108,18 @@ def by_grade(name: str, fits: list[dict], good: float = GOOD) -> list[list[str]]
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=4)
+    options = arguments(__doc__, repeats=4)
     print_machine()
-    seeds, people, rows = range(given.repeats), given.data / "people", []
+    seeds, people, rows = range(options.repeats), options.data / "people", []
     designs = {
         "One set": [(15, 1), (40, 1), (150, 1)],
         "Groups": [(4, 40), (10, 12)],
     }
     for (name, sizes), features in itertools.product(designs.items(), (False, True)):
         cases = itertools.product(sizes, (4, 10, 30), (0.5, 1, 2, 4), seeds)
-        fits = [simulated(*size, each, noise, features, k) for size, each, noise, k in cases]
+        fits = [
+            simulated(*size, n_mentions, noise, features, k) for size, n_mentions, noise, k in cases
+        ]
         rows += by_grade(name + ", useless features" * features, fits)
     cases = itertools.product((15, 40, 150), (4, 10, 30), (False, True), seeds)
     rows += by_grade("Coin tosses", [simulated(n, 1, m, 1e6, x, k) for n, m, x, k in cases])

@@ -261,14 +261,19 @@ def _opposed_parts(
     return None
 
 
-def _holds_across(votes: _Votes, part: Ints, two: Ints, taste: Ints, n_twos: float) -> bool:
-    """Where two parts have other judges or prompts, test again with each of those as one unit."""
+def _holds_across(
+    votes: _Votes, part: Ints, two: Ints, taste: Ints, n_twos: float, leniency: float = 2
+) -> bool:
+    """Where two parts have other judges or prompts, test again with each of those as one unit.
+
+    The level is wider by `leniency`, or questions with four judges each would often be pooled.
+    """
     shares = [np.bincount(taste, part == k) / np.sum(part == k) for k in two]
     if np.minimum(*shares).sum() > 0.5:
         return True
     by_taste = replace(votes, unit=taste, copies=np.ones(len(taste)))
     total, variance = _shortfalls(by_taste, part, two)
-    return bool(total.sum() / np.sqrt(variance.sum()) > Level(CLEAR.chance / n_twos).z)
+    return bool(total.sum() / np.sqrt(variance.sum()) > Level(leniency * CLEAR.chance / n_twos).z)
 
 
 def _shortfalls(

@@ -8,8 +8,6 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import chardet
-
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.warnings import Private, warn
@@ -165,6 +163,8 @@ def decode(
 
 def _detect(content: bytes, legacy: str) -> str | None:
     """Return a codec of Unicode, or `legacy`, or None for what looks like no text."""
+    import chardet  # A command that reads only a study or a model has no use for it.
+
     detected = chardet.detect(
         content,
         # Given more encodings, the library garbles a short text such as "£5".

@@ -12,7 +12,8 @@ from pairlearn._io.formats.grid import find_table
 from pairlearn._io.formats.preflib import is_preflib, read_preflib
 from pairlearn._io.formats.records import JSON_START, read_json, read_parquet
 from pairlearn._io.formats.statistical import program_of, read_statistical
-from pairlearn._io.formats.study import SQLITE, Study, read_study
+from pairlearn._io.formats.study import study_table
+from pairlearn._io.formats.study_database import SQLITE, Study
 from pairlearn._io.formats.workbook import read_sheet
 from pairlearn._utils.errors import quote
 
@@ -82,18 +83,8 @@ def parse_table(
 
 
 def _study_table(content: Path | bytes, source: str) -> SourceTable:
-    with open_study(content, source) as study:
-        return read_study(study)
-
-
-def open_study(content: Path | bytes, source: str) -> Study:
-    """Open a study. A plain file is opened in place, since another program may be writing to it."""
-    if isinstance(content, Path):
-        if not content.exists() or content.is_dir() or _is_database(content):
-            return Study.at(content)
-        content = sources.read_bytes(content)
-    packed = content.startswith(sources.GZIP)
-    return Study.in_memory(sources.gunzip(content, source) if packed else content, source)
+    with Study.read(content, source) as study:
+        return study_table(study)
 
 
 def question_in(content: Path | bytes, source: str) -> str | None:
@@ -105,7 +96,7 @@ def question_in(content: Path | bytes, source: str) -> str | None:
         return None
     if not sources.unpacked_start(content, source).startswith(SQLITE):
         return None
-    with open_study(content, source) as study:
+    with Study.read(content, source) as study:
         return study.heading().question
 
 
