@@ -69,40 +69,42 @@ def of_wages(path: Path, case: dict[str, Any], seed: int) -> dict[Any, float]:
         chances = 1 + 3 * (np.log(table["value"].to_numpy()) + rng.normal(size=len(table)) < 5.7)
         rows = np.flatnonzero(rng.random(len(table)) < N_ROWS * chances / chances.sum())
         weights = 1 / chances[rows]
-    own, target = table.iloc[rows], table["value"].to_numpy()
+    sample, target = table.iloc[rows], table["value"].to_numpy()
     if kind == "brackets":
         edges = [0, line, 350, 450, 550, 700, 850, 1_000, 1_200, 1_400]
         counts = np.histogram(target, [*edges, np.inf])[0]
         target = Target.from_brackets([0, *edges, 1_400], np.insert(counts, 1, 0))
     elif kind:
-        target = own["value"] if kind == "own" else rng.choice(target, 200)
+        target = sample["value"] if kind == "own" else rng.choice(target, 200)
     n_pairs = case.get("n_pairs", 4_000)
-    seen = own["value"] * np.exp(own["education"] / 10) if "labels" in case else own["value"]
-    labels = dict(enumerate(own["value"][: case.get("labels", 0)]))
+    seen = (
+        sample["value"] * np.exp(sample["education"] / 10) if "labels" in case else sample["value"]
+    )
+    labels = dict(enumerate(sample["value"][: case.get("labels", 0)]))
     pairs = Comparisons.simulate(seen, n_pairs, noise=case.get("noise", 0), random_state=rng)
     turned = rng.random(n_pairs) < case.get("wrong", 0)
     answers = np.where(turned, 1 - pairs.outcome, pairs.outcome)
     pairs = Comparisons(pairs.first, pairs.second, answers, n_items=len(rows))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        X, start = own.drop(columns="value"), time.process_time()
+        X, start = sample.drop(columns="value"), time.process_time()
         analysis = pairlearn.analyze(
             X, pairs, target, labels=labels, sample_weight=weights, random_state=seed, n_jobs=1
         )
-        found, seconds = findings(analysis, line, outcome), time.process_time() - start
-    slopes = found.loc["Coefficients"].set_index("term")
+        results, seconds = findings(analysis, line, outcome), time.process_time() - start
+    slopes = results.loc["Coefficients"].set_index("term")
     truth = truths(table, line, outcome, slopes.index)
-    plain = labelled(own, outcome, COLUMNS, 1.0 if weights is None else weights)
+    plain = labelled(sample, outcome, COLUMNS, 1.0 if weights is None else weights)
     return {
         **{("ratio", term): ratio for term, ratio in (slopes["se"] / plain.bse).items()},
-        **((found["lower"] <= truth) & (truth <= found["upper"])).to_dict(),
+        **((results["lower"] <= truth) & (truth <= results["upper"])).to_dict(),
         ("converged", 0): analysis.summary["converged"],
         ("seconds", 0): seconds,
     }
 
 
-def wage_row(name: str, found: pd.DataFrame) -> list[str]:
-    means = pd.Series(found.mean().to_numpy(float), pd.MultiIndex.from_tuples(found.columns))
+def wage_row(name: str, results: pd.DataFrame) -> list[str]:
+    means = pd.Series(results.mean().to_numpy(float), pd.MultiIndex.from_tuples(results.columns))
     kinds = ("Coefficients", "Means", "Medians", "Shares")
     return [
         name,
@@ -118,24 +120,24 @@ def of_table(path: Path, seed: int) -> dict[str, float]:
     """Regress the last column on all others, in 1,000 rows drawn with replacement."""
     table, rng = pd.read_csv(path), np.random.default_rng(seed)
     table.columns = [*(f"x{k}" for k in range(table.shape[1] - 1)), "value"]
-    own, columns = table.iloc[rng.choice(len(table), 1_000)], " + ".join(table.columns[:-1])
+    sample, columns = table.iloc[rng.choice(len(table), 1_000)], " + ".join(table.columns[:-1])
     outcome = "log(value)" if path.stem == "diamonds" else "value"
-    pairs = Comparisons.simulate(own["value"], 2_000, random_state=rng)
+    pairs = Comparisons.simulate(sample["value"], 2_000, random_state=rng)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         analysis = pairlearn.analyze(
-            own.iloc[:, :-1], pairs, table["value"], random_state=seed, n_jobs=1
+            sample.iloc[:, :-1], pairs, table["value"], random_state=seed, n_jobs=1
         )
-        found = pd.DataFrame(analysis.regress(f"{outcome} ~ {columns}")).set_index("term")
+        results = pd.DataFrame(analysis.regress(f"{outcome} ~ {columns}")).set_index("term")
     truth, plain = (
-        labelled(table, outcome, columns).params[found.index],
-        labelled(own, outcome, columns),
+        labelled(table, outcome, columns).params[results.index],
+        labelled(sample, outcome, columns),
     )
-    bounds = plain.conf_int().loc[found.index]
+    bounds = plain.conf_int().loc[results.index]
     return {
-        "held": truth.between(found["lower"], found["upper"]).mean(),
+        "held": truth.between(results["lower"], results["upper"]).mean(),
         "labels": truth.between(bounds[0], bounds[1]).mean(),
-        "ratio": (found["se"] / plain.bse).median(),
+        "ratio": (results["se"] / plain.bse).median(),
         "converged": analysis.summary["converged"],
     }
 
@@ -151,7 +153,7 @@ def of_villages(folder: Path, n_labels: int, seed: int) -> dict[str, float]:
         analysis = pairlearn.analyze(
             items, pairs, target, labels=labels, random_state=seed, n_jobs=1
         )
-    found, table = analysis.regress(f"value ~ {OF_VILLAGES}"), items.assign(value=truth)
+    results, table = analysis.regress(f"value ~ {OF_VILLAGES}"), items.assign(value=truth)
     true = labelled(table, "value", OF_VILLAGES).params.to_numpy()
     line = np.quantile(truth, 0.2)
     poor, shares = (
@@ -160,20 +162,20 @@ def of_villages(folder: Path, n_labels: int, seed: int) -> dict[str, float]:
     )
     pooled = analysis.pool(lambda frame: labelled(frame, "value", OF_VILLAGES))
 
-    def held(own: Any, expected: Any) -> float:
-        return np.mean((own["lower"] <= expected) & (expected <= own["upper"]))
+    def held(bounds: Any, expected: Any) -> float:
+        return np.mean((bounds["lower"] <= expected) & (expected <= bounds["upper"]))
 
-    result = {"held": held(found, true), "shares": held(poor, shares), "pool": held(pooled, true)}
+    result = {"held": held(results, true), "shares": held(poor, shares), "pool": held(pooled, true)}
     if n_labels:
         alone = smf.ols(f"value ~ {OF_VILLAGES}", table.iloc[rows]).fit().conf_int()
-        result["width"] = np.mean((found["upper"] - found["lower"]) / (alone[1] - alone[0]))
-    return result | {"size": found["estimate"][1], "true": true[1]}
+        result["width"] = np.mean((results["upper"] - results["lower"]) / (alone[1] - alone[0]))
+    return result | {"size": results["estimate"][1], "true": true[1]}
 
 
 def cost(path: Path, n_rows: int, analyse: bool, times: int) -> tuple[float, float]:
     """Return the median seconds, once the libraries are loaded, and the process's peak in MB."""
-    own, seconds = pd.read_csv(path).sample(n_rows, replace=n_rows > N_ROWS, random_state=0), []
-    X, y = own.iloc[:, :-1], own["wage"].to_numpy()
+    sample, seconds = pd.read_csv(path).sample(n_rows, replace=n_rows > N_ROWS, random_state=0), []
+    X, y = sample.iloc[:, :-1], sample["wage"].to_numpy()
     pairs = Comparisons.simulate(y, 2 * n_rows, random_state=0)
     for seed in range(times):
         start = time.perf_counter()
@@ -188,31 +190,34 @@ def cost(path: Path, n_rows: int, analyse: bool, times: int) -> tuple[float, flo
 
 
 def main() -> None:
-    given = arguments(__doc__, 100, PARTS)
-    path, only = given.data / VALUES["cps1988"], given.only or PARTS
+    options = arguments(__doc__, 100, PARTS)
+    path, only = options.data / VALUES["cps1988"], options.only or PARTS
     print_machine()
     if "wages" in only:
         header = ["Coefficients", "Regional means", "Regional medians", "Shares in poverty", "Gini"]
         print_table(
             ["", *header, "Standard errors", "Converged", "Seconds"],
-            (wage_row(k, repeat(of_wages, given.repeats, path, case)) for k, case in CASES.items()),
+            (
+                wage_row(k, repeat(of_wages, options.repeats, path, case))
+                for k, case in CASES.items()
+            ),
         )
     if "tables" in only:
         rows = []
         for name in TABLES:
-            found = repeat(of_table, given.repeats // 2, given.data / VALUES[name]).mean()
-            held, labels, converged = (f"{found[k]:.0%}" for k in ("held", "labels", "converged"))
-            rows.append([name, held, labels, f"{found['ratio']:.2f}", converged])
+            results = repeat(of_table, options.repeats // 2, options.data / VALUES[name]).mean()
+            held, labels, converged = (f"{results[k]:.0%}" for k in ("held", "labels", "converged"))
+            rows.append([name, held, labels, f"{results['ratio']:.2f}", converged])
         print_table(["", "Coefficients", "With every label", "Standard errors", "Converged"], rows)
     if "villages" in only:
         rows = []
         for n in (0, 50, 200, 800):
-            found = repeat(
-                of_villages, given.repeats if n else 2, given.data / "people/villages", n
+            results = repeat(
+                of_villages, options.repeats if n else 2, options.data / "people/villages", n
             ).mean()
-            held = (f"{found[key]:.0%}" for key in ("held", "shares", "pool"))
-            width = f"{found['width']:.2f}" if n else ""
-            rows.append([str(n), *held, width, f"{found['size']:.3f} ({found['true']:.3f})"])
+            held = (f"{results[key]:.0%}" for key in ("held", "shares", "pool"))
+            width = f"{results['width']:.2f}" if n else ""
+            rows.append([str(n), *held, width, f"{results['size']:.3f} ({results['true']:.3f})"])
         print_table(
             ["Labels", "Coefficients", "Shares", "By `pool`", "Width", "Household size"], rows
         )

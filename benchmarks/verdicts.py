@@ -28,7 +28,7 @@ DESIGNS = {
     "12 groups of 10, 300 answers": lambda rng: drawn(10, 300, rng) + np.arange(300) % 12 * 10,
     "One baseline, 100 items": lambda rng: baseline(101),
     "One baseline, 25 items 10 times": lambda rng: baseline(26, 10),
-    "300 items, each once": lambda rng: np.arange(300).reshape(2, -1),
+    "300 items, table once": lambda rng: np.arange(300).reshape(2, -1),
     "All pairs of 60 items": lambda rng: np.stack(np.triu_indices(60, 1)),
 }
 CASES = {
@@ -80,8 +80,8 @@ def called_reversed(task: str, crowd: tuple[int, ...], seed: int) -> dict[str, f
     ends, judge = drawn(n_items, n_answers, rng), np.arange(n_answers) % n_judges
     said, results = answered(task, items(n_items, rng)[1], ends, rng), {}
     for fault, wrong in {"coins": rng.random(n_answers) < 0.5, "reversed": ~said}.items():
-        given = np.where(judge < n_bad, wrong, said)
-        table = fit(task, None, ends, given, judge, random_state=seed).judges_
+        answers = np.where(judge < n_bad, wrong, said)
+        table = fit(task, None, ends, answers, judge, random_state=seed).judges_
         results[fault] = np.mean(table["verdict"][table["judge"].astype(int) < n_bad] == "reversed")
     return results
 
@@ -104,17 +104,17 @@ def judge_noise(path: Path, times: int, noise: float, seed: int) -> dict[str, fl
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=16)
+    options = arguments(__doc__, repeats=16)
     print_machine()
-    found = {key: repeat(passes, given.repeats, *key) for key in product(TASKS, DESIGNS)}
-    rows = [[*key, *(f"{x:.0%}" for x in each.mean())] for key, each in found.items()]
+    tables = {key: repeat(passes, options.repeats, *key) for key in product(TASKS, DESIGNS)}
+    rows = [[*key, *(f"{x:.0%}" for x in table.mean())] for key, table in tables.items()]
     print_table(["Task", "Share of fits that pass", *CASES], rows)
-    noise = pd.concat(found.values())[[k for k, (kind, _) in CASES.items() if kind != "signal"]]
+    noise = pd.concat(tables.values())[[k for k, (kind, _) in CASES.items() if kind != "signal"]]
     print(f"Pure noise passes in {noise.sum().sum()} of {noise.size} fits\n")
 
     rows = []
     for task, crowd in product(TASKS, CROWDS):
-        shares = repeat(called_reversed, 3 * given.repeats, task, crowd).mean()
+        shares = repeat(called_reversed, 3 * options.repeats, task, crowd).mean()
         rows.append([task, *map(str, crowd), *(f"{x:.1%}" for x in shares)])
     header = [
         "Task",
@@ -127,9 +127,9 @@ def main() -> None:
     ]
     print_table(header, rows)
 
-    rows, path = [], given.data / VALUES["concrete"]
+    rows, path = [], options.data / VALUES["concrete"]
     for times, noise in [(1, 0.0), (4, 0.0), (4, 0.7), (12, 0.7)]:
-        means = repeat(judge_noise, given.repeats // 2, path, times, noise).mean()
+        means = repeat(judge_noise, options.repeats // 2, path, times, noise).mean()
         rows.append([str(times), str(noise), *(f"{x:.2f}" for x in means)])
     print_table(["Pairs a row", "Noise", *(f"judge_noise, {k} stock" for k in means.index)], rows)
 

@@ -128,3 +128,21 @@ def test_a_few_stock_items_do_not_decide_the_judges_noise(times, noise):
         pairs = Comparisons(*ends[:, kept], (first > second)[kept], n_items=600)
         results.append(fit(X, pairs).summary_["judge_noise"])
     assert np.mean(results) == pytest.approx(noise, abs=0.08)
+
+
+def test_many_classes_that_overlap_pass_though_always_different_is_more_often_right():
+    rng = np.random.default_rng(0)
+    classes = np.arange(500) % 6
+    X = np.eye(6)[classes] + 0.7 * rng.standard_normal((500, 6))
+    pairs = Similarities.simulate(classes, 6_000, random_state=0)
+    model = PairClassifier(6, model="linear", penalty=0.1, n_folds=3, random_state=0).fit(X, pairs)
+    summary = model.summary_
+    assert summary["held_out_accuracy"] < summary["chance_accuracy"]
+    assert summary["better_than_chance"]
+
+
+def test_judges_who_always_say_same_do_not_make_a_good_model_fail():
+    rng, judge = np.random.default_rng(0), np.arange(2_000) % 10
+    X = rng.standard_normal((200, 2))
+    pairs = answer(Similarities, X[:, 0], draw(200, 2_000, rng), rng)
+    assert passes(X, remade(pairs, np.where(judge < 6, 1, pairs.same), judge=judge))

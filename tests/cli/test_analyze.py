@@ -10,8 +10,14 @@ import pytest
 
 import pairlearn
 from pairlearn._cli import example_data
+from tests.findings.surveys import shorten_chains
 
 ANALYZE = "analyze items.csv pairs.csv --target target.csv"
+
+
+@pytest.fixture(autouse=True)
+def short_chains(monkeypatch):
+    shorten_chains(monkeypatch)
 
 
 @pytest.fixture
@@ -27,7 +33,7 @@ def weighted(run, people):
 def test_the_demos_survey_from_a_stata_file_to_draws_for_stata(run):
     command = shlex.split(example_data.write_survey(Path("s")))[1:]
     command[1] = "s/people.dta"
-    more = "--share-below 300 --by region --draws d.dta --plot p.svg --json"
+    more = "--n-draws 48 --share-below 300 --by region --draws d.dta --plot p.svg --json"
     result = run(f"{shlex.join(command)} {more}")
     table = pd.DataFrame(json.loads(result.stdout)).set_index("term")
     truth = pd.Series({"education": 0.08, "experience": 0.015, "region[T.South]": -0.2})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairlearn import Comparisons, PairClassifier, Similarities
+from pairlearn import Comparisons, Similarities
 from pairlearn._diagnostics.chance import shuffled_share
 from pairlearn._score.design import Design
 from tests.designs import DESIGNS, answer, draw
@@ -92,22 +92,12 @@ def test_scores_are_not_turned_round_for_misplacing_the_baseline(rng):
     assert low < high
 
 
-@pytest.mark.slow
-def test_many_classes_that_overlap_pass_though_always_different_is_more_often_right(rng):
-    classes = np.arange(500) % 6
-    X = np.eye(6)[classes] + 0.7 * rng.standard_normal((500, 6))
-    pairs = Similarities.simulate(classes, 6_000, random_state=0)
-    model = PairClassifier(6, model="linear", penalty=0.1, n_folds=3, random_state=0).fit(X, pairs)
-    summary = model.summary_
+def test_too_few_classes_lose_to_the_commoner_answer_and_still_beat_chance(rng):
+    classes = np.arange(120) % 6
+    X = (classes % 2 + 0.1 * rng.standard_normal(120))[:, None]
+    summary = fit(X, Similarities.simulate(classes, 800, random_state=rng)).summary_
     assert summary["held_out_accuracy"] < summary["chance_accuracy"]
     assert summary["better_than_chance"]
-
-
-def test_judges_who_always_say_same_do_not_make_a_good_model_fail(rng):
-    judge = np.arange(2_000) % 10
-    X = rng.standard_normal((200, 2))
-    pairs = answer(Similarities, X[:, 0], draw(200, 2_000, rng), rng)
-    assert passes(X, remade(pairs, np.where(judge < 6, 1, pairs.same), judge=judge))
 
 
 @pytest.mark.parametrize(("name", "expected"), [("pairs", True), ("pairs_coin_tosses", False)])

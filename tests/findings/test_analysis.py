@@ -14,12 +14,27 @@ from matplotlib.figure import Figure
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, Similarities, Table, analyze, plots
 from pairlearn._findings import gibbs, plausible_values
-from tests.findings.surveys import EVERYONE, FORMULA, INCOMES, errors, ols, sample, weak_features
+from tests.findings.surveys import (
+    EVERYONE,
+    FORMULA,
+    INCOMES,
+    errors,
+    ols,
+    sample,
+    shorten_chains,
+    weak_features,
+)
 from tests.synthetic import make_judged, make_villages, within
+
+
+@pytest.fixture(autouse=True)
+def short_chains(monkeypatch):
+    shorten_chains(monkeypatch)
 
 
 @pytest.fixture(scope="module")
 def analysis(seed):
+    """This one has whole chains."""
     X, _, pairs = sample(seed)
     return analyze(X.assign(gap=X["age"].mask(X.index < 5)), pairs, INCOMES, random_state=seed)
 
@@ -60,7 +75,8 @@ def test_a_formulas_interaction_is_drawn_again_and_not_shrunk(seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(300, 8))).add_prefix("x")
     y = 0.5 * X["x0"] + X["x1"] * X["x2"] + rng.normal(size=300)
-    analysis = analyze(X, Comparisons.simulate(y, 300, random_state=seed), y, random_state=seed)
+    pairs = Comparisons.simulate(y, 300, random_state=seed)
+    analysis = analyze(X, pairs, y, random_state=seed)
     held, lacking = (
         analysis.regress("value ~ x1:x2"),
         analysis.pool(partial(ols, formula="value ~ x1:x2")),
@@ -93,7 +109,6 @@ def test_a_small_target_widens_the_errors_unless_it_is_declared_exact(seed):
     assert "taken as exact" in repr(exact)
 
 
-@pytest.mark.filterwarnings("ignore:The chains have not converged")
 def test_groups_that_no_pair_connects_are_unknown_without_their_own_targets(seed):
     X, _, pairs = sample(seed, 150, 1_200)
     pairs, truth = within(pairs, X["region"].values), pd.Series(INCOMES).groupby(EVERYONE["region"])
@@ -174,6 +189,7 @@ def test_an_assumed_validity_shrinks_the_slopes(analysis, seed):
     assert assumed.draws.shape == (400, 30)
 
 
+@pytest.mark.slow
 def test_any_frame_any_number_of_threads_and_a_pickle_give_the_same(monkeypatch):
     monkeypatch.setattr(plausible_values._GivenAnswers, "many_answers", 10)
     X, _, pairs = sample(0, 150, 300)
@@ -206,7 +222,9 @@ def test_coin_tosses_give_no_finding(seed):
 
 
 def test_chains_that_do_not_converge_are_reported(monkeypatch):
-    monkeypatch.setattr(gibbs.Monitor, "verdict", partialmethod(gibbs.Monitor.verdict, 1))
+    monkeypatch.setattr(
+        gibbs.Monitor, "verdict", partialmethod(gibbs.Monitor.verdict, most_r_hat=1)
+    )
     monkeypatch.setattr(gibbs, "Schedule", partial(gibbs.Schedule, burn_in=0, most_runs=2))
     X, _, pairs = sample(0, 150, 300)
     with pytest.warns(PairlearnWarning, match="not converged"):

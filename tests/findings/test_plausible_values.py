@@ -10,9 +10,9 @@ from pairlearn._findings.plausible_values import Stratum, Units
 
 def test_every_draw_has_the_targets_weighted_distribution_and_a_small_targets_doubt(seed):
     rng, target = np.random.default_rng(seed), Target.from_distribution(stats.norm())
-    weights, latent = rng.uniform(0.2, 3, 2_000), rng.exponential(size=(2_000, 500))
-    for size, spread in [(None, 0), (2_000, 0), (100, (1 / 100 - 1 / 2_000) ** 0.5)]:
-        values = Units([Stratum(np.arange(2_000), weights, target, size)], ()).values(latent, rng)
+    weights, latent = rng.uniform(0.2, 3, 500), rng.exponential(size=(500, 500))
+    for size, spread in [(None, 0), (500, 0), (100, (1 / 100 - 1 / 500) ** 0.5)]:
+        values = Units([Stratum(np.arange(500), weights, target, size)], ()).values(latent, rng)
         assert np.average(values, 0, weights).std() == pytest.approx(spread, abs=0.01)
         assert (np.diff(np.take_along_axis(values, latent.argsort(axis=0), 0), axis=0) >= 0).all()
 

@@ -8,7 +8,8 @@ For classes the accuracy is balanced, so that always giving one answer gets half
 same for both tasks, and differs in what is held out:
 
 - With features it is items, and z must be `OVERWHELMING`, since the same answers chose the model.
-  Few items can't give so large a z. There the rows are shuffled instead, in an exact test.
+  Few items can't give so large a z. There a `LIKELY` one will do, if shuffling the rows, which is
+  an exact test, makes it `CLEAR` that they bear on the answers.
 - Without features it is pairs, and z must be `CLEAR`. Where pairs are few, or an item is in only
   one, other pairs say too little. There the repeats of each pair are tested, by Pearson's χ².
 """
@@ -32,7 +33,7 @@ from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import probabilities
 from pairlearn._score.same_class import chance_loss, match_chance
-from pairlearn._utils.significance import CLEAR, OVERWHELMING
+from pairlearn._utils.significance import CLEAR, LIKELY, OVERWHELMING
 from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import warn
 from pairlearn._values.posterior import ValuePosterior
@@ -123,10 +124,13 @@ def _features_tell(
 ) -> bool:
     """Test held-out scores against the answers. Of very many pairs, some usually suffice."""
     counts, designs = fit.answers.counts, fit.data.designs
-    if z_of(some := counts.thinned(MAX_VALIDATION_PAIRS), held_out) > OVERWHELMING.z:
+    z = z_of(counts.thinned(MAX_VALIDATION_PAIRS), held_out)
+    if z <= OVERWHELMING.z and len(counts.first) > MAX_VALIDATION_PAIRS:
+        z = z_of(counts, held_out)
+    if z > OVERWHELMING.z:
         return True
-    if np.count_nonzero(counts.degrees) > _FEW_ITEMS:
-        return some is not counts and z_of(counts, held_out) > OVERWHELMING.z
+    if z <= LIKELY.z or np.count_nonzero(counts.degrees) > _FEW_ITEMS:
+        return False
     rows, compact = counts.compact()
     of_rows = [design.of_rows(rows) for design in (designs.linear, designs.smooth) if design]
     return shuffled_share(compact, of_rows, fit.data.pairs._alike) <= CLEAR.chance
