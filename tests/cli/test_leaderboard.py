@@ -23,12 +23,12 @@ def battles(run):
 
 def test_the_command_gives_what_the_function_does(run, battles):
     result = run(f"{RANK} --by category --elo --json -o out.csv --effects e.csv --plot p.svg")
-    own = pairlearn.leaderboard(
+    rows = pairlearn.leaderboard(
         "battles.csv", cluster="prompt", control="length", by="category", elo=True
     )
     for found in (pd.DataFrame(json.loads(result.stdout)), pd.read_csv("out.csv")):
-        pd.testing.assert_frame_equal(found, pd.DataFrame(own))
-    pd.testing.assert_frame_equal(pd.read_csv("e.csv"), pd.DataFrame(own.effects))
+        pd.testing.assert_frame_equal(found, pd.DataFrame(rows))
+    pd.testing.assert_frame_equal(pd.read_csv("e.csv"), pd.DataFrame(rows.effects))
     assert "120 clusters" in result.stderr
     assert all(word in Path("p.svg").read_text() for word in ("writing", "small-wordy", "Elo"))
 
@@ -114,12 +114,12 @@ def test_segments_judges_and_the_other_options(run):
     answers.assign(day=answers.index % 7, room=answers.index % 11).to_csv("a.csv", index=False)
     assert "--segments auto" in run("leaderboard a.csv").stderr
     result = run("leaderboard a.csv --segments auto --judges j.csv --plot p.svg --seed 3")
-    own = pairlearn.leaderboard(answers, segments="auto", random_state=3)
-    pd.testing.assert_frame_equal(pd.read_csv("j.csv"), pd.DataFrame(own.judges))
+    rows = pairlearn.leaderboard(answers, segments="auto", random_state=3)
+    pd.testing.assert_frame_equal(pd.read_csv("j.csv"), pd.DataFrame(rows.judges))
     assert all("Segment 2" in text for text in (result.stdout, Path("p.svg").read_text()))
     line = "leaderboard a.csv --weigh-judges --no-prior --cluster day --cluster room --json"
     with pytest.warns(pairlearn.PairlearnWarning):
-        own = pairlearn.leaderboard(
+        rows = pairlearn.leaderboard(
             pd.read_csv("a.csv"), weigh_judges=True, prior=None, cluster=["day", "room"]
         )
-    pd.testing.assert_frame_equal(pd.DataFrame(json.loads(run(line).stdout)), pd.DataFrame(own))
+    pd.testing.assert_frame_equal(pd.DataFrame(json.loads(run(line).stdout)), pd.DataFrame(rows))

@@ -20,15 +20,15 @@ def test_the_posterior_is_near_the_exact_one(seed):
     rng = np.random.default_rng(seed)
     (first, second), values = draw(6, 30, rng), np.linspace(-2, 2, 6)
     won = rng.logistic(size=30) < values[first] - values[second]
-    found = fit_bradley_terry(plain(first, second, 6), 1.0 * np.stack([won, ~won]))
+    posterior = fit_bradley_terry(plain(first, second, 6), 1.0 * np.stack([won, ~won]))
     noise = rng.normal(size=(200_000, 6))
-    draws = found.scores + 1.3 * (noise - noise.mean(axis=1, keepdims=True))
+    draws = posterior.scores + 1.3 * (noise - noise.mean(axis=1, keepdims=True))
     log_density = log_expit((2 * won - 1) * (draws[:, first] - draws[:, second])).sum(axis=1)
-    log_density -= found.prior[0] * np.sum(draws**2, axis=1) / 2
-    weights = softmax(log_density + np.sum((draws - found.scores) ** 2, axis=1) / (2 * 1.3**2))
+    log_density -= posterior.prior[0] * np.sum(draws**2, axis=1) / 2
+    weights = softmax(log_density + np.sum((draws - posterior.scores) ** 2, axis=1) / (2 * 1.3**2))
     se = np.sqrt(weights @ (draws - weights @ draws) ** 2)
-    assert np.abs((found.scores - weights @ draws) / se).max() < 0.12
-    np.testing.assert_allclose(np.sqrt(np.diag(found.covariance)), se, rtol=0.08)
+    assert np.abs((posterior.scores - weights @ draws) / se).max() < 0.12
+    np.testing.assert_allclose(np.sqrt(np.diag(posterior.covariance)), se, rtol=0.08)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([1, 100]), st.booleans())
@@ -39,14 +39,14 @@ def test_small_and_noiseless_studies_converge(seed, copies, with_prior):
     )
     first, second = ends.reshape(2, -1)
     votes = copies * np.stack([first > second, first < second]).astype(float)
-    found = fit_bradley_terry(plain(first, second, len(items)), votes, with_prior)
-    assert np.abs(found.scores).max() < 50
-    assert (np.diag(found.covariance) > 0).all()
+    posterior = fit_bradley_terry(plain(first, second, len(items)), votes, with_prior)
+    assert np.abs(posterior.scores).max() < 50
+    assert (np.diag(posterior.covariance) > 0).all()
 
 
 def test_the_spread_is_learned(seed):
     rng = np.random.default_rng(seed)
     values, (first, second) = 2 * rng.normal(size=150), draw(150, 3_000, rng)
     won = rng.logistic(size=3_000) < values[first] - values[second]
-    found = fit_bradley_terry(plain(first, second, 150), 1.0 * np.stack([won, ~won]))
-    assert found.prior[0] ** -0.5 == pytest.approx(values.std(), rel=0.2)
+    posterior = fit_bradley_terry(plain(first, second, 150), 1.0 * np.stack([won, ~won]))
+    assert posterior.prior[0] ** -0.5 == pytest.approx(values.std(), rel=0.2)

@@ -18,10 +18,10 @@ def test_each_category_gets_the_table_of_its_own_answers():
     frame = battles(0, sway=1.0).assign(type=lambda x: np.where(x["p"] < 40, "code", "=1+1"))
     frame = frame[(frame["type"] == "code") | (frame[["model_a", "model_b"]] != "m0").all(axis=1)]
     table = leaderboard(frame, by="type", cluster="p", control="size")
-    for name, own in pd.DataFrame(table).groupby("group"):
+    for name, rows in pd.DataFrame(table).groupby("group"):
         alone = board(frame[frame["type"] == name], cluster="p", control="size")
-        own = own.drop(columns="group").set_index("name").sort_index()
-        pd.testing.assert_frame_equal(own, alone, atol=1e-6)
+        rows = rows.drop(columns="group").set_index("name").sort_index()
+        pd.testing.assert_frame_equal(rows, alone, atol=1e-6)
     assert len(table["group"]) == 2 * N - 1
     assert list(table.effects) == ["group", "term", "estimate", "se", "lower", "upper"]
     with pytest.warns(PairlearnWarning, match="in one cluster"):

@@ -116,12 +116,12 @@ def test_segments_have_their_tables_sizes_and_judges(seed):
     assert table.judges["segment"].tolist() == [2] * 8 + [1] * 12
     assert table.judges["verdict"].tolist() == ["differs"] * 8 + ["sound"] * 12
     assert table.judges["probability"].min() > 0.9
-    for (segment, own), truth in zip(pd.DataFrame(table).groupby("segment"), values, strict=True):
-        own = own.set_index("name").loc[names]
+    for (segment, rows), truth in zip(pd.DataFrame(table).groupby("segment"), values, strict=True):
+        rows = rows.set_index("name").loc[names]
         judges = table.judges["judge"][table.judges["segment"] == segment]
         alone = by_name(leaderboard(answers[answers["judge"].isin(judges)]))
-        np.testing.assert_allclose(own["score"], alone["score"], atol=0.01)
-        assert (np.abs(own["score"] - truth) < 4 * own["se"]).all()
+        np.testing.assert_allclose(rows["score"], alone["score"], atol=0.01)
+        assert (np.abs(rows["score"] - truth) < 4 * rows["se"]).all()
     ax = plots.leaderboard(table, Figure().add_subplot())
     assert len(ax.get_yticklabels()) == 10
     assert [each.get_text() for each in ax.get_legend().get_texts()] == ["Segment 1", "Segment 2"]

@@ -32,7 +32,7 @@ def test_with_no_prior_scores_are_those_of_choix(seed):
 
 @pytest.mark.parametrize("cluster", [None, "p"])
 def test_effects_and_errors_are_those_of_statsmodels(seed, cluster):
-    frame = battles(seed + 1, by_prompt=0.8, sway=0.7, side=0.5, ties=0.2)
+    frame = battles(seed, 12_000, by_prompt=0.8, sway=0.7, side=0.5, ties=0.2)
     (a, b), basis = places(frame), np.eye(N)[:, 1:] - 1 / N
     ratio = np.log(frame["size_a"] / frame["size_b"])
     design = np.column_stack([basis[a] - basis[b], ratio / np.sqrt(np.mean(ratio**2)), 0 * a + 1])
@@ -41,11 +41,11 @@ def test_effects_and_errors_are_those_of_statsmodels(seed, cluster):
     logit = sm.GLM(outcome, design, sm.families.Binomial())
     fitted = logit.fit(**(kind if cluster else {"cov_type": "HC0"}))
     table = leaderboard(frame, control="size", cluster=cluster, prior=None)
-    own, covariance = pd.DataFrame(table).sort_values("name"), fitted.cov_params().to_numpy()
-    np.testing.assert_allclose(own["score"], basis @ fitted.params[:-2], atol=1e-3)
+    rows, covariance = pd.DataFrame(table).sort_values("name"), fitted.cov_params().to_numpy()
+    np.testing.assert_allclose(rows["score"], basis @ fitted.params[:-2], atol=1e-3)
     se = np.sqrt(np.diag(basis @ covariance[:-2, :-2] @ basis.T))
-    np.testing.assert_allclose(own["se"], se, rtol=0.04)
-    np.testing.assert_allclose(own["upper"] - own["score"], Z * own["se"], rtol=0.01)
+    np.testing.assert_allclose(rows["se"], se, rtol=0.04)
+    np.testing.assert_allclose(rows["upper"] - rows["score"], Z * rows["se"], rtol=0.01)
     assert table.effects["term"].tolist() == ["size", "side"]
     np.testing.assert_allclose(table.effects["estimate"], fitted.params[-2:], atol=1e-3)
     np.testing.assert_allclose(table.effects["se"], fitted.bse[-2:], rtol=0.02)
@@ -112,11 +112,11 @@ def test_groups_that_no_answer_connects_are_not_ranked_against_each_other():
 
 
 def test_an_item_in_one_cluster_keeps_an_error(seed):
-    frame = battles(seed)
+    frame = battles(seed, by_prompt=0.8)
     frame.loc[(frame[["model_a", "model_b"]] == "m0").any(axis=1), "p"] = -1
     table, loose = leaderboard(frame, cluster="p"), board(frame)
-    own = pd.DataFrame(table).set_index("name")
-    assert own["upper"]["m0"] - own["score"]["m0"] > loose["upper"]["m0"] - loose["score"]["m0"]
+    rows = pd.DataFrame(table).set_index("name")
+    assert rows["upper"]["m0"] - rows["score"]["m0"] > loose["upper"]["m0"] - loose["score"]["m0"]
     assert "'m0' come mostly from fewer than 5 clusters" in " ".join(table.notes)
 
 
