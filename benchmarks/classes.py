@@ -55,9 +55,9 @@ def strokes(X: Any, digits: Any, rng: np.random.Generator) -> tuple[Any, Any]:
     return paths.reshape(-1, 16), digits + 10 * form
 
 
-def measured(given: Rows, pairs: Similarities, n_classes: int | str, seed: int) -> dict[str, Any]:
+def measured(split: Rows, pairs: Similarities, n_classes: int | str, seed: int) -> dict[str, Any]:
     warnings.simplefilter("ignore", PairlearnWarning)
-    X, X_test, _, y_test = given
+    X, X_test, _, y_test = split
     start = process_time()
     model = PairClassifier(n_classes, random_state=seed, n_jobs=1).fit(X, pairs)
     seconds, summary = process_time() - start, model.summary_
@@ -74,7 +74,7 @@ def measured(given: Rows, pairs: Similarities, n_classes: int | str, seed: int) 
 
 
 def on_random(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
-    X, X_test, y, y_test = given = rows(data, table, seed)
+    X, X_test, y, y_test = split = rows(data, table, seed)
     n_classes, n_pairs = len(set(y)), 4_000 if isinstance(table, float) else N_PAIRS
     rival = (
         HistGradientBoostingClassifier() if isinstance(table, str) else LinearDiscriminantAnalysis()
@@ -82,21 +82,21 @@ def on_random(data: Path, table: str | float, noise: float, seed: int) -> dict[s
     k_means = KMeans(n_classes, n_init=10, random_state=seed)
     k_means = k_means if table == "mnist" else make_pipeline(StandardScaler(), k_means)
     pairs = Similarities.simulate(y, n_pairs, noise=noise, random_state=seed)
-    return measured(given, pairs, n_classes, seed) | {
+    return measured(split, pairs, n_classes, seed) | {
         "labels": 1 - rival.fit(X, y).score(X_test, y_test),
         "k-means": clustering_error(y_test, k_means.fit(X).predict(X_test)),
     }
 
 
 def counted(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
-    given = rows(data, table, seed)
-    pairs = Similarities.simulate(given[2], N_PAIRS, noise=noise, random_state=seed)
-    return measured(given, pairs, "auto", seed)
+    split = rows(data, table, seed)
+    pairs = Similarities.simulate(split[2], N_PAIRS, noise=noise, random_state=seed)
+    return measured(split, pairs, "auto", seed)
 
 
 def in_rounds(data: Path, table: str | float, noise: float, seed: int) -> dict[str, Any]:
     warnings.simplefilter("ignore", PairlearnWarning)
-    X, _, y, _ = given = rows(data, table, seed)
+    X, _, y, _ = split = rows(data, table, seed)
     rng, asked = np.random.default_rng(seed), list[Any]()
     for n_pairs in ROUNDS:
         model = PairClassifier(len(set(y)), random_state=seed, n_jobs=1)
@@ -106,51 +106,51 @@ def in_rounds(data: Path, table: str | float, noise: float, seed: int) -> dict[s
         )
         alike = y[questions.first] == y[questions.second]
         asked.append(questions.answered(alike ^ (rng.random(n_pairs) < noise)))
-    return measured(given, Similarities.concatenate(asked), len(set(y)), seed) | {
+    return measured(split, Similarities.concatenate(asked), len(set(y)), seed) | {
         "alike": alike.mean()
     }
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=3, tables=("many", "rare", "auto", "rounds"))
+    options = arguments(__doc__, repeats=3, tables=("many", "rare", "auto", "rounds"))
     print_machine()
 
     def runs(name: str, run: Any, cases: list[Any], times: int = 1) -> list[tuple[list[str], Any]]:
-        if given.only and name not in given.only:
+        if options.only and name not in options.only:
             return []
-        n = times * given.repeats
-        jobs = (delayed(run)(given.data, *case, seed) for case in cases for seed in range(n))
-        found = pd.DataFrame(Parallel(-1)(jobs))
+        n = times * options.repeats
+        jobs = (delayed(run)(options.data, *case, seed) for case in cases for seed in range(n))
+        figures = pd.DataFrame(Parallel(-1)(jobs))
         return [
-            ([str(table), f"{noise:.0%}"], found[k * n : k * n + n])
+            ([str(table), f"{noise:.0%}"], figures[k * n : k * n + n])
             for k, (table, noise) in enumerate(cases)
         ]
 
-    def show(columns: dict[str, Any], found: list[tuple[list[str], Any]]) -> None:
-        if found:
-            cells = ([*case, *(cell(each) for cell in columns.values())] for case, each in found)
+    def show(columns: dict[str, Any], figures: list[tuple[list[str], Any]]) -> None:
+        if figures:
+            cells = ([*case, *(cell(runs) for cell in columns.values())] for case, runs in figures)
             print_table(["Classes", "Wrong", *columns], cells)
 
     def mean(name: str) -> Any:
-        return lambda found: f"{found[name].mean():.1%}"
+        return lambda figures: f"{figures[name].mean():.1%}"
 
-    error = {"pairlearn": mean("error"), "Worst": lambda found: f"{found['error'].max():.1%}"}
-    own = {
+    error = {"pairlearn": mean("error"), "Worst": lambda figures: f"{figures['error'].max():.1%}"}
+    stated = {
         "Own estimate": mean("stated"),
-        "Bounds held": lambda found: f"{found['held'].sum()} of {len(found)}",
+        "Bounds held": lambda figures: f"{figures['held'].sum()} of {len(figures)}",
     }
-    seconds = {"Seconds": lambda found: f"{found['seconds'].mean():.0f}"}
+    seconds = {"Seconds": lambda figures: f"{figures['seconds'].mean():.0f}"}
     rivals = {"k-means": mean("k-means"), "Labels": mean("labels")}
-    show(rivals | error | own | seconds, runs("many", on_random, [*SIMULATED, *REAL]))
+    show(rivals | error | stated | seconds, runs("many", on_random, [*SIMULATED, *REAL]))
     shares = {
         "Share": mean("share"),
-        "Range": lambda found: f"{found['share'].min():.1%} to {found['share'].max():.1%}",
+        "Range": lambda figures: f"{figures['share'].min():.1%} to {figures['share'].max():.1%}",
     }
     show(
-        shares | error | own,
+        shares | error | stated,
         runs("rare", on_random, [(share, 0.1) for share in (0.02, 0.05, 0.1)], 3),
     )
-    counts = {"Found": lambda found: ", ".join(map(str, found["classes"]))}
+    counts = {"Found": lambda figures: ", ".join(map(str, figures["classes"]))}
     show(
         counts | error | seconds, runs("auto", counted, [(20, 0.2), (50, 0.1), ("pendigits", 0.1)])
     )

@@ -46,10 +46,10 @@ def row(data: Path, name: str, repeats: int) -> list[str]:
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=10)
+    options = arguments(__doc__, repeats=10)
     print_machine()
     header = "Table|Classes|Pairs|Labels|Boosting, labels|pairlearn|Worst split|Own estimate"
-    print_table(header.split("|"), (row(given.data, name, given.repeats) for name in TABLES))
+    print_table(header.split("|"), (row(options.data, name, options.repeats) for name in TABLES))
 
 
 if __name__ == "__main__":

@@ -87,9 +87,9 @@ def molecules(folder: Path, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=4)
+    options = arguments(__doc__, repeats=4)
     print_machine()
-    people = given.data / "people"
+    people = options.data / "people"
     works = {
         "New reviews: MSE": (reviews, people),
         "The compared reviews: correlation": (reviews_themselves, people),
@@ -100,9 +100,14 @@ def main() -> None:
     print_table(
         ["Work", "Model", "Mean", "Range over the repeats"],
         (
-            [work, str(name), f"{each.mean():.3f}", f"{each.min():.3f} to {each.max():.3f}"]
+            [
+                work,
+                str(name),
+                f"{figures.mean():.3f}",
+                f"{figures.min():.3f} to {figures.max():.3f}",
+            ]
             for work, (run, folder) in works.items()
-            for name, each in repeat(run, given.repeats, folder).items()
+            for name, figures in repeat(run, options.repeats, folder).items()
         ),
     )
 

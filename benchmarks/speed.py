@@ -63,11 +63,11 @@ def linear(correlation: float, solver: str | None, options: dict[str, Any]) -> C
 
 def linear_rows(data: Path) -> Iterator[Row]:
     for columns, correlation in (("independent", 0.0), ("correlated", 0.9)):
-        solver = min(SOLVERS, key=lambda each: apart(linear, correlation, each, {}))
+        solver = min(SOLVERS, key=lambda name: apart(linear, correlation, name, {}))
         peer = median_of(3, linear, correlation, solver, {})
         for name, options in (("", {}), (", fixed", {"penalty": 0.1, "n_folds": 0})):
-            own = median_of(3, linear, correlation, None, options)
-            yield f"Linear, {columns}{name}", f"Logistic, {solver}", own, peer
+            ours = median_of(3, linear, correlation, None, options)
+            yield f"Linear, {columns}{name}", f"Logistic, {solver}", ours, peer
 
 
 def trees(model: str | None) -> Cost:
@@ -102,15 +102,15 @@ def tree_rows(data: Path) -> Iterator[Row]:
     yield "The default blend", "CatBoost", apart(trees, "auto"), peer
 
 
-def mnist(path: Path, own: bool) -> Cost:
+def mnist(path: Path, by_pairlearn: bool) -> Cost:
     file = np.load(path)
     X, new = (file[name].reshape(-1, 784) / 255 for name in ("X_train", "X_test"))
     y, truth = file["y_train"] % 2, file["y_test"] % 2
-    X, y = X[: 16_000 * (1 + own)], y[: 16_000 * (1 + own)]
-    if own:
+    X, y = X[: 16_000 * (1 + by_pairlearn)], y[: 16_000 * (1 + by_pairlearn)]
+    if by_pairlearn:
         first, second = np.arange(32_000).reshape(2, -1)
         y = Similarities(first, second, y[first] == y[second], n_items=32_000)
-    model = CIPSClassifier(random_state=0) if own else LogisticRegression(max_iter=1_000)
+    model = CIPSClassifier(random_state=0) if by_pairlearn else LogisticRegression(max_iter=1_000)
     with Meter() as meter:
         model.fit(X, y)
     return meter.cost(1 - metrics.clustering_error(truth, model.predict(new)))
@@ -118,19 +118,23 @@ def mnist(path: Path, own: bool) -> Cost:
 
 def classifier_rows(data: Path) -> Iterator[Row]:
     path = data / "classification" / "mnist.npz"
-    yield "CIPS", "Logistic, labels", *(median_of(3, mnist, path, own) for own in (True, False))
+    yield (
+        "CIPS",
+        "Logistic, labels",
+        *(median_of(3, mnist, path, by_pairlearn) for by_pairlearn in (True, False)),
+    )
 
 
 def moments(width: int) -> tuple[Cost, Cost]:
     X, y = linear_data(10_000_000, width, 0.0)
     pairs, costs = Comparisons.simulate(y, 10_000, random_state=0), []
     for _ in range(5):
-        with Meter() as own:
+        with Meter() as ours:
             model = RiskApproximationRegressor(y[:100_000]).fit(X, pairs)
         with Meter() as peer:
             X.T @ X
-        costs.append((own.cost(ordered(model.predict(X[-N_NEW:]), y[-N_NEW:])), peer.cost()))
-    return tuple(sorted(each)[2] for each in zip(*costs, strict=True))
+        costs.append((ours.cost(ordered(model.predict(X[-N_NEW:]), y[-N_NEW:])), peer.cost()))
+    return tuple(sorted(side)[2] for side in zip(*costs, strict=True))
 
 
 def moment_rows(data: Path) -> Iterator[Row]:
@@ -156,8 +160,8 @@ def featureless(peer: str | None) -> Cost:
         dummy = np.column_stack([np.arange(len(y)), np.full(len(y), len(y))])
         winners, losers = np.vstack([ends, dummy, dummy[:, ::-1]]).T.tolist()
         with Meter() as meter:
-            found = evalica.bradley_terry(winners, losers, [evalica.Winner.X] * len(winners))
-        scores = found.scores.sort_index().iloc[:-1]
+            fitted = evalica.bradley_terry(winners, losers, [evalica.Winner.X] * len(winners))
+        scores = fitted.scores.sort_index().iloc[:-1]
     else:
         with Meter() as meter:
             scores = PairRegressor(random_state=0).fit(None, pairs).item_estimates_["estimate"]
@@ -165,9 +169,9 @@ def featureless(peer: str | None) -> Cost:
 
 
 def featureless_rows(data: Path) -> Iterator[Row]:
-    own = median_of(3, featureless, None)
+    ours = median_of(3, featureless, None)
     for peer in ("choix", "evalica"):
-        yield "No features", peer, own, apart(featureless, peer)
+        yield "No features", peer, ours, apart(featureless, peer)
 
 
 def prediction(model: str, n_items: int) -> tuple[Cost, Cost]:
@@ -181,12 +185,12 @@ def prediction(model: str, n_items: int) -> tuple[Cost, Cost]:
     )
     encoded, costs = (X - X.mean(axis=0)) / X.std(axis=0), []
     for _ in range(3):
-        with Meter() as own:
+        with Meter() as ours:
             fitted.predict(X)
         with Meter() as peer:
             booster.predict(encoded)
-        costs.append((own.cost(), peer.cost()))
-    return tuple(sorted(each)[1] for each in zip(*costs, strict=True))
+        costs.append((ours.cost(), peer.cost()))
+    return tuple(sorted(side)[1] for side in zip(*costs, strict=True))
 
 
 def prediction_rows(data: Path) -> Iterator[Row]:
@@ -204,14 +208,14 @@ WORK: dict[str, Callable[[Path], Iterator[Row]]] = {
 }
 
 
-def cells(work: str, name: str, own: Cost, peer: Cost) -> list[str]:
-    accuracies = (f"{each.accuracy:.4f}" for each in (own, peer) if not np.isnan(each.accuracy))
+def cells(work: str, name: str, ours: Cost, peer: Cost) -> list[str]:
+    accuracies = (f"{side.accuracy:.4f}" for side in (ours, peer) if not np.isnan(side.accuracy))
     return [
         work,
         name,
-        f"{own.seconds:.2f} s, {peer.seconds:.2f} s",
-        f"{(ratio := own.seconds / peer.seconds):.{2 if ratio >= 0.01 else 3}f}",
-        f"{own.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
+        f"{ours.seconds:.2f} s, {peer.seconds:.2f} s",
+        f"{(ratio := ours.seconds / peer.seconds):.{2 if ratio >= 0.01 else 3}f}",
+        f"{ours.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
         ", ".join(accuracies),
     ]
 
@@ -220,11 +224,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
     parser.add_argument("--only", choices=WORK, nargs="+", default=list(WORK))
-    given = parser.parse_args()
+    options = parser.parse_args()
     print_machine()
     print_table(
         ["Work", "Peer", "Time", "Ratio", "Added memory", "Accuracy"],
-        (cells(*row) for name in given.only for row in WORK[name](given.data)),
+        (cells(*row) for name in options.only for row in WORK[name](options.data)),
     )
 
 

@@ -35,8 +35,8 @@ def of_values(path: Path, n_pairs: int, noise: float, seed: int) -> dict[str, fl
     pairs = Comparisons.simulate(y, n_pairs, noise=noise, random_state=seed)
     refits = np.array(
         [
-            PairRegressor(np.sort(y), random_state=own, n_jobs=1).fit(*given).predict(X_test)
-            for own, *given in shuffles(X, pairs)
+            PairRegressor(np.sort(y), random_state=state, n_jobs=1).fit(*shuffled).predict(X_test)
+            for state, *shuffled in shuffles(X, pairs)
         ]
     )
     changes = [np.sqrt(np.mean((a - b) ** 2)) for a, b in combinations(refits, 2)]
@@ -50,32 +50,37 @@ def of_classes(path: Path, n_pairs: int, noise: float, seed: int) -> dict[str, f
     pairs = Similarities.simulate(y, n_pairs, noise=noise, random_state=seed)
     named = np.concatenate([np.flatnonzero(y == name)[:NAMING_ROWS] for name in classes])
     refits, errors = [], []
-    for own, *given in shuffles(X, pairs):
-        model = PairClassifier(len(classes), random_state=own, n_jobs=1).fit(*given)
+    for state, *shuffled in shuffles(X, pairs):
+        model = PairClassifier(len(classes), random_state=state, n_jobs=1).fit(*shuffled)
         refits.append(model.name_classes(X.iloc[named], y[named]).predict_proba(X_test))
         errors.append(np.mean(model.predict(X_test) != y_test))
     moved = (np.abs(a - b).sum(axis=1) / 2 for a, b in combinations(refits, 2))
-    changes = [np.sqrt(np.mean(each**2)) for each in moved]
+    changes = [np.sqrt(np.mean(shares**2)) for shares in moved]
     return {"mean": np.mean(changes), "worst": max(changes), "error": np.mean(errors)}
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=1, tables=[*VALUES, *CLASS_TABLES])
+    options = arguments(__doc__, repeats=1, tables=[*VALUES, *CLASS_TABLES])
     print_machine()
     for run, files, tables, designs in (
         (of_values, VALUES, VALUES, FOR_VALUES),
         (of_classes, CLASSES, CLASS_TABLES, FOR_CLASSES),
     ):
-        if not (names := [name for name in tables if name in (given.only or tables)]):
+        if not (names := [name for name in tables if name in (options.only or tables)]):
             continue
         columns = []
         for design in designs:
-            runs = [repeat(run, given.repeats, given.data / files[name], *design) for name in names]
-            found = pd.DataFrame(
-                each.agg({"mean": "mean", "worst": "max", "error": "mean"}) for each in runs
+            runs = [
+                repeat(run, options.repeats, options.data / files[name], *design) for name in names
+            ]
+            figures = pd.DataFrame(
+                of_table.agg({"mean": "mean", "worst": "max", "error": "mean"}) for of_table in runs
             )
-            rows = [*found[["mean", "worst"]].values, (found["mean"].mean(), found["worst"].max())]
-            error = np.exp(np.log(found["error"]).mean())
+            rows = [
+                *figures[["mean", "worst"]].values,
+                (figures["mean"].mean(), figures["worst"].max()),
+            ]
+            error = np.exp(np.log(figures["error"]).mean())
             columns.append([*(f"{mean:.3f}, {worst:.3f}" for mean, worst in rows), f"{error:.3f}"])
         header = [f"{n_pairs:,}{', noisy' if noise else ' pairs'}" for n_pairs, noise in designs]
         print_table(["Table", *header], zip([*names, "All", "Error"], *columns, strict=True))

@@ -58,11 +58,11 @@ def change(seed):
     """Return the mean change between refits, in standard deviations of the predictions."""
     (X, y), new = curved(200, seed), curved(500, 99)[0]
     pairs, refits = Comparisons.simulate(y, 300, random_state=seed), []
-    for own in range(3):
-        rows = np.random.default_rng(own).permutation(len(y))
+    for refit in range(3):
+        rows = np.random.default_rng(refit).permutation(len(y))
         first, second = np.argsort(rows)[[pairs.first, pairs.second]]
         moved = Comparisons(first, second, pairs.outcome, n_items=len(y))
-        refits.append(PairRegressor(y, random_state=own).fit(X[rows], moved).predict(new))
+        refits.append(PairRegressor(y, random_state=refit).fit(X[rows], moved).predict(new))
     squares = [np.mean((a - b) ** 2) for a, b in combinations(refits, 2)]
     return np.mean(np.sqrt(squares)) / np.std(refits)
 
@@ -89,14 +89,14 @@ def test_refitting_the_linear_part_helps_the_trees_and_is_kept(monkeypatch):
 
 @pytest.mark.parametrize("ordered", [True, False])
 @pytest.mark.parametrize("other", [lambda X: X[:, 2], lambda X: X[:, 1] % 2 - 0.3])
-def test_few_rows_split_on_a_category_that_interacts(ordered, other):
-    found = []
+def test_few_rows_split_on_a_category_that_interacts(ordered, partner):
+    correlations = []
     for seed in range(5):
         X = with_categories(1_150, 6, np.random.default_rng(seed))
-        y = (2 * (X[:, 0] % 2) - 1) * other(X)
+        y = (2 * (X[:, 0] % 2) - 1) * partner(X)
         trees = grown(X[:150], y[:150], ordered, seed)
-        found.append(np.corrcoef(trees(X[150:])[:, 0], y[150:])[0, 1])
-    assert np.mean(found) > 0.5
+        correlations.append(np.corrcoef(trees(X[150:])[:, 0], y[150:])[0, 1])
+    assert np.mean(correlations) > 0.5
 
 
 def test_many_small_levels_do_not_win_splits_by_luck():
@@ -115,9 +115,9 @@ def test_a_useless_text_costs_the_other_columns_little(seed):
     y = (X[[*"abc"]] @ [1, -1, 0.5]).to_numpy()
     noisy = y[:200] + 0.4 * np.random.default_rng(9).standard_normal(200)
     pairs = Comparisons.simulate(noisy, 800, random_state=seed)
-    for each in (X, X.drop(columns="note")):
-        model = PairRegressor(noisy, model="linear", random_state=0).fit(each[:200], pairs)
-        errors.append(np.mean((model.predict(each[200:]) - y[200:]) ** 2) / y.var())
+    for table in (X, X.drop(columns="note")):
+        model = PairRegressor(noisy, model="linear", random_state=0).fit(table[:200], pairs)
+        errors.append(np.mean((model.predict(table[200:]) - y[200:]) ** 2) / y.var())
     assert errors[0] < errors[1] + 0.015
 
 
@@ -174,14 +174,14 @@ def test_a_prompts_baseline_is_held_out_with_it(seed):
 
 @pytest.mark.parametrize("design", PAIRINGS)
 def test_class_skill_of_unrelated_probabilities_is_no_wider_than_standard(design):
-    found = []
+    skills = []
     for rng in map(np.random.default_rng, range(150)):
         ends = PAIRINGS[design](rng)
         y = rng.standard_normal(ends.max() + 1) + 0.5
         counts = answer(Similarities, y, ends, rng)._counts()
-        found.append(class_skill(counts, rng.dirichlet([1, 1], len(y))))
-    assert np.mean(found) < 0.25
-    assert 0.6 < np.std(found) < 1.2
+        skills.append(class_skill(counts, rng.dirichlet([1, 1], len(y))))
+    assert np.mean(skills) < 0.25
+    assert 0.6 < np.std(skills) < 1.2
 
 
 @pytest.mark.extras
@@ -214,16 +214,16 @@ def test_no_two_digits_merge():
 @pytest.mark.filterwarnings("ignore:The judges differ in taste")
 @pytest.mark.parametrize(("name", "r2"), [("reading_level", 0.2), ("movie_reviews", 0.77)])
 def test_fifty_labels_make_bounds_and_errors_true_of_real_judges(name, r2, shared):
-    found = pd.DataFrame(
+    figures = pd.DataFrame(
         labels.compared(shared / "data/people" / name, 50, k) for k in range(6)
     ).mean()
-    assert found["r2"] > r2
-    assert 0.86 < found["covered"] < 0.95
-    assert found["stated"] == pytest.approx(found["true"], rel=0.1)
+    assert figures["r2"] > r2
+    assert 0.86 < figures["covered"] < 0.95
+    assert figures["stated"] == pytest.approx(figures["true"], rel=0.1)
 
 
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")  # No pair is across villages.
 def test_labels_correct_what_villages_agree_on(shared):
-    found = labels.compared(shared / "data/people/villages", 200, 0)
-    assert found["r2"] > max(0.37, found["alone"] - 0.02)
-    assert found["validity"] == pytest.approx(0.5, abs=0.15)
+    figures = labels.compared(shared / "data/people/villages", 200, 0)
+    assert figures["r2"] > max(0.37, figures["alone"] - 0.02)
+    assert figures["validity"] == pytest.approx(0.5, abs=0.15)

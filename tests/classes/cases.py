@@ -25,8 +25,8 @@ def gaussian_classes(n_classes, n_rows, seed):
 
 def scattered_classes(n_classes, n_rows, seed):
     """Each class is three clusters that lie far apart, so only answers can join them."""
-    X, cluster, new, others = gaussian_classes(3 * n_classes, n_rows, seed)
-    return X, cluster % n_classes, new, others % n_classes
+    X, cluster, new, new_cluster = gaussian_classes(3 * n_classes, n_rows, seed)
+    return X, cluster % n_classes, new, new_cluster % n_classes
 
 
 def rare_class(share, n_rows, seed):

@@ -26,9 +26,9 @@ def test_the_best_assignment_survives_a_wrong_label():
     ],
 )
 def test_all_names_but_one_fix_the_last(classes, labels, k, current, expected):
-    found = name(classes, labels, k, current)
-    assert found == expected
-    assert type(found[0]) is type(found[1])
+    names = name(classes, labels, k, current)
+    assert names == expected
+    assert type(names[0]) is type(names[1])
 
 
 def test_doubtful_namings_warn():

@@ -23,5 +23,5 @@ def test_chance_against_a_hub_is_the_mean_accuracy_of_shuffled_guesses():
     first, second = np.array([0, 2, 0, 4, 0]), np.array([1, 0, 3, 0, 5])
     side, hub_wins = np.where(first == 0, 1, -1), np.array([1, 1, 1, 1, -1])
     pairs, backs_hub = Comparisons(first, second, side * hub_wins > 0, n_items=6), [1, 1, -1, 1, 1]
-    expected = np.mean([hub_wins == each for each in permutations(backs_hub)])
+    expected = np.mean([hub_wins == guesses for guesses in permutations(backs_hub)])
     assert blind_accuracy(pairs, side * backs_hub, np.arange(6) == 0) == pytest.approx(expected)

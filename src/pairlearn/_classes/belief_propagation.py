@@ -67,7 +67,9 @@ def propagate(
     learns_rates, rates = rates is None, rates or rough_rates(counts)
     for sweep in range(sweeps):
         if learns_rates:
-            rates = fit_rates(counts, _match(cavities), rates, steps=1)
+            # Early beliefs are rough, and would make the judges seem worse than they are.
+            fitted = fit_rates(counts, _match(cavities), rates, steps=1)
+            rates = Rates(*np.average([rates, fitted], axis=0, weights=[1, sweep + 1]).tolist())
         fresh = _messages(counts, cavities, rates)
         messages += (damping if sweep else 1.0) * (fresh - messages)
         total = log_prior + to_items @ messages
