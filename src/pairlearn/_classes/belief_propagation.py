@@ -65,6 +65,7 @@ def propagate(
     classes = softmax(log_prior, axis=1) if start is None else start
     cavities = classes.astype(np.float32)[ends]
     learns_rates, rates = rates is None, rates or rough_rates(counts)
+    fitted = rates
     for sweep in range(sweeps):
         if learns_rates:
             # Early beliefs are rough, and would make the judges seem worse than they are.
@@ -76,7 +77,8 @@ def propagate(
         total -= total.max(axis=1, keepdims=True)
         cavities = softmax_in_place(total.astype(np.float32)[ends] - messages)
         previous, classes = classes, softmax(total, axis=1)
-        if np.abs(classes - previous).mean() < tolerance / n_classes:
+        moved = np.abs(classes - previous).sum(axis=1).mean()
+        if max(moved, *np.abs(np.subtract(rates, fitted))) < tolerance:
             break
     match = _match(cavities)
     loss, _ = answer_loss(counts, rates.chance_of_same(match))
