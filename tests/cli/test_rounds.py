@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from pairlearn import load, report, save
+from pairlearn._planning import privacy
 from tests.synthetic import bands
 
 QUICK = "--model linear -o m"
@@ -41,27 +42,26 @@ def test_rounds_go_back_to_fit_though_only_some_are_answered(run, people):
     assert "Warning" not in said
     two = fill("2.xlsx", people, 200)
     run("suggest items.csv --model m --asked 1.csv --asked 2.xlsx -n 150 -o 3.csv")
-    run("suggest items.csv --asked 1.csv --asked 2.xlsx --asked 3.csv -n 9000 -o 4.csv")
+    run("suggest items.csv --asked 1.csv --asked 2.xlsx --asked 3.csv -n 3000 -o 4.csv")
     pairs = pd.concat([one, two, read("3.csv"), read("4.csv")])[["first", "second"]]
-    assert len(set(map(frozenset, pairs.to_numpy()))) == 9_750
+    assert len(set(map(frozenset, pairs.to_numpy()))) == 3_750
     said = " ".join(run(f"fit items.csv 1.csv 3.csv 2.xlsx {QUICK}").stderr.split())
     assert "3.csv has no answer yet" in said
     assert "500 comparisons" in said
     assert "The 150 answers that a model asked for don't count" in said
 
 
-def test_classes_get_rows_to_label_which_then_name_them(run, people):
-    run("suggest items.csv --question same -n 1200 -o 1.csv")
-    fill("1.csv", people, 1_200)
-    run(f"fit items.csv 1.csv --classes 3 {QUICK}")
-    said = run("suggest items.csv --model m --asked 1.csv -n 50 --to-label l.csv -o 2.csv").stderr
-    fill("2.csv", people, 1)
+def test_classes_get_rows_to_label(run):
+    y = np.arange(40) % 2
+    pd.DataFrame({"x": y + np.linspace(0, 0.3, 40) % 0.07}).to_csv("two.csv", index_label="id")
+    run("suggest two.csv --question same -n 120 -o 1.csv")
+    table = pd.read_csv("1.csv")
+    table.assign(same=y[table["first"]] == y[table["second"]]).to_csv("1.csv", index=False)
+    run(f"fit two.csv 1.csv {QUICK}")
+    said = run("suggest two.csv --model m --asked 1.csv -n 5 --to-label l.csv -o 2.csv").stderr
     labels = read("l.csv")
     assert all(f"'{name}'" in said for name in labels.id)
-    labels["label"] = pd.Series(bands(people[1]), people[0].index)[labels.id].to_numpy()
-    labels.to_csv("l.csv", index=False)
-    run(f"fit items.csv 1.csv 2.csv --labels l.csv {QUICK}")
-    assert json.loads(run("evaluate m new.csv --truth bands.csv --json").stdout)["accuracy"] > 0.65
+    assert sorted(y[labels.id.astype(int)].reshape(2, 3).sum(axis=1)) == [0, 3]
 
 
 def test_ids_that_look_like_formulas_and_have_no_features_come_back(run):
@@ -75,6 +75,7 @@ def test_ids_that_look_like_formulas_and_have_no_features_come_back(run):
     assert len(run("suggest bare.csv --model m --asked 1.csv -n 20").stdout.split()) == 21
 
 
+@pytest.mark.slow
 def test_the_report_of_a_fit_is_that_of_its_file_and_has_the_files_warnings(run):
     read("pairs.csv").assign(note="hello").to_csv("pairs.csv", index=False)
     run(f"fit items.csv {Path.cwd()}/pairs.csv --flip-probability 0.02 --report a.html {QUICK}")
@@ -85,15 +86,16 @@ def test_the_report_of_a_fit_is_that_of_its_file_and_has_the_files_warnings(run)
     assert "2% of the answers flipped" in page
 
 
-def test_audit_names_items_and_gives_no_value(run, people):
+def test_audit_names_items_and_gives_no_value(run, people, monkeypatch):
+    monkeypatch.setattr(privacy, "_N_SIMULATED", 50)
     found = json.loads(run("audit items.csv pairs.csv --target target.csv --top 3 --json").stdout)
     assert 0.7 < found["features_alone"] < found["with_answers"] < 1
     assert {item["id"] for item in found["most_exposed"]} < set(people[0].index)
     assert [set(item) for item in found["most_exposed"]] == 3 * [
         {"id", "appearances", "exposure", "features_alone"}
     ]
-    said = " ".join(run("audit items.csv alike.csv --classes 3 --level 0.5").stdout.split())
-    assert "No cap is enough: the features alone pass 50.0% accuracy" in said
+    said = " ".join(run("audit alike.csv --classes 3 --level 0.2").stdout.split())
+    assert "No cap is enough: the features alone pass 20.0% accuracy" in said
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import ssl
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,6 +36,8 @@ def server(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr(dispatch, "_FIRST_WAIT", 0.002)
     monkeypatch.setattr(asking, "Interpreter", SameProcess)
+    # The server speaks plain HTTP, and the certificates take longer to load than most tests run.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
     with ChatServer() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running

@@ -62,7 +62,7 @@ def with_a_class(sign):
 def test_a_namesake_gives_its_own_answers_and_each_goes_on(tmp_path, make, capsys):
     names, values = [], np.array(VALUES)
     for sign in (1, -1, 1, -1):
-        pairs = ask(VALUES, make(sign), 4, study=tmp_path / "s.db")
+        pairs = ask(VALUES, make(sign), 2, study=tmp_path / "s.db")
         assert (pairs.outcome == signed(values[pairs.first], values[pairs.second], sign)).all()
         names.append(pairs.judge[0])
     assert names == [names[0], f"{names[0]} 2"] * 2

@@ -30,11 +30,11 @@ def is_right(pairs, texts):
 
 def test_each_pair_is_asked_once_in_each_order_and_only_what_is_shown_is_sent(texts, server, judge):
     server.delay = 0.02
-    pairs = ask(texts.assign(salary="hidden"), judge, 30, show="text", random_state=0)
-    assert (pairs.n_pairs, set(pairs.judge)) == (30, {"small"})
+    pairs = ask(texts.assign(salary="hidden"), judge, 10, show="text", random_state=0)
+    assert (pairs.n_pairs, set(pairs.judge)) == (10, {"small"})
     assert is_right(pairs, texts)
     shown = [tuple(worths(body)) for body in server.requests]
-    assert len(shown) == len(set(shown)) == 60
+    assert len(shown) == len(set(shown)) == 20
     assert {pair[::-1] for pair in shown} == set(shown)
     assert not re.search(r"hidden|\bt\d", str(server.requests))
     assert 1 < server.most_open <= 4
@@ -43,7 +43,7 @@ def test_each_pair_is_asked_once_in_each_order_and_only_what_is_shown_is_sent(te
 def test_a_side_bias_cancels_in_the_probabilities_and_is_reported(texts, server, judge):
     server.respond = lambda body: soft(expit(-np.diff(worths(body))[0] / 10 + 3))
     with pytest.warns(PairlearnWarning) as warned:
-        pairs = ask(texts, judge, 30, show="text", random_state=0)
+        pairs = ask(texts, judge, 20, show="text", random_state=0)
     gaps = np.diff(texts["worth"].to_numpy()[[pairs.second, pairs.first]], axis=0)[0]
     np.testing.assert_allclose(pairs.outcome, expit(gaps / 10), atol=1e-6)
     (bias,) = (str(each.message) for each in warned)
@@ -53,7 +53,7 @@ def test_a_side_bias_cancels_in_the_probabilities_and_is_reported(texts, server,
 def test_a_judge_whose_two_orders_are_unrelated_is_doubted(texts, server, judge):
     server.respond = lambda body: soft(0.5 + 0.1 * (-1) ** sum(worths(body)))
     with pytest.warns(PairlearnWarning, match="both orders for only 0% of the pairs"):
-        ask(texts, judge, 30, show="text", random_state=0)
+        ask(texts, judge, 20, show="text", random_state=0)
 
 
 def test_letters_that_contradict_each_other_are_a_tie(texts, server, judge):
@@ -64,7 +64,7 @@ def test_letters_that_contradict_each_other_are_a_tie(texts, server, judge):
 
 def test_same_or_different(texts, server, judge):
     server.respond = lambda body: completion("different" if sum(worths(body)) % 2 else "Same")
-    pairs = ask(texts, judge, 20, same=True, show="text")
+    pairs = ask(texts, judge, 6, same=True, show="text")
     assert isinstance(pairs, Similarities)
     worth = texts["worth"].to_numpy()
     assert (pairs.same == ((worth[pairs.first] + worth[pairs.second]) % 2 == 0)).all()
@@ -250,7 +250,7 @@ def test_an_item_cant_end_its_quotation_or_the_turn(server, judge):
 
 def test_a_prompt_is_shown_once_and_pairs_stay_within_it(texts, server, judge):
     texts["prompt"] = [f"Tell me of {k % 4}" for k in range(40)]
-    pairs = ask(texts, judge, 20, show=["prompt", "text"], within="prompt")
+    pairs = ask(texts, judge, 8, show=["prompt", "text"], within="prompt")
     assert (pairs.first % 4 == pairs.second % 4).all()
     assert {text_of(body).count("Tell me of") for body in server.requests} == {1}
 

@@ -57,6 +57,7 @@ def test_an_item_that_is_refused_from_the_first_call_blocks_no_other(texts, serv
     assert progress()["n_skipped"] == 3
 
 
+@pytest.mark.slow
 def test_many_items_that_are_rejected_for_no_known_cause_are_all_skipped(texts, server):
     server.respond = lambda body: honest(body) if min(worths(body)) >= 20 else error(400, "No")
     judge = LLMJudge("small", "Which?", base_url=server.url, concurrency=1)

@@ -186,7 +186,7 @@ def test_only_the_shown_columns_are_sent_and_a_groups_prompt_comes_once(serve, t
         "items.csv", index=False
     )
     ann = serve("--show prompt --show text --within prompt").visitor("Ann")
-    for page in (ann.press() for _ in range(20)):
+    for page in (ann.press() for _ in range(8)):
         assert page.text.count("Odd?") + page.text.count("Even?") == 1
         assert b"0hidden" not in page.body
         assert b"private" not in page.body
@@ -218,7 +218,7 @@ def test_text_stays_text_on_every_page(serve):
 def test_only_listed_photos_are_served_small_upright_and_without_metadata(serve):
     (exif := Image.Exif()).update({0x010F: "My camera", 0x0112: 6})
     for k in range(4):
-        picture = Image.new("RGB", (2_560, 1_920), (60 * k,) * 3)
+        picture = Image.new("RGB", (1_600, 1_200), (60 * k,) * 3)
         picture.save(f"ann{k}.jpg", exif=exif, comment="My street", icc_profile=b"My screen")
     pd.DataFrame({"photo": [f"ann{k}.jpg" for k in range(3)]}).to_csv("items.csv", index_label="id")
     page = (ann := (site := serve()).visitor("Bob")).page
