@@ -32,6 +32,7 @@ def fill(name, people, n_rows):
     return table
 
 
+@pytest.mark.slow
 def test_rounds_go_back_to_fit_though_only_some_are_answered(run, people):
     assert run("suggest items.csv -n 2").stdout.startswith("first,second,winner,sampling\n")
     run("suggest items.csv -n 400 -o 1.csv")
@@ -117,8 +118,8 @@ def test_audit_names_items_and_gives_no_value(run, people, monkeypatch):
         ("audit items.csv pairs.csv --classes 3", "--classes does not apply"),
     ],
 )
-def test_mistakes_are_named_and_write_nothing(line, message, run, regressor):
-    save(regressor, "m")
+def test_mistakes_are_named_and_write_nothing(line, message, run, values_model):
+    save(values_model, "m")
     run("suggest items.csv -n 5 -o 1.csv")
     assert message in run(line, 2).stderr
     assert not Path("x").exists()

@@ -32,6 +32,12 @@ def texts(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def random_pairs(monkeypatch):
+    """Spare a test that is not about the choice of pairs the fits for it."""
+    monkeypatch.setattr(asking, "fit_and_plan", lambda *request: None)
+
+
+@pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr(dispatch, "_FIRST_WAIT", 0.002)

@@ -13,9 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
-from pairlearn import InputError, PairlearnWarning, ask
+from pairlearn import InputError, PairlearnWarning, ask, read_items
 from pairlearn._io.formats.study import combined
-from pairlearn._io.readers import read_items
 
 
 def by_worth(a, b):
@@ -55,6 +54,7 @@ def test_a_function_gets_rows_as_the_user_has_them(form, value):
     assert (pairs.outcome == (values[pairs.first] > values[pairs.second])).all()
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_items_may_be_a_path_or_what_was_read_from_one(texts):
     texts.to_csv("items.csv", index=False)
     for n_pairs, items in enumerate([texts, "items.csv", read_items("items.csv")], 3):
@@ -118,6 +118,7 @@ def test_a_run_that_is_cut_short_ends_as_one_that_is_not(texts):
     assert sorted(path.name for path in Path().iterdir()) == ["items.csv", "s.db"]
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_rows_may_move_be_added_and_be_saved_another_way(texts):
     first = ask(texts.assign(price=1.5), by_worth, 10, study="s.db")
     more = pd.concat([texts, texts[:1].assign(id="new", worth=99)])[::-1].assign(price="1,50")
@@ -162,6 +163,7 @@ def test_a_file_that_is_no_study_is_left_alone(texts):
         assert Path(name).read_bytes() == before
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_a_second_judge_shares_some_pairs_and_gets_all_if_no_other_is_left(texts):
     one, other = (ask(texts, judge, 20, study="s.db") for judge in (by_worth, backwards))
     assert (set(other.judge), len(unordered(one) & unordered(other))) == ({"backwards"}, 4)
@@ -170,6 +172,7 @@ def test_a_second_judge_shares_some_pairs_and_gets_all_if_no_other_is_left(texts
         assert len(unordered(ask(texts[:4], backwards, 9, study="small.db"))) == 6
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_judges_share_a_study_at_once_but_one_judge_runs_once(texts):
     def nested(a, b):
         with pytest.raises(InputError, match="Another run is asking 'nested'"):

@@ -15,10 +15,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pairlearn import InputError
-from pairlearn._io.readers import read_items
-from pairlearn._study.collecting import collect
-from pairlearn._study.status import read_study
+from pairlearn import InputError, collect, read_items, read_study
 from pairlearn._study.web import refits
 from tests.visitors import Visitor
 
@@ -109,7 +106,7 @@ def test_it_runs_from_the_call_in_any_thread_until_any_closes_it_and_only_once(t
 def test_a_script_needs_no_guard_and_its_fits_end_with_the_block(texts):
     Path("script.py").write_text("""
 import os, time
-from pairlearn._study.collecting import collect
+from pairlearn import collect
 from tests.visitors import Visitor
 print("started")
 with collect("items.csv", "Which?", "s.db") as server:

@@ -43,6 +43,7 @@ def exported():
     return pd.read_csv("pairs.csv")
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(texts, server):
     told = run(f"{ASK} -n 30 --dry-run").stdout
     assert "60 calls" in told
@@ -58,6 +59,7 @@ def test_a_dry_run_sends_and_writes_nothing_and_counts_what_is_left(texts, serve
     assert (len(server.requests), Path("s.db").read_bytes()) == (20, before)
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_a_table_that_is_saved_another_way_is_shown_as_before(texts, server):
     Path("items.csv").write_text("id,text,price\n1,Café worth 1,1.5\n2,Tea worth 2,20\n", "utf-8")
     run(f"{ASK} -n 1 --show-all")
@@ -150,6 +152,7 @@ def test_the_pairs_of_a_file_are_asked_once_each(texts, server):
     assert len(server.requests) == 6
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_the_cap_holds_over_all_judges_though_they_plan_at_once(texts, server, monkeypatch):
     add = rounds.Rounds.add
 
@@ -234,6 +237,7 @@ def test_a_study_that_cant_be_read_says_why(texts, change, message):
     assert message in run("leaderboard s.db", 2).stderr
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_a_study_of_format_1_opens_whole_and_goes_on(texts, server):
     shutil.copy(RELEASED / "study1" / "study.db", "s.db")
     facts = json.loads((RELEASED / "study1" / "study.json").read_text())

@@ -15,6 +15,7 @@ import pytest
 
 from pairlearn import PairlearnWarning, ask
 
+pytestmark = pytest.mark.usefixtures("random_pairs")
 VALUES = [3, 1, 4, 5, 9, 2]
 
 

@@ -14,8 +14,7 @@ import pandas as pd
 import pytest
 
 import pairlearn
-from pairlearn import InputError, PairlearnWarning, PairRegressor, Similarities, ask
-from pairlearn._study.status import read_study
+from pairlearn import InputError, PairlearnWarning, PairRegressor, Similarities, ask, read_study
 from tests.study.test_asking import by_worth
 from tests.study.test_commands import RELEASED, run
 
@@ -35,6 +34,7 @@ def test_it_gives_what_the_command_prints_and_exports(texts, folder):
     pd.testing.assert_frame_equal(pd.DataFrame(study.judges), judges, check_dtype=False)
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_its_pairs_point_into_any_table_and_all_is_from_one_moment(texts):
     asked = ask(texts, by_worth, 40, study="s.db", random_state=0)
     study = read_study(Path("s.db"))

@@ -44,6 +44,7 @@ def test_all_shows_every_column_but_the_ids(texts, server, judge):
         ask(texts.rename(columns={"text": "all"}), judge, 1, show="all")
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_the_columns_of_a_study_that_a_function_began_are_no_choice(texts, server):
     texts.to_csv("items.csv", index=False)
     ask(texts, lambda a, b: 0.5, 2, study="s.db", question="Which is worth more?")

@@ -46,6 +46,7 @@ def collect(
     files: "Inputs",
     items_path: Path,
     path: Path,
+    instructions: Path | None,
     seed: int,
     **keywords: Any,
 ) -> None:
@@ -58,10 +59,12 @@ def collect(
     from pairlearn._cli.study import in_words
     from pairlearn._study import collecting
     from pairlearn._study.status import read_study
+    from pairlearn._utils import limits
 
+    if instructions:  # A text with a line's end is never taken for the name of a file.
+        keywords["instructions"] = f"{files.text(instructions, limits.INSTRUCTIONS)}\n"
     choices = (keywords.pop(name) for name in ("show", "show_all", "pairs_path", "id_column"))
     items, keywords["show"], keywords["pairs"] = read_design(files, items_path, *choices)
-    keywords["encoding"] = click.get_current_context().params["encoding"]  # For the instructions
     say = partial(terminal.say, err=True)
     server = collecting.collect(items, study=path, random_state=seed, **keywords)
     with server, suppress(KeyboardInterrupt):

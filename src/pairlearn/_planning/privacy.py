@@ -83,9 +83,6 @@ class Audit:
     max_appearances: int | None
     items: Table
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, items=Table(state["items"]))  # Release ed34fe9 pickled a dict.
-
     def __repr__(self) -> str:
         return (
             f"Audit(measure={self.measure!r}, with_answers={self.with_answers:.3g}, "

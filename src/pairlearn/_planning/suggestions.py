@@ -87,9 +87,6 @@ class Questions:
     to_check: Ints = field(default_factory=NO_ROWS.copy)
     n_links: int = 0
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"to_check": NO_ROWS} | state)  # Release ed34fe9 had none.
-
     def __repr__(self) -> str:
         sizes = f"n_pairs={self.n_pairs}, n_items={self.n_items}, n_targeted={self.targeted.sum()}"
         return f"Questions(question={self.question!r}, {sizes})"

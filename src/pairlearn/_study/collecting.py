@@ -152,14 +152,20 @@ def _web_address(url: str | None) -> str | None:
 
 
 def _instructions(instructions: str | PathLike[str] | None, files: Inputs) -> str | None:
-    """Return the text. One word that ends as a file's name does is taken for one, if mistyped."""
+    """Return the text, or that of the file which it names."""
     if instructions is None:
         return None
-    if isinstance(instructions, PathLike):
+    if isinstance(instructions, PathLike) or _names_file(instructions):
         return files.text(Path(instructions), limits.INSTRUCTIONS)
     text = checks.text(instructions, "instructions")
-    if os.path.isfile(text) or re.fullmatch(r"\S+\.\w+", text):  # noqa: PTH113, as it may be long
-        return files.text(Path(text), limits.INSTRUCTIONS)
     if len(text.encode()) > limits.INSTRUCTIONS:
         raise InputError(f"instructions is past the limit of {limits.INSTRUCTIONS:,} bytes.")
     return text
+
+
+def _names_file(text: object) -> bool:
+    """Return whether a text is a file's name, or a mistyped one, which no judge should be shown."""
+    if not isinstance(text, str):
+        return False
+    # Path.is_file would raise an error for a long text.
+    return os.path.isfile(text) or bool(re.fullmatch(r"\S+\.\w+", text))  # noqa: PTH113

@@ -159,15 +159,15 @@ class PairQueue:
 
     def __init__(self, scheduler: Scheduler, known: Ints, rotate: bool = False) -> None:
         """`known` are the study's pairs. With `rotate`, those that fewest judges had go first."""
-        self._design, self._n_items = scheduler.design, scheduler.n_items
+        self._design, n_items = scheduler.design, scheduler.n_items
         self._rng = np.random.default_rng([self._design.seed, known.shape[1]])
         self._taken: list[int] = known.T.ravel().tolist()
         self._new: Iterator[Pair] = iter(())
         self._may_draw = self._design.listed is None
 
         # An item that the table lacks is in a group of its own, and so in no further pair.
-        groups = np.zeros(self._n_items, np.intp) if scheduler.groups is None else scheduler.groups
-        strangers = np.arange(self._n_items, known[:2].max(initial=0) + 1)
+        groups = np.zeros(n_items, np.intp) if scheduler.groups is None else scheduler.groups
+        strangers = np.arange(n_items, known[:2].max(initial=0) + 1)
         self._groups = np.append(groups, strangers)
         if (listed := self._design.listed) is None:
             shared = known[:, self._groups[known[0]] == self._groups[known[1]]]
@@ -211,10 +211,11 @@ class PairQueue:
         return pair
 
     def _at_random(self, n_wanted: int) -> Ints:
-        """Draw pairs as `suggest` does with no model, and enough to last for a while."""
-        constraints, rng, even = self._constraints(), self._rng, not any(self._taken[2::3])
-        n_pairs, n_rows = max(n_wanted, self._n_items // 4), len(self._groups)
-        if even and n_wanted < n_pairs:
+        """Draw pairs as `suggest` does with no model. In place of one, draw enough for a while."""
+        constraints, rng, n_rows = self._constraints(), self._rng, len(self._groups)
+        even = not any(self._taken[2::3])
+        n_pairs = max(n_rows // 4, 1) if n_wanted == 1 else n_wanted
+        if n_wanted == 1 and even:
             # The half with the fewest pairs goes in a random order. In the order of their counts,
             # two items that lag and have met already would be passed over in every draw.
             places = np.lexsort((rng.random(n_rows), constraints.appearances)).argsort()

@@ -66,6 +66,7 @@ def test_many_items_that_are_rejected_for_no_known_cause_are_all_skipped(texts, 
     assert pairs.n_pairs == 3
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_a_run_with_no_answer_fails_and_its_pairs_can_be_asked_again(texts, server):
     def respond(body):
         return honest(body) if body["max_tokens"] > 50 else completion("So the", finish="length")

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from pairlearn import collect
 from pairlearn._cli import collect as command
 from pairlearn._cli.main import main
-from pairlearn._study.collecting import collect
 from pairlearn._study.web import pages, refits, sessions
 from tests.study.conftest import SameProcess
 from tests.visitors import Visitor
@@ -60,13 +60,14 @@ class Served(ExitStack):
 @pytest.fixture
 def serve(texts, monkeypatch):
     monkeypatch.setattr(refits, "Interpreter", SameProcess)
-    told = []
+    monkeypatch.setattr(refits, "_SHORTEST_REST", 0.05)
+    told, watch = [], refits.Refits._watch
     for module in (pages, refits, sessions):
         monkeypatch.setattr(module, "say", told.append)
     with ExitStack() as stack:
 
         def start(line="", fits=False):
-            monkeypatch.setattr(refits, "_SHORTEST_REST", 0.05 if fits else 600)
+            monkeypatch.setattr(refits.Refits, "_watch", watch if fits else lambda self: None)
             return stack.enter_context(Served(line, told))
 
         yield start

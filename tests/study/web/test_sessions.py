@@ -49,6 +49,7 @@ def test_sides_are_shuffled_items_come_evenly_and_a_fifth_of_the_pairs_are_share
     assert 5 < (turned == 2).sum() < 35
 
 
+@pytest.mark.usefixtures("random_pairs")
 def test_the_cap_holds_for_many_judges_at_once_and_beside_ask(serve, texts):
     site = serve("--max-appearances 2")
     site.visitor("early").press()
