@@ -28,7 +28,7 @@ DESIGNS = {
     "12 groups of 10, 300 answers": lambda rng: drawn(10, 300, rng) + np.arange(300) % 12 * 10,
     "One baseline, 100 items": lambda rng: baseline(101),
     "One baseline, 25 items 10 times": lambda rng: baseline(26, 10),
-    "300 items, table once": lambda rng: np.arange(300).reshape(2, -1),
+    "300 items, each once": lambda rng: np.arange(300).reshape(2, -1),
     "All pairs of 60 items": lambda rng: np.stack(np.triu_indices(60, 1)),
 }
 CASES = {

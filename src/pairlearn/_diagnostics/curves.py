@@ -33,14 +33,16 @@ def _stride(n_answers: int, enough: int = 100_000) -> int:
     return 1 + n_answers // enough
 
 
-def reliability(counts: PairCounts, among: Bools, chances: Floats, sided: bool) -> Reliability:
+def reliability(
+    counts: PairCounts, among: Bools, chances: Floats, sided: bool, most_bins: int = 10
+) -> Reliability:
     """Bin some pairs by their chances of a yes. With `sided`, see each from its favourite."""
     step = _stride(int(among.sum()))
     at = np.flatnonzero(among)[::step]
     chance, yes, weight = chances[at], counts.yes[at], counts.yes[at] + counts.no[at]
     if sided:
         chance, yes = np.maximum(chance, 1 - chance), np.where(chance < 0.5, counts.no[at], yes)
-    n_bins = int(np.clip(len(chance) // 60, 3, 10))
+    n_bins = int(np.clip(len(chance) // 60, 3, most_bins))
     place = 2 * chance - 1 if sided else chance
     bins = np.minimum((place * n_bins).astype(np.intp), n_bins - 1)
     sums = np.array([np.bincount(bins, part) for part in (None, weight, yes, weight * chance)])

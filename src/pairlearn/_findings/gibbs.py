@@ -160,15 +160,20 @@ class Judges:
     tie_share: float
     """That of all the answers, which lapses follow."""
 
+    normal_scales = 1.7
+    """A logistic error is like a normal one with this many times its scale."""
+    most_lapses_at_start = 0.5
+    """A fit to coin tosses may find nothing else, and a chain could never leave that."""
+
     @classmethod
     def start(
         cls, noise: Floats, tilt: Floats, fitted: AnswerModel, tie_share: float, equal_share: float
     ) -> "Judges":
         """Start near a fit's normal error. `equal_share` is the chance of two equal values."""
-        scale = noise / 1.7  # The logistic curve that is nearest to a normal one
+        scale = noise / cls.normal_scales
         # Lapses would explain away the very rows that are exceptions, so sharp judges get few.
-        # A fit to coin tosses may find nothing but lapses, and a chain could never leave that.
-        lapse = np.clip(fitted.lapse, 2e-4 + np.minimum(scale**2 / 4, 0.1), 0.5)
+        fewest_lapses = 2e-4 + np.minimum(scale**2 / 4, 0.1)
+        lapse = np.clip(fitted.lapse, fewest_lapses, cls.most_lapses_at_start)
         close_share = max(tie_share - equal_share, tie_share / 100, 1e-9)
         band = np.minimum(2 * close_share * np.hypot(1, scale) / scale, 10)
         equal_ties = np.full(len(noise), np.clip(tie_share / (equal_share or 1), 0.01, 0.99))

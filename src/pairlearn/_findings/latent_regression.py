@@ -123,10 +123,13 @@ class Basis:
     left_out: list[str]
     """The table's columns that there was no room for, and that only the score stands for."""
 
+    fewest_columns, most_columns, most_axes = 8, 100, 48
+    """Even a few items get a model, and many don't get one that is slow to draw."""
+
     @classmethod
     def of(cls, data: FitData, scores: Floats, survey: Survey, items_a_column: int = 10) -> Basis:
         """Hold each column, and each number's square, while there are enough items for them."""
-        room = np.clip(len(data.rows) // items_a_column, 8, 100)
+        room = np.clip(len(data.rows) // items_a_column, cls.fewest_columns, cls.most_columns)
         parts, squares, left_out = [Terms.of_columns(log_weights(survey.weights)[:, None])], [], []
         for feature in data.encoder.features:
             part = _terms_of(survey, feature.name, feature.holds)
@@ -177,7 +180,8 @@ def _smooth(data: FitData, free: Floats, n_waves: int = 160, items_an_axis: int 
     values -= values.mean(axis=0)
     values -= free @ np.linalg.lstsq(free.T @ free, free.T @ values)[0]
     sizes, axes = np.linalg.eigh(values.T @ values / len(values))
-    kept = np.flatnonzero(sizes > _SPANNED)[-np.clip(len(data.rows) // items_an_axis, 8, 48) :]
+    n_axes = np.clip(len(data.rows) // items_an_axis, Basis.fewest_columns, Basis.most_axes)
+    kept = np.flatnonzero(sizes > _SPANNED)[-n_axes:]
     return values @ axes[:, kept] / np.sqrt(sizes[kept].sum())
 
 
