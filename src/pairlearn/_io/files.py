@@ -36,7 +36,7 @@ from pairlearn._io.items import (
 from pairlearn._io.labels import LabelColumn, MissingCodes, labels_in
 from pairlearn._layouts import one_sided
 from pairlearn._layouts.inline import Items
-from pairlearn._layouts.reader import Reading, read_pairs
+from pairlearn._layouts.reader import Reading, read_layout
 from pairlearn._layouts.readers.matrices import row_items
 from pairlearn._layouts.refusal import NoLayoutError
 from pairlearn._layouts.search import Choices, Search
@@ -222,7 +222,7 @@ class Inputs(ExitStack):
         choices = replace(self._choices, controls=(), where={}, pooled=())
         try:
             with collecting():
-                read_pairs(self._without_index(table), None, choices)
+                read_layout(self._without_index(table), None, choices)
         except InputError as error:
             return not isinstance(error, NoLayoutError)
         return True
@@ -322,7 +322,7 @@ class Inputs(ExitStack):
     def _both_sides(
         self, table: SourceTable, ids: Ids | None
     ) -> tuple[Comparisons | Similarities, Reading]:
-        reading = read_pairs(table, ids, self._choices)
+        reading = read_layout(table, ids, self._choices)
         self._tell("Pairs", table, reading.account)
         self.account["Example"] = reading.example
         if reading.direction:
