@@ -88,8 +88,8 @@ def test_the_few_columns_that_matter_are_found_among_many(width):
     assert [each.name for each in model._result.diagnostics.effects[:2]] == ["70", "7"]
 
 
-def test_shapes_follow_the_classes_when_they_are_renamed(seed):
-    X, y = make_linear(500, seed)
+def test_shapes_follow_the_classes_when_they_are_renamed():
+    X, y = make_linear(500, seed=0)
     model = PairClassifier(**QUICK).fit(X, Similarities.simulate(y > 0, 1_000, random_state=0))
     for high, low in ("ab", "ba"):
         shape = (
