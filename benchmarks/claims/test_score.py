@@ -88,7 +88,7 @@ def test_refitting_the_linear_part_helps_the_trees_and_is_kept(monkeypatch):
 
 
 @pytest.mark.parametrize("ordered", [True, False])
-@pytest.mark.parametrize("other", [lambda X: X[:, 2], lambda X: X[:, 1] % 2 - 0.3])
+@pytest.mark.parametrize("partner", [lambda X: X[:, 2], lambda X: X[:, 1] % 2 - 0.3])
 def test_few_rows_split_on_a_category_that_interacts(ordered, partner):
     correlations = []
     for seed in range(5):
