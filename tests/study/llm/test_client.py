@@ -134,6 +134,12 @@ def test_the_key_is_sent_and_never_kept(texts, server, capsys):
         assert KEY.encode() not in kept
 
 
+def test_a_judge_that_was_pickled_with_fewer_settings_still_asks(texts, judge):
+    for name in ("api_key_env", "max_tokens", "timeout", "retry_skipped"):
+        delattr(judge, name)
+    assert ask(texts, pickle.loads(pickle.dumps(judge)), 1, show="text").n_pairs == 1
+
+
 def refusing(name, status, message):
     return lambda body: error(status, message) if name in body else honest(body)
 

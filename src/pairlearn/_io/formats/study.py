@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pairlearn._io.formats.study_database import SQLITE as SQLITE
-from pairlearn._io.formats.study_database import Study as Study
-from pairlearn._io.formats.study_database import is_side_file as is_side_file
-from pairlearn._io.formats.study_database import looks_like_study as looks_like_study
+from pairlearn._io.formats.study_database import Study
 from pairlearn._utils.errors import count
 from pairlearn._utils.types import Bools, Floats, Ints
 
@@ -119,9 +116,6 @@ def study_table(study: Study) -> "SourceTable":
     dialect = Dialect("typed", description=f"a study: {', '.join(sizes)}")
     n_rows = len(pairs.first)
     return SourceTable(columns, n_rows, study.source, np.arange(1, n_rows + 1), dialect=dialect)
-
-
-read_study = study_table
 
 
 def with_polars_text(columns: dict[str, Any]) -> dict[str, Any]:
