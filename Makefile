@@ -67,7 +67,7 @@ benchmarks: $(VENV)/.installed-dev
 
 speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.speed $(DATA)
-	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed
+	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed start
 	$(BIN)/python -m benchmarks.asking $(DATA) --only rate kills
 	$(BIN)/python -m benchmarks.collecting $(DATA)
 	$(BIN)/python -m benchmarks.studies

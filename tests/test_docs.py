@@ -173,3 +173,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall("(?m)^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]
+
+
+def test_the_example_of_collecting_from_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code("docs/collecting.md", "python"), names := {})
+    assert list(names["answers"]) == ["first", "second", "outcome", "judge", "sampling"]

@@ -1,7 +1,8 @@
-"""The example in each public docstring runs, and prints what it shows."""
+"""Each public name has numpydoc sections, and an example that prints what it shows."""
 
 import doctest
 import inspect
+import re
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -35,3 +36,15 @@ def test_the_examples_run(value, tmp_path, monkeypatch):
     for text in docstrings(value):
         example = doctest.DocTestParser().get_doctest(text, {}, value.__name__, None, 0)
         assert not doctest.DocTestRunner(optionflags=FLAGS).run(example).failed
+
+
+@pytest.mark.parametrize("value", list(public_names()))
+def test_there_is_an_example_and_each_parameter_is_described(value):
+    text = inspect.getdoc(value)
+    assert re.search(r"^Examples\n-{8}\n(.*\n)*>>> ", text, re.MULTILINE)
+    if "Parameters\n-" not in text and inspect.isclass(value):
+        return  # A result or an error, which users don't construct
+    described = {
+        name for line in re.findall(r"(?m)^([\w*, ]+) :", text) for name in re.findall(r"\w+", line)
+    }
+    assert set(inspect.signature(value).parameters) <= described

@@ -1,15 +1,20 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import pairlearn
 
 
-def test_every_public_name_exists_and_no_other_is_invented():
-    assert all(getattr(pairlearn, name) is not None for name in pairlearn.__all__)
+def test_the_reference_has_every_public_name_and_no_private_one_is_exposed():
+    reference = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
+    for name in pairlearn.__all__:
+        assert re.search(rf"`(pairlearn\.)?{name}\b", reference), name
+        assert getattr(pairlearn, name) is not None
+    assert {name for name in vars(pairlearn) if name[0] != "_"} <= {*pairlearn.__all__, "torch"}
     assert issubclass(pairlearn.InputError, ValueError)
-    assert not hasattr(pairlearn, "Tally")
 
 
 @pytest.mark.parametrize(

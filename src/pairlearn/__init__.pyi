@@ -2,8 +2,8 @@ from . import metrics as metrics
 from . import model_selection as model_selection
 from . import plots as plots
 from ._data.answers.comparisons import Comparisons as Comparisons
-from ._data.answers.one_sided import Losers as Losers
-from ._data.answers.one_sided import Winners as Winners
+from ._data.answers.comparisons import Losers as Losers
+from ._data.answers.comparisons import Winners as Winners
 from ._data.answers.similarities import Similarities as Similarities
 from ._data.tables.table import Table as Table
 from ._data.targets.target import Target as Target
@@ -13,7 +13,7 @@ from ._estimators.regressor import PairRegressor as PairRegressor
 from ._estimators.saving import load as load
 from ._estimators.saving import save as save
 from ._findings.analysis import Analysis as Analysis
-from ._findings.entry import analyze as analyze
+from ._findings.analysis import analyze as analyze
 from ._io.item_table import ItemTable as ItemTable
 from ._io.labels import Labels as Labels
 from ._io.readers import read_items as read_items

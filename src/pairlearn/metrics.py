@@ -23,8 +23,8 @@ from pairlearn._score.assessment import (
     proportion,
 )
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.types import Floats, Ints
 
 __all__ = [
     "Estimate",

@@ -12,9 +12,9 @@ from pairlearn._data.encoders.prompts import find_prompts
 from pairlearn._data.tables.frames import as_table
 from pairlearn._score.cross_fit import assign_folds
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Ints, Seed
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Ints, Seed
 
 __all__ = ["PairKFold"]
 

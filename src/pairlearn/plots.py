@@ -13,9 +13,9 @@ from pairlearn._diagnostics.record import Diagnostics
 from pairlearn._estimators.base import result_of
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.result import FitResult
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, listing, quote
 from pairlearn._utils.figures import label, short
-from pairlearn._utils.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

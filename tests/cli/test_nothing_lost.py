@@ -67,9 +67,9 @@ def test_markup_and_escapes_are_shown_as_they_are(run):
     markup = "[red]\x1b[2J[/]"
     pd.read_csv("items.csv", dtype=str).rename(columns={"age": markup}).to_csv("i.csv", index=False)
     pd.read_csv("labels.csv", dtype=str).replace({"low": markup, "middle": "top"}).to_csv(
-        "l.csv", index=False
+        "l.csv", index=False, encoding="utf-8-sig"
     )
-    Path("bad.csv").write_text(f"winner,loser\n{markup},00001")
+    Path("bad.csv").write_text(f"winner,loser\n{markup},00001", "utf-8-sig")
     for line, status in [
         ("fit i.csv alike.csv --labels l.csv --method cips -o m", 0),
         ("inspect m", 0),
@@ -81,7 +81,7 @@ def test_markup_and_escapes_are_shown_as_they_are(run):
 
 @pytest.mark.slow
 def test_a_terminal_gets_no_escape_from_an_id(rank):
-    Path("odd.csv").write_text("winner,loser\n\x1b[2Jx,y\ny,\x1b[2Jx")
+    Path("odd.csv").write_text("winner,loser\n\x1b[2Jx,y\ny,\x1b[2Jx", "utf-8-sig")
     screen, terminal = os.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as output:
         assert rank("odd.csv", "--encoding", "utf-8", "-o", "-", stdout=output)[0] == 0
@@ -92,7 +92,7 @@ def test_guarded_ids_and_classes_match_when_they_are_read_back(run):
     items = pd.read_csv("items.csv", dtype=str, keep_default_na=False)
     items.assign(id="=" + items["id"]).to_csv("signs.csv", index=False)
     pd.read_csv("labels.csv", dtype=str).replace({"low": "@low", "middle": "top"}).to_csv(
-        "l.csv", index=False
+        "l.csv", index=False, encoding="utf-8-sig"
     )
     run("fit items.csv alike.csv --labels l.csv --method cips -o m")
     for out in ("out.csv", "out.xlsx"):

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor, load, save
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.tfidf import Tfidf
+from pairlearn._data.encoders.text import Tfidf
 from pairlearn._data.tables.frames import as_table
 from pairlearn._utils import extras
 from tests.media import reviews

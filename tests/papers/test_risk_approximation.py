@@ -14,7 +14,7 @@ from pairlearn import (
     RiskApproximationRegressor,
     Target,
 )
-from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Atoms
 from pairlearn._papers.bregman import (
     BUILT_IN,
     Samples,

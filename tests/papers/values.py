@@ -12,7 +12,7 @@ from pairlearn import (
     Target,
     TargetTransformRegressor,
 )
-from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Atoms
 from pairlearn._papers.bregman import (
     BregmanLoss,
     Samples,

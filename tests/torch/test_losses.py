@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import erfcx, log_ndtr
 
 from pairlearn import Comparisons, InputError, RiskApproximationRegressor, Similarities, Target
-from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Atoms
 from pairlearn._judges.answer_model import AnswerModel
 from pairlearn._papers.bregman import (
     BUILT_IN,

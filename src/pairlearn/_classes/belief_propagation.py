@@ -18,7 +18,7 @@ from pairlearn._classes.partitions import k_means, softened
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._score.losses import probabilities, softmax_in_place
 from pairlearn._score.same_class import Rates, answer_loss
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 
 GAIN_OF_A_RATE = 2.0
 """In nats: what each fitted rate of mistakes must gain. An unsure model and careless judges look

@@ -22,9 +22,9 @@ from pairlearn._score.cross_fit import N_FOLDS
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, logits, probabilities, scores_of
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import collecting, warn
 from pairlearn._values import representativeness
 from pairlearn._values.correction import FeatureSet

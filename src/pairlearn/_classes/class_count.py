@@ -17,9 +17,9 @@ from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS, CrossFit, Search, c
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.losses import scores_of
 from pairlearn._score.same_class import chance_loss
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.significance import LIKELY, PLAIN
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 from pairlearn._utils.warnings import warn
 
 MOST_CLASSES = 100

@@ -21,8 +21,8 @@ from pairlearn._score.bases import Score
 from pairlearn._score.cross_fit import Candidate, CrossFit, Learner, Search
 from pairlearn._score.design import Design, Designs, principal_axes
 from pairlearn._score.losses import probabilities, softmax_in_place
+from pairlearn._utils.arrays import Floats, Ints, Singles
 from pairlearn._utils.threads import blocks, map_in_threads
-from pairlearn._utils.types import Floats, Ints, Singles
 
 _BLOCK_ROWS = 1_024
 

@@ -29,10 +29,10 @@ from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, logits, probabilities
 from pairlearn._score.same_class import LEAST_RATE, Rates, answer_loss, match_chance
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.figures import percent_range
 from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 
 _TEMPERATURES = np.geomspace(1 / 4.3, 6, 17)

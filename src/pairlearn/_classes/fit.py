@@ -32,8 +32,8 @@ from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import logits, probabilities, scores_of
 from pairlearn._score.skill import gains_plainly
+from pairlearn._utils.arrays import Floats, Ints, Names
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Floats, Ints, Names
 from pairlearn._utils.warnings import warn
 
 __all__ = ["ClassFit", "count_classes", "finish", "infer"]

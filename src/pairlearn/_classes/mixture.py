@@ -22,7 +22,7 @@ from pairlearn._score.bases import Columns, Score
 from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS, Candidate, CrossFit, Learner, Search
 from pairlearn._score.design import SAMPLE_ROWS, Designs, can_rotate
 from pairlearn._score.losses import logits, probabilities, scores_of, softmax_in_place
-from pairlearn._utils.types import Floats, Singles
+from pairlearn._utils.arrays import Floats, Singles
 
 MOST_AXES = 64
 

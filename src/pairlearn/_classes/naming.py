@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pairlearn._score.losses import probabilities
+from pairlearn._utils.arrays import Floats, Names
 from pairlearn._utils.errors import InputError, listing
-from pairlearn._utils.types import Floats, Names
 from pairlearn._utils.warnings import warn
 
 

@@ -17,7 +17,7 @@ from sklearn.cluster import kmeans_plusplus
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._score.design import Design
 from pairlearn._score.same_class import Rates
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 N_AXES = 32
 """Clusters are sought on so many principal axes. The later ones are mostly noise."""

@@ -34,7 +34,7 @@ from pairlearn._score.losses import (
 from pairlearn._score.network import NETWORK
 from pairlearn._score.ridge import LINEAR, SMOOTH, PenaltySearch, fit_linear
 from pairlearn._score.same_class import LEAST_RATE, Rates, SameClassLoss, chance_loss, match_chance
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pairlearn._data.tables.table import Table
     from pairlearn._findings.analysis import Analysis
     from pairlearn._io.files import Inputs
-    from pairlearn._utils.types import Floats
+    from pairlearn._utils.arrays import Floats
 
 _STATA = ".dta"
 
@@ -100,10 +100,10 @@ def analyze(
     ITEMS and PAIRS are as for fit, and ITEMS must fit in memory. The outcome is called value.
     Notes say what the estimates rest on. It needs the extra survey.
     """
-    from pairlearn._cli.results import ids_of
     from pairlearn._data.answers.comparisons import Comparisons
     from pairlearn._findings.analysis import analyze
     from pairlearn._io.files import blaming
+    from pairlearn._io.items import ids_of
     from pairlearn._io.pairs import items_and_pairs
     from pairlearn._utils.warnings import naming_items
 

@@ -12,7 +12,6 @@ import numpy as np
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._io.items import AnyItems, LargeItems
-from pairlearn._io.items import ids_of as ids_of
 from pairlearn._layouts.inline import Items
 from pairlearn._utils.figures import label
 from pairlearn._utils.threads import count_threads, using

@@ -33,8 +33,8 @@ from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import probabilities
 from pairlearn._score.same_class import chance_loss, match_chance
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.significance import CLEAR, LIKELY, OVERWHELMING
-from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import warn
 from pairlearn._values.posterior import ValuePosterior
 

@@ -9,8 +9,7 @@ from pairlearn._data.answers.pair_counts import PairCounts, pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._diagnostics.record import Agreement, Curve, LabelPlot, Reliability
 from pairlearn._score.assessment import Estimate, accuracy, proportion
-from pairlearn._utils.distinct import distinct
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints, distinct
 
 _FEWEST_PAIRS = 10
 """A share of fewer is not shown."""

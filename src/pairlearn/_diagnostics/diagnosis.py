@@ -35,8 +35,8 @@ from pairlearn._score.bases import Score
 from pairlearn._score.cross_fit import count_groups, smaller_fractions
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, probabilities
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.threads import map_in_threads, together
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 from pairlearn._values.communities import prompts_of, split_by_component
 from pairlearn._values.consensus import Latent

@@ -15,12 +15,11 @@ from scipy import sparse
 
 from pairlearn._data.encoders.base import Probes
 from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.style import MEASURES, Style
-from pairlearn._data.encoders.tfidf import Tfidf
+from pairlearn._data.encoders.text import MEASURES, Style, Tfidf
 from pairlearn._diagnostics.record import Effect, Shape, Wording
 from pairlearn._score.bases import Columns, Score
+from pairlearn._utils.arrays import Floats, Singles
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Floats, Singles
 
 MOST_TRIED = 30
 """Of more features, only the most promising are shuffled."""

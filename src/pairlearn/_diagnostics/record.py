@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pairlearn._score.assessment import Estimate
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 SHAPES = ("number", "date", "category", "words")
 

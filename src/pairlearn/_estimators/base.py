@@ -22,9 +22,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pairlearn._classes.naming import Classes, as_names, match_names, with_spare_names
-from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.comparisons import Comparisons, OneSided
 from pairlearn._data.answers.labels import unified
-from pairlearn._data.answers.one_sided import OneSided
 from pairlearn._data.answers.pairs import Answers, Pairs
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.dask_collections import as_rows, is_dask, lazily
@@ -38,10 +37,10 @@ from pairlearn._estimators.result import FitResult, renamed
 from pairlearn._score.assessment import match_accuracy, order_accuracy
 from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Names, Seed
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.forks import fork_safe, polars_hangs
 from pairlearn._utils.threads import count_threads, using
-from pairlearn._utils.types import Floats, Names, Seed
 from pairlearn._utils.warnings import recording
 
 _T = TypeVar("_T")

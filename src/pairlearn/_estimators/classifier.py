@@ -18,9 +18,8 @@ from pairlearn._estimators.base import Classifier, fitting, names_by_size, requi
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.default_fit import Fit, fit_default
 from pairlearn._utils import checks
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Names, Seed, distinct
 from pairlearn._utils.errors import InputError, PairsError, listing
-from pairlearn._utils.types import Names, Seed
 
 
 class PairClassifier(Classifier, DefaultEstimator):

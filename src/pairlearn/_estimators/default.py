@@ -21,15 +21,14 @@ from pairlearn._estimators.base import Estimator, Fitted, is_auto
 from pairlearn._estimators.default_fit import Fit
 from pairlearn._estimators.result import FitResult
 from pairlearn._score.block_penalties import with_penalties
-from pairlearn._score.fit_data import FitData, prepare
+from pairlearn._score.fit_data import FitData, Options, prepare
 from pairlearn._score.learners import LEARNERS
 from pairlearn._score.network import Shape
-from pairlearn._score.options import Options
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.extras import find_device, require_torch
 from pairlearn._utils.progress import Progress, progress_display
-from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
 
 

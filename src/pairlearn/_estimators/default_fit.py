@@ -12,9 +12,8 @@ from pairlearn._estimators.result import FitResult
 from pairlearn._judges.dawid_skene import turned_round
 from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._score.cross_fit import Task
-from pairlearn._score.fit_data import FitData
+from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned, Posterior, learn
-from pairlearn._score.options import Options
 from pairlearn._utils.warnings import Private, warn
 from pairlearn._values import fit as values
 
@@ -27,10 +26,6 @@ class Fit(Learned[Posterior]):
     estimates: Table
     values: "values.ValueFit | None"
     """For comparisons: what each step found."""
-
-    @property
-    def findings(self) -> Any:
-        return self.values and self.values.scale
 
 
 def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:

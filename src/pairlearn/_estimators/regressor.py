@@ -22,8 +22,8 @@ from pairlearn._estimators.result import FitResult
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints, Seed
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Ints, Seed
 from pairlearn._values.link import Link
 from pairlearn._values.posterior import ValuePosterior
 

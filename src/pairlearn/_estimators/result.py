@@ -20,13 +20,12 @@ from pairlearn._data.dask_collections import as_rows
 from pairlearn._data.encoders.encoder import Encoder, as_columns, encode_scores
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
-from pairlearn._data.targets.quantiles import Quantiles
-from pairlearn._data.targets.target import Target
+from pairlearn._data.targets.target import Quantiles, Target
 from pairlearn._diagnostics.record import Diagnostics
 from pairlearn._score.bases import Score
 from pairlearn._score.fit_data import check_rows, every_score
 from pairlearn._utils import checks
-from pairlearn._utils.types import Floats, Ints, Names
+from pairlearn._utils.arrays import Floats, Ints, Names
 from pairlearn._values.link import GroupLinks, through_links
 
 DEFAULT_ESTIMATORS = ("PairRegressor", "PairClassifier")

@@ -18,7 +18,7 @@ from pairlearn._data.dask_collections import as_rows
 from pairlearn._data.tables.rows import InMemory, effective_rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
-from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Atoms
 from pairlearn._estimators.default_fit import Fit
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._findings import survey as statistics
@@ -28,13 +28,13 @@ from pairlearn._findings.pooling import Pooled, by_rubin, from_draws, from_label
 from pairlearn._findings.regression import Regression, terms_of
 from pairlearn._findings.survey import Statistic, Survey, frame_of, read_clusters
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints, Seed
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.extras import require_survey
 from pairlearn._utils.figures import rounded
 from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.threads import count_threads, using
-from pairlearn._utils.types import Floats, Ints, Seed
 from pairlearn._utils.warnings import Private, collecting, warn
 
 _N_DRAWS, _MOST_DRAWS = 48, 1_000

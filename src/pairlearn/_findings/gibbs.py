@@ -29,10 +29,10 @@ from scipy.special import expit, logit, ndtri
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._findings.latent_regression import LatentRegression, Parameters, Predictors, accepts
 from pairlearn._judges.answer_model import LOGIT, AnswerModel, Ties
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 N_CHAINS = 12
 _JUDGE_PRIORS = {

@@ -25,7 +25,7 @@ from pairlearn._findings.survey import Survey
 from pairlearn._score.bases import FourierFeatures
 from pairlearn._score.design import can_rotate
 from pairlearn._score.fit_data import FitData
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 
 _SPANNED = 1e-6
 """A column with less of its variance left over is one that the model holds already."""

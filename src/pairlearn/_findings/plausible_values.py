@@ -21,8 +21,7 @@ from scipy.special import ndtr, ndtri
 
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import find_components
-from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._data.targets.target import Target
+from pairlearn._data.targets.target import Atoms, Target
 from pairlearn._estimators.default_fit import Fit
 from pairlearn._findings.gibbs import (
     N_CHAINS,
@@ -44,9 +43,9 @@ from pairlearn._findings.latent_regression import (
     Terms,
 )
 from pairlearn._findings.survey import Survey
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import warn
 from pairlearn._values.consensus import Latent
 from pairlearn._values.drift import Drifts

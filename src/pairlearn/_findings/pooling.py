@@ -17,7 +17,7 @@ from scipy.special import stdtrit
 
 from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
 from pairlearn._findings.survey import Linearised, Statistic, Survey, covariance
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 
 class Pooled(NamedTuple):

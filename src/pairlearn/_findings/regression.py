@@ -19,8 +19,8 @@ from pairlearn._data.encoders.category import NO_CATEGORY
 from pairlearn._findings.latent_regression import Terms
 from pairlearn._findings.pooling import Pooled, by_prediction, by_rubin
 from pairlearn._findings.survey import OUTCOME, Linearised, Survey
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import warn
 
 _EXAMPLE = 'Write it like "log(value) ~ education + experience".'

@@ -23,8 +23,8 @@ from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.rows import effective_rows
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd

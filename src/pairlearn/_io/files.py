@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
+from pairlearn._data.answers.comparisons import Comparisons, Losers, OneSided, Winners
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.dask_collections import connected
 from pairlearn._data.tables.ids import Ids
@@ -36,13 +35,13 @@ from pairlearn._io.items import (
 from pairlearn._io.labels import LabelColumn, MissingCodes, labels_in
 from pairlearn._layouts import one_sided
 from pairlearn._layouts.inline import Items
+from pairlearn._layouts.matrices import row_items
 from pairlearn._layouts.reader import Reading, read_layout
-from pairlearn._layouts.readers.matrices import row_items
 from pairlearn._layouts.refusal import NoLayoutError
 from pairlearn._layouts.search import Choices, Search
 from pairlearn._layouts.sides import has_named_sides
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, PairsError, count, quote
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import Private, collecting, warn
 
 if TYPE_CHECKING:

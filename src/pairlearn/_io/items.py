@@ -20,11 +20,11 @@ from pairlearn._data.tables.source_table import SourceTable, tokens
 from pairlearn._io.formats.grid import INDEX
 from pairlearn._io.parts import Part, files_in, is_table
 from pairlearn._layouts.controls import lengths_among
-from pairlearn._layouts.exports.two_tables import qualified, table_column
 from pairlearn._layouts.inline import Items, first_equal
+from pairlearn._layouts.record_linkage import qualified, table_column
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.threads import count_threads, side_by_side, using
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import Collected, Private, collecting, warn
 
 _T = TypeVar("_T")

@@ -15,11 +15,11 @@ from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._io.formats.grid import INDEX
 from pairlearn._io.items import AnyItems, find_id_column, option, warn_if_unused, without_repeats
 from pairlearn._layouts import names
-from pairlearn._layouts.exports.two_tables import qualified, table_column
 from pairlearn._layouts.inline import Items
+from pairlearn._layouts.record_linkage import qualified, table_column
 from pairlearn._layouts.search import as_number
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private
 
 _USUAL_NAMES = ("label", "class", "value", "truth")

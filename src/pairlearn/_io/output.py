@@ -26,8 +26,7 @@ from pairlearn._io.formats.study import EXPORTS
 from pairlearn._io.formats.study_database import is_side_file, looks_like_study
 from pairlearn._io.formats.tables import read_table
 from pairlearn._layouts import names
-from pairlearn._layouts.finding import find_layout
-from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED
+from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED, find_layout
 from pairlearn._layouts.refusal import NoLayoutError
 from pairlearn._layouts.search import Choices, UnansweredError
 from pairlearn._utils.errors import InputError

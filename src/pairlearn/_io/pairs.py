@@ -19,8 +19,7 @@ import numpy as np
 import polars as pl
 import scipy  # Its subpackages load on first use.
 
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.one_sided import OneSided
+from pairlearn._data.answers.comparisons import Comparisons, OneSided
 from pairlearn._data.answers.pair_counts import pair_keys
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.answers.similarities import Similarities
@@ -32,9 +31,9 @@ from pairlearn._io.parts import expanded
 from pairlearn._layouts.inline import Items, merged
 from pairlearn._layouts.reader import Reading
 from pairlearn._layouts.search import UnansweredError
+from pairlearn._utils.arrays import Bools, Ints
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.significance import PLAIN
-from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import Private, holding, warn
 
 _MOST_TOLD = 4

@@ -17,8 +17,8 @@ from pairlearn._io.formats.grid import INDEX
 from pairlearn._io.items import option
 from pairlearn._io.labels import MissingCodes
 from pairlearn._layouts.names import names_items, standing, tokens
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import Private, collecting
 
 _LOWER = ("lower", "low", "from", "min", "minimum", "lower bound", "lower edge", "lower limit")

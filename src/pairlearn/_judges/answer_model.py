@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtr
 
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.arrays import Bools, Floats
 
 _Array: TypeAlias = NDArray[Any]
 

@@ -25,8 +25,7 @@ from scipy.sparse.csgraph import connected_components
 from pairlearn._data.answers.pair_counts import find_components
 from pairlearn._judges.answer_model import LOGISTIC, flattening
 from pairlearn._judges.regression import EFFECT_PRECISION, Likelihood, PairedRegression
-from pairlearn._utils.distinct import distinct
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, distinct
 from pairlearn._utils.warnings import warn
 
 

@@ -27,9 +27,8 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from pairlearn._judges.bradley_terry import Posterior
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Bools, Floats, Ints, distinct
 from pairlearn._utils.significance import PLAIN
-from pairlearn._utils.types import Bools, Floats, Ints
 
 
 class Clustering(NamedTuple):

@@ -23,9 +23,8 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.tables.table import Table
 from pairlearn._judges.verdicts import Replies, judge_table, numbered
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Bools, Floats, Ints, distinct
 from pairlearn._utils.errors import count, listing
-from pairlearn._utils.types import Bools, Floats, Ints
 
 MOST_REWEIGHTINGS, SETTLED = 5, 0.03
 """Weighing goes on until it moves less than this share of the answers' weight."""

@@ -19,7 +19,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import LOGISTIC, SCALE, SOUND, AnswerModel, flattening
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 EFFECT_PRECISION = 0.005
 """For a covariate of unit size. It is slight, so a control gets all it shares with the scores."""

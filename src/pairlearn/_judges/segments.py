@@ -26,9 +26,8 @@ from pairlearn._judges.bradley_terry import SPREAD_PRIOR, leave_one_out
 from pairlearn._judges.regression import PairedRegression
 from pairlearn._judges.verdicts import Replies, judge_table, of_own_taste
 from pairlearn._utils import limits
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Bools, Floats, Ints, distinct
 from pairlearn._utils.significance import LIKELY
-from pairlearn._utils.types import Bools, Floats, Ints
 
 _FACTORS = np.array([0.5, 1.0, 2.0])
 """The values of a, for a judge who follows a scale."""

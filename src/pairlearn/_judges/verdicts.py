@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
 from pairlearn._data.tables.table import Table
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import listing
 from pairlearn._utils.significance import CLEAR, LIKELY, PLAIN, SUGGESTIVE, Level
-from pairlearn._utils.types import Bools, Floats, Ints
 
 FAULTS = ("careless", "one-sided", "reversed")
 VERDICTS = ("sound", "unsure", "differs", *FAULTS)

@@ -7,8 +7,8 @@ import numpy as np
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._layouts import names, words
 from pairlearn._layouts.search import Layout, Search
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Floats, Ints
 
 SIDE = "side"
 """The control that needs no column: being shown first."""

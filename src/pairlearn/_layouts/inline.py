@@ -15,9 +15,8 @@ from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import FILE_LINES, SourceTable, is_prompt
 from pairlearn._layouts.controls import is_length
 from pairlearn._layouts.search import BY_PLACE, BY_RESULT, Layout, Place, Search, either, end_to_end
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Ints, distinct
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Ints
 
 _ID = "\0id"
 """No feature has this name."""

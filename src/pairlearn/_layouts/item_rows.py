@@ -24,8 +24,8 @@ from pairlearn._layouts.search import (
     as_number,
     distinct_cells,
 )
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, listing
-from pairlearn._utils.types import Bools, Floats, Ints
 
 _ANSWERS = ("best", "chosen", "rank", "pile", "same", "score")
 """The roles of the columns that hold the answers, from the surest down."""

@@ -13,8 +13,8 @@ import polars as pl
 from pairlearn._data.tables.notation import NO_NUMBER
 from pairlearn._layouts import names, words
 from pairlearn._layouts.search import Layout, Search, UnansweredError, among, distinct_cells, key
+from pairlearn._utils.arrays import Bools, Ints
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import Private
 
 _INVALID_FLAGS = names.phrases(

@@ -17,8 +17,8 @@ from pairlearn._layouts.rank_breaking import (
 from pairlearn._layouts.search import Layout, Place, Search, among
 from pairlearn._layouts.triplets import refuse_unchosen_third
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, listing
-from pairlearn._utils.types import Floats
 
 _SEPARATORS = ">|;,"
 

@@ -23,8 +23,8 @@ from pairlearn._layouts.rank_breaking import (
     share_of_rankings,
 )
 from pairlearn._layouts.search import Layout, Place, Search
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.types import Bools, Floats
 
 _FEWEST_ITEMS = 3
 _MOST_STRAYS = 3

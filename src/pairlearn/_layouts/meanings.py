@@ -14,8 +14,8 @@ from pairlearn._data.tables.ids import loosely
 from pairlearn._data.tables.missing_codes import CODES
 from pairlearn._layouts import words
 from pairlearn._layouts.search import BY_PLACE, OUTCOMES, Search, as_number, either, key
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private
 
 _SAYS_YES, _SAYS_NO = ("outcome", "first_wins", "same"), ("second_wins", "different")

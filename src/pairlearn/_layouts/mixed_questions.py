@@ -35,10 +35,9 @@ from pairlearn._layouts.search import (
     either,
     key,
 )
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Floats, Ints, distinct
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.significance import CLEAR, Level
-from pairlearn._utils.types import Floats, Ints
 
 _MOST_VALUES, _MOST_COLUMNS = 60, 40
 """Nobody asks more questions than the first of these. Such a column holds ids, dates or amounts."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
-from pairlearn._data.tables.source_table import _TOKEN
+from pairlearn._data.tables.source_table import TOKEN
 from pairlearn._data.tables.source_table import is_prompt as is_prompt
 from pairlearn._data.tables.source_table import tokens as tokens
 
@@ -265,7 +265,7 @@ def _siblings(columns: Iterable[str]) -> list[tuple[int, dict[str, tuple[str, st
     for name in columns:
         if len(words := tokens(name)) >= 20:  # It is a question's wording.
             continue
-        for k, match in enumerate(_TOKEN.finditer(name)):
+        for k, match in enumerate(TOKEN.finditer(name)):
             before, after = name[: match.start()], name[match.end() :]
             is_last, is_apart = k == len(words) - 1, not (before[-1:] + after[:1]).isalnum()
             stem = (before.rstrip("_-. (") + after.lstrip(")")).strip("_-. ")

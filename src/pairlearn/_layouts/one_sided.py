@@ -6,7 +6,7 @@ from pairlearn._layouts import left_out
 from pairlearn._layouts.matrices import row_items
 from pairlearn._layouts.reader import check_choices, read_weights
 from pairlearn._layouts.search import BY_PLACE, BY_RESULT, Choices, Search
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 
 def lone_side(table: SourceTable, ids: Ids, choices: Choices) -> str | None:

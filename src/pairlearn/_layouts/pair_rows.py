@@ -28,9 +28,9 @@ from pairlearn._layouts.search import (
     key,
 )
 from pairlearn._layouts.sides import Sides
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import collecting
 
 _IdColumns = tuple[str, ...]

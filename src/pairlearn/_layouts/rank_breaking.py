@@ -16,8 +16,8 @@ from pairlearn._data.tables.missing_codes import CODES, missing_codes
 from pairlearn._data.tables.notation import read_numbers
 from pairlearn._layouts import names, words
 from pairlearn._layouts.search import Layout, Place, Search, among
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Bools, Floats, Ints
 
 Kind = Literal["ranks", "choices", "piles"]
 

@@ -18,8 +18,8 @@ from pairlearn._layouts.record_linkage import qualify_ids
 from pairlearn._layouts.refusal import no_layout
 from pairlearn._layouts.search import Choices, Layout, Search, UnansweredError
 from pairlearn._layouts.triplets import refuse_triplets
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Bools, Floats, Ints
 
 SAMPLING, RANDOM, TARGETED = "sampling", "random", "targeted"
 """The column in which `suggest` says how it came by each pair, and its two values."""
@@ -49,7 +49,7 @@ class Origin(NamedTuple):
 
     table: SourceTable
     row: Ints
-    group: Ints | None
+    list_id: Ints | None
     fraction: Floats | None
     """For pairs that were broken out of lists: each one's list, and its weight within that."""
     sided: bool
@@ -100,7 +100,7 @@ def read_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> Readin
     answer = 1 - layout.answer if turned else layout.answer
     origin = Origin(search.table, row, None, None, layout.sided)
     if layout.listed:
-        origin = origin._replace(group=layout.list_id, fraction=layout.weight)
+        origin = origin._replace(list_id=layout.list_id, fraction=layout.weight)
     spoken_for = search.find_all([*choices.where, *choices.pooled])
     return Reading(
         alike=layout.alike,
@@ -118,9 +118,6 @@ def read_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> Readin
         contrasts=contrasts,
         origin=origin,
     )
-
-
-read_pairs = read_layout
 
 
 def find_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> tuple[Search, Layout]:

@@ -25,8 +25,8 @@ from pairlearn._layouts.search import (
 )
 from pairlearn._layouts.surveys import is_qualtrics
 from pairlearn._layouts.triplets import TripletsError, refuse_named_triplets
+from pairlearn._utils.arrays import Bools, Ints
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import collecting
 
 _Roles = dict[str, str | list[str]]

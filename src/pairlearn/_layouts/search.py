@@ -17,8 +17,8 @@ from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable, shell_word
 from pairlearn._layouts import names
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Bools, Floats, Ints
 
 GLANCE = 2_000
 """So many rows show what a column could be."""
@@ -366,10 +366,6 @@ def distinct_cells(text: pl.Series, most: int | None = None) -> list[str]:
 def either(options: Iterable[str]) -> str:
     *most, last = options
     return f"{', '.join(most)} or {last}" if most else last
-
-
-def spelled(table: SourceTable, **option: str) -> str:
-    return table.spell_option(**option)
 
 
 def _meanings(

@@ -38,8 +38,8 @@ from pairlearn._layouts.search import (
     end_to_end,
     key,
 )
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Floats
 
 _Row = Sequence[str | None]
 

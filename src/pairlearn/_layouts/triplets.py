@@ -8,8 +8,8 @@ import polars as pl
 
 from pairlearn._layouts import names
 from pairlearn._layouts.search import BY_PLACE, BY_RESULT, GLANCE, Search, end_to_end
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, listing, quote
-from pairlearn._utils.types import Floats
 
 _ANCHORS = {"anchor", "odd", "oddball"}
 """Words that only triplets use."""

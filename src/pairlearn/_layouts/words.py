@@ -9,7 +9,7 @@ import polars as pl
 
 from pairlearn._layouts.names import ITEMS, SIDES, find_twins, phrases, tokens
 from pairlearn._layouts.search import as_number
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 
 SLIGHT, PLAIN = 0.8, 0.95
 """What a mild grade is worth, and a plain one on a scale that has a stronger."""

@@ -20,12 +20,10 @@ from pairlearn._judges.verdicts import Replies, numbered, on_one_side
 from pairlearn._layouts.controls import SIDE, is_length, lengths_among
 from pairlearn._layouts.names import may_be_prompt
 from pairlearn._layouts.reader import Reading
-from pairlearn._layouts.search import spelled
 from pairlearn._utils import limits
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Floats, Ints, distinct
 from pairlearn._utils.errors import PairsError, quote
 from pairlearn._utils.figures import rounded
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private, warn
 
 
@@ -242,7 +240,7 @@ def warn_of_unused(reading: Reading, clustered: bool) -> None:
             "{where}: {name} looks like a prompt. Answers to one prompt are not independent, so "
             "the bounds may be too narrow. Allow for that with {option}.",
             name=quote(prompt),
-            option=spelled(table, cluster=prompt),
+            option=table.spell_option(cluster=prompt),
         )
     # A prompt's own length favours neither item.
     lengths = lengths_among(unused) + [n for n in unused if is_length(n) and not may_be_prompt(n)]
@@ -252,5 +250,5 @@ def warn_of_unused(reading: Reading, clustered: bool) -> None:
             "{where}: {name} looks like a length, which can sway judges. Take its effect out of "
             "the scores with {option}.",
             name=quote(lengths[0]),
-            option=spelled(table, control=lengths[0]),
+            option=table.spell_option(control=lengths[0]),
         )

@@ -15,15 +15,15 @@ from pairlearn._io.formats.sources import name_of
 from pairlearn._io.pairs import pairs_as_read
 from pairlearn._io.readers import are_paths, as_paths, opened
 from pairlearn._layouts.inline import Items
-from pairlearn._layouts.reader import Reading, read_pairs
+from pairlearn._layouts.reader import Reading, read_layout
 from pairlearn._layouts.search import Choices, as_names
 from pairlearn._leaderboard.battles import battles_of, by_group, warn_of_unused
 from pairlearn._leaderboard.judges import Board, board, said_once, stacked
 from pairlearn._leaderboard.standings import Method
 from pairlearn._utils import checks, limits
+from pairlearn._utils.arrays import Seed
 from pairlearn._utils.errors import InputError, PairsError, count, quote
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Seed
 from pairlearn._utils.warnings import warn
 
 _ELO_MEAN, _ELO_POINTS = 1_000, 400 / np.log(10)
@@ -141,7 +141,7 @@ def leaderboard(
         ids = range(frame.n_items) if frame.ids is None else frame.ids
         return _rank(frame, list(map(str, ids)), [], options)
     choices = Choices.of(columns, means, reverse, False, all_rows, (), where, pool)
-    reading = read_pairs(as_answers(frame), None, replace(choices, **options.choices))
+    reading = read_layout(as_answers(frame), None, replace(choices, **options.choices))
     assert reading.items is not None
     names = _names(reading.items)
     return _rank(Comparisons._of(reading, len(names)), names, [reading], options)

@@ -14,7 +14,7 @@ from pairlearn._judges.segments import Crowd, Mixture, Segmentation, held_togeth
 from pairlearn._judges.verdicts import standing_out
 from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.standings import Method, Remarks, Standings, concatenated, standings
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import distinct
 from pairlearn._utils.errors import listing, quote
 from pairlearn._utils.significance import CLEAR
 

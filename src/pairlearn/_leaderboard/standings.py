@@ -14,9 +14,9 @@ from pairlearn._judges.bradley_terry import Posterior, fit_bradley_terry, identi
 from pairlearn._judges.clustered_errors import Clustering, ErrorModel, Errors
 from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_round, weigh
 from pairlearn._leaderboard.battles import Battles
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import count, listing
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Floats, Ints
 
 _MOST_WEIGHED = 5_000
 """Judges past the busiest so many are weighed as one, which bounds the time and the memory."""

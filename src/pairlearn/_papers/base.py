@@ -33,10 +33,10 @@ from pairlearn._score.fit_data import Sample
 from pairlearn._score.losses import Adjusted, Loss
 from pairlearn._score.ridge import LinearFit, fit_linear
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Bools, Floats, Ints, Names, Singles
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.progress import Progress, progress_display
 from pairlearn._utils.significance import PLAIN
-from pairlearn._utils.types import Bools, Floats, Ints, Names, Singles
 from pairlearn._utils.warnings import warn
 
 N_FOLDS = 5

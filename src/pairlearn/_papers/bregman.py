@@ -23,10 +23,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import logit, xlogy
 
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.one_sided import Losers, OneSided, Winners
+from pairlearn._data.answers.comparisons import Comparisons, Losers, OneSided, Winners
 from pairlearn._data.answers.pair_counts import effective_size
-from pairlearn._data.encoders.kinds import WIDEST
+from pairlearn._data.encoders.encoder import WIDEST
 from pairlearn._data.tables.rows import NO_ROWS
 from pairlearn._estimators.base import Regressor
 from pairlearn._estimators.result import Logistic
@@ -37,8 +36,8 @@ from pairlearn._score.design import Design, Moments, can_rotate, moments_of_bloc
 from pairlearn._score.losses import Loss
 from pairlearn._score.ridge import LinearFit
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Bools, Floats
 
 Link: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """Takes scores of about unit size to h, and gives the derivatives too."""

@@ -49,10 +49,10 @@ from pairlearn._score.bases import Columns, Score, root_mean_square
 from pairlearn._score.losses import Loss
 from pairlearn._score.same_class import Rates, SameClassLoss
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints, Names, Seed, Singles
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.progress import progress_display
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Floats, Ints, Names, Seed, Singles
 from pairlearn._utils.warnings import warn
 
 _SGD_PENALTY = 1e-4

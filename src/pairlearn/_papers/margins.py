@@ -18,7 +18,7 @@ from scipy.special import expit
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._score.losses import Loss
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 
 Margin: TypeAlias = Callable[[Floats], tuple[Floats, Floats, Floats]]
 """Returns the loss, its derivative, and its second derivative or a positive stand-in for it."""

@@ -16,13 +16,13 @@ from typing import Any, Self
 import numpy as np
 
 from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.targets.quantiles import Quantiles
+from pairlearn._data.targets.target import Quantiles
 from pairlearn._estimators.base import fitting
 from pairlearn._estimators.result import ByRank, FitResult
 from pairlearn._papers.base import Ridge, constant, solver_summary
 from pairlearn._papers.bregman import UncoupledRegressor
 from pairlearn._papers.margins import PairLoss, hinge
-from pairlearn._utils.types import Bools, Floats, Seed
+from pairlearn._utils.arrays import Bools, Floats, Seed
 
 
 class RankMatchRegressor(UncoupledRegressor):

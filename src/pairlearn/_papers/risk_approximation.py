@@ -18,9 +18,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import logit
 
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.one_sided import Losers, Winners
-from pairlearn._data.targets.quantiles import Atoms, Quantiles
+from pairlearn._data.answers.comparisons import Comparisons, Losers, Winners
+from pairlearn._data.targets.target import Atoms, Quantiles
 from pairlearn._estimators.base import fitting
 from pairlearn._estimators.result import Direct, FitResult, Logistic
 from pairlearn._papers.base import solver_summary
@@ -37,8 +36,8 @@ from pairlearn._papers.bregman import (
 )
 from pairlearn._score.ridge import LinearFit
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Seed
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats, Seed
 
 
 class RiskApproximationRegressor(UncoupledRegressor):

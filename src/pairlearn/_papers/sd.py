@@ -36,8 +36,8 @@ from pairlearn._papers.base import (
 )
 from pairlearn._papers.margins import MARGINS, ItemLoss, logistic
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Bools, Floats, Seed
 from pairlearn._utils.errors import InputError, PairsError
-from pairlearn._utils.types import Bools, Floats, Seed
 
 CONVEX_LOSSES = ("squared", "logistic")
 """For these, the loss of a score less that of its opposite is linear, so each risk is convex."""

@@ -37,8 +37,8 @@ from pairlearn._papers.margins import ItemLoss, hinge, logistic
 from pairlearn._score.bases import Columns, Score
 from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Names, Seed, Singles
 from pairlearn._utils.errors import InputError, count, listing
-from pairlearn._utils.types import Floats, Names, Seed, Singles
 
 
 class SLLCClassifier(TwoClassClassifier):

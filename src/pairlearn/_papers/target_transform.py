@@ -16,9 +16,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
-from pairlearn._data.answers.comparisons import Comparisons
-from pairlearn._data.answers.one_sided import Losers, Winners
-from pairlearn._data.targets.quantiles import Atoms, Quantiles
+from pairlearn._data.answers.comparisons import Comparisons, Losers, Winners
+from pairlearn._data.targets.target import Atoms, Quantiles
 from pairlearn._estimators.base import fitting
 from pairlearn._estimators.result import ByLevel, FitResult, Logistic
 from pairlearn._papers.base import solver_summary
@@ -34,7 +33,7 @@ from pairlearn._papers.bregman import (
     bounded_link,
 )
 from pairlearn._utils import checks
-from pairlearn._utils.types import Floats, Seed
+from pairlearn._utils.arrays import Floats, Seed
 
 UNIFORM = Weights(0.5, 0.0)
 

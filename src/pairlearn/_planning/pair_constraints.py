@@ -12,8 +12,8 @@ from pairlearn._data.tables.cells import factorised
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._utils.arrays import Bools, Ints
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import Private, warn
 
 

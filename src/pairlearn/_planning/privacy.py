@@ -23,9 +23,9 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.losses import probabilities
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints, Seed
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Floats, Ints, Seed
 from pairlearn._values.grid_propagation import (
     MOST_PAIRS,
     GridPropagation,

@@ -33,11 +33,10 @@ from pairlearn._planning.pair_constraints import (
 from pairlearn._score.design_warnings import identifies_prompt
 from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks, limits
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Bools, Ints, Seed, distinct
 from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.forks import fork_safe
 from pairlearn._utils.significance import PLAIN
-from pairlearn._utils.types import Bools, Ints, Seed
 from pairlearn._utils.warnings import collecting, warn
 from pairlearn._values.communities import find_communities
 

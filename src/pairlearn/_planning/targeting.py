@@ -27,9 +27,9 @@ from pairlearn._score.design import Design, can_rotate
 from pairlearn._score.fit_data import Sample
 from pairlearn._score.losses import probabilities
 from pairlearn._score.same_class import Rates
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import count
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import collecting, warn
 
 _FEWEST_CANDIDATES, _CANDIDATES_A_PAIR = 2_000, 12

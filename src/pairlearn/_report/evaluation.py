@@ -20,9 +20,9 @@ from pairlearn._io.readers import are_paths, as_items, as_path, opened, read_ite
 from pairlearn._report.summary import fitted_result
 from pairlearn._report.verdict import unit_of
 from pairlearn._score import assessment
+from pairlearn._utils.arrays import Floats, Ints, Names
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Floats, Ints, Names
 from pairlearn._utils.warnings import Private, warn
 
 _ESTIMATE_COLUMNS = ("estimate", "lower", "upper", "probability")

@@ -17,8 +17,8 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import PairsError
-from pairlearn._utils.types import Bools, Floats, Ints
 
 
 class Estimate(NamedTuple):

@@ -18,8 +18,8 @@ from scipy import sparse
 
 from pairlearn._data.encoders.base import ColumnEncoder
 from pairlearn._data.encoders.category import MOST_INDICATORS
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.threads import blocks, map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 _BLOCK_ROWS = 4_096
 _FEWEST_ROWS, _CACHE_CELLS = 64, 2**17

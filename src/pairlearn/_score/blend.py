@@ -26,8 +26,8 @@ from pairlearn._score.cross_fit import (
 )
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.same_class import Rates
+from pairlearn._utils.arrays import Bools, Floats
 from pairlearn._utils.progress import Progress
-from pairlearn._utils.types import Bools, Floats
 from pairlearn._utils.warnings import warn
 
 _END_OF_BAR = 0.85

@@ -20,8 +20,8 @@ from pairlearn._score.design import Design
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.losses import Loss
 from pairlearn._score.ridge import fit_linear
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 _UNSEEN = 1e-4
 """A block whose part in the score differs less within the pairs is one that they can't show."""

@@ -27,7 +27,7 @@ from pairlearn._score.cross_fit import (
 from pairlearn._score.design import Designs
 from pairlearn._score.losses import Adjusted, Loss
 from pairlearn._score.ridge import fit_linear
-from pairlearn._utils.types import Floats, Ints, Singles
+from pairlearn._utils.arrays import Floats, Ints, Singles
 
 _MOST_ROUNDS = 300
 _SETTINGS = {

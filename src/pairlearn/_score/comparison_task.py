@@ -20,7 +20,7 @@ from pairlearn._score.external_scores import RANKS, VALUE_SCORES
 from pairlearn._score.network import NETWORK
 from pairlearn._score.probit import ProbitLoss, fit_effects
 from pairlearn._score.ridge import LINEAR, SMOOTH, fit_linear
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.arrays import Bools, Floats
 
 _LEARNERS = {
     "auto": (SMOOTH, LINEAR, TREES),

@@ -21,8 +21,8 @@ from pairlearn._score.bases import Score
 from pairlearn._score.design import Design, Designs
 from pairlearn._score.losses import Loss
 from pairlearn._score.same_class import Rates
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from pairlearn._score.blend import Weights

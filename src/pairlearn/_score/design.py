@@ -14,12 +14,11 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
-from pairlearn._data.encoders.encoder import Encoder
-from pairlearn._data.encoders.kinds import WIDEST
+from pairlearn._data.encoders.encoder import WIDEST, Encoder
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._score.bases import Basis, Columns, FourierFeatures, Score
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.threads import blocks, map_in_threads, side_by_side
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 
 if TYPE_CHECKING:
     from pairlearn._score.block_penalties import FeatureBlocks

@@ -9,9 +9,9 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.notation import read_numbers
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._layouts.names import is_prompt
+from pairlearn._utils.arrays import Floats, Ints, Singles
 from pairlearn._utils.errors import listing
 from pairlearn._utils.significance import OVERWHELMING
-from pairlearn._utils.types import Floats, Ints, Singles
 from pairlearn._utils.warnings import warn
 
 _ENOUGH = 30

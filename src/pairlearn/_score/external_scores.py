@@ -10,9 +10,9 @@ from pairlearn._score.bases import Basis, PiecewiseLinear, Score
 from pairlearn._score.cross_fit import Candidate, Learner, Search
 from pairlearn._score.losses import scores_of
 from pairlearn._score.skill import order_skill
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.significance import PLAIN
-from pairlearn._utils.types import Floats
 from pairlearn._utils.warnings import warn
 
 _LEVELS = ndtr(np.linspace(-3.5, 3.5, 29))

@@ -27,10 +27,9 @@ from pairlearn._score.bases import Columns, Score
 from pairlearn._score.design import Designs
 from pairlearn._score.design_warnings import warn_if_design_is_poor
 from pairlearn._score.network import Shape
-from pairlearn._utils.distinct import distinct
+from pairlearn._utils.arrays import Bools, Floats, Ints, Names, Singles, distinct
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.threads import together
-from pairlearn._utils.types import Bools, Floats, Ints, Names, Singles
 from pairlearn._utils.warnings import warn
 
 if TYPE_CHECKING:

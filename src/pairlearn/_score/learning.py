@@ -25,16 +25,14 @@ from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, Panel, Wei
 from pairlearn._judges.regression import EFFECT_PRECISION, Likelihood, PairedRegression, linear_fit
 from pairlearn._judges.segments import Crowd, Segmentation, held_together
 from pairlearn._judges.verdicts import Replies, numbered
-from pairlearn._score.blend import Blend
+from pairlearn._score.blend import Blend, blend_for
 from pairlearn._score.cross_fit import Task, find_hubs
 from pairlearn._score.design import Design
-from pairlearn._score.fit_data import FitData
-from pairlearn._score.learners import blend_for
-from pairlearn._score.options import Options
+from pairlearn._score.fit_data import FitData, Options
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import PairsError, listing
 from pairlearn._utils.significance import OVERWHELMING, PLAIN
 from pairlearn._utils.threads import one_blas_thread, together
-from pairlearn._utils.types import Floats, Ints
 
 
 class ItemBeliefs(Protocol):

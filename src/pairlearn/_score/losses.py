@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 
 
 class Loss(ABC):

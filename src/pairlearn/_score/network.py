@@ -13,9 +13,9 @@ from scipy import sparse
 from pairlearn._score.bases import Columns, Score
 from pairlearn._score.cross_fit import Candidate, Learner, Search, count_folds
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Floats, Ints, Singles
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Floats, Ints, Singles
 
 MOST_LAYERS = 16
 _BLOCK_ROWS = 1_024

@@ -18,9 +18,9 @@ from pairlearn._score.cross_fit import Calibration, Candidate, CrossFit, Search,
 from pairlearn._score.design import Designs
 from pairlearn._score.losses import Loss
 from pairlearn._score.network import Inputs, Layer
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.extras import threads_restored
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Floats, Ints
 
 _MOST_STEPS = 4_000
 _BLOCK_ROWS = 4_096

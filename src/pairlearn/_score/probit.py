@@ -16,8 +16,8 @@ from scipy.optimize import minimize
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import SCALE, SOUND, AnswerModel
 from pairlearn._score.losses import Loss
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Floats
 
 Prior = Callable[[Floats], tuple[float, Floats]]
 """Returns a negative log-density, and its gradient."""

@@ -26,7 +26,7 @@ from pairlearn._score.cross_fit import (
 )
 from pairlearn._score.design import Design
 from pairlearn._score.losses import Loss
-from pairlearn._utils.types import Bools, Floats
+from pairlearn._utils.arrays import Bools, Floats
 
 MAX_ITERATIONS = 1_000
 _TOLERANCE, _TOLERANCE_OF_LOSS = 1e-2, 1e-5

@@ -10,7 +10,7 @@ import numpy as np
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._score.losses import Loss, outputs, probabilities
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 
 LEAST_RATE = 1e-4
 """No answer is taken as impossible, so the loss stays finite."""

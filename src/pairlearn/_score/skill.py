@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._score.cross_fit import find_hubs, strata
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 
 
 def order_skill(counts: PairCounts, scores: Floats) -> float:

@@ -27,11 +27,11 @@ from pairlearn._study.scheduler import Design, Scheduler, fit_and_plan
 from pairlearn._study.shown_columns import ALL
 from pairlearn._study.status import describe_judge, say, status, warn_of_judge
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Seed
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.extras import require_llm
 from pairlearn._utils.forks import Interpreter
 from pairlearn._utils.progress import progress_display
-from pairlearn._utils.types import Seed
 from pairlearn._utils.warnings import Private, warn
 
 _FEWEST_TO_FAIL = 10

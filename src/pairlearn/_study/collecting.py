@@ -16,9 +16,9 @@ from pairlearn._study.items import ShownItems
 from pairlearn._study.llm.judge import is_web_address
 from pairlearn._study.scheduler import Design
 from pairlearn._utils import checks, limits
+from pairlearn._utils.arrays import Seed
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._utils.extras import require_collect
-from pairlearn._utils.types import Seed
 
 _LAST_PORT = 65_535
 

@@ -22,9 +22,9 @@ from pairlearn._layouts.search import Choices, Search
 from pairlearn._layouts.sides import named_sides
 from pairlearn._study.items import ShownItems, check_size
 from pairlearn._study.shown_columns import ALL, named_columns, refuse_battles
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Ints
 
 
 @fork_safe

@@ -28,9 +28,9 @@ from pairlearn._layouts.inline import Items
 from pairlearn._planning.pair_constraints import group_codes
 from pairlearn._study.shown_columns import columns_to_show
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.progress import Progress
-from pairlearn._utils.types import Ints
 
 N_CACHED = 512
 _DECODING = Lock()

@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 
 from pairlearn._io.formats.study_database import PRIVATE, Heading, Judge, Study
 from pairlearn._study.items import ShownItems
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.progress import progress_display
-from pairlearn._utils.types import Ints
 
 _ASKS = {"larger": "which is larger", "same": "whether two items are the same"}
 _USUAL_QUESTIONS = {"larger": "Which is larger?", "same": "Are the two the same?"}

@@ -11,7 +11,7 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._io.formats.study import StudyPairs
 from pairlearn._io.formats.study_database import Reply, Study
 from pairlearn._study.scheduler import Key, PairQueue, Scheduler
-from pairlearn._utils.types import Ints
+from pairlearn._utils.arrays import Ints
 
 
 class Call(NamedTuple):

@@ -23,9 +23,9 @@ from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._io.formats.study import StudyPairs
 from pairlearn._planning.pair_constraints import PairConstraints
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import fork_safe
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import collecting
 
 Key = tuple[int, int]

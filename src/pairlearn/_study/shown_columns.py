@@ -17,7 +17,6 @@ from pairlearn._data.encoders.image_files import holds_photos, paths_in
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._io.formats.study_database import Study
 from pairlearn._layouts import names
-from pairlearn._layouts.search import spelled
 from pairlearn._utils.errors import InputError, listing
 
 ALL = "all"
@@ -96,7 +95,7 @@ def _no_choice(table: SourceTable, columns: list[str], path: Path | None) -> Inp
     if path and path.is_file():
         with suppress(InputError), Study.at(path) as study:
             shown = list(study.heading().columns)
-            flags = " ".join(spelled(table, show=name) for name in shown)
+            flags = " ".join(table.spell_option(show=name) for name in shown)
             options = f"show={shown}" if in_python else flags
             message += f" To go on with {path}, show what it has shown so far: {options}"
     return InputError(message)

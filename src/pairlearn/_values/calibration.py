@@ -26,14 +26,13 @@ from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.targets.target import Target
 from pairlearn._score.assessment import Estimate
 from pairlearn._score.bases import Score
+from pairlearn._score.blend import blend_for
 from pairlearn._score.design import Design, can_rotate
-from pairlearn._score.fit_data import FitData
-from pairlearn._score.learners import blend_for
+from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned
-from pairlearn._score.options import Options
+from pairlearn._utils.arrays import Floats, Singles
 from pairlearn._utils.errors import count
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Floats, Singles
 from pairlearn._utils.warnings import warn
 from pairlearn._values import representativeness
 from pairlearn._values.consensus import Consensus, Latent, matched

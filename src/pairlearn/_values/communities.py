@@ -22,9 +22,9 @@ from pairlearn._score.cross_fit import count_groups
 from pairlearn._score.design_warnings import identifies_prompt
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.probit import fit_effects, normal_prior
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import count
 from pairlearn._utils.significance import LIKELY
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private, item_name, warn
 from pairlearn._values.link import Link
 from pairlearn._values.posterior import ValuePosterior, item_moments

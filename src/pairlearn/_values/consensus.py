@@ -20,7 +20,7 @@ from pairlearn._score.bases import FourierFeatures, Score
 from pairlearn._score.design import can_rotate
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
-from pairlearn._utils.types import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._values.communities import find_communities, infer_levels, left_by_scores, rescaled
 from pairlearn._values.link import Link, spread_factors
 from pairlearn._values.posterior import ValuePosterior

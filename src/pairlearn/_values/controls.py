@@ -17,8 +17,8 @@ from pairlearn._data.tables.table import Table
 from pairlearn._judges.regression import EFFECT_PRECISION, PairedRegression
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned, with_effects
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.threads import one_blas_thread
-from pairlearn._utils.types import Floats
 from pairlearn._values.expectation_propagation import MOST_ITEM_VARIANCE, ExpectationPropagation
 from pairlearn._values.posterior import ValuePosterior, infer_values
 

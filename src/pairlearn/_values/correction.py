@@ -17,8 +17,8 @@ from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
 from pairlearn._data.answers.labels import KnownLabels
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._values.consensus import Latent
 from pairlearn._values.link import Link
 from pairlearn._values.validity import LatentLabels, Validity, unexplained

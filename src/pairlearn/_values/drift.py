@@ -16,9 +16,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri, softmax
 
-from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._data.targets.target import Target, of_sample
-from pairlearn._utils.types import Floats
+from pairlearn._data.targets.target import Atoms, Target, of_sample
+from pairlearn._utils.arrays import Floats
 from pairlearn._values.link import FEW_VALUES
 from pairlearn._values.validity import STRAY_SHARE, unexplained
 

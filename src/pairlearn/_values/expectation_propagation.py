@@ -17,7 +17,7 @@ from scipy.special import expit, log_ndtr, logit, ndtri, ndtri_exp
 
 from pairlearn._data.answers.pair_counts import MANY_PAIRS, PairCounts
 from pairlearn._judges.answer_model import SOUND, AnswerModel
-from pairlearn._utils.types import Complex, Floats, Ints
+from pairlearn._utils.arrays import Complex, Floats, Ints
 
 MOST_ITEM_VARIANCE = 0.9999
 """With no noise at all, a factor would be a step with no width."""

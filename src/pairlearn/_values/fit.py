@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from pairlearn._data.tables.table import Table
-from pairlearn._data.targets.quantiles import Atoms
+from pairlearn._data.targets.target import Atoms
 from pairlearn._judges.dawid_skene import WeightedAnswers
 from pairlearn._score.bases import Score
 from pairlearn._score.blend import Blend
 from pairlearn._score.cross_fit import Task
-from pairlearn._score.fit_data import FitData
+from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned
-from pairlearn._score.options import Options
-from pairlearn._utils.types import Floats
+from pairlearn._utils.arrays import Floats
 from pairlearn._values.calibration import Truth, find_truth
 from pairlearn._values.communities import warn_if_weakly_linked
 from pairlearn._values.consensus import Consensus, Latent, find_consensus

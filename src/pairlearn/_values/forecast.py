@@ -16,7 +16,7 @@ import numpy as np
 from pairlearn._data.targets.target import Target
 from pairlearn._score.bases import Score
 from pairlearn._score.fit_data import FitData
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._values.consensus import Latent
 from pairlearn._values.link import Histogram, Link, by_group
 

@@ -13,7 +13,7 @@ from scipy.special import ndtr, softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._judges.answer_model import AnswerModel
-from pairlearn._utils.types import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._values.link import Link
 from pairlearn._values.posterior import ValuePosterior
 

@@ -11,8 +11,8 @@ import numpy as np
 from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
 from pairlearn._data.tables.table import Table
 from pairlearn._score.fit_data import FitData
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.significance import LIKELY
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._values.calibration import Truth
 from pairlearn._values.consensus import Consensus
 from pairlearn._values.forecast import Forecast

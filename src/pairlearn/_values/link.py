@@ -17,9 +17,9 @@ from scipy.special import ndtr, ndtri, softmax
 from pairlearn._data.tables.cells import level_positions
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.targets.target import Target, of_sample
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.threads import blocks, map_in_threads
-from pairlearn._utils.types import Floats, Ints
 from pairlearn._utils.warnings import Private
 
 _T = TypeVar("_T")

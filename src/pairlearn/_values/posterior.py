@@ -23,8 +23,8 @@ from pairlearn._judges.dawid_skene import WeightedAnswers
 from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS, find_hubs
 from pairlearn._score.probit import Effects, fit_effects, normal_prior
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.significance import CLEAR, OVERWHELMING
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._values.expectation_propagation import (
     LEAST_DISSENT,
     MOST_ITEM_VARIANCE,
@@ -266,7 +266,3 @@ def _ties_tossed(counts: PairCounts) -> PairCounts:
     heads = np.random.default_rng(0).random(len(tied)) * counts.weight < counts.yes
     yes = np.where(tied, heads * counts.weight, counts.yes)
     return counts.reweighted(yes, counts.weight - yes)
-
-
-def fit_item_variance(counts: PairCounts, scores: Floats) -> float:
-    return JudgeNoise.fit(counts, scores).item_variance

@@ -12,9 +12,9 @@ from scipy.stats import binom
 
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.targets.target import Target
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.errors import listing
 from pairlearn._utils.significance import OVERWHELMING, PLAIN
-from pairlearn._utils.types import Bools, Floats, Ints, Singles
 from pairlearn._utils.warnings import warn
 
 FEWEST_CLUSTERS = 10

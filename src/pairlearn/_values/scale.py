@@ -19,14 +19,12 @@ from scipy.stats import rankdata
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
 from pairlearn._data.tables.rows import effective_rows
-from pairlearn._data.targets.quantiles import Atoms
-from pairlearn._data.targets.target import Target, of_sample
-from pairlearn._score.fit_data import FitData
-from pairlearn._score.options import Options
+from pairlearn._data.targets.target import Atoms, Target, of_sample
+from pairlearn._score.fit_data import FitData, Options
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.figures import rounded
 from pairlearn._utils.significance import CLEAR
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._utils.warnings import Private, item_name, warn
 from pairlearn._values.communities import split_by_component
 from pairlearn._values.consensus import Consensus, Latent

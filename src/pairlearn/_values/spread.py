@@ -10,8 +10,8 @@ import numpy as np
 
 from pairlearn._score.bases import Score
 from pairlearn._score.design import Design
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.significance import LIKELY
-from pairlearn._utils.types import Floats, Ints
 
 
 def fit_log_spread(

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri, softmax
 
 from pairlearn._score.assessment import Estimate
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.threads import map_in_threads
-from pairlearn._utils.types import Bools, Floats, Ints
 from pairlearn._values.link import Link
 from pairlearn._values.representativeness import design_effect
 

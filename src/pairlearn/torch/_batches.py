@@ -12,9 +12,9 @@ from torch.utils.data import Dataset, Sampler, default_collate
 from pairlearn._data.answers.pair_counts import gathered, shuffled
 from pairlearn._data.answers.pairs import Pairs
 from pairlearn._utils import checks
+from pairlearn._utils.arrays import Seed
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.threads import blocks
-from pairlearn._utils.types import Seed
 
 
 class PairBatch(NamedTuple):

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pairlearn._data.targets.quantiles import Atoms, Quantiles
-from pairlearn._data.targets.target import as_target
+from pairlearn._data.targets.target import Atoms, Quantiles, as_target
 from pairlearn._estimators.result import Logistic
 from pairlearn._papers.bregman import BUILT_IN, Straight, Weights, as_generator, fixed_balance
 from pairlearn._papers.margins import ROUNDING

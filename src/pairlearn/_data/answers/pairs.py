@@ -395,16 +395,16 @@ class Pairs(Answers):
     def _read(
         cls, frame: Any, ids: Ids | None, roles: Any, means: Any, reverse: bool, *options: Any
     ) -> "Reading":
-        from pairlearn._layouts.reader import read_pairs
+        from pairlearn._layouts.reader import read_layout
         from pairlearn._layouts.search import Choices
 
         choices = Choices.of(roles, means, reverse, cls._alike, *options)
-        return read_pairs(as_answers(frame), ids, choices)
+        return read_layout(as_answers(frame), ids, choices)
 
     @classmethod
     def _of(cls, read: "Reading", n_items: int) -> Self:
         pairs = cls(*read.answers, n_items=n_items, weight=read.weight, targeted=read.targeted)
-        pairs._judge, pairs._lists = read.judge, read.origin.group
+        pairs._judge, pairs._lists = read.judge, read.origin.list_id
         pairs._contrasts, pairs._direction_question = read.contrasts, read.direction_question
         pairs._keep_covariates(read.covariates)
         pairs._reading = f"{read.account} {read.example}"

@@ -28,8 +28,7 @@ from pairlearn._data.encoders.category import (
 )
 from pairlearn._data.encoders.embedding import Embedding
 from pairlearn._data.encoders.image_files import holds_photos
-from pairlearn._data.encoders.number import Number, standardised
-from pairlearn._data.encoders.number import SparseColumns as SparseColumns
+from pairlearn._data.encoders.number import Number, SparseColumns, standardised
 from pairlearn._data.encoders.photo import Photo, check_photos, warn_of_unread
 from pairlearn._data.encoders.pretrained import Pretrained
 from pairlearn._data.encoders.prompts import Relevance

@@ -24,7 +24,7 @@ from pairlearn._utils.warnings import Private, warn
 FILE_LINES = 2**40
 """Where rows come from several files, each file has so many of the numbers of lines."""
 _LONGEST_OPTION = 2_000
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"(?i:(?:not|non|un)[ _.-]?(?:chosen|selected|preferred|picked))|"
     r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+(?:st|nd|rd|th)?(?![a-z]{2})|\d+"
 )
@@ -286,7 +286,7 @@ def numbered_columns(array: NDArray[Any]) -> dict[str, Column]:
 @lru_cache(maxsize=4_096)
 def tokens(name: str) -> tuple[str, ...]:
     """Split a column's name into words, so that ModelA, model_a and MODEL A are alike."""
-    words = (match[0].casefold() for match in _TOKEN.finditer(name))
+    words = (match[0].casefold() for match in TOKEN.finditer(name))
     return tuple(re.sub(r"(?<=\d)\D+|[ _.-]", "", word) for word in words)  # 2nd is 2.
 
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from pairlearn._data.tables.frames import nesting
 from pairlearn._io.formats.sources import open_zip, read_member
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.checks import Record, field, require
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Floats
 from pairlearn._version import __version__
 
 FORMAT_VERSION = 7

@@ -20,8 +20,8 @@ from pairlearn._diagnostics.record import (
     Wording,
 )
 from pairlearn._score.assessment import Estimate
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.checks import Record, field, require, strings
-from pairlearn._utils.types import Floats
 
 _Part = TypeVar("_Part")
 _LONGEST = 100

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from pairlearn._classes.naming import Classes, Sign
-from pairlearn._data.targets.quantiles import Quantiles
+from pairlearn._data.targets.target import Quantiles
 from pairlearn._estimators.model_file.archive import Reader, Writer
 from pairlearn._estimators.result import ByLevel, ByRank, Direct, Logistic
+from pairlearn._utils.arrays import Names
 from pairlearn._utils.checks import Record, field, numbers, require, strings
-from pairlearn._utils.types import Names
 from pairlearn._values.link import KNOTS, GroupLinks, Link
 
 _NAME_TYPES = {"b": bool, "i": int, "u": int, "f": float, "U": str, "O": str}

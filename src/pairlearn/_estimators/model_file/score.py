@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._classes.clusters import Clusters
+from pairlearn._classes.mixture import MOST_AXES, Projection
 from pairlearn._data.encoders.base import ColumnEncoder
-from pairlearn._data.encoders.encoder import Encoder, SparseColumns
-from pairlearn._data.encoders.kinds import ENCODERS
+from pairlearn._data.encoders.encoder import ENCODERS, Encoder
+from pairlearn._data.encoders.number import SparseColumns
 from pairlearn._data.encoders.prompts import Relevance
 from pairlearn._estimators.model_file.archive import Reader, Writer
 from pairlearn._estimators.model_file.tree_text import checked_trees
-from pairlearn._score.bases import Basis, Columns, FourierFeatures, PiecewiseLinear, Score
-from pairlearn._score.clusters import MOST_AXES, Clusters, Projection
+from pairlearn._score.bases import Basis, Columns, FourierFeatures, PiecewiseLinear, Score, Trees
 from pairlearn._score.network import MOST_LAYERS, Network
-from pairlearn._score.trees import Trees
 from pairlearn._utils import limits
 from pairlearn._utils.checks import Record, field, require, strings
 

@@ -15,8 +15,8 @@ import polars as pl
 from pairlearn._data.tables.notation import Habit, read_numerals
 from pairlearn._io.formats.grid import Grid
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Ints
 
 # A comma comes last, since it is the likeliest to stand inside cells.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}

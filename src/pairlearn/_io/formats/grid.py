@@ -12,8 +12,8 @@ from pairlearn._data.tables.notation import NO_NUMBER, read_numbers
 from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_names
 from pairlearn._layouts.surveys import count_caption_rows
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Bools, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
-from pairlearn._utils.types import Bools, Ints
 from pairlearn._utils.warnings import Private, warn
 
 INDEX = "Unnamed: 0"

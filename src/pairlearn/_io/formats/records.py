@@ -14,8 +14,8 @@ from pairlearn._data.tables.source_table import SourceTable, refuse_repeated_nam
 from pairlearn._io.formats import native
 from pairlearn._io.formats.grid import INDEX
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import Private, warn
 
 JSON_START = re.compile(r'\s*(```\w*\s*|//.*\s*)?(\[\s*)?\{\s*["}]')

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pairlearn._io.formats.study_database import Study
+from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import count
-from pairlearn._utils.types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from pairlearn._data.tables.source_table import SourceTable

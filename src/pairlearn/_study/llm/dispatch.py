@@ -21,8 +21,8 @@ from typing import Any
 from pairlearn._io.formats.study_database import Reply
 from pairlearn._study.llm.replies import CUT_SHORT, OUT_OF_TOKENS
 from pairlearn._study.rounds import Call, Rounds
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Ints
 
 _FIRST_WAIT, _GROWTH, _LONGEST_WAIT = 0.25, 1.5, 30.0
 _TRIES_IN_TURN = 4

@@ -14,8 +14,8 @@ from pairlearn._io.formats.study_database import Study
 from pairlearn._study.scheduler import Scheduler, beats_chance, has_features
 from pairlearn._study.status import say
 from pairlearn._study.web.sessions import NotSavedError, Sessions, Writer
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.forks import Interpreter, fork_safe
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import collecting
 
 _SHORTEST_REST = 1.0

@@ -26,8 +26,8 @@ from pairlearn._study.web.pages import Settings, Site, application
 from pairlearn._study.web.refits import Refits
 from pairlearn._study.web.sessions import Sessions, Writer, new_token
 from pairlearn._utils import limits
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, quote
-from pairlearn._utils.types import Ints
 from pairlearn._utils.warnings import warn
 
 _THREADS = 16

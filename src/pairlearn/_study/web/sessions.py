@@ -19,8 +19,8 @@ import numpy as np
 from pairlearn._io.formats.study_database import Reply, Study
 from pairlearn._study.scheduler import Key, Pair, PairQueue, Scheduler
 from pairlearn._study.status import say
+from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
-from pairlearn._utils.types import Ints
 
 _MOST_UNDONE = 3
 """How many answers in a row a judge may take back."""

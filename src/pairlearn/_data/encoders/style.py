@@ -1,8 +1,0 @@
-"""Moved."""
-
-from pairlearn._data.encoders.text import MEASURES, Style
-
-__all__ = [
-    "MEASURES",
-    "Style",
-]

@@ -1,7 +1,0 @@
-"""Moved."""
-
-from pairlearn._data.encoders.text import Tfidf
-
-__all__ = [
-    "Tfidf",
-]

@@ -1,1 +1,0 @@
-from pairlearn._layouts.reader import find_layout as find_layout

@@ -1,1 +1,0 @@
-from pairlearn._layouts.matrices import row_items as row_items

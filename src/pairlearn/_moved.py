@@ -1,1 +1,0 @@
-"""Empty. It goes with its line among the layers in pyproject.toml."""

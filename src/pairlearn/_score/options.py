@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pairlearn._score.fit_data import Options
-
-__all__ = ["Options"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pairlearn._score.bases import Trees
-
-__all__ = ["Trees"]

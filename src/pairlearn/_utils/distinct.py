@@ -1,7 +1,0 @@
-"""Moved."""
-
-from pairlearn._utils.arrays import distinct
-
-__all__ = [
-    "distinct",
-]
