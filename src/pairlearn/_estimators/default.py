@@ -21,8 +21,7 @@ from pairlearn._estimators.base import Estimator, Fitted, is_auto
 from pairlearn._estimators.default_fit import Fit
 from pairlearn._estimators.result import FitResult
 from pairlearn._score.block_penalties import with_penalties
-from pairlearn._score.fit_data import FitData, Options, prepare
-from pairlearn._score.learners import LEARNERS
+from pairlearn._score.fit_data import MODELS, FitData, Options, prepare
 from pairlearn._score.network import Shape
 from pairlearn._utils import checks
 from pairlearn._utils.arrays import Floats
@@ -71,7 +70,7 @@ class DefaultEstimator(Estimator):
         return fit
 
     def _options(self, progress: Progress, whole: bool) -> Options:
-        model, penalty = checks.choice(self.model, "model", LEARNERS), self._given_penalty()
+        model, penalty = checks.choice(self.model, "model", MODELS), self._given_penalty()
         if model in ("neural", "scores") and penalty is not None:
             warn(
                 "unused_penalty",
