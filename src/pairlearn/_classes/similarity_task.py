@@ -199,7 +199,8 @@ def _linear_alone(search: Search) -> Candidate:
         return pupil
     quiet = Search(search.designs, search.cross, search.earlier)
     untaught = PenaltySearch(search.designs.linear, quiet).run()
-    return min(pupil, untaught, key=lambda candidate: candidate.loss)
+    # The clusters must earn their place by more than the luck of the folds.
+    return pupil if pupil.loss < untaught.loss - search.cross.averaging_temperature else untaught
 
 
 def _as_start(learner: Learner) -> Learner:
