@@ -4,7 +4,7 @@ import pytest
 
 import pairlearn
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor
-from pairlearn._score import learners, learning
+from pairlearn._score import blend, learning
 
 N, EFFECT = 400, 0.8
 
@@ -54,7 +54,7 @@ def test_controls_and_a_reversed_judge_take_one_blend_of_the_users_model(
 
     def blend_for(data, task, options, *answers, **more):
         blended.append(options.model)
-        return learners.blend_for(data, task, options, *answers, **more)
+        return blend.blend_for(data, task, options, *answers, **more)
 
     monkeypatch.setattr(learning, "blend_for", blend_for)
     X, y, pairs = replies(seed, judges=True)

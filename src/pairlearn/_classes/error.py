@@ -61,7 +61,7 @@ def tempered(learned: Learned[ClassPosterior]) -> tuple[Learned[ClassPosterior],
     value, lower, upper = (expected_error(probabilities(fair / t)) for t in temperature)
     factor = 1 / temperature.value
     scaled = replace(
-        blend, score=blend.score * factor, held_out=blend.held_out * factor, sharpened=factor
+        blend, score=blend.score * factor, held_out=blend.held_out * factor, temperature=1 / factor
     )
     # If the judges share their mistakes, the clusters may be as right as they seem to be.
     return replace(learned, blend=scaled), Estimate(value, min(lower, blend.clusters_error), upper)

@@ -18,7 +18,6 @@ import numpy as np
 
 from pairlearn._classes.belief_propagation import ClassPosterior, propagate, without_features
 from pairlearn._classes.calibration import calibrate, warn_if_likeness_is_reversed
-from pairlearn._classes.class_count import count_classes
 from pairlearn._classes.error import stated_error, tempered
 from pairlearn._classes.naming import Classes, match_names
 from pairlearn._classes.similarity_task import reordering
@@ -35,8 +34,6 @@ from pairlearn._score.skill import gains_plainly
 from pairlearn._utils.arrays import Floats, Ints, Names
 from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.warnings import warn
-
-__all__ = ["ClassFit", "count_classes", "finish", "infer"]
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def of_new_classes(fit: Learned[ClassPosterior]) -> Skill:
     p = probabilities(blend.held_out)
     classes = p.argmax(axis=1)
     guess = np.where(classes[pairs.first] == classes[pairs.second], 1.0, -1.0)
-    match = match_chance(data.counts, probabilities(blend.held_out / blend.sharpened))
+    match = match_chance(data.counts, probabilities(blend.held_out * blend.temperature))
     skill = _scored(data, guess, blend.rates.chance_of_same(match))
     return _tested(skill, lambda: _features_tell(fit, statistics.class_skill, p))
 

@@ -32,7 +32,7 @@ from pairlearn._judges.dawid_skene import WeightedAnswers
 from pairlearn._score import assessment
 from pairlearn._score.assessment import unflipped
 from pairlearn._score.bases import Score
-from pairlearn._score.cross_fit import count_groups, smaller_fractions
+from pairlearn._score.cross_fit import count_components, smaller_fractions
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, probabilities
 from pairlearn._utils.arrays import Floats, Ints
@@ -152,7 +152,7 @@ def _summary(fit: Learned[Any], skill: Skill, diagnostics: Diagnostics) -> dict[
         "chance_accuracy": skill.by_chance,
         "better_than_chance": skill.beats_chance,
         "n_labels": len(data.known.rows) if data.known else 0,
-        "n_groups": count_groups(data.counts),
+        "n_groups": count_components(data.counts),
     }
     if data.weights is not None:
         summary["n_effective"] = effective_rows(data.weights)
@@ -272,7 +272,7 @@ def _errors_of_new_classes(fit: ClassFit) -> dict[float, float]:
             return assessment.two_class_error(random, p.argmax(axis=1), fit.answers.flip)
         return expected_error(p[items])
 
-    scores = blend.with_less() | {1.0: blend.held_out / blend.sharpened}
+    scores = blend.with_less() | {1.0: blend.held_out * blend.temperature}
     return {fraction: error_of(probabilities(held_out)) for fraction, held_out in scores.items()}
 
 

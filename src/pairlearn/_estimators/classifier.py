@@ -8,15 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from pairlearn._classes.belief_propagation import ClassPosterior
-from pairlearn._classes.fit import count_classes
+from pairlearn._classes.class_count import count_classes
 from pairlearn._classes.naming import as_names
 from pairlearn._classes.similarity_task import SimilarityTask
 from pairlearn._data.answers.labels import KnownLabels, refuse_measurements, unified
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.table import Table
 from pairlearn._estimators.base import Classifier, fitting, names_by_size, require_both_answers
-from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.default_fit import Fit, fit_default
+from pairlearn._estimators.default import DefaultEstimator, Fit, fit_default
 from pairlearn._utils import checks
 from pairlearn._utils.arrays import Names, Seed, distinct
 from pairlearn._utils.errors import InputError, PairsError, listing

@@ -16,8 +16,7 @@ from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.groups import Groups, as_targets
 from pairlearn._estimators.base import Fitted, Regressor, fitting, is_auto, rowwise
-from pairlearn._estimators.default import DefaultEstimator
-from pairlearn._estimators.default_fit import Fit, fit_default
+from pairlearn._estimators.default import DefaultEstimator, Fit, fit_default
 from pairlearn._estimators.result import FitResult
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._score.comparison_task import ComparisonTask

@@ -19,7 +19,7 @@ from pairlearn._data.tables.rows import InMemory, effective_rows
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.target import Atoms
-from pairlearn._estimators.default_fit import Fit
+from pairlearn._estimators.default import Fit
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._findings import survey as statistics
 from pairlearn._findings.latent_regression import Terms

@@ -22,7 +22,7 @@ from scipy.special import ndtr, ndtri
 from pairlearn._data.answers.labels import KnownLabels
 from pairlearn._data.answers.pair_counts import find_components
 from pairlearn._data.targets.target import Atoms, Target
-from pairlearn._estimators.default_fit import Fit
+from pairlearn._estimators.default import Fit
 from pairlearn._findings.gibbs import (
     N_CHAINS,
     Chains,

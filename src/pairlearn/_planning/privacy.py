@@ -18,7 +18,7 @@ from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.tables.table import Table
 from pairlearn._estimators.classifier import PairClassifier
-from pairlearn._estimators.default_fit import Fit
+from pairlearn._estimators.default import Fit
 from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.losses import probabilities

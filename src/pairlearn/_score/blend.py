@@ -55,8 +55,8 @@ class Blend:
     shared_mistakes: float = 0.0
     clusters_error: float = 1.0
     """These two are as `Weights` has them."""
-    sharpened: float = 1.0
-    """The factor by which a later stage has multiplied `score` and `held_out`."""
+    temperature: float = 1.0
+    """What a later stage has divided `score` and `held_out` by."""
 
     @classmethod
     def constant(cls, n_items: int, n_outputs: int) -> "Blend":
@@ -94,7 +94,6 @@ def blend_for(
     options: Options,
     answers: PairCounts,
     implied: PairCounts | None = None,
-    careless: bool = False,
     weight: float = 1.0,
 ) -> Blend:
     """Fit the score to the answers, at this `weight` beside those that labels have `implied`."""

@@ -397,7 +397,7 @@ def strata(counts: PairCounts) -> Ints:
     return stratum
 
 
-def count_groups(counts: PairCounts) -> int:
+def count_components(counts: PairCounts) -> int:
     """Count the connected components of the compared items."""
     return len(np.unique(_components(counts)[counts.first]))
 

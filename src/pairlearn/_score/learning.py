@@ -73,13 +73,13 @@ def learn(
     by_taste = None if options.weigh_judges else _verdicts_by_taste(data)
     weighs = not by_taste and options.weigh_judges is not False
     settings = _pilot(data, task, options) if weighs else options
-    answers, careless = WeightedAnswers.as_given(data.counts, task.flip), False
+    answers = WeightedAnswers.as_given(data.counts, task.flip)
     make_panel = cache(lambda: Panel(data.pairs, data.counts, data.all_places, task.flip))
 
     for passes_left in (2, 1, 0):
         effects = _first_effects(data, answers.counts, settings)
         data, answers = with_effects(data, answers, effects)
-        blend = blend_for(data, task, settings, answers.counts, careless=careless)
+        blend = blend_for(data, task, settings, answers.counts)
         options.progress("Weighing the judges", 0.9)
         posterior, panel = together(partial(infer, data, task, answers, blend, True), make_panel)
         match, is_settled = posterior.match, True
@@ -90,7 +90,7 @@ def learn(
                 answers = _without_side_bias(panel, weighed, data.designs.linear, blend)
                 settings, weighs, is_settled = options, False, False
             elif weighed.counts.distance(answers.counts) >= refit_share:
-                answers, careless, is_settled = weighed, blend.follows_clusters, False
+                answers, is_settled = weighed, False
         if is_settled and settings is options:
             break
         if is_settled or passes_left == 1:
@@ -99,7 +99,7 @@ def learn(
     judges = by_taste or panel.table(match, blend.held_out)
     if _weights_are_informative(data, blend, posterior):
         data = replace(data, weighs_pairs=True)
-        blend = blend_for(data, task, options, answers.counts, careless=careless)
+        blend = blend_for(data, task, options, answers.counts)
         posterior = infer(data, task, answers, blend, True)
     return Learned(data, task, answers, judges, bool(by_taste), effects, blend, posterior)
 

@@ -18,7 +18,7 @@ from scipy.special import logsumexp, ndtri, softmax
 from pairlearn._data.answers.pair_counts import PairCounts, find_components
 from pairlearn._data.tables.cells import factorised
 from pairlearn._judges.answer_model import SCALE, AnswerModel
-from pairlearn._score.cross_fit import count_groups
+from pairlearn._score.cross_fit import count_components
 from pairlearn._score.design_warnings import identifies_prompt
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.probit import fit_effects, normal_prior
@@ -276,10 +276,10 @@ def warn_if_weakly_linked(
             effect="The labels set the bounds" if checked else "The items' bounds allow for that",
             remedy=remedy,
         )
-    elif not data.encoder.features and count_groups(counts) > 1:
+    elif not data.encoder.features and count_components(counts) > 1:
         warn(
             "unconnected_groups",
-            f"The items fall into {count_groups(counts):,} groups with no pair between them, so "
+            f"The items fall into {count_components(counts):,} groups with no pair between them, so "
             "the groups are taken to be alike. To compare items of different groups, add pairs "
             "across them.",
         )
