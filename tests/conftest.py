@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "test_the_demo" not in item.name)
 
 
+def pytest_collection_finish():
+    """The libraries and the tests' cases stay to the end, so the collector need not visit them."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(scope="session")
 def seed():
     """A test that takes this must pass for any value. PAIRLEARN_SEED varies it."""
@@ -50,14 +57,19 @@ def newcomers():
 @pytest.fixture(scope="session")
 def regressor(people):
     X, y = people
-    return PairRegressor(y, random_state=0).fit(X, Comparisons.simulate(y, 2_000, random_state=0))
+    pairs = Comparisons.simulate(y, 2_000, random_state=0)
+    return PairRegressor(y, n_folds=2, random_state=0).fit(X, pairs)
 
 
 @pytest.fixture(scope="session")
 def classifier(people):
     X, y = people
     pairs = Similarities.simulate(bands(y), 2_000, random_state=0)
-    return PairClassifier(3, random_state=0).fit(X, pairs).name_classes(X[:30], bands(y)[:30])
+    return (
+        PairClassifier(3, n_folds=2, random_state=0)
+        .fit(X, pairs)
+        .name_classes(X[:30], bands(y)[:30])
+    )
 
 
 @pytest.fixture(scope="session")

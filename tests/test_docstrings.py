@@ -45,6 +45,8 @@ def test_there_is_an_example_and_each_parameter_is_described(value):
     if "Parameters\n-" not in text and inspect.isclass(value):
         return  # A result or an error, which users don't construct
     described = {
-        name for line in re.findall(r"(?m)^([\w*, ]+) :", text) for name in re.findall(r"\w+", line)
+        name
+        for line in re.findall(r"(?m)^([\w*, ]+)(?: :.*)?\n    ", text)
+        for name in re.findall(r"\w+", line)
     }
     assert set(inspect.signature(value).parameters) <= described

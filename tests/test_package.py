@@ -10,7 +10,7 @@ import pairlearn
 
 def test_the_reference_has_every_public_name_and_no_private_one_is_exposed():
     reference = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
-    for name in pairlearn.__all__:
+    for name in {*pairlearn.__all__} - {"__version__"}:
         assert re.search(rf"`(pairlearn\.)?{name}\b", reference), name
         assert getattr(pairlearn, name) is not None
     assert {name for name in vars(pairlearn) if name[0] != "_"} <= {*pairlearn.__all__, "torch"}

@@ -185,7 +185,7 @@ def products(points: Floats) -> Floats:
 def _search_mixture(search: Search, most_items_a_class: int = 10_000) -> Candidate | None:
     """Fit Gaussian classes, unless discriminative models have enough rows to outdo them."""
     n_classes = max(search.cross.task.n_outputs, 2)
-    if len(search.designs.features) > most_items_a_class * n_classes:
+    if search.designs.features.shape[0] > most_items_a_class * n_classes:
         return None
     classes = GaussianClasses.of(search.designs, n_classes)
     return classes.cross_fitted(search) if classes else None

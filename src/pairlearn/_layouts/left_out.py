@@ -46,7 +46,7 @@ _FEW_LISTS = 0.05
 """If more rows than this share pair an item with itself, they are of merged lists."""
 
 
-def warn(search: Search) -> None:
+def warn_of_rows(search: Search) -> None:
     """Count all that was left out, in one warning."""
     if search.left_out:
         without_rows = [part.partition(", from ")[0] for part in search.left_out]

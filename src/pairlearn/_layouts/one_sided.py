@@ -41,5 +41,5 @@ def read_side(
     search.keep(role, [name])
     left_out.pick_rows(search, choices.where)
     left_out.drop_invalid_rows(search)
-    left_out.warn(search)
+    left_out.warn_of_rows(search)
     return ids.rows(search.table, name), read_weights(search), search.free

@@ -94,7 +94,7 @@ def read_layout(table: SourceTable, ids: Ids | None, choices: Choices) -> Readin
     targeted = _targeted(search, row)
     covariates, contrasts = read_controls(search, layout, pairs)
     refuse_mixed_questions(search, replace(layout, weight=weight, judge=judge), pairs)
-    left_out.warn(search)
+    left_out.warn_of_rows(search)
 
     turned = choices.reverse or (choices.rank_one == "smallest" and bool(search.taken_as(*_RANKS)))
     answer = 1 - layout.answer if turned else layout.answer

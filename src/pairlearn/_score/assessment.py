@@ -22,7 +22,19 @@ from pairlearn._utils.errors import PairsError
 
 
 class Estimate(NamedTuple):
-    """A figure, and the ends of its confidence interval."""
+    """A figure, and the ends of its confidence interval.
+
+    Attributes
+    ----------
+    value, lower, upper : float
+
+    Examples
+    --------
+    >>> from pairlearn.metrics import Estimate
+    >>> value, lower, upper = Estimate(0.8, 0.75, 0.85)
+    >>> lower < value < upper
+    True
+    """
 
     value: float
     lower: float

@@ -279,8 +279,8 @@ def warn_if_weakly_linked(
     elif not data.encoder.features and count_components(counts) > 1:
         warn(
             "unconnected_groups",
-            f"The items fall into {count_components(counts):,} groups with no pair between them, so "
-            "the groups are taken to be alike. To compare items of different groups, add pairs "
+            f"The items fall into {count_components(counts):,} groups with no pair between them, "
+            "so the groups are taken to be alike. To compare items of different groups, add pairs "
             "across them.",
         )
 
