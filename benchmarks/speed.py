@@ -72,7 +72,21 @@ def linear_rows(data: Path) -> Iterator[Row]:
 
 def trees(model: str | None) -> Cost:
     X, y = make_friedman1(N_NEW + 100_000, 20, noise=1.0, random_state=0)
-    pairs = Comparisons.simulate(y[N_NEW:], 500_000, random_state=0)
+    return boosted(X, y, model)
+
+
+def small_trees(n_items: int, model: str | None) -> Cost:
+    import lightgbm  # noqa: F401 (loading it is no part of a fit)
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((N_NEW + n_items, 20))
+    y = X @ rng.standard_normal(20) / 20**0.5 + np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]
+    return boosted(X, y + 0.3 * rng.standard_normal(len(y)), model)
+
+
+def boosted(X: Any, y: Any, model: str | None) -> Cost:
+    """There are five pairs an item. With no model, fit CatBoost."""
+    pairs = Comparisons.simulate(y[N_NEW:], 5 * (len(y) - N_NEW), random_state=0)
     if model:
         with Meter() as meter:
             fitted = PairRegressor(y[N_NEW:], model=model, random_state=0).fit(X[N_NEW:], pairs)
@@ -100,6 +114,12 @@ def tree_rows(data: Path) -> Iterator[Row]:
     peer = apart(trees, None)
     yield "Trees", "CatBoost", apart(trees, "trees"), peer
     yield "The default blend", "CatBoost", apart(trees, "auto"), peer
+
+
+def small_tree_rows(data: Path) -> Iterator[Row]:
+    for n in (3_000, 40_000):
+        ours, peer = apart(small_trees, n, "trees"), apart(small_trees, n, None)
+        yield f"Trees, {n:,} items", "CatBoost", ours, peer
 
 
 def mnist(path: Path, by_pairlearn: bool) -> Cost:
@@ -201,6 +221,7 @@ def prediction_rows(data: Path) -> Iterator[Row]:
 WORK: dict[str, Callable[[Path], Iterator[Row]]] = {
     "linear": linear_rows,
     "trees": tree_rows,
+    "small-trees": small_tree_rows,
     "classifier": classifier_rows,
     "ra": moment_rows,
     "featureless": featureless_rows,

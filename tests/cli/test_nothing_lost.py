@@ -75,8 +75,7 @@ def test_markup_and_escapes_are_shown_as_they_are(run):
         ("inspect m", 0),
         ("fit i.csv bad.csv -o m", 2),
     ]:
-        encoding = " --encoding utf-8" if line.startswith("fit") else ""  # Or they pass for binary.
-        assert r"[red]\x1b[2J[/]" in run(line + encoding, status).output
+        assert r"[red]\x1b[2J[/]" in run(line, status).output
 
 
 @pytest.mark.slow
@@ -84,7 +83,7 @@ def test_a_terminal_gets_no_escape_from_an_id(rank):
     Path("odd.csv").write_text("winner,loser\n\x1b[2Jx,y\ny,\x1b[2Jx", "utf-8-sig")
     screen, terminal = os.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as output:
-        assert rank("odd.csv", "--encoding", "utf-8", "-o", "-", stdout=output)[0] == 0
+        assert rank("odd.csv", "-o", "-", stdout=output)[0] == 0
         assert rb"\x1b[2Jx," in shown.read(1_000)
 
 

@@ -95,10 +95,11 @@ def test_utf_16_with_no_mark_is_read_unless_it_shows_too_little(read, encoding):
         assert cells(read(text.encode(encoding), encoding=encoding)) == {name: column}
 
 
-def test_text_full_of_control_characters_needs_its_encoding_named(read):
-    with pytest.raises(InputError, match=r"many control characters.*--encoding"):
-        read("a\n\x1b[2Jx")
-    assert cells(read("a\n\x1b[2Jx", encoding="utf-8")) == {"a": ["\x1b[2Jx"]}
+@pytest.mark.parametrize(
+    ("name", "cell"), [("a", "\x1b[2Jx"), ("BMI", "x"), ("ID3", "é"), ("MZ", "x")]
+)
+def test_text_that_could_pass_for_binary_is_read(read, name, cell):
+    assert cells(read(f"{name}\n{cell}")) == {name: [cell]}
 
 
 @pytest.mark.parametrize("header", ["MZ", "ID3", "<meta charset='iso-8859-1'>"])

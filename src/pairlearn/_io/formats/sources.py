@@ -23,7 +23,6 @@ _UNICODE = {
 }
 """Each codec, and the name that the user is told."""
 _SAVE_AS = "Save it as CSV, xlsx, Parquet or JSON Lines."
-_BINARY = "it has many control characters, or begins as another format does"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
     b"%PDF-": "a PDF",
@@ -129,9 +128,8 @@ def decode(
     option = "encoding=" if keywords else "--encoding"
     legacy = encoding or "Windows-1252"
     try:
-        # The user's word settles what the library takes for no text at all.
-        codec = _detect(content, legacy) or encoding
-        text = content.decode(codec or "latin-1")
+        codec = _detect(content, legacy) or encoding or "utf-8"
+        text = content.decode(codec)
     except UnicodeError:
         raise InputError(
             f"{source} is not text in Unicode or in {legacy}. Save it in UTF-8, or name its "
@@ -139,9 +137,9 @@ def decode(
         ) from None
     except (ValueError, LookupError):
         raise InputError(f"{quote(legacy)} is no known encoding. Correct {option}.") from None
-    if "\0" in text or codec is None:
-        head, nul, _ = text.partition("\0")
-        cause = f"{_last_line(head, before)} has a NUL byte" if nul else _BINARY
+    head, nul, _ = text.partition("\0")
+    if nul:
+        cause = f"{_last_line(head, before)} has a NUL byte"
         raise InputError(
             f"{source} is not a text file: {cause}. {remedy} If it is text, name its encoding "
             f"with {option}, as in utf-8 or utf-16-le."
@@ -162,7 +160,7 @@ def decode(
 
 
 def _detect(content: bytes, legacy: str) -> str | None:
-    """Return a codec of Unicode, or `legacy`, or None for what looks like no text."""
+    """Return a codec of Unicode, or `legacy`, or None where the library has no opinion."""
     import chardet  # A command that reads only a study or a model has no use for it.
 
     detected = chardet.detect(
