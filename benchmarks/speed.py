@@ -72,27 +72,27 @@ def linear_rows(data: Path) -> Iterator[Row]:
 
 def trees(model: str | None) -> Cost:
     X, y = make_friedman1(N_NEW + 100_000, 20, noise=1.0, random_state=0)
-    return boosted(X, y, model)
+    return boosted(X, y, N_NEW, model)
 
 
-def small_trees(n_items: int, model: str | None) -> Cost:
+def small_trees(n_items: int, model: str | None, n_new: int = 20_000) -> Cost:
     import lightgbm  # noqa: F401 (loading it is no part of a fit)
 
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((N_NEW + n_items, 20))
+    X = rng.standard_normal((n_new + n_items, 20))
     y = X @ rng.standard_normal(20) / 20**0.5 + np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]
-    return boosted(X, y + 0.3 * rng.standard_normal(len(y)), model)
+    return boosted(X, y + 0.3 * rng.standard_normal(len(y)), n_new, model)
 
 
-def boosted(X: Any, y: Any, model: str | None) -> Cost:
+def boosted(X: Any, y: Any, n_new: int, model: str | None) -> Cost:
     """There are five pairs an item. With no model, fit CatBoost."""
-    pairs = Comparisons.simulate(y[N_NEW:], 5 * (len(y) - N_NEW), random_state=0)
+    pairs = Comparisons.simulate(y[n_new:], 5 * (len(y) - n_new), random_state=0)
     if model:
         with Meter() as meter:
-            fitted = PairRegressor(y[N_NEW:], model=model, random_state=0).fit(X[N_NEW:], pairs)
+            fitted = PairRegressor(y[n_new:], model=model, random_state=0).fit(X[n_new:], pairs)
     else:
-        fitted, meter = catboost(X[N_NEW:], pairs)
-    return meter.cost(ordered(fitted.predict(X[:N_NEW]), y[:N_NEW]))
+        fitted, meter = catboost(X[n_new:], pairs)
+    return meter.cost(ordered(fitted.predict(X[:n_new]), y[:n_new]))
 
 
 def catboost(X: Any, pairs: Comparisons) -> tuple[Any, Meter]:

@@ -89,7 +89,7 @@ def test_utf_16_with_no_mark_is_read_unless_it_shows_too_little(read, encoding):
     for cell in ("£5", "½", "±", "~^~", "€1.000", "大阪"):
         assert cells(read(("a" + f"\n{cell}" * 9).encode(encoding))) == {"a": [cell] * 9}
     for text in ("a\n½", "a" + "\n™" * 9, "文章\n" + "これは長い日本語の文章です" * 30):
-        with pytest.raises(InputError, match=r"NUL byte.*--encoding"):
+        with pytest.raises(InputError, match=r"name its encoding with --encoding"):
             read(text.encode(encoding))
         name, *column = text.split()
         assert cells(read(text.encode(encoding), encoding=encoding)) == {name: column}
