@@ -1,9 +1,4 @@
-"""What both default estimators share: their parameters, and the start of a fit.
-
-`default_fit.py` has the stages that follow.
-
-The default fit, from the prepared data to the result that an estimator keeps.
-"""
+"""The default fit, from prepared data to its result, and what both default estimators share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
