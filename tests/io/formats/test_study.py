@@ -148,3 +148,13 @@ def test_a_released_study_is_read_whole_and_left_as_it_is(path, folder):
     exported = CliRunner().invoke(main, ["study", str(path), "-o", "-"]).stdout
     assert exported == released.with_name("pairs.csv").read_text()
     assert (path.read_bytes(), mode(path)) == (released.read_bytes(), before)
+
+
+def test_a_transaction_that_ctrl_c_abandons_ends_quietly_and_leaves_the_study_whole(path):
+    write_study(path, 30, n_items=8)
+    before = path.read_bytes()
+    with Study.at(path) as study:
+        abandoned = study.transaction()
+        abandoned.__enter__()
+    abandoned.gen.close()
+    assert path.read_bytes() == before

@@ -237,10 +237,14 @@ class Study(ExitStack):
     @contextmanager
     def transaction(self, writing: bool = True) -> Iterator[None]:
         """Have all of a block's writes on the disk when it ends, or none. Reads see one state."""
-        with self._errors():
+        with self._errors(), ExitStack() as ending:
             self._db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            with self._db:
+            ending.enter_context(self._db)
+            try:
                 yield
+            except GeneratorExit:
+                # Ctrl-C came just before the block. Closing the study has undone the transaction.
+                ending.pop_all()
 
     def content(self) -> bytes:
         """Return the bytes of the whole file, from one moment."""

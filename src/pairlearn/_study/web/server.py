@@ -158,12 +158,20 @@ def _running(app: Any, listener: socket.socket) -> Iterator[None]:
     server.channel_class = _Channel
     workers = [t for t in set(threading.enumerate()) - other_threads if "waitress" in t.name]
     loop = threading.Thread(target=server.run, name="server", daemon=True)
+    pulled = threading.Event()
+
+    def close_sockets() -> None:
+        pulled.wait()
+        wasyncore.close_all(sockets)
+
     loop.start()
     try:
         yield
     finally:
         server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))
+        # An earlier pull may wake the loop, which must not close the trigger amid this one.
+        server.trigger.pull_trigger(close_sockets)
+        pulled.set()
         loop.join()
         for worker in workers:  # waitress waits for their requests, but not for their end.
             worker.join(0.1)
