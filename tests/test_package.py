@@ -17,6 +17,7 @@ def test_the_reference_has_every_public_name_and_no_private_one_is_exposed():
     assert issubclass(pairlearn.InputError, ValueError)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

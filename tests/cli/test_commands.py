@@ -20,6 +20,7 @@ def words(text):
     return " ".join(text.split())
 
 
+@pytest.mark.slow
 def test_comparisons_give_what_python_gives(run, people, newcomers):
     (X, y), (new, truth) = people, newcomers
     regressor = PairRegressor(y, random_state=0)

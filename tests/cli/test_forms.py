@@ -132,6 +132,7 @@ def tidy_contents(tidy):
     return items, {name: contents(name, tidy[name], items) for name in TABLES.keys() - {"items"}}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 @pytest.mark.parametrize("form", EVERY_FORM)
 def test_the_other_inputs(tidy_contents, tmp_path, form):

@@ -72,6 +72,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 def test_fit_predict_and_evaluate(many, run, in_parts):
     def results():
         told = run(FIT.format("many.csv")).stderr
@@ -144,6 +145,7 @@ def test_lists_of_ids_are_found_among_the_parts(many, run, in_parts, people):
     assert "about 400 of 3,000 items" in run("fit many.csv pairs.csv --method ra -o m").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["p.parquet", "p.xlsx", "p.tsv.gz", "p.jsonl"])
 def test_each_output_is_written_in_parts(name, many, run, in_parts, saved):
     read = {"t": pl.read_parquet, "x": pl.read_excel, "l": pl.read_ndjson}.get(
@@ -168,6 +170,7 @@ def test_standard_input_is_copied_and_then_removed(
     assert not list(folder.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("note", ['two\nlines, "quoted"\n', '5" nail'])
 def test_a_bad_cell_far_down_is_placed_and_loses_nothing(note, many, run, in_parts, saved):
     table = many.astype({"age": object}).assign(note=note)

@@ -128,6 +128,7 @@ def test_only_study_replaces_an_export_and_it_replaces_no_other_answers(run, val
         refused(run, f"predict m new.csv -o {name}", "would be lost")
 
 
+@pytest.mark.slow
 def test_every_result_can_be_replaced(run):
     write_study(Path("s.db"), 120, n_items=12)
     Path("t.csv").write_text("id,x\n" + "".join(f"t{k},{k % 5}\n" for k in range(12)))

@@ -52,6 +52,7 @@ def words(page):
     return " ".join(unescape(re.sub(r"<[^>]*>", "", page)).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["linear_regressor", "linear_classifier"])
 def test_a_saved_model_gives_the_same_whole_page(name, request, tmp_path):
     model = request.getfixturevalue(name)
@@ -64,6 +65,7 @@ def test_a_saved_model_gives_the_same_whole_page(name, request, tmp_path):
     assert len(ids := re.findall(r' id="([^"]*)"', page)) == len(set(ids))
 
 
+@pytest.mark.slow
 def test_neither_the_file_nor_the_page_holds_an_id_or_a_cell(awkward, people, tmp_path):
     save(awkward, tmp_path / "m")
     manifest, page = zipfile.ZipFile(tmp_path / "m").read("manifest.json").decode(), report(awkward)
@@ -84,6 +86,7 @@ def test_answers_that_are_noise_get_a_plain_no(no_pictures):
     assert "<h1>Don't rely on this model.</h1>" in unescape(report(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "features", "pairs", "lacking", "said"),
     [
@@ -127,6 +130,7 @@ def test_dates_and_words_have_shapes_in_their_own_terms():
     assert ">2010</text>" in svg(partial(plots.shape, model, "hired"), 2.5, "b")
 
 
+@pytest.mark.slow
 def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, linear_classifier):
     for name in set(plots.__all__) - {"labels", "estimates", "leaderboard"}:
         for model in (awkward, linear_classifier):
@@ -154,6 +158,7 @@ def test_a_shape_stays_within_the_data():
     np.testing.assert_allclose(found, expected, atol=0.25)
 
 
+@pytest.mark.slow
 def test_the_labels_are_plotted_in_groups_or_counted(no_pictures):
     model = PairRegressor(y, model="linear", random_state=0).fit(X, ORDER, dict(enumerate(y[:52])))
     found = plots.labels(model, Figure().add_subplot()).containers[0].lines[0].get_ydata()

@@ -74,6 +74,7 @@ def test_all_sql_about_a_study_is_in_one_module():
     assert with_sql == ["study_database.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "more"),
     [("study old.db", {"polars", "scipy"}), ("collect items.csv --question Q --study s.db", set())],

@@ -27,6 +27,7 @@ def test_spellings_of_one_class_are_one():
     assert unified(letters).tolist() == letters.tolist()
 
 
+@pytest.mark.slow
 def test_a_fit_and_its_evaluation_take_them_for_one(people, tmp_path, monkeypatch):
     X, y = people
     pairs, names = Similarities.simulate(bands(y), 800, random_state=0), bands(y).astype(object)
