@@ -7,7 +7,7 @@ level. Without groups there is one link, that of all rows together.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -46,6 +46,7 @@ class Population:
     targets: tuple[Target | None, ...]
     group: Ints
     """The place among those for each row of the sample."""
+    _links: dict[float, tuple[Link, ...]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of_all(
@@ -85,8 +86,11 @@ class Population:
         return cls((*parts, whole), (*targets, target), group[data.sample.rows])
 
     def links(self, spread: float) -> tuple[Link, ...]:
-        parts = zip(self.histograms, self.targets, strict=True)
-        return tuple(Link.fit(scores, spread, target) for scores, target in parts)
+        """Return a link for each. New rows and items share them, so they are fitted once."""
+        if spread not in self._links:
+            parts = zip(self.histograms, self.targets, strict=True)
+            self._links[spread] = tuple(Link.fit(scores, spread, goal) for scores, goal in parts)
+        return self._links[spread]
 
 
 def _histogram(spread: float, scores: Floats) -> Histogram:
