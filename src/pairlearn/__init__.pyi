@@ -28,6 +28,7 @@ from ._papers.risk_approximation import RiskApproximationRegressor as RiskApprox
 from ._papers.sd import SDClassifier as SDClassifier
 from ._papers.sllc import SLLCClassifier as SLLCClassifier
 from ._papers.target_transform import TargetTransformRegressor as TargetTransformRegressor
+from ._planning.designs import plan as plan
 from ._planning.privacy import Audit as Audit
 from ._planning.privacy import audit as audit
 from ._planning.suggestions import Questions as Questions

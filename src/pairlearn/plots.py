@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from pairlearn._classes.naming import Classes
+from pairlearn._data.tables.table import Table
 from pairlearn._diagnostics.chance import shown_interval
 from pairlearn._diagnostics.curves import forecast
 from pairlearn._diagnostics.record import Diagnostics
 from pairlearn._estimators.base import result_of
 from pairlearn._estimators.default import DefaultEstimator
 from pairlearn._estimators.result import FitResult
+from pairlearn._utils import checks
 from pairlearn._utils.arrays import Floats
-from pairlearn._utils.errors import InputError, listing, quote
+from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.figures import label, short
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "accuracy",
+    "anchors",
     "calibration",
     "distribution",
     "estimates",
@@ -30,6 +33,7 @@ __all__ = [
     "labels",
     "leaderboard",
     "learning_curve",
+    "plan",
     "shape",
 ]
 
@@ -44,6 +48,11 @@ _CLASSES = (
 )
 """As many as the shapes of one model can show between them."""
 _MOST_BARS, _MOST_CONFUSED, _MOST_LINES = 30, 10, 4
+_MEASURES = {
+    "reliability": "Reliability",
+    "item_rmse": "An item's error\n(standard deviations)",
+    "se_ratio": "A coefficient's error,\nover that with all labels",
+}
 _PERCENT = "{x:.0%}"
 _ABOVE: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
 _ABOVE |= {"handlelength": 1.4, "handletextpad": 0.4}
@@ -560,6 +569,97 @@ def leaderboard(table: Any, ax: Axes | None = None) -> Axes:
     ['cola', 'tea']
     """
     return _intervals(table, "name", "score", ax)
+
+
+def anchors(table: Any, ax: Axes | None = None) -> Axes:
+    """Plot what was known of a leaderboard's anchors, against their scores and bounds.
+
+    With marks, a line shows the mark that each score gets.
+
+    Parameters
+    ----------
+    table : Table
+        From `pairlearn.leaderboard`, with `anchors`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import Comparisons, leaderboard, plots
+    >>> pairs = Comparisons.simulate(np.arange(20), 300, noise=1, random_state=0)
+    >>> table = leaderboard(pairs, anchors={2: 40, 7: 50, 12: 60, 17: 70})
+    >>> plots.anchors(table, ax=Figure().add_subplot()).get_ylabel()
+    'Known mark'
+    """
+    if not (isinstance(table, Table) and "anchor" in table and table.summary):
+        raise InputError("This plot needs the Table that leaderboard returned, with anchors.")
+    ax, grades = _axes(ax), table._facts["grades"]
+    for k, part in enumerate(table._parts("group", "segment").values()):
+        colour, known = _SEGMENTS[k % len(_SEGMENTS)], part["anchor"]
+        if "mark" in part:
+            ax.plot(part["score"], part["mark"], color=colour, linewidth=1, alpha=0.6)
+        else:
+            known = np.array([grades.index(grade) if grade else np.nan for grade in known])
+            known += 0.12 * (np.cumsum(np.isfinite(known)) % 5 - 2)  # So that the bounds all show
+        at = np.isfinite(known)
+        ax.hlines(known[at], part["lower"][at], part["upper"][at], colour, linewidth=0.8, alpha=0.5)
+        ax.plot(part["score"][at], known[at], "o", color=colour, markersize=5)
+    ax.set(
+        xlabel="Score from the judges", ylabel="Known mark" if "mark" in table else "Known grade"
+    )
+    if "mark" not in table:
+        ax.set_yticks(range(len(grades)), map(label, grades), parse_math=False)
+    return ax
+
+
+def plan(table: Any, measure: str = "reliability", ax: Axes | None = None) -> Axes:
+    """Plot a plan's designs by their cost, with a line for each number of labels.
+
+    A ring marks the chosen design, and a dashed line the reliability that was the goal.
+
+    Parameters
+    ----------
+    table : Table
+        From `pairlearn.plan`.
+    measure : {"reliability", "item_rmse", "se_ratio"}
+        The column to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure of pyplot's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from pairlearn import plan, plots
+    >>> plots.plan(plan(30), ax=Figure().add_subplot()).get_ylabel()
+    'Reliability'
+    """
+    title = _MEASURES[checks.choice(measure, "measure", _MEASURES)]
+    if not (isinstance(table, Table) and "chosen" in table):
+        raise InputError("This plot needs the Table that plan returned.")
+    ax, cost, values, chosen = _axes(ax), table["cost"], table[measure], table["chosen"]
+    for k, n_labels in enumerate(counts := np.unique(table["n_labels"]).tolist()):
+        at, colour = table["n_labels"] == n_labels, _CLASSES[k % len(_CLASSES)]
+        ax.plot(
+            cost[at], values[at], "o-", color=colour, markersize=4, label=count(n_labels, "label")
+        )
+    ax.plot(cost[chosen], values[chosen], "o", color="black", fillstyle="none", markersize=12)
+    if measure == "reliability" and (goal := table._facts.get("goal")):
+        ax.axhline(goal, color=_GREY, linestyle="--", linewidth=1, zorder=0)
+    if len(counts) > 1:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set(xlabel="Cost", ylabel=title, xlim=(0, None))
+    _numbers(ax.xaxis, False)
+    return ax
 
 
 def _intervals(table: Any, name: str, value: str, ax: Axes | None) -> Axes:

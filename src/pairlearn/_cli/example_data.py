@@ -34,6 +34,8 @@ survey/    A simulated survey of wages, for pairlearn analyze. truth.csv has eve
 arena/     Simulated battles between language models, for pairlearn leaderboard
 replies/   Simulated replies of two checkpoints, for pairlearn ask. model.csv and human.csv have
            simulated verdicts on them, for pairlearn leaderboard --trust
+essays/    Simulated pupils' answers, for pairlearn collect. answers.csv has simulated teachers'
+           comparisons, and anchors.csv last year's marks, for pairlearn leaderboard --anchors
 flats/     Simulated flats with no answers yet, for pairlearn collect. truth.csv has every rent
 
 items.csv, pairs.csv, and target.csv or labels.csv are what the fit reads. The pairs are
@@ -82,6 +84,34 @@ _PADDING = (
     "Do ask if you would like to see the steps.",
 )
 
+_EXPLANATIONS = (
+    (
+        "The seasons just change.",
+        "We are nearer the Sun in summer.",
+        "The Earth is tilted.",
+        "The Earth's axis is tilted, and points one way all through its orbit.",
+    ),
+    (
+        "Winter is cold because of the snow.",
+        "The Sun is stronger in summer.",
+        "In summer our half leans towards the Sun.",
+        "When our half leans sunwards, light lands steeply and heats a smaller area.",
+    ),
+    (
+        "I like summer best.",
+        "It gets dark early in winter.",
+        "The days are longer in summer too.",
+        "Longer days also give the ground more time to warm up.",
+    ),
+    (
+        "It is the same everywhere.",
+        "Some countries are always hot.",
+        "Australia has summer in December.",
+        "The south leans away meanwhile, so its seasons are the opposite of ours.",
+    ),
+)
+"""The four sentences of an essay on why there are seasons, each from worst to best."""
+
 _REGIONS = np.array(["North", "East", "South", "West"])
 _SHARES, _PREMIUMS = np.array([0.4, 0.3, 0.2, 0.1]), np.array([0, 0.1, -0.2, -0.05])
 _EDGES = [200, 300, 400, 500, 650, 800, 1_000, 1_500]
@@ -98,6 +128,7 @@ def run(folder: Path) -> None:
         write_survey(folder / "survey"),
         write_battles(folder / "arena"),
         write_replies(folder / "replies"),
+        write_essays(folder / "essays"),
         write_flats(folder / "flats"),
     ]
     model, items = folder / "diabetes" / "diabetes.model", folder / "diabetes" / "new_items.csv"
@@ -113,7 +144,7 @@ def _claim(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Give a folder to --out.")
     mark = folder / _MARK
     ours = mark.is_file() and mark.read_bytes().startswith(_NOTE[:27])
-    for name in (_MARK, "diabetes", "digits", "survey", "arena", "replies", "flats"):
+    for name in (_MARK, "diabetes", "digits", "survey", "arena", "replies", "essays", "flats"):
         if (folder / name).exists() and not ours:
             raise InputError(
                 f"{folder / name} is not the demo's own. Give another folder to --out."
@@ -319,6 +350,39 @@ def write_replies(folder: Path, n_battles: int = 400, n_trusted: int = 150) -> s
     files = [str(folder / f"{name}.csv") for name in ("human", "model")]
     options = ["--trust", "human", "--baseline", "old", "--require", "new=0.5"]
     return shlex.join(["pairlearn", "leaderboard", *files, *options])
+
+
+def write_essays(folder: Path, n_new: int = 60, n_anchors: int = 20, n_pairs: int = 800) -> str:
+    """Write simulated essays of two years and their comparisons, and return a command to mark them."""
+    rng, n = np.random.default_rng(0), n_new + n_anchors
+    ability = np.append(rng.normal(0.3, 1, n_new), np.linspace(-1.8, 1.8, n_anchors))
+    levels = np.clip(np.rint(1.5 + 0.6 * ability + rng.normal(0, 0.7, (4, n))), 0, 3).astype(int)
+    sentences = (
+        np.array(choices)[level] for choices, level in zip(_EXPLANATIONS, levels, strict=True)
+    )
+    texts = [" ".join(essay) for essay in zip(*sentences, strict=True)]
+    marks = 14 + 6 * levels.sum(axis=0) + rng.integers(-2, 3, n)
+    ids = np.array(
+        [f"pupil{k + 1:02d}" if k < n_new else f"old{k - n_new + 1:02d}" for k in range(n)]
+    )
+    pairs = Comparisons.simulate(marks, n_pairs, noise=0.8, random_state=rng)
+    answers = {
+        "judge": [f"teacher{k + 1}" for k in rng.integers(8, size=n_pairs)],
+        "first": ids[pairs.first],
+        "second": ids[pairs.second],
+        "winner": _winners(pairs),
+    }
+    _write_tables(
+        folder,
+        items={"id": ids, "essay": texts},
+        answers=answers,
+        anchors={"name": ids[n_new:], "mark": marks[n_new:]},
+        grades={"grade": list("ABCD"), "lowest": [70, 55, 40, 0]},
+    )
+    words = ["pairlearn", "leaderboard", str(folder / "answers.csv")]
+    for name in ("anchors", "grades"):
+        words += [f"--{name}", str(folder / f"{name}.csv")]
+    return shlex.join([*words, "--report", str(folder / "marks.html")])
 
 
 def write_flats(folder: Path) -> str:

@@ -1,5 +1,6 @@
 """`pairlearn leaderboard`: the items in order, as text, a table, JSON or a picture."""
 
+import json
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -60,6 +61,17 @@ def _rates(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     help="With --trust: the column that is equal where two judges saw the same battle.  "
     "[default: battle, or else the prompt]",
 )
+@options.file(
+    "--anchors",
+    help="A few items with known marks or grades, as name,mark or name,grade. They put every item "
+    "on that scale.",
+)
+@options.file(
+    "--grades",
+    help="Each grade's lowest mark, as grade,lowest. Where the anchors are grades: a column grade, "
+    "from worst to best.",
+)
+@click.option("--split-half", is_flag=True, help="Also correlate two random halves of the judges.")
 @click.option(
     "--segments",
     callback=partial(options.count_or_auto, least=1),
@@ -76,7 +88,9 @@ def _rates(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 @options.level
 @options.plot
 @options.table("--effects", help="Write the effects of the controls and the side.")
-@options.table("--judges", help="Write each judge's agreement, verdict and any segment.")
+@options.table("--judges", help="Write each judge's agreement, verdict, fit and any segment.")
+@options.file("--summary", help="Write the reliability and the study's size, as JSON.")
+@options.file("--report", help="Write one HTML page: the order, its reliability and the judges.")
 @options.seed
 @options.as_json
 @options.table("-o", "--output", help="Write the leaderboard as a table, such as CSV or xlsx.")
@@ -91,6 +105,9 @@ def leaderboard(
     require: dict[str, float],
     trust: tuple[str, ...],
     match: str | None,
+    anchors: Path | None,
+    grades: Path | None,
+    split_half: bool,
     segments: int | str | None,
     weigh_judges: bool,
     no_prior: bool,
@@ -99,6 +116,8 @@ def leaderboard(
     plot: Path | None,
     effects: Path | None,
     judges: Path | None,
+    summary: Path | None,
+    report: Path | None,
     seed: int,
     as_json: bool,
     output: Path | None,
@@ -112,6 +131,7 @@ def leaderboard(
     Studies of different questions are shown side by side.
     """
     from pairlearn._cli import results
+    from pairlearn._io.anchors import read_anchors
     from pairlearn._io.formats.sources import STANDARD
     from pairlearn._io.output import check_destinations
     from pairlearn._io.writers import table_stream
@@ -119,8 +139,9 @@ def leaderboard(
 
     if require and (baseline is None or baseline in require):
         raise InputError("--require is about a rate against another item. Name it with --baseline.")
-    check_destinations((output, effects, judges, plot), paths)
-    for option, path in (("--effects", effects), ("--judges", judges)):
+    beside = {"--effects": effects, "--judges": judges, "--summary": summary, "--report": report}
+    check_destinations((output, plot, *beside.values()), (*paths, anchors, grades))
+    for option, path in beside.items():
         if path == STANDARD and (as_json or not output):
             raise InputError(f"The table goes to standard output. Give {option} a file, or add -o.")
     clusters, prior = tuple(dict.fromkeys(cluster)), None if no_prior else "auto"
@@ -137,6 +158,8 @@ def leaderboard(
         baseline,
         trust,
         match,
+        split_half,
+        read_anchors(files, anchors, grades),
     )
     rows = rank_files(files, paths, chosen)
     if unknown := require.keys() - set(rows["name"]):
@@ -148,6 +171,12 @@ def leaderboard(
     contents: dict[Path, Any] = {k: table_stream([table], k) for k, table in tables if k and table}
     if plot:
         contents[plot] = [_picture(rows, level, elo, plot)]
+    if summary:
+        contents[summary] = [json.dumps(rows.summary, indent=2).encode() + b"\n"]
+    if report:
+        from pairlearn._report import page
+
+        contents[report] = [page.encoded(page.report(rows))]
     terminal.write(contents)
     terminal.say(terminal.table(files.account) + "\n", err=True)
     if as_json:
@@ -162,7 +191,7 @@ def leaderboard(
 def _passes(rows: "Table", require: dict[str, float]) -> bool:
     """Say whether each item passes its rate in every table, and return whether all do."""
     passes = True
-    for title, table in _titled(rows, "question", "group", "segment").items():
+    for title, table in rows._parts("question", "group", "segment").items():
         bounds = dict(zip(table["name"], table["win_rate_lower"].tolist(), strict=True))
         for name, rate in require.items():
             lower = bounds.get(name, float("nan"))
@@ -181,15 +210,21 @@ def _passes(rows: "Table", require: dict[str, float]) -> bool:
 def _as_text(rows: "Table", elo: bool) -> str:
     """Scores get the digits that matter, which --json and -o don't limit."""
     from pairlearn._data.tables.table import aligned
+    from pairlearn._leaderboard.marking import mark_decimals
 
     digits = dict.fromkeys(("score", "se", "lower", "upper"), 0 if elo else 2)
     digits |= {name: 3 for name in rows if "win_rate" in name}
+    digits |= dict.fromkeys(("infit", "outfit", "grade_probability"), 2)
+    if "mark" in rows:
+        digits |= dict.fromkeys(("mark", "mark_lower", "mark_upper"), mark_decimals(rows))
     lines: list[str] = []
-    for title, table in _titled(rows, "group", "segment").items():
+    for title, table in rows._parts("group", "segment").items():
         parts = [table]
         if "question" in table:
             parts = [_across_questions(table, list(dict.fromkeys(rows["question"])), digits)]
-        elif "wins" in table:  # One table would be wider than a terminal.
+        elif "anchor" in table:  # One table would be wider than a terminal.
+            parts = [_with_marks(table)]
+        elif "wins" in table:
             raw = {name for name in table if name.startswith("raw_")}
             rates = {"wins", "ties", "losses", *(name for name in table if name.startswith("win_"))}
             parts = [
@@ -202,6 +237,16 @@ def _as_text(rows: "Table", elo: bool) -> str:
         what = "win rate" if "wins" in rows else "score"
         lines += [*questions, f"Each cell has the {what}, and its bounds.\n"]
     return "\n".join(lines)
+
+
+def _with_marks(rows: "Table") -> "Table":
+    """Show the marks and grades in place of the other figures, which --json and -o have too."""
+    shown = {name for name in rows if name.startswith(("mark", "grade"))}
+    shown |= {"rank", "anchor", "answers", "infit", "component"}
+    table = _columns(rows, shown if "mark" in rows else shown | {"score", "lower", "upper"})
+    if "mark" in rows:
+        table |= type(rows)(anchor=["" if x != x else f"{x:.10g}" for x in rows["anchor"]])
+    return table
 
 
 def _across_questions(rows: "Table", questions: list[str], digits: dict[str, int]) -> "Table":
@@ -243,27 +288,13 @@ def _picture(
     from pairlearn import plots
     from pairlearn._cli import results
 
-    panels, groups = {}, _titled(rows, "question", "group")
+    panels, groups = {}, rows._parts("question", "group")
     for k, (group, table) in enumerate(list(groups.items())[:most_panels], 1):
         names, title = list(dict.fromkeys(table["name"])), group
         if len(names) > most_items:
             title = " in ".join(filter(None, [f"The first {most_items} of {len(names):,}", group]))
         if len(groups) > most_panels:
             title = f"{k} of {len(groups):,}: {title}"
-        panels[title] = _where(table, [name in names[:most_items] for name in table["name"]])
+        panels[title] = table._where([name in names[:most_items] for name in table["name"]])
     axis = f"{'Elo rating' if elo else 'Score in log-odds'}, with {100 * level:g}% bounds"
     return results.panels(panels, plots.leaderboard, axis, path, one_scale=True)
-
-
-def _titled(rows: "Table", *keys: str) -> dict[str, "Table"]:
-    """Split the rows by those of these columns that they have, and give each part a title."""
-    keys = tuple(key for key in keys if key in rows)
-    places: dict[str, list[int]] = {}
-    for k in range(rows._n_rows):
-        words = (f"Segment {rows[key][k]}" if key == "segment" else rows[key][k] for key in keys)
-        places.setdefault(", ".join(words), []).append(k)
-    return {title: _where(rows, at, keys) for title, at in places.items()}
-
-
-def _where(rows: "Table", kept: Any, without: tuple[str, ...] = ()) -> "Table":
-    return type(rows)({name: column[kept] for name, column in rows.items() if name not in without})

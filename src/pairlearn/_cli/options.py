@@ -157,11 +157,7 @@ within = click.option(
 level = click.option(
     "--level", type=FRACTION, default=0.95, metavar="P", help="[default: 0.95 for the bounds]"
 )
-plot = file(
-    "--plot",
-    callback=_picture_name,
-    help="Draw the estimates with their bounds, as .png, .svg or .pdf.",
-)
+plot = file("--plot", callback=_picture_name, help="Draw the result, as .png, .svg or .pdf.")
 judge_validity = click.option(
     "--judge-validity",
     callback=_share_or_none,
@@ -220,8 +216,8 @@ _FOR_FILES = (
         "--sheet",
         multiple=True,
         metavar="[INPUT=]NAME",
-        help="The sheet of a workbook: for all, or for one of items, pairs, target, labels and "
-        "truth. Repeatable.",
+        help="The sheet of a workbook: for all, or for one of items, pairs, target, labels, "
+        "truth, anchors and grades. Repeatable.",
     ),
     click.option(
         "--decimal",

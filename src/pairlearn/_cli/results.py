@@ -49,7 +49,12 @@ def panels(
             plot(table, ax)
             ax.set_title(label(title, 60), loc="left", fontsize="medium", parse_math=False)
         axes[-1].set_xlabel(axis)
-        figure.savefig(file := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
+        return picture_bytes(figure, path)
+
+
+def picture_bytes(figure: Any, path: Path) -> bytes:
+    """Save a figure in the format that the path's ending names."""
+    figure.savefig(file := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
     return file.getvalue()
 
 

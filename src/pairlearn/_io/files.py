@@ -32,7 +32,7 @@ from pairlearn._io.items import (
     with_photos,
     without_bookkeeping,
 )
-from pairlearn._io.labels import LabelColumn, MissingCodes, labels_in
+from pairlearn._io.labels import LabelColumn, MissingCodes, filled_rows, labels_in
 from pairlearn._layouts import one_sided
 from pairlearn._layouts.inline import Items
 from pairlearn._layouts.matrices import row_items
@@ -120,7 +120,7 @@ class Inputs(ExitStack):
         else:
             items = without_bookkeeping(items_of(table, name), table, ignore, categorical)
         size = f"Read in {count(len(rest), 'part')}" if rest else count(len(items.ids), "item")
-        self._tell("Items", table, f"{size}, with ids in {quote(name)}.")
+        self.tell("Items", table, f"{size}, with ids in {quote(name)}.")
         items = replace(items, features=declared(items.features, ignore, categorical))
         return self._with_rest(items, table, rest)
 
@@ -139,7 +139,7 @@ class Inputs(ExitStack):
 
     def pairs_table(self, path: Path) -> SourceTable:
         expected = ["winner", *self._choices.columns.values()]
-        return self._without_index(self._table(path, "pairs", expected))
+        return self._without_index(self.table(path, "pairs", expected))
 
     def answers(self, table: SourceTable, items: AnyItems) -> Answers:
         """Read a table of answers about these items."""
@@ -183,13 +183,13 @@ class Inputs(ExitStack):
 
     def target(self, path: Path, by: str | None = None) -> Target | dict[str, Target]:
         """Read a target, or one for each value of the column `by`."""
-        table = self._table(path, "target", [*targets.HEADINGS, *self._target_columns.values()])
+        table = self.table(path, "target", [*targets.HEADINGS, *self._target_columns.values()])
         target: Target | dict[str, Target]
         if by:
             target, account = targets.targets_in(table, by, self._target_columns, self._missing)
         else:
             target, account = targets.target_in(table, self._target_columns, self._missing)
-        self._tell("Target", table, account)
+        self.tell("Target", table, account)
         return target
 
     def labels(
@@ -203,11 +203,15 @@ class Inputs(ExitStack):
         """Read labels for some of the items. `role` picks a workbook's sheet."""
         features = items.features if isinstance(items, Items) else items.like
         wanted = id_name or features.id_column or "id"
-        table = self._table(path, role, [wanted, "id"])
+        table = self.table(path, role, [wanted, "id"])
         labels = labels_in(table, items, wanted, self._label_column, numeric, self._missing)
         account = f"{count(len(labels.rows), 'label')} in {quote(labels.column)}."
-        self._tell("Labels", table, account)
+        self.tell("Labels", table, account)
         return labels
+
+    def filled(self, table: SourceTable, column: str, numeric: bool) -> SourceTable:
+        """Leave out the rows whose label is empty or a code for none, and say so."""
+        return filled_rows(table, column, numeric, self._missing)
 
     def text(self, path: Path, most_bytes: int) -> str:
         """Read a short file of plain text."""
@@ -293,7 +297,8 @@ class Inputs(ExitStack):
             self.enter_context(connected(self._scheduler))
         return LargeItems(rest, table, first, bool(self._scheduler))
 
-    def _table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
+    def table(self, path: Path, role: str, expected: Sequence[str]) -> SourceTable:
+        """Read any table. `role` picks a workbook's sheet, and `expected` helps find the header."""
         folded = {name.casefold() for name in expected}
         plain = self._from_standard_input() if path == STANDARD else path
         return self._located(parse_table(plain, name_of(path), self._hints, role, folded), path)
@@ -325,7 +330,7 @@ class Inputs(ExitStack):
             raise InputError(f"{table.source} has only the {role}s, so {control} does not apply.")
         rows, weight, unused = one_sided.read_side(table, ids, role, self._choices)
         warn_if_unused(table, unused)
-        self._tell("Pairs", table, f"Only the {role} of each comparison.")
+        self.tell("Pairs", table, f"Only the {role} of each comparison.")
         kind = Winners if (role == "winner") != self._choices.reverse else Losers
         return kind(rows, n_items=len(ids), weight=weight)
 
@@ -333,14 +338,14 @@ class Inputs(ExitStack):
         self, table: SourceTable, ids: Ids | None
     ) -> tuple[Comparisons | Similarities, Reading]:
         reading = read_layout(table, ids, self._choices)
-        self._tell("Pairs", table, reading.account)
+        self.tell("Pairs", table, reading.account)
         self.account["Example"] = reading.example
         if reading.direction:
             self.account["Direction"] = reading.direction
         n_items = len(reading.items.ids if reading.items else ids or ())
         return (Similarities if reading.alike else Comparisons)._of(reading, n_items), reading
 
-    def _tell(self, title: str, table: SourceTable, account: str) -> None:
+    def tell(self, title: str, table: SourceTable, account: str) -> None:
         self.account[title] = f"{table.source} ({table.dialect.description}). {account}"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pairlearn._data.answers.labels import unified
+from pairlearn._data.answers.labels import refuse_grades, unified
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.missing_codes import class_codes, missing_codes, spelled
 from pairlearn._data.tables.notation import read_numbers
@@ -108,7 +108,9 @@ def labels_in(
     Ids(table, id_column)  # Refuses an id that is given twice.
     if numeric is None:
         numeric = not read_numbers(table.decoded(column).columns[column]).words.any()
-    table = _filled_rows(table, column, numeric, missing)
+    if numeric:
+        refuse_grades(table, column)
+    table = filled_rows(table, column, numeric, missing)
     if isinstance(items, Items):
         return LabelColumn(items.ids.rows(table, id_column), table, column, numeric)
     ids, places = items.named_in(table.without([column]))
@@ -150,7 +152,7 @@ def _label_column(
     )
 
 
-def _filled_rows(
+def filled_rows(
     table: SourceTable, column: str, numeric: bool, missing: "MissingCodes"
 ) -> SourceTable:
     """Leave out the rows with no label, or with a code for none, and say so."""

@@ -40,6 +40,8 @@ _RESULTS = (
     {"estimate", "lower", "upper"},
     {"score", "lower", "upper"},
     {"judge", "answers", "verdict"},
+    {"n_pairs", "n_labels", "item_rmse"},
+    {"reliability", "ssr"},
 )
 """Each table of results that a command writes has all the columns of one of these, or is draws."""
 _DRAW = re.compile(r"value_\d+")

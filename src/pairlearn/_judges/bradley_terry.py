@@ -14,7 +14,7 @@ so adaptive designs need no correction.
 that two or three items keep their shares of the votes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -112,19 +112,21 @@ def fit_bradley_terry(
     votes: Floats,
     with_prior: bool = True,
     start: Floats | None = None,
+    spread: float | None = None,
     tolerance: float = 1e-3,
     most_steps: int = 500,
 ) -> Posterior:
     """Fit the votes for each answer's two items. With no prior, that is by maximum likelihood.
 
-    The search ends when no parameter moves by `tolerance` of its standard deviation.
+    σ is learned, unless it is given as `spread`. The search ends when no parameter moves by
+    `tolerance` of its standard deviation.
     """
-    n, (merged, place) = regression.n_items, _merged(regression)
+    n, (merged, place) = regression.n_items, merged_pairs(regression)
     component = find_components(merged.first, merged.second, n)
     added_ties = _separating_ties(regression, votes)
     counted = votes if with_prior else votes + added_ties / 2
     yes, no = (np.bincount(place, side).astype(float) for side in counted)
-    prior = regression.prior(float(with_prior), 0, EFFECT_PRECISION)
+    prior = regression.prior(with_prior / (spread or 1) ** 2, 0, EFFECT_PRECISION)
     mean = np.zeros(len(prior)) if start is None else start
     variances = np.zeros(len(yes))
     for step in range(most_steps):
@@ -142,11 +144,32 @@ def fit_bradley_terry(
         if with_prior:
             damping = 1.0 if step < 20 else 0.3  # On noiseless answers, whole steps may cycle.
             variances += damping * (_gap_variances(merged, covariance) - variances)
+        if with_prior and spread is None:
             n_known = n - component.max() - 1 - prior[0] * np.trace(covariance[:n, :n])
             prior[:n] = SPREAD_PRIOR.learned_precision(mean[:n], n_known)
     else:
         warn("not_converged", "The solver did not converge, so the scores may be off.")
     return Posterior(regression, mean, covariance, prior, votes, component, added_ties, with_prior)
+
+
+def fit_with_predictor(
+    regression: PairedRegression, votes: Floats, predictor: Floats, spread: float | None = None
+) -> Posterior:
+    """Fit with θ ~ N(γx, σ²), where `predictor` has each item's x, and γ is learned."""
+    n, gaps = regression.n_items, predictor[regression.first] - predictor[regression.second]
+    if not gaps.any():
+        return fit_bradley_terry(regression, votes, spread=spread)
+    wider = replace(regression, covariates=np.column_stack([regression.covariates, gaps]))
+    fit = fit_bradley_terry(wider, votes, spread=spread)
+    means = np.bincount(fit.component, predictor) / np.bincount(fit.component)
+    centred = np.append(predictor - means[fit.component], np.zeros(len(fit.mean) - n - 1))
+
+    def with_predicted(rows: Floats) -> Floats:
+        return rows[:-1] + np.multiply.outer(centred, rows[-1])
+
+    mean, covariance = with_predicted(fit.mean), with_predicted(with_predicted(fit.covariance).T)
+    prior = fit.prior[:-1]
+    return replace(fit, regression=regression, mean=mean, covariance=covariance, prior=prior)
 
 
 def identified(regression: PairedRegression, weights: Floats, tolerance: float = 1e-7) -> list[int]:
@@ -171,7 +194,7 @@ def leave_one_out(
     return leads - residuals * variances, variances
 
 
-def _merged(regression: PairedRegression) -> tuple[PairedRegression, Ints]:
+def merged_pairs(regression: PairedRegression) -> tuple[PairedRegression, Ints]:
     """Keep one answer for each pair, unless the covariates differ. Also return each one's place."""
     first, second, covariates = regression.first, regression.second, regression.covariates
     if np.ptp(covariates, axis=0).any():

@@ -158,8 +158,8 @@ def _verdicts(replies: Replies, lines: _Lines) -> tuple[NDArray[np.object_], flo
     slope, error, shares = lines.slope, lines.slope_error, replies.n_answers / replies.weight.sum()
     fair = 0 if replies.sided else np.median(lines.leans, axis=1)[:, None]
     lean = np.abs(lines.leans - fair).min(axis=0)
-    one_sided = (lean > 0.25) & _discoveries(ndtr(-lean / lines.lean_error), CLEAR)
-    backwards = _discoveries(ndtr(slope / error), LIKELY)
+    one_sided = (lean > 0.25) & discoveries(ndtr(-lean / lines.lean_error), CLEAR)
+    backwards = discoveries(ndtr(slope / error), LIKELY)
     if replies.sided:  # Whoever gave most comparisons set the direction, and can't be against it.
         backwards &= shares <= 0.5
     careless, good_slope = _careless(slope, error, ~(backwards | one_sided))
@@ -170,7 +170,7 @@ def _verdicts(replies: Replies, lines: _Lines) -> tuple[NDArray[np.object_], flo
         "reversed": backwards & (slope < -good_slope / 4),
         "one-sided": one_sided,
         "careless": careless,
-        "sound": (slope > good_slope / 2) & _discoveries(ndtr(-above_coin), LIKELY),
+        "sound": (slope > good_slope / 2) & discoveries(ndtr(-above_coin), LIKELY),
     }
     return np.select(list(holds.values()), list(holds), "unsure").astype(object), good_slope
 
@@ -185,13 +185,13 @@ def _careless(slope: Floats, error: Floats, eligible: Bools) -> tuple[Bools, flo
         gap = (slope - standard) / np.sqrt(error**2 + 1 / of_rest)
         # If the rest may be guessing too, they are no standard.
         below = (slope < standard / 2) & (standard * np.sqrt(of_rest) > CLEAR.z)
-        if not (more := below & _discoveries(ndtr(gap), SUGGESTIVE) & ~careless).any():
+        if not (more := below & discoveries(ndtr(gap), SUGGESTIVE) & ~careless).any():
             break
         careless |= more
     return careless, max(total / (precision.sum() + 1e-12), 0)
 
 
-def _discoveries(p_values: Floats, level: Level) -> Bools:
+def discoveries(p_values: Floats, level: Level) -> Bools:
     """Apply Benjamini and Hochberg's rule. SciPy's would take most of a leaderboard's start-up."""
     ordered, n = np.sort(p_values), len(p_values)
     passing = ordered < level.chance * np.arange(1, n + 1) / n
@@ -218,7 +218,7 @@ def of_own_taste(suspects: Bools, judge: Ints, n: Floats, net: Floats) -> Bools:
     usual = max(np.sum(cleared * (net**2 - n)) / (np.sum(cleared * n * (n - 1)) + 1e-9), 0)
     statistic = np.bincount(judge, net**2 / (n + n * (n - 1) * usual / 4), len(suspects))
     degrees = np.bincount(judge, minlength=len(suspects))
-    return suspects & _discoveries(np.where(degrees, chdtrc(degrees, statistic), 1), CLEAR)
+    return suspects & discoveries(np.where(degrees, chdtrc(degrees, statistic), 1), CLEAR)
 
 
 def standing_out(table: Table) -> list[str]:

@@ -14,7 +14,7 @@ from pairlearn._data.tables.table import Table
 from pairlearn._judges.answer_model import LOGISTIC
 from pairlearn._leaderboard.battles import Battles
 from pairlearn._leaderboard.standings import Method, Standings
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import listing, quote
 
 Fit = Callable[[Battles, Method], Standings]
@@ -25,7 +25,7 @@ def against_baseline(fit: Fit, battles: Battles, method: Method) -> Standings:
     shown = fit(battles, method)
     if method.baseline is None:
         return shown
-    order = _places(shown)
+    order = shown.order
     score, se, lower, upper = _leads(fit, battles, method, shown)[:, order]
     rows = Table(shown.rows | {"score": score, "se": se, "lower": lower, "upper": upper})
     rest = {name: rows.pop(name) for name in ("answers", "component")}
@@ -44,19 +44,12 @@ def against_baseline(fit: Fit, battles: Battles, method: Method) -> Standings:
     return replace(shown, rows=rows)
 
 
-def _places(fitted: Standings) -> Ints:
-    """Return the item in each row of the table."""
-    places = {name: k for k, name in enumerate(fitted.battles.names)}
-    return np.array([places[name] for name in fitted.rows["name"]])
-
-
 def _leads(fit: Fit, battles: Battles, method: Method, shown: Standings) -> Floats:
     """Return each item's lead, its error and its bounds, or NaN where nothing connects the two."""
     n = len(battles.names)
     if method.baseline not in battles.names:
         return np.full((4, n), np.nan)
-    base, scores = battles.names.index(method.baseline), np.empty(n)
-    scores[_places(shown)] = shown.rows["score"]
+    base, scores = battles.names.index(method.baseline), shown.scores.round(9)
     unshrunk = shown
     if shown.posterior.has_prior:
         unshrunk = fit(battles, method._replace(with_prior=False))

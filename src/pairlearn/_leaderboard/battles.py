@@ -109,6 +109,11 @@ class Battles:
         return self.membership * self.weight * np.stack([self.outcome, 1 - self.outcome])
 
     @property
+    def is_split(self) -> Bools:
+        """Marks each share of votes each way. The copies of a tie are all alike."""
+        return np.asarray((self.copies > 1) & ~np.isin(self.outcome, (0, 0.5, 1)).all())
+
+    @property
     def replies(self) -> Replies:
         return Replies.of(np.array(self.judges, object), self.judge, self.outcome, self.weight)
 

@@ -11,6 +11,7 @@ from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pairs import as_answers, as_judges
 from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.table import Table
+from pairlearn._io.anchors import Anchors, read_anchors
 from pairlearn._io.files import Inputs, blaming
 from pairlearn._io.formats.sources import name_of
 from pairlearn._io.pairs import by_question, pairs_as_read
@@ -51,6 +52,9 @@ def leaderboard(
     baseline: str | None = None,
     trust: str | Sequence[str] | None = None,
     match: str | None = None,
+    anchors: Any = None,
+    grades: Any = None,
+    split_half: bool = False,
     segments: int | str = 1,
     weigh_judges: bool = False,
     prior: str | None = "auto",
@@ -94,6 +98,12 @@ def leaderboard(
     match : str, optional
         With `trust`: the column that is equal where two judges saw the same battle. By default it
         is the one called `battle`, or else the prompt.
+    anchors : dict, series, data frame or path, optional
+        The known marks, or the known grades, of some items. They put every item on that scale.
+    grades : dict, list, data frame or path, optional
+        Each grade's lowest mark. Where the anchors are grades, list all of them from worst to best.
+    split_half : bool
+        Also find how well the scores from two random halves of the judges correlate.
     segments : int or "auto"
         Split the judges into so many camps of one taste, with a table for each. "auto" adds camps
         while they predict the judges' held-out answers better.
@@ -107,7 +117,7 @@ def leaderboard(
     elo : bool
         Give scores and effects in Elo points: a mean of 1,000, and 400 for odds of 10 to 1.
     random_state : int, RandomState or Generator, optional
-        It seeds the search for segments. None is the same as 0.
+        It seeds the search for segments, and the halves. None is the same as 0.
     means : dict, optional
         What some answers mean, such as {"left": "first"}.
     reverse : bool
@@ -125,20 +135,28 @@ def leaderboard(
     Returns
     -------
     Table
-        `name`, `rank`, `rank_lower`, `rank_upper`, `score`, `se`, `lower`, `upper`, `win_rate` and
-        `answers`; `group` with `by`; `segment` with `segments`; and `component` if some items are
-        not connected. `score` is in log-odds with a mean of 0, and `win_rate` is against a rival of
-        that mean or, of two items, against the other. Each range of rank holds for its own item,
-        and not for all at once. With studies of several questions there is a column `question`.
+        `name`, `rank`, `rank_lower`, `rank_upper`, `score`, `se`, `lower`, `upper`, `win_rate`,
+        `answers`, `infit` and `outfit`; `group` with `by`; `segment` with `segments`; and
+        `component` if some items are not connected. `score` is in log-odds with a mean of 0, and
+        `win_rate` is against a rival of that mean or, of two items, against the other. Each range
+        of rank holds for its own item, and not for all at once. With studies of several questions
+        there is a column `question`.
+
+        Anchors with marks add `mark`, `mark_lower` and `mark_upper`. `grades` adds `grade` and
+        `grade_probability`. The column `anchor` has what was known.
 
         A `baseline` adds `win_rate_lower` and `win_rate_upper`; the same three with `raw_` before
         them, if there are controls to leave out; and the `wins`, `ties` and `losses` against it.
 
         It has three more tables. `effects` has the controls and the side: `term`, `estimate`,
-        `se`, `lower` and `upper`. `judges` has `judge`, `answers`, `agreement` and `verdict`, and
-        with `segments` each judge's `segment` and its `probability`. `segments` has `segment`,
-        `share` and `n_judges`. With `trust` there is also `cheap_judges`: `judge`, `answers`,
-        `shared`, `agreement`, `picks_first`, `picks_longer`, `worth` and `overrates`.
+        `se`, `lower` and `upper`. `judges` has `judge`, `answers`, `agreement`, `verdict`, `infit`
+        and `outfit`, and with `segments` each judge's `segment` and its `probability`. `segments`
+        has `segment`, `share` and `n_judges`. With `trust` there is also `cheap_judges`: `judge`,
+        `answers`, `shared`, `agreement`, `picks_first`, `picks_longer`, `worth` and `overrates`.
+
+        Its `summary` is a dict of `reliability`, `ssr`, `split_half`, `n_items`, `n_judges` and
+        `n_answers`. Of several groups, segments or questions, it has the lowest of each
+        reliability, and under `tables` a dict for each.
 
     Examples
     --------
@@ -162,6 +180,7 @@ def leaderboard(
         None if baseline is None else spell(baseline),
         as_judges(trust),
         match,
+        split_half,
     )
     layout = {
         "means": means,
@@ -172,7 +191,10 @@ def leaderboard(
     }
     if are_paths(frame):
         with opened("leaderboard", layout | columns) as files:
+            options = replace(options, anchors=read_anchors(files, anchors, grades))
             return rank_files(files, as_paths(frame), options)
+    with opened("leaderboard", {}) as files:
+        options = replace(options, anchors=read_anchors(files, anchors, grades))
     if isinstance(frame, Comparisons):
         if frame._lists is not None or any([*column_names, by, match, *layout.values(), columns]):
             raise InputError(
@@ -191,23 +213,26 @@ def leaderboard(
 class LeaderboardOptions:
     """The arguments of `leaderboard` that are not about the layout, checked."""
 
-    controls: tuple[str, ...]
-    clusters: tuple[str, ...]
-    by: str | None
-    segments: int | str
-    weigh_judges: bool
-    prior: str | None
-    level: float
-    elo: bool
-    random_state: Seed
+    controls: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
+    by: str | None = None
+    segments: int | str = 1
+    weigh_judges: bool = False
+    prior: str | None = "auto"
+    level: float = 0.95
+    elo: bool = False
+    random_state: Seed = None
     baseline: str | None = None
     trust: tuple[str, ...] = ()
     match: str | None = None
+    split_half: bool = False
+    anchors: Anchors | None = None
 
     def __post_init__(self) -> None:
         checks.fraction(self.level, "level", "0.95")
         checks.generator(self.random_state or 0)
         checks.flag(self.weigh_judges, "weigh_judges")
+        checks.flag(self.split_half, "split_half")
         if self.prior is not None:
             checks.choice(self.prior, "prior", ["auto"], "or None")
         for name, column in (("by", self.by), ("match", self.match)):
@@ -257,6 +282,8 @@ def rank_files(files: Inputs, paths: Sequence[Path], options: LeaderboardOptions
     questions = by_question(files, paths) if len(paths) > 1 else {}
     if len(questions) < 2 or sum(map(len, questions.values())) < len(paths):
         return _rank_one_question(files, paths, options)
+    if options.anchors:
+        raise InputError("Anchors are for one question, but the studies ask several. Give one.")
     tables, account = {}, dict[str, str]()
     for k, (question, studies) in enumerate(questions.items(), 1):
         tables[question] = _rank_one_question(files, studies, options)
@@ -285,13 +312,39 @@ def _side_by_side(tables: dict[str, Table]) -> Table:
         beside = [getattr(part, name) for part in parts]
         if any(beside):
             setattr(rows, name, stacked("question", questions, beside))
-    rows.notes = tuple(
-        note if all(note in part.notes for part in parts) else f"For {quote(question)}: {note}"
+
+    def titled(question: str, note: str) -> str:
+        return (
+            note if all(note in part.notes for part in parts) else f"For {quote(question)}: {note}"
+        )
+
+    notes = (titled(question, note) for question, part in tables.items() for note in part.notes)
+    rows.notes = tuple(dict.fromkeys(notes))
+    summaries = [
+        {"question": question} | summary
         for question, part in tables.items()
-        for note in part.notes
-    )
-    rows.notes = tuple(dict.fromkeys(rows.notes))
+        for summary in part._facts["summaries"]
+    ]
+    n_answers = sum(part.summary["n_answers"] for part in parts if part.summary)
+    rows.summary = _overall(summaries, rows, n_answers)
+    kinds = {
+        titled(k, note): kind
+        for k, part in tables.items()
+        for note, kind in part._facts["kinds"].items()
+    }
+    rows._facts = {**parts[0]._facts, "summaries": summaries, "kinds": kinds}
     return rows
+
+
+def _overall(summaries: list[dict[str, Any]], rows: Table, n_answers: int) -> dict[str, Any]:
+    """Return the summary of all the tables. A reliability is the lowest of theirs."""
+    assert rows.judges is not None
+    overall: dict[str, Any] = {
+        name: min((own[name] for own in summaries if own[name] is not None), default=None)
+        for name in ("reliability", "ssr", "split_half")
+    }
+    overall |= {"n_items": len(set(rows["name"])), "n_judges": len(set(rows.judges["judge"]))}
+    return overall | {"n_answers": n_answers} | ({"tables": summaries} if summaries[1:] else {})
 
 
 def _by_name(pairs: Comparisons) -> tuple[Comparisons, list[str]]:
@@ -337,8 +390,14 @@ def _rank(
             )
     for reading in readings:
         warn_of_unused(reading, bool(options.clusters))
+    anchors = options.anchors and options.anchors.among(names)
     method = Method(
-        options.level, options.prior is not None, options.weigh_judges, options.baseline
+        options.level,
+        options.prior is not None,
+        options.weigh_judges,
+        options.baseline,
+        anchors,
+        options.split_half,
     )
     seed = checks.generator(options.random_state or 0).integers(2**31)
     boards = {
@@ -357,6 +416,21 @@ def _rank(
         *remarks.notes.values(),
         *remarks.warnings.values(),
     )
+    summaries = [
+        ({"group": group} if options.by else {}) | summary
+        for group, tables in boards.items()
+        for summary in tables.summaries
+    ]
+    table.summary = _overall(summaries, table, round(battles.copies.sum()))
+    kinds = {text: kind for kind, text in remarks.notes.items()}
+    table._facts = {
+        "summaries": summaries,
+        "kinds": kinds | dict.fromkeys(remarks.warnings.values(), "warning"),
+        "level": options.level,
+        "elo": options.elo,
+        "grades": list(anchors.grades) if anchors else [],
+        "boundaries": list(anchors.boundaries) if anchors else [],
+    }
     return table
 
 

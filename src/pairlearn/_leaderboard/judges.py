@@ -15,9 +15,11 @@ from pairlearn._judges.segments import Crowd, Mixture, Segmentation, held_togeth
 from pairlearn._judges.verdicts import judge_table, standing_out
 from pairlearn._leaderboard.baseline import against_baseline
 from pairlearn._leaderboard.battles import Battles
+from pairlearn._leaderboard.finished import Finished, by_name
+from pairlearn._leaderboard.mean_squares import MeanSquares
 from pairlearn._leaderboard.standings import Method, Remarks, Standings, concatenated, standings
 from pairlearn._leaderboard.trust import for_the_trusted
-from pairlearn._utils.arrays import distinct
+from pairlearn._utils.arrays import Floats, distinct
 from pairlearn._utils.errors import listing, quote
 from pairlearn._utils.significance import CLEAR
 
@@ -30,6 +32,8 @@ class Board(NamedTuple):
     judges: Table
     segments: Table
     remarks: Remarks
+    summaries: list[dict[str, Any]]
+    """One for each segment."""
     cheap_judges: Table | None = None
 
 
@@ -40,9 +44,20 @@ def board(battles: Battles, method: Method, segments: int | None, rng: Generator
     pooled = against_baseline(standings, battles, method)
     search = Segmentation(_crowd(battles, pooled), rng)
     if segments == 1:
-        return _together(battles, method, pooled, search)
+        judges, finished = (
+            _together(battles, method, pooled, search),
+            Finished.of(pooled, method, rng),
+        )
+        return Board(
+            finished.rows,
+            pooled.effects,
+            judges,
+            _one_segment(battles),
+            pooled.remarks,
+            [finished.summary],
+        )
     n = search.count() if segments is None else min(segments, len(battles.judges))
-    tables = _apart(battles, method, pooled, search.crowd, search.fit(n, alike=True))
+    tables = _apart(battles, method, pooled, search.crowd, search.fit(n, alike=True), rng)
     if segments and search.count(most=2) == 1:
         tables.remarks.warnings["no_camps"] = (
             "Two segments predict the judges' held-out answers no better than one does, so these "
@@ -55,24 +70,46 @@ def _with_trust(battles: Battles, method: Method, rng: Generator) -> Board:
     """The trusted judges are held to each other, and the cheap ones to the table."""
     assert battles.trusted is not None
     trusted = battles.take(np.flatnonzero(battles.trusted))
-    alone = board(trusted, method._replace(baseline=None), 1, rng)
+    alone = standings(trusted, method)
+    of_trusted = _together(trusted, method, alone, Segmentation(_crowd(trusted, alone), rng))
     table = against_baseline(for_the_trusted, battles, method)
     if "camps" in alone.remarks.warnings:
         table.remarks.warnings["camps"] = (
             "The trusted judges plainly disagree, and the table is their average."
         )
-    if "judges" in alone.remarks.notes:
-        table.remarks.notes["judges"] = alone.remarks.notes["judges"]
+    for kind in filter(alone.remarks.notes.__contains__, ("judges", "unusual_judges")):
+        table.remarks.notes[kind] = alone.remarks.notes[kind]
     cheap, scores = battles.rows(np.flatnonzero(~battles.trusted)), table.posterior.scores
     leads, replies = scores[cheap.first] - scores[cheap.second], cheap.replies
-    verdicts = judge_table(
-        replies, LOGISTIC.win_chance(leads), replies.sideless(leads), cheap.copies
-    )
+    chances = LOGISTIC.win_chance(leads)
+    verdicts = judge_table(replies, chances, replies.sideless(leads), cheap.copies)
     verdicts["answers"] = replies.per_judge(cheap.copies)
-    judges = concatenated([alone.judges, verdicts])
+    verdicts |= MeanSquares.of_judges(cheap, chances).columns
+    judges, finished = concatenated([of_trusted, verdicts]), Finished.of(table, method, rng, alone)
     return Board(
-        table.rows, table.effects, judges, alone.segments, table.remarks, table.cheap_judges
+        finished.rows,
+        table.effects,
+        judges,
+        _one_segment(trusted),
+        table.remarks,
+        [finished.summary],
+        table.cheap_judges,
     )
+
+
+def _one_segment(battles: Battles) -> Table:
+    return Table(segment=[1], share=[1.0], n_judges=[len(battles.judges)])
+
+
+def _mean_squares(table: Standings, members: Any) -> dict[str, Floats]:
+    """Return the infit and outfit of these judges, and name those of them who are unusual."""
+    squares, names = MeanSquares.of_judges(table.battles, table.chances), table.battles.judges
+    wanted, worst = set(members), (names[k] for k in squares.unusual(all_at_once=True))
+    if len(names) > 1 and (unusual := [name for name in worst if name in wanted]):
+        table.remarks.notes["unusual_judges"] = (
+            f"By their infit, {listing(unusual, 5)} went against the other judges unusually often."
+        )
+    return by_name(squares.columns, names, members)
 
 
 def _crowd(battles: Battles, pooled: Standings) -> Crowd:
@@ -105,8 +142,8 @@ def _crowd(battles: Battles, pooled: Standings) -> Crowd:
 
 def _together(
     battles: Battles, method: Method, pooled: Standings, search: Segmentation, few_judges: int = 3
-) -> Board:
-    """Give one table, and say if the judges disagree."""
+) -> Table:
+    """Return the judges of one table, and say if they disagree."""
     remarks, n_judges = pooled.remarks, len(battles.judges)
     judges = _verdicts(battles, pooled, search.crowd, None)
     # The search for camps costs far more than the table, so it needs a sign of them.
@@ -130,8 +167,7 @@ def _together(
         if not method.weigh_judges:
             sentences.append("Their answers count as they were given.")
         remarks.notes["judges"] = " ".join(sentences)
-    sizes = Table(segment=[1], share=[1.0], n_judges=[n_judges])
-    return Board(pooled.rows, pooled.effects, judges, sizes, remarks)
+    return Table(judges | _mean_squares(pooled, judges["judge"]))
 
 
 def _apart(
@@ -140,6 +176,7 @@ def _apart(
     pooled: Standings,
     crowd: Crowd,
     camps: Mixture,
+    rng: Generator,
     least_chance: float = 0.01,
 ) -> Board:
     """Give a table for each segment. An answer counts by its judge's chance of being in it."""
@@ -151,25 +188,34 @@ def _apart(
             if len(at := np.flatnonzero(chances > least_chance))
         ]
     judges = _verdicts(battles, pooled, crowd, camps if is_split else None)
+    judges |= {name: np.full(len(membership), np.nan) for name in ("infit", "outfit")}
     judges |= {"segment": 1 + membership.argmax(axis=1), "probability": membership.max(axis=1)}
+    for k, part in enumerate(parts, 1):
+        members = judges["segment"] == k
+        for name, column in _mean_squares(part, judges["judge"][members]).items():
+            judges[name][members] = column
+    tables = [Finished.of(part, method, rng) for part in parts]
     sizes = Table(
         segment=1 + np.arange(len(parts)),
         share=camps.shares[: len(parts)],
         n_judges=np.bincount(judges["segment"] - 1, minlength=len(parts)),
     )
-    rows = stacked("segment", sizes["segment"], [part.rows for part in parts])
+    rows = stacked("segment", sizes["segment"], [finished.rows for finished in tables])
     effects = stacked("segment", sizes["segment"], [part.effects for part in parts])
     remarks = said_once({f"segment {k}": part.remarks for k, part in enumerate(parts, 1)})
-    return Board(rows, effects, judges, sizes, remarks)
+    summaries = [
+        {"segment": k} | finished.summary | {"n_judges": n_judges}
+        for k, (finished, n_judges) in enumerate(
+            zip(tables, sizes["n_judges"].tolist(), strict=True), 1
+        )
+    ]
+    return Board(rows, effects, judges, sizes, remarks, summaries)
 
 
 def _verdicts(battles: Battles, pooled: Standings, crowd: Crowd, camps: Mixture | None) -> Table:
     """Hold each judge to their segment's table, or with no `camps` to that of all the judges."""
     replies = battles.replies
-    if camps:
-        table = camps.verdicts(crowd, replies)
-    else:
-        table = crowd.verdicts(replies, pooled.posterior.left_out(battles.copies))
+    table = camps.verdicts(crowd, replies) if camps else crowd.verdicts(replies, pooled.chances)
     table["answers"] = replies.per_judge(battles.copies)
     return Table({name: table[name] for name in ("judge", "answers", "agreement", "verdict")})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,14 @@ from scipy import linalg
 from scipy.special import ndtri
 
 from pairlearn._data.tables.table import Table
+from pairlearn._io.anchors import Anchors
 from pairlearn._judges.answer_model import LOGISTIC
-from pairlearn._judges.bradley_terry import Posterior, fit_bradley_terry, identified
+from pairlearn._judges.bradley_terry import (
+    Posterior,
+    fit_bradley_terry,
+    fit_with_predictor,
+    identified,
+)
 from pairlearn._judges.clustered_errors import Clustering, ErrorModel, Errors
 from pairlearn._judges.dawid_skene import MOST_REWEIGHTINGS, SETTLED, turned_round, weigh
 from pairlearn._leaderboard.battles import Battles
@@ -33,6 +40,8 @@ class Method(NamedTuple):
     with_prior: bool
     weigh_judges: bool
     baseline: str | None = None
+    anchors: Anchors | None = None
+    split_half: bool = False
 
 
 @dataclass
@@ -54,9 +63,22 @@ class Standings:
     """With the terms that the fit kept. Their items are in the order of the posterior."""
     posterior: Posterior
     errors: Errors
+    scores: Floats
+    """As they are shown, before any baseline. With trusted judges, they are not the posterior's."""
     shows_sides: bool
     """Whether a lean to one side could be told from the items' scores."""
     cheap_judges: Table | None = None
+
+    @property
+    def order(self) -> Ints:
+        """The item in each row."""
+        places = {name: k for k, name in enumerate(self.battles.names)}
+        return np.array([places[name] for name in self.rows["name"]])
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Each answer's chance, by all the others."""
+        return self.posterior.left_out(self.battles.copies)
 
     def leads(self, items: Ints) -> Floats:
         """Return how far each of these items leads each other, in standard errors."""
@@ -82,13 +104,18 @@ def standings(battles: Battles, method: Method) -> Standings:
         left_out.append(side)
         battles = battles.with_terms(range(len(battles.terms) - 1))
         posterior = _without_side(battles, posterior, remarks)
+    if method.anchors and method.with_prior:  # They may be of another year, with another mean.
+        is_anchor = np.array([name in method.anchors.values for name in battles.names], float)
+        posterior = fit_with_predictor(battles.regression, posterior.votes, is_anchor)
     errors = errors_of(battles, posterior, battles.clusterings)
     _on_clusters(battles, errors, remarks)
     on_components(battles, posterior, remarks)
     _on_unbeaten(battles, posterior, remarks)
     rows = rows_of(battles, posterior.scores, posterior, errors, method.level)
     effects = concatenated([effects_of(battles, posterior, errors, method.level), *left_out])
-    return Standings(rows, effects, remarks, battles, posterior, errors, shows_sides)
+    return Standings(
+        rows, effects, remarks, battles, posterior, errors, posterior.scores, shows_sides
+    )
 
 
 def concatenated(tables: Sequence[Table]) -> Table:
@@ -163,9 +190,8 @@ def _without_side(
 
 
 def errors_of(battles: Battles, posterior: Posterior, clusterings: list[Clustering]) -> Errors:
-    # A share stands for votes each way, where the copies of a tie are all alike.
-    split = (battles.copies > 1) & ~np.isin(battles.outcome, (0, 0.5, 1)).all()
-    return ErrorModel(posterior, battles.copies, split, battles.membership).errors(clusterings)
+    model = ErrorModel(posterior, battles.copies, battles.is_split, battles.membership)
+    return model.errors(clusterings)
 
 
 def effects_of(battles: Battles, posterior: Posterior, errors: Errors, level: float) -> Table:

@@ -57,6 +57,7 @@ def for_the_trusted(battles: Battles, method: Method) -> Standings:
         battles=trusted,
         posterior=fit.posterior,
         errors=fit.errors,
+        scores=scores,
         cheap_judges=judges,
     )
 

@@ -40,6 +40,11 @@ RANKED, LEADERBOARDS = 5_000, 1_000
 """The items of one leaderboard, whose covariance is dense, and the categories that have one."""
 SEGMENTS, CLUSTER_COLUMNS = 10, 3
 """A leaderboard's errors pass over the answers once for each subset of its columns of clusters."""
+GRADES = 100
+
+# Plans
+PLANNED, DESIGNS = 10**12, 100
+"""The items or pairs of one design, and the numbers of pairs, or of labels, that one plan tries."""
 
 
 def most_unpacked(packed: int, limit: int) -> int:

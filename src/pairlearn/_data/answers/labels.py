@@ -16,6 +16,7 @@ from pairlearn._data.tables.cells import spell
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.missing_codes import class_codes, warn_if_coded
 from pairlearn._data.tables.notation import read_numbers
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
 from pairlearn._utils.arrays import Bools, Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing
@@ -57,6 +58,7 @@ class KnownLabels:
                 "one for each row, with NaN where it is unknown."
             )
         if numeric:
+            refuse_grades(table, "labels")
             cells = table.numbers("labels")
             known = ~np.isnan(cells)
         else:
@@ -143,6 +145,17 @@ def _plain(name: str) -> str:
     """Drop invisible differences, and the .0 that a spreadsheet or a frame may add to a code."""
     visible = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name))
     return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(visible.split()))
+
+
+def refuse_grades(table: SourceTable, column: str) -> None:
+    """Refuse labels that should be numbers and are mostly words, and say what takes grades."""
+    read = read_numbers(table.decoded(column).columns[column])
+    if read.words.sum() > np.isfinite(read.values).sum() + read.unclear.sum():
+        way = "pairlearn leaderboard PAIRS --anchors FILE --grades FILE"
+        if table.dialect.in_python:
+            way = "leaderboard(pairs, anchors=..., grades=[...])"
+        remedy = f"A fit needs values. To give every item a grade from a few known ones, use {way}."
+        table.fail(read.words, column, "{} is not a number", remedy)
 
 
 def refuse_measurements(names: Collection[Any], source: str, option: str) -> None:

@@ -1,8 +1,9 @@
 """The table in which the library gives its results."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from html import escape
 from textwrap import fill
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Table(dict[str, NDArray[Any]]):
         For a leaderboard: the effects of its controls, its judges, and their segments.
     cheap_judges : Table or None
         For a leaderboard with `trust`: how each of the other judges compares with the trusted.
+    summary : dict or None
+        For a leaderboard: its reliability, and the numbers of items, judges and answers.
 
     Examples
     --------
@@ -55,6 +58,9 @@ class Table(dict[str, NDArray[Any]]):
     judges: "Table | None" = None
     segments: "Table | None" = None
     cheap_judges: "Table | None" = None
+    summary: dict[str, Any] | None = None
+    _facts: Mapping[str, Any] = MappingProxyType({})
+    """What else a leaderboard's report or a plan's plot needs."""
 
     def __init__(self, *mapping: Any, **columns: Any) -> None:
         for name, values in dict(*mapping, **columns).items():
@@ -94,6 +100,17 @@ class Table(dict[str, NDArray[Any]]):
     def _n_rows(self) -> int:
         return int(np.size(next(iter(self.values()), [])))
 
+    def _where(self, kept: Any, without: Collection[str] = ()) -> "Table":
+        return Table({name: column[kept] for name, column in self.items() if name not in without})
+
+    def _parts(self, *keys: str) -> dict[str, "Table"]:
+        """Split the rows by those of these columns that it has, and give each part a title."""
+        keys = tuple(key for key in keys if key in self)
+        places: dict[str, list[int]] = {}
+        for k in range(self._n_rows):
+            places.setdefault(title_of({key: self[key][k] for key in keys}), []).append(k)
+        return {title: self._where(at, keys) for title, at in places.items()}
+
     def _columns(self) -> dict[str, list[Any]]:
         """Return plain values, with None for NaN."""
         return {k: [None if x != x else x for x in column.tolist()] for k, column in self.items()}
@@ -115,6 +132,12 @@ class Table(dict[str, NDArray[Any]]):
                 cells.insert(half, "...")
             shown.append(([label(name, _LONGEST_CELL), *cells], column.dtype.kind in "iuf"))
         return shown
+
+
+def title_of(row: Mapping[str, Any]) -> str:
+    """Name the part of a leaderboard that a row is in. It is "" if there is only one."""
+    words = [str(row[key]) for key in ("question", "group") if key in row]
+    return ", ".join(words + ([f"Segment {row['segment']}"] if "segment" in row else []))
 
 
 def aligned(table: Table, whole: bool = False, decimals: Mapping[str, int] | None = None) -> str:

@@ -9,12 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from pairlearn._data.answers.comparisons import Comparisons
+from pairlearn._data.answers.pair_counts import find_components
+from pairlearn._data.answers.similarities import Similarities
 from pairlearn._io.formats.study import StudyPairs
 from pairlearn._io.formats.study_database import Study
+from pairlearn._leaderboard.finished import reliability_of
+from pairlearn._leaderboard.reliability import more_answers
 from pairlearn._study.scheduler import Scheduler, beats_chance, has_features
 from pairlearn._study.status import say
 from pairlearn._study.web.sessions import NotSavedError, Sessions, Writer
-from pairlearn._utils.arrays import Ints
+from pairlearn._utils.arrays import Ints, distinct
 from pairlearn._utils.forks import Interpreter, fork_safe
 from pairlearn._utils.warnings import collecting
 
@@ -35,6 +40,9 @@ class Review:
     advice: str | None
     advice_for_new: str | None
     """That for a model of new items, if it is not the one that the estimates come from."""
+    reliability: float | None
+    more_answers: str
+    """For comparisons: the ranking's reliability, and what it takes to raise it."""
 
 
 class Refits:
@@ -117,28 +125,43 @@ def review_and_plan(
         ranks_all = scheduler.kind == "larger" and n_answers >= scheduler.n_items
         if scheduler.design.listed is None:
             plan = scheduler.plan(pairs, n_pairs, models[::-1] if ranks_all else models)
-    return _review(models, scheduler.kind, n_answers), plan
+    return _review(models, scheduler.answers(pairs)), plan
 
 
-def _review(models: list[Any], kind: str, n_answers: int) -> Review:
+def _review(models: list[Any], answers: Any) -> Review:
     from pairlearn._report.advice import advice  # It loads scikit-learn.
 
+    are_classes = isinstance(answers, Similarities)
     best = next(filter(beats_chance, models), models[-1])
     # A ranking rests on the answers alone, so that no essay is placed by its length.
-    shown = best if kind == "same" else models[-1]
+    shown = best if are_classes else models[-1]
     estimates, judges = shown.item_estimates_, shown.judges_
-    if kind == "same":
+    if are_classes:
         order = np.lexsort((-estimates["probability"], estimates["estimate"]))
     else:
         order = np.argsort(-estimates["estimate"], kind="stable")
     rows = order[estimates["answers"][order] > 0]
     verdicts = zip(judges["verdict"].tolist(), judges["reliability"].tolist(), strict=True)
     return Review(
-        n_answers,
+        answers.n_pairs,
         {"row": rows} | {name: column[rows] for name, column in estimates.items()},
         dict(zip(map(int, judges["judge"]), verdicts, strict=True)),
         shown.summary_,
         has_features(shown),
         advice(shown._result),
         None if best is shown else advice(best._result),
+        *((None, "") if are_classes else _reliability(answers, len(rows), shown.summary_)),
     )
+
+
+def _reliability(
+    answers: Comparisons, n_judged: int, summary: dict[str, Any], most_items: int = 1_000
+) -> tuple[float, str]:
+    """Return the leaderboard's. Past `most_items` that is too slow, and the fit's stands in."""
+    if n_judged <= most_items:
+        with collecting():
+            return reliability_of(answers)
+    reached = max(1 - 12 * summary["estimated_rmse"] ** 2, 0.0)  # Percentiles vary by 1/12.
+    ends = distinct(np.append(answers.first, answers.second))[1].reshape(2, -1)
+    component = find_components(ends[0], ends[1], n_judged)
+    return reached, more_answers(reached, answers.n_pairs, component)
