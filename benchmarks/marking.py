@@ -33,10 +33,12 @@ def study(path):
         with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
             designs = plan(whole["n_items"], n_pairs=whole["n_answers"], pilot=half)
         miss = abs(designs["reliability"][0] - whole["reliability"])
-        rows.append(ranked(half).summary | {"miss": miss})
+        own = ranked(half).summary
+        odds = whole["n_answers"] / own["n_answers"] * own["reliability"] / (1 - own["reliability"])
+        rows.append(own | {"plan": miss, "formula": abs(odds / (1 + odds) - whole["reliability"])})
     rows = pd.DataFrame(rows)
     half = rows[["reliability", "ssr"]].median().add_prefix("half ")
-    return whole | half.to_dict() | {"forecast": rows["miss"].mean()}
+    return whole | half.to_dict() | rows[["plan", "formula"]].mean().to_dict()
 
 
 def of_studies(folder):
@@ -50,7 +52,8 @@ def of_studies(folder):
             found["half reliability"] - index["split_half"]
         )[large],
         "A half's SSR, from the split-half": (found["half ssr"] - index["split_half"])[large],
-        "`plan` from a half, from the whole's reliability": found["forecast"],
+        "`plan` from a half, from the whole's reliability": found["plan"],
+        "Spearman-Brown from a half, from the whole's": found["formula"],
     }
 
 
@@ -132,6 +135,7 @@ MARKS = {
     "20 anchors": {},
     "20, and a gain of 5 marks": {"gain": 5},
     "20, and a gain of 15": {"gain": 15},
+    "100, and a gain of 10": {"n_anchors": 100, "gain": 10},
     "20 chosen evenly, and a gain of 5": {"gain": 5, "chosen": "evenly"},
     "20, a gain of 5, and markers who err by 3": {"gain": 5, "marker_error": 3},
     "20, a gain of 5, and judges who see 4 of something else": {"gain": 5, "other": 4},

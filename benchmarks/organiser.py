@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.leaderboards import quietly
 from pairlearn._io.formats.study_database import Links, Study
 from pairlearn._study.inputs import prepare
 from pairlearn._study.joining import joined
@@ -92,6 +93,23 @@ def ranked(case, planned, seed):
     }
 
 
+def reliability(n_items, n_each, planned, seed):
+    """The page's reliability, and the squared correlation of the leaderboard with the truth."""
+    rng = np.random.default_rng(seed)
+    y, given = rng.normal(size=n_items), []
+
+    def answer(a, b):
+        given.append((a, b) if y[a] - y[b] > rng.logistic(0, 0.7) else (b, a))
+        return given[-1][0] == a
+
+    size = n_items * n_each // 2
+    (review,) = collected(
+        pd.DataFrame(index=range(n_items)), answer, [size], "larger", seed, planned
+    )
+    scores = quietly(pd.DataFrame(given, columns=["winner", "loser"]))["score"]
+    return {"stated": review.reliability, "true": scores.corr(pd.Series(y).rename(str)) ** 2}
+
+
 def classes(with_columns, seed):
     """Four classes, and one answer in ten is wrong."""
     rng = np.random.default_rng(seed)
@@ -108,8 +126,8 @@ def classes(with_columns, seed):
 
 
 def main():
-    given = arguments(__doc__, 10, ("ranking", "classes"))
-    parts = given.only or ("ranking", "classes")
+    given = arguments(__doc__, 10, ("ranking", "reliability", "classes"))
+    parts = given.only or ("ranking", "reliability", "classes")
     print_machine()
     cases = {"No columns": 0, "Weak columns": 0.3, "Strong columns": 0.8, "Campus": given.data}
 
@@ -127,6 +145,13 @@ def main():
         header = "Error", "With twice the answers", "Fewest answers", "Stated error"
         shares = "Bounds hold", "Gain foretold", "Gain", "Flagged"
         print_table(["Items", *header, *shares], map(of_ranking, cases))
+    if "reliability" in parts:
+        designs = [(100, 8, True), (100, 20, True), (1_200, 10, False)]
+        rows = (
+            [*map(str, x), *(f"{r:.2f}" for r in repeat(reliability, given.repeats, *x).mean())]
+            for x in designs
+        )
+        print_table(["Items", "Answers each", "Pairs chosen", "Stated", "True"], rows)
     if "classes" in parts:
         header = "Columns", "Finds four classes", "Mean probability", "Right"
         print_table(header, map(of_classes, (True, False)))

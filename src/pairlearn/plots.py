@@ -605,7 +605,7 @@ def anchors(table: Any, ax: Axes | None = None) -> Axes:
         if "mark" in part:
             ax.plot(part["score"], part["mark"], color=colour, linewidth=1, alpha=0.6)
         else:
-            known = np.array([grades.index(grade) if grade else np.nan for grade in known])
+            known = np.array([grades.index(grade) if grade else np.nan for grade in known], float)
             known += 0.12 * (np.cumsum(np.isfinite(known)) % 5 - 2)  # So that the bounds all show
         at = np.isfinite(known)
         ax.hlines(known[at], part["lower"][at], part["upper"][at], colour, linewidth=0.8, alpha=0.5)

@@ -46,7 +46,7 @@ class Cohort(NamedTuple):
         old = {
             "at random": np.arange(n_anchors),
             "evenly": marks[:200].argsort()[np.linspace(2, 197, n_anchors).astype(int)],
-            "middle": rng.choice(marks[:200].argsort()[70:130], n_anchors, replace=False),
+            "middle": rng.permutation(marks[:200].argsort()[70:130])[:n_anchors],
             "median": marks[:200].argsort()[100 - n_anchors // 2 :][:n_anchors],
         }[chosen]
         kept = np.append(old, np.arange(200, 200 + n_new))

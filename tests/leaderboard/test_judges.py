@@ -109,7 +109,7 @@ def test_segments_have_their_tables_sizes_and_judges(seed):
     with pytest.warns(PairlearnWarning, match="segments='auto'"):
         plain = leaderboard(answers)
     assert pd.DataFrame(plain.segments).to_numpy().tolist() == [[1, 1, 20]]
-    assert list(plain.judges) == ["judge", "answers", "agreement", "verdict"]
+    assert list(plain.judges) == ["judge", "answers", "agreement", "verdict", "infit", "outfit"]
     table = pickle.loads(pickle.dumps(leaderboard(answers, segments="auto")))
     assert table.segments["n_judges"].tolist() == [12, 8]
     np.testing.assert_allclose(table.segments["share"], [0.6, 0.4], atol=0.01)

@@ -22,7 +22,7 @@ def test_with_no_prior_scores_are_those_of_choix(seed):
     np.testing.assert_allclose(board(frame)["score"], theirs, atol=0.02)  # Each has 500 answers.
     assert list(table) == [
         *("name", "rank", "rank_lower", "rank_upper", "score", "se", "lower", "upper"),
-        *("win_rate", "answers"),
+        *("win_rate", "answers", "infit", "outfit"),
     ]
     assert (np.diff(table["score"]) < 0).all()
     assert table["rank"].tolist() == list(range(1, N + 1))

@@ -6,10 +6,12 @@ import re
 import subprocess
 from html import escape, unescape
 
+import numpy as np
 import pytest
 
-from pairlearn import report
+from pairlearn import leaderboard, report
 from tests.chromium import BROWSER, FLAGS
+from tests.leaderboard.scripts import judged
 from tests.synthetic import ODD_NAMES
 
 # The page allows no script, so frames of both widths hold it, and the script is outside them.
@@ -29,6 +31,7 @@ SCRIPT = """onload = () => {
       clipped: all("text").filter(outside).map(each => each.textContent),
       labels: all("text").map(each => each.textContent),
       cells: all("td").map(each => each.textContent),
+      narrowest_name: Math.min(...all("td.name").map(each => box(each).width)),
       title: page.title,
       foreign: all("script, img, i").length,
       loads: frame.contentWindow.performance.getEntriesByType("resource").length,
@@ -38,10 +41,11 @@ SCRIPT = """onload = () => {
 };"""
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium")
-def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_path):
-    page = escape(report(awkward, title="</title><i>Pay"))
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason="needs Chromium")]
+
+
+def on_phone_and_desktop(html, tmp_path):
+    page = escape(html)
     frames = "".join(f'<iframe width="{width}" srcdoc="{page}"></iframe>' for width in (360, 1280))
     (path := tmp_path / "frames.html").write_text(
         f'<meta charset="utf-8"><script>{SCRIPT}</script><body>{frames}', "utf-8"
@@ -50,8 +54,11 @@ def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_pa
     command += [f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
     command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
-    phone, desktop = json.loads(unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
-    for found in (phone, desktop):
+    return json.loads(unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
+
+
+def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_path):
+    for found in on_phone_and_desktop(report(awkward, title="</title><i>Pay"), tmp_path):
         assert (found["overflow"], found["foreign"], found["loads"]) == (0, 0, 0)
         assert len(found["pictures"]) >= 8
         assert min(found["pictures"]) > 270
@@ -59,3 +66,21 @@ def test_the_page_fits_a_phone_and_a_desktop_and_names_stay_text(awkward, tmp_pa
         assert found["clipped"] == []
         assert set(ODD_NAMES) <= set(found["labels"]) & set(found["cells"])
         assert found["title"] == "</title><i>Pay"
+
+
+@pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
+def test_so_does_a_leaderboards(tmp_path, seed):
+    names = [*ODD_NAMES, "x" * 70, *(f"script {k}" for k in range(20))]
+    answers = judged(np.linspace(-3, 3, len(names)), 30, np.random.default_rng(seed))
+    answers[["winner", "loser"]] = np.array(names)[answers[["winner", "loser"]]]
+    anchors = {name: 5.0 * k for k, name in enumerate(names) if k > len(ODD_NAMES)}
+    table = leaderboard(answers, anchors=anchors, grades={"<i>Distinction": 90, "Pass": 40})
+    for found in on_phone_and_desktop(report(table), tmp_path):
+        assert (found["overflow"], found["foreign"], found["loads"], found["clipped"]) == (
+            0,
+            0,
+            0,
+            [],
+        )
+        assert set(ODD_NAMES) <= set(found["cells"])
+        assert found["narrowest_name"] > 50

@@ -132,7 +132,7 @@ def test_dates_and_words_have_shapes_in_their_own_terms():
 
 @pytest.mark.slow
 def test_each_plot_draws_the_models_figures_on_the_given_axes(awkward, linear_classifier):
-    for name in set(plots.__all__) - {"labels", "estimates", "leaderboard"}:
+    for name in set(plots.__all__) - {"labels", "estimates", "leaderboard", "anchors", "plan"}:
         for model in (awkward, linear_classifier):
             ax = Figure().add_subplot()
             assert getattr(plots, name)(model, ax=ax) is ax

@@ -353,7 +353,7 @@ def write_replies(folder: Path, n_battles: int = 400, n_trusted: int = 150) -> s
 
 
 def write_essays(folder: Path, n_new: int = 60, n_anchors: int = 20, n_pairs: int = 800) -> str:
-    """Write simulated essays of two years and their comparisons, and return a command to mark them."""
+    """Write simulated essays of two years and their comparisons. Return a command to mark them."""
     rng, n = np.random.default_rng(0), n_new + n_anchors
     ability = np.append(rng.normal(0.3, 1, n_new), np.linspace(-1.8, 1.8, n_anchors))
     levels = np.clip(np.rint(1.5 + 0.6 * ability + rng.normal(0, 0.7, (4, n))), 0, 3).astype(int)

@@ -117,6 +117,8 @@ def _table(source: str, **columns: list[Any]) -> SourceTable:
 
 
 def _as_table(files: Inputs, given: Any, role: str, headings: tuple[str, str]) -> SourceTable:
+    if nw.dependencies.is_pandas_dataframe(given) and given.shape[1] == 1:
+        given = given.iloc[:, 0]  # Its index may hold the names.
     if isinstance(given, str | PathLike):
         table = files.table(as_path(given), role, [*headings, "id", "grade"])
     elif isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
@@ -220,7 +222,7 @@ def _places(table: SourceTable, column: str, grades: list[str]) -> Floats:
         raise InputError(
             f"{table.place(None, column)}: {listing(dict.fromkeys(cells), 4)} are no marks. If "
             "they are grades, give all the grades from worst to best, as "
-            f"{option(table, '--grades FILE with a column grade', 'the list grades')}."
+            f"{option(table, '--grades FILE with a column grade', 'a list in grades=')}."
         )
     usual = spellings([*grades, *cells])
     cells = [cell if cell in grades else usual[cell] for cell in cells]

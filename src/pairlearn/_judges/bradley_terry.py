@@ -71,6 +71,8 @@ class Posterior:
     over 0 between two sets of items of which one never lost to the other."""
     has_prior: bool
     """Whether the spread of the scores was learned. Otherwise the mean is a mode."""
+    predicted: Floats | float = 0.0
+    """The mean of each score's prior."""
 
     @property
     def scores(self) -> Floats:
@@ -89,20 +91,24 @@ class Posterior:
             likelihood = Likelihood.logistic(*(self.votes + self.added_ties / 2))
         return likelihood.derivatives(self.regression.leads(self.mean))
 
-    def left_out(self, copies: Floats | float = 1.0) -> Floats:
-        """Return each answer's chance by all the others, of which its own `copies` are some."""
+    def left_out(self, copies: Floats | float = 1.0, excess: Floats | float = 0.0) -> Floats:
+        """Return each answer's chance by all the others, of which its own `copies` are some.
+
+        Where the copies differ, `excess` is the left-out one's outcome, less their mean.
+        """
         leads, of_one = self.regression.leads(self.mean), np.divide(self.derivatives, copies)
+        of_one[0] += excess * self.votes.sum(axis=0) / copies
         leads, variances = leave_one_out(leads, self.gap_variances, *of_one)
         return LOGISTIC.win_chance(leads * flattening(variances))
 
     def from_spread(self) -> Floats:
         """Return how far the parameters would move if log σ² were off by its standard error."""
         n, precision = self.regression.n_items, self.prior[0]
-        unknown = precision * self.covariance[:n, :n]
-        moves = precision * self.covariance[:, :n] @ self.scores
+        unknown, own = precision * self.covariance[:n, :n], self.scores - self.predicted
+        moves = precision * self.covariance[:, :n] @ own
         # The curvature of the log marginal likelihood. It is slight where only close rivals have
         # met, which says little about the ends of the scale.
-        curvature = precision * self.scores @ (self.scores - 2 * moves[:n])
+        curvature = precision * own @ (own - 2 * moves[:n])
         curvature += np.trace(unknown) - np.vdot(unknown, unknown)
         return moves / np.sqrt(max(curvature, 0) / 2 + SPREAD_PRIOR.information(precision))
 
@@ -168,8 +174,14 @@ def fit_with_predictor(
         return rows[:-1] + np.multiply.outer(centred, rows[-1])
 
     mean, covariance = with_predicted(fit.mean), with_predicted(with_predicted(fit.covariance).T)
-    prior = fit.prior[:-1]
-    return replace(fit, regression=regression, mean=mean, covariance=covariance, prior=prior)
+    return replace(
+        fit,
+        regression=regression,
+        mean=mean,
+        covariance=covariance,
+        prior=fit.prior[:-1],
+        predicted=centred[:n] * fit.mean[-1],
+    )
 
 
 def identified(regression: PairedRegression, weights: Floats, tolerance: float = 1e-7) -> list[int]:

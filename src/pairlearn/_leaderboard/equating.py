@@ -5,7 +5,7 @@
 θ counts from the mean of the items that are no anchors. The anchors' scores are θ with errors,
 which the posterior states. The line is fitted this way round and then inverted, as in classical
 calibration. So the errors don't flatten it, and anchors may be chosen by their marks. ε is what the
-judges see in an item and the markers don't. The prior of α is flat, and so is that of log β, since
+judges see in an item and the markers don't. The priors of α and log β are nearly flat, since
 nothing says how much of the range the anchors cover.
 
 The other items vary by σ², of which the marks explain ρ² = 1 − s²/σ². So one of them has
@@ -16,7 +16,7 @@ The other items vary by σ², of which the marks explain ρ² = 1 − s²/σ². 
 bounds allow for all between.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,14 +54,11 @@ class Line:
     """The covariance of their errors."""
     spread: float
     """The standard deviation of the items' true scores."""
-    narrowest: float = 0.03
-    """Where the anchors' marks would span less than this share of it, the prior levels off."""
 
-    def without(self, anchor: int) -> "Line":
-        kept = np.delete(np.arange(len(self.marks)), anchor)
-        return Line(
-            self.marks[kept], self.scores[kept], self.noise[np.ix_(kept, kept)], self.spread
-        )
+    def without(self, anchors: int | Ints) -> "Line":
+        kept = np.delete(np.arange(len(self.marks)), anchors)
+        noise = self.noise[np.ix_(kept, kept)]
+        return replace(self, marks=self.marks[kept], scores=self.scores[kept], noise=noise)
 
     @cached_property
     def _fits(self) -> list[_Fit]:
@@ -95,20 +92,50 @@ class Line:
         z = [fit.coefficients[1] / fit.covariance[1, 1] ** 0.5 for fit in self._fits]
         return float(self._weights @ ndtr(z))
 
-    def contradicting(self, fewest: int = 4) -> int | None:
-        """Find the anchor that is furthest from the others' line, if luck can't explain it."""
-        if len(self.marks) < fewest:
-            return None
+    @cached_property
+    def _p_values(self) -> Floats:
+        """Each anchor's chance of lying so far from the line of the others."""
         variances = np.array([fit.variances for fit in self._fits])
         z = np.array([fit.residuals for fit in self._fits]) / np.sqrt(variances)
         # An anchor has no say in the s that it is tested by.
-        weights = softmax(
-            np.log(self._weights + 1e-300)[:, None] + z**2 / 2 + np.log(variances) / 2, 0
-        )
-        chances = np.sum(weights * 2 * ndtr(-np.abs(z)), axis=0)
-        worst = int(chances.argmin())
+        logs = np.log(self._weights + 1e-300)[:, None] + z**2 / 2 + np.log(variances) / 2
+        return np.asarray(np.sum(softmax(logs, axis=0) * 2 * ndtr(-np.abs(z)), axis=0))
+
+    def contradicting(self) -> int | None:
+        """Find the anchor that is furthest from the others' line, if luck can't explain it."""
+        for sign in (1, -1):
+            if (slip := self._slip(sign)) is not None:
+                return slip
+        worst = int(self._p_values.argmin())
         is_needed = not np.ptp(np.delete(self.marks, worst))
-        return None if is_needed or chances[worst] > LIKELY.chance / len(chances) else worst
+        return (
+            None if is_needed or self._p_values[worst] > LIKELY.chance / len(self.marks) else worst
+        )
+
+    def _slip(self, sign: int, times: float = 4.0) -> int | None:
+        """Find a mark such as 540 for 54, above the rest or, with a `sign` of -1, below them.
+
+        It is so many `times` their range away, where their line is too unsure for a strict test.
+        """
+        marks, scores, n = sign * self.marks, sign * self.scores, len(self.marks)
+        ordered = np.sort(marks)
+        gaps, ranges = np.diff(ordered), ordered[:-1] - ordered[0]
+        edges = ordered[1:][(gaps > times * ranges) & (ranges > 0) & (np.arange(1, n) >= 0.75 * n)]
+        far = np.flatnonzero(marks >= edges.min(initial=np.inf))
+        for k, anchor in enumerate(far.tolist()):
+            chance = self.without(np.delete(far, k))._p_values[anchor - k]
+            if scores[anchor] < np.delete(scores, far).max() or chance < LIKELY.chance:
+                return int(anchor)
+        return None
+
+    def _prior(self, beta: Floats) -> Floats:
+        """It is flat in log β, and falls away where the marks would spread implausibly far.
+
+        Marks are seldom negative, so their standard deviation is seldom over half their mean.
+        Whatever their zero, it is seldom over ten times that of the anchors.
+        """
+        widest = max(abs(self.marks.mean()) / 2 / self.marks.std(), 10)
+        return np.asarray(beta**3 / (beta**2 + (self.spread / widest) ** 2) ** 2)
 
     def draws(self, n_draws: int = 4_000) -> "Draws":
         """Draw lines under a flat prior of the slope, and then resample them by its real one."""
@@ -117,34 +144,41 @@ class Line:
         roots = np.linalg.cholesky([fit.covariance for fit in fits])[which]
         errors = (roots @ rng.standard_normal((len(which), 2, 1)))[..., 0]
         alpha, beta = (np.array([fit.coefficients for fit in fits])[which] + errors).T
-        prior = (beta > 0) / (np.abs(beta) + self.narrowest * self.spread)
+        prior = self._prior(np.maximum(beta, 0))
         kept = rng.choice(len(which), n_draws, p=prior / prior.sum())
         alpha, beta, misfit = alpha[kept], beta[kept], MISFITS[which[kept]]
-        unit, explained = self.marks.std() / beta, 1 - misfit**2
+        explained = 1 - misfit**2
+        offset, unit = -alpha * explained ** rng.random(n_draws), self.marks.std() / beta
+        # The best line has the least relative error, so a slope that is in doubt stays low.
+        best_unit = self.marks.std() * beta.mean() / np.mean(beta**2)
         return Draws(
-            self.marks.mean() - unit * alpha * explained ** rng.random(n_draws),
+            self.marks.mean() + unit * offset,
             unit * explained,
             unit * misfit * self.spread * np.sqrt(explained),
-            ndtri((np.arange(n_draws) + 0.5) / n_draws),
+            self.marks.mean() + best_unit * offset.mean(),
+            best_unit * explained.mean(),
         )
 
 
 class Draws(NamedTuple):
-    """Lines from scores to marks, with an entry for each."""
+    """Lines from scores to marks, and the best one."""
 
     mean: Floats
     """The mean mark of the items that are no anchors."""
     slope: Floats
     scatter: Floats
     """The standard deviation of the marks about the line."""
-    deviates: Floats
-    """All items share these, so that their bounds rise as smoothly as their scores."""
+    best_mean: float
+    best_slope: float
 
     def best(self, scores: Floats) -> Floats:
-        """Return the marks on the median line."""
-        return np.asarray(np.median(self.mean) + np.median(self.slope) * scores)
+        return self.best_mean + self.best_slope * scores
 
     def marks(self, scores: Floats, errors: Floats) -> Floats:
-        """Return a row of draws for each item, given its score and that score's standard error."""
+        """Return a row of draws for each item, given its score and that score's standard error.
+
+        All items share their deviates, so that their bounds rise as smoothly as their scores.
+        """
+        deviates = ndtri((np.arange(len(self.mean)) + 0.5) / len(self.mean))
         spreads = np.hypot(errors[:, None] * self.slope, self.scatter)
-        return np.asarray(self.mean + scores[:, None] * self.slope + spreads * self.deviates)
+        return np.asarray(self.mean + scores[:, None] * self.slope + spreads * deviates)

@@ -34,7 +34,7 @@ class Finished:
         if method.anchors:
             columns = marks_and_grades(table, method.anchors, method.level)
             rows |= {name: column[table.order] for name, column in columns.items()}
-        squares = MeanSquares.of_items(battles, judged.chances)
+        squares = MeanSquares.of_items(*judged.by_vote)
         rows |= by_name(squares.columns, battles.names, rows["name"]) | {"component": component}
         if len(unusual := squares.unusual(all_at_once=False)):
             table.remarks.notes["unusual_items"] = (

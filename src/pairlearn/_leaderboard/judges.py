@@ -103,7 +103,7 @@ def _one_segment(battles: Battles) -> Table:
 
 def _mean_squares(table: Standings, members: Any) -> dict[str, Floats]:
     """Return the infit and outfit of these judges, and name those of them who are unusual."""
-    squares, names = MeanSquares.of_judges(table.battles, table.chances), table.battles.judges
+    squares, names = MeanSquares.of_judges(*table.by_vote), table.battles.judges
     wanted, worst = set(members), (names[k] for k in squares.unusual(all_at_once=True))
     if len(names) > 1 and (unusual := [name for name in worst if name in wanted]):
         table.remarks.notes["unusual_judges"] = (

@@ -15,7 +15,7 @@ from pairlearn._leaderboard.standings import Standings
 from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.figures import rounded
-from pairlearn._utils.significance import CLEAR
+from pairlearn._utils.significance import CLEAR, PLAIN
 
 BORDERLINE = 0.6
 """A grade with a lower chance than this is worth a second look."""
@@ -94,7 +94,7 @@ class _Scale:
         lower, upper = np.quantile(draws, tails, axis=1)
         marks = np.clip(lines.best(self._centred(self.table.scores)), lower, upper)
         if np.isnan(self.known).any():
-            mean, low, high = map(rounded, np.quantile(lines.mean, [0.5, *tails]))
+            mean, low, high = map(rounded, [lines.best_mean, *np.quantile(lines.mean, tails)])
             self._note(
                 "mean_mark",
                 f"The anchors' known marks average {rounded(self._checked[0].marks.mean())}. The "
@@ -149,8 +149,11 @@ class _Scale:
         """Undo the prior's pull of the anchors towards their mean. Also return the errors."""
         posterior, k = self.table.posterior, len(at)
         own = self._of_anchors(posterior.covariance, at)
-        pull = own @ (np.eye(k) - 1 / k) * posterior.prior[0] * posterior.has_prior
-        noise = self._of_anchors(self.table.errors.covariance, at) - pull @ own
+        noise, pull = self._of_anchors(self.table.errors.covariance, at), np.zeros((k, k))
+        if posterior.has_prior:  # With the pull goes the doubt about its strength.
+            pull = own @ (np.eye(k) - 1 / k) * posterior.prior[0]
+            moves = self._centred(posterior.from_spread())[at]
+            noise -= pull @ own + np.outer(moves, moves)
         undo = np.linalg.inv(np.eye(k) - pull)
         return undo @ self._centred(posterior.scores)[at], undo @ noise @ undo.T
 
@@ -209,8 +212,8 @@ class _Scale:
                 f"The anchors span only a part of the range: {beyond:.0%} of the items lie above "
                 "or below them all."
             )
-        if line.chance_of_rising < 1 - CLEAR.chance:
-            faults.append(f"The answers hardly put the anchors in the order of their {noun}s.")
+        if line.chance_of_rising < 1 - PLAIN.chance:
+            faults.append(f"The anchors' scores follow their {noun}s only loosely.")
         if faults:
             self._note(
                 "few_anchors",

@@ -39,8 +39,7 @@ class MeanSquares(NamedTuple):
     def _of(
         cls, battles: Battles, chance: Floats, total: Callable[[Floats], Floats]
     ) -> "MeanSquares":
-        outcome, weight = battles.outcome, battles.membership * battles.weight
-        squares = (outcome - chance) ** 2 + battles.is_split * outcome * (1 - outcome)
+        weight, squares = battles.membership * battles.weight, (battles.outcome - chance) ** 2
         expected = np.maximum(chance * (1 - chance), 1e-9)
         information = total(weight * expected)
         noise = total(weight**2 / battles.copies * expected * (1 - 4 * expected))

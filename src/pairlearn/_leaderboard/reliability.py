@@ -87,7 +87,8 @@ class Classical(NamedTuple):
         plain = replace(regression, covariates=regression.covariates[:, :0])
         passed = (yes + no) * plain.leads(plain.solve(yes + no, 1e-9 * totals, added, 1e-8))
         likelihood = Likelihood.logistic(yes + passed, no - passed)
-        mode = regression.mode(likelihood, regression.prior(1e-4, 0, EFFECT_PRECISION))
+        # The slight prior is for the rare sparse design that the adjustment leaves unbounded.
+        mode = regression.mode(likelihood, regression.prior(1e-3, 0, EFFECT_PRECISION))
         information = likelihood.derivatives(regression.leads(mode))[1] + 1e-12
         return cls(regression.scores(mode), 1 / regression.per_item(information, information))
 

@@ -80,6 +80,21 @@ class Standings:
         """Each answer's chance, by all the others."""
         return self.posterior.left_out(self.battles.copies)
 
+    @cached_property
+    def by_vote(self) -> tuple[Battles, Floats]:
+        """The answers and those chances, with each share of votes as its wins and its losses."""
+        battles, outcome = self.battles, self.battles.outcome
+        if not (is_split := battles.is_split).any():
+            return battles, self.chances
+        outcomes = np.where(is_split, [[1.0], [0.0]], outcome)
+        chances = [self.posterior.left_out(battles.copies, own - outcome) for own in outcomes]
+        shares = np.where(is_split, [outcome, 1 - outcome], [[1.0], [0.0]])
+        votes, kept = battles.rows(np.nonzero(shares)[1]), shares > 0
+        weight, copies = shares[kept] * votes.weight, shares[kept] * votes.copies
+        return replace(votes, outcome=outcomes[kept], weight=weight, copies=copies), np.array(
+            chances
+        )[kept]
+
     def leads(self, items: Ints) -> Floats:
         """Return how far each of these items leads each other, in standard errors."""
         scores, component = self.posterior.scores[items], self.posterior.component[items]

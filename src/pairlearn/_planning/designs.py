@@ -149,8 +149,9 @@ class Terms:
     def goal(self) -> float | None:
         return GOALS[0] if self.reliability is None and self.budget is None else self.reliability
 
-    def cost(self, n_pairs: Any, n_labels: Any) -> Any:
-        return np.round(1.0 * self.pair_cost * n_pairs + (self.label_cost or 0) * n_labels, 9)
+    def cost(self, n_pairs: int, n_labels: int) -> float:
+        """Return it without the last digits, so that three pairs at 0.1 fit a budget of 0.3."""
+        return float(f"{self.pair_cost * n_pairs + (self.label_cost or 0) * n_labels:.14g}")
 
     def affordable(self, n_labels: int) -> int:
         """Return the pairs that the budget buys beside these labels."""
@@ -159,11 +160,11 @@ class Terms:
         return int(min(np.floor(n_pairs + 1e-9), limits.PLANNED))
 
 
-def _counts(given: Any, name: str, least: int, most: int) -> list[int] | None:
+def _counts(given: Any, name: str, most: int) -> list[int] | None:
     if given is None:
         return None
     listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    counts = sorted({checks.whole_number(n, name, least) for n in listed})
+    counts = sorted({checks.whole_number(n, name, 0) for n in listed})
     if not counts or len(counts) > limits.DESIGNS:
         raise InputError(f"{name} has {len(counts):,} numbers. Give 1 to {limits.DESIGNS}.")
     if counts[-1] > most:
@@ -179,14 +180,14 @@ def designs(
     seed: Seed,
 ) -> Table:
     """Make the plan, for the function and the command alike. `pilot` is a leaderboard."""
-    n_pairs = _counts(n_pairs, "n_pairs", 1, limits.PLANNED)
-    n_labels = _counts(n_labels, "n_labels", 0, terms.n_items)
+    n_pairs = _counts(n_pairs, "n_pairs", limits.PLANNED)
+    n_labels = _counts(n_labels, "n_labels", terms.n_items)
     precision, basis = _precision(terms, pilot, checks.generator(seed or 0))
     pairs, labels = _tried(terms, precision, n_pairs, n_labels)
     table = Table(
         n_pairs=pairs,
         n_labels=labels,
-        cost=terms.cost(pairs, labels),
+        cost=list(map(terms.cost, pairs, labels)),
         reliability=precision.reliability(pairs),
         item_rmse=precision.item_rmse(pairs, labels),
         se_ratio=precision.se_ratio(pairs, labels),
@@ -211,7 +212,7 @@ def _precision(
     if pilot is None:
         return Precision.simulate(terms.n_items, spread_at(terms.judge_accuracy), *rest), (
             f"It assumes judges who pick the better of two items {terms.judge_accuracy:.0%} of the "
-            f"time, with {assumed}. A pilot measures the first."
+            f"time, with {assumed}. A pilot would measure that accuracy."
         )
     if not pilot.summary or "tables" in pilot.summary:
         raise InputError("The pilot asks several questions. Give the answers to one.")
@@ -238,7 +239,8 @@ def _tried(
     """Return each design's pairs and labels."""
     if n_labels is None:
         are_shown = terms.label_cost is not None or (terms.judge_validity < 1 and not terms.budget)
-        n_labels = [0, *(n for n in _LABELS if are_shown and 2 * n <= terms.n_items)]
+        possible = (n for n in _LABELS if terms.budget is None or terms.affordable(n) > 0)
+        n_labels = [0, *(n for n in possible if are_shown and 2 * n <= terms.n_items)]
     rows = []
     for labels in n_labels:
         counts = n_pairs or _usual_pairs(terms, precision, labels, len(n_labels) > 1)
@@ -248,12 +250,13 @@ def _tried(
 
 
 def _usual_pairs(terms: Terms, precision: Precision, n_labels: int, is_brief: bool) -> list[int]:
-    counts = {terms.n_items * k // 2 for k in _ANSWERS_AN_ITEM[:: 1 + 2 * is_brief]}
+    """Return a range around what the budget buys, or the usual one, and what the goal takes."""
+    counts = {terms.n_items * k // 2 for k in _ANSWERS_AN_ITEM[:: 1 + is_brief]}
+    if terms.budget is not None and (bought := terms.affordable(n_labels)) > 0:
+        counts = {max(int(bought * share), 1) for share in (0.25, 0.5, 1, 2)}
     goals = [terms.goal] * bool(terms.goal) + [*GOALS] * (not is_brief)
-    counts |= {min(precision.pairs_needed(goal), limits.PLANNED) for goal in goals if goal}
-    if terms.budget is not None and terms.affordable(n_labels) > 0:
-        counts.add(terms.affordable(n_labels))
-    return sorted(counts)
+    counts |= {precision.pairs_needed(goal) for goal in goals if goal}
+    return sorted({min(n_pairs, limits.PLANNED) for n_pairs in counts})
 
 
 def _best(terms: Terms, table: Table) -> int | None:
@@ -267,23 +270,22 @@ def _best(terms: Terms, table: Table) -> int | None:
 
 
 def _in_words(terms: Terms, row: dict[str, Any]) -> str:
-    labels = f" and {count(row['n_labels'], 'label')}" * bool(row["n_labels"])
+    labels = f", and get {count(row['n_labels'], 'label')}" * bool(row["n_labels"])
     each = rounded(2 * row["n_pairs"] / terms.n_items, 2)
-    design = f"{count(row['n_pairs'], 'pair')} ({each} for each item){labels}"
-    result = f"a reliability of {row['reliability']:.2f}"
-    if terms.goal is not None:
-        return f"Ask {design} to reach {result}, at a cost of {rounded(row['cost'], 9)}."
-    return (
-        f"For a cost of {rounded(row['cost'], 9)}, {design} are the most precise: an item's "
-        f"estimate is off by {row['item_rmse']:.2f} standard deviations, with {result}."
-    )
+    design = f"Ask {count(row['n_pairs'], 'pair')}, so that each item is in {each}{labels}"
+    result = f"a reliability of {row['reliability']:.{2 if row['reliability'] < 0.99 else 4}f}"
+    if terms.goal is None:
+        result = (
+            f"the least error for an item, {row['item_rmse']:.2f} standard deviations, and {result}"
+        )
+    return f"{design}: that costs {rounded(row['cost'], 14)}, and gives {result}."
 
 
 def _none_will_do(terms: Terms, precision: Precision) -> str:
     if terms.goal is None:
         return "Every one of these designs costs more than the budget."
     needed = precision.pairs_needed(terms.goal)
-    takes = f"takes {count(needed, 'pair')}, at a cost of {rounded(terms.cost(needed, 0), 9)}"
+    takes = f"takes {count(needed, 'pair')}, at a cost of {rounded(terms.cost(needed, 0), 14)}"
     if terms.budget is None or terms.cost(needed, 0) <= terms.budget:
         return f"None of these designs reaches a reliability of {terms.goal:g}, which {takes}."
     reached = precision.reliability(np.array([terms.affordable(0)]))[0]
@@ -296,6 +298,11 @@ def _on_labels(terms: Terms, n_labels: Ints) -> list[str]:
         notes.append(
             "The reliability is about what the judges agree on, so it counts none of the mistakes "
             "that they share. item_rmse does, and no number of pairs removes those."
+        )
+    if terms.judge_validity <= 0.5:
+        notes.append(
+            f"Such judges mislead a fit that has under {FEWEST_LABELS} labels, and more pairs then "
+            "don't help."
         )
     if n_labels.max() >= FEWEST_LABELS:
         notes.append(

@@ -136,7 +136,7 @@ class Precision:
         of_features = r**2 * e * self._learned(n_pairs)
         known = of_features + (1 - r**2 * e) * share
         shared = r * (e * self._learned(n_pairs) + (1 - e) * share)
-        trusting = 1 - 2 * shared + known
+        trusting = np.minimum(1 - 2 * shared + known, 1 + (1 - 2 * r) * self.reliability(n_pairs))
         corrected = (1 - e) * (1 - self._of_residual(n_pairs)) * self._small_sample(n_labels)
         errors = np.where(n_labels < FEWEST_LABELS, trusting, np.minimum(trusting, corrected))
         return np.asarray(np.sqrt(errors) * (n_labels < self.n_items))
@@ -153,7 +153,8 @@ class Precision:
         # PPI++ leaves to the labels all that the answers don't predict.
         predicted = self._of_residual(n_pairs)
         rest = (1 - predicted) / np.maximum(labelled, 1e-9) * self._small_sample(n_labels)
-        return np.sqrt(np.where(n_labels < FEWEST_LABELS, trusting, predicted + rest))
+        ratios = np.sqrt(np.where(n_labels < FEWEST_LABELS, trusting, predicted + rest))
+        return np.where(n_pairs + n_labels, ratios, np.nan)
 
     def _share(self, n_pairs: Ints) -> Floats:
         return self.with_features.share(self._answers(n_pairs))

@@ -3,11 +3,13 @@
 import io
 import re
 import time
+import warnings
 from urllib.parse import quote
 
 import pandas as pd
 import pytest
 
+from pairlearn import PairlearnWarning, leaderboard
 from pairlearn._study.web import pages, refits
 
 
@@ -44,6 +46,10 @@ def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
     assert "The answers of 1 judge run against the others', and are turned round" in page.text
     assert page.text.count("reversed") == 1
     assert "Twice the answers would help" in page.text
+    with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
+        board = leaderboard(site.answers())
+    assert f"reliability is {board.summary['reliability']:.2f}" in page.text
+    assert any(note in page.text for note in board.notes if "would reach" in note)
     assert "The other 10 are in the download" in page.text
     ranking = table(site.organiser(page.links["The ranking"])).merge(texts)
     assert ranking["worth"].corr(ranking["estimate"]) > 0.93
