@@ -58,6 +58,8 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.findings $(DATA)
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only peers coverage llmfao
 	$(BIN)/python -m benchmarks.judges $(DATA)
+	$(BIN)/python -m benchmarks.marking $(DATA)
+	$(BIN)/python -m benchmarks.plans $(DATA)
 	$(BIN)/python -m benchmarks.evaluations $(DATA)
 	$(BIN)/python -m benchmarks.controls $(DATA)
 	$(BIN)/python -m benchmarks.rounds $(DATA)

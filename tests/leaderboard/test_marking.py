@@ -193,6 +193,7 @@ LETTERS = {0: "C", 6: "C", 12: "B", 18: "A", 24: "A"}
         (LETTERS, None, "give all the grades from worst to best"),
         (LETTERS, ["A", "B", "C"], "must run from worst to best"),
         (LETTERS, ["C", "A"], "'B' is none of the grades"),
+        (ANCHORS, {"A": None, "B": 50, "C": 0}, "'A' has no lowest mark"),
         (ANCHORS, {"A": 50, "B": 50}, "the same lowest mark"),
         (ANCHORS, dict(enumerate(range(101))), "past the limit of 100"),
     ],

@@ -200,9 +200,13 @@ def _grades_in(table: SourceTable) -> tuple[list[str], list[float] | None]:
     if of_marks is None:
         return names.to_list(), None
     lowest = np.nan_to_num(table.numbers(of_marks), nan=-np.inf)
+    in_order = (lowest[1:] > lowest[:-1]).all() or (lowest[1:] < lowest[:-1]).all()
+    if (empty := np.isinf(lowest)).any() and not in_order:
+        remedy = "Fill it in. Only the worst may have none, if the grades are listed in order."
+        table.fail(empty, column, "the grade {} has no lowest mark", remedy)
     if (shared := (lowest[:, None] == lowest).sum(axis=1) > 1).any():
         problem = "the grade {} has the same lowest mark as another"
-        table.fail(shared, column, problem, "Give each its own. Only the worst may have none.")
+        table.fail(shared, column, problem, "Give each its own.")
     return [names[int(k)] for k in np.argsort(lowest)], np.sort(lowest).tolist()
 
 
@@ -228,5 +232,6 @@ def _places(table: SourceTable, column: str, grades: list[str]) -> Floats:
     cells = [cell if cell in grades else usual[cell] for cell in cells]
     if (unknown := ~np.isin(cells, grades)).any():
         problem = f"{{}} is none of the grades {listing(grades, 20)}"
-        table.fail(unknown, column, problem, "Correct it, or add it to the grades.")
+        remedy = "Correct it, or add it. If the anchors are marks, give each grade's lowest mark."
+        table.fail(unknown, column, problem, remedy)
     return np.array([grades.index(cell) for cell in cells], float)
