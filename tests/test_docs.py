@@ -140,6 +140,28 @@ def test_the_leaderboard_of_the_demos_battles(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+def test_the_guide_to_marking(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example_data.write_essays(Path())
+    page = "docs/marking.md"
+    printed, shown = shell(code(page, "sh")), code(page, "text").splitlines()
+    assert [line for line in shown if line not in printed] == []
+    exec(code(page, "python"), names := {})
+    assert set(names["table"]["grade"]) == {"Pass", "Fail"}
+    assert "Year 7" in Path("marks.html").read_text("utf-8")
+
+    essay = "|".join(map(re.escape, pd.read_csv("items.csv")["essay"]))
+    serving = shlex.split(code(page, "bash"))[2:]
+    with collecting(".", *serving) as (_, link, _), closing(Visitor(link)) as ann:
+        ann.go("?judge=Ann")
+        for _ in range(140):
+            left, right = re.findall(essay, ann.page.text)
+            ann.press("left" if len(left) > len(right) else "right")
+    study = "pairlearn leaderboard study.db --anchors anchors.csv --grades grades.csv"
+    assert "grade_probability" in shell(study)[0]
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 def test_the_guide_to_evaluating_language_models(tmp_path, monkeypatch, few_rounds):
     monkeypatch.chdir(tmp_path)

@@ -78,6 +78,12 @@ def test_a_goal_past_the_budget_chooses_nothing_and_says_what_it_takes():
     assert f"0.95 takes {chosen(plan(20, reliability=0.95))['n_pairs']:,} pairs" in table.notes[0]
 
 
+def test_a_pilot_with_no_agreement_chooses_nothing():
+    table = plan(20, pilot=pd.DataFrame({"winner": [*"abc"] * 9, "loser": [*"bca"] * 9}))
+    assert not table["chosen"].any()
+    assert "could be luck" in table.notes[0]
+
+
 @pytest.mark.filterwarnings("ignore::pairlearn.PairlearnWarning")
 def test_the_command_takes_a_pilot_in_place_of_the_accuracy(tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)
@@ -112,7 +118,6 @@ def test_the_command_takes_a_pilot_in_place_of_the_accuracy(tmp_path, monkeypatc
         ({"label_cost": -1}, "label_cost must be"),
         ({"n_labels": [10, 51]}, "no more than 50"),
         ({"n_pairs": range(200)}, "Give 1 to 100"),
-        ({"pilot": pd.DataFrame({"winner": [*"abc"], "loser": [*"bca"]})}, "could be luck"),
     ],
 )
 def test_bad_input_is_refused(arguments, message):

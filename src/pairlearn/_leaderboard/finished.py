@@ -1,7 +1,6 @@
 """A finished table: its scores, with their reliability, mean squares, marks and grades."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,8 +16,7 @@ from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import listing
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     """One table as the user gets it."""
 
     rows: Table

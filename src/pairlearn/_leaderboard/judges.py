@@ -44,18 +44,9 @@ def board(battles: Battles, method: Method, segments: int | None, rng: Generator
     pooled = against_baseline(standings, battles, method)
     search = Segmentation(_crowd(battles, pooled), rng)
     if segments == 1:
-        judges, finished = (
-            _together(battles, method, pooled, search),
-            Finished.of(pooled, method, rng),
-        )
-        return Board(
-            finished.rows,
-            pooled.effects,
-            judges,
-            _one_segment(battles),
-            pooled.remarks,
-            [finished.summary],
-        )
+        judges = _together(battles, method, pooled, search)
+        rows, summary = Finished.of(pooled, method, rng)
+        return Board(rows, pooled.effects, judges, _one_segment(battles), pooled.remarks, [summary])
     n = search.count() if segments is None else min(segments, len(battles.judges))
     tables = _apart(battles, method, pooled, search.crowd, search.fit(n, alike=True), rng)
     if segments and search.count(most=2) == 1:
@@ -85,16 +76,9 @@ def _with_trust(battles: Battles, method: Method, rng: Generator) -> Board:
     verdicts = judge_table(replies, chances, replies.sideless(leads), cheap.copies)
     verdicts["answers"] = replies.per_judge(cheap.copies)
     verdicts |= MeanSquares.of_judges(cheap, chances).columns
-    judges, finished = concatenated([of_trusted, verdicts]), Finished.of(table, method, rng, alone)
-    return Board(
-        finished.rows,
-        table.effects,
-        judges,
-        _one_segment(trusted),
-        table.remarks,
-        [finished.summary],
-        table.cheap_judges,
-    )
+    judges, sizes = concatenated([of_trusted, verdicts]), _one_segment(trusted)
+    rows, summary = Finished.of(table, method, rng, alone)
+    return Board(rows, table.effects, judges, sizes, table.remarks, [summary], table.cheap_judges)
 
 
 def _one_segment(battles: Battles) -> Table:
@@ -204,10 +188,8 @@ def _apart(
     effects = stacked("segment", sizes["segment"], [part.effects for part in parts])
     remarks = said_once({f"segment {k}": part.remarks for k, part in enumerate(parts, 1)})
     summaries = [
-        {"segment": k} | finished.summary | {"n_judges": n_judges}
-        for k, (finished, n_judges) in enumerate(
-            zip(tables, sizes["n_judges"].tolist(), strict=True), 1
-        )
+        {"segment": size["segment"]} | finished.summary | {"n_judges": size["n_judges"]}
+        for finished, size in zip(tables, sizes._rows(), strict=True)
     ]
     return Board(rows, effects, judges, sizes, remarks, summaries)
 

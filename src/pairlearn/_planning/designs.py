@@ -19,6 +19,11 @@ from pairlearn._utils.forks import fork_safe
 
 _ANSWERS_AN_ITEM = 4, 8, 12, 16, 24, 40, 60
 _LABELS = FEWEST_LABELS, 50, 100, 200, 500
+_NO_SIGN = (
+    "No design is chosen, since the pilot's agreement could be luck. The table is a hopeful guess, "
+    f"as if its reliability were {LEAST_TELLING}. Give each of its items ten answers or more. If "
+    "they have those, no budget may be enough, as the judges don't agree on this question."
+)
 
 
 @fork_safe
@@ -77,7 +82,8 @@ def plan(
         - `item_rmse`, the error of a fit's estimates for the items with no label, in standard
           deviations of the true values;
         - `se_ratio`, a coefficient's standard error in `analyze`, over that with every label;
-        - `chosen`, which is true for one design, or for none if none meets the goal and the budget.
+        - `chosen`, which is true for one design. None is chosen if none meets the goal and the
+          budget, or if the pilot's judges agree no more than luck could make them.
 
         The first of its `notes` is the answer, in words.
 
@@ -192,12 +198,13 @@ def designs(
         item_rmse=precision.item_rmse(pairs, labels),
         se_ratio=precision.se_ratio(pairs, labels),
     )
-    best = _best(terms, table)
+    is_blind = bool(pilot and pilot.summary and pilot.summary["reliability"] < LEAST_TELLING)
+    best = None if is_blind else _best(terms, table)
     table["chosen"] = np.arange(len(pairs)) == best
     answer = (
         _none_will_do(terms, precision) if best is None else _in_words(terms, table._rows()[best])
     )
-    table.notes = (answer, basis, *_on_labels(terms, labels))
+    table.notes = (_NO_SIGN if is_blind else answer, basis, *_on_labels(terms, labels))
     table._facts = {"goal": terms.goal}
     return table
 
@@ -217,15 +224,9 @@ def _precision(
     if not pilot.summary or "tables" in pilot.summary:
         raise InputError("The pilot asks several questions. Give the answers to one.")
     reached, n_answers, n = (pilot.summary[k] for k in ("reliability", "n_answers", "n_items"))
-    if reached < LEAST_TELLING:
-        raise InputError(
-            f"The pilot's reliability is {reached:.2f}, which could be luck, so it foretells "
-            "nothing. Give each of its items ten answers or more, in place of a few to many items. "
-            "If they have those, the judges don't agree on this question."
-        )
     spread = float(np.sqrt(np.mean(pilot["score"] ** 2 + pilot["se"] ** 2)))
     precision = Precision.simulate(terms.n_items, spread, *rest)
-    worth = precision.alone.answers(min(reached, 1 - 1e-9)) / (2 * n_answers / n)
+    worth = precision.alone.answers(np.clip(reached, LEAST_TELLING, 1 - 1e-9)) / (2 * n_answers / n)
     return replace(precision, worth=worth), (
         f"The pilot's {count(n_answers, 'answer')} about {count(n, 'item')} have a reliability of "
         f"{reached:.2f}, and its judges an accuracy of {accuracy_at(spread):.0%}. The plan assumes "

@@ -145,10 +145,11 @@ class Precision:
         """Return a coefficient's standard error, over that with a label for every item."""
         e, labelled = self.validity**2 * self.explained, n_labels / self.n_items
         share = np.maximum(labelled + (1 - labelled) * self._share(n_pairs), 1e-9)
-        # The draws differ in the coefficient, and in the residual variance that sets its unit.
+        # The draws differ in the coefficient, and in the residual variance that sets its unit. That
+        # is known to within a factor of about three, before any answer.
         part = e / self.n_features
-        of_slope = 1 - 2 * part + part * e
-        trusting = 1 + of_slope * (1 / share - 1) + part * (1 - e) * (1 / share**2 - 1) / 2
+        of_slope, of_unit = 1 - 2 * part + part * e, (1 - share**2) / (share**2 + 2 / self.n_items)
+        trusting = 1 + of_slope * (1 / share - 1) + part * (1 - e) * of_unit / 2
         trusting *= (1 - e) / (1 - self.explained)
         # PPI++ leaves to the labels all that the answers don't predict.
         predicted = self._of_residual(n_pairs)
