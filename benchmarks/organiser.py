@@ -42,10 +42,10 @@ def collected(table, answer, sizes, kind, seed, planned=True):
                 yield review
 
 
-def simulated(explained, rng):
+def simulated(explained, rng, n_items=N_ITEMS):
     """Ten columns explain this much of the values. A judge errs by 0.7 of their deviation."""
-    X = rng.normal(size=(N_ITEMS, 10))
-    y = explained**0.5 * X.sum(axis=1) / 10**0.5 + rng.normal(0, (1 - explained) ** 0.5, N_ITEMS)
+    X = rng.normal(size=(n_items, 10))
+    y = explained**0.5 * X.sum(axis=1) / 10**0.5 + rng.normal(0, (1 - explained) ** 0.5, n_items)
     table = pd.DataFrame(X if explained else X[:, :0]).add_prefix("x")
     return table, y, lambda a, b: y[a] - y[b] > rng.normal(0, 0.7)
 
@@ -93,19 +93,15 @@ def ranked(case, planned, seed):
     }
 
 
-def reliability(n_items, n_each, planned, seed):
+def reliability(n_items, n_each, explained, planned, seed):
     """The page's reliability, and the squared correlation of the leaderboard with the truth."""
-    rng = np.random.default_rng(seed)
-    y, given = rng.normal(size=n_items), []
+    (table, y, judge), given = simulated(explained, np.random.default_rng(seed), n_items), []
 
     def answer(a, b):
-        given.append((a, b) if y[a] - y[b] > rng.logistic(0, 0.7) else (b, a))
+        given.append((a, b) if judge(a, b) else (b, a))
         return given[-1][0] == a
 
-    size = n_items * n_each // 2
-    (review,) = collected(
-        pd.DataFrame(index=range(n_items)), answer, [size], "larger", seed, planned
-    )
+    (review,) = collected(table, answer, [n_items * n_each // 2], "larger", seed, planned)
     scores = quietly(pd.DataFrame(given, columns=["winner", "loser"]))["score"]
     return {"stated": review.reliability, "true": scores.corr(pd.Series(y).rename(str)) ** 2}
 
@@ -146,12 +142,17 @@ def main():
         shares = "Bounds hold", "Gain foretold", "Gain", "Flagged"
         print_table(["Items", *header, *shares], map(of_ranking, cases))
     if "reliability" in parts:
-        designs = [(100, 8, True), (100, 20, True), (1_200, 10, False)]
+        designs = [
+            (100, 8, 0, True),
+            (100, 8, 0.8, True),
+            (100, 20, 0.8, True),
+            (1_200, 10, 0, False),
+        ]
         rows = (
             [*map(str, x), *(f"{r:.2f}" for r in repeat(reliability, given.repeats, *x).mean())]
             for x in designs
         )
-        print_table(["Items", "Answers each", "Pairs chosen", "Stated", "True"], rows)
+        print_table(["Items", "Answers each", "R²", "Pairs chosen", "Stated", "True"], rows)
     if "classes" in parts:
         header = "Columns", "Finds four classes", "Mean probability", "Right"
         print_table(header, map(of_classes, (True, False)))
