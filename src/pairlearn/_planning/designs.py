@@ -230,7 +230,8 @@ def _precision(
     return replace(precision, worth=worth), (
         f"The pilot's {count(n_answers, 'answer')} about {count(n, 'item')} have a reliability of "
         f"{reached:.2f}, and its judges an accuracy of {accuracy_at(spread):.0%}. The plan assumes "
-        f"more judges like them, with {assumed}."
+        f"more judges like them, with {assumed}. If the pilot is about the same items, its answers "
+        "count towards these pairs."
     )
 
 
