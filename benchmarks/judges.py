@@ -37,11 +37,17 @@ def log_loss(scores, answers):
     return np.logaddexp(0, -gaps).mean()
 
 
-def halves(answers, seed, **options):
+def halves_of(answers, seed):
+    """Split the answers by a random half of their judges."""
     judges = np.random.default_rng(seed).permutation(answers["judge"].unique())
     inside = answers["judge"].isin(judges[::2])
-    one, other = (quietly(answers[part], **options) for part in (inside, ~inside))
-    losses = log_loss(one["score"], answers[~inside]), log_loss(other["score"], answers[inside])
+    return answers[inside], answers[~inside]
+
+
+def halves(answers, seed, **options):
+    first, second = halves_of(answers, seed)
+    one, other = quietly(first, **options), quietly(second, **options)
+    losses = log_loss(one["score"], second), log_loss(other["score"], first)
     margin = np.hypot(one["upper"] - one["score"], other["upper"] - other["score"]).dropna()
     gaps = (one["score"] - other["score"]).dropna()
     return {"loss": np.mean(losses), "agree": (gaps.abs() <= margin).mean(), "width": margin.mean()}

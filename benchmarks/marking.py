@@ -7,33 +7,24 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.common import arguments, print_machine, print_table, repeat
-from pairlearn import PairlearnWarning, leaderboard, plan
+from benchmarks.judges import halves_of
+from benchmarks.leaderboards import board, quietly
+from pairlearn import PairlearnWarning, plan
 from tests.leaderboard.scripts import GRADES, Cohort, judged
 
 N_HALVES = 10
 
 
-def ranked(answers, **options):
-    with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
-        return leaderboard(answers, **options)
-
-
-def halves_of(answers, seed):
-    judges = np.random.default_rng(seed).permutation(answers["judge"].unique())
-    inside = answers["judge"].isin(judges[::2])
-    return answers[inside], answers[~inside]
-
-
 def study(path):
     """A half's figures are medians over random halves, and the forecast's miss is their mean."""
     answers = pd.read_csv(path, dtype=str)
-    whole, rows = ranked(answers, split_half=True).summary, []
+    whole, rows = board(answers, split_half=True).summary, []
     for seed in range(N_HALVES):
         half = halves_of(answers, seed)[0]
         with warnings.catch_warnings(action="ignore", category=PairlearnWarning):
             designs = plan(whole["n_items"], n_pairs=whole["n_answers"], pilot=half)
         miss = abs(designs["reliability"][0] - whole["reliability"])
-        own = ranked(half).summary
+        own = board(half).summary
         odds = whole["n_answers"] / own["n_answers"] * own["reliability"] / (1 - own["reliability"])
         rows.append(own | {"plan": miss, "formula": abs(odds / (1 + odds) - whole["reliability"])})
     rows = pd.DataFrame(rows)
@@ -61,7 +52,7 @@ def swiss(values, n_rounds, rng):
     """After two random rounds, each item meets a neighbour by the scores so far."""
     answers = judged(values, 2, rng)
     for _ in range(n_rounds - 2):
-        order = ranked(answers.drop(columns="judge"))["name"].astype(int)
+        order = board(answers.drop(columns="judge"))["name"].astype(int)
         order = order[np.argsort(np.arange(len(order)) + rng.normal(0, 2, len(order)))]
         answers = pd.concat([answers, judged(values, 1, rng, order=order)])
     return answers
@@ -74,7 +65,7 @@ def reliability(n_items, n_each, spread, design, seed):
         answers = swiss(values, n_each, rng)
     else:
         answers = judged(values, n_each, rng, taste=float(design == "Random, with tastes"))
-    table = ranked(answers)
+    table = board(answers)
     truth = values[table["name"].astype(int)]
     real = np.corrcoef(truth, table["score"])[0, 1] ** 2 if spread else 0
     return {"true": real, "miss": abs(table.summary["reliability"] - real)} | table.summary
@@ -102,7 +93,7 @@ def misfits(n_each, planted, seed):
     tossed = (answers[["winner", "loser"]] == 0).any(axis=1) | (answers["judge"] == "j0")
     turned = planted & tossed & (rng.random(len(answers)) < 0.5)
     answers.loc[turned, ["winner", "loser"]] = answers.loc[turned, ["loser", "winner"]].to_numpy()
-    table = ranked(answers)
+    table = board(answers)
     items, judges = (
         " ".join(note for note in table.notes if words in note)
         for words in ("unusually inconsistent", "unusually often")
@@ -117,7 +108,7 @@ def misfits(n_each, planted, seed):
 
 def marks(setting, seed):
     cohort = Cohort.simulate(np.random.default_rng(seed), **setting)
-    table = ranked(cohort.answers, anchors=cohort.anchors, grades=GRADES)
+    table = board(cohort.answers, anchors=cohort.anchors, grades=GRADES)
     rows = cohort.new_rows(table)
     gain = (rows["mark"].mean() - rows["truth"].mean()) / 10
     return {
@@ -157,7 +148,7 @@ def grades(setting, seed):
     anchors = dict(zip(cohort.anchors, cohort.grade_of([*cohort.anchors.values()]), strict=True))
     if len(set(anchors.values())) < 2:
         return {}
-    table = ranked(cohort.answers, anchors=anchors, grades=list(GRADES))
+    table = board(cohort.answers, anchors=anchors, grades=list(GRADES))
     rows = cohort.new_rows(table)
     right = rows["grade"] == cohort.grade_of(rows["truth"])
     named = any("contradict" in note for note in table.notes)
@@ -168,11 +159,11 @@ def real_marks(path, seed):
     """One half of the judges gives the marks, and 20 of those put the other's on that scale."""
     answers, rng = pd.read_csv(path, dtype=str), np.random.default_rng(seed)
     markers, judges = halves_of(answers, seed)
-    truth = pd.DataFrame(ranked(markers)).set_index("name")["score"] * 10 + 50
+    truth = quietly(markers)["score"] * 10 + 50
     truth = truth[truth.index.isin(judges[["winner", "loser"]].to_numpy().ravel())]
     anchors = truth.iloc[rng.choice(len(truth), 20, replace=False)]
     lowest = dict(zip("CBA", [None, *truth.quantile([1 / 3, 2 / 3])], strict=True))
-    rows = pd.DataFrame(ranked(judges, anchors=anchors, grades=lowest)).set_index("name")
+    rows = quietly(judges, anchors=anchors, grades=lowest)
     rows = rows.assign(truth=truth).loc[truth.index.difference(anchors.index)]
     grade = np.array([*lowest])[np.searchsorted([*lowest.values()][1:], rows["truth"], "right")]
     return {

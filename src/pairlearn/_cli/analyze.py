@@ -254,10 +254,9 @@ def _picture(tables: dict[str, Table], level: float, path: Path) -> bytes:
     """Draw a panel for each table. An intercept would dwarf the slopes, so it is left out."""
     from pairlearn import plots
     from pairlearn._cli.results import panels
-    from pairlearn._data.tables.table import Table
 
     shown = dict(tables)
     for title, table in tables.items():
         if (kept := table["term"] != "Intercept").any():
-            shown[title] = Table({name: column[kept] for name, column in table.items()})
+            shown[title] = table._where(kept)
     return panels(shown, plots.estimates, f"Estimates, with {100 * level:g}% bounds", path)

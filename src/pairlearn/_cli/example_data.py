@@ -1,8 +1,8 @@
 """The demo's examples, which go through the same files and commands as a user's data.
 
 Two of scikit-learn's tables get simulated pairs, and are fitted. A survey of wages, battles between
-language models, two checkpoints' replies and a list of flats are wholly simulated, and are left for
-the user to try.
+language models, two checkpoints' replies, pupils' essays and a list of flats are wholly simulated,
+and are left for the user to try.
 """
 
 import io

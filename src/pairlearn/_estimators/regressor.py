@@ -22,7 +22,7 @@ from pairlearn._estimators.result import FitResult
 from pairlearn._judges.answer_model import SOUND
 from pairlearn._score.comparison_task import ComparisonTask
 from pairlearn._utils import checks
-from pairlearn._utils.arrays import Bools, Floats, Ints, Seed
+from pairlearn._utils.arrays import Bools, Floats, Ints, Seed, midpoints
 from pairlearn._utils.errors import InputError, PairsError, count
 from pairlearn._values.link import Link
 from pairlearn._values.posterior import ValuePosterior
@@ -308,7 +308,7 @@ class PairRegressor(Regressor, DefaultEstimator):
 
     def _compare_quantiles(self, first: Floats, second: Floats, n_levels: int = 48) -> Floats:
         """Compare in the target's units, since scores of two groups say nothing of each other."""
-        levels = (np.arange(n_levels) + 0.5) / n_levels
+        levels = midpoints(n_levels)
         of_first, of_second = (self._result.quantiles(scores, levels) for scores in (first, second))
         signs = [np.sign(of_first - quantile[:, None]).mean(axis=1) for quantile in of_second.T]
         return (1 + np.mean(signs, axis=0)) / 2

@@ -29,7 +29,7 @@ from scipy.special import expit, logit, ndtri
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._findings.latent_regression import LatentRegression, Parameters, Predictors, accepts
 from pairlearn._judges.answer_model import LOGIT, AnswerModel, Ties
-from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
+from pairlearn._utils.arrays import Bools, Floats, Ints, Singles, midpoints
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.threads import map_in_threads
@@ -113,7 +113,7 @@ class Monitor:
 
     def __init__(self, columns: Floats) -> None:
         self._columns, self._inverse = columns, np.linalg.pinv(columns)
-        self._normal_scores = ndtri((np.arange(len(columns)) + 0.5) / len(columns))[:, None]
+        self._normal_scores = ndtri(midpoints(len(columns)))[:, None]
         self._trace: list[Floats] = []
 
     def add(self, values: Floats | Singles, slow: Floats) -> None:

@@ -43,7 +43,7 @@ from pairlearn._findings.latent_regression import (
     Terms,
 )
 from pairlearn._findings.survey import Survey
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, midpoints
 from pairlearn._utils.progress import Progress
 from pairlearn._utils.threads import map_in_threads
 from pairlearn._utils.warnings import warn
@@ -140,14 +140,9 @@ class PlausibleValues:
         return values, convergence
 
 
-def _midpoints(n: int) -> Floats:
-    """Return n evenly spread levels between 0 and 1."""
-    return (np.arange(n) + 0.5) / n
-
-
 def _quantiles(beliefs: Latent, rng: np.random.Generator, n: int = 32) -> Floats:
     """Give each row n quantiles of the fit's belief, in an order of its own."""
-    nodes = np.tile(ndtri(_midpoints(n)), (len(beliefs.mean), 1))
+    nodes = np.tile(ndtri(midpoints(n)), (len(beliefs.mean), 1))
     spreads = beliefs.whole_spreads
     return beliefs.mean[:, None] + spreads[:, None] * rng.permuted(nodes, axis=1)
 
@@ -172,7 +167,7 @@ class _GivenAnswers:
         # A chain would be slow to explore the items' share of the noise, so each starts at its own.
         untied = counts if counts.ties is None else counts.where(counts.ties < counts.weight)
         self._item_variances = item_variance_quantiles(
-            untied, fit.posterior.prior, fit.posterior.model, _midpoints(N_CHAINS)
+            untied, fit.posterior.prior, fit.posterior.model, midpoints(N_CHAINS)
         )
 
     def chains(self, basis: Basis, terms: Terms, seed: int) -> tuple[Sequence[Chains], Predictors]:
@@ -195,7 +190,7 @@ class _GivenAnswers:
         residuals = (posterior.mean - posterior.prior)[:, None] + errors
         total = np.sqrt(prior.var() + variances)
         means, spreads = prior / total, np.sqrt(variances) / total
-        tails, tilts, level_sizes = (rng.permutation(_midpoints(n_chains)) for _ in range(3))
+        tails, tilts, level_sizes = (rng.permutation(midpoints(n_chains)) for _ in range(3))
         parameters = Parameters.start(predictors, spreads, tails)
         if model.components is not None:
             deviations = ndtri(0.5 + level_sizes / 2)  # The prior's quantiles
@@ -266,7 +261,7 @@ class _ChainsGivenLabels:
     def __post_init__(self) -> None:
         self._errors = self.labels - self.consensus[self.rows]
         spreads = self._errors.std(axis=0) + 0.02
-        start = Parameters.start(self.predictors, spreads, _midpoints(N_CHAINS))
+        start = Parameters.start(self.predictors, spreads, midpoints(N_CHAINS))
         self._regression = LatentRegression(self.predictors.take(self.rows), start, self.rng)
 
     def sweep(self, tuning: bool) -> None:

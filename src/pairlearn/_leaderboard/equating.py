@@ -24,10 +24,10 @@ import numpy as np
 from scipy import linalg
 from scipy.special import ndtr, ndtri, softmax
 
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, midpoints
 from pairlearn._utils.significance import LIKELY
 
-MISFITS = (np.arange(20) + 0.5) / 20
+MISFITS = midpoints(20)
 MISFIT_PRIOR = 1 - MISFITS
 """The values of s, as shares of the spread, and their prior. Its mean is a correlation of 0.94."""
 
@@ -179,6 +179,6 @@ class Draws(NamedTuple):
 
         All items share their deviates, so that their bounds rise as smoothly as their scores.
         """
-        deviates = ndtri((np.arange(len(self.mean)) + 0.5) / len(self.mean))
+        deviates = ndtri(midpoints(len(self.mean)))
         spreads = np.hypot(errors[:, None] * self.slope, self.scatter)
         return np.asarray(self.mean + scores[:, None] * self.slope + spreads * deviates)

@@ -30,8 +30,7 @@ class Finished(NamedTuple):
         rows, judged = Table(table.rows), alone or table
         component, battles = rows.pop("component"), judged.battles
         if method.anchors:
-            columns = marks_and_grades(table, method.anchors, method.level)
-            rows |= {name: column[table.order] for name, column in columns.items()}
+            rows |= Table(marks_and_grades(table, method.anchors, method.level))._where(table.order)
         squares = MeanSquares.of_items(*judged.by_vote)
         rows |= by_name(squares.columns, battles.names, rows["name"]) | {"component": component}
         if len(unusual := squares.unusual(all_at_once=False)):

@@ -89,7 +89,8 @@ class _Scale:
     """The anchors span the scale if at most this share of the items lie beyond them."""
 
     def by_marks(self) -> dict[str, Any]:
-        lines, tails = self._checked[0].draws(), [(1 - self.level) / 2, (1 + self.level) / 2]
+        line, _ = self._checked_line()
+        lines, tails = line.draws(), [(1 - self.level) / 2, (1 + self.level) / 2]
         draws = lines.marks(self._centred(self.table.posterior.scores), np.sqrt(self._variances))
         lower, upper = np.quantile(draws, tails, axis=1)
         marks = np.clip(lines.best(self._centred(self.table.scores)), lower, upper)
@@ -97,7 +98,7 @@ class _Scale:
             mean, low, high = map(rounded, [lines.best_mean, *np.quantile(lines.mean, tails)])
             self._note(
                 "mean_mark",
-                f"The anchors' known marks average {rounded(self._checked[0].marks.mean())}. The "
+                f"The anchors' known marks average {rounded(line.marks.mean())}. The "
                 f"other items average {mean}, with bounds of {low} and {high}.",
             )
         columns = {"mark": marks, "mark_lower": lower, "mark_upper": upper}
@@ -109,7 +110,7 @@ class _Scale:
         return columns | self._graded(grade, inside.mean(axis=1))
 
     def by_grades(self) -> dict[str, Any]:
-        at, grades = self._checked[1], self.anchors.grades
+        at, grades = self._checked_line()[1], self.anchors.grades
         scores, of_anchors = self._centred(self.table.posterior.scores), self.known[at].astype(int)
         # An error that all anchors share moves the cuts together, and so counts as the items'.
         covariance = self._of_anchors(self.table.errors.covariance, at)
@@ -129,9 +130,8 @@ class _Scale:
     def _graded(self, grade: Ints, chances: Floats) -> dict[str, Any]:
         return {"grade": np.array(self.anchors.grades, object)[grade], "grade_probability": chances}
 
-    @cached_property
-    def _checked(self) -> tuple[Line, Ints]:
-        """The anchors' line and their places, less any anchor that contradicts the rest."""
+    def _checked_line(self) -> tuple[Line, Ints]:
+        """Return the anchors' line and their places, less any that contradicts the rest."""
         at = np.flatnonzero(~np.isnan(self.known))
         line, left_out = Line(self.known[at], *self._unshrunk(at), self._spread), list[int]()
         # Anchors that mostly disagree show a poor link, and not a few mistakes.

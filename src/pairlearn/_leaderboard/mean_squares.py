@@ -33,7 +33,9 @@ class MeanSquares(NamedTuple):
 
     @classmethod
     def of_judges(cls, battles: Battles, chance: Floats) -> "MeanSquares":
-        return cls._of(battles, chance, battles.replies.per_judge)
+        return cls._of(
+            battles, chance, lambda values: np.bincount(battles.judge, values).astype(float)
+        )
 
     @classmethod
     def _of(

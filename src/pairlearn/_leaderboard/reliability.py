@@ -37,13 +37,14 @@ def reliability(posterior: Posterior, errors: Errors) -> float:
     """
     scores, precision = posterior.scores, posterior.prior[0]
     n, covariance = len(scores), posterior.covariance[: len(scores), : len(scores)]
-    unknown, squares = precision * np.trace(covariance), precision**2 * np.sum(covariance**2)
-    noise = np.sum(errors.se[:n] ** 2) - precision * np.sum(covariance**2)
+    unknown, squares = precision * np.trace(covariance), np.sum(covariance**2)
+    noise = np.sum(errors.se[:n] ** 2) - precision * squares
     if posterior.has_prior:  # Doubt about the scale changes no correlation.
         noise -= np.sum(posterior.from_spread()[:n] ** 2)
     real = 1 - noise / (scores @ scores + 1e-12)
     n_free = n - posterior.component.max() - 1
-    evenness = (n_free - unknown) ** 2 / ((n - 1) * (n_free - 2 * unknown + squares) + 1e-12)
+    shrinkage_squared = n_free - 2 * unknown + precision**2 * squares
+    evenness = (n_free - unknown) ** 2 / ((n - 1) * shrinkage_squared + 1e-12)
     return float(np.clip(real * evenness, 0, 1))
 
 

@@ -87,13 +87,11 @@ class Standings:
         if not (is_split := battles.is_split).any():
             return battles, self.chances
         outcomes = np.where(is_split, [[1.0], [0.0]], outcome)
-        chances = [self.posterior.left_out(battles.copies, own - outcome) for own in outcomes]
+        chances = np.array([self.posterior.left_out(battles.copies, y - outcome) for y in outcomes])
         shares = np.where(is_split, [outcome, 1 - outcome], [[1.0], [0.0]])
         votes, kept = battles.rows(np.nonzero(shares)[1]), shares > 0
         weight, copies = shares[kept] * votes.weight, shares[kept] * votes.copies
-        return replace(votes, outcome=outcomes[kept], weight=weight, copies=copies), np.array(
-            chances
-        )[kept]
+        return replace(votes, outcome=outcomes[kept], weight=weight, copies=copies), chances[kept]
 
     def leads(self, items: Ints) -> Floats:
         """Return how far each of these items leads each other, in standard errors."""
@@ -188,7 +186,7 @@ def _side_unless_clear(battles: Battles, posterior: Posterior, level: float) -> 
     if abs(posterior.mean[-1]) >= errors.margins(1 - CLEAR.chance)[-1]:
         return None
     effects = effects_of(battles, posterior, errors, level)
-    return Table({name: column[-1:] for name, column in effects.items()})
+    return effects._where(slice(-1, None))
 
 
 def _without_side(
@@ -242,7 +240,7 @@ def rows_of(
         answers=battles.regression.per_item(answers, answers),
         component=1 + firsts.argsort().argsort()[component],
     )
-    return Table({name: column[order] for name, column in columns.items()})
+    return columns._where(order)
 
 
 def _rank_ranges(

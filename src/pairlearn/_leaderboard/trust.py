@@ -47,7 +47,7 @@ def for_the_trusted(battles: Battles, method: Method) -> Standings:
     _on_trusted(battles, trusted, cheap, remarks)
     scores = fit.scores if method.with_prior else fit.posterior.scores
     rows = rows_of(battles, scores, fit.posterior, fit.errors, method.level)
-    side = Table({name: column[len(trusted.terms) :] for name, column in alone.effects.items()})
+    side = alone.effects._where(slice(len(trusted.terms), None))
     effects = concatenated([effects_of(trusted, fit.posterior, fit.errors, method.level), side])
     judges = _cheap_judges(cheap, fit, remarks)
     return replace(

@@ -198,13 +198,14 @@ def designs(
         item_rmse=precision.item_rmse(pairs, labels),
         se_ratio=precision.se_ratio(pairs, labels),
     )
-    is_blind = bool(pilot and pilot.summary and pilot.summary["reliability"] < LEAST_TELLING)
-    best = None if is_blind else _best(terms, table)
+    if pilot and pilot.summary and pilot.summary["reliability"] < LEAST_TELLING:
+        best, answer = None, _NO_SIGN
+    elif (best := _best(terms, table)) is None:
+        answer = _none_will_do(terms, precision)
+    else:
+        answer = _in_words(terms, table._rows()[best])
     table["chosen"] = np.arange(len(pairs)) == best
-    answer = (
-        _none_will_do(terms, precision) if best is None else _in_words(terms, table._rows()[best])
-    )
-    table.notes = (_NO_SIGN if is_blind else answer, basis, *_on_labels(terms, labels))
+    table.notes = (answer, basis, *_on_labels(terms, labels))
     table._facts = {"goal": terms.goal}
     return table
 

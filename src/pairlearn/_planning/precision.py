@@ -24,14 +24,14 @@ from pairlearn._data.answers.labels import FEWEST_LABELS
 from pairlearn._judges.answer_model import LOGISTIC
 from pairlearn._judges.bradley_terry import fit_with_predictor
 from pairlearn._judges.regression import PairedRegression
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, midpoints
 
 _SHARPEST = 12.0
 """The largest spread. Such judges are right 97% of the time, and better ones are taken for them."""
 
 
 def _normal_quantiles(n: int) -> Floats:
-    values = ndtri((np.arange(n) + 0.5) / n)
+    values = ndtri(midpoints(n))
     return np.asarray(values / values.std(ddof=1))
 
 
@@ -132,10 +132,12 @@ class Precision:
     def item_rmse(self, n_pairs: Ints, n_labels: Ints) -> Floats:
         """Return the error of a fit's estimates for the items with no label."""
         r, e, share = self.validity, self.explained, self._share(n_pairs)
-        # With too few labels a fit takes the consensus for the truth.
-        of_features = r**2 * e * self._learned(n_pairs)
-        known = of_features + (1 - r**2 * e) * share
-        shared = r * (e * self._learned(n_pairs) + (1 - e) * share)
+        # A fit finds only this share of the features' part, since it must learn them.
+        signal = r**2 * e * self.n_items * share
+        learned = signal / (signal + self.n_features * (1 - e))
+        # With too few labels it takes the consensus for the truth.
+        known = r**2 * e * learned + (1 - r**2 * e) * share
+        shared = r * (e * learned + (1 - e) * share)
         trusting = np.minimum(1 - 2 * shared + known, 1 + (1 - 2 * r) * self.reliability(n_pairs))
         corrected = (1 - e) * (1 - self._of_residual(n_pairs)) * self._small_sample(n_labels)
         errors = np.where(n_labels < FEWEST_LABELS, trusting, np.minimum(trusting, corrected))
@@ -159,11 +161,6 @@ class Precision:
 
     def _share(self, n_pairs: Ints) -> Floats:
         return self.with_features.share(self._answers(n_pairs))
-
-    def _learned(self, n_pairs: Ints) -> Floats:
-        """Return the share of the features' part that a fit finds, since it must learn them."""
-        signal = self.validity**2 * self.explained * self.n_items * self._share(n_pairs)
-        return np.asarray(signal / (signal + self.n_features * (1 - self.explained)))
 
     def _of_residual(self, n_pairs: Ints) -> Floats:
         """Return the share that the answers explain of what the features leave of the truth."""

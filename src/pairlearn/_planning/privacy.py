@@ -23,7 +23,7 @@ from pairlearn._estimators.regressor import PairRegressor
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.losses import probabilities
 from pairlearn._utils import checks
-from pairlearn._utils.arrays import Floats, Ints, Seed
+from pairlearn._utils.arrays import Floats, Ints, Seed, midpoints
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.forks import fork_safe
 from pairlearn._values.grid_propagation import (
@@ -201,7 +201,7 @@ def _of_values(fit: Fit[ValuePosterior], rng: np.random.Generator) -> _Exposure:
             grid.given(posterior.prior), counts.first, counts.second, results, True
         )
         recovered = grid.recovered(chances)
-    prior = grid.given(np.quantile(posterior.prior, (np.arange(_N_SIMULATED) + 0.5) / _N_SIMULATED))
+    prior = grid.given(np.quantile(posterior.prior, midpoints(_N_SIMULATED)))
     truth = _drawn(prior, rng)
 
     def at_cap(cap: int) -> float:

@@ -30,42 +30,40 @@ def leaderboard_facts(table: Table) -> dict[str, Any]:
             "report takes a fitted pairlearn model or the Table that leaderboard returned, and "
             "this is another Table."
         )
-    facts, summary, notes = table._facts, table.summary, _notes(table)
+    names = table.judges["judge"].tolist()
+    aliases = {name: new for name, new in zip(names, aliased(names), strict=True) if name != new}
+    facts, summary, notes = table._facts, table.summary, _notes(table, aliases)
     _, grade, phrase = next(row for row in _WORDS if round(summary["reliability"], 2) >= row[0])
     subject = f"The order of these {count(summary['n_items'], 'item')} is"
     if len(facts["summaries"]) > 1:
         subject = f"The least sure of these {len(facts['summaries']):,} orders is"
     parts = table._parts("question", "group", "segment")
-    judges = _judges(table.judges)
+    judges = _judges(table.judges, aliases)
     return {
         "summary": summary,
-        "summaries": [own | {"title": title_of(own)} for own in facts["summaries"]],
+        "summaries": facts["summaries"],
+        "title_of": title_of,
         "grade": grade,
         "headline": f"{subject} {phrase}",
         "level": facts["level"],
         "notes": notes,
-        "steps": _steps(table, notes, judges),
+        "steps": _steps(notes, judges),
         "columns": set(table),
         "orders": {title: _order(part, table) for title, part in parts.items()},
         "unit": "Mark" if "mark" in table else "Elo rating" if facts["elo"] else "Score",
         "borderline": BORDERLINE,
         "judges": judges,
-        "cheap_judges": _titled_rows(table.cheap_judges, "judge"),
-        "segments": _titled_rows(table.segments, "") if "segment" in table else [],
+        "cheap_judges": _titled_rows(table.cheap_judges, "judge", aliases),
+        "segments": table.segments._rows() if table.segments and "segment" in table else [],
         "draws_segments": "segment" in table
         and summary["n_items"] <= _MOST_DRAWN
         and not ({"group", "question"} & set(table)),
-        "controls": _titled_rows(table.effects, "term"),
+        "controls": _titled_rows(table.effects, "term", {}),
     }
 
 
-def _notes(table: Table) -> dict[str, list[str]]:
+def _notes(table: Table, aliases: dict[str, str]) -> dict[str, list[str]]:
     """Return the notes by their kinds, with an alias for any judge who is named by a contact."""
-    assert table.judges is not None
-    names = table.judges["judge"].tolist()
-    aliases = {
-        name: alias for name, alias in zip(names, aliased(names), strict=True) if name != alias
-    }
     placed = "warning reliability more_answers mean_mark few_anchors grades_lacking borderline"
     placed += " unusual_items judges unusual_judges other"
     notes: dict[str, list[str]] = {kind: [] for kind in placed.split()}
@@ -77,18 +75,12 @@ def _notes(table: Table) -> dict[str, list[str]]:
     return notes
 
 
-def _titled_rows(table: Table | None, name: str) -> list[dict[str, Any]]:
-    """Return the rows, each with its part's title before the column `name`."""
+def _titled_rows(table: Table | None, name: str, aliases: dict[str, str]) -> list[dict[str, Any]]:
+    """Return the rows, each with its part's title before the cell of the column `name`."""
     rows = table._rows() if table else []
-    if table and name == "judge":
-        rows = [
-            row | {name: alias}
-            for row, alias in zip(rows, aliased(table[name].tolist()), strict=True)
-        ]
-    return [
-        row | {name or "title": ": ".join(filter(None, [title_of(row), row.get(name)]))}
-        for row in rows
-    ]
+    for row in rows:
+        row[name] = ": ".join(filter(None, [title_of(row), aliases.get(row[name], row[name])]))
+    return rows
 
 
 def _order(part: Table, whole: Table) -> dict[str, Any]:
@@ -128,20 +120,20 @@ def _order(part: Table, whole: Table) -> dict[str, Any]:
     }
 
 
-def _judges(judges: Table) -> dict[str, Any]:
+def _judges(judges: Table, aliases: dict[str, str]) -> dict[str, Any]:
     """List those with a fault first, and then those who surprise the table most."""
     is_faulty = np.isin(judges["verdict"], FAULTS)
     order = np.lexsort((-judges["infit"], judges["verdict"] == "unsure", ~is_faulty))
-    rows = _titled_rows(judges._where(order[:MOST_JUDGES]), "judge")
-    return {"n_rows": len(order), "n_faulty": len(set(judges["judge"][is_faulty])), "rows": rows}
+    rows = _titled_rows(judges._where(order[:MOST_JUDGES]), "judge", aliases)
+    return {"n_rows": len(order), "any_faulty": is_faulty.any(), "rows": rows}
 
 
-def _steps(table: Table, notes: dict[str, list[str]], judges: dict[str, Any]) -> list[str]:
+def _steps(notes: dict[str, list[str]], judges: dict[str, Any]) -> list[str]:
     """Return what to do next, the most pressing first."""
     steps = ["Deal with the warnings below."] * bool(notes["warning"])
     steps += notes["few_anchors"] + notes["grades_lacking"]
     steps += [f"Collect more answers. {text}" for text in notes["more_answers"]]
-    if judges["n_faulty"] or notes["unusual_judges"]:
+    if judges["any_faulty"] or notes["unusual_judges"]:
         steps.append("Ask the judges who are named below how they read the question.")
     if notes["borderline"]:
         steps.append(

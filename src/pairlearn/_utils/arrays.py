@@ -1,4 +1,4 @@
-"""The types of arrays that every layer uses, and a quicker `np.unique` for whole numbers."""
+"""The types of arrays that every layer uses, evenly spread levels, and a quicker `np.unique`."""
 
 from typing import Any, TypeAlias
 
@@ -12,6 +12,11 @@ Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
 Names: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+
+def midpoints(n: int) -> Floats:
+    """Return n evenly spread levels between 0 and 1."""
+    return (np.arange(n) + 0.5) / n
 
 
 def distinct(keys: Ints) -> tuple[Ints, Ints]:

@@ -22,7 +22,7 @@ from pairlearn._score.cross_fit import count_components
 from pairlearn._score.design_warnings import identifies_prompt
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.probit import fit_effects, normal_prior
-from pairlearn._utils.arrays import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints, midpoints
 from pairlearn._utils.errors import count
 from pairlearn._utils.significance import LIKELY
 from pairlearn._utils.warnings import Private, item_name, warn
@@ -219,7 +219,7 @@ def rescaled(
 
     `further` are more variances of the items, which come back on that scale too.
     """
-    rho, nodes = plain.item_variance, ndtri((np.arange(9) + 0.5) / 9)
+    rho, nodes = plain.item_variance, ndtri(midpoints(9))
     source = Link.fit(levelled.prior, np.sqrt(rho + levels.variance.mean()), None)
     goal = Link.fit(plain.prior, np.sqrt(rho), None)
 

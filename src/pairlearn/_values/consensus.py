@@ -20,7 +20,7 @@ from pairlearn._score.bases import FourierFeatures, Score
 from pairlearn._score.design import can_rotate
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
-from pairlearn._utils.arrays import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints, midpoints
 from pairlearn._values.communities import find_communities, infer_levels, left_by_scores, rescaled
 from pairlearn._values.link import Link, spread_factors
 from pairlearn._values.posterior import ValuePosterior
@@ -200,7 +200,7 @@ def matched(posterior: ValuePosterior, community: Ints, dense: float = 0.1) -> V
     if weight <= 0:
         return posterior
     times = 1 + 50_000 // n
-    noise = np.random.default_rng(0).permutation(ndtri((np.arange(times * n) + 0.5) / (times * n)))
+    noise = np.random.default_rng(0).permutation(ndtri(midpoints(times * n)))
     noise, member = noise.reshape(times, n), np.tile(community, times)
     drawn = (posterior.mean + np.sqrt(posterior.variance) * noise).ravel()
     wanted = (posterior.prior + np.sqrt(rho) * noise).ravel()

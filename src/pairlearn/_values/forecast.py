@@ -16,7 +16,7 @@ import numpy as np
 from pairlearn._data.targets.target import Target
 from pairlearn._score.bases import Score
 from pairlearn._score.fit_data import FitData
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, midpoints
 from pairlearn._values.consensus import Latent
 from pairlearn._values.link import Histogram, Link, by_group
 
@@ -103,7 +103,7 @@ def _group_histograms(
     """Each group's scores are taken to be spread as all groups' are, by `borrowed` rows' worth."""
     totals = np.bincount(group, weights, n_groups) + 1e-9
     means = (np.bincount(group, weights * scores, n_groups) + 1e-9 * scores.mean()) / totals
-    shape = np.quantile(scores - means[group], (np.arange(200) + 0.5) / 200)
+    shape = np.quantile(scores - means[group], midpoints(200))
     histograms = []
     for k in range(n_groups):
         rows = np.flatnonzero(group == k)

@@ -21,7 +21,7 @@ from pairlearn._data.tables.missing_codes import missing_codes, warn_if_coded
 from pairlearn._data.tables.rows import effective_rows
 from pairlearn._data.targets.target import Atoms, Target, of_sample
 from pairlearn._score.fit_data import FitData, Options
-from pairlearn._utils.arrays import Bools, Floats, Ints
+from pairlearn._utils.arrays import Bools, Floats, Ints, midpoints
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.figures import rounded
 from pairlearn._utils.significance import CLEAR
@@ -291,7 +291,7 @@ class LabelScale:
         if len(np.unique(values)) < min(n / 2, 30):  # Ratings and counts keep their own values.
             edges = self.percentiles.level(self._latent_at(np.arange(1, n) / n))
             return of_sample(values, np.maximum(np.diff(edges, prepend=0, append=1), 1e-9))
-        levels = self.percentiles.level(self._latent_at((np.arange(n) + 0.5) / n))
+        levels = self.percentiles.level(self._latent_at(midpoints(n)))
         levels += 1e-12 * np.arange(n)
         knots = np.unique(np.linspace(0, n - 1, min(n, 3 + 2 * int(n**0.5))).round()).astype(int)
         if n < _FEWEST:

@@ -19,7 +19,7 @@ import scipy  # Its subpackages load on first use.
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import checks
-from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.arrays import Floats, Ints, midpoints
 from pairlearn._utils.errors import InputError, listing
 from pairlearn._utils.threads import blocks, side_by_side
 from pairlearn._utils.warnings import Collected, collecting
@@ -205,4 +205,4 @@ def resampled(rows: Ints, weights: Floats | None, fewest: int = 20_000) -> Ints:
     if weights is None or not weights.any():
         return rows
     size, ends = max(len(rows), fewest), np.cumsum(weights)
-    return rows[np.searchsorted(ends, (np.arange(size) + 0.5) / size * ends[-1])]
+    return rows[np.searchsorted(ends, midpoints(size) * ends[-1])]
