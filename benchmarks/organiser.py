@@ -14,9 +14,9 @@ from pairlearn._io.formats.study_database import Links, Study
 from pairlearn._study.inputs import prepare
 from pairlearn._study.joining import joined
 from pairlearn._study.scheduler import Design, Scheduler
-from pairlearn._study.web.refits import review_and_plan
+from pairlearn._study.web.refits import for_review, review_and_plan
 from pairlearn._study.web.server import HOLDER
-from pairlearn._study.web.sessions import Sessions
+from pairlearn._study.web.sessions import Given, Rules, Sessions
 
 N_JUDGES, N_ITEMS, BETWEEN_FITS = 20, 200, 100
 
@@ -27,15 +27,17 @@ def collected(table, answer, sizes, kind, seed, planned=True):
     with Study.in_memory() as study, joined(study, items, None, kind, HOLDER) as (_, numbers, _):
         study.keep_links(Links("", "", 0))
         scheduler = Scheduler(kind, items.features, None, numbers, Design(None, seed))
-        sessions = Sessions(study, scheduler)
-        tokens = [sessions.join(str(k), False) for k in range(N_JUDGES)]
+        sessions = Sessions(study, scheduler, Rules())
+        tokens = [sessions.join(str(k), str(k), False) for k in range(N_JUDGES)]
         for n_answers in range(BETWEEN_FITS, max(sizes) + 1, BETWEEN_FITS):
             for token in tokens * (BETWEEN_FITS // N_JUDGES):
                 sessions.publish()
                 number, pair = sessions.turns[token].current
-                sessions.answer(token, number, float(answer(*pair[:2])), None)
+                sessions.answer(token, number, Given(float(answer(*pair[:2]))))
             if planned or n_answers in sizes:
-                review, plan = review_and_plan(scheduler, study.content(), 2 * BETWEEN_FITS)
+                review, plan = review_and_plan(
+                    for_review(scheduler), study.content(), 2 * BETWEEN_FITS
+                )
             if planned and plan is not None:
                 sessions.next_round(plan)
             if n_answers in sizes:

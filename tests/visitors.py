@@ -35,11 +35,15 @@ class Page(HTMLParser):
             self.forms.append({"action": own["action"], "fields": {}, "buttons": []})
         elif tag == "input":
             self.forms[-1]["fields"][own["name"]] = own["value"]
+        elif tag == "textarea":
+            self.forms[-1]["fields"][own["name"]] = ""
         elif tag == "button":
             self.forms[-1]["buttons"].append(own.get("value"))
 
     def handle_data(self, data):
         self.words.append(data)
+        if data.strip() and self.tags and self.tags[-1][0] == "textarea":
+            self.forms[-1]["fields"][self.tags[-1][1]["name"]] += data
         if data.strip() and self.tags and self.tags[-1][0] == "a":
             self.links.setdefault(data.strip(), urljoin(self.url, self.tags[-1][1]["href"]))
 

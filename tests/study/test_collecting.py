@@ -22,7 +22,7 @@ from tests.visitors import Visitor
 
 @pytest.fixture(autouse=True)
 def no_fits(monkeypatch):
-    monkeypatch.setattr(refits.Refits, "_watch", lambda self: None)
+    monkeypatch.setattr(refits._Refitter, "_watch", lambda self: None)
 
 
 def answer(link, n_pairs, name="Ann"):

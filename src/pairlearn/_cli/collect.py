@@ -40,6 +40,21 @@ if TYPE_CHECKING:
     help="A link for the last page, such as Prolific's.",
 )
 @options.file("--instructions", help="A text that each judge reads and agrees to first.")
+@options.file("--roster", help="The judges, in a column name. Each gets a link of their own.")
+@options.table("--links", help="Write the roster's links to this table.")
+@click.option(
+    "--avoid",
+    metavar="COLUMN",
+    help="A column of both the roster and ITEMS. No judge sees an item with their own value.",
+)
+@click.option("--comments", is_flag=True, help="Let the judges leave a comment on each item.")
+@options.file("--checks", help="Pairs with a known answer, which are mixed in to score the judges.")
+@click.option(
+    "--language",
+    default="en",
+    metavar="CODE",
+    help="That of the judges' pages: ar, de, en, es, fr, pt, zh, or a .po file.  [default: en]",
+)
 @options.design
 @options.reading(answers=False)
 def collect(
@@ -52,6 +67,8 @@ def collect(
 ) -> None:
     """Serve a page where people answer pairs of ITEMS, and keep their answers in a study.
 
+    ITEMS may also be a folder of photos or PDFs.
+
     It prints a link to send to the judges, and then a secret one for you. Ctrl-C stops it, and the
     same command goes on, with the same links. Give the study to fit as PAIRS.
     """
@@ -60,6 +77,12 @@ def collect(
     from pairlearn._study import collecting
     from pairlearn._study.status import read_study
 
+    if links := keywords["links"]:
+        inputs = [items_path, instructions, *map(keywords.get, ("pairs_path", "roster", "checks"))]
+        collecting.check_links(links, path, inputs)
+    _, keywords["roster"], keywords["checks"] = collecting.read_tables(
+        files, None, keywords["roster"], keywords["checks"]
+    )
     keywords["instructions"] = read_text(files, instructions)
     choices = (keywords.pop(name) for name in ("show", "show_all", "pairs_path", "id_column"))
     items, keywords["show"], keywords["pairs"] = read_design(
@@ -68,7 +91,7 @@ def collect(
     say = partial(terminal.say, err=True)
     server = collecting.collect(items, study=path, random_state=seed, **keywords)
     with server, suppress(KeyboardInterrupt):
-        say(f"The judges see the items' {server._items.in_words()}. Send them this link:")
+        say(f"The judges see the items' {server._items.in_words()}. {_sharing(server, links)}")
         terminal.say(server.judges_url)
         say("Keep this one to yourself. It shows the progress and the results:")
         terminal.say(server.organiser_url)
@@ -79,3 +102,10 @@ def collect(
     use = "leaderboard --trust people" if server._items.details else "fit as PAIRS"
     advice = f"{path}. Give it to {use}, or go on by the same command."
     say(terminal.table({"Study": advice}))
+
+
+def _sharing(server: Any, links: Path | None) -> str:
+    if not server.links:
+        return "Send them this link:"
+    where = f"in {links}" if links else "on your own page"
+    return f"Send each their own link, which is {where}. All begin with this, which lets no one in:"

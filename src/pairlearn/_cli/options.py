@@ -217,7 +217,7 @@ _FOR_FILES = (
         multiple=True,
         metavar="[INPUT=]NAME",
         help="The sheet of a workbook: for all, or for one of items, pairs, target, labels, "
-        "truth, anchors and grades. Repeatable.",
+        "truth, anchors, grades, roster and checks. Repeatable.",
     ),
     click.option(
         "--decimal",

@@ -23,7 +23,10 @@ from pairlearn._utils.errors import InputError, count, listing
 @options.table(
     "--replies", help="Write every reply as it came, with its order, time, and any reason to skip."
 )
-def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) -> None:
+@options.table("--comments", help="Write the judges' comments, item by item.")
+def study(
+    path: Path, as_json: bool, output: Path | None, replies: Path | None, comments: Path | None
+) -> None:
     """Show how far the study in FILE has come, and each judge's side bias and skips.
 
     It can be read while answers are still arriving.
@@ -31,28 +34,28 @@ def study(path: Path, as_json: bool, output: Path | None, replies: Path | None) 
     from pairlearn._io.formats.sources import STANDARD
     from pairlearn._study.status import read_study
 
-    if (piped := STANDARD in (output, replies)) and as_json:
+    if (piped := STANDARD in (output, replies, comments)) and as_json:
         raise InputError("The JSON goes to standard output. Give the table a file.")
     contents = read_study(path)
-    if output or replies:
-        _export(contents, path, output, replies)
+    if output or replies or comments:
+        _export(contents, path, {"answers": output, "replies": replies, "comments": comments})
     if as_json:
         click.echo(json.dumps(contents, indent=2))
     else:
         terminal.say(in_words(contents), err=piped)
 
 
-def _export(contents: Any, path: Path, output: Path | None, replies: Path | None) -> None:
+def _export(contents: Any, path: Path, files: dict[str, Path | None]) -> None:
     from pairlearn._io.formats.study import with_polars_text
     from pairlearn._io.output import Work, check_destinations
     from pairlearn._io.writers import table_stream
 
-    check_destinations([output, replies], [path], replacing=[Work.EXPORT])
-    streams = {}
-    if output:
-        streams[output] = table_stream([with_polars_text(contents.answers)], output)
-    if replies:
-        streams[replies] = table_stream([with_polars_text(contents.replies)], replies)
+    check_destinations(files.values(), [path], replacing=[Work.EXPORT])
+    streams = {
+        file: table_stream([with_polars_text(getattr(contents, name))], file)
+        for name, file in files.items()
+        if file
+    }
     terminal.write(streams, replacing=[Work.EXPORT])
 
 

@@ -85,6 +85,8 @@ class Inputs(ExitStack):
         """A title for each file, and how it was read."""
         self.photo_column: str | None = None
         """If photos are to be read: the name of their column, where only the ids name them."""
+        self.for_judges = False
+        """Whether the items are to be shown to judges, who can read PDFs too."""
 
     def choose(self, **choices: Any) -> None:
         """Add to the `Choices` by which answers are read."""
@@ -137,9 +139,9 @@ class Inputs(ExitStack):
     def pairs(self, path: Path, items: AnyItems) -> Answers:
         return self.answers(self.pairs_table(path), items)
 
-    def pairs_table(self, path: Path) -> SourceTable:
+    def pairs_table(self, path: Path, role: str = "pairs") -> SourceTable:
         expected = ["winner", *self._choices.columns.values()]
-        return self._without_index(self.table(path, "pairs", expected))
+        return self._without_index(self.table(path, role, expected))
 
     def answers(self, table: SourceTable, items: AnyItems) -> Answers:
         """Read a table of answers about these items."""
@@ -252,7 +254,7 @@ class Inputs(ExitStack):
     ) -> tuple[SourceTable, list[parts.Part]]:
         """Return all the items or, if they are many, the first few and the parts of the whole."""
         if path != STANDARD and path.is_dir():
-            images = images_in(path, names[0], bool(self.photo_column))
+            images = images_in(path, names[0], bool(self.photo_column), self.for_judges)
             if images is not None:
                 return self._located(images, path), []
         table = self._table_or_parts(path, {name.casefold() for name in names})

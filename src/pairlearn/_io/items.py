@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data import dask_collections
-from pairlearn._data.tables.cells import ENDING, name_images
+from pairlearn._data.tables.cells import ENDING, SHOWN_ENDING, name_images
 from pairlearn._data.tables.ids import Ids, loosely
 from pairlearn._data.tables.notation import Dialect
 from pairlearn._data.tables.rows import NO_ROWS, Result, Rows, Visit, added, joined, shared_out
@@ -179,14 +179,16 @@ def warn_if_unused(table: SourceTable, columns: list[str]) -> None:
     )
 
 
-def images_in(folder: Path, id_column: str, wanted: bool) -> SourceTable | None:
+def images_in(folder: Path, id_column: str, wanted: bool, are_shown: bool) -> SourceTable | None:
     """Return the names of a folder's images as ids, or None if it is a folder of tables.
 
-    It is one of tables if it has any, unless photos are `wanted` and outnumber them.
+    It is one of tables if it has any, unless photos are `wanted` and outnumber them. PDFs count
+    if the files `are_shown` to judges, or if the folder has nothing else to read.
     """
     files = files_in(folder)
     names = pl.Series([path.relative_to(folder).as_posix() for path in files], dtype=pl.String)
-    is_image = names.str.contains(ENDING)
+    has_more = names.str.contains(ENDING).any() or any(map(is_table, files))
+    is_image = names.str.contains(SHOWN_ENDING if are_shown or not has_more else ENDING)
     others = [path for path, image in zip(files, is_image, strict=True) if not image]
     unknown = [path for path in others if not is_table(path)]
     n_images, n_tables = len(files) - len(others), len(others) - len(unknown)

@@ -15,6 +15,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 from pairlearn._data.tables.source_table import SourceTable
@@ -23,7 +24,7 @@ from pairlearn._io.formats.grid import INDEX
 from pairlearn._io.formats.records import JSON_START
 from pairlearn._io.formats.sources import STANDARD
 from pairlearn._io.formats.study import is_export
-from pairlearn._io.formats.study_database import is_side_file, looks_like_study
+from pairlearn._io.formats.study_database import PRIVATE, is_side_file, looks_like_study
 from pairlearn._io.formats.tables import read_table
 from pairlearn._layouts import names
 from pairlearn._layouts.reader import RANDOM, SAMPLING, TARGETED, find_layout
@@ -42,6 +43,7 @@ _RESULTS = (
     {"judge", "answers", "verdict"},
     {"n_pairs", "n_labels", "item_rmse"},
     {"reliability", "ssr"},
+    {"name", "link"},
 )
 """Each table of results that a command writes has all the columns of one of these, or is draws."""
 _DRAW = re.compile(r"value_\d+")
@@ -101,17 +103,22 @@ def check_writable(path: Path | None, inputs: Iterable[Path | None] = ()) -> Non
         ) from None
 
 
-def write_whole(path: Path, content: bytes, replacing: Collection[Work] = ()) -> None:
+def write_whole(
+    path: Path, content: bytes, replacing: Collection[Work] = (), private: bool = False
+) -> None:
     """Write one file, as `write_together` does."""
-    write_together({path: [content]}, replacing)
+    write_together({path: [content]}, replacing, private)
 
 
 def write_together(
-    contents: Mapping[Path, Iterable[bytes]], replacing: Collection[Work] = ()
+    contents: Mapping[Path, Iterable[bytes]],
+    replacing: Collection[Work] = (),
+    private: bool = False,
 ) -> None:
     """Write every file beside its destination and then rename, so that a failure changes none.
 
-    The destinations are checked last, since someone may have filled one in meanwhile.
+    The destinations are checked last, since someone may have filled one in meanwhile. A new file
+    that is `private` can be read by its owner alone.
     """
     drafts: dict[Path, Path] = {}
     try:
@@ -122,7 +129,9 @@ def write_together(
                     file.writelines(content)
                 continue
             drafts[path] = path.resolve().with_name(f".pairlearn-{secrets.token_hex(8)}.tmp")
-            with drafts[path].open("xb") as file:
+            with open(
+                drafts[path], "xb", opener=partial(os.open, mode=PRIVATE if private else 0o666)
+            ) as file:
                 if path.exists():
                     shutil.copymode(path, drafts[path])
                 file.writelines(content)

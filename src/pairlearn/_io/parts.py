@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from pairlearn._data.tables.cells import ENDING
+from pairlearn._data.tables.cells import SHOWN_ENDING
 from pairlearn._data.tables.notation import Dialect
 from pairlearn._data.tables.rows import joined
 from pairlearn._data.tables.source_table import FILE_LINES, SourceTable
@@ -249,7 +249,11 @@ def files_in(folder: Path) -> list[Path]:
 
 def _is_hidden(name: str) -> bool:
     # Cameras write names such as _DSC0001.jpg, and Spark's folders may be called _key=value.
-    return name[0] in "._~" and "=" not in name and (name[0] == "." or not re.search(ENDING, name))
+    return (
+        name[0] in "._~"
+        and "=" not in name
+        and (name[0] == "." or not re.search(SHOWN_ENDING, name))
+    )
 
 
 def is_table(path: Path) -> bool:

@@ -59,7 +59,7 @@ def table_stream(parts: Iterable[Mapping[str, Any]], path: Path) -> Iterator[byt
         whole = next(frames)
         while whole.height < _SHEET_ROWS and (frame := next(frames, None)) is not None:
             whole = whole.vstack(frame)
-        yield _workbook(_guarded(whole, f"'{FORMULA}"), path)
+        yield _workbook({"Sheet1": _guarded(whole, f"'{FORMULA}")}, path)
     else:
         separator = "\t" if suffix in (".tsv", ".tab") else ","
         for k, frame in enumerate(frames):
@@ -105,27 +105,40 @@ def _guarded(frame: pl.DataFrame, start: str) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, names, strict=True)))
 
 
-def _workbook(frame: pl.DataFrame, path: Path) -> bytes:
-    """Write xlsx. A cell that is written as a string stays one, whatever it begins with."""
+def workbook_bytes(sheets: Mapping[str, Mapping[str, Any]], path: Path) -> bytes:
+    """Write several tables for people to read, each on a sheet of its name."""
+    return _workbook({name: _frame(columns) for name, columns in sheets.items()}, path)
+
+
+def _workbook(sheets: Mapping[str, pl.DataFrame], path: Path) -> bytes:
     from xlsxwriter import Workbook
 
-    longest = [column.str.len_chars().to_numpy() for column in frame.select(pl.col(pl.String))]
-    too_long = any((lengths > _SHEET_CELL).any() for lengths in longest)
+    buffer = io.BytesIO()
+    with Workbook(buffer, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        for name, frame in sheets.items():
+            _add_sheet(book, name, frame, path)
+    return buffer.getvalue()
+
+
+def _add_sheet(book: Any, name: str, frame: pl.DataFrame, path: Path, widest: int = 70) -> None:
+    """A cell that is written as a string stays one, whatever it begins with."""
+    texts = frame.select(pl.col(pl.String).str.len_chars().max().fill_null(0))
+    longest = {column.name: column.item() for column in texts}
+    too_long = max(longest.values(), default=0) > _SHEET_CELL
     if frame.height >= _SHEET_ROWS or frame.width > _SHEET_COLUMNS or too_long:
         raise InputError(
             f"{path}: a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} "
             f"columns, with {_SHEET_CELL:,} characters a cell. Write .csv or .parquet instead."
         )
-    buffer = io.BytesIO()
-    with Workbook(buffer, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
-        sheet.freeze_panes(1, 0)
-        for j, column in enumerate(frame):
-            sheet.write_string(0, j, column.name, book.add_format({"bold": True}))
-            for row, cell in enumerate(column, start=1):
-                if isinstance(cell, str):
-                    sheet.write_string(row, j, cell, as_text)
-                elif cell is not None:
-                    sheet.write(row, j, cell)
-        sheet.set_column(0, frame.width - 1, 14)
-    return buffer.getvalue()
+    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
+    plain, wrapped = (book.add_format({"num_format": "@", "text_wrap": w}) for w in (False, True))
+    sheet.freeze_panes(1, 0)
+    for j, column in enumerate(frame):
+        width = max(longest.get(column.name, 0), len(column.name), 12)
+        sheet.set_column(j, j, min(width, widest) + 2)
+        sheet.write_string(0, j, column.name, bold)
+        for row, cell in enumerate(column, start=1):
+            if isinstance(cell, str):
+                sheet.write_string(row, j, cell, wrapped if width > widest else plain)
+            elif cell is not None:
+                sheet.write(row, j, cell)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pairlearn._data.encoders.image_files import for_list
 from pairlearn._data.tables.ids import Ids
 from pairlearn._io.formats.study_database import Briefing, Judge, Reply, Study
 from pairlearn._io.item_table import ItemTable
@@ -28,9 +29,10 @@ from pairlearn._study.inputs import (
     read_shown,
     row_getter,
 )
-from pairlearn._study.items import Photo, ShownItems
+from pairlearn._study.items import ShownItems
 from pairlearn._study.llm.dispatch import Dispatcher, no_answer
 from pairlearn._study.llm.judge import BYTES_A_TOKEN, LLMJudge, Prompt, prompt_for
+from pairlearn._study.photos import Picture
 from pairlearn._study.rounds import Call, Rounds
 from pairlearn._study.scheduler import Design, Scheduler, fit_and_plan
 from pairlearn._study.shown_columns import ALL, as_choice
@@ -207,7 +209,9 @@ class Asking:
             self, question=judge.question, retry_skipped=retry_skipped, briefing=judge._briefing
         )
         with self._opened(judge.model, dry) as study:
-            joining.check_new_photos(study, self.items, self.verbose)
+            joining.check_new_photos(
+                study, self.items, partial(Picture.read, sized=for_list), self.verbose
+            )
             with asking._joined(study, Judge(judge.model, "model", 2), judge.concurrency) as run:
                 yield run
 
@@ -368,7 +372,9 @@ def forecast(run: Run, most_measured: int = 2_000) -> Forecast | None:
         return None
     prompts = [run.prompt(call) for call in calls[:: 1 + len(calls) // most_measured]]
     tokens = np.mean([len(str(prompt).encode()) / BYTES_A_TOKEN for prompt in prompts])
-    photos = np.mean([sum(isinstance(part, Photo) for part in prompt.parts) for prompt in prompts])
+    photos = np.mean(
+        [sum(isinstance(part, Picture) for part in prompt.parts) for prompt in prompts]
+    )
     return Forecast(prompts[0], len(calls), round(tokens * len(calls)), round(photos * len(calls)))
 
 

@@ -73,7 +73,7 @@ def prepare(
         shown = ShownItems.of(_as_items(items, table), show, within, looks, study)
     if pairs is None:
         return shown, None
-    return shown, _listed(as_table(pairs, "pairs", nested=True), shown, table.source)
+    return shown, _listed(as_table(pairs, "pairs", nested=True), shown)
 
 
 def _of_battles(
@@ -164,7 +164,7 @@ def items_in_file(
     numbering: bool = False,
 ) -> Items:
     """Read the items into memory, unless they are too many for a study. Replies need no ids."""
-    chosen = as_choice(show)
+    chosen, files.for_judges = as_choice(show), True
 
     def are_replies(table: SourceTable) -> bool:
         return name is not None or bool(battles_in(table, chosen, looks))
@@ -260,15 +260,12 @@ def _are_records(items: Any) -> bool:
     return isinstance(items, list | tuple) and bool(items) and isinstance(items[0], Mapping)
 
 
-def _listed(table: SourceTable, items: ShownItems, source: str) -> Ints:
+def _listed(table: SourceTable, items: ShownItems) -> Ints:
     """Return a table's pairs in the form of a plan. Any answers that it has are not read."""
     if not table.n_rows:
         raise InputError(f"{table.source} has no pair. Add a row for each.")
-    groups, ids = (
-        items.groups,
-        Ids(SourceTable({"id": pl.Series(items.ids)}, len(items.ids), source), "id"),
-    )
-    table = _with_reply_ids(table, items)
+    groups, ids = items.groups, ids_of(items)
+    table = with_reply_ids(table, items)
     named = named_sides(Search(table, ids, Choices()), ("first", "second"), SIDES)
     sides = named or [name for name in table.columns if ids.fill(table, name)]
     if len(sides) != 2:
@@ -293,7 +290,11 @@ def _listed(table: SourceTable, items: ShownItems, source: str) -> Ints:
     return np.stack([first, second, targeted])[:, once]
 
 
-def _with_reply_ids(table: SourceTable, items: ShownItems) -> SourceTable:
+def ids_of(items: ShownItems) -> Ids:
+    return Ids(SourceTable({"id": pl.Series(items.ids)}, len(items.ids), items.whole.source), "id")
+
+
+def with_reply_ids(table: SourceTable, items: ShownItems) -> SourceTable:
     """Put the replies' ids in `first` and `second`, from other columns or from the battles'."""
     if items.details and set(REPLY_IDS) <= set(table.columns):
         sides = list(map(table.text, REPLY_IDS))

@@ -1,27 +1,20 @@
-"""The items as a judge gets to see them: texts, numbers and photos."""
+"""The items as a judge gets to see them: texts, numbers, photos and PDFs."""
 
-import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pairlearn._data.encoders.image_files import (
-    ImageError,
-    Sizing,
-    digest_of,
     holds_photos,
     paths_in,
-    read_image,
     refusal,
     try_each,
-    undecodable,
 )
-from pairlearn._data.tables.cells import factorised
+from pairlearn._data.tables.cells import SHOWN_ENDING, factorised, name_images
 from pairlearn._data.tables.conversations import transcript
 from pairlearn._data.tables.rows import InMemory
 from pairlearn._data.tables.source_table import SourceTable
@@ -30,37 +23,12 @@ from pairlearn._io.formats.study_database import Details
 from pairlearn._layouts.battles import Replies
 from pairlearn._layouts.inline import Items
 from pairlearn._planning.pair_constraints import group_codes
+from pairlearn._study.photos import Photo, Picture
 from pairlearn._study.shown_columns import columns_to_show
 from pairlearn._utils import limits
 from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.progress import Progress
-
-N_CACHED = 512
-_DECODING = Lock()
-"""Pillow's warnings are silenced for the whole process, which two threads must not do at once."""
-
-
-class Photo(NamedTuple):
-    """An image file that a cell names."""
-
-    path: Path
-    digest: str
-    """That of the file when it was first read, in hexadecimal."""
-
-    @property
-    def cell(self) -> str:
-        return f"sha256:{self.digest}"
-
-    def jpeg(self, sized: Sizing) -> bytes:
-        """Return the picture scaled down and written anew, with none of the file's metadata."""
-        try:
-            if digest_of(self.path).hex() != self.digest:
-                raise ImageError("has changed since the study began", "Put it back as it was.")
-            return _jpeg(self, sized)
-        except ImageError as error:
-            cause, remedy = error.args
-            raise InputError(f"The photo {str(self.path)!r} {cause}. {remedy}") from None
 
 
 @dataclass(frozen=True)
@@ -76,6 +44,8 @@ class ShownItems:
     groups: Ints | None
     shared: tuple[str, ...]
     """The columns that are the same throughout each group, as a prompt is."""
+    whole: SourceTable
+    """All the columns, with those that no judge sees."""
     details: list[Details] | None = None
     """If the items are replies: who gave each, and the other columns."""
 
@@ -116,7 +86,7 @@ class ShownItems:
         for name, by_row in photos.items():
             cells[name] = [by_row[k].cell if k in by_row else None for k in range(table.n_rows)]
         groups = None if within is None else group_codes(InMemory(whole), within)
-        shown = cls(ids, table, cells, photos, groups, _shared(table, groups))
+        shown = cls(ids, table, cells, photos, groups, _shared(table, groups), whole)
         if looks:
             shown._warn_of_blanks()
         return shown
@@ -171,13 +141,22 @@ class ShownItems:
             table=self.table.renamed(names),
         )
 
-    def check_photos(self, rows: Sequence[int], progress: Progress) -> None:
+    def check_photos(
+        self, rows: Sequence[int], decode: Callable[[Picture], object], progress: Progress
+    ) -> None:
         """Refuse the photos of these rows if one can't be decoded."""
+
+        def check(photo: Photo) -> None:
+            for picture in photo.pictures:
+                decode(picture)
+
+        def report(row: int) -> None:
+            progress("Checking the photos", row / len(self.ids))
+
         for name, photos in self.photos.items():
-            paths = {row: photo.path for row, photo in photos.items()}
-            new = {row: paths[row] for row in rows if row in paths}
-            if problems := undecodable(new, len(self.ids), progress):
-                raise refusal(self.table, name, paths, problems)
+            new = {row: photos[row] for row in rows if row in photos}
+            if problems := try_each(check, new, report)[1]:
+                raise refusal(self.table, name, {k: new[k].path for k in problems}, problems)
 
     def _warn_of_blanks(self) -> None:
         by_row = zip(*(self.cells[name] for name in self.unshared), strict=True)
@@ -202,15 +181,16 @@ def check_size(n_items: int, source: str) -> None:
 
 
 def _photos(table: SourceTable, required: bool) -> dict[str, dict[int, Photo]]:
-    """Return the photos of each column that names them, by row."""
+    """Return the photos or PDFs of each column that names them, by row."""
     photos = {}
-    for name in (name for name in table.columns if holds_photos(table, name)):
-        paths = paths_in(table, name)
-        digests, problems = try_each(digest_of, paths)
-        if not problems:
-            photos[name] = {row: Photo(paths[row], digests[row].hex()) for row in digests}
-        elif required:
-            raise refusal(table, name, paths, problems)
+    for name in table.columns:
+        if holds_photos(table, name) or name_images(table.text(name), SHOWN_ENDING):
+            paths = paths_in(table, name)
+            by_row, problems = try_each(partial(Photo.at, is_shown=required), paths)
+            if not problems:
+                photos[name] = by_row
+            elif required:
+                raise refusal(table, name, paths, problems)
     return photos
 
 
@@ -227,11 +207,3 @@ def _shared(table: SourceTable, groups: Ints | None) -> tuple[str, ...]:
             "could tell no two items apart. Show another column too."
         )
     return shared
-
-
-@lru_cache(N_CACHED)
-def _jpeg(photo: Photo, sized: Sizing) -> bytes:
-    with _DECODING:
-        picture = read_image(photo.path, sized)
-    picture.save(buffer := io.BytesIO(), "JPEG", quality=90)
-    return buffer.getvalue()

@@ -1,7 +1,7 @@
 """Beginning a study, or joining one that has the same question and the same items."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from hashlib import sha256
@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from pairlearn._io.formats.study_database import PRIVATE, Briefing, Heading, Judge, Study
 from pairlearn._study.items import ShownItems
+from pairlearn._study.photos import Picture
 from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, count, listing, quote
 from pairlearn._utils.progress import progress_display
@@ -47,13 +48,15 @@ def only_run(path: Path, name: str, whom: str) -> Iterator[None]:
         lock.release()
 
 
-def check_new_photos(study: Study, items: ShownItems, verbose: bool) -> None:
+def check_new_photos(
+    study: Study, items: ShownItems, decode: Callable[[Picture], object], verbose: bool
+) -> None:
     """Refuse a damaged photo before the study holds its digest."""
     if items.photos:
         stored = set() if study.is_unused() else set(study.ids().values())
         rows = [row for row, name in enumerate(items.ids) if _plain(name) not in stored]
         with progress_display(verbose) as progress:
-            items.check_photos(rows, progress)
+            items.check_photos(rows, decode, progress)
 
 
 @contextmanager

@@ -9,11 +9,12 @@ Pairs are in the rows of the table at hand. A plan has three rows: the first ite
 items, and 1 for a pair that a model chose.
 """
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,12 +112,12 @@ class Scheduler:
                 yield model.fit(X, self.answers(pairs))
 
     def plan(self, pairs: StudyPairs, n_pairs: int, models: Iterable[Any]) -> Ints | None:
-        """Return new pairs by the first of the models that beats chance, if any does."""
+        """Return new pairs by the first of the models that can choose any."""
         from pairlearn._planning.suggestions import Questions, suggest
 
         first, second, targeted = self.as_plan(pairs)
         asked = Questions(first, second, targeted > 0, self.n_items, self.kind)
-        for model in filter(beats_chance, models):
+        for model in models:
             with suppress(InputError):  # No pair may be left.
                 questions = suggest(
                     self.features if has_features(model) else self.n_items,
@@ -137,7 +138,9 @@ def fit_and_plan(scheduler: Scheduler, pairs: StudyPairs, n_pairs: int) -> Ints 
 
     def quietly() -> Ints | None:
         with collecting():  # The warnings are for the fit that the user makes.
-            return scheduler.plan(pairs, n_pairs, scheduler.quick_models(pairs))
+            return scheduler.plan(
+                pairs, n_pairs, filter(beats_chance, scheduler.quick_models(pairs))
+            )
 
     return Context().run(quietly)  # A context of its own keeps the fits out of the progress bar.
 
@@ -157,13 +160,24 @@ class PairQueue:
     made anew when anything else adds pairs to the study.
     """
 
-    def __init__(self, scheduler: Scheduler, known: Ints, rotate: bool = False) -> None:
-        """`known` are the study's pairs. With `rotate`, those that fewest judges had go first."""
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        known: Ints,
+        rotate: bool = False,
+        reserved: Collection[Key] = (),
+    ) -> None:
+        """`known` are the study's pairs. With `rotate`, those that fewest judges had go first.
+
+        The `reserved` pairs count as taken, and are never handed out.
+        """
         self._design, n_items = scheduler.design, scheduler.n_items
         self._rng = np.random.default_rng([self._design.seed, known.shape[1]])
         self._taken: list[int] = known.T.ravel().tolist()
-        self._new: Iterator[Pair] = iter(())
-        self._may_draw = self._design.listed is None
+        self._taken += [cell for key in reserved for cell in (*key, 0)]
+        self._new = deque[Pair]()
+        self._exhausted = set[frozenset[int]]()
+        """The sets of barred rows that leave no new pair."""
 
         # An item that the table lacks is in a group of its own, and so in no further pair.
         groups = np.zeros(n_items, np.intp) if scheduler.groups is None else scheduler.groups
@@ -176,51 +190,76 @@ class PairQueue:
             shared = listed[:, rules.holds(first, second) | rules.allows_in_turn(first, second)]
         times = Counter(pair.key for pair in _pairs_of(known) if rotate)
         in_order = sorted(_pairs_of(shared), key=lambda pair: times[pair.key])
-        self._shared = OrderedDict((pair.key, pair) for pair in in_order)
-        """The pairs that go from judge to judge. One that is handed out goes to the back."""
+        self._shared = OrderedDict(
+            (pair.key, pair) for pair in in_order if pair.key not in reserved
+        )
+        """The pairs that go from judge to judge. A new one joins at the front, so that those
+        which are shared keep up with the plans, and one that is handed on goes to the back."""
 
     def use(self, plan: Ints) -> None:
         """Take new pairs from this plan, as far as it is still allowed, in place of any older."""
-        self._new = _pairs_of(plan[:, self._constraints().allows_in_turn(plan[0], plan[1])])
+        self._new = deque(_pairs_of(plan[:, self._constraints().allows_in_turn(plan[0], plan[1])]))
 
-    def take(self, n_pairs: int, had: Collection[Key], judge: int) -> list[Pair]:
-        """Return pairs that a judge has not had. There are fewer only if no more are allowed."""
-        shared = (pair for key, pair in self._shared.items() if key not in had)
+    def take(
+        self, n_pairs: int, had: Collection[Key], judge: int, barred: frozenset[int] = frozenset()
+    ) -> list[Pair]:
+        """Return pairs that a judge has not had, and that hold none of the `barred` rows.
+
+        There are fewer only if no more are allowed.
+        """
+        shared = (
+            pair for key, pair in self._shared.items() if key not in had and barred.isdisjoint(key)
+        )
         pairs: list[Pair] = []
         while n_left := n_pairs - len(pairs):
             # By their numbers, judges who begin together reach their shared pairs in turn.
             if (len(had) + len(pairs) + judge) % self._design.shared_every:
-                pair = self._next_new(n_left) or next(shared, None)
+                pair = self._next_new(n_left, barred) or next(shared, None)
             else:
-                pair = next(shared, None) or self._next_new(n_left)
+                pair = next(shared, None) or self._next_new(n_left, barred)
             if pair is None:
                 break
             pairs.append(pair)
         for pair in pairs:
+            was_shared = pair.key in self._shared
             self._shared[pair.key] = pair
-            self._shared.move_to_end(pair.key)
+            self._shared.move_to_end(pair.key, last=was_shared)
         return pairs
 
-    def _next_new(self, n_wanted: int) -> Pair | None:
-        pair = next(self._new, None)
-        if pair is None and self._may_draw:
-            self._new = _pairs_of(self._at_random(n_wanted))
-            pair = next(self._new, None)
-            self._may_draw = pair is not None
-        self._taken += pair or ()
+    def _next_new(self, n_wanted: int, barred: frozenset[int]) -> Pair | None:
+        """Take the first pair that is not barred. Those before it wait for another judge."""
+
+        def first() -> Pair | None:
+            return next((pair for pair in self._new if barred.isdisjoint(pair.key)), None)
+
+        if not first() and self._design.listed is None and barred not in self._exhausted:
+            self._hold(self._at_random(n_wanted, barred))
+        if pair := first():
+            self._new.remove(pair)
+            self._taken += pair
+        else:
+            self._exhausted.add(barred)
         return pair
 
-    def _at_random(self, n_wanted: int) -> Ints:
+    def _hold(self, drawn: Ints) -> None:
+        """Add pairs after those that are waiting, of which some may have to make room."""
+        if self._new:
+            plan = np.hstack([drawn, np.array(self._new).T])
+            is_allowed = self._constraints().allows_in_turn(plan[0], plan[1])
+            self._new = deque(compress(self._new, is_allowed[drawn.shape[1] :]))
+        self._new.extend(_pairs_of(drawn))
+
+    def _at_random(self, n_wanted: int, barred: frozenset[int]) -> Ints:
         """Draw pairs as `suggest` does with no model. In place of one, draw enough for a while."""
         constraints, rng, n_rows = self._constraints(), self._rng, len(self._groups)
-        even = not any(self._taken[2::3])
-        n_pairs = max(n_rows // 4, 1) if n_wanted == 1 else n_wanted
+        even, among = not any(self._taken[2::3]), ~np.isin(np.arange(n_rows), list(barred))
+        n_pairs = max(among.sum() // 4, 1) if n_wanted == 1 else n_wanted
         if n_wanted == 1 and even:
             # The half with the fewest pairs goes in a random order. In the order of their counts,
             # two items that lag and have met already would be passed over in every draw.
-            places = np.lexsort((rng.random(n_rows), constraints.appearances)).argsort()
-            constraints.fill_at_random(n_pairs, places < 2 * n_pairs, rng, even=False)
-        constraints.fill_at_random(n_pairs, np.ones(n_rows, bool), rng, even)
+            places = np.lexsort((rng.random(n_rows), constraints.appearances, ~among)).argsort()
+            constraints.fill_at_random(n_pairs, among & (places < 2 * n_pairs), rng, even=False)
+        constraints.fill_at_random(n_pairs, among, rng, even)
         ends = rng.permuted(np.hstack(constraints.added), axis=0)
         return np.vstack([ends, np.zeros(constraints.n_added, np.intp)])
 

@@ -2,6 +2,7 @@
 
 import sys
 import weakref
+from collections import Counter
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,14 @@ import numpy as np
 
 from pairlearn._data.tables.table import Table
 from pairlearn._io.formats import sources
-from pairlearn._io.formats.study import StudyPairs, answer_columns, log_odds, reply_columns
+from pairlearn._io.formats.study import (
+    StudyPairs,
+    answer_columns,
+    check_columns,
+    comment_columns,
+    log_odds,
+    reply_columns,
+)
 from pairlearn._io.formats.study_database import Study
 from pairlearn._utils.errors import InputError, count
 from pairlearn._utils.significance import LIKELY, PLAIN
@@ -25,7 +33,7 @@ if TYPE_CHECKING:
 _SIDES = "side_bias", "side_bias_se", "order_agreement", "order_correlation"
 _JUDGE_COLUMNS = (
     *("judge", "kind", "n_answers", "n_skipped", "n_pending", "n_rounds", "n_replies"),
-    *("input_tokens", "output_tokens", *_SIDES, "median_seconds"),
+    *("input_tokens", "output_tokens", *_SIDES, "median_seconds", "n_checks", "n_checks_right"),
 )
 
 
@@ -46,6 +54,8 @@ def read_study(path: str | PathLike[str]) -> "StudyContents":
         - `.judges`, a `Table` of each judge's counts, side bias and pace;
         - `.answers`, a `Table` of `first`, `second`, `outcome` or `same`, `judge` and `sampling`;
         - `.replies`, a `Table` of every reply as it came, with skips, times and tokens;
+        - `.comments`, a `Table` of `id`, `judge` and `comment`, item by item;
+        - `.checks`, a `Table` of the replies to pairs with a known answer, which no fit reads;
         - `.ids`, the items' ids;
         - `.pairs(ids=None)`, the answers as `Comparisons` or `Similarities`, for a table whose
           rows have these ids. By default they are `.ids`.
@@ -94,6 +104,14 @@ class StudyContents(dict[str, Any]):
     def replies(self) -> Table:
         return Table(reply_columns(self._study))
 
+    @cached_property
+    def comments(self) -> Table:
+        return Table(comment_columns(self._study))
+
+    @cached_property
+    def checks(self) -> Table:
+        return Table(check_columns(self._study))
+
     @property
     def ids(self) -> list[str]:
         return list(self._study.ids().values())
@@ -116,22 +134,27 @@ def status(study: Study) -> dict[str, Any]:
     with study.transaction(writing=False):
         heading, pairs = study.heading(), StudyPairs.of(study)
         n_items, named, efforts = len(study.ids()), study.judges(), study.efforts()
-    judges = []
-    for number, judged in pairs.by_judge().items():
-        if effort := efforts.get(number):
-            judges.append(
-                {
-                    "judge": named[number].name,
-                    "kind": named[number].kind,
-                    **_sizes(judged),
-                    "n_replies": len(effort.seconds),
-                    "input_tokens": effort.input_tokens,
-                    "output_tokens": effort.output_tokens,
-                    **_sides(judged, heading.kind),
-                    "skipped": dict(effort.reasons.most_common()),
-                    "median_seconds": median(effort.seconds),
-                }
-            )
+        checks, n_comments = study.checks(), len(study.comments())
+    n_checks = Counter(name for name, *_ in checks)
+    n_right = Counter(name for name, *_, expected, given in checks if given == expected)
+    by_judge, judges = pairs.by_judge(), []
+    for number, effort in sorted(efforts.items()):
+        judged, name = by_judge.get(number) or pairs.take(np.arange(0)), named[number].name
+        judges.append(
+            {
+                "judge": name,
+                "kind": named[number].kind,
+                **_sizes(judged),
+                "n_replies": len(effort.seconds),
+                "input_tokens": effort.input_tokens,
+                "output_tokens": effort.output_tokens,
+                **_sides(judged, heading.kind),
+                "skipped": dict(effort.reasons.most_common()),
+                "median_seconds": median(effort.seconds),
+                "n_checks": n_checks[name],
+                "n_checks_right": n_right[name],
+            }
+        )
     return {
         "format": study.format,
         "question": heading.question,
@@ -140,6 +163,7 @@ def status(study: Study) -> dict[str, Any]:
         "n_items": n_items,
         "n_judges": len(judges),
         **_sizes(pairs),
+        "n_comments": n_comments,
         "judges": judges,
     }
 
@@ -233,6 +257,8 @@ def describe_judge(judge: dict[str, Any]) -> str:
         text += f" The two orders agree on {agreement:.0%} of the pairs."
     if judge["kind"] == "person":
         text += f" Pace: {judge['median_seconds']:,.1f} seconds a pair."
+    if judge["n_checks"]:
+        text += f" Checks: {judge['n_checks_right']:,} of {judge['n_checks']:,} right."
     if judge["input_tokens"]:
         text += f" Tokens: {judge['input_tokens']:,} in, {judge['output_tokens']:,} out."
     return text

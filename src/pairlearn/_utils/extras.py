@@ -37,7 +37,11 @@ def require_llm() -> None:
 
 
 def require_collect() -> None:
-    _require("Collecting answers", "collect", "flask", "waitress")
+    _require("Collecting answers", "collect", "babel", "flask", "segno", "waitress")
+
+
+def require_pdf() -> None:
+    _require("Showing a PDF", "collect", "pypdfium2")
 
 
 def _require(purpose: str, extra: str, *modules: str) -> None:

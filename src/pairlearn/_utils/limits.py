@@ -28,9 +28,12 @@ PACKING, SMALL = 250, 2**26
 SUGGESTED = 5_000_000
 STUDIED, CONCURRENCY = 1_000_000, 512
 """The items of one study, and the calls to a model that are in flight at once."""
-INSTRUCTIONS, JUDGE_NAME = 200_000, 100
-"""In bytes, and in characters."""
-REQUEST_BODY, REQUEST_HEAD = 2**13, 2**16
+PDF_PAGES, ROSTER = 100, 10_000
+INSTRUCTIONS = TRANSLATION = 200_000
+"""In bytes."""
+JUDGE_NAME, COMMENT = 100, 2_000
+"""In characters."""
+REQUEST_BODY = REQUEST_HEAD = 2**16
 JUDGE_RATE, ADDRESS_RATE = (1_200, 20), (5_000, 500)
 NEWCOMER_RATE, WRONG_LINK_RATE = (1_000, 2), (200, 5)
 """Requests to `collect`: so many at once, and so many a second after those."""

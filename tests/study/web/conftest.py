@@ -10,11 +10,14 @@ from click.testing import CliRunner
 from pairlearn import collect
 from pairlearn._cli import collect as command
 from pairlearn._cli.main import main
-from pairlearn._study.web import pages, refits, sessions
+from pairlearn._study.web import gallery, refits, writer
 from tests.study.conftest import SameProcess
 from tests.visitors import Visitor
 
-KEYWORDS = "same", "within", "max_appearances", "per_judge", "instructions", "completion_url"
+KEYWORDS = (
+    *("same", "within", "max_appearances", "per_judge", "instructions", "completion_url"),
+    *("roster", "links", "avoid", "comments", "checks", "language"),
+)
 
 
 class Served(ExitStack):
@@ -30,11 +33,12 @@ class Served(ExitStack):
             "items.csv", given["question"], "s.db", show=show, random_state=0, **options
         )
         self.enter_context(server)
+        self.links = server.links
         self.link, self.secret, self.told = server.judges_url, server.organiser_url, told
 
     def visitor(self, name=None):
         visitor = self.enter_context(closing(Visitor(self.link)))
-        visitor.go(f"?judge={name}" if name else "")
+        visitor.go(self.links.get(name) or (f"?judge={name}" if name else ""))
         return visitor
 
     def organiser(self, name=""):
@@ -61,13 +65,13 @@ class Served(ExitStack):
 def serve(texts, monkeypatch):
     monkeypatch.setattr(refits, "Interpreter", SameProcess)
     monkeypatch.setattr(refits, "_SHORTEST_REST", 0.05)
-    told, watch = [], refits.Refits._watch
-    for module in (pages, refits, sessions):
+    told, watch = [], refits._Refitter._watch
+    for module in (gallery, refits, writer):
         monkeypatch.setattr(module, "say", told.append)
     with ExitStack() as stack:
 
         def start(line="", fits=False):
-            monkeypatch.setattr(refits.Refits, "_watch", watch if fits else lambda self: None)
+            monkeypatch.setattr(refits._Refitter, "_watch", watch if fits else lambda self: None)
             return stack.enter_context(Served(line, told))
 
         yield start

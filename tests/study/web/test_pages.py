@@ -148,7 +148,7 @@ def test_a_judge_comes_back_by_cookie_link_or_name_and_a_namesake_is_asked(serve
     place = ann.press().text
     assert [ann.go(url).text for url in (ann.page.url, site.link)] == [place] * 2
     elsewhere = place.replace(" Undo U", "")
-    assert site.visitor(quote("Zoë K")).page.text == elsewhere != place
+    assert site.visitor(quote("zoë k")).page.text == elsewhere.replace(" Not you?", "") != elsewhere
     asked = (other := site.visitor()).press(name="zoë k")
     assert "Someone has already begun as Zoë K, and has done 1 pair." in asked.text
     assert other.press().text == elsewhere
@@ -271,7 +271,7 @@ def test_a_flood_is_refused_and_the_judges_beside_it_go_on(serve, monkeypatch):
 
 
 def test_no_answer_is_acknowledged_while_the_study_is_locked(serve, monkeypatch):
-    monkeypatch.setattr("pairlearn._study.web.sessions._PATIENCE", 0)
+    monkeypatch.setattr("pairlearn._study.web.writer._PATIENCE", 0)
     first = (ann := (site := serve()).visitor("Ann")).page
     with closing(sqlite3.connect("s.db", isolation_level=None)) as reader:
         reader.execute("BEGIN")

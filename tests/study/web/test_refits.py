@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pairlearn import PairlearnWarning, leaderboard
-from pairlearn._study.web import pages, refits
+from pairlearn._study.web import organiser_pages, refits
 
 
 def once(site, words):
@@ -29,7 +29,7 @@ def table(page):
 def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
     serve, texts, monkeypatch
 ):
-    monkeypatch.setattr(pages, "_MOST_ITEMS", 30)
+    monkeypatch.setattr(organiser_pages, "_MOST_ITEMS", 30)
     with serve("--per-judge 40") as site:
         assert "Nobody has answered yet" in site.organiser().text
         assert (len(table(site.organiser("answers.csv"))), site.progress()["n_judges"]) == (0, 0)

@@ -18,9 +18,9 @@ from pairlearn._io.formats.study_database import Links, Study
 from pairlearn._study.inputs import prepare
 from pairlearn._study.joining import joined
 from pairlearn._study.scheduler import Design, Scheduler
-from pairlearn._study.web.pages import Rate
+from pairlearn._study.web.rates import Rate
 from pairlearn._study.web.server import HOLDER
-from pairlearn._study.web.sessions import Sessions
+from pairlearn._study.web.sessions import Given, Rules, Sessions
 
 
 def to_the_end(visitor):
@@ -110,7 +110,9 @@ def test_a_judge_goes_on_in_a_released_study_whose_answers_no_browser_may_undo(s
     pd.testing.assert_frame_equal(site.answers(), old)
 
 
-STEPS = st.tuples(st.sampled_from(["answer"] * 4 + ["undo", "fail", "plan"]), st.integers(0, 2))
+STEPS = st.tuples(
+    st.sampled_from(["answer"] * 4 + ["undo", "fail", "plan", "withdraw"]), st.integers(0, 2)
+)
 
 
 @given(
@@ -126,26 +128,34 @@ def test_the_sessions_and_the_study_agree_after_any_steps(steps, cap, quota, loo
     with Study.in_memory() as study, joined(study, items, None, "larger", HOLDER) as place:
         study.keep_links(Links("", "", 0))
         scheduler = Scheduler("larger", items.features, None, place[1], Design(quota, 0, cap))
-        sessions = Sessions(study, scheduler, look_ahead)
-        tokens, n_answers = [sessions.join(name, False) for name in "abc"], 0
+        rules = Rules(look_ahead=look_ahead)
+        sessions = Sessions(study, scheduler, rules)
+        tokens, n_answers = [sessions.join(name, name, False) for name in "abc"], 0
         sessions.publish()
         for step, k in steps:
             turn = sessions.turns[tokens[k]]
             study._rows("BEGIN")
             if step == "plan":
                 sessions.next_round(every)
+            elif step == "withdraw":
+                n_answers -= sessions.withdraw(turn.token, "one", False)[0]
+                sessions.join(turn.name, turn.token, False)
             elif step == "undo" and turn.last:
                 n_answers -= sessions.undo(turn.token, turn.last.number, "one")
             elif turn.current:
-                is_held = sessions.answer(turn.token, turn.current.number, 1, "one")
+                is_held = sessions.answer(
+                    turn.token, turn.current.number, Given(1, "one", ("", "x"))
+                )
                 n_answers += is_held - (step == "fail")
             study._rows("ROLLBACK" if step == "fail" else "COMMIT")
             if step == "fail":
                 sessions.load()
             sessions.publish()
-        fresh, pairs = Sessions(study, scheduler), StudyPairs.of(study)
-    assert fresh.turns == {k: turn._replace(upcoming=None) for k, turn in sessions.turns.items()}
-    assert pairs.answered.sum() == n_answers == sum(turn.n_done for turn in fresh.turns.values())
+        fresh, pairs = Sessions(study, scheduler, rules), StudyPairs.of(study)
+    assert fresh.turns == {
+        k: turn._replace(upcoming=None, taken_back=None) for k, turn in sessions.turns.items()
+    }
+    assert pairs.answered.sum() == n_answers == sum(turn.n_counted for turn in fresh.turns.values())
     distinct = set(map(frozenset, zip(pairs.first, pairs.second, strict=True)))
     assert max(Counter(item for pair in distinct for item in pair).values()) <= (cap or 5)
     assert np.bincount(pairs.judge).max() <= (quota or 15)
@@ -155,6 +165,6 @@ def test_the_sessions_and_the_study_agree_after_any_steps(steps, cap, quota, loo
 def test_a_rate_lets_a_burst_through_and_then_its_pace(monkeypatch, a_second, n_allowed):
     """A thousand seconds of requests, against a limit of ten at once and eight a second."""
     clock = iter(np.arange(1_000 * a_second) / a_second)
-    monkeypatch.setattr("pairlearn._study.web.pages.monotonic", lambda: next(clock))
+    monkeypatch.setattr("pairlearn._study.web.rates.monotonic", lambda: next(clock))
     rate = Rate(10, 8)
     assert sum(rate.allows("a") for _ in range(1_000 * a_second)) == n_allowed

@@ -23,17 +23,15 @@ from pairlearn._data.tables.cells import name_images
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count
-from pairlearn._utils.progress import Progress
 
 _T = TypeVar("_T")
+_File = TypeVar("_File")
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "GIF", "BMP", "TIFF")
 """Pillow reads some others, such as EPS, by starting another program."""
 _SIDE = 512
 """A larger picture shrinks until its shorter side is this long."""
 _WIDEST = 3
 """A strip is squeezed to this ratio of its sides, or a processor would enlarge it without end."""
-_PIXELS, _LONGEST = 1280 * 960, 4096
-"""A person gets a picture in its own shape, and large enough to read a page of handwriting."""
 _WHITES = (1, 255, 1_023, 4_095, 16_383, 65_535)
 """For shares, and for 8, 10, 12, 14 and 16 bits. A camera may store any of the last five in 16."""
 _STRAY_PIXELS = 0.001
@@ -75,31 +73,20 @@ def _path(table: SourceTable, cell: str) -> Path:
 
 
 def try_each(
-    work: Callable[[Path], _T],
-    paths: Mapping[int, Path],
+    work: Callable[[_File], _T],
+    files: Mapping[int, _File],
     report: Callable[[int], None] | None = None,
 ) -> tuple[dict[int, _T], dict[int, ImageError]]:
     """Return the results and the problems, by row. `report` gets each row as it begins."""
     results, problems = {}, {}
-    for row, path in paths.items():
+    for row, file in files.items():
         if report:
             report(row)
         try:
-            results[row] = work(path)
+            results[row] = work(file)
         except ImageError as error:
             problems[row] = error
     return results, problems
-
-
-def undecodable(
-    paths: Mapping[int, Path], n_rows: int, progress: Progress
-) -> dict[int, ImageError]:
-    """Return the problems by row. No picture is kept, so any number of them fit in memory."""
-    return try_each(
-        lambda path: read_image(path).size,
-        paths,
-        lambda row: progress("Checking the photos", row / n_rows),
-    )[1]
 
 
 def refusal(
@@ -111,10 +98,11 @@ def refusal(
     if "://" in cells[first]:
         shown = cells[first]
         problem, remedy = "is an address, and not a file", "Download it, and give its path."
-    message = f"{table.place(first, name)}: the photo {shown[-300:]!r} {problem}. {remedy}"
+    noun = noun_for(paths[first])
+    message = f"{table.place(first, name)}: the {noun} {shown[-300:]!r} {problem}. {remedy}"
     if rest:
         named = (f"{cells[row][:200]!r} {problems[row].args[0]}" for row in rest[:_LISTED])
-        message += f" {count(len(rest), 'more photo')} can't be used: {'; '.join(named)}."
+        message += f" {count(len(rest), f'more {noun}')} can't be used: {'; '.join(named)}."
     return InputError(message)
 
 
@@ -146,9 +134,32 @@ def for_model(width: int, height: int) -> tuple[int, int]:
     return round(scale * min(width, most)), round(scale * min(height, most))
 
 
+def for_list(width: int, height: int) -> tuple[int, int]:
+    return _within(width, height, 200**2, 800)
+
+
 def for_screen(width: int, height: int) -> tuple[int, int]:
-    scale = min(1, (_PIXELS / (width * height)) ** 0.5, _LONGEST / max(width, height))
+    """A person gets a picture in its own shape, and large enough for half of a screen."""
+    return _within(width, height, 1280 * 960, 4_096)
+
+
+def for_reading(width: int, height: int, a4: int = 2_480) -> tuple[int, int]:
+    """Keep the shorter side of an `a4` scan at 300 dots an inch, as far as a phone can hold it."""
+    return _within(width, height, min(4_096**2, a4**2 * max(width / height, height / width)), 2**14)
+
+
+def _within(width: int, height: int, pixels: float, longest: int) -> tuple[int, int]:
+    scale = min(1, (pixels / (width * height)) ** 0.5, longest / max(width, height))
     return max(round(scale * width), 1), max(round(scale * height), 1)
+
+
+def is_pdf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".pdf" or file.read(5) == b"%PDF-"
+
+
+def noun_for(path: Path) -> str:
+    return "PDF" if path.suffix.lower() == ".pdf" else "photo"
 
 
 def read_image(path: Path, sized: Sizing = for_model, *, as_in_format_6: bool = False) -> Any:
@@ -165,6 +176,10 @@ def read_image(path: Path, sized: Sizing = for_model, *, as_in_format_6: bool = 
     except Image.DecompressionBombError:
         pass
     except UnidentifiedImageError:
+        if is_pdf(path):
+            raise ImageError(
+                "can be shown to judges, but no vision model reads a PDF", "Save it as an image."
+            ) from None
         kinds = f"{', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}"
         raise ImageError(f"is damaged, or is no {kinds} file", "Save it as one.") from None
     except Exception as error:  # Each format's decoder has errors of its own.

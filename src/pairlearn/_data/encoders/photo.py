@@ -20,7 +20,6 @@ from pairlearn._data.encoders.image_files import (
     read_image,
     refusal,
     try_each,
-    undecodable,
 )
 from pairlearn._data.encoders.pretrained import Cache, Pretrained, on_disk
 from pairlearn._data.tables.source_table import SourceTable
@@ -118,7 +117,11 @@ def check_photos(table: SourceTable, name: str, runtime: Runtime) -> None:
         )
         known = cache.get(list(digests.values()))
         unseen = {row: paths[row] for row, digest in digests.items() if digest not in known}
-        problems |= undecodable(unseen, table.n_rows, progress)
+        problems |= try_each(
+            lambda path: read_image(path).size,  # No picture is kept, so any number of them fit.
+            unseen,
+            lambda row: progress("Checking the photos", row / table.n_rows),
+        )[1]
     cache.put({digests[row]: b"" for row in unseen if row not in problems})
     if problems:
         raise refusal(table, name, paths, problems)

@@ -25,6 +25,8 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 """The ranges of Japanese and Chinese characters, which have no spaces between their words."""
 ENDING = r"(?i)\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|hei[cf])$"
 """That of an image file. HEIC is here so that such a photo is refused, and not passed over."""
+SHOWN_ENDING = ENDING.replace("|png|", "|pdf|png|")
+"""That of a file which a judge can be shown."""
 _LONGEST_ID = 100
 
 
@@ -103,9 +105,9 @@ def is_wordy(column: Column, least: int = 3) -> bool:
     return bool(len(words) and words.mean() >= least)
 
 
-def name_images(cells: pl.Series) -> bool:
+def name_images(cells: pl.Series, ending: str = ENDING) -> bool:
     """Return whether most of the filled cells are the names of image files."""
-    return bool(2 * cells.str.contains(ENDING).sum() > cells.count())
+    return bool(2 * cells.str.contains(ending).sum() > cells.count())
 
 
 def factorised(text: pl.Series) -> tuple[pl.Series, Ints]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pairlearn._data.tables.cells import ENDING, GLANCE, bare_numbers, name_images
+from pairlearn._data.tables.cells import GLANCE, SHOWN_ENDING, bare_numbers, name_images
 from pairlearn._data.tables.frames import as_column_table
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.arrays import Ints
@@ -72,10 +72,10 @@ class Ids:
 
     @cached_property
     def _stems(self) -> pl.Series | None:
-        """The ids without their endings, if they are the names of image files."""
-        if not name_images(self.text.head(GLANCE)):
+        """The ids without their endings, if they are the names of image files or PDFs."""
+        if not name_images(self.text.head(GLANCE), SHOWN_ENDING):
             return None
-        return _composed(self.text).str.replace(ENDING, "")
+        return _composed(self.text).str.replace(SHOWN_ENDING, "")
 
     @cached_property
     def _loose(self) -> pl.Series:

@@ -8,7 +8,7 @@ If the items have names, as models' replies do, a table has the names as `first`
 then all else that the study keeps of the two.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -31,6 +31,11 @@ _REPLY_COLUMNS = {
     **{"answer": float, "reason": object, "reply": object, "round": np.int64, "time": object},
     **{"seconds": float, "input_tokens": np.int64, "output_tokens": np.int64},
 }
+_COMMENT_COLUMNS = dict.fromkeys(("id", "judge", "comment"), object)
+_CHECK_COLUMNS = {
+    **dict.fromkeys(("judge", "first", "second"), object),
+    **dict.fromkeys(("expected", "given"), float),
+}
 _LAST_COLUMNS = "id_a", "id_b", "battle"
 """These end the answers about named items."""
 _OWN_NAMES = {*sum(_ANSWER_COLUMNS.values(), ()), *_LAST_COLUMNS, "id", "winner"}
@@ -40,7 +45,8 @@ def is_export(columns: Sequence[str]) -> bool:
     """Return whether a study is exported with these columns."""
     columns = tuple(columns)
     tidy = columns[:5] if columns[-3:] == _LAST_COLUMNS else columns
-    return tidy in _ANSWER_COLUMNS.values() or columns == tuple(_REPLY_COLUMNS)
+    others = map(tuple, (_REPLY_COLUMNS, _COMMENT_COLUMNS))
+    return tidy in _ANSWER_COLUMNS.values() or columns in others
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,21 @@ def answer_columns(study: Study) -> dict[str, Any]:
 
 def reply_columns(study: Study) -> dict[str, Any]:
     """Return a row for each reply, with the items in the order in which they were shown."""
-    cells = np.array(study.replies(), object).reshape(-1, len(_REPLY_COLUMNS)).T
-    columns = zip(_REPLY_COLUMNS.items(), cells, strict=True)
+    return _as_columns(study.replies(), _REPLY_COLUMNS, study)
+
+
+def comment_columns(study: Study) -> dict[str, Any]:
+    """Return a row for each comment, item by item."""
+    return _as_columns(study.comments(), _COMMENT_COLUMNS, study)
+
+
+def check_columns(study: Study) -> dict[str, Any]:
+    """Return a row for each reply to a pair with a known answer. A skip has NaN as `given`."""
+    return _as_columns(study.checks(), _CHECK_COLUMNS, study)
+
+
+def _as_columns(rows: list[Any], kinds: Mapping[str, Any], study: Study) -> dict[str, Any]:
+    columns = zip(kinds.items(), np.array(rows, object).reshape(-1, len(kinds)).T, strict=True)
     try:
         return {name: column.astype(kind) for (name, kind), column in columns}
     except (ValueError, TypeError) as error:

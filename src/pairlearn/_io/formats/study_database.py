@@ -6,6 +6,7 @@ by table. Judges, items and pairs are known by their numbers in the study.
 
 import errno
 import json
+import secrets
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -122,6 +123,7 @@ _ZEROS_THAT_ARE_DAMAGE = {
     "replies": {"reason": _LONG_RUN, "reply": _LONG_RUN, "time": 1},
     "item_details": {"name": _LONG_RUN, "cells": 1},
     "judge_briefings": {"rubric": _LONG_RUN},
+    "item_comments": {"comment": 1},
 }
 """For each text: how many zero bytes in a row it never has. JSON and times have none."""
 _PROGRAMS = """
@@ -132,6 +134,9 @@ _PROGRAMS = """
     )
 """
 _REPLIED = "replies JOIN pairs ON pairs.number = pair"
+_NO_CHECK = "pairs.number NOT IN (SELECT pair FROM check_pairs)"
+_OF_A_REPLY = "replies", "browsers", "item_comments"
+"""The tables that hold what a person gave at one pair."""
 
 
 class Heading(NamedTuple):
@@ -237,6 +242,7 @@ class Study(ExitStack):
             # By default the journal's removal is not synced, and a power cut could undo a commit.
             study._rows("PRAGMA synchronous = EXTRA")
             study._rows("PRAGMA fullfsync = ON")  # On macOS, fsync leaves data in a cache.
+            study._rows("PRAGMA secure_delete = ON")  # What is withdrawn must leave the file.
             with study.transaction(writing=False):
                 study._is_new()  # A first read takes the lock, and undoes a killed program's write.
                 study._check_length(path.stat().st_size)
@@ -436,14 +442,14 @@ class Study(ExitStack):
 
     def pairs(self) -> list[Any]:
         """Return a row of numbers for each pair, with the replies in both orders."""
-        return self._rows("""
+        return self._rows(f"""
             SELECT judge, first, second, round, targeted, straight.answer, swapped.answer,
                 (straight.pair IS NOT NULL) + (swapped.pair IS NOT NULL) >= orders, orders = 2,
                 judge IN (SELECT judge FROM judge_briefings WHERE ties)
             FROM pairs JOIN judges ON judges.number = judge
             LEFT JOIN replies AS straight ON straight.pair = pairs.number AND straight.swapped = 0
             LEFT JOIN replies AS swapped ON swapped.pair = pairs.number AND swapped.swapped = 1
-            WHERE pairs.number NOT IN (SELECT pair FROM check_pairs)
+            WHERE {_NO_CHECK}
             ORDER BY pairs.number
         """)
 
@@ -509,6 +515,7 @@ class Study(ExitStack):
             FROM {_REPLIED} JOIN judges ON judges.number = judge
             JOIN items AS a ON a.number = CASE WHEN swapped THEN second ELSE first END
             JOIN items AS b ON b.number = CASE WHEN swapped THEN first ELSE second END
+            WHERE {_NO_CHECK}
             ORDER BY pair, swapped
         """)
 
@@ -518,7 +525,10 @@ class Study(ExitStack):
         efforts = {row[0]: Effort(row[1], row[2], [], Counter()) for row in self._rows(tokens)}
         for judge, seconds in self._rows(f"SELECT judge, seconds + 0 FROM {_REPLIED}"):
             efforts[judge].seconds.append(seconds)
-        skips = f"SELECT judge, min(reason) FROM {_REPLIED} WHERE reason NOT NULL GROUP BY pair"
+        skips = f"""
+            SELECT judge, min(reason) FROM {_REPLIED} WHERE reason NOT NULL AND {_NO_CHECK}
+            GROUP BY pair
+        """
         for judge, reason in self._rows(skips):
             efforts[judge].reasons[reason] += 1
         return efforts
@@ -546,15 +556,34 @@ class Study(ExitStack):
         self._rows("INSERT INTO people VALUES (?, ?)", number, token)
         return number
 
+    def remove_person(self, judge: int) -> None:
+        """Delete a person's name, and all that they were shown and gave."""
+        self.remove_pairs(
+            k for (k,) in self._rows("SELECT number FROM pairs WHERE judge = ?", judge)
+        )
+        self._rows("DELETE FROM people WHERE judge = ?", judge)
+        self._rows("DELETE FROM judges WHERE number = ?", judge)
+
     def remove_people(self) -> None:
-        self._rows("DELETE FROM pairs WHERE judge IN (SELECT judge FROM people)")
-        self._rows("DELETE FROM people")
-        self._rows("DELETE FROM judges WHERE kind IN (?, ?)", PERSON, PAGE)
+        for judge, _, _ in self.people():
+            self.remove_person(judge)
+        self._rows("DELETE FROM judges WHERE kind = ?", PAGE)
+
+    def keep_token(self, judge: int, token: str) -> None:
+        self._rows("UPDATE people SET token = ? WHERE judge = ?", token, judge)
+
+    def roster(self) -> dict[str, str]:
+        """Return the token of everyone who has ever been on the roster, by name."""
+        return dict(self._rows("SELECT name, token FROM roster_entries"))
+
+    def keep_on_roster(self, name: str, token: str, cells: dict[str, str | None]) -> None:
+        content = json.dumps(cells, ensure_ascii=False)
+        self._rows("REPLACE INTO roster_entries VALUES (?, ?, ?)", name, token, content)
 
     def served(self) -> list[Any]:
         """Return every pair with its round, and any reply and its browser. Open pairs come last."""
-        return self._rows("""
-            SELECT first, second, targeted, round,
+        return self._rows(f"""
+            SELECT first, second, targeted, round, {_NO_CHECK},
                 number, judge, replies.pair IS NOT NULL AS replied, answer, digest
             FROM pairs LEFT JOIN replies ON replies.pair = number AND swapped = 0
             LEFT JOIN browsers ON browsers.pair = number
@@ -562,16 +591,51 @@ class Study(ExitStack):
         """)
 
     def n_items_judged(self) -> int:
-        answered = f"FROM {_REPLIED} WHERE answer IS NOT NULL"
+        answered = f"FROM {_REPLIED} WHERE answer IS NOT NULL AND {_NO_CHECK}"
         query = f"SELECT count(*) FROM (SELECT first {answered} UNION SELECT second {answered})"
         return self._rows(query)[0][0]
 
     def keep_browser(self, pair: int, digest: str) -> None:
         self._rows("REPLACE INTO browsers VALUES (?, ?)", pair, digest)
 
+    def keep_check(self, pair: int, expected: float) -> None:
+        self._rows("INSERT INTO check_pairs VALUES (?, ?)", pair, expected)
+
+    def checks(self) -> list[Any]:
+        """Return each reply to a check: its judge, its items' ids, the known answer, the given."""
+        return self._rows(f"""
+            SELECT name, a.id, b.id, expected, answer
+            FROM {_REPLIED} JOIN check_pairs USING (pair) JOIN judges ON judges.number = judge
+            JOIN items AS a ON a.number = first JOIN items AS b ON b.number = second
+            ORDER BY judge, pairs.number
+        """)
+
+    def keep_comment(self, pair: int, item: int, comment: str) -> None:
+        self._rows("INSERT INTO item_comments VALUES (?, ?, ?)", pair, item, comment)
+
+    def comments_by_place(self) -> dict[tuple[int, int], str]:
+        """Return the comments by their pair and their item."""
+        stored = self._rows("SELECT pair, item, '' || comment FROM item_comments")
+        return {(pair, item): comment for pair, item, comment in stored}
+
+    def comments(self) -> list[Any]:
+        """Return the item's id, the judge and the text of each comment, item by item."""
+        return self._rows("""
+            SELECT id, name, '' || comment
+            FROM item_comments JOIN items ON items.number = item
+            JOIN pairs ON pairs.number = pair JOIN judges ON judges.number = judge
+            ORDER BY item, pair
+        """)
+
     def remove_reply(self, pair: int) -> None:
-        self._rows("DELETE FROM replies WHERE pair = ?", pair)
-        self._rows("DELETE FROM browsers WHERE pair = ?", pair)
+        for table in _OF_A_REPLY:
+            self._rows(f"DELETE FROM {table} WHERE pair = ?", pair)
+
+    def remove_pairs(self, pairs: Iterable[int]) -> None:
+        for pair in pairs:
+            self.remove_reply(pair)
+            self._rows("DELETE FROM check_pairs WHERE pair = ?", pair)
+            self._rows("DELETE FROM pairs WHERE number = ?", pair)
 
     # The file
 
@@ -632,6 +696,10 @@ class Study(ExitStack):
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self.damaged(error) from None
             raise OSError(errno.EIO, str(error), self.source) from None
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
 
 
 def looks_like_study(start: bytes) -> bool:

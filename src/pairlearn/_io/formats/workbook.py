@@ -14,7 +14,7 @@ from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count, listing
 from pairlearn._utils.warnings import Private, warn
 
-_FOR_A_ROLE = re.compile("(items|pairs|target|labels|truth|anchors|grades)=")
+_FOR_A_ROLE = re.compile("(items|pairs|target|labels|truth|anchors|grades|roster|checks)=")
 _CELL = re.compile(rb"<(?:\w+:)?c(\s[^<>]*+)?(?<!/)>")
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]+)(\d+)""")
 _FIRST_YEARS = 4 * 365 * 86_400

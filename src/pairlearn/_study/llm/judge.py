@@ -4,19 +4,21 @@ import os
 import re
 from base64 import b64encode
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
-from ipaddress import ip_address
 from itertools import groupby
 from os import PathLike
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from pairlearn._data.encoders.image_files import for_model
+from pairlearn._data.encoders.image_files import ImageError, for_model, for_screen
 from pairlearn._io.formats.study_database import Briefing
 from pairlearn._layouts.search import either
+from pairlearn._study.addresses import is_local, is_web_address
 from pairlearn._study.inputs import read_instructions
-from pairlearn._study.items import Photo, ShownItems
+from pairlearn._study.items import ShownItems
+from pairlearn._study.photos import Picture
 from pairlearn._utils import checks, limits
 from pairlearn._utils.errors import InputError
 
@@ -217,19 +219,7 @@ class LLMJudge:
 
     @property
     def _is_local(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
-
-
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+        return is_local(self.base_url)
 
 
 def _place(url: str) -> tuple[str, str, int, str]:
@@ -243,7 +233,7 @@ class Prompt(NamedTuple):
     """What a model is sent about one pair."""
 
     system: str
-    parts: list[str | Photo]
+    parts: list[str | Picture]
     """Texts and photos."""
 
     def messages(self, with_system: bool = True) -> list[dict[str, Any]]:
@@ -272,10 +262,7 @@ class Prompt(NamedTuple):
         return _SMALLEST_CONTEXT <= n_tokens < (0.98 * usual if at_limit else fewest)
 
     def __str__(self) -> str:
-        parts = (
-            part if isinstance(part, str) else f"[the photo {part.path.name}]"
-            for part in self.parts
-        )
+        parts = (part if isinstance(part, str) else _in_words(part) for part in self.parts)
         return f"{self.system}\n\n{''.join(parts)}"
 
 
@@ -294,12 +281,12 @@ def prompt_for(
     digest = sha256("".join(cells).encode()).digest()
     tag = "data-" + "".join(ascii_lowercase[byte % 26] for byte in digest[:8])
 
-    def quoted(title: str, row: int, names: tuple[str, ...]) -> list[str | Photo]:
-        parts: list[str | Photo] = [f"{title}:\n<{tag}>\n"]
+    def quoted(title: str, row: int, names: tuple[str, ...]) -> list[str | Picture]:
+        parts: list[str | Picture] = [f"{title}:\n<{tag}>\n"]
         for name in names:
-            cell, photos = items.text(name, row), items.photos.get(name, {})
+            cell, photo = items.text(name, row), items.photos.get(name, {}).get(row)
             label = f"{_defused(name)}: " if items.needs_name(name, row) else ""
-            parts += [label, photos.get(row) or _defused(cell or "(empty)"), "\n"]
+            parts += [label, *(photo.pictures if photo else [_defused(cell or "(empty)")]), "\n"]
         return [*parts, f"</{tag}>\n\n"]
 
     common = quoted("Common to both", first, items.shared) if items.shared else []
@@ -330,6 +317,21 @@ def _defused(text: str) -> str:
     return _CHAT_TOKENS.sub(r"\g<0> ", text)
 
 
-def _image_part(photo: Any) -> dict[str, Any]:
-    url = f"data:image/jpeg;base64,{b64encode(photo.jpeg(for_model)).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
+def _in_words(picture: Picture) -> str:
+    what = "the photo" if picture.page is None else f"page {picture.page + 1} of"
+    return f"[{what} {picture.photo.path.name}]"
+
+
+def _image_part(picture: Any) -> dict[str, Any]:
+    try:
+        picture.photo.check_unchanged()
+        return {"type": "image_url", "image_url": {"url": _data_url(picture)}}
+    except ImageError as error:
+        raise picture.photo.refusal(error) from None
+
+
+@lru_cache(512)
+def _data_url(picture: Picture) -> str:
+    """A page is there to be read, so it is larger than a photo."""
+    content = picture.jpeg(for_model if picture.page is None else for_screen)
+    return f"data:image/jpeg;base64,{b64encode(content).decode()}"

@@ -1,9 +1,15 @@
-"""Quick fits of a growing study, in a process of their own: the next pairs, and a review."""
+"""Quick fits of a growing study, in a process of their own: the next pairs, and a review.
+
+Comparisons are fitted from the answers alone. That takes a second where long texts take fifteen,
+and no essay is placed by its length.
+"""
 
 import time
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
@@ -12,18 +18,26 @@ import numpy as np
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.pair_counts import find_components
 from pairlearn._data.answers.similarities import Similarities
+from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._io.formats.study import StudyPairs
-from pairlearn._io.formats.study_database import Study
+from pairlearn._io.formats.study_database import Judge, Study
 from pairlearn._leaderboard.finished import reliability_of
 from pairlearn._leaderboard.reliability import more_answers
 from pairlearn._study.scheduler import Scheduler, beats_chance, has_features
 from pairlearn._study.status import say
-from pairlearn._study.web.sessions import NotSavedError, Sessions, Writer
+from pairlearn._study.web.sessions import Sessions
+from pairlearn._study.web.writer import NotSavedError, Writer
 from pairlearn._utils.arrays import Ints, distinct
+from pairlearn._utils.errors import InputError
 from pairlearn._utils.forks import Interpreter, fork_safe
 from pairlearn._utils.warnings import collecting
 
-_SHORTEST_REST = 1.0
+_SHORTEST_REST, _LONGEST_WAIT = 1.0, 300
+"""In seconds: between two fits, and of a download for the next."""
+_FITTING = "pairlearn._planning.suggestions", "pairlearn._report.advice"
+"""The modules that load while the first judge reads."""
+_FIRST_RANDOM = 100
+"""So many pairs are random, unless a fit beats chance sooner."""
 
 
 @dataclass(frozen=True)
@@ -33,66 +47,122 @@ class Review:
     n_answers: int
     estimates: dict[str, Any]
     """The columns of `item_estimates_`, and `row`, for the items that have an answer, in order."""
-    judges: dict[int, tuple[str, float]]
-    """The verdict and the reliability, by each judge's number in the study."""
+    judges: dict[str, tuple[str, float]]
+    """The verdict and the reliability, by each judge's name."""
     summary: dict[str, Any]
     with_features: bool
     advice: str | None
-    advice_for_new: str | None
-    """That for a model of new items, if it is not the one that the estimates come from."""
     reliability: float | None
     more_answers: str
     """For comparisons: the ranking's reliability, and what it takes to raise it."""
 
 
-class Refits:
-    """A thread that has the study fitted again whenever it has changed."""
+class Refits(ExitStack):
+    """The latest fit of a study, and the plans that come from it."""
 
     def __init__(self, path: Path, scheduler: Scheduler, sessions: Sessions, writer: Writer):
+        super().__init__()
         self._scheduler, self._sessions, self._writer = scheduler, sessions, writer
-        self._study = Study.at(path, thorough=False)
-        self._process: Interpreter | None = None
-        self._n_served, self._ending = 0, Event()
+        self._n_served, self._advice_for_new = 0, None
         self.review: Review | None = None
-        self.trouble: str | None = None
+        self.has_reviewed = False
+        self._quick = self.enter_context(closing(_Refitter(path, self._refit)))
+        self._quick.start()
+        self._for_new = self.enter_context(closing(_Refitter(path, self._advise, resting=5)))
+
+    @property
+    def trouble(self) -> str | None:
+        return self._quick.trouble
+
+    def fresh_review(self) -> Review | None:
+        """Wait for a review of all that the study holds now."""
+        if not self._quick.catch_up() or self.trouble:
+            raise InputError(self.trouble or "The answers are still being fitted.")
+        return self.review
+
+    def advice_for_new(self) -> str | None:
+        """Return the advice for a model of new items. Its fits begin with the first call."""
+        if self._scheduler.kind == "larger" and self._scheduler.features.columns and self.review:
+            self._for_new.start()
+            return self._advice_for_new
+        return None
+
+    def _refit(self, process: Interpreter, content: bytes, smallest_plan: int = 50) -> None:
+        """Ask for a plan that is twice as long as what the judges have taken since the last."""
+        n_taken, self._n_served = self._sessions.n_served - self._n_served, self._sessions.n_served
+        n_pairs = max(2 * n_taken, smallest_plan)
+        self.review, plan = process.run(
+            review_and_plan, for_review(self._scheduler), content, n_pairs
+        )
+        self.has_reviewed = True
+        if plan is not None:
+            with suppress(NotSavedError):
+                self._writer.run(self._sessions.next_round, plan)
+
+    def _advise(self, process: Interpreter, content: bytes) -> None:
+        self._advice_for_new = process.run(advice_for_new, self._scheduler, content)
+
+
+class _Refitter:
+    """A thread that does some `work` on the study whenever that has changed."""
+
+    def __init__(self, path: Path, work: Callable[[Interpreter, bytes], None], resting: float = 1):
+        """It rests for `resting` times as long as the work took, and so leaves the judges time."""
+        self._study, self._work, self._resting = Study.at(path, thorough=False), work, resting
+        self._process: Interpreter | None = None
+        self._waiting, self._ending = SimpleQueue[Event](), Event()
         self._thread = Thread(target=self._watch, name="refits", daemon=True)
-        self._thread.start()
+        self.trouble: str | None = None
+
+    def start(self) -> None:
+        with suppress(RuntimeError):  # It has started.
+            self._thread.start()
+
+    def catch_up(self) -> bool:
+        """End the rest, and return whether the work was then done in time."""
+        self._waiting.put(done := Event())
+        return done.wait(_LONGEST_WAIT) and not self._ending.is_set()
 
     def close(self) -> None:
         self._ending.set()
+        self._waiting.put(Event())
         while self._thread.is_alive():
             if process := self._process:
                 process.kill()
             self._thread.join(0.05)
+        for done in self._rest(0):
+            done.set()
         self._end_process()
         self._study.close()
 
     def _watch(self) -> None:
-        """Fit, and rest for as long as that took, so as to take half a core at most."""
-        fitted, rest = None, 0.0
-        while not self._ending.wait(rest):
+        fitted, waiting = None, list[Event]()
+        while not self._ending.is_set():
             started = time.monotonic()
             try:
-                if (revision := self._study.revision()) != fitted and self._study.has_replies():
+                if (revision := self._study.revision()) != fitted:
                     fitted = revision
-                    self._refit()
+                    self._process = self._process or Interpreter(*_FITTING, yielding=True)
+                    # The process gets a copy. On the file it would rely on this one's locks, which
+                    # the system drops when any code here closes the file.
+                    self._work(self._process, self._study.content())
+                    self.trouble = None
             except Exception as error:  # Such as a lack of memory. The judges must go on.
                 self._end_process()
                 self._report(error)
-            rest = max(time.monotonic() - started, _SHORTEST_REST)
+            for done in waiting:
+                done.set()
+            waiting = self._rest(max(self._resting * (time.monotonic() - started), _SHORTEST_REST))
+        for done in waiting:
+            done.set()
 
-    def _refit(self, smallest_plan: int = 50) -> None:
-        """Ask for a plan that is twice as long as what the judges have taken since the last."""
-        n_taken, self._n_served = self._sessions.n_served - self._n_served, self._sessions.n_served
-        self._process = self._process or Interpreter(yielding=True)
-        # The other process gets a copy. On the file it would rely on this one's locks, which the
-        # system drops when any code here closes the file, as after a look at its first bytes.
-        request = self._scheduler, self._study.content(), max(2 * n_taken, smallest_plan)
-        self.review, plan = self._process.run(review_and_plan, *request)
-        self.trouble = None
-        if plan is not None:
-            with suppress(NotSavedError):
-                self._writer.run(self._sessions.next_round, plan)
+    def _rest(self, seconds: float) -> list[Event]:
+        """Wait, unless someone waits for the work. Return all who do."""
+        try:
+            first = self._waiting.get(timeout=seconds)
+        except Empty:
+            return []
+        return [first, *(self._waiting.get() for _ in range(self._waiting.qsize()))]
 
     def _end_process(self) -> None:
         if self._process:
@@ -102,40 +172,59 @@ class Refits:
     def _report(self, error: Exception) -> None:
         is_news = not (self.trouble or self._ending.is_set())
         self.trouble = (
-            f"The answers could not be fitted ({type(error).__name__}: {error}). Judges go on "
-            "with random pairs, and the fit is tried again after the next answer."
+            f"The answers could not be fitted ({type(error).__name__}: {error}). Judges go on, "
+            "and the fit is tried again after the next answer."
         )
         if is_news:
             say(self.trouble)
+
+
+def for_review(scheduler: Scheduler) -> Scheduler:
+    """Leave the features out of a study of comparisons."""
+    if scheduler.kind == "same":
+        return scheduler
+    return replace(scheduler, features=SourceTable({}, scheduler.n_items, "items"))
 
 
 @fork_safe
 def review_and_plan(
     scheduler: Scheduler, content: bytes, n_pairs: int
 ) -> tuple[Review | None, Ints | None]:
-    """Fit the study with this content. There is a plan only if a model beats chance."""
+    """Fit the study with this content, and plan by the first model that beats chance."""
     with Study.in_memory(content) as study:
-        pairs = scheduler.in_table(StudyPairs.of(study))
+        pairs, judges = scheduler.in_table(StudyPairs.of(study)), study.judges()
     n_answers, plan = int(pairs.answered.sum()), None
     with collecting():  # The warnings are for the fit that the user makes.
         if not (n_answers and (models := list(scheduler.quick_models(pairs)))):
             return None, None
-        # Pairs that teach a model of the columns leave some items out, which harms their ranking.
-        # So once there are answers enough to connect all items, the model without them goes first.
-        ranks_all = scheduler.kind == "larger" and n_answers >= scheduler.n_items
+        # With fewer answers than items, even sound judges can't be seen to beat chance.
+        is_sparse = len(pairs.first) > _FIRST_RANDOM and n_answers < scheduler.n_items
+        trusted = (
+            models if is_sparse and scheduler.kind == "larger" else filter(beats_chance, models)
+        )
         if scheduler.design.listed is None:
-            plan = scheduler.plan(pairs, n_pairs, models[::-1] if ranks_all else models)
-    return _review(models, scheduler.answers(pairs)), plan
+            plan = scheduler.plan(pairs, n_pairs, trusted)
+    best = next(filter(beats_chance, models), models[-1])
+    return _review(best, scheduler.answers(pairs), judges), plan
 
 
-def _review(models: list[Any], answers: Any) -> Review:
+@fork_safe
+def advice_for_new(scheduler: Scheduler, content: bytes) -> str | None:
+    """Return what more answers would do for a model of the shown columns, if one beats chance."""
+    from pairlearn._report.advice import advice  # It loads scikit-learn.
+
+    with Study.in_memory(content) as study:
+        pairs = scheduler.in_table(StudyPairs.of(study))
+    with collecting():
+        model = next(scheduler.quick_models(pairs), None)
+    return advice(model._result) if model and has_features(model) and beats_chance(model) else None
+
+
+def _review(model: Any, answers: Any, names: dict[int, Judge]) -> Review:
     from pairlearn._report.advice import advice  # It loads scikit-learn.
 
     are_classes = isinstance(answers, Similarities)
-    best = next(filter(beats_chance, models), models[-1])
-    # A ranking rests on the answers alone, so that no essay is placed by its length.
-    shown = best if are_classes else models[-1]
-    estimates, judges = shown.item_estimates_, shown.judges_
+    estimates, judges = model.item_estimates_, model.judges_
     if are_classes:
         order = np.lexsort((-estimates["probability"], estimates["estimate"]))
     else:
@@ -145,12 +234,11 @@ def _review(models: list[Any], answers: Any) -> Review:
     return Review(
         answers.n_pairs,
         {"row": rows} | {name: column[rows] for name, column in estimates.items()},
-        dict(zip(map(int, judges["judge"]), verdicts, strict=True)),
-        shown.summary_,
-        has_features(shown),
-        advice(shown._result),
-        None if best is shown else advice(best._result),
-        *((None, "") if are_classes else _reliability(answers, len(rows), shown.summary_)),
+        {names[int(k)].name: own for k, own in zip(judges["judge"], verdicts, strict=True)},
+        model.summary_,
+        has_features(model),
+        advice(model._result),
+        *((None, "") if are_classes else _reliability(answers, len(rows), model.summary_)),
     )
 
 

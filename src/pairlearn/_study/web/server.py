@@ -7,24 +7,26 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from ipaddress import ip_address
-from itertools import islice
 from typing import Any
 
 from waitress import create_server, wasyncore
 from waitress.channel import HTTPChannel
+from waitress.task import ThreadedTaskDispatcher
 
-from pairlearn._data.encoders.image_files import for_screen
-from pairlearn._io.formats.study_database import PAGE, Judge, Links, Study
+from pairlearn._io.formats.study_database import PAGE, Judge, Links, Study, new_token
 from pairlearn._io.output import check_writable
 from pairlearn._study import joining
-from pairlearn._study.items import N_CACHED, ShownItems
+from pairlearn._study.items import ShownItems
+from pairlearn._study.roster import Roster
 from pairlearn._study.scheduler import Scheduler
-from pairlearn._study.web.pages import Settings, Site, application
+from pairlearn._study.web.application import application
+from pairlearn._study.web.gallery import SIZES, Gallery
 from pairlearn._study.web.refits import Refits
-from pairlearn._study.web.sessions import Sessions, Writer, new_token
+from pairlearn._study.web.sessions import Rules, Sessions
+from pairlearn._study.web.site import Settings, Site
+from pairlearn._study.web.writer import Writer
 from pairlearn._utils import limits
 from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError, quote
@@ -39,10 +41,8 @@ HOLDER = Judge("", PAGE, 1)
 
 
 @contextmanager
-def serving(
-    settings: Settings, items: ShownItems, host: str, port: int
-) -> Iterator[tuple[str, str]]:
-    """Yield the judges' link and the organiser's, once they work.
+def serving(settings: Settings, items: ShownItems, host: str, port: int) -> Iterator[Site]:
+    """Yield the site, once its links work.
 
     Port 0 is the study's last, or else any free one. At the end the requests stop first, and the
     study closes last, so that no answer is lost.
@@ -63,10 +63,9 @@ def serving(
                 "network that you trust, put them behind HTTPS.",
             )
         links = (earlier or Links(new_token(), new_token(), 0))._replace(port=port)
-        site = _open_site(stack, settings, items, links)
-        stack.enter_context(_running(application(site), listener))
-        start = origin(host, address, port)
-        yield f"{start}/judge/{links.judges}/", f"{start}/organiser/{links.organiser}/"
+        site = _open_site(stack, settings, items, links, origin(host, address, port))
+        stack.enter_context(_running(site, listener))
+        yield site
 
 
 def origin(host: str, address: str, port: int) -> str:
@@ -106,23 +105,36 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _open_site(stack: ExitStack, settings: Settings, items: ShownItems, links: Links) -> Site:
+def _open_site(
+    stack: ExitStack, settings: Settings, items: ShownItems, links: Links, origin: str
+) -> Site:
     """Join the study, and start the threads that write, fit, and scale the photos."""
     study = stack.enter_context(Study.at(settings.path, create=True))
-    joining.check_new_photos(study, items, verbose=True)
+    gallery = stack.enter_context(Gallery(items))
+    joining.check_new_photos(study, items, gallery.check, verbose=True)
     items, numbers, _ = _join(stack, study, items, settings)
     with study.transaction():
         study.keep_links(links)
+        roster = _enrol(study, settings)
     scheduler = Scheduler(settings.kind, items.features, items.groups, numbers, settings.design)
-    sessions = Sessions(study, scheduler, look_ahead=bool(items.photos))
+    # A judge who is paid for a number of pairs must answer that many.
+    rules = Rules(roster, settings.checks, not settings.completion_url, bool(items.photos))
+    sessions = Sessions(study, scheduler, rules)
     writer = stack.enter_context(closing(Writer(sessions)))
-    refits = stack.enter_context(closing(Refits(settings.path, scheduler, sessions, writer)))
-    # A class that begins all at once should not wait for its photos. Errors come when asked.
-    scaling = ThreadPoolExecutor(1, "photos")
-    stack.callback(scaling.shutdown, cancel_futures=True)
-    for photo in islice(items.every_photo(), N_CACHED):
-        scaling.submit(photo.jpeg, for_screen)
-    return Site(settings, items, links, sessions, writer, refits)
+    refits = stack.enter_context(Refits(settings.path, scheduler, sessions, writer))
+    gallery.scale_ahead()
+    return Site(settings, items, numbers, links, origin, roster, sessions, writer, refits, gallery)
+
+
+def _enrol(study: Study, settings: Settings) -> Roster | None:
+    if settings.invited:
+        return Roster.enrol(study, settings.invited)
+    if study.roster():
+        raise InputError(
+            f"{study.source} has a roster. Give it again: without it, anyone with a link could "
+            "answer under any name."
+        )
+    return None
 
 
 def _join(
@@ -139,13 +151,13 @@ def _join(
 
 
 @contextmanager
-def _running(app: Any, listener: socket.socket) -> Iterator[None]:
+def _running(site: Site, listener: socket.socket) -> Iterator[None]:
     """Serve in a thread. In the main one, waitress would swallow a signal's exception."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is normal.
     sockets: dict[int, Any] = {}
     other_threads = set(threading.enumerate())
     server = create_server(
-        app,
+        application(site),
         sockets,
         sockets=[listener],
         threads=_THREADS,
@@ -156,6 +168,7 @@ def _running(app: Any, listener: socket.socket) -> Iterator[None]:
         ident=None,
     )
     server.channel_class = _Channel
+    dispatchers = [server.task_dispatcher, *_divert_pictures(server, site.gallery)]
     workers = [t for t in set(threading.enumerate()) - other_threads if "waitress" in t.name]
     loop = threading.Thread(target=server.run, name="server", daemon=True)
     pulled = threading.Event()
@@ -168,13 +181,33 @@ def _running(app: Any, listener: socket.socket) -> Iterator[None]:
     try:
         yield
     finally:
-        server.task_dispatcher.shutdown()
+        for dispatcher in dispatchers:
+            dispatcher.shutdown()
         # An earlier pull may wake the loop, which must not close the trigger amid this one.
         server.trigger.pull_trigger(close_sockets)
         pulled.set()
         loop.join()
         for worker in workers:  # waitress waits for their requests, but not for their end.
             worker.join(0.1)
+
+
+def _divert_pictures(server: Any, gallery: Gallery) -> list[Any]:
+    """Give the pictures that are not yet made a thread for each size, and return those queues.
+
+    In the usual threads, a class that opens its scans at once would hold up every answer.
+    """
+    queues = {size: ThreadedTaskDispatcher() for size in SIZES}
+    for queue in queues.values():
+        queue.set_thread_count(1)
+
+    def add_task(channel: Any) -> None:
+        size, name = ["", "", *getattr(channel.requests[0], "path", "").split("/")][-2:]
+        (queues[size] if gallery.must_make(size, name) else server.task_dispatcher).add_task(
+            channel
+        )
+
+    server.add_task = add_task
+    return list(queues.values())
 
 
 class _Channel(HTTPChannel):

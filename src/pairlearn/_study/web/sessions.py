@@ -1,32 +1,24 @@
-"""Each person's place in a study, the rules by which an answer moves it, and its one writer.
+"""Each person's place in a study, and the rules by which an answer moves it.
 
 `Writer` runs the methods of `Sessions` in its own thread, inside a transaction. Other threads read
 `Sessions.turns`, which holds only what is on the disk.
 """
 
-import secrets
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pairlearn._io.formats.study_database import Reply, Study
+from pairlearn._study.check_pairs import CheckPairs
+from pairlearn._study.roster import Roster
 from pairlearn._study.scheduler import Key, Pair, PairQueue, Scheduler
-from pairlearn._study.status import say
 from pairlearn._utils.arrays import Ints
-from pairlearn._utils.errors import InputError
 
 _MOST_UNDONE = 3
 """How many answers in a row a judge may take back."""
-_PATIENCE = 10
-"""Seconds for which a judge waits while another program has the study locked."""
-_Result = TypeVar("_Result")
+_Named = TypeVar("_Named", "Turn", "_Person")
 
 
 class Served(NamedTuple):
@@ -36,23 +28,67 @@ class Served(NamedTuple):
     pair: Pair
 
 
+class Given(NamedTuple):
+    """What a person gave for a pair."""
+
+    answer: float | None
+    """None is a skip."""
+    browser: str | None = None
+    """The browser that sent it, if that is known."""
+    comments: tuple[str, str] = "", ""
+
+
 class Turn(NamedTuple):
     """All that a judge's page shows."""
 
     name: str
     token: str
-    n_done: int
+    given: tuple[Given, ...]
+    n_counted: int
+    """How many of those count towards the judge's number of pairs."""
     current: Served | None
+    taken_back: Given | None
+    """What had been given for the current pair, if that was undone."""
     last: Served | None
     """The pair whose answer may be taken back."""
-    last_browser: str | None
-    """The browser that gave that answer, if it is known."""
     upcoming: Pair | None
     """The next pair, whose photos can load in the meantime."""
 
     def undoable(self, browser: str | None) -> Served | None:
         """Return the pair whose answer this browser may take back, which it must have given."""
-        return self.last if browser and browser == self.last_browser else None
+        return self.last if self.last and browser and browser == self.given[-1].browser else None
+
+    def withdrawable(self, browser: str | None, has_own_link: bool) -> list[int]:
+        """Return the places of the replies that this browser may delete.
+
+        A name is no password. So without a link of one's own, only the browser that began may
+        delete them all, and another may delete those that it gave.
+        """
+        own = [k for k, given in enumerate(self.given) if browser and given.browser == browser]
+        return list(range(len(self.given))) if has_own_link or own[:1] == [0] else own
+
+    def has_earned(self, quota: int | None) -> bool:
+        """Return whether a judge who stops now has done the work.
+
+        Short of their number, they must have answered as many as they skipped, and some if any was
+        on offer.
+        """
+        n_answers = sum(given.answer is not None for given in self.given)
+        if quota and n_answers >= quota:
+            return True
+        return 2 * n_answers >= len(self.given) and bool(n_answers or not self.current)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What decides a person's pairs, beside the scheduler."""
+
+    roster: Roster | None = None
+    checks: CheckPairs = field(default_factory=CheckPairs)
+    skips_count: bool = True
+    """Whether a skip counts towards a judge's number of pairs."""
+    look_ahead: bool = False
+    """Whether each person's next pair is chosen one answer early."""
 
 
 @dataclass
@@ -60,11 +96,13 @@ class _Person:
     number: int
     name: str
     token: str
+    barred: frozenset[int]
+    """The rows that they must not see."""
     served: list[Served] = field(default_factory=list)
-    answers: list[float | None] = field(default_factory=list)
-    """Those to the first of the served pairs. None is a skip."""
-    browsers: list[str | None] = field(default_factory=list)
-    """The browser that gave each of the answers, if it is known."""
+    given: list[Given] = field(default_factory=list)
+    """For the first of the served pairs."""
+    taken_back: dict[int, Given] = field(default_factory=dict)
+    """By the pair's number. These are in memory alone."""
     had: set[Key] = field(default_factory=set)
     upcoming: Pair | None = None
 
@@ -72,18 +110,16 @@ class _Person:
         self.served.append(served)
         self.had.add(served.pair.key)
 
-    def is_at(self, number: int) -> bool:
-        """Return whether this is the pair that is open."""
-        n_done = len(self.answers)
-        return n_done < len(self.served) and self.served[n_done].number == number
+    @property
+    def open_pair(self) -> Served | None:
+        return self.served[len(self.given)] if len(self.given) < len(self.served) else None
 
 
 class Sessions:
     """The people of a study, each known by the token of their page."""
 
-    def __init__(self, study: Study, scheduler: Scheduler, look_ahead: bool = False) -> None:
-        """With `look_ahead`, each person's next pair is chosen one answer early."""
-        self.study, self._scheduler, self._look_ahead = study, scheduler, look_ahead
+    def __init__(self, study: Study, scheduler: Scheduler, rules: Rules) -> None:
+        self.study, self._scheduler, self._rules = study, scheduler, rules
         self._quota = scheduler.design.n_pairs or float("inf")
         self._began, self._shown = time.monotonic(), dict[str, float]()
         self.turns: dict[str, Turn] = {}
@@ -94,20 +130,26 @@ class Sessions:
 
     def load(self) -> None:
         """Take all from the study anew."""
-        people = {row[0]: _Person(*row) for row in self.study.people()}
-        served = self.study.served()
-        known = np.array([row[:4] for row in served], np.intp).reshape(-1, 4).T
+        people = {row[0]: self._person(*row) for row in self.study.people()}
+        served, comments = self.study.served(), self.study.comments_by_place()
+        known = np.array([row[:5] for row in served], np.intp).reshape(-1, 5).T
         known[:2] = self._scheduler.rows_of(known[:2])
+        reserved = set(self._rules.checks.known)
         for pair, row in zip(map(Pair, *known[:3].tolist()), served, strict=True):
-            number, judge, has_reply, answer, browser = row[4:]
-            if person := people.get(judge):
+            is_ordinary, number, judge, has_reply, answer, browser = row[4:]
+            if not is_ordinary:
+                reserved.add(pair.key)
+            if not (person := people.get(judge)):
+                continue
+            person.had.add(pair.key)
+            if has_reply:
+                first, second = (comments.get((number, item), "") for item in row[:2])
+                person.given.append(Given(answer, browser, (first, second)))
+            if has_reply or person.barred.isdisjoint(pair.key):  # The roster may be newer.
                 person.show(Served(number, pair))
-                if has_reply:
-                    person.answers.append(answer)
-                    person.browsers.append(browser)
         self._people = {person.token: person for person in people.values()}
-        self._changed = set(self._people)
-        self._queue = PairQueue(self._scheduler, known[:3], rotate=True)
+        self._changed = {*self._people, *self.turns}
+        self._queue = PairQueue(self._scheduler, known[:3], rotate=True, reserved=reserved)
         self._sides = np.random.default_rng([self._scheduler.design.seed, len(served), 1])
         self._round = int(known[3].max(initial=0)) + 1
         self._last_pair = self.study.last_pair()
@@ -120,154 +162,139 @@ class Sessions:
     def publish(self) -> None:
         """Let the pages see what has been committed."""
         while self._changed:
-            person = self._people[self._changed.pop()]
-            self.turns[person.token] = self._turn(person)
+            if person := self._people.get(token := self._changed.pop()):
+                self.turns[token] = self._turn(person)
+            else:
+                self.turns.pop(token, None)
+
+    # Any thread may call these three.
 
     def start_clock(self, token: str) -> None:
-        """Note that a judge's page is being sent. Any thread may."""
+        """Note that a judge's page is being sent."""
         self._shown[token] = time.monotonic()
 
     def wants_pair(self, turn: Turn) -> bool:
-        return not turn.current and turn.n_done < self._quota
+        return not turn.current and turn.n_counted < self._quota
 
-    def join(self, name: str, sure: bool) -> str | None:
-        """Return the token of a new judge, or of the known one who is `sure` to have this name."""
-        token = new_token()
+    def called(self, name: str) -> Turn | None:
+        return _called(name, list(self.turns.values()))  # The writer may add one meanwhile.
+
+    # Only the writer calls the rest. A judge may have withdrawn since their request came.
+
+    def join(self, name: str, token: str, is_sure: bool) -> str | None:
+        """Return the token of a new judge, or that of a namesake if one `is_sure` to be them."""
+        if known := _called(name, list(self._people.values())):
+            return known.token if is_sure or known.token == token else None
         if (number := self.study.add_person(name, token)) is None:
-            namesakes = (person.token for person in self._people.values() if person.name == name)
-            return next(namesakes, None) if sure else None
-        self._people[token] = _Person(number, name, token)
+            return None
+        self._people[token] = self._person(number, name, token)
         self.serve(token)
         return token
 
     def serve(self, token: str) -> None:
         """See that the judge has an open pair, if one is due and any is allowed."""
         self._changed.add(token)
-        person = self._people[token]
-        if len(person.answers) < len(person.served) or len(person.answers) >= self._quota:
+        person = self._people.get(token)
+        if not person or person.open_pair or self._n_counted(person) >= self._quota:
             return
         if not (pair := person.upcoming or self._next_pair(person)):
             return
-        first, second = self._scheduler.numbers[[pair.first, pair.second]].tolist()
+        first, second = self._numbers(pair)
         self.study.add_pairs(person.number, self._round, [(first, second, pair.targeted)])
         self._last_pair = self.study.last_pair()
-        person.show(Served(self._last_pair[0], pair))
+        person.show(served := Served(self._last_pair[0], pair))
+        if pair.key in self._rules.checks.known:
+            self.study.keep_check(served.number, self._rules.checks.expected(pair))
         self.n_served += 1
-        has_more = self._look_ahead and len(person.served) < self._quota
+        has_more = self._rules.look_ahead and self._n_counted(person) + 1 < self._quota
         person.upcoming = self._next_pair(person) if has_more else None
 
-    def answer(self, token: str, number: int, answer: float | None, browser: str | None) -> bool:
+    def answer(self, token: str, number: int, given: Given) -> bool:
         """Return whether the study holds this answer now. One that comes twice counts once."""
-        person = self._people[token]
-        if not person.is_at(number):
-            numbers = (served.number for served in person.served)
-            return (number, answer) in zip(numbers, person.answers, strict=False)
+        if not (person := self._people.get(token)):
+            return False
+        if not (served := self._if_open(person, number)):
+            done = zip(person.served, person.given, strict=False)
+            return any((at.number, old.answer) == (number, given.answer) for at, old in done)
         seconds = round(time.monotonic() - self._shown.get(token, self._began), 3)
-        reason = "the judge skipped it" if answer is None else None
-        self.study.record([(number, 0, Reply(answer, reason, seconds=seconds))])
-        if browser:
-            self.study.keep_browser(number, browser)
-        person.answers.append(answer)
-        person.browsers.append(browser)
+        reason = "the judge skipped it" if given.answer is None else None
+        self.study.record([(number, 0, Reply(given.answer, reason, seconds=seconds))])
+        if given.browser:
+            self.study.keep_browser(number, given.browser)
+        for item, comment in zip(self._numbers(served.pair), given.comments, strict=True):
+            if comment:
+                self.study.keep_comment(number, item, comment)
+        person.given.append(given)
         self.serve(token)
         return True
 
     def undo(self, token: str, number: int, browser: str | None) -> bool:
         """Take back the answer to a pair, if allowed. Return whether that pair is open now."""
-        person = self._people[token]
+        if not (person := self._people.get(token)):
+            return False
         if (last := self._turn(person).undoable(browser)) and last.number == number:
             self.study.remove_reply(number)
-            person.answers.pop()
-            person.browsers.pop()
+            person.taken_back[number] = person.given.pop()
             self._changed.add(token)
-        return person.is_at(number)
+        return bool(self._if_open(person, number))
 
-    def change(self, token: str, number: int, answer: float | None, browser: str | None) -> bool:
-        return self.undo(token, number, browser) and self.answer(token, number, answer, browser)
+    def change(self, token: str, number: int, given: Given) -> bool:
+        return self.undo(token, number, given.browser) and self.answer(token, number, given)
+
+    def withdraw(self, token: str, browser: str | None, has_own_link: bool) -> tuple[int, int]:
+        """Delete what this browser may, with the name if that is all. Count the gone and kept."""
+        if not (person := self._people.get(token)):
+            return 0, 0
+        places = self._turn(person).withdrawable(browser, has_own_link)
+        if n_kept := len(person.given) - len(places):
+            self.study.remove_pairs(person.served[k].number for k in places)
+        else:
+            self.study.remove_person(person.number)
+        if places or not n_kept:
+            self.load()
+        return len(places), n_kept
 
     def next_round(self, plan: Ints) -> None:
         self._queue.use(plan)
         self._round += 1
 
+    def _person(self, number: int, name: str, token: str) -> _Person:
+        invited = self._rules.roster and self._rules.roster.by_token.get(token)
+        return _Person(number, name, token, invited.barred if invited else frozenset())
+
+    def _numbers(self, pair: Pair) -> list[int]:
+        return self._scheduler.numbers[[pair.first, pair.second]].tolist()
+
+    def _n_counted(self, person: _Person) -> int:
+        if self._rules.skips_count:
+            return len(person.given)
+        return sum(given.answer is not None for given in person.given)
+
+    @staticmethod
+    def _if_open(person: _Person, number: int) -> Served | None:
+        return served if (served := person.open_pair) and served.number == number else None
+
     def _next_pair(self, person: _Person) -> Pair | None:
-        """Take a pair from the queue, and shuffle its sides."""
-        pair = next(iter(self._queue.take(1, person.had, person.number)), None)
+        """Take a check if one is due, or else a pair from the queue, and shuffle its sides."""
+        design, had, barred = self._scheduler.design, person.had, person.barred
+        pair = self._rules.checks.draw(had, barred, design.n_pairs, [design.seed, person.number])
+        pair = pair or next(iter(self._queue.take(1, had, person.number, barred)), None)
         if pair and self._sides.random() < 0.5:
             return Pair(pair.second, pair.first, pair.targeted)
         return pair
 
     def _turn(self, person: _Person) -> Turn:
-        served, n_done = person.served, len(person.answers)
-        current = served[n_done] if n_done < min(len(served), self._quota) else None
+        served, n_done, n_counted = person.served, len(person.given), self._n_counted(person)
+        current = person.open_pair if n_counted < self._quota else None
+        taken_back = person.taken_back.get(current.number) if current else None
         last = served[n_done - 1] if n_done and len(served) - n_done <= _MOST_UNDONE else None
-        browser = person.browsers[-1] if last else None
-        return Turn(person.name, person.token, n_done, current, last, browser, person.upcoming)
+        given = tuple(person.given)
+        return Turn(
+            person.name, person.token, given, n_counted, current, taken_back, last, person.upcoming
+        )
 
 
-def new_token() -> str:
-    return secrets.token_hex(16)
-
-
-class NotSavedError(Exception):
-    """Nothing of the request is in the study."""
-
-
-class Writer:
-    """The one thread that writes to the study. Requests that arrive together share one commit."""
-
-    def __init__(self, sessions: Sessions) -> None:
-        sessions.study.set_patience(_PATIENCE)
-        self._sessions, self._is_stale = sessions, False
-        self._jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]()
-        self._thread = ThreadPoolExecutor(1, "writer")
-        self.trouble: str | None = None
-        """Why the latest write failed, if it did."""
-
-    def close(self) -> None:
-        """Finish the writes that are waiting, and take no more."""
-        self._thread.shutdown()
-
-    def run(self, method: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Return the result of one of the sessions' methods, once what it wrote is on the disk."""
-        result = Future[_Result]()
-        self._jobs.put((partial(method, *arguments), result))
-        try:
-            self._thread.submit(self._write)
-        except RuntimeError:  # The server is stopping.
-            raise NotSavedError from None
-        return result.result()
-
-    def _write(self) -> None:
-        if not (jobs := [self._jobs.get() for _ in range(self._jobs.qsize())]):
-            return
-        sessions, study = self._sessions, self._sessions.study
-        n_changes = study.n_changes
-        try:
-            with study.transaction():
-                if self._is_stale:
-                    sessions.load()
-                sessions.catch_up()
-                results = [work() for work, _ in jobs]
-        except Exception as error:
-            self._is_stale = True  # The sessions have moved on, and the study has not.
-            self._report(
-                f"Answers can't be saved in {study.source}: {getattr(error, 'strerror', error)}. "
-                "Those so far are safe, and judges are asked to try again. Check the free space "
-                "on its disk, and close any program that is editing it."
-            )
-            is_expected = isinstance(error, OSError | InputError)
-            for _, future in jobs:
-                future.set_exception(NotSavedError() if is_expected else error)
-            return
-        self._is_stale = False
-        sessions.publish()
-        if study.n_changes > n_changes:
-            self._report(None)
-        for (_, future), result in zip(jobs, results, strict=True):
-            future.set_result(result)
-
-    def _report(self, trouble: str | None) -> None:
-        if trouble != self.trouble:
-            self.trouble = trouble
-            with suppress(OSError):  # The log may be on the same full disk.
-                say(trouble or "Answers are being saved again.")
+def _called(name: str, people: list[_Named]) -> _Named | None:
+    """Find a name in any letter case. An earlier release may have let two such names in."""
+    alike = [person for person in people if person.name.casefold() == name.casefold()]
+    return min(alike, key=lambda person: person.name != name, default=None)

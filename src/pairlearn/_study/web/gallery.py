@@ -1,0 +1,115 @@
+"""The pictures of the pages: their addresses, their three sizes, and the copies that are kept."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from itertools import islice
+from tempfile import TemporaryFile
+from threading import Lock
+
+from pairlearn._data.encoders.image_files import (
+    ImageError,
+    for_list,
+    for_reading,
+    for_screen,
+)
+from pairlearn._study.items import ShownItems
+from pairlearn._study.photos import Picture
+from pairlearn._study.status import say
+
+SIZES = {"photo": for_screen, "large": for_reading, "small": for_list}
+"""Each size, by the folder in its address."""
+_QUALITY = 80
+"""Writing is as sharp as at 90, in two thirds of the bytes, and a class shares one network."""
+_AHEAD = 2_000
+"""So many pictures are scaled before anyone asks, as a class may begin all at once."""
+
+
+class Gallery(ExitStack):
+    """Makes each JPEG once. Any thread may call it."""
+
+    def __init__(self, items: ShownItems) -> None:
+        super().__init__()
+        self._photos = {photo.digest: photo for photo in items.every_photo()}
+        self._copies = {size: self.enter_context(_Copies()) for size in SIZES if self._photos}
+        self._lost = set[str]()
+
+    def check(self, picture: Picture) -> None:
+        """Raise an `ImageError` unless the picture can be decoded. The first ones are kept."""
+        if len(self._copies["photo"]) < _AHEAD:
+            self._made("photo", picture)
+        else:
+            picture.read(for_list)
+
+    def scale_ahead(self) -> None:
+        """Make the first pictures in the background. An error comes once a page asks."""
+        scaling = ThreadPoolExecutor(1, "photos")
+        self.callback(scaling.shutdown, cancel_futures=True)
+        pictures = (picture for photo in self._photos.values() for picture in photo.pictures)
+        for picture in islice(pictures, _AHEAD):
+            scaling.submit(self._made, "photo", picture)
+
+    def must_make(self, size: str, name: str) -> bool:
+        """Return whether a request would have to wait for its picture."""
+        return size in self._copies and name not in self._copies[size]
+
+    def jpeg(self, size: str, name: str) -> bytes | None:
+        """Return one of the items' pictures. No path is ever made from a request."""
+        photo = self._photos.get(name.partition("-")[0].removesuffix(".jpg"))
+        named = {name_of(picture): picture for picture in photo.pictures} if photo else {}
+        if not photo or name not in named:
+            return None
+        try:
+            photo.check_unchanged()
+            return self._made(size, named[name])
+        except ImageError as error:
+            if photo.digest not in self._lost:
+                self._lost.add(photo.digest)
+                say(f"{photo.refusal(error)} Until then, judges can't see it.")
+            return None
+
+    def _made(self, size: str, picture: Picture) -> bytes:
+        copies, name = self._copies[size], name_of(picture)
+        if (content := copies.get(name)) is None:
+            picture.photo.check_unchanged()
+            copies.keep(name, content := picture.jpeg(SIZES[size], _QUALITY))
+        return content
+
+
+def name_of(picture: Picture) -> str:
+    """Return the end of a picture's address, which says nothing of its file's name."""
+    page = "" if picture.page is None else f"-{picture.page + 1}"
+    return f"{picture.photo.digest}{page}.jpg"
+
+
+class _Copies(ExitStack):
+    """JPEGs in one temporary file, so they take no memory, and not even a kill leaves them."""
+
+    def __init__(self, most_bytes: int = 2**30) -> None:
+        super().__init__()
+        self._file = self.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
+        self._spans: dict[str, tuple[int, int]] = {}
+        self._lock, self._most_bytes = Lock(), most_bytes
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._spans
+
+    def get(self, name: str) -> bytes | None:
+        with self._lock:
+            if name not in self._spans:
+                return None
+            start, length = self._spans[name]
+            self._file.seek(start)
+            return self._file.read(length)
+
+    def keep(self, name: str, content: bytes) -> None:
+        """A file that is full begins anew. On a full disk, the picture is made again next time."""
+        with self._lock, suppress(OSError):
+            if (start := self._file.seek(0, os.SEEK_END)) + len(content) > self._most_bytes:
+                self._spans.clear()
+                start = self._file.seek(self._file.truncate(0))
+            if self._file.write(content) == len(content):
+                self._spans[name] = start, len(content)
