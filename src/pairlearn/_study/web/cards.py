@@ -27,6 +27,8 @@ class Card(NamedTuple):
 
     fields: list[Field]
     direction: str
+    has_pages: bool
+    """Whether any is a PDF."""
 
     @property
     def pictures(self) -> list[str]:
@@ -34,16 +36,17 @@ class Card(NamedTuple):
 
 
 def card(items: ShownItems, row: int, columns: Sequence[str]) -> Card:
-    fields = []
+    fields, has_pages = [], False
     for name in columns:
         if photo := items.photos.get(name, {}).get(row):
             fields.append(Field(None, None, list(map(name_of, photo.pictures))))
+            has_pages |= photo.n_pages is not None
         else:
             label = name if items.needs_name(name, row) else None
             fields.append(Field(label, items.text(name, row), []))
     texts = " ".join(field.text or "" for field in fields)
     labels = " ".join(field.label or "" for field in fields)
-    return Card(fields, direction(texts, direction(labels)))
+    return Card(fields, direction(texts, direction(labels)), has_pages)
 
 
 def direction(text: str, otherwise: str = "ltr", least: float = 0.4) -> str:

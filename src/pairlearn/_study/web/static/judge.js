@@ -24,6 +24,12 @@ function loads(picture) {
   });
 }
 
+// A4, US Letter, or several pages in one strip. Cameras make none of these shapes.
+function isPage(picture) {
+  const shape = picture.naturalHeight / picture.naturalWidth;
+  return shape > 2.3 || [Math.SQRT2, 11 / 8.5].some(paper => Math.abs(shape - paper) < 0.02);
+}
+
 function setLocked(buttons, isLocked) {
   for (const button of buttons) button.setAttribute("aria-disabled", isLocked);
 }
@@ -43,6 +49,7 @@ async function begin() {
   }
   if (!main.isConnected) return;
   main.classList.remove("loading", "failed");
+  if (pictures.length && pictures.every(isPage)) find(".cards").classList.add("pages");
   if ([messages.loading, messages.failed].includes(find("#notice").textContent)) tell(notice);
   for (const address of find("[data-coming]")?.dataset.coming.split(" ") ?? []) {
     if (address) new Image().src = address;
