@@ -36,7 +36,7 @@ def collected(table, answer, sizes, kind, seed, planned=True):
                 sessions.answer(token, number, Given(float(answer(*pair[:2]))))
             if planned or n_answers in sizes:
                 review, plan = review_and_plan(
-                    for_review(scheduler), study.content(), 2 * BETWEEN_FITS
+                    for_review(scheduler), study.content(), 3 * BETWEEN_FITS
                 )
             if planned and plan is not None:
                 sessions.next_round(plan)

@@ -36,6 +36,7 @@ _PATIENCE = 2.0
 """Seconds for a query that takes a thousandth of one. A false alarm costs only time."""
 _NICENESS = 5
 """At the lowest priority, the work would never end on a busy machine."""
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _PROGRAM = (
     "import pickle, sys; sys.path[:], modules = pickle.load(sys.stdin.buffer); "
     f"from {__name__} import _serve; _serve(modules)"
@@ -68,18 +69,23 @@ def polars_hangs() -> bool:
 class Interpreter:
     """A child process that runs functions, one at a time, and never imports `__main__`.
 
-    It ends with the process that started it, even in the middle of a call. It has a session of its
-    own, and so leaves Ctrl-C to that process.
+    It ends with the process that started it, even in the middle of a call. It has a process group
+    of its own, and so leaves Ctrl-C to that process. In a session of its own, Linux would pay no
+    heed to its priority.
     """
 
     def __init__(self, *modules: str, yielding: bool = False) -> None:
-        """Start it, and have it import the `modules`. One that is `yielding` has a low priority."""
+        """Start it, and have it import the `modules`.
+
+        One that is `yielding` has a low priority, and keeps to one core.
+        """
         self._lock = Lock()
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            process_group=0,
+            env=os.environ | _ONE_THREAD if yielding else None,
         )
         if yielding and sys.platform != "win32":
             os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)

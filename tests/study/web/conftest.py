@@ -63,7 +63,8 @@ class Served(ExitStack):
 
 @pytest.fixture
 def serve(texts, monkeypatch):
-    monkeypatch.setattr(refits, "Interpreter", SameProcess)
+    for module in (gallery, refits):
+        monkeypatch.setattr(module, "Interpreter", SameProcess)
     monkeypatch.setattr(refits, "_SHORTEST_REST", 0.05)
     told, watch = [], refits._Refitter._watch
     for module in (gallery, refits, writer):

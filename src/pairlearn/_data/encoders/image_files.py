@@ -143,9 +143,11 @@ def for_screen(width: int, height: int) -> tuple[int, int]:
     return _within(width, height, 1280 * 960, 4_096)
 
 
-def for_reading(width: int, height: int, a4: int = 2_480) -> tuple[int, int]:
-    """Keep the shorter side of an `a4` scan at 300 dots an inch, as far as a phone can hold it."""
-    return _within(width, height, min(4_096**2, a4**2 * max(width / height, height / width)), 2**14)
+def for_reading(width: int, height: int, page: int = 2_600) -> tuple[int, int]:
+    """Keep the shorter side of a `page` at 300 dots an inch, as far as a phone can hold it."""
+    return _within(
+        width, height, min(4_096**2, page**2 * max(width / height, height / width)), 2**14
+    )
 
 
 def _within(width: int, height: int, pixels: float, longest: int) -> tuple[int, int]:

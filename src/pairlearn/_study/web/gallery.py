@@ -9,6 +9,7 @@ from threading import Lock
 
 from pairlearn._data.encoders.image_files import (
     ImageError,
+    Sizing,
     for_list,
     for_reading,
     for_screen,
@@ -16,12 +17,13 @@ from pairlearn._data.encoders.image_files import (
 from pairlearn._study.items import ShownItems
 from pairlearn._study.photos import Picture
 from pairlearn._study.status import say
+from pairlearn._utils.forks import Interpreter
 
 SIZES = {"photo": for_screen, "large": for_reading, "small": for_list}
 """Each size, by the folder in its address."""
 _QUALITY = 80
 """Writing is as sharp as at 90, in two thirds of the bytes, and a class shares one network."""
-_AHEAD = 2_000
+_AHEAD = {"photo": 2_000, "large": 500}
 """So many pictures are scaled before anyone asks, as a class may begin all at once."""
 
 
@@ -32,22 +34,24 @@ class Gallery(ExitStack):
         super().__init__()
         self._photos = {photo.digest: photo for photo in items.every_photo()}
         self._copies = {size: self.enter_context(_Copies()) for size in SIZES if self._photos}
-        self._lost = set[str]()
+        self._lost, self._scaler = set[str](), _Scaler()
+        self.callback(self._scaler.close)
 
     def check(self, picture: Picture) -> None:
         """Raise an `ImageError` unless the picture can be decoded. The first ones are kept."""
-        if len(self._copies["photo"]) < _AHEAD:
+        if len(self._copies["photo"]) < _AHEAD["photo"]:
             self._made("photo", picture)
         else:
-            picture.read(for_list)
+            self._scaler.jpeg(picture, for_list)
 
     def scale_ahead(self) -> None:
         """Make the first pictures in the background. An error comes once a page asks."""
         scaling = ThreadPoolExecutor(1, "photos")
         self.callback(scaling.shutdown, cancel_futures=True)
-        pictures = (picture for photo in self._photos.values() for picture in photo.pictures)
-        for picture in islice(pictures, _AHEAD):
-            scaling.submit(self._made, "photo", picture)
+        for size, n_pictures in _AHEAD.items():
+            pictures = (picture for photo in self._photos.values() for picture in photo.pictures)
+            for picture in islice(pictures, n_pictures):
+                scaling.submit(self._made, size, picture)
 
     def must_make(self, size: str, name: str) -> bool:
         """Return whether a request would have to wait for its picture."""
@@ -72,7 +76,7 @@ class Gallery(ExitStack):
         copies, name = self._copies[size], name_of(picture)
         if (content := copies.get(name)) is None:
             picture.photo.check_unchanged()
-            copies.keep(name, content := picture.jpeg(SIZES[size], _QUALITY))
+            copies.keep(name, content := self._scaler.jpeg(picture, SIZES[size]))
         return content
 
 
@@ -80,6 +84,28 @@ def name_of(picture: Picture) -> str:
     """Return the end of a picture's address, which says nothing of its file's name."""
     page = "" if picture.page is None else f"-{picture.page + 1}"
     return f"{picture.photo.digest}{page}.jpg"
+
+
+class _Scaler:
+    """Decodes in a process of its own, so that no answer waits, and no bad file ends the server."""
+
+    def __init__(self) -> None:
+        self._process: Interpreter | None = None
+        self._lock = Lock()
+
+    def jpeg(self, picture: Picture, sized: Sizing) -> bytes:
+        with self._lock:
+            self._process = self._process or Interpreter(yielding=True)
+            try:
+                return self._process.run(picture.jpeg, sized, _QUALITY)
+            except ChildProcessError:
+                self.close()
+                raise ImageError("crashed its decoder", "Save it again, or smaller.") from None
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+            self._process = None
 
 
 class _Copies(ExitStack):

@@ -88,9 +88,9 @@ class Refits(ExitStack):
         return None
 
     def _refit(self, process: Interpreter, content: bytes, smallest_plan: int = 50) -> None:
-        """Ask for a plan that is twice as long as what the judges have taken since the last."""
+        """Ask for a plan that is three times what the judges took since the last, as fits vary."""
         n_taken, self._n_served = self._sessions.n_served - self._n_served, self._sessions.n_served
-        n_pairs = max(2 * n_taken, smallest_plan)
+        n_pairs = max(3 * n_taken, smallest_plan)
         self.review, plan = process.run(
             review_and_plan, for_review(self._scheduler), content, n_pairs
         )
