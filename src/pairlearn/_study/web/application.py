@@ -7,6 +7,7 @@ from typing import Any
 
 from flask import Flask, Response, abort, request, send_from_directory
 from werkzeug.exceptions import HTTPException
+from werkzeug.wsgi import wrap_file
 
 from pairlearn._study.web.gallery import SIZES
 from pairlearn._study.web.judge_pages import JudgePages
@@ -90,8 +91,9 @@ def _add_slash() -> Response:
 
 def _picture(site: Site, size: str, name: str) -> Response:
     kept = {"Cache-Control": "private, max-age=86400, immutable"}
-    content = site.gallery.jpeg(size, name) or abort(404)
-    return Response(content, mimetype="image/jpeg", headers=kept)
+    file: Any = site.gallery.jpeg(size, name) or abort(404)
+    content = wrap_file(request.environ, file)
+    return Response(content, mimetype="image/jpeg", headers=kept, direct_passthrough=True)
 
 
 def _add_headers(response: Response) -> Response:

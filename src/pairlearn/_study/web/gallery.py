@@ -1,6 +1,6 @@
 """The pictures of the pages: their addresses, their three sizes, and the copies that are kept."""
 
-import os
+import io
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import islice
@@ -39,7 +39,7 @@ class Gallery(ExitStack):
 
     def check(self, picture: Picture) -> None:
         """Raise an `ImageError` unless the picture can be decoded. The first ones are kept."""
-        if len(self._copies["photo"]) < _AHEAD["photo"]:
+        if len(self._copies["photo"].spans) < _AHEAD["photo"]:
             self._made("photo", picture)
         else:
             self._scaler.jpeg(picture, for_list)
@@ -55,9 +55,9 @@ class Gallery(ExitStack):
 
     def must_make(self, size: str, name: str) -> bool:
         """Return whether a request would have to wait for its picture."""
-        return size in self._copies and name not in self._copies[size]
+        return size in self._copies and name not in self._copies[size].spans
 
-    def jpeg(self, size: str, name: str) -> bytes | None:
+    def jpeg(self, size: str, name: str) -> io.IOBase | None:
         """Return one of the items' pictures. No path is ever made from a request."""
         photo = self._photos.get(name.partition("-")[0].removesuffix(".jpg"))
         named = {name_of(picture): picture for picture in photo.pictures} if photo else {}
@@ -72,12 +72,12 @@ class Gallery(ExitStack):
                 say(f"{photo.refusal(error)} Until then, judges can't see it.")
             return None
 
-    def _made(self, size: str, picture: Picture) -> bytes:
+    def _made(self, size: str, picture: Picture) -> io.IOBase:
         copies, name = self._copies[size], name_of(picture)
-        if (content := copies.get(name)) is None:
+        if name not in copies.spans:
             picture.photo.check_unchanged()
             copies.keep(name, content := self._scaler.jpeg(picture, SIZES[size]))
-        return content
+        return _Copy(copies, name) if name in copies.spans else io.BytesIO(content)
 
 
 def name_of(picture: Picture) -> str:
@@ -111,31 +111,42 @@ class _Scaler:
 class _Copies(ExitStack):
     """JPEGs in one temporary file, so they take no memory, and not even a kill leaves them."""
 
-    def __init__(self, most_bytes: int = 2**30) -> None:
+    def __init__(self, most_bytes: int = 2**31) -> None:
         super().__init__()
         self._file = self.enter_context(TemporaryFile(buffering=0))  # noqa: SIM115
-        self._spans: dict[str, tuple[int, int]] = {}
         self._lock, self._most_bytes = Lock(), most_bytes
-
-    def __len__(self) -> int:
-        return len(self._spans)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._spans
-
-    def get(self, name: str) -> bytes | None:
-        with self._lock:
-            if name not in self._spans:
-                return None
-            start, length = self._spans[name]
-            self._file.seek(start)
-            return self._file.read(length)
+        self.spans: dict[str, range] = {}
 
     def keep(self, name: str, content: bytes) -> None:
-        """A file that is full begins anew. On a full disk, the picture is made again next time."""
+        """Past the limit, or on a full disk, the picture is made again next time."""
         with self._lock, suppress(OSError):
-            if (start := self._file.seek(0, os.SEEK_END)) + len(content) > self._most_bytes:
-                self._spans.clear()
-                start = self._file.seek(self._file.truncate(0))
-            if self._file.write(content) == len(content):
-                self._spans[name] = start, len(content)
+            start = self._file.seek(0, io.SEEK_END)
+            if start < self._most_bytes and self._file.write(content) == len(content):
+                self.spans[name] = range(start, start + len(content))
+
+    def read(self, span: range) -> bytes:
+        with self._lock:
+            self._file.seek(span.start)
+            return self._file.read(len(span))
+
+
+class _Copy(io.RawIOBase):
+    """One kept JPEG as a file, which the server sends bit by bit.
+
+    Given bytes, it would write them to the disk again, and each answer's commit would wait.
+    """
+
+    def __init__(self, copies: _Copies, name: str) -> None:
+        self._copies, self._span, self._at = copies, copies.spans[name], 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, len(self._span))[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        content = self._copies.read(self._span[self._at :][: size if size >= 0 else None])
+        self._at += len(content)
+        return content
