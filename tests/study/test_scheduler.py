@@ -1,7 +1,7 @@
 """The queue that both `ask` and `collect` take their pairs from."""
 
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 from hypothesis import given
@@ -50,6 +50,25 @@ def test_a_stale_plan_breaks_no_rule_and_no_allowed_pair_is_left(plan, cap, n_be
         is_free = groups[a] == groups[b] and max(times[a], times[b]) < (cap or 9)
         assert (a, b) in taken or not is_free
         assert (a, b) not in taken or groups[a] == groups[b]
+
+
+@given(
+    st.permutations(EVERY),
+    st.sampled_from([None, 2]),
+    st.lists(st.frozensets(st.integers(0, 6), max_size=4), min_size=1, max_size=3),
+)
+def test_barred_rows_and_reserved_pairs_are_kept_out_and_all_others_come(plan, cap, barred):
+    queue, had = PairQueue(scheduler(7, cap), NONE, reserved={(0, 1)}), [[] for _ in barred]
+    queue.use(np.transpose(plan[:9]))
+    for judge in list(range(len(barred))) * 25:
+        had[judge] += keys(queue.take(1, set(had[judge]), judge, barred[judge]))
+    asked = {key for own in had for key in own}
+    times = Counter(item for key in asked | {(0, 1)} for item in key)
+    assert max(times.values()) <= (cap or 6)
+    for own, rows in zip(had, barred, strict=True):
+        allowed = [key for key in combinations(range(7), 2) if rows.isdisjoint(key)]
+        is_free = [key in asked or max(map(times.__getitem__, key)) < (cap or 9) for key in allowed]
+        assert sorted(own) == [key for key in compress(allowed, is_free) if key != (0, 1)]
 
 
 def test_one_pair_at_a_time_or_a_round_at_once_every_fifth_is_shared():

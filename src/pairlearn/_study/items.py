@@ -120,7 +120,8 @@ class ShownItems:
         return {k: transcript(cell) if isinstance(cell, str) else cell for k, cell in cells.items()}
 
     def in_words(self) -> str:
-        photos = f", with {listing(self.photos)} as photos" if self.photos else ""
+        what = "photos and PDFs" if any(photo.n_pages for photo in self.every_photo()) else "photos"
+        photos = f", with {listing(self.photos)} as {what}" if self.photos else ""
         return listing(self.columns, 20) + photos
 
     def every_photo(self) -> Iterator[Photo]:

@@ -1,7 +1,9 @@
 """A judge's way through the pages, with no JavaScript."""
 
 import io
+import mimetypes
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, urljoin
@@ -142,6 +144,45 @@ def test_only_a_judge_with_no_quota_can_finish_at_will(serve):
     assert b"example.org" not in ann.go(second.links["Finish"]).body
 
 
+def test_skips_earn_no_completion_code(serve, texts):
+    texts[:4][["id", "text"]].to_csv("items.csv", index=False)
+    with serve("--completion-url https://example.org/?cc=C0DE --per-judge 3") as site:
+        idle, ann = site.visitor("idle"), site.visitor("Ann")
+        pages = [idle.press("skip") for _ in range(6)]
+        assert ("Pair 1 of 3" in pages[4].text, "not complete" in pages[5].text) == (True, True)
+        pages += [ann.press(button) for button in ("skip", "left", "skip", "equal")]
+        assert "C0DE" in ann.press("right").text
+    bo = serve("--completion-url https://example.org/?cc=C0DE").visitor("Bo")
+    for button in ("skip", "skip", "left", "left"):
+        pages.append(bo.go(f"{(own := bo.page).url}?view=end"))
+        bo.press(button, own)
+    assert not any(b"C0DE" in page.body for page in pages)
+    assert "C0DE" in bo.go(bo.page.links["Finish"]).text
+
+
+def test_with_no_completion_code_a_skip_counts_as_a_pair(serve):
+    assert "you have finished" in serve("--per-judge 1").visitor("Ann").press("skip").text
+
+
+@pytest.mark.parametrize("is_paid", [True, False])
+def test_a_judge_who_is_named_by_the_link_is_offered_no_other_name(serve, is_paid):
+    site = serve("--per-judge 1" + " --completion-url https://example.org/" * is_paid)
+    pages = [(judge := site.visitor()).go("?PROLIFIC_PID=5f3a"), judge.press()]
+    assert not any("Not you?" in page.text for page in pages)
+    # In a classroom, the bare link is the next pupil's way in.
+    assert ("Not you?" in judge.go().text, bool(judge.go("?new").forms)) == (not is_paid,) * 2
+
+
+def test_a_first_form_that_is_sent_twice_makes_one_judge(serve):
+    welcome = (site := serve()).visitor().page
+    with ThreadPoolExecutor(4) as pool:
+        twins = [site.visitor() for _ in range(4)]
+        pages = list(pool.map(lambda twin: twin.press(page=welcome, name="Ann"), twins))
+    assert len({(page.status, page.url, page.text) for page in pages}) == 1
+    assert "Answering as Bo" in twins[0].press(page=welcome, name="Bo").text
+    assert "Is that you?" in site.visitor().press(name="Ann").text
+
+
 def test_a_judge_comes_back_by_cookie_link_or_name_and_a_namesake_is_asked(serve):
     ann = (site := serve()).visitor()
     ann.press(name="  Zoe\u0308  K ")
@@ -253,6 +294,18 @@ def test_a_link_opens_only_its_own_pages(serve):
 def test_a_link_that_lost_its_last_slash_still_works(serve):
     ann = (site := serve()).visitor()
     assert "Answering as Ann" in ann.go(site.link[:-1] + "?judge=Ann").text
+
+
+def test_scripts_are_scripts_whatever_the_system_calls_them(serve, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_, **__: ("text/plain", None))
+    visitor = serve().visitor()
+    for name, kind in (
+        ("judge.js", "javascript"),
+        ("viewer.js", "javascript"),
+        ("style.css", "css"),
+    ):
+        assert visitor.go(f"/page/{name}").headers["Content-Type"].startswith(f"text/{kind};")
+    assert visitor.go("/page/..%2Fsite.py").status == 404
 
 
 def test_a_flood_is_refused_and_the_judges_beside_it_go_on(serve, monkeypatch):

@@ -70,6 +70,30 @@ def test_the_page_ranks_the_items_flags_a_judge_and_the_fit_chooses_pairs(
     assert by_sampling["targeted"] < 0.7 * by_sampling["random"]
 
 
+@pytest.mark.parametrize(("n_items", "are_chosen"), [(400, True), (40, False)])
+def test_pairs_are_chosen_from_the_answers_alone_unless_enough_of_them_show_nothing(
+    serve, monkeypatch, n_items, are_chosen
+):
+    pd.DataFrame({"text": [f"Text {k}" for k in range(n_items)]}).to_csv(
+        "items.csv", index_label="id"
+    )
+    seen, review = [], refits.review_and_plan
+    monkeypatch.setattr(refits, "beats_chance", lambda model: False)
+    monkeypatch.setattr(
+        refits, "review_and_plan", lambda *given: seen.append(given) or review(*given)
+    )
+    with serve() as site:
+        judge = site.visitor("a")
+        for k in range(101):
+            judge.press(("left", "right")[k % 2])
+    (site := serve(fits=True)).organiser("estimates.csv")
+    judge = site.visitor("a")
+    for _ in range(20):
+        judge.press()
+    assert site.answers()["sampling"].eq("targeted").any() == are_chosen
+    assert not seen[0][0].features.columns
+
+
 def test_the_page_has_the_classes(serve, texts):
     texts[texts["worth"] < 8][["id"]].assign(text=texts["text"]).to_csv("items.csv", index=False)
     with serve("--same") as site:

@@ -1,47 +1,15 @@
-"""Both pages in headless Chromium."""
+"""A judge's answers in a browser: those that count, and those that were not meant."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
-import pytest
 from PIL import Image
 
-from tests.chromium import BROWSER, FLAGS
+from pairlearn import read_study
+from tests.study.web.browser.conftest import DESKTOP, MARKS, OVERFLOW, PHONE, at, expect
 from tests.visitors import collecting
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
-expect = playwright.expect
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not BROWSER, reason="needs Chromium"),
-    pytest.mark.xdist_group("web"),
-]
-DESKTOP, PHONE = {"width": 1_280, "height": 800}, {"width": 340, "height": 640}
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=60_000)
-    with playwright.sync_playwright() as running:
-        yield running.chromium.launch(executable_path=BROWSER, args=FLAGS)
-
-
-@pytest.fixture
-def tab(browser):
-    """Any error in the console fails the test, and so does a request to another host."""
-    page, faults = browser.new_page(viewport=DESKTOP), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def at(page, place):
-    expect(page).to_have_title(re.compile(rf"{place}\b"))
+pytestmark = MARKS
 
 
 def test_keys_answer_with_no_page_load_and_enter_never_undoes_or_skips(serve, tab):
@@ -75,9 +43,81 @@ def test_keys_answer_with_no_page_load_and_enter_never_undoes_or_skips(serve, ta
     assert site.answers()["outcome"].tolist() == [1, 0.5, 0, 0.5, 1, 1]
 
 
+def test_keys_that_select_pan_or_type_and_a_second_press_give_no_answer(serve, tab):
+    tab.goto(f"{serve('--comments').link}?judge=Ann")
+    at(tab, "Pair 1")
+    sent, device = [], tab.context.new_cdp_session(tab)
+    tab.on("request", lambda request: sent.append(request.post_data))
+    tab.locator(".text").first.dblclick()
+    tab.keyboard.press("Shift+ArrowRight")
+    device.send("Emulation.setPageScaleFactor", {"pageScaleFactor": 3})
+    tab.keyboard.press("ArrowRight")
+    device.send("Emulation.setPageScaleFactor", {"pageScaleFactor": 1})
+    tab.get_by_label("Comment on B").press_sequentially("a bex\nu")
+    tab.keyboard.press("ArrowLeft")
+    tab.get_by_label("Enlarge A").click()
+    for key in ("ArrowRight", "a", "x", "Escape"):
+        tab.keyboard.press(key)
+    tab.clock.install()
+    tab.clock.pause_at(tab.evaluate("Date.now() / 1000 + 1"))
+    tab.keyboard.press("ArrowLeft")
+    expect(tab).to_have_title("Pair 2")
+    tab.clock.run_for(120)
+    for key in ("ArrowLeft", "x", "u"):
+        tab.keyboard.press(key)
+    tab.clock.resume()
+    at(tab, "Pair 2")
+    assert (len(sent), read_study("s.db").comments["comment"].tolist()) == (1, ["a bex\nu"])
+
+    tab.get_by_label("Comment on A").fill("Half a thought")
+    tab.get_by_role("button", name="Undo").click()
+    at(tab, "Pair 1")
+    expect(tab.get_by_role("alert")).to_have_text("You had answered: A")
+    expect(tab.locator(".given")).to_have_attribute("value", "left")
+    expect(tab.get_by_label("Comment on B")).to_have_value("a bex\nu")
+    tab.keyboard.press("b")
+    expect(tab.get_by_label("Comment on A")).to_have_value("Half a thought")
+
+
+def test_a_pair_is_not_answered_until_its_pictures_have_come(serve, tab, scripts):
+    site, held = serve(), []
+    tab.route("**/photo/*", lambda route: held.append(route))
+    tab.goto(f"{site.link}?judge=Ann", wait_until="domcontentloaded")
+    expect(tab.get_by_role("button", name="Skip")).to_be_enabled()
+    tab.keyboard.press("ArrowLeft")
+    expect(tab.get_by_role("alert")).to_contain_text("still loading")
+    tab.route("**/photo/*", lambda route: route.abort())
+    for route in held:
+        route.abort()
+    expect(tab.get_by_role("alert")).to_contain_text("could not be loaded")
+    tab.get_by_role("button", name="Right").click(force=True)
+    tab.keyboard.press("x")
+    expect(tab).to_have_title("Pair 2")
+    expect(tab.get_by_role("alert")).to_contain_text("could not be loaded")
+    tab.keyboard.press("e")
+    tab.unroute("**/photo/*")
+    at(tab, "Pair 2")
+    expect(tab.get_by_role("alert")).to_be_empty()
+    assert (site.progress()["n_answers"], site.progress()["n_skipped"]) == (0, 1)
+
+
+def test_a_double_click_on_start_begins_once(serve, tab):
+    tab.goto((site := serve()).link)
+    tab.get_by_label("Your name").fill("Ann")
+    # The first click reaches the server, and the second comes before its reply.
+    tab.evaluate(
+        "form => fetch('./', {method: 'POST', body: new FormData(form), credentials: 'omit'})",
+        tab.locator("form").element_handle(),
+    )
+    tab.get_by_role("button", name="Start").dblclick()
+    at(tab, "Pair 1")
+    assert "1 person has begun" in site.organiser().text
+
+
 def test_a_judge_is_told_of_a_lost_connection_and_goes_on_after_a_restart(serve, tab):
     with serve() as site:
         tab.goto(f"{site.link}?judge=Ann")
+    at(tab, "Pair 1")
     tab.keyboard.press("ArrowLeft")
     expect(tab.get_by_role("alert")).to_contain_text("can't be reached")
     site = serve()
@@ -122,10 +162,11 @@ def test_both_pages_fit_a_desktop_and_a_phone_with_long_texts_in_any_script(text
         a, b = (card.bounding_box() for card in cards)
         assert (a["x"], a["y"] + a["height"] < b["y"], tab.evaluate(OVERFLOW)) == (b["x"], True, 0)
         assert min(each.bounding_box()["height"] for each in tab.get_by_role("button").all()) >= 44
+        at(tab, "Pair 1")
         tab.keyboard.press("ArrowLeft")
         at(tab, "Thank you")
         tab.goto(secret)
-        expect(tab.get_by_role("rowheader", name="<i>")).to_be_visible()
+        expect(tab.get_by_role("link", name="<i>")).to_be_visible()
         for size in (PHONE, DESKTOP):
             tab.set_viewport_size(size)
             assert (tab.evaluate(OVERFLOW), tab.locator("i").count()) == (0, 0)
