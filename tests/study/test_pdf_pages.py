@@ -11,6 +11,7 @@ from PIL import Image
 from pairlearn import PairlearnWarning, read_items
 from pairlearn._data.encoders.image_files import ImageError, for_reading, for_screen, read_image
 from pairlearn._study.pdf_pages import read_page
+from pairlearn._study.photos import Photo
 from pairlearn._study.web import gallery
 from pairlearn._utils import limits
 from tests.chat_server import completion
@@ -73,6 +74,15 @@ def test_a_page_is_upright_and_of_a_bounded_size_however_large_its_paper(texts):
     assert read_page(Path("poster.pdf"), 0, for_screen).size == pytest.approx((1_109,) * 2, abs=2)
 
 
+def test_every_page_of_a_tiff_file_is_shown(texts):
+    first, *rest = pages(COLOURS)
+    first.save("ann.tif", save_all=True, append_images=rest)
+    first.save("bo.tif")
+    read = [picture.read(for_screen) for picture in Photo.at(Path("ann.tif"), True).pictures]
+    assert [picture.getpixel((9, 9)) for picture in read] == COLOURS
+    assert Photo.at(Path("bo.tif"), True).n_pages is None
+
+
 def without_scan(path):
     content = Path("scripts/ann.PDF").read_bytes()
     start = content.rindex(b"\xff\xd8\xff")
@@ -88,14 +98,14 @@ def without_scan(path):
         (lambda path: path.write_bytes(Path("scripts/ann.PDF").read_bytes()[:2_000]), "is "),
         (without_scan, "is damaged"),
         (lambda path: typed_pdf(path, trailer=LOCK), "is locked"),
-        (lambda path: write_pdf(path, pages(["red"] * 4)), "has 4 pages, past the limit of 3"),
+        (lambda path: write_pdf(path, pages(["red"] * 4)), "has more than the limit of 3 pages"),
         (lambda path: write_pdf(path, pages(["red"], (200, 200))), "has a picture past the limit"),
     ],
 )
 def test_a_bad_pdf_is_named_before_any_link_or_call(
     scripts, server, monkeypatch, command, make, message
 ):
-    monkeypatch.setattr(limits, "PDF_PAGES", 3)
+    monkeypatch.setattr(limits, "PAGES", 3)
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 20_000)
     make(Path("scripts/cy.pdf"))
     result = run(f"{command} scripts --question Which? --study s.db", 2)

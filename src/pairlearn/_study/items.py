@@ -120,7 +120,7 @@ class ShownItems:
         return {k: transcript(cell) if isinstance(cell, str) else cell for k, cell in cells.items()}
 
     def in_words(self) -> str:
-        what = "photos and PDFs" if any(photo.n_pages for photo in self.every_photo()) else "photos"
+        what = "pages" if any(photo.n_pages for photo in self.every_photo()) else "photos"
         photos = f", with {listing(self.photos)} as {what}" if self.photos else ""
         return listing(self.columns, 20) + photos
 

@@ -15,16 +15,11 @@ from pairlearn._utils.extras import require_pdf
 
 _PIXELS_A_POINT = 300 / 72
 """A page is taken as a scan at 300 dots an inch, and shrinks from there as a photo does."""
-_COPY_AGAIN = "Save or scan it again."
 
 
 def count_pages(path: Path) -> int:
     with _opened(path) as document:
-        n_pages = len(document)
-    if n_pages > limits.PDF_PAGES:
-        problem = f"has {n_pages:,} pages, past the limit of {limits.PDF_PAGES}"
-        raise ImageError(problem, "Save a copy with fewer.")
-    return n_pages
+        return len(document)
 
 
 def read_page(path: Path, number: int, sized: Sizing) -> Any:
@@ -58,7 +53,7 @@ def _opened(path: Path) -> Iterator[Any]:
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise ImageError("is locked", "Save a copy with no password.") from None
-        raise ImageError("is damaged, or is no PDF", _COPY_AGAIN) from None
+        raise ImageError("is damaged, or is no PDF", "Save or scan it again.") from None
 
 
 def _has_end(path: Path, n_bytes: int = 4_096) -> bool:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from pairlearn._data.encoders.image_files import (
     ImageError,
     Sizing,
+    count_tiff_pages,
     digest_of,
     is_pdf,
     noun_for,
     read_image,
 )
 from pairlearn._study import pdf_pages
+from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError
 
 _DECODING = Lock()
@@ -27,15 +29,25 @@ class Photo(NamedTuple):
     digest: str
     """That of the file when it was first read, in hexadecimal."""
     n_pages: int | None = None
-    """Only a PDF has pages."""
+    """Only a PDF has pages, or a TIFF file with several."""
 
     @classmethod
     def at(cls, path: Path, is_shown: bool) -> "Photo":
         photo = cls(path, digest_of(path).hex())
-        if not (is_shown and is_pdf(path)):
+        if not is_shown:
             return photo
         with _DECODING:
-            return photo._replace(n_pages=pdf_pages.count_pages(path))
+            has_pages = is_pdf(path)
+            n_pages = (
+                pdf_pages.count_pages(path)
+                if has_pages
+                else count_tiff_pages(path, limits.PAGES + 1)
+            )
+        if n_pages > limits.PAGES:
+            raise ImageError(
+                f"has more than the limit of {limits.PAGES} pages", "Save a copy with fewer."
+            )
+        return photo._replace(n_pages=n_pages) if has_pages or n_pages > 1 else photo
 
     @property
     def cell(self) -> str:
@@ -56,16 +68,16 @@ class Photo(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """An image file, or one page of a PDF, counted from 0."""
+    """An image file, or one of its pages or a PDF's, counted from 0."""
 
     photo: Photo
     page: int | None
 
     def read(self, sized: Sizing) -> Any:
         with _DECODING:
-            if self.page is None:
-                return read_image(self.photo.path, sized)
-            return pdf_pages.read_page(self.photo.path, self.page, sized)
+            if is_pdf(path := self.photo.path):
+                return pdf_pages.read_page(path, self.page or 0, sized)
+            return read_image(path, sized, self.page or 0)
 
     def jpeg(self, sized: Sizing, quality: int = 90) -> bytes:
         """Return the picture scaled down and written anew, with none of the file's metadata."""

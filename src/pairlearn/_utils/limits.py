@@ -28,7 +28,8 @@ PACKING, SMALL = 250, 2**26
 SUGGESTED = 5_000_000
 STUDIED, CONCURRENCY = 1_000_000, 512
 """The items of one study, and the calls to a model that are in flight at once."""
-PDF_PAGES, ROSTER = 100, 10_000
+PAGES, ROSTER = 100, 10_000
+"""Of one PDF or TIFF file, and the judges who are invited."""
 INSTRUCTIONS = TRANSLATION = 200_000
 """In bytes."""
 JUDGE_NAME, COMMENT = 100, 2_000

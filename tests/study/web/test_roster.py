@@ -3,6 +3,7 @@
 import sys
 from itertools import combinations
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -78,6 +79,8 @@ def test_nothing_is_stored_of_an_invited_judge_until_they_agree(serve, school):
     Path("consent.txt").write_text("We keep your answers.")
     first = (cy := (site := serve(f"{AVOID} --instructions consent.txt")).visitor("Cy")).page
     assert "Nothing about you was stored" in cy.go(first.links["No, thank you"]).text
+    cy.connection.request("HEAD", urlsplit(first.url).path)  # As a mail filter does
+    cy.connection.getresponse().read()
     assert "0 people have begun" in site.organiser().text
     assert cy.press(page=first).text == cy.press(page=first).text
     cy.press("left")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import file_digest
+from itertools import islice, takewhile
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, TypeVar
@@ -39,7 +40,7 @@ _HEADROOM, _DARKEST = 1.2, 1 / 8
 """A fractional picture may pass its white a little. One that stays under an eighth is stretched."""
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B"}
 """Pillow keeps a colour's high byte alone. Told that the order is the other, it keeps the low."""
-_BITS_PER_SAMPLE = 258
+_SUBFILE, _BITS_PER_SAMPLE = 254, 258
 _LISTED = 5
 Sizing = Callable[[int, int], tuple[int, int]]
 """Takes a picture's width and height, and returns those to shrink it to."""
@@ -160,17 +161,35 @@ def is_pdf(path: Path) -> bool:
         return path.suffix.lower() == ".pdf" or file.read(5) == b"%PDF-"
 
 
+def count_tiff_pages(path: Path, most: int) -> int:
+    """Count the pages that a scanner has put in one file, up to `most`. A preview is no page."""
+    from PIL import Image, ImageSequence
+
+    # Whatever is wrong with the file, reading it will say.
+    with (
+        suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        Image.open(path, formats=["TIFF"]) as image,
+    ):
+        frames: Any = islice(ImageSequence.Iterator(image), most)
+        return sum(1 for _ in takewhile(lambda f: not f.tag_v2.get(_SUBFILE, 0) & 1, frames))
+    return 1
+
+
 def noun_for(path: Path) -> str:
     return "PDF" if path.suffix.lower() == ".pdf" else "photo"
 
 
-def read_image(path: Path, sized: Sizing = for_model, *, as_in_format_6: bool = False) -> Any:
+def read_image(
+    path: Path, sized: Sizing = for_model, page: int = 0, *, as_in_format_6: bool = False
+) -> Any:
     """Return the picture in sRGB. Fits up to format 6 read no profile, and 12 bits as 16."""
     from PIL import Image, UnidentifiedImageError
 
     try:
         # Pillow warns of its own limit, and of flaws in tags that it can do without.
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            image.seek(page)
             if image.width * image.height <= limits.IMAGE_PIXELS:
                 if as_in_format_6:
                     return _picture_of_format_6(image, sized)
@@ -201,6 +220,7 @@ def _picture(image: Any, path: Path, sized: Sizing) -> Any:
     opacity = None
     if deep_colour:
         with Image.open(path, formats=_FORMATS) as low:
+            low.seek(image.tell())
             _ask_for_low_bytes(low)
             _decode_upright(low, sized)
             small = _in_8_bits(_joined_bands(image, low), shrink, None)

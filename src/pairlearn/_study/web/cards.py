@@ -28,7 +28,7 @@ class Card(NamedTuple):
     fields: list[Field]
     direction: str
     has_pages: bool
-    """Whether any is a PDF."""
+    """Whether any is a file of pages, as a PDF is."""
 
     @property
     def pictures(self) -> list[str]:

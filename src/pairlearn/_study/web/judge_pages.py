@@ -103,9 +103,9 @@ class JudgePages:
         return self._welcome(409, name, problem="taken")
 
     def _accept_invitation(self, name: str, token: str) -> Response:
-        if self._settings.instructions and request.method == "GET":
+        if self._settings.instructions and request.method != "POST":
             return self._welcome(name=name, is_linked=True, token=token)
-        if "pair" in request.form or "withdraw" in request.form:  # It has withdrawn since.
+        if "pair" in request.form or "withdraw" in request.form:  # They have withdrawn since.
             abort(404)
         if self._write(self._sessions.join, name, token, False) is None:
             abort(403)

@@ -131,8 +131,8 @@ def _enrol(study: Study, settings: Settings) -> Roster | None:
         return Roster.enrol(study, settings.invited)
     if study.roster():
         raise InputError(
-            f"{study.source} has a roster. Give it again: without it, anyone with a link could "
-            "answer under any name."
+            f"{study.source} has a roster. Without it, anyone with a link could answer under any "
+            "name. Give it again, or give another file for a new study."
         )
     return None
 
