@@ -62,7 +62,8 @@ def collect(
     ----------
     items : data frame, list, path, or the result of `read_items`
         A study names each row by its column `id`, or else its pandas index or its position.
-        In a table of battles, each row is a pair. Those are served in a random order.
+        A path may be a folder of photos or PDFs. In a table of battles, each row is a pair.
+        Those are served in a random order.
     question : str
         Such as "Which essay is better?". The item that is chosen is the larger.
     study : path
