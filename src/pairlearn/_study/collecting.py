@@ -178,11 +178,8 @@ class Server(ExitStack):
 
     def __init__(self, site: "Site") -> None:
         super().__init__()
-        self._items, self.judges_url, self.organiser_url = (
-            site.items,
-            site.judges_url,
-            site.organiser_url,
-        )
+        self._items = site.items
+        self.judges_url, self.organiser_url = site.judges_url, site.organiser_url
         invited = site.roster.by_token if site.roster else {}
         self.links = {judge.name: self.judges_url + token for token, judge in invited.items()}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -118,7 +118,7 @@ def _barred(table: SourceTable, avoid: str, items: ShownItems) -> list[frozenset
     remedy = "The column to avoid must be in both the roster and the items."
     column, of_items = table.column(avoid, remedy), items.whole.column(avoid, remedy)
     rows = defaultdict(list)
-    for row, values in enumerate(item_values := _values(items.whole.text(of_items), ";")):
+    for row, values in enumerate(item_values := _values(items.whole.text(of_items))):
         for value in values:
             rows[value].append(row)
     items.whole.warn_of_rows(
@@ -127,10 +127,7 @@ def _barred(table: SourceTable, avoid: str, items: ShownItems) -> list[frozenset
         "nobodys_item",
         "{where} is empty, so any judge may see that item. That is so in {rows}.",
     )
-    # A comma may part two values, as in "7a, 7b", or be part of one, as in "Lee, Ann".
-    cells = table.text(column)
-    readings = zip(_values(cells, ";"), _values(cells, "[;,]"), strict=True)
-    wanted = [whole if whole <= rows.keys() else whole | parts for whole, parts in readings]
+    wanted = _values(table.text(column))
     known = [frozenset(values & rows.keys()) for values in wanted]
     if not any(known):
         raise InputError(
@@ -138,7 +135,7 @@ def _barred(table: SourceTable, avoid: str, items: ShownItems) -> list[frozenset
             f"be avoided. The items have {listing(rows)}."
         )
     table.warn_of_rows(
-        np.array([not all(map(rows.__contains__, _unlisted(w))) for w in wanted]),
+        np.array([bool(values - rows.keys()) for values in wanted]),
         column,
         "avoids_nothing",
         "{where}: no item has a value in {cell}. If that is a slip, the judge will see work that "
@@ -153,29 +150,24 @@ def _barred(table: SourceTable, avoid: str, items: ShownItems) -> list[frozenset
     return list(map(rows_with, known))
 
 
-def _values(cells: pl.Series, separator: str) -> list[set[str]]:
+def _values(cells: pl.Series) -> list[set[str]]:
     """Split each cell, and undo what typing or a spreadsheet may do to a value: 7A is 7a."""
-    parts = [re.split(separator, cell or "") for cell in cells]
+    parts = [re.split("[;,]", cell or "") for cell in cells]
     plain = pl.Series([" ".join(part.split()).casefold() for own in parts for part in own])
     values = iter(loosely(plain))
     return [{next(values) for _ in own} - {""} for own in parts]
 
 
-def _unlisted(values: set[str]) -> Iterable[str]:
-    """Leave out a list with commas, whose parts are there too."""
-    return (value for value in values if not ("," in value and value.split(",")[0] in values))
-
-
 def _warn_of_gaps(barred: set[frozenset[int]], items: ShownItems, table: SourceTable) -> None:
     """Warn if the pairs that the judges may see can't connect all items."""
     n_items = len(items.ids)
-    component = everyone = np.arange(n_items)
+    component = np.arange(n_items)
     for rows in sorted(barred, key=len):
         seen = np.delete(component, list(rows))
         component = find_components(seen[:-1], seen[1:], n_items)[component]
         if not np.ptp(component):
             return
-    apart = everyone[component != np.bincount(component).argmax()]
+    apart = np.flatnonzero(component != np.bincount(component).argmax())
     table.warn(
         "avoided_by_all",
         "{where}: no judge may compare {n_apart}, such as {example}, with the rest, so they can't "

@@ -36,6 +36,7 @@ def test_each_has_a_link_that_outlasts_a_restart_and_no_other_link_admits(serve,
         for url, form in [("", None), ("?judge=Zoë", None), ("?new", None), ("0" * 32, None)]:
             page = zoe.go(url.replace("ë", "%C3%AB"), form)
             assert (page.status, "by invitation" in page.text) == (403, True)
+        assert first.url != zoe.go("declined?judge=ZO%C3%8B").url.partition("?")[0]
         assert zoe.go("", {"name": "Eve", "sure": 1}).status == 403
         assert "Head 0 0" in (page := site.organiser()).text
         assert site.organiser(page.links["Download the links"]).body.count(b"/judge/") == 4

@@ -75,3 +75,13 @@ def test_to_decline_after_answering_does_not_say_that_nothing_was_stored(serve, 
     assert site.progress()["n_answers"] == 1
     ann.press()
     assert site.progress()["n_answers"] == 0
+
+
+def test_the_next_person_at_a_browser_who_declines_is_not_led_to_delete_anothers_answers(serve):
+    Path("consent.txt").write_text("We keep your answers.")
+    shared = serve("--instructions consent.txt").visitor()
+    shared.press(name=NAME)
+    welcome = shared.go(shared.press("left").links["Not you?"])
+    assert "Nothing about you" in shared.go(welcome.links["No, thank you"]).text
+    shared.press(page=welcome, name="Bo")
+    assert "under the name Bo" in shared.go(welcome.links["No, thank you"]).text

@@ -3,7 +3,7 @@
 import re
 from hashlib import sha256
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from flask import Response, abort, request
 
@@ -120,6 +120,8 @@ class JudgePages:
         problem: str | None = None,
     ) -> Response:
         values = {"name": name, "is_linked": is_linked, "token": token, "problem": problem}
+        who = {"judge": name} if is_linked else {"before": _Cookie.sent().token}
+        values["declining"] = urlencode({"token": token} if token else who)
         return self._page("welcome", code, ticket=new_token(), longest=limits.JUDGE_NAME, **values)
 
     # A judge's own page
@@ -227,17 +229,18 @@ class JudgePages:
     # The way out
 
     def decline(self) -> Response:
-        """Someone may have agreed before, and gone back to the first page."""
-        turns, name = self._sessions.turns, plain_name(_name_in_link())
-        if self._site.roster:
-            known = turns.get(request.args.get("token", ""))
+        """Someone may have agreed since the first page was sent, and have gone back to it.
+
+        A judge whom the browser knew `before` that is another person, whose answers must stay.
+        """
+        token = request.args.get("token") or _Cookie.sent().token
+        if name := plain_name(_name_in_link()):
+            known = self._sessions.called(name)
         else:
-            known = self._sessions.called(name) if name else turns.get(_Cookie.sent().token)
-        return (
-            see(f"{known.token}?view=withdraw")
-            if known
-            else self._page("gone", n_deleted=None, n_kept=0)
-        )
+            known = None if token == request.args.get("before") else self._sessions.turns.get(token)
+        if known and (known.token == request.args.get("token") or not self._site.roster):
+            return see(f"{known.token}?view=withdraw")
+        return self._page("gone", n_deleted=None, n_kept=0)
 
     def _withdraw(self, turn: Turn) -> Response:
         terms = turn.token, _Cookie.sent().browser, bool(self._site.roster)
