@@ -46,6 +46,7 @@ def test_a_glimpse_begins_where_the_items_differ():
     items, _ = prepare(columns | {"words": [9, 9, 4]}, "all")
     assert glimpses(items, [2, 0, 1]) == [
         "Tap water is fine. · for · words: 4",
-        "…Yes, as they pollute. · for · words: 9",
-        "…No, as they help. · against · words: 9",
+        "Should plastic … Yes, as they pollute. · for · words: 9",
+        "Should plastic … No, as they help. · against · words: 9",
     ]
+    assert glimpses(items, [0, 1])[0] == "for · … Yes, as they pollute."

@@ -87,17 +87,23 @@ def glimpses(items: ShownItems, rows: Sequence[int], length: int = 160) -> list[
     return [line if len(line) <= length else f"{line[:length]}…" for line in lines]
 
 
-def _from_difference(texts: list[str], short: int = 25) -> list[str]:
-    """Cut off a start that another text has too, such as a title, unless it is `short`."""
+def _from_difference(texts: list[str], short: int = 20) -> list[str]:
+    """Cut a long start that another text has too, such as a title.
+
+    A `short` part of it stays, unless all texts have that.
+    """
     shared = dict.fromkeys(texts, 0)
     for neighbours in pairwise(sorted(shared)):
         n_same = len(commonprefix(neighbours))  # noqa: RUF071
         shared |= {text: max(shared[text], n_same) for text in neighbours}
 
+    starts_differ = len({text[:short] for text in texts}) > 1
+
     def cut(text: str) -> str:
-        if (n_same := shared[text]) <= short:
+        if (n_same := shared[text]) <= 2 * short:
             return text
         word = text.rfind(" ", n_same - short, n_same) + 1
-        return f"…{text[word or n_same - 1 :]}"
+        start = f"{text[:short].rsplit(' ', 1)[0]} " if starts_differ else ""
+        return f"{start}… {text[word or n_same - 1 :]}"
 
     return list(map(cut, texts))
