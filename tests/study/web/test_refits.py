@@ -94,6 +94,17 @@ def test_pairs_are_chosen_from_the_answers_alone_unless_enough_of_them_show_noth
     assert not seen[0][0].features.columns
 
 
+@pytest.mark.slow
+def test_the_page_advises_on_a_model_of_the_shown_columns(serve, texts):
+    texts.to_csv("items.csv", index=False)
+    with serve("--show-all --per-judge 80") as site:
+        judge = site.visitor("a")
+        while judge.page.forms:
+            judge.press(site.better(judge.page))
+    page = once(serve("--show-all", fits=True), "For a model that predicts new items")
+    assert "From 80 answers." in page.text  # The ranking itself still rests on them alone.
+
+
 def test_the_page_has_the_classes(serve, texts):
     texts[texts["worth"] < 8][["id"]].assign(text=texts["text"]).to_csv("items.csv", index=False)
     with serve("--same") as site:

@@ -36,6 +36,8 @@ _SHORTEST_REST, _LONGEST_WAIT = 1.0, 300
 """In seconds: between two fits, and of a download for the next."""
 _FITTING = "pairlearn._planning.suggestions", "pairlearn._report.advice"
 """The modules that load while the first judge reads."""
+_ADVISED_BYTES = 2**20
+"""Beside the server, a fit to more of the shown columns than this would need over a gigabyte."""
 _FIRST_RANDOM = 100
 """So many pairs are random, unless a fit beats chance sooner."""
 
@@ -66,6 +68,11 @@ class Refits(ExitStack):
         self._n_served, self._advice_for_new = 0, None
         self.review: Review | None = None
         self.has_reviewed = False
+        n_bytes = sum(
+            column.nbytes if isinstance(column, np.ndarray) else column.estimated_size()
+            for column in scheduler.features.columns.values()
+        )
+        self._advises = scheduler.kind == "larger" and 0 < n_bytes <= _ADVISED_BYTES
         self._quick = self.enter_context(closing(_Refitter(path, self._refit)))
         self._quick.start()
         self._for_new = self.enter_context(closing(_Refitter(path, self._advise, resting=5)))
@@ -82,7 +89,7 @@ class Refits(ExitStack):
 
     def advice_for_new(self) -> str | None:
         """Return the advice for a model of new items. Its fits begin with the first call."""
-        if self._scheduler.kind == "larger" and self._scheduler.features.columns and self.review:
+        if self._advises and self.review:
             self._for_new.start()
             return self._advice_for_new
         return None
