@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pairlearn import PairlearnWarning, read_items
+from pairlearn import LLMJudge, PairlearnWarning, ask, read_items
 from pairlearn._data.encoders.image_files import ImageError, for_reading, for_screen, read_image
 from pairlearn._study.pdf_pages import read_page
 from pairlearn._study.photos import Photo
@@ -111,6 +111,13 @@ def test_a_bad_pdf_is_named_before_any_link_or_call(
     result = run(f"{command} scripts --question Which? --study s.db", 2)
     assert f"cy.pdf' {message}" in " ".join(result.stderr.split())
     assert (result.stdout, server.requests) == ("", [])
+
+
+def test_python_goes_on_with_the_commands_study_of_a_folder(scripts, server):
+    pages(["black"])[0].save("scripts/cy.jpg")
+    server.respond = lambda request: completion("A")
+    run("ask scripts --question Which? --study s.db --llm small -n 1")
+    assert ask("scripts", LLMJudge("small", "Which?"), 2, study="s.db").n_pairs == 2
 
 
 def test_missing_pdfs_are_refused_and_their_names_are_not_shown_as_text(texts):

@@ -130,13 +130,15 @@ def _add_sheet(book: Any, name: str, frame: pl.DataFrame, path: Path, widest: in
             f"{path}: a sheet holds at most {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} "
             f"columns, with {_SHEET_CELL:,} characters a cell. Write .csv or .parquet instead."
         )
-    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
+    sheet = book.add_worksheet(name)
+    sheet.fit_to_pages(1, 0)
     plain, wrapped = (book.add_format({"num_format": "@", "text_wrap": w}) for w in (False, True))
     sheet.freeze_panes(1, 0)
     for j, column in enumerate(frame):
         width = max(longest.get(column.name, 0), len(column.name), 12)
         sheet.set_column(j, j, min(width, widest) + 2)
-        sheet.write_string(0, j, column.name, bold)
+        side = "right" if column.dtype.is_numeric() else "left"
+        sheet.write_string(0, j, column.name, book.add_format({"bold": True, "align": side}))
         for row, cell in enumerate(column, start=1):
             if isinstance(cell, str):
                 sheet.write_string(row, j, cell, wrapped if width > widest else plain)

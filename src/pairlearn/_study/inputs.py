@@ -185,7 +185,8 @@ def read_shown(
 ) -> ItemTable:
     """Read the items from Python, as `read_items` does, but for a table of replies."""
     with opened("read_items", dialect, ["id"]) as files:
-        files.photo_column = "photo"
+        # The command shows photos under the ids' own column, and one study must serve both.
+        files.photo_column = "photo" if not looks or "photo" in as_choice(show) else None
         return ItemTable(
             items_in_file(files, as_path(path), dialect.get("id"), show, name, looks, True)
         )

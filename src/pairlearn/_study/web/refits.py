@@ -36,8 +36,8 @@ _SHORTEST_REST, _LONGEST_WAIT = 1.0, 300
 """In seconds: between two fits, and of a download for the next."""
 _FITTING = "pairlearn._planning.suggestions", "pairlearn._report.advice"
 """The modules that load while the first judge reads."""
-_ADVISED_BYTES = 2**20
-"""Beside the server, a fit to more of the shown columns than this would need over a gigabyte."""
+_ADVISED_BYTES = 2**19
+"""Beside the server, a fit to more of the shown columns than this could need a gigabyte."""
 _FIRST_RANDOM = 100
 """So many pairs are random, unless a fit beats chance sooner."""
 
