@@ -29,8 +29,7 @@ class CheckPairs:
     """For judges with no set number of pairs. Otherwise the checks are spread over that number."""
 
     def expected(self, pair: Pair) -> float:
-        answer = self.known[pair.key]
-        return 1 - answer if self.are_ordered and pair.first > pair.second else answer
+        return _turned(self.known[pair.key], pair, self.are_ordered)
 
     def draw(
         self,
@@ -63,7 +62,7 @@ def read_checks(checks: Any, items: ShownItems, kind: str) -> CheckPairs:
     known: dict[Key, float] = {}
     for *ends, answer in zip(pairs.first.tolist(), pairs.second.tolist(), answers, strict=True):
         pair = Pair(ends[0], ends[1], 0)
-        right = float(1 - answer if are_ordered and pair.first > pair.second else answer)
+        right = _turned(float(answer), pair, are_ordered)
         which = f"{table.source}: the pair {listing(items.ids[row] for row in ends)}"
         if right not in ((0, 0.5, 1) if are_ordered else (0, 1)):
             raise InputError(f"{which} has a share as its answer. Give one that a button gives.")
@@ -72,3 +71,8 @@ def read_checks(checks: Any, items: ShownItems, kind: str) -> CheckPairs:
         if items.groups is not None and np.ptp(items.groups[ends]):
             raise InputError(f"{which} is from two groups, so it can't be shown. Remove it.")
     return CheckPairs(known, are_ordered)
+
+
+def _turned(answer: float, pair: Pair, are_ordered: bool) -> float:
+    """Restate an answer from the pair's own order to that of its key, or back."""
+    return 1 - answer if are_ordered and pair.first > pair.second else answer

@@ -164,7 +164,7 @@ def collect(
     with ExitStack() as stack:
         site = stack.enter_context(serving(settings, shown, host, int(port)))
         if site.roster and links:
-            write_whole(links, table_bytes(site.roster.links(site.judges_url), links), private=True)
+            write_whole(links, table_bytes(site.roster.table(site.judges_url), links), private=True)
         server = Server(site)
         server.push(stack.pop_all())
     # This also keeps a server running that its caller holds no name for.
@@ -180,8 +180,7 @@ class Server(ExitStack):
         super().__init__()
         self._items = site.items
         self.judges_url, self.organiser_url = site.judges_url, site.organiser_url
-        invited = site.roster.by_token if site.roster else {}
-        self.links = {judge.name: self.judges_url + token for token, judge in invited.items()}
+        self.links = site.roster.links(site.judges_url) if site.roster else {}
 
     def __repr__(self) -> str:
         """The organiser's link is a secret, which a notebook should not keep unasked."""

@@ -14,7 +14,7 @@ from pairlearn._data.encoders.image_files import (
     refusal,
     try_each,
 )
-from pairlearn._data.tables.cells import SHOWN_ENDING, factorised, name_images
+from pairlearn._data.tables.cells import SHOWN_ENDING, factorised
 from pairlearn._data.tables.conversations import transcript
 from pairlearn._data.tables.rows import InMemory
 from pairlearn._data.tables.source_table import SourceTable
@@ -185,7 +185,7 @@ def _photos(table: SourceTable, required: bool) -> dict[str, dict[int, Photo]]:
     """Return the photos or PDFs of each column that names them, by row."""
     photos = {}
     for name in table.columns:
-        if holds_photos(table, name) or name_images(table.text(name), SHOWN_ENDING):
+        if holds_photos(table, name, SHOWN_ENDING):
             paths = paths_in(table, name)
             by_row, problems = try_each(partial(Photo.at, is_shown=required), paths)
             if not problems:

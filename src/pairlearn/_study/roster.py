@@ -61,19 +61,27 @@ class Roster:
             by_token[token] = judge
         return cls(by_token)
 
-    def links(self, judges_url: str) -> dict[str, list[str | None]]:
+    def links(self, judges_url: str) -> dict[str, str]:
+        """Return each judge's link, by name."""
+        return {judge.name: judges_url + token for token, judge in self.by_token.items()}
+
+    def table(self, judges_url: str) -> dict[str, list[str | None]]:
         """Return a table of `name`, `link` and the roster's other columns, as for a mail merge."""
-        judges = self.by_token.values()
+        judges, links = self.by_token.values(), self.links(judges_url)
         others = [name for name in next(iter(judges)).cells if name.casefold() != "link"]
         return {
-            "name": [judge.name for judge in judges],
-            "link": [judges_url + token for token in self.by_token],
+            "name": list(links),
+            "link": list(links.values()),
             **{name: [judge.cells[name] for judge in judges] for name in others},
         }
 
 
 def _in_any_case(by_name: Mapping[str, Any]) -> dict[str, Any]:
     return {name.casefold(): value for name, value in by_name.items()} | dict(by_name)
+
+
+def fits_as_name(name: str) -> bool:
+    return 0 < len(name) <= limits.JUDGE_NAME
 
 
 def plain_name(typed: str) -> str:
@@ -104,7 +112,7 @@ def invitations(roster: Any, avoid: str | None, items: ShownItems) -> list[Invit
 
 def _names(table: SourceTable, column: str) -> list[str]:
     names = list(map(plain_name, table.filled_text(column)))
-    if (unfit := np.array([not 0 < len(name) <= limits.JUDGE_NAME for name in names])).any():
+    if (unfit := np.array([not fits_as_name(name) for name in names])).any():
         remedy = f"Give 1 to {limits.JUDGE_NAME} characters, and no control character."
         table.fail(unfit, column, "{} will not do as a name", remedy)
     if (again := ~pl.Series(list(map(str.casefold, names))).is_first_distinct()).any():

@@ -28,7 +28,7 @@ def test_most_words_decide_the_direction(text, expected):
 
 def test_each_paragraph_and_the_labels_have_their_own_direction():
     text = f"{ARABIC}\n\n2007\nIt sold well.\n{ARABIC}"
-    assert [way for way, _ in runs(text)] == ["rtl", "ltr", "rtl"]
+    assert [way for way, _ in runs(text, direction(text))] == ["rtl", "ltr", "rtl"]
     items, _ = prepare({"title": [ARABIC, "A phone"], "السعر": [1, 2]}, "all")
     assert [card(items, row, items.columns).direction for row in (0, 1)] == ["rtl", "ltr"]
     assert card(items, 1, ["السعر"]).direction == "rtl"
@@ -36,7 +36,7 @@ def test_each_paragraph_and_the_labels_have_their_own_direction():
 
 @given(st.text("aب \n\r\u2028."))
 def test_the_runs_are_the_whole_text(text):
-    assert "".join(lines for _, lines in runs(text)) == text
+    assert "".join(lines for _, lines in runs(text, direction(text))) == text
 
 
 def test_a_glimpse_begins_where_the_items_differ():

@@ -20,7 +20,7 @@ from unicodedata import normalize
 import numpy as np
 
 from pairlearn._data.encoders.category import filled
-from pairlearn._data.tables.cells import name_images
+from pairlearn._data.tables.cells import ENDING, name_images
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, count
@@ -50,11 +50,11 @@ class ImageError(Exception):
     """A file can't be used. Its arguments are the problem, after "the photo …", and the remedy."""
 
 
-def holds_photos(table: SourceTable, name: str, n_tried: int = 20) -> bool:
+def holds_photos(table: SourceTable, name: str, ending: str = ENDING, n_tried: int = 20) -> bool:
     """Return whether most cells are named as images are, or are files whatever their names."""
     if isinstance(table.columns[name], np.ndarray):
         return False
-    if name_images(cells := filled(table, name).drop_nulls()):
+    if name_images(cells := filled(table, name).drop_nulls(), ending):
         return True
     paths = [_path(table, cell) for cell in cells.head(n_tried)]
     return 2 * sum(map(os.path.isfile, paths)) > len(paths)

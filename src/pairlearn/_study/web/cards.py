@@ -30,10 +30,6 @@ class Card(NamedTuple):
     has_pages: bool
     """Whether any is a file of pages, as a PDF is."""
 
-    @property
-    def pictures(self) -> list[str]:
-        return [name for field in self.fields for name in field.pictures]
-
 
 def card(items: ShownItems, row: int, columns: Sequence[str]) -> Card:
     fields, has_pages = [], False
@@ -47,6 +43,12 @@ def card(items: ShownItems, row: int, columns: Sequence[str]) -> Card:
     texts = " ".join(field.text or "" for field in fields)
     labels = " ".join(field.label or "" for field in fields)
     return Card(fields, direction(texts, direction(labels)), has_pages)
+
+
+def pictures_of(items: ShownItems, row: int) -> list[str]:
+    """Return the ends of the addresses of all an item's pictures."""
+    photos = (by_row[row] for by_row in items.photos.values() if row in by_row)
+    return [name_of(picture) for photo in photos for picture in photo.pictures]
 
 
 def direction(text: str, otherwise: str = "ltr", least: float = 0.4) -> str:
@@ -63,9 +65,8 @@ def direction(text: str, otherwise: str = "ltr", least: float = 0.4) -> str:
     return "rtl" if sum(leftwards) >= least * len(leftwards) else "ltr"
 
 
-def runs(text: str, otherwise: str = "ltr") -> list[tuple[str, str]]:
-    """Split a text between the paragraphs where its direction changes."""
-    usual = direction(text, otherwise)
+def runs(text: str, usual: str) -> list[tuple[str, str]]:
+    """Split a text between the paragraphs where its direction changes. `usual` is its own."""
     paragraphs = groupby(text.splitlines(keepends=True), lambda line: direction(line, usual))
     return [(way, "".join(lines)) for way, lines in paragraphs]
 

@@ -22,7 +22,7 @@ from pairlearn._utils.forks import Interpreter
 SIZES = {"photo": for_screen, "large": for_reading, "small": for_list}
 """Each size, by the folder in its address."""
 _QUALITY = 80
-"""Writing is as sharp as at 90, in two thirds of the bytes, and a class shares one network."""
+"""It is lower than a model gets, as a whole class shares one network."""
 _AHEAD = {"photo": 2_000, "large": 500}
 """So many pictures are scaled before anyone asks, as a class may begin all at once."""
 
@@ -33,7 +33,8 @@ class Gallery(ExitStack):
     def __init__(self, items: ShownItems) -> None:
         super().__init__()
         self._photos = {photo.digest: photo for photo in items.every_photo()}
-        self._copies = {size: self.enter_context(_Copies()) for size in SIZES if self._photos}
+        self.sizes = list(SIZES) if self._photos else []
+        self._copies = {size: self.enter_context(_Copies()) for size in self.sizes}
         self._lost, self._scaler = set[str](), _Scaler()
         self.callback(self._scaler.close)
 

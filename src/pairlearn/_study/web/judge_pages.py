@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from flask import Response, abort, request
 
 from pairlearn._io.formats.study_database import new_token
-from pairlearn._study.roster import plain_name
-from pairlearn._study.web.cards import card
+from pairlearn._study.roster import fits_as_name, plain_name
+from pairlearn._study.web.cards import card, pictures_of
 from pairlearn._study.web.rates import Rate
 from pairlearn._study.web.sessions import Given, Served, Turn
 from pairlearn._study.web.site import Site, see
@@ -69,14 +69,13 @@ class JudgePages:
         if self._site.roster:
             abort(403)
         if request.method == "POST":
-            is_linked = "linked" in request.form
-            return self._join(request.form.get("name", ""), is_linked, "sure" in request.form)
+            return self._join(plain_name(request.form.get("name", "")), "linked" in request.form)
         if not (linked := _name_in_link()):
             return self._come_back()
         name = plain_name(linked)
-        if self._settings.instructions and _fits(name) and not self._sessions.called(name):
+        if self._settings.instructions and fits_as_name(name) and not self._sessions.called(name):
             return self._welcome(name=name, is_linked=True)
-        return self._join(linked, is_linked=True, is_sure=True)
+        return self._join(name, is_linked=True)
 
     def _come_back(self) -> Response:
         """The bare link may be another's turn at this browser, unless a panel sent its owner."""
@@ -86,15 +85,15 @@ class JudgePages:
             return cookie.set_for(cookie.token, is_bound, see(cookie.token))
         return self._welcome()
 
-    def _join(self, typed: str, is_linked: bool, is_sure: bool) -> Response:
+    def _join(self, name: str, is_linked: bool) -> Response:
         """Lead to the judge's own page. A typed name may be a namesake's, so its owner is asked."""
-        if not _fits(name := plain_name(typed)):
+        if not fits_as_name(name):
             return self._welcome(400, name[: limits.JUDGE_NAME], problem="unfit")
         # A form that is sent twice, as by a double click, leads to one page.
         ticket = request.form.get("ticket") or new_token()
         proposed = sha256(f"{ticket} {name}".encode()).hexdigest()[:32]
         if known := self._sessions.called(name):
-            if not (is_linked or is_sure or known.token == proposed):
+            if not (is_linked or "sure" in request.form or known.token == proposed):
                 return self._page("namesake", twin=known)
             return _Cookie.sent().set_for(known.token, is_linked, see(known.token))
         self._newcomers.enforce(request.remote_addr)
@@ -221,9 +220,7 @@ class JudgePages:
         return {
             "common": card(items, served.pair.first, items.shared),
             "cards": [card(items, row, items.unshared) for row in served.pair[:2]],
-            "coming": [
-                name for row in upcoming for name in card(items, row, [*items.photos]).pictures
-            ],
+            "coming": [name for row in upcoming for name in pictures_of(items, row)],
         }
 
     # The way out
@@ -252,10 +249,6 @@ class JudgePages:
 def _name_in_link() -> str:
     name = next(filter(str.strip, (request.args.get(key, "") for key in _IN_LINK)), "")
     return "" if _PLACEHOLDER.fullmatch(name) else name
-
-
-def _fits(name: str) -> bool:
-    return 0 < len(name) <= limits.JUDGE_NAME
 
 
 def _comment(letter: str) -> str:

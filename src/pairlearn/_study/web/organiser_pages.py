@@ -14,7 +14,7 @@ from pairlearn._io.writers import table_bytes
 from pairlearn._study.addresses import is_local, is_web_address
 from pairlearn._study.status import status
 from pairlearn._study.web import results
-from pairlearn._study.web.cards import card, glimpses
+from pairlearn._study.web.cards import card, glimpses, pictures_of
 from pairlearn._study.web.refits import Review
 from pairlearn._study.web.site import Site
 
@@ -30,7 +30,6 @@ class OrganiserPages:
 
     def __init__(self, site: Site) -> None:
         self._site, self._items, self._kind = site, site.items, site.settings.kind
-        self._rows = {number: row for row, number in enumerate(site.numbers.tolist())}
 
     def overview(self) -> Response:
         site = self._site
@@ -63,22 +62,23 @@ class OrganiserPages:
         items, review = self._items, self._site.refits.review
         if row >= len(items.ids):
             abort(404)
-        number = int(self._site.numbers[row])
+        number = int(self._site.scheduler.numbers[row])
         with self._study() as study:
             pairs, judges, ids = StudyPairs.of(study), study.judges(), study.ids()
             comments = [comment[1:] for comment in study.comments() if comment[0] == ids[number]]
         pairs = pairs.take(pairs.finished & ((pairs.first == number) | (pairs.second == number)))
         is_turned = (pairs.second == number) & (self._kind == "larger")
-        others = (pairs.first + pairs.second - number).tolist()
+        others = pairs.first + pairs.second - number
+        rows = self._site.scheduler.rows_of(others).tolist()
         shares = np.where(is_turned, 1 - pairs.answer, pairs.answer).tolist()
         answers = [
             {
                 "judge": judges[judge].name,
                 "id": ids[other],
-                "row": self._rows.get(other),
+                "row": at if at < len(items.ids) else None,
                 "share": share,
             }
-            for judge, other, share in zip(pairs.judge.tolist(), others, shares, strict=True)
+            for judge, other, at, share in zip(pairs.judge, others, rows, shares, strict=True)
         ]
         table = results.estimate_table(review, self._kind) if review else {"row": np.arange(0)}
         places = np.flatnonzero(table["row"] == row)
@@ -101,7 +101,7 @@ class OrganiserPages:
             estimates = dict(review.estimates) if review else {"row": np.arange(0)}
             columns = {"id": np.array(self._items.ids, object)[estimates.pop("row")]} | estimates
         elif name == "links" and self._site.roster:
-            columns = self._site.roster.links(self._judges_link())
+            columns = self._site.roster.table(self._judges_link())
         else:
             with self._study() as study:
                 columns = (_EXPORTS.get(name) or abort(404))(study)
@@ -147,7 +147,7 @@ class OrganiserPages:
 
         def line(place: int) -> dict[str, Any]:
             row = int(table["row"][place])
-            pictures = card(self._items, row, [*self._items.photos]).pictures
+            pictures = pictures_of(self._items, row)
             about = {"id": self._items.ids[row], "text": texts[row], "pictures": pictures[:1]}
             return {name: cells[place] for name, cells in table.items()} | about
 

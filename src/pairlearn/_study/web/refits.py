@@ -72,10 +72,11 @@ class Refits(ExitStack):
             column.nbytes if isinstance(column, np.ndarray) else column.estimated_size()
             for column in scheduler.features.columns.values()
         )
-        self._advises = scheduler.kind == "larger" and 0 < n_bytes <= _ADVISED_BYTES
         self._quick = self.enter_context(closing(_Refitter(path, self._refit)))
         self._quick.start()
-        self._for_new = self.enter_context(closing(_Refitter(path, self._advise, resting=5)))
+        self._for_new: _Refitter | None = None
+        if scheduler.kind == "larger" and 0 < n_bytes <= _ADVISED_BYTES:
+            self._for_new = self.enter_context(closing(_Refitter(path, self._advise, resting=5)))
 
     @property
     def trouble(self) -> str | None:
@@ -89,7 +90,7 @@ class Refits(ExitStack):
 
     def advice_for_new(self) -> str | None:
         """Return the advice for a model of new items. Its fits begin with the first call."""
-        if self._advises and self.review:
+        if self._for_new and self.review:
             self._for_new.start()
             return self._advice_for_new
         return None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairlearn._io.formats.study import answer_columns, check_columns, comment_columns
-from pairlearn._io.formats.study_database import Study
+from pairlearn._io.formats.study_database import PERSON, Study
 from pairlearn._io.writers import workbook_bytes
 from pairlearn._study.items import ShownItems
 from pairlearn._study.status import status
@@ -91,7 +91,7 @@ def judge_rows(site: Site, facts: dict[str, Any], review: Review | None) -> list
     """Return a row for each judge who has replied, and then for the rest of the roster."""
     rows = [_judge_row(judge, review) for judge in facts["judges"]]
     replied = {row["judge"].casefold() for row in rows}
-    blank = dict.fromkeys(_MEANINGS["Judges"]) | {"kind": "person", "answers": 0, "skipped": 0}
+    blank = dict.fromkeys(_MEANINGS["Judges"]) | {"kind": PERSON, "answers": 0, "skipped": 0}
     invited = (judge.name for judge in site.settings.invited or ())
     return rows + [blank | {"judge": name} for name in invited if name.casefold() not in replied]
 

@@ -22,7 +22,7 @@ from pairlearn._study.items import ShownItems
 from pairlearn._study.roster import Roster
 from pairlearn._study.scheduler import Scheduler
 from pairlearn._study.web.application import application
-from pairlearn._study.web.gallery import SIZES, Gallery
+from pairlearn._study.web.gallery import Gallery
 from pairlearn._study.web.refits import Refits
 from pairlearn._study.web.sessions import Rules, Sessions
 from pairlearn._study.web.site import Settings, Site
@@ -123,7 +123,9 @@ def _open_site(
     writer = stack.enter_context(closing(Writer(sessions)))
     refits = stack.enter_context(Refits(settings.path, scheduler, sessions, writer))
     gallery.scale_ahead()
-    return Site(settings, items, numbers, links, origin, roster, sessions, writer, refits, gallery)
+    return Site(
+        settings, items, scheduler, links, origin, roster, sessions, writer, refits, gallery
+    )
 
 
 def _enrol(study: Study, settings: Settings) -> Roster | None:
@@ -196,7 +198,7 @@ def _divert_pictures(server: Any, gallery: Gallery) -> list[Any]:
 
     In the usual threads, a class that opens its scans at once would hold up every answer.
     """
-    queues = {size: ThreadedTaskDispatcher() for size in SIZES}
+    queues = {size: ThreadedTaskDispatcher() for size in gallery.sizes}
     for queue in queues.values():
         queue.set_thread_count(1)
 

@@ -106,13 +106,12 @@ class _Person:
     had: set[Key] = field(default_factory=set)
     upcoming: Pair | None = None
 
-    def show(self, served: Served) -> None:
-        self.served.append(served)
-        self.had.add(served.pair.key)
-
     @property
     def open_pair(self) -> Served | None:
         return self.served[len(self.given)] if len(self.given) < len(self.served) else None
+
+    def if_open(self, number: int) -> Served | None:
+        return served if (served := self.open_pair) and served.number == number else None
 
 
 class Sessions:
@@ -146,7 +145,7 @@ class Sessions:
                 first, second = (comments.get((number, item), "") for item in row[:2])
                 person.given.append(Given(answer, browser, (first, second)))
             if has_reply or person.barred.isdisjoint(pair.key):  # The roster may be newer.
-                person.show(Served(number, pair))
+                person.served.append(Served(number, pair))
         self._people = {person.token: person for person in people.values()}
         self._changed = {*self._people, *self.turns}
         self._queue = PairQueue(self._scheduler, known[:3], rotate=True, reserved=reserved)
@@ -202,7 +201,8 @@ class Sessions:
         first, second = self._numbers(pair)
         self.study.add_pairs(person.number, self._round, [(first, second, pair.targeted)])
         self._last_pair = self.study.last_pair()
-        person.show(served := Served(self._last_pair[0], pair))
+        person.served.append(served := Served(self._last_pair[0], pair))
+        person.had.add(pair.key)
         if pair.key in self._rules.checks.known:
             self.study.keep_check(served.number, self._rules.checks.expected(pair))
         self.n_served += 1
@@ -213,7 +213,7 @@ class Sessions:
         """Return whether the study holds this answer now. One that comes twice counts once."""
         if not (person := self._people.get(token)):
             return False
-        if not (served := self._if_open(person, number)):
+        if not (served := person.if_open(number)):
             done = zip(person.served, person.given, strict=False)
             return any((at.number, old.answer) == (number, given.answer) for at, old in done)
         seconds = round(time.monotonic() - self._shown.get(token, self._began), 3)
@@ -236,7 +236,7 @@ class Sessions:
             self.study.remove_reply(number)
             person.taken_back[number] = person.given.pop()
             self._changed.add(token)
-        return bool(self._if_open(person, number))
+        return bool(person.if_open(number))
 
     def change(self, token: str, number: int, given: Given) -> bool:
         return self.undo(token, number, given.browser) and self.answer(token, number, given)
@@ -269,10 +269,6 @@ class Sessions:
         if self._rules.skips_count:
             return len(person.given)
         return sum(given.answer is not None for given in person.given)
-
-    @staticmethod
-    def _if_open(person: _Person, number: int) -> Served | None:
-        return served if (served := person.open_pair) and served.number == number else None
 
     def _next_pair(self, person: _Person) -> Pair | None:
         """Take a check if one is due, or else a pair from the queue, and shuffle its sides."""

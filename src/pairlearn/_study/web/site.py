@@ -15,14 +15,13 @@ from pairlearn._io.formats.study_database import Links
 from pairlearn._study.check_pairs import CheckPairs
 from pairlearn._study.items import ShownItems
 from pairlearn._study.roster import Invitation, Roster
-from pairlearn._study.scheduler import Design
+from pairlearn._study.scheduler import Design, Scheduler
 from pairlearn._study.web.cards import direction, runs
 from pairlearn._study.web.gallery import Gallery
 from pairlearn._study.web.languages import ENGLISH, Language
 from pairlearn._study.web.refits import Refits
 from pairlearn._study.web.sessions import Sessions
 from pairlearn._study.web.writer import Writer
-from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import count
 
 _TEMPLATES = Environment(
@@ -59,8 +58,7 @@ class Site:
 
     settings: Settings
     items: ShownItems
-    numbers: Ints
-    """Each row's number in the study."""
+    scheduler: Scheduler
     links: Links
     origin: str
     """The start of the links, as it is known on this machine."""
