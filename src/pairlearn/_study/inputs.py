@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from pairlearn._data.answers.pair_counts import pair_keys
-from pairlearn._data.tables.frames import as_column_table, as_table, spread
+from pairlearn._data.tables.frames import are_records, as_table
 from pairlearn._data.tables.ids import Ids
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._io.files import Inputs
@@ -203,7 +203,7 @@ def row_getter(items: Any, shown: Sequence[str] | None) -> Callable[[int], Any]:
         cells = zip(*columns.values(), strict=True)
         items = [dict(zip(columns, row, strict=True)) for row in cells]
     rows = getattr(items, "iloc", items)
-    if shown is not None and _are_records(items):
+    if shown is not None and are_records(items):
         return lambda k: {name: cell for name, cell in rows[k].items() if str(name) in shown}
     if shown is None or shown == ("item",):  # A plain list has that one column.
         return rows.__getitem__
@@ -236,29 +236,9 @@ def _as_items(items: Any, table: SourceTable) -> Items:
 
 def _as_table(items: Any) -> SourceTable:
     """Read a table, one list of texts or numbers, a list of records, or a dict of columns."""
-    if _are_records(items):
-        names = dict.fromkeys(name for record in items for name in record)
-        items = {name: [record.get(name) for record in items] for name in names}
-    elif not isinstance(items, Mapping):
-        is_flat = isinstance(items, list | tuple | range) and not (items and np.ndim(items[0]))
-        if not is_flat and len(getattr(items, "shape", ())) != 1:
-            return as_table(items, "items", nested=True)
-        items = {"item": items}
-    columns: dict[str, Any] = {}
-    for name, values in items.items():
-        parts = (
-            spread(str(name), values, "items")
-            if isinstance(values, list)
-            else [(str(name), values)]
-        )
-        columns |= {k: as_column_table(cells, k).columns[k] for k, cells in parts}
-    if len(lengths := set(map(len, columns.values()))) != 1:
-        raise InputError("The columns of items must all be of one length.")
-    return SourceTable(columns, lengths.pop(), "items")
-
-
-def _are_records(items: Any) -> bool:
-    return isinstance(items, list | tuple) and bool(items) and isinstance(items[0], Mapping)
+    is_flat = isinstance(items, list | tuple | range) and not (items and np.ndim(items[0]))
+    is_list = (is_flat and not are_records(items)) or len(getattr(items, "shape", ())) == 1
+    return as_table({"item": items} if is_list else items, "items", nested=True)
 
 
 def _listed(table: SourceTable, items: ShownItems) -> Ints:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -21,6 +22,8 @@ Column: TypeAlias = NDArray[Any] | pl.Series
 """A numeric NumPy array, or Polars strings."""
 GLANCE = 1_000
 """So many cells are enough to tell what a column holds."""
+FEW_CELLS = 100
+"""Python reads so many cells in less time than Polars takes to start a query."""
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 """The ranges of Japanese and Chinese characters, which have no spaces between their words."""
 ENDING = r"(?i)\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|hei[cf])$"
@@ -28,6 +31,10 @@ ENDING = r"(?i)\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|hei[cf])$"
 SHOWN_ENDING = ENDING.replace("|png|", "|pdf|png|")
 """That of a file which a judge can be shown."""
 _LONGEST_ID = 100
+_SPACES = "".join(sign for sign in map(chr, range(0x3001)) if sign.isspace()).replace(
+    "\x1c\x1d\x1e\x1f", ""
+)
+"""Those that Polars strips."""
 
 
 def from_objects(values: list[Any], place: str) -> Column:
@@ -38,7 +45,9 @@ def from_objects(values: list[Any], place: str) -> Column:
                 f"{place}, row position {row}: a cell must be a string or a number, "
                 f"but this one is a {type(cell).__name__}. Convert the column, or leave it out."
             )
-    return tidy_text(pl.Series([spell(cell) for cell in values], dtype=pl.String))
+    return pl.Series(
+        [(spell(cell) or "").strip(_SPACES) or None for cell in values], dtype=pl.String
+    )
 
 
 def as_text(column: Column) -> pl.Series:
@@ -123,6 +132,10 @@ def bare_numbers(text: pl.Series) -> pl.Series:
 
 def level_positions(text: pl.Series, levels: Sequence[str]) -> Floats:
     """Return each cell's place among the levels, or NaN. A level may be a cell's alias."""
+    if len(text) <= FEW_CELLS:
+        with suppress(KeyError):  # Usually each cell is a level just as it stands.
+            known = _places(tuple(levels))
+            return np.array([np.nan if cell is None else known[cell] for cell in text.to_list()])
     text = text.str.normalize("NFC")
     if aliases := {level for level in levels if level.startswith(ALIAS)}:
         cells = text.drop_nulls().unique()
@@ -137,6 +150,11 @@ def level_positions(text: pl.Series, levels: Sequence[str]) -> Floats:
 
 def _positions(text: pl.Series, levels: Sequence[str]) -> pl.Series:
     """Return each cell's place, or null unless exactly one level equals it."""
-    times = Counter(levels)
-    places = {level: float(k) for k, level in enumerate(levels) if times[level] == 1}
+    places = _places(tuple(levels))
     return text.replace_strict(places, default=None, return_dtype=pl.Float64).cast(pl.Float64)
+
+
+@lru_cache(maxsize=256)
+def _places(levels: tuple[str, ...]) -> dict[str, float]:
+    times = Counter(levels)
+    return {level: float(k) for k, level in enumerate(levels) if times[level] == 1}

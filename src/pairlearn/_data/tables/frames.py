@@ -1,11 +1,12 @@
-"""Data frames, arrays and sparse matrices, viewed as tables.
+"""Data frames, records, arrays and sparse matrices, viewed as tables.
 
 Cells that hold records or lists, as JSON and Parquet have them, can be spread over columns.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,29 +15,31 @@ import polars as pl
 import scipy  # Its subpackages load on first use.
 from numpy.typing import NDArray
 
-from pairlearn._data.tables.cells import Column, from_objects, tidy_text
+from pairlearn._data.tables.cells import FEW_CELLS, Column, from_objects, tidy_text
 from pairlearn._data.tables.source_table import SourceTable, numbered_columns, refuse_repeated_names
 from pairlearn._utils import limits
 from pairlearn._utils.errors import InputError, quote
 
 _LISTS = (list, tuple, np.ndarray)
 _NESTED = (dict, *_LISTS)
+_FLAT = "category", "bool", "datetime64", "str", "string"
+"""The usual types in pandas whose cells are neither plain numbers nor nested."""
 
 
 def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
-    """View a data frame, a 2-D array or a list of rows as a table.
+    """View a data frame, a 2-D array, a list of rows or some records as a table.
 
     With `nested`, a frame's lists and records are spread over columns, and not refused.
     """
     data = getattr(data, "_source_table", data)  # What `read_items` returns holds one.
     if isinstance(data, SourceTable):
         return data
-    named = True
-    if nw.dependencies.is_pandas_dataframe(data):  # pandas allows any label, and repeats of one.
-        named = any(isinstance(label, str) for label in data.columns)
-        names = [str(label) for label in data.columns]
-        refuse_repeated_names(names, source)
-        data = data.set_axis(names, axis="columns")
+    if nw.dependencies.is_pandas_dataframe(data):
+        return _from_pandas(data, source, nested)
+    if isinstance(data, pl.DataFrame):
+        return _from_polars(data, source, nested)
+    if isinstance(data, Mapping) or are_records(data):
+        return _from_records(data, source)
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -44,11 +47,109 @@ def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
         return _from_matrix(data, source)
     schema = frame.schema
     columns = [column for name in schema for column in _columns_of(frame[name], source, nested)]
-    refuse_repeated_names([name for name, _ in columns], source)
     declared = [name for name, kind in schema.items() if kind in (nw.Categorical, nw.Enum)]
-    return SourceTable(
-        dict(columns), len(frame), source, named=named, categorical=frozenset(declared)
-    )
+    return _table(columns, len(frame), source, categorical=frozenset(declared))
+
+
+def are_records(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
+
+
+def _table(
+    columns: list[tuple[str, Column]], n_rows: int, source: str, **facts: Any
+) -> SourceTable:
+    refuse_repeated_names([name for name, _ in columns], source)
+    return SourceTable(dict(columns), n_rows, source, **facts)
+
+
+def _from_pandas(frame: Any, source: str, nested: bool) -> SourceTable:
+    """Take the usual columns directly, since to wrap one takes longer than to predict a row."""
+    columns: list[tuple[str, Column]] = []
+    named, declared = False, set()
+    for label, series in frame.items():  # pandas allows any label, and repeats of one.
+        name, dtype, named = str(label), series.dtype, named or isinstance(label, str)
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            columns.append((name, series.values))
+            continue
+        if (kind := dtype.name) == "category":
+            declared.add(name)
+        is_flat = kind.partition("[")[0] in _FLAT or (kind == "object" and not nested)
+        if len(series) > FEW_CELLS or not is_flat:
+            wrapped = nw.from_native(series.rename(name), series_only=True)
+            columns += _columns_of(wrapped, source, nested)
+            continue
+        cells = [series.array[k] for k in range(len(series))]
+        columns.append((name, from_objects(cells, f"{source}, column {quote(name)}")))
+    return _table(columns, len(frame), source, named=named, categorical=frozenset(declared))
+
+
+def _from_polars(frame: pl.DataFrame, source: str, nested: bool) -> SourceTable:
+    """The same for Polars."""
+    columns: list[tuple[str, Column]] = []
+    for series in frame:
+        name, kind = series.name, series.dtype
+        if kind in (pl.Float64, pl.Float32) or (kind == pl.Int64 and not series.has_nulls()):
+            columns.append((name, series.to_numpy()))
+        elif len(series) <= FEW_CELLS and kind in (
+            pl.String,
+            pl.Categorical,
+            pl.Enum,
+            pl.Boolean,
+            pl.Date,
+        ):
+            columns.append((name, from_objects(series.to_list(), source)))
+        else:
+            columns += _columns_of(nw.from_native(series, series_only=True), source, nested)
+    declared = [
+        series.name for series in frame if isinstance(series.dtype, pl.Categorical | pl.Enum)
+    ]
+    return _table(columns, len(frame), source, categorical=frozenset(declared))
+
+
+def _from_records(data: Any, source: str) -> SourceTable:
+    """Read one record, a list of them, or a dict of columns. A key that a record lacks is empty.
+
+    Lists and records within a record are spread over columns, as those of a JSON file are.
+    """
+    if isinstance(data, Mapping) and data and all(map(_is_column, data.values())):
+        given, lengths = data, set(map(len, data.values()))
+        if len(lengths) != 1:
+            raise InputError(f"The columns of {source} must all be of one length.")
+        n_rows = lengths.pop()
+    else:
+        records = [data] if isinstance(data, Mapping) else data
+        for row, record in enumerate(records):
+            if not isinstance(record, Mapping):
+                raise InputError(
+                    f"{source}, row position {row}: the first row is a dict, but this one is a "
+                    f"{type(record).__name__}. Give each row as a dict."
+                )
+        keys, n_rows = dict.fromkeys(chain.from_iterable(records)), len(records)
+        limits.check_extent(n_rows, len(keys), sum(map(len, records)), source)
+        given = {key: [record.get(key) for record in records] for key in keys}
+    columns: list[tuple[str, Column]] = []
+    for key, values in given.items():
+        if isinstance(values, list):
+            parts = spread(str(key), values, source)
+            columns += [
+                (k, _from_cells(cells, f"{source}, column {quote(k)}")) for k, cells in parts
+            ]
+        else:
+            columns += as_column_table(values, str(key)).columns.items()
+    return _table(columns, n_rows, source, named=any(isinstance(key, str) for key in given))
+
+
+def _is_column(values: Any) -> bool:
+    return isinstance(values, list | tuple | range) or bool(getattr(values, "shape", ()))
+
+
+def _from_cells(cells: list[Any], place: str) -> Column:
+    """Keep numbers as they are, unless a float would round one."""
+    if all(
+        cell is None or (type(cell) in (int, float) and not abs(cell) > 2**53) for cell in cells
+    ):
+        return np.array(cells, float)
+    return from_objects(cells, place)
 
 
 def as_column_table(values: Any, source: str) -> SourceTable:

@@ -5,14 +5,16 @@ allow only one of them vote. Where none does, the caller's `Clues` are asked, wh
 table's `Dialect`. Failing those, the cells stay unclear.
 """
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from pairlearn._data.tables.cells import GLANCE, Column
+from pairlearn._data.tables.cells import FEW_CELLS, GLANCE, Column
 from pairlearn._utils.arrays import Bools, Floats, Ints
 
 Habit = Literal["frame", "typed", "commas", "semicolons", "unknown"]
@@ -59,7 +61,8 @@ _DATE_PARTS = (
     r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?\s?(?<half>am|pm)?"
     r" ?(?:z|utc|gmt)?(?:(?<east>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?$"
 )
-_NEXT_CENTURY = 40
+_SPELLED_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII)
+NEXT_CENTURY = 40
 """A two-digit year below this is in the 2000s."""
 
 
@@ -155,6 +158,8 @@ def read_numbers(column: Column, clues: Clues = lambda ways, cell: None) -> Numb
     none = np.zeros(len(column), dtype=bool)
     if not isinstance(column, pl.Series):
         return Numbers(column.astype(np.float64), none, none, Notation(unit=""))
+    if len(column) <= FEW_CELLS and (spelled := _read_as_spelled(column.to_list())):
+        return Numbers(spelled[0], none, none, Notation(unit=spelled[1]))
     plain = column.cast(pl.Float64, strict=False)
     if plain.null_count() == column.null_count():
         head = column.head(GLANCE)
@@ -169,6 +174,16 @@ def read_numbers(column: Column, clues: Clues = lambda ways, cell: None) -> Numb
     read = _read_distinct(cells, np.bincount(at)[:n_cells], clues)
     words, unclear = (np.append(marks, False)[at] for marks in (read.words, read.unclear))
     return Numbers(np.append(read.values, np.nan)[at], words, unclear, read.notation)
+
+
+def _read_as_spelled(cells: list[str | None]) -> tuple[Floats, str] | None:
+    """Return the values and the unit of Python's own truth values or dates, which need no vote."""
+    if {*cells} <= {"True", "False", None}:
+        return np.array([np.nan if cell is None else cell == "True" for cell in cells], float), ""
+    if all(cell is None or _SPELLED_DATE.fullmatch(cell) for cell in cells):
+        with suppress(ValueError):
+            return (np.array(cells, "M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"), DATE
+    return None
 
 
 def _read_distinct(cells: pl.Series, times: Ints, clues: Clues) -> Numbers:
@@ -286,7 +301,7 @@ def _read_dates(text: pl.Series) -> pl.DataFrame:
 
 
 def _midnight(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
-    century = pl.when(year < str(_NEXT_CENTURY)).then(pl.lit("20")).otherwise(pl.lit("19"))
+    century = pl.when(year < str(NEXT_CENTURY)).then(pl.lit("20")).otherwise(pl.lit("19"))
     full_year = pl.when(year.str.len_bytes() == 2).then(century + year).otherwise(year)
     joined = pl.concat_str(full_year, month.replace(_MONTHS), day, separator="-")
     iso = joined.str.extract("^([0-9]{4}-[0-9]{1,2}-[0-9]{1,2})$")
