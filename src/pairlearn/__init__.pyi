@@ -12,6 +12,7 @@ from ._estimators.classifier import PairClassifier as PairClassifier
 from ._estimators.regressor import PairRegressor as PairRegressor
 from ._estimators.saving import load as load
 from ._estimators.saving import save as save
+from ._export.entry import export as export
 from ._findings.analysis import Analysis as Analysis
 from ._findings.analysis import analyze as analyze
 from ._io.item_table import ItemTable as ItemTable

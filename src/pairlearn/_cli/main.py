@@ -21,7 +21,7 @@ from pairlearn._version import __version__
 _MODULES = {
     **{name: name for name in ("analyze", "ask", "audit", "collect", "demo", "fit")},
     **{name: name for name in ("leaderboard", "plan", "study", "suggest")},
-    **dict.fromkeys(("evaluate", "inspect", "predict", "report"), "saved_models"),
+    **dict.fromkeys(("evaluate", "export", "inspect", "predict", "report"), "saved_models"),
 }
 """The module of `_cli` that has each command. `--help` imports them all, so each must be light."""
 _OBJECTS_A_COLLECTION = 50_000

@@ -1,4 +1,4 @@
-"""The commands that use a saved model: `predict`, `evaluate`, `inspect` and `report`."""
+"""The commands that use a saved model: `predict`, `evaluate`, `inspect`, `report` and `export`."""
 
 import json
 from pathlib import Path
@@ -170,3 +170,22 @@ def report(model_path: Path, title: str | None, output: Path | None) -> None:
     check_destinations([output], [model_path])
     page = pairlearn.report(pairlearn.load(model_path), title=title)
     terminal.write({output or STANDARD: [encoded(page)]})
+
+
+@click.command(short_help="Write a model as an ONNX file, to predict without pairlearn.")
+@options.model
+@options.file("-o", "--output", required=True, help="The file to write, such as my.onnx.")
+def export(model_path: Path, output: Path) -> None:
+    """Write a MODEL as one ONNX file, which goes from raw columns to predictions.
+
+    It has an input for each column that the model uses, and the command lists them. Where
+    onnxruntime is installed, the file is first checked against predict. It needs the extra onnx.
+    """
+    from pairlearn._export.entry import can_check, exported, signature
+    from pairlearn._io.output import check_destinations
+
+    check_destinations([output], [model_path])
+    proto = exported(pairlearn.load(model_path))
+    terminal.write({output: [proto.SerializeToString()]})
+    checked = "It agrees with predict." if can_check() else "To check it, install onnxruntime."
+    terminal.say(f"Wrote {output}. {checked}\n{signature(proto)}", err=True)

@@ -7,7 +7,7 @@ is always about those items, whose own answers inform their estimates.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -41,12 +41,19 @@ from pairlearn._utils.warnings import warn
 from pairlearn._values.communities import prompts_of, split_by_component
 from pairlearn._values.consensus import Latent
 from pairlearn._values.fit import ValueFit
-from pairlearn._values.link import Link
+from pairlearn._values.link import Link, through_links
 
 _SHOWN_VALIDITIES = np.array([0.9, 0.7, 0.5])
 
 
-def of_values(fit: ValueFit) -> tuple[dict[str, Any], Diagnostics]:
+class Diagnosis(NamedTuple):
+    summary: dict[str, Any]
+    diagnostics: Diagnostics
+    importances: Floats | None
+    """Of each of the table's columns, if it has any."""
+
+
+def of_values(fit: ValueFit) -> Diagnosis:
     data = fit.data
     if data.encoder.features:
         skill, predicted = chance.of_new_values(fit), fit.predictions()
@@ -65,8 +72,10 @@ def of_values(fit: ValueFit) -> tuple[dict[str, Any], Diagnostics]:
     if fit.scale.known:
         labels = curves.label_plot(*fit.labelled_values(), fit.scale.known.labels)
     score = fit.score @ np.eye(len(fit.score.intercept), 1)  # Without any output for the spread
+    diagnostics, importances = _diagnostics(fit, skill, score, partial(_values, fit))
     diagnostics = replace(
-        _diagnostics(fit, skill, _value_curve(fit), score, fit.link.mean),
+        diagnostics,
+        curve=_value_curve(fit),
         spread=_spread(fit.link, predictions, weights),
         validities=validities,
         labels=labels,
@@ -76,10 +85,14 @@ def of_values(fit: ValueFit) -> tuple[dict[str, Any], Diagnostics]:
         "n_ties": int((data.pairs._answer == 0.5).sum()),
         "judge_noise": 1 - fit.posterior.item_variance,
     }
-    return summary | fit.summary, diagnostics
+    return Diagnosis(summary | fit.summary, diagnostics, importances)
 
 
-def of_classes(fit: ClassFit) -> tuple[dict[str, Any], Diagnostics]:
+def _values(fit: ValueFit, scores: Floats) -> Floats:
+    return through_links(fit.link, fit.groups, scores, lambda link, rows: link.mean(rows))
+
+
+def of_classes(fit: ClassFit) -> Diagnosis:
     data, posterior, flip = fit.data, fit.posterior, fit.answers.flip
     error = of_items = fit.summary["estimated_error"]
     if data.encoder.features:
@@ -92,8 +105,10 @@ def of_classes(fit: ClassFit) -> tuple[dict[str, Any], Diagnostics]:
     # The rough errors only show how the stated one changes with the number of answers.
     bias = rough.pop(1) - error
     curve = curve_of({fraction: max(value - bias, 0.0) for fraction, value in rough.items()}, error)
+    diagnostics, importances = _diagnostics(fit, skill, fit.score, probabilities)
     diagnostics = replace(
-        _diagnostics(fit, skill, curve, fit.score, probabilities),
+        diagnostics,
+        curve=curve,
         confusion=fit.confusion,
         compared=Compared(of_compared.beats_chance, of_compared.accuracy, of_items),
     )
@@ -106,19 +121,18 @@ def of_classes(fit: ClassFit) -> tuple[dict[str, Any], Diagnostics]:
         **fit.summary,
     }
     if skill.beats_chance:
-        return with_doubts(summary, fit.blend.follows_clusters), diagnostics
-    return summary, diagnostics
+        summary = with_doubts(summary, fit.blend.follows_clusters)
+    return Diagnosis(summary, diagnostics, importances)
 
 
 def _diagnostics(
     fit: Learned[Any],
     skill: Skill,
-    curve: Curve | None,
     score: Score,
     output: Callable[[Floats], Floats],
     n_rows: int = 3_000,
-) -> Diagnostics:
-    """Return the part that both tasks have. `output` turns scores into predictions."""
+) -> tuple[Diagnostics, Floats | None]:
+    """Return the part that both tasks have, and the importances. `output` takes scores."""
     data, pairs = fit.data, fit.data.random_pairs
     agreement, accuracy = together(
         partial(curves.agreement, pairs), partial(curves.accuracy_with_interval, pairs, skill.guess)
@@ -127,9 +141,18 @@ def _diagnostics(
     reliability = curves.reliability(fit.answers.counts, data.random, skill.chance_of_yes, sided)
     population = data.population
     rows = np.random.default_rng(0).choice(population, min(n_rows, len(population)), False)
-    explainer = Explainer(data.encoder, data.features[rows], score, output)
-    parts = accuracy, data.n_targeted, agreement, reliability, curve, explainer.effects()
-    return Diagnostics(*parts, held_fixed=False, wordings=explainer.wordings())
+    parts = accuracy, data.n_targeted, agreement, reliability, None
+    if not data.encoder.features:
+        return Diagnostics(*parts, [], held_fixed=False), None
+    sample, by = data.features[rows], None
+    if data.groups:
+        group, by = data.groups.of_rows[data.sample.rows[rows], None], data.groups.column
+        sample = np.hstack([sample, group], dtype=np.float32)
+    explainer = Explainer(data.encoder, sample, score, output, by)
+    effects = explainer.effects(importances := explainer.importances())
+    return Diagnostics(
+        *parts, effects, held_fixed=False, wordings=explainer.wordings()
+    ), importances
 
 
 def _summary(fit: Learned[Any], skill: Skill, diagnostics: Diagnostics) -> dict[str, Any]:

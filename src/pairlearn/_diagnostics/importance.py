@@ -1,13 +1,17 @@
 """Which features and words move the predictions, and how.
 
 A feature's importance is the mean change in a prediction when the feature is shuffled among the
-rows (Breiman, 2001). Its shape is the mean prediction of the rows that have each of its values.
+rows (Breiman, 2001). Only rows whose value that changes are predicted again, so a rare level is
+measured as well as a common one.
+
+A feature's shape is the mean prediction of the rows that have each of its values.
 No row is changed for that: to give every row one value would make up rows that can't exist, such as
 a tiny diamond of three carats, and show what the model does with those.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,11 +22,10 @@ from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.encoders.text import MEASURES, Style, Tfidf
 from pairlearn._diagnostics.record import Effect, Shape, Wording
 from pairlearn._score.bases import Columns, Score
-from pairlearn._utils.arrays import Floats, Singles
-from pairlearn._utils.threads import map_in_threads
+from pairlearn._utils.arrays import Floats, Ints, Singles
+from pairlearn._utils.threads import blocks, map_in_threads
 
-MOST_TRIED = 30
-"""Of more features, only the most promising are shuffled."""
+_N_SHUFFLED, _BLOCK_CELLS = 1_000, 2**18
 _FEWEST_ROWS = 5
 """A rarer value or word could point to one row, and its effect is mostly luck."""
 
@@ -36,17 +39,36 @@ class Explainer:
     """Encoded rows, in random order."""
     score: Score
     output: Callable[[Floats], Floats]
-    """Turns scores into predictions."""
+    """Turns scores into predictions, with a column for each class."""
+    by: str | None = None
+    """If groups have targets: their column. The sample and the scores then end with the group."""
 
-    def effects(self, n_shuffled: int = 200, n_kept: int = 12, n_shapes: int = 4) -> list[Effect]:
+    def importances(
+        self, budget: int = 6_000, n_rows: tuple[int, int] = (2, 200), n_strongest: int = 16
+    ) -> Floats:
+        """Return that of each of the table's columns.
+
+        The columns share a `budget` of predictions, within `n_rows` each. Where they get fewer than
+        the most, the strongest are measured again.
+        """
+        shuffle = _Shuffle(self.sample[:_N_SHUFFLED], self._owners, self._predict)
+        varying = np.flatnonzero(shuffle.n_changed)
+        each = int(np.clip(budget // max(len(varying), 1), *n_rows))
+        changes = np.zeros(len(self.encoder.names))
+        changes[varying] = shuffle.changes(varying, each)
+        if each < n_rows[1]:
+            strongest = np.argsort(-changes[varying], kind="stable")[:n_strongest]
+            changes[varying[strongest]] = shuffle.changes(varying[strongest], n_rows[1])
+        return changes
+
+    def effects(self, importances: Floats, n_kept: int = 12, n_shapes: int = 4) -> list[Effect]:
         """Return the strongest features, and the shapes of the first few that matter at all."""
-        rows = self.sample[:n_shuffled]
-        strength = self._linear_strength(rows)
-        tried, before = self._promising_features(rows, strength), self._predict(rows)
-        changes = map_in_threads(lambda span: self._change(rows, span, before), [*tried.values()])
-        ranked = sorted(zip(tried, changes, strict=True), key=lambda pair: -pair[1])[:n_kept]
+        used = np.unique(self._owners)
+        strongest = used[np.argsort(-importances[used], kind="stable")[:n_kept]]
+        ranked = [(self.encoder.names[k], float(importances[k])) for k in strongest]
         shaped = [name for name, change in ranked[:n_shapes] if change > 0.02 * ranked[0][1]]
-        shapes = {} if self.encoder.is_sparse else self._shapes(shaped, strength)
+        shaped = [name for name in shaped if name in self.encoder.spans]
+        shapes = {} if self.encoder.is_sparse else self._shapes(shaped)
         return [Effect(name, change, shapes.get(name)) for name, change in ranked]
 
     def wordings(self, most_texts: int = 4) -> list[Wording]:
@@ -64,7 +86,18 @@ class Explainer:
         return wordings
 
     def _predict(self, rows: Singles) -> Floats:
-        return self.output(self.score(rows))
+        if self.by is None:
+            return self.output(self.score(rows))
+        return self.output(np.column_stack([self.score(rows[:, :-1]), rows[:, -1]]))
+
+    @cached_property
+    def _owners(self) -> Ints:
+        """For each column of the sample, the table's column that it comes from."""
+        if self.encoder.is_sparse:
+            return np.arange(self.encoder.width)
+        places = {name: k for k, name in enumerate(self.encoder.names)}
+        owners = self.encoder.for_columns([places[part.name] for part in self.encoder.features])
+        return np.append(owners, [] if self.by is None else places[self.by]).astype(np.intp)
 
     def _linear_strength(self, rows: Singles) -> Floats:
         """Return, for each encoded column, the spread of its part in the linear score."""
@@ -76,37 +109,9 @@ class Explainer:
                 np.add.at(strength, basis.origins, variances * np.sum(weights**2, axis=1))
         return np.sqrt(np.maximum(strength, 0))
 
-    def _promising_features(self, rows: Singles, strength: Floats) -> dict[str, slice]:
-        """Return the columns of those with large linear weights, or that go with the scores."""
-        if self.encoder.is_sparse:
-            tried = np.argsort(-strength, kind="stable")[:MOST_TRIED].tolist()
-            return {self.encoder.names[k]: slice(k, k + 1) for k in tried}
-        values, scores = np.nan_to_num(rows).astype(float), self.score(rows)
-        standard = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
-        covariances = np.linalg.norm(standard.T @ (scores - scores.mean(axis=0)), axis=1)
-        spans = [*self.encoder.spans.items()]
-
-        def ranks(sizes: Floats) -> Floats:
-            totals = np.array([np.sum(sizes[span] ** 2) for _, span in spans])
-            return np.argsort(np.argsort(-totals, kind="stable")).astype(float)
-
-        order = np.argsort(np.minimum(ranks(strength), 2 * ranks(covariances)), kind="stable")
-        return dict(spans[k] for k in order[:MOST_TRIED])
-
-    def _change(self, rows: Any, span: slice, before: Floats) -> float:
-        """Give each row the next one's value. For classes, count the probability that moves."""
-        if sparse.issparse(rows):
-            column = rows[:, span].toarray()
-            unit = sparse.eye_array(1, rows.shape[1], k=span.start, dtype=np.float32)
-            changed = rows + sparse.csr_array(np.roll(column, 1, axis=0) - column) @ unit
-        else:
-            changed = rows.copy()
-            changed[:, span] = np.roll(rows[:, span], 1, axis=0)
-        moves = np.abs(self._predict(changed) - before)
-        return float(moves.sum(axis=1).mean() / min(before.shape[1], 2))
-
-    def _shapes(self, names: list[str], strength: Floats) -> dict[str, Shape | None]:
+    def _shapes(self, names: list[str], n_rows: int = 200) -> dict[str, Shape | None]:
         predictions, shapes = self._predict(self.sample), {}
+        strength = self._linear_strength(self.sample[:n_rows, : self.encoder.width])
         for name in names:
             feature = next(feature for feature in self.encoder.features if feature.name == name)
             start = self.encoder.spans[name].start
@@ -148,6 +153,48 @@ class Explainer:
         more = less.copy()
         less[:, column], more[:, column] = ends(less[:, column].copy())
         return np.mean(self._predict(more) - self._predict(less), axis=0)
+
+
+class _Shuffle:
+    """Gives each row the value of the row before it, in one of the table's columns at a time."""
+
+    def __init__(self, rows: Any, owners: Ints, predict: Callable[[Any], Floats]) -> None:
+        self._rows, self._owners, self._predict = rows, owners, predict
+        self._others, self._before = rows[np.arange(rows.shape[0]) - 1], predict(rows)
+        if sparse.issparse(rows):
+            self._changed = sparse.csc_array(rows != self._others)
+        else:
+            differs = (rows != self._others) & ~(np.isnan(rows) & np.isnan(self._others))
+            row, column = np.nonzero(differs)
+            shape = len(rows), owners.max() + 1
+            self._changed = sparse.csc_array((differs[row, column], (row, owners[column])), shape)
+        self.n_changed = np.diff(self._changed.indptr)
+
+    def changes(self, columns: Ints, most_rows: int) -> Floats:
+        """Return the mean change for each column. For classes, count the probability that moves."""
+        sizes = np.minimum(self.n_changed[columns], most_rows)
+        place = np.arange(len(columns)).repeat(sizes)
+        within = np.arange(len(place)) - (np.cumsum(sizes) - sizes)[place]
+        column = columns[place]
+        row = self._changed.indices[self._changed.indptr[column] + within]
+        step = (
+            4_096
+            if sparse.issparse(self._rows)
+            else 1 + _BLOCK_CELLS // max(len(self._owners), 256)
+        )
+        parts = map_in_threads(lambda at: self._moves(row[at], column[at]), blocks(len(row), step))
+        shares = self.n_changed[columns] / len(self._before) / sizes
+        moves = np.concatenate([[], *parts]) * shares[place]
+        return np.bincount(place, moves, len(columns)).astype(float)
+
+    def _moves(self, row: Ints, column: Ints) -> Floats:
+        if sparse.issparse(rows := self._rows[row]):
+            gaps = self._others[row, column] - self._rows[row, column]
+            changed = rows + sparse.csr_array((gaps, (np.arange(len(row)), column)), rows.shape)
+        else:
+            changed = np.where(self._owners == column[:, None], self._others[row], rows)
+        moves = np.abs(self._predict(changed) - self._before[row])
+        return moves.sum(axis=1) / min(moves.shape[1], 2)
 
 
 def _shape(probes: Probes, encoded: Singles, predictions: Floats) -> Shape | None:

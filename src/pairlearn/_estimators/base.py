@@ -27,10 +27,13 @@ from pairlearn._data.answers.labels import unified
 from pairlearn._data.answers.pairs import Answers, Pairs, as_judges
 from pairlearn._data.answers.similarities import Similarities
 from pairlearn._data.dask_collections import as_rows, is_dask, lazily
+from pairlearn._data.tables.cells import FEW_CELLS
 from pairlearn._data.tables.contacts import aliased
 from pairlearn._data.tables.rows import Rows
 from pairlearn._data.tables.source_table import SourceTable
+from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.target import Target, as_target
+from pairlearn._estimators.coefficients import coefficients, importance_shares, intercept
 from pairlearn._estimators.model_file.archive import reading
 from pairlearn._estimators.model_file.manifest import read_model, write_model
 from pairlearn._estimators.old_pickles import upgrade_estimator
@@ -38,7 +41,7 @@ from pairlearn._estimators.result import FitResult, renamed
 from pairlearn._score.assessment import match_accuracy, order_accuracy
 from pairlearn._score.fit_data import Sample
 from pairlearn._utils import checks
-from pairlearn._utils.arrays import Floats, Names, Seed
+from pairlearn._utils.arrays import Floats, Names, Seed, Singles
 from pairlearn._utils.errors import InputError, PairsError
 from pairlearn._utils.forks import fork_safe, polars_hangs
 from pairlearn._utils.threads import count_threads, using
@@ -47,6 +50,7 @@ from pairlearn._utils.warnings import recording
 _T = TypeVar("_T")
 _Pairs = TypeVar("_Pairs", bound=Pairs)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_LINEAR_ONLY = "It needs a fit with features, and model='linear'."
 _BLANK = object()
 """Stands for one row, to learn the type and the width of a method's result."""
 
@@ -54,15 +58,16 @@ _BLANK = object()
 class Fitted(Generic[_T]):
     """A public attribute that reads the fit's result. It is missing where that gives None."""
 
-    def __init__(self, read: Callable[[FitResult[Any]], _T | None]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[FitResult[Any]], _T | None], why_not: str = "") -> None:
+        self._read, self._why_not = read, why_not and f". {why_not}"
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
     def __get__(self, model: Any, owner: type) -> _T:
         if not hasattr(model, "_result") or (value := self._read(model._result)) is None:
-            raise AttributeError(f"{owner.__name__!r} object has no attribute {self._name!r}")
+            missing = f"{owner.__name__!r} object has no attribute {self._name!r}"
+            raise AttributeError(missing + self._why_not)
         return value
 
 
@@ -118,6 +123,28 @@ class Estimator(BaseEstimator):
     feature_names_in_: Fitted[NDArray[np.object_]] = Fitted(
         lambda result: np.array(result.encoder.names, object) if result.encoder.named else None
     )
+    feature_importances_: Fitted[Floats] = Fitted(
+        importance_shares, "It needs a fit with features, by this release."
+    )
+    coef_: Fitted[Table] = Fitted(coefficients, _LINEAR_ONLY)
+    intercept_: Fitted[float | Floats] = Fitted(intercept, _LINEAR_ONLY)
+
+    def encode(self, X: Any) -> dict[str, Singles]:
+        """Return the numbers that texts and photos become, as an exported model takes them.
+
+        Parameters
+        ----------
+        X : data frame, array, dict or list of dicts
+            Rows with the columns that the fit had.
+
+        Returns
+        -------
+        dict of ndarray
+            For each column of texts or photos, by its name, a row of numbers for each row. It is
+            empty if the model reads none.
+        """
+        check_is_fitted(self)
+        return _encoded(self._ready, X, count_threads(self.n_jobs))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_result")
@@ -219,8 +246,11 @@ class Estimator(BaseEstimator):
         needs_polars = result.groups or not (is_numeric and result.encoder.plain)
         if needs_polars and polars_hangs():
             return _scores_apart(self._ready, X, source)
-        with self._threads():
-            return self._ready.scores(X, source)
+        rows = as_rows(result.as_given(X), source)
+        # To count the cores would take a good part of the time of a few rows.
+        is_quick = rows.n_rows <= FEW_CELLS and not result.encoder.pretrained
+        with using(1) if is_quick else self._threads():
+            return self._ready.scores(rows, source)
 
     def _gathered(self, X: Any, pairs: _Pairs, sample_weight: Any) -> tuple[SourceTable, _Pairs]:
         """Return a table in memory that has the paired rows, and the pairs as it numbers them."""
@@ -252,8 +282,8 @@ class Regressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -272,8 +302,8 @@ class Regressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -341,8 +371,8 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -358,8 +388,8 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -375,8 +405,8 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -492,3 +522,9 @@ def _fit_apart(model: Estimator, method: str, arguments: Any, options: Any) -> d
 def _scores_apart(result: FitResult[Any], X: Any, source: str) -> Floats:
     with using(1):
         return result.scores(X, source)
+
+
+@fork_safe
+def _encoded(result: FitResult[Any], X: Any, n_threads: int) -> dict[str, Singles]:
+    with using(n_threads):
+        return result.encoded(X)

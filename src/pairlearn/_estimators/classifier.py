@@ -84,6 +84,13 @@ class PairClassifier(Classifier, DefaultEstimator):
         its `probability`, and its number of `answers`.
         It is not saved in the model file. For a Dask collection it has only the compared and
         labelled rows, named by `row`.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        With `model="linear"`: each `term`, and as its `estimate` what one of the column's own
+        units adds to `decision_function`. Over two classes, it has a column `class` too.
+    intercept_ : float or array of float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str

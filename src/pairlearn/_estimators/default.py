@@ -34,6 +34,7 @@ from pairlearn._utils.extras import find_device, require_torch
 from pairlearn._utils.progress import Progress, progress_display
 from pairlearn._utils.warnings import Private, warn
 from pairlearn._values import fit as values
+from pairlearn._values.picks import Picks
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,15 @@ def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
     if isinstance(task, ComparisonTask):
         fit = values.fit_values(data, task, options)
         options.progress("Checking the fit", 0.96)
-        summary, diagnostics = diagnosis.of_values(fit)
+        summary, diagnostics, importances = diagnosis.of_values(fit)
         result = FitResult(
             data.encoder, fit.score, fit.link, {}, groups=fit.groups, effects=fit.effects
         )
+        result = replace(result, picks=Picks.of(fit))
     else:
         fit = classes.finish(learn(data, task, options, classes.infer), options)
         options.progress("Checking the fit", 0.96)
-        summary, diagnostics = diagnosis.of_classes(fit)
+        summary, diagnostics, importances = diagnosis.of_classes(fit)
         result = FitResult(data.encoder, fit.score, fit.classes, {})
 
     warn_if_no_skill(summary, diagnostics)
@@ -70,9 +72,10 @@ def fit_default(data: FitData, task: Task, options: Options) -> Fit[Any]:
         "n_turned_round": len(fit.answers.turned),
         "tastes_differ": fit.tastes_differ,
     }
+    result = replace(result, diagnostics=diagnostics, importances=importances)
     return Fit(
         **{field.name: getattr(fit, field.name) for field in fields(Learned)},
-        result=replace(result, summary=summary, judges=fit.judges, diagnostics=diagnostics),
+        result=replace(result, summary=summary, judges=fit.judges),
         estimates=fit.estimates,
         values=fit if isinstance(fit, values.ValueFit) else None,
     )

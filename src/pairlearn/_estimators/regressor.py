@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from pairlearn._data.answers.comparisons import Comparisons
 from pairlearn._data.answers.labels import FEWEST_LABELS, KnownLabels
@@ -25,6 +27,7 @@ from pairlearn._utils import checks
 from pairlearn._utils.arrays import Bools, Floats, Ints, Seed, midpoints
 from pairlearn._utils.errors import InputError, PairsError, count
 from pairlearn._values.link import Link
+from pairlearn._values.picks import Picks
 from pairlearn._values.posterior import ValuePosterior
 
 _NO_NAME = re.compile(r"(?i)(value|label|target|truth|column_?\d+)s?|[\W\d_]*")
@@ -98,6 +101,13 @@ class PairRegressor(Regressor, DefaultEstimator):
         Only where the answers had covariates. One entry each: `term`, `estimate`, `se`, and the 95%
         bounds `lower` and `upper`. An effect of 1 says that a unit of the covariate sways a judge
         as much as a lead of one standard deviation in the value's normal score.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        With `model="linear"`: each `term`, and as its `estimate` what one of the column's own
+        units adds to `decision_function`.
+    intercept_ : float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str
@@ -190,8 +200,8 @@ class PairRegressor(Regressor, DefaultEstimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
         levels : float or array of float
             Each between 0 and 1.
 
@@ -214,8 +224,8 @@ class PairRegressor(Regressor, DefaultEstimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
         coverage : float
             That probability, between 0 and 1.
 
@@ -228,29 +238,65 @@ class PairRegressor(Regressor, DefaultEstimator):
         scores = self._scores(X)
         return self._result.interval(scores, coverage)
 
-    def compare(self, X_first: Any, X_second: Any) -> Floats:
+    def compare(self, X_first: Any, X_second: Any, judged: bool = False) -> Floats:
         """Return, row by row, the probability that the first item's value is the larger.
 
         Parameters
         ----------
-        X_first, X_second : data frame, array or sparse matrix
+        X_first, X_second : data frame, array, sparse matrix, dict or list of dicts
             As many rows each, or a single row to set against all the others.
+        judged : bool
+            Return the chance that a judge picks the first instead, with a tie as half a pick. It
+            allows for the judges' noise, carelessness and shared mistakes.
 
         Returns
         -------
         ndarray of shape (n_rows,)
         """
+        if not checks.flag(judged, "judged"):
+            return self._chance_of_larger(*self._both_scores(X_first, X_second))
+        check_is_fitted(self)
+        result, picks, twin = self._result, self._picks(), copy(self)
+        # The judges' score goes first, as one more output, so that the rows are read only once.
+        width = len(result.score.intercept)
+        both = picks.score @ np.eye(1, width + 1) + result.score @ np.eye(width, width + 1, 1)
+        twin._result = replace(result, score=both)
+        first, second = twin._both_scores(X_first, X_second)
+        gaps = first[:, 0] - second[:, 0]
+        if result.groups and not picks.across_groups:
+            larger = self._chance_of_larger(first[:, 1:], second[:, 1:])
+            by_targets = picks.gaps_for(larger, result.output.spread)
+            gaps = np.where(first[:, -1] == second[:, -1], gaps, by_targets)
+        return picks.chance(gaps)
+
+    def _both_scores(self, X_first: Any, X_second: Any) -> tuple[Floats, Floats]:
         first, second = self._scores(X_first, "X_first"), self._scores(X_second, "X_second")
         if len(first) != len(second) and 1 not in (len(first), len(second)):
             raise InputError(
                 f"X_first has {len(first):,} rows and X_second {len(second):,}. Give both the same "
                 "number, or a single row to set against all the others."
             )
+        return first, second
+
+    def _chance_of_larger(self, first: Floats, second: Floats) -> Floats:
         if self._result.groups:
             return self._compare_quantiles(first, second)
         spreads = self._result.output.spreads
         scale = np.hypot(spreads(first), spreads(second))
         return SOUND.chance(first[:, 0] - second[:, 0], scale=scale)
+
+    def _picks(self) -> Picks:
+        """Return how judges pick. Before format 7 a file has their score only if it is its own."""
+        result = self._result
+        if result.picks:
+            return result.picks
+        if result.summary.get("judge_validity") not in (None, 1):
+            raise InputError(
+                "This model is from an earlier release, which kept only the corrected score and "
+                "not the judges' own. For judged=True, fit it again."
+            )
+        score = result.score @ np.eye(len(result.score.intercept), 1)
+        return Picks(score, across_groups=result.summary.get("n_groups", 1) == 1)
 
     def _fit(
         self,

@@ -21,12 +21,14 @@ from pairlearn._data.encoders.encoder import Encoder, as_columns, encode_scores
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.target import Quantiles, Target
+from pairlearn._diagnostics.importance import Explainer
 from pairlearn._diagnostics.record import Diagnostics
 from pairlearn._score.bases import Score
 from pairlearn._score.fit_data import check_rows, every_score
 from pairlearn._utils import checks
-from pairlearn._utils.arrays import Floats, Ints, Names
+from pairlearn._utils.arrays import Floats, Ints, Names, Singles
 from pairlearn._values.link import GroupLinks, through_links
+from pairlearn._values.picks import Picks
 
 DEFAULT_ESTIMATORS = ("PairRegressor", "PairClassifier")
 _Output = TypeVar("_Output")
@@ -55,7 +57,11 @@ class FitResult(Generic[_Output]):
     warning_codes: frozenset[str] = frozenset()
     """The kinds of `warnings`."""
     value_name: str | None = None
-    """The name of the target's column, or of the labels'. Files before format 7 lack these two."""
+    """The name of the target's column, or of the labels'."""
+    importances: Floats | None = None
+    """For each column, the mean change in a prediction when it is shuffled."""
+    picks: Picks | None = None
+    """For the default regressor. Files before format 7 lack these last four."""
 
     @property
     def is_default(self) -> bool:
@@ -76,13 +82,23 @@ class FitResult(Generic[_Output]):
         flip = self.parameters.get("flip_probability", 0.0)
         return checks.flip_probability(flip, "flip_probability")
 
+    def explained(self, features: Any, n_rows: int = 1_000) -> "FitResult[_Output]":
+        """Add the importances, on some of these encoded rows."""
+        rows = np.random.default_rng(0).choice(
+            features.shape[0], min(n_rows, features.shape[0]), False
+        )
+        output: Any = self.output
+        predict = output.probabilities if self.has_classes else output.mean
+        explainer = Explainer(self.encoder, features[rows], self.score, predict)
+        return replace(self, importances=explainer.importances())
+
     def as_given(self, X: Any) -> Any:
         """Return `X` as something that has rows and columns."""
-        return as_columns(X) if self._takes_scores else X
+        return as_columns(X) if self.takes_scores else X
 
     def scores(self, X: Any, source: str = "X") -> Floats:
         """Return each row's scores. With `groups`, a last column has the row's group."""
-        encode = encode_scores if self._takes_scores else Encoder.encode_new
+        encode = encode_scores if self.takes_scores else Encoder.encode_new
         rows = as_rows(self.as_given(X), source)
         check_rows(rows, self.encoder, self.estimator)
         scores = every_score(rows, partial(encode, self.encoder, user=self.estimator), self.score)
@@ -90,6 +106,13 @@ class FitResult(Generic[_Output]):
             return scores
         places = rows.total(partial(_group_places, self.encoder, self.groups, self.estimator))
         return np.column_stack([scores, np.concatenate(places)])
+
+    def encoded(self, X: Any) -> dict[str, Singles]:
+        """Return the features of each column of texts or photos."""
+        rows = as_rows(self.as_given(X), "X")
+        check_rows(rows, self.encoder, self.estimator)
+        parts = rows.total(partial(_opaque_features, self.encoder, self.estimator))
+        return {name: np.vstack([part[name] for part in parts]) for name in self.encoder.opaque}
 
     def blank_scores(self) -> Floats:
         """Return what `scores` would for one row that has no features."""
@@ -123,7 +146,7 @@ class FitResult(Generic[_Output]):
         return scores[:, 0] if self.groups is None else self.values(scores)
 
     @property
-    def _takes_scores(self) -> bool:
+    def takes_scores(self) -> bool:
         return self.parameters.get("model") == "scores"
 
 
@@ -136,6 +159,13 @@ def renamed(result: FitResult[Classes], names: Names, named: bool) -> FitResult[
         output=result.output.renamed(names, named),
         diagnostics=result.diagnostics.reordered(order) if result.diagnostics else None,
     )
+
+
+def _opaque_features(
+    encoder: Encoder, user: str, block: SourceTable, _: Ints
+) -> list[dict[str, Singles]]:
+    features = encoder.encode_new(block, user)
+    return [{name: features[:, encoder.spans[name]].copy() for name in encoder.opaque}]
 
 
 def _group_places(

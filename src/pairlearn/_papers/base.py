@@ -200,8 +200,8 @@ class TwoClassClassifier(Classifier, PublishedEstimator):
 
         Parameters
         ----------
-        X : data frame, array, sparse matrix or Dask collection
-            Rows with the columns that the fit had.
+        X : data frame, array, sparse matrix, Dask collection, dict or list of dicts
+            Rows with the columns that the fit had. A dict is one row.
 
         Returns
         -------
@@ -282,7 +282,7 @@ def two_class_result(
         "training_accuracy": match_accuracy(data.answers, (scores[:, 0] > 0).astype(np.intp)),
     }
     classes = Classes.of_two(scores[data.sample.fair], confidence, sign)
-    return FitResult(data.encoder, score, classes, summary | facts)
+    return FitResult(data.encoder, score, classes, summary | facts).explained(data.features)
 
 
 def best_confidence(loss_on: Callable[[Bools], Loss], scores: Floats, held_out: HeldOut) -> float:

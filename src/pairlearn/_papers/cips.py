@@ -104,6 +104,12 @@ class CIPSClassifier(TwoClassClassifier):
         The share of the fitted rows, or of the last batch, that is predicted to be in each class.
     summary_ : dict
         What the fit read, and the penalty.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        Each `term`, and as its `estimate` what one of its own units adds to `decision_function`.
+    intercept_ : float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str

@@ -48,6 +48,12 @@ class RankMatchRegressor(UncoupledRegressor):
     ----------
     summary_ : dict
         What the fit read, and the penalty.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        Each `term`, and as its `estimate` what one of its own units adds to `decision_function`.
+    intercept_ : float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str
@@ -113,7 +119,8 @@ class RankMatchRegressor(UncoupledRegressor):
         scores = problem.design.scores(fit.coefficients)[problem.data.sample.fair, 0]
         score, output = design.as_score(fit.coefficients), ByRank(quantiles, *_ranks(scores))
         summary = problem.summary(fit) | solver_summary(fit, choice.penalty)
-        self._keep(FitResult(problem.data.encoder, score, output, summary))
+        data = problem.data
+        self._keep(FitResult(data.encoder, score, output, summary).explained(data.features))
         return self
 
 

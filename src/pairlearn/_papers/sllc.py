@@ -71,6 +71,12 @@ class SLLCClassifier(TwoClassClassifier):
         The share of the fitted rows that is predicted to be in each class.
     summary_ : dict
         What the fit read, and the penalty.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        Each `term`, and as its `estimate` what one of its own units adds to `decision_function`.
+    intercept_ : float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str
@@ -134,7 +140,8 @@ class SLLCClassifier(TwoClassClassifier):
         scores = score(features)
         accuracy = float(np.mean((scores[:, 0] > 0) == (signs > 0)))
         summary = {"n_items": n, "training_accuracy": accuracy} | facts
-        self._keep(FitResult(encoder, score, Classes.of_two(scores).renamed(names, True), summary))
+        classes = Classes.of_two(scores).renamed(names, True)
+        self._keep(FitResult(encoder, score, classes, summary).explained(features))
         self._warn_if_one_class()
         return self
 

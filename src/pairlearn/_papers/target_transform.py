@@ -70,6 +70,12 @@ class TargetTransformRegressor(UncoupledRegressor):
     ----------
     summary_ : dict
         What the fit read, λ and the penalty.
+    feature_importances_ : array of float
+        For each column of `X`, its share of how far predictions move when a column is shuffled.
+    coef_ : Table
+        Each `term`, and as its `estimate` what one of its own units adds to `decision_function`.
+    intercept_ : float
+        The score where every term of `coef_` is 0.
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : array of str
@@ -144,7 +150,8 @@ class TargetTransformRegressor(UncoupledRegressor):
             score, output = units.after(score), ByLevel(quantiles, None)
         else:
             output = ByLevel(quantiles, bounds)
-        self._keep(FitResult(problem.data.encoder, score, output, summary))
+        data = problem.data
+        self._keep(FitResult(data.encoder, score, output, summary).explained(data.features))
         return self
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from pairlearn._data.tables.contacts import aliased
 from pairlearn._diagnostics.chance import shown_interval
-from pairlearn._diagnostics.importance import MOST_TRIED
 from pairlearn._diagnostics.record import Wording
 from pairlearn._estimators.result import FitResult
 from pairlearn._report.advice import sound_curve
@@ -18,6 +17,7 @@ MOST_JUDGES, _MOST_CLASSES = 15, 12
 _MOST_TERMS = {"words": 10, "style": 4}
 _SLIGHT = 0.05
 """A term is not listed if it changes less than this share of what a text's strongest does."""
+_TRIED_UP_TO_FORMAT_6 = 30
 
 
 def model_facts(result: FitResult[Any]) -> dict[str, Any]:
@@ -33,8 +33,8 @@ def model_facts(result: FitResult[Any]) -> dict[str, Any]:
         "named": has_classes and result.output.named,
         "groups": result.groups,
         "n_features": len(encoder.spans),
-        "screened": encoder.is_sparse or len(encoder.spans) > MOST_TRIED,
-        "most_tried": MOST_TRIED,
+        "all_tried": result.importances is not None,
+        "many": encoder.is_sparse or len(encoder.spans) > _TRIED_UP_TO_FORMAT_6,
         "has_folds": result.has_folds,
         "controls": result.effects._rows() if result.effects else None,
         "embedded": any(pretrained.holds == "text" for pretrained in encoder.pretrained),

@@ -106,14 +106,24 @@ class Columns:
             position += feature.width
         return cls(*(np.array(part, np.intp) for part in (numbers, gaps, categories, n_levels)))
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.numbers) + len(self.gaps) + int(self.n_levels.sum())
 
     @property
     def origins(self) -> Ints:
         """The feature that each column comes from."""
-        return np.concatenate([self.numbers, self.gaps, self.categories.repeat(self.n_levels)])
+        return np.concatenate([self.numbers, self.gaps, self.indicated])
+
+    @cached_property
+    def indicated(self) -> Ints:
+        """The feature of each level's indicator."""
+        return self.categories.repeat(self.n_levels)
+
+    @cached_property
+    def codes(self) -> Singles:
+        """And the level's code."""
+        return np.concatenate([[], *map(np.arange, self.n_levels)], dtype=np.float32)
 
     def __call__(self, features: Singles) -> Floats:
         if sparse.issparse(features):
@@ -123,10 +133,8 @@ class Columns:
             numbers = np.where(empty, 0, numbers)
         if not len(self.gaps) + len(self.categories):
             return numbers.astype(np.float64)
-        parts = [numbers, np.isnan(features[:, self.gaps])]
-        for position, n_levels in zip(self.categories, self.n_levels, strict=True):
-            parts.append(features[:, [position]] == np.arange(n_levels))
-        return np.hstack(parts, dtype=np.float64)
+        gaps, levels = np.isnan(features[:, self.gaps]), features[:, self.indicated] == self.codes
+        return np.concatenate([numbers, gaps, levels], axis=1, dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,6 +40,10 @@ def require_collect() -> None:
     _require("Collecting answers", "collect", "babel", "flask", "segno", "waitress")
 
 
+def require_onnx() -> None:
+    _require("Exporting a model", "onnx", "onnx")
+
+
 def require_pdf() -> None:
     _require("Showing a PDF", "collect", "pypdfium2")
 

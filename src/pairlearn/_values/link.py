@@ -8,6 +8,7 @@ grid of latent values, which is all that a model needs to predict.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,10 @@ _T = TypeVar("_T")
 FEW_VALUES = 20
 """A target has few values where two rows tie more often than once in this many pairs."""
 KNOTS = np.linspace(-3, 3, 25)
+LOG_SPREAD_LIMITS = -0.9, 1.2
+"""Of a factor on the spread. A row far from all others gets at most about 3."""
+NARROWER = 1 - 1e-9
+"""One interval is narrower than another if rounding can't explain it."""
 _REACH = 6.0
 """In spreads. The tables go so far past the scores, and blur over as far."""
 _NODES = np.linspace(-4.5, 4.5, 128)
@@ -111,7 +116,8 @@ class Link:
         """Return E[g(s + ε)] for each score."""
         steps = np.clip((scores - self.start) / self.step, 0, len(self.means) - 1)
         entry = np.minimum(steps.astype(np.intp), len(self.means) - 2)
-        return self.means[entry] + (steps - entry) * np.diff(self.means)[entry]
+        below = self.means[entry]
+        return below + (steps - entry) * (self.means[entry + 1] - below)
 
     def with_means_of(self, other: "Link") -> "Link":
         return replace(self, means=other.mean(self.grid))
@@ -183,8 +189,11 @@ class Link:
 
     def quantiles(self, scores: Floats, levels: Floats, spreads: Floats | None = None) -> Floats:
         """Return g(s + spread·Φ⁻¹(level)), with one row a score and one column a level."""
+        return self._at(scores, self._deviate(levels), spreads)
+
+    def _at(self, scores: Floats, deviates: Floats, spreads: Floats | None) -> Floats:
         spread = self.spread if spreads is None else spreads[:, None]
-        return self.values[self._entries(scores[:, None] + spread * self._deviate(levels))]
+        return self.values[self._entries(scores[:, None] + spread * deviates)]
 
     def _entries(self, latent: Floats) -> Ints:
         """Return the nearest entries, so that a rating's quantile is one of the ratings."""
@@ -203,19 +212,32 @@ class Link:
         With few values a central interval rounds outwards at both ends, and covers too much. Where
         labels have checked the chances, it is a value narrower if that is nearer to the coverage.
         """
-        outside = 1 - coverage
-        best = self.quantiles(scores, np.array([outside / 2, 1 - outside / 2]), spreads)
-        _, value = np.unique(self.values, return_inverse=True)
-        mass = np.bincount(value, self.masses())
-        if mass @ mass <= 1 / FEW_VALUES:
-            return best
-        # The share of the misses that fall below the interval, from the most even split outwards
-        splits = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
-        for below in outside * splits:
-            shifted = self.quantiles(scores, np.array([below, below + coverage]), spreads)
-            narrower = np.diff(shifted)[:, 0] < np.diff(best)[:, 0] * (1 - 1e-9)
-            best[narrower] = shifted[narrower]
+        tried = self.tried_deviates(coverage)
+        if not self.has_few_values:
+            return self._at(scores, tried[0], spreads)
+        best = np.empty((len(scores), 2))
+        for rows in blocks(len(scores), 1_024):
+            of_rows = None if spreads is None else spreads[rows]
+            ends = self._at(scores[rows], tried.ravel(), of_rows).reshape(-1, *tried.shape)
+            widths = ends[..., 1] - ends[..., 0]
+            first_narrowest = np.argmax(widths * NARROWER <= widths.min(axis=1)[:, None], axis=1)
+            best[rows] = ends[np.arange(len(ends)), first_narrowest]
         return best if self.deviates is None else self._trimmed(best, scores, coverage, spreads)
+
+    @cached_property
+    def has_few_values(self) -> bool:
+        mass = np.bincount(np.unique(self.values, return_inverse=True)[1], self.masses())
+        return bool(mass @ mass > 1 / FEW_VALUES)
+
+    def tried_deviates(self, coverage: float) -> Floats:
+        """Return the ends of each interval to try, in spreads, from the central one outwards."""
+        outside = 1 - coverage
+        levels = [[outside / 2, 1 - outside / 2]]
+        if self.has_few_values:
+            # The share of the misses that fall below the interval
+            splits = 0.5 + np.outer(np.linspace(0.02, 0.48, 24), [-1, 1]).ravel()
+            levels += [[below, below + coverage] for below in outside * splits]
+        return self._deviate(np.array(levels))
 
     def _trimmed(
         self, bounds: Floats, scores: Floats, coverage: float, spreads: Floats | None
@@ -260,8 +282,8 @@ class Link:
 
 
 def spread_factors(logs: Floats) -> Floats:
-    """Return factors on the spread. A row far from all others gets at most about 3."""
-    return np.exp(np.clip(logs, -0.9, 1.2))
+    """Return factors on the spread."""
+    return np.exp(np.clip(logs, *LOG_SPREAD_LIMITS))
 
 
 def _blurred(table: Floats, steps: float) -> Floats:

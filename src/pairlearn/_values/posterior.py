@@ -219,16 +219,24 @@ def _fit_lapses(counts: PairCounts, scores: Floats, flip: float) -> tuple[float,
     unanimous = counts.where(np.minimum(counts.yes, counts.no) < LEAST_DISSENT * counts.weight)
     if not len(unanimous.first):
         return 1.0, 0.0
-    gaps = (scores[unanimous.first] - scores[unanimous.second])[:, None]
+    factor, lapse, gain = likeliest_lapse(unanimous, scores, flip, 0.7)
+    return (factor, lapse) if gain > -np.log(OVERWHELMING.chance) else (1.0, 0.0)
+
+
+def likeliest_lapse(
+    counts: PairCounts, scores: Floats, flip: float, most: float
+) -> tuple[float, float, float]:
+    """Return a factor for the scores, the share of coin tosses, and what those gain in nats."""
+    gaps = (scores[counts.first] - scores[counts.second])[:, None]
 
     def fit(lapse: float) -> Effects:
         model = AnswerModel(flip=flip, lapse=lapse)
-        return fit_effects(unanimous, gaps, model, normal_prior(0.0), np.ones(1), [(0.5, 5)])
+        return fit_effects(counts, gaps, model, normal_prior(0.0), np.ones(1), [(0.5, 5)])
 
-    best = minimize_scalar(lambda lapse: fit(lapse).loss, bounds=(0, 0.7), options={"xatol": 0.005})
-    if fit(1e-6).loss - best.fun <= -np.log(OVERWHELMING.chance):
-        return 1.0, 0.0
-    return float(fit(best.x).values[0]), float(best.x)
+    best = minimize_scalar(
+        lambda lapse: fit(lapse).loss, bounds=(0, most), options={"xatol": 0.005}
+    )
+    return float(fit(best.x).values[0]), float(best.x), fit(1e-6).loss - best.fun
 
 
 def _stock_pairs(counts: PairCounts, most_items: int = 50, anchored: float = 0.8) -> Bools:

@@ -103,6 +103,16 @@ class ColumnEncoder(ABC):
         """The spread of its values, if they could be axes of an embedding, and else 0."""
         return 0.0
 
+    @property
+    def terms_by_column(self) -> list[str]:
+        """What a table of coefficients calls each of its columns."""
+        return [f"{self.name}[{self.kind} {k + 1}]" for k in range(self.width)]
+
+    @property
+    def own_units(self) -> tuple[Any, Any]:
+        """The centres and the spreads that turn its columns back into a user's units."""
+        return 0.0, 1.0
+
     def with_runtime(self, runtime: Runtime) -> Self:
         return self
 

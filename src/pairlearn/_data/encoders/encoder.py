@@ -35,6 +35,7 @@ from pairlearn._data.encoders.prompts import Relevance
 from pairlearn._data.encoders.text import Style, Tfidf
 from pairlearn._data.tables.cells import GLANCE, as_text, name_images
 from pairlearn._data.tables.conversations import holds_chats, with_transcripts
+from pairlearn._data.tables.frames import are_records
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._utils.arrays import Floats, Singles
 from pairlearn._utils.errors import InputError, listing, quote
@@ -97,7 +98,7 @@ class Encoder:
         """Return the encoder of items that have no features."""
         return cls((), (), False, table.id_column)
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         return any(isinstance(feature, SparseColumns) for feature in self.features)
 
@@ -124,6 +125,12 @@ class Encoder:
         """The columns that hold a prompt."""
         names = (feature.name for feature in self.features if isinstance(feature, Relevance))
         return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def opaque(self) -> tuple[str, ...]:
+        """The columns of texts, chats and photos, which only this library can encode."""
+        read = {feature.name for feature in self.features if feature.holds in ("text", "photo")}
+        return tuple(name for name in self.spans if name in read or name in self.chats)
 
     @cached_property
     def pretrained(self) -> tuple[Pretrained, ...]:
@@ -248,6 +255,8 @@ class Encoder:
     def matched(self, table: SourceTable, user: str) -> SourceTable:
         """Find the fitted columns by name or, if either side has no names, by position."""
         if self.named and table.named:
+            if self.spans.keys() <= table.columns.keys():
+                return table
             # A column that had a near namesake at fitting can't stand in for it.
             spare = table.without(self.names)
             lacking = [name for name in self.spans if name not in table.columns]
@@ -363,7 +372,7 @@ def as_columns(scores: Any) -> Any:
     """Make another model's scores a table: a list becomes a column, and a tensor an array."""
     if hasattr(scores, "detach"):
         scores = scores.detach().cpu().double().numpy()
-    if isinstance(scores, list | tuple):
+    if isinstance(scores, list | tuple) and not are_records(scores):
         scores = np.array(scores, dtype=object)
     if len(getattr(scores, "shape", ())) != 1:
         return scores

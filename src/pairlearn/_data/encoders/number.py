@@ -29,7 +29,8 @@ from pairlearn._utils.checks import Record, field, require
 from pairlearn._utils.errors import InputError, count, quote
 from pairlearn._utils.warnings import Private
 
-_STRAIGHT_SPAN = 4.0
+STRAIGHT_SPAN, FARTHEST = 4.0, 1e12
+"""In spreads: where taming begins, and where any number is cut off."""
 _FEW_VALUES = 20
 """Numbers with no more distinct values than this may be the points of a scale."""
 _ENOUGH_VALUES = 25_000
@@ -104,6 +105,15 @@ class Number(ColumnEncoder):
     def axis_spread(self) -> float:
         return 0.0 if self.has_gaps else self.spread
 
+    @property
+    def terms_by_column(self) -> list[str]:
+        return [self.name]
+
+    @property
+    def own_units(self) -> tuple[float, float]:
+        unit = 86_400 if self.notation.unit == DATE else 1  # A date counts in days.
+        return self.centre / unit, self.spread / unit
+
     def probes(self, encoded: Singles, strength: Floats) -> Probes:
         grid = _grid(encoded[:, 0] * np.float64(self.spread), self.centre)
         kind = "date" if self.notation.unit == DATE else "number"
@@ -146,9 +156,9 @@ def standardised(values: NDArray[Any], centre: Any, spread: Any, tamed: bool) ->
         z = np.subtract(values, centre, dtype=np.float64, order="C")
         z /= spread
     flat = z.reshape(-1)
-    if len(far := np.flatnonzero(np.abs(flat) > _STRAIGHT_SPAN)):
-        size = np.minimum(np.abs(flat[far]), 1e12)
-        size = _STRAIGHT_SPAN + np.log1p(size - _STRAIGHT_SPAN) if tamed else size
+    if len(far := np.flatnonzero(np.abs(flat) > STRAIGHT_SPAN)):
+        size = np.minimum(np.abs(flat[far]), FARTHEST)
+        size = STRAIGHT_SPAN + np.log1p(size - STRAIGHT_SPAN) if tamed else size
         flat[far] = np.copysign(size, flat[far])
     return z
 
@@ -277,17 +287,25 @@ class SparseColumns(ColumnEncoder):
         if not largest.any():
             return None
         usual = np.median(largest[largest > 0])
-        scales = np.clip(usual, largest / _STRAIGHT_SPAN, largest * _STRAIGHT_SPAN)
+        scales = np.clip(usual, largest / STRAIGHT_SPAN, largest * STRAIGHT_SPAN)
         return cls(np.where(largest > 0, scales, usual))
 
     @property
     def width(self) -> int:
         return len(self.scales)
 
+    @property
+    def terms_by_column(self) -> list[str]:
+        return list(map(str, range(self.width)))
+
+    @property
+    def own_units(self) -> tuple[float, Floats]:
+        return 0.0, self.scales
+
     def encode(self, table: SourceTable) -> Any:
         matrix = _finite_matrix(table)
         with np.errstate(over="ignore"):
-            values = np.clip(matrix.data / self.scales[matrix.indices], -1e12, 1e12)
+            values = np.clip(matrix.data / self.scales[matrix.indices], -FARTHEST, FARTHEST)
         matrix.data = values.astype(np.float32)
         return matrix
 

@@ -91,6 +91,10 @@ class Tfidf(ColumnEncoder):
     def width(self) -> int:
         return len(self.terms)
 
+    @property
+    def terms_by_column(self) -> list[str]:
+        return [f"{self.name}[{term}]" for term in self.terms]
+
     def encode(self, table: SourceTable) -> Singles:
         if not table.n_rows:
             return np.empty((0, self.width), dtype=np.float32)
@@ -222,6 +226,10 @@ class Style(Measures):
     @classmethod
     def fit(cls, table: SourceTable, name: str, options: EncoderOptions) -> Self | None:
         return None if free_text(table, name) is None else cls(name=name).standardised_on(table)
+
+    @property
+    def terms_by_column(self) -> list[str]:
+        return [f"{self.name}[style: {measure}]" for measure in MEASURES]
 
     def measure(self, table: SourceTable) -> Floats:
         text = tidy(table, self.name)

@@ -4,6 +4,7 @@ This file has the manifest's entries, the summary and the tables. The score, the
 diagnostics each have a file beside it.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from pairlearn._estimators.model_file.outputs import (
 )
 from pairlearn._estimators.model_file.score import (
     read_encoder,
+    read_picks,
     read_score,
     write_encoder,
+    write_picks,
     write_score,
 )
 from pairlearn._estimators.result import DEFAULT_ESTIMATORS, FitResult
@@ -71,13 +74,17 @@ _SUMMARIES = {
 def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
     """Return the bytes of a model file."""
     file, parameters = Writer(), result.parameters
+    columns, terms = (
+        write_encoder(result.encoder, file),
+        write_score(result.score, file, result.encoder),
+    )
     manifest = {
         "estimator": result.estimator,
         "parameters": {name: np.asarray(value).tolist() for name, value in parameters.items()},
         "summary": result.summary,
         "warnings": result.warnings,
-        "columns": write_encoder(result.encoder, file),
-        "terms": write_score(result.score, file, result.encoder),
+        "columns": columns,
+        "terms": terms,
         **write_output(result.output, file, result.estimator),
     }
     if not result.has_classes and len(result.score.intercept) > 1:
@@ -94,6 +101,13 @@ def write_model(result: FitResult[Any], compressed: bool = True) -> bytes:
         manifest["warning_codes"] = sorted(result.warning_codes)
     if result.value_name:
         manifest["value_name"] = result.value_name
+    if result.importances is not None:
+        file.array("importances", result.importances)
+        manifest["importances"] = True
+    if result.picks:
+        manifest["picks"] = write_picks(
+            result.picks, file, dict(zip(terms, result.score.terms, strict=True))
+        )
     return file.pack(manifest, compressed)
 
 
@@ -116,6 +130,11 @@ def read_model(content: bytes) -> FitResult[Any]:
         parameters=_read_parameters(field(manifest, "parameters", dict)),
         **_read_findings(file, estimator, width),
     )
+    if manifest.get("importances") is True:
+        result = replace(result, importances=file.array("importances", (len(encoder.names),)))
+    if estimator == "PairRegressor" and "picks" in manifest:
+        bases = dict(zip(terms, result.score.terms, strict=True))
+        result = replace(result, picks=read_picks(field(manifest, "picks", dict), file, bases))
     file.check_manifest()  # Last, since any other check can say more about what is wrong.
     return result
 

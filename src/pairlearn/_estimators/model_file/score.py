@@ -19,6 +19,7 @@ from pairlearn._score.bases import Basis, Columns, FourierFeatures, PiecewiseLin
 from pairlearn._score.network import MOST_LAYERS, Network
 from pairlearn._utils import limits
 from pairlearn._utils.checks import Record, field, require, strings
+from pairlearn._values.picks import Picks
 
 _ENCODERS = {encoder.kind: encoder for encoder in ENCODERS}
 _KINDS = {
@@ -99,6 +100,23 @@ def read_score(
         require(basis not in terms, wrong)
         terms[basis] = file.array(f"{folder}/weights", (basis.width, width))
     return Score(file.array("intercept", (width,)), terms)
+
+
+def write_picks(picks: Picks, file: Writer, bases: dict[str, Basis]) -> Record:
+    """Write the judges' score as further weights, in the folder of each of the model's bases."""
+    for folder, basis in bases.items():
+        file.array(f"{folder}/judged", picks.score.terms.get(basis, np.zeros((basis.width, 1))))
+    return {"lapse": picks.lapse, "across_groups": picks.across_groups}
+
+
+def read_picks(record: Record, file: Reader, bases: dict[str, Basis]) -> Picks:
+    """Read that. Only differences of the score count, so it needs no intercept."""
+    terms = {
+        basis: file.array(f"{folder}/judged", (basis.width, 1)) for folder, basis in bases.items()
+    }
+    lapse = field(record, "lapse", float)
+    require(0 <= lapse <= 1, "its judges' lapses are impossible")
+    return Picks(Score(np.zeros(1), terms), lapse, field(record, "across_groups", bool))
 
 
 def _read_feature(record: Record, file: Reader) -> ColumnEncoder:
