@@ -44,16 +44,19 @@ class Explainer:
     """If groups have targets: their column. The sample and the scores then end with the group."""
 
     def importances(
-        self, budget: int = 6_000, n_rows: tuple[int, int] = (2, 200), n_strongest: int = 16
+        self, budget: int = 3_000, n_rows: tuple[int, int] = (2, 200), n_strongest: int = 12
     ) -> Floats:
         """Return that of each of the table's columns.
 
-        The columns share a `budget` of predictions, within `n_rows` each. Where they get fewer than
-        the most, the strongest are measured again.
+        Many columns share a `budget` of predictions, within `n_rows` each, and the strongest are
+        then measured again on the most rows.
         """
-        shuffle = _Shuffle(self.sample[:_N_SHUFFLED], self._owners, self._predict)
+        rows, before = self.sample[:_N_SHUFFLED], self._predictions[:_N_SHUFFLED]
+        shuffle = _Shuffle(rows, before, self._owners, self._predict)
         varying = np.flatnonzero(shuffle.n_changed)
         each = int(np.clip(budget // max(len(varying), 1), *n_rows))
+        if len(varying) * n_rows[1] <= budget + n_strongest * n_rows[1]:
+            each = n_rows[1]
         changes = np.zeros(len(self.encoder.names))
         changes[varying] = shuffle.changes(varying, each)
         if each < n_rows[1]:
@@ -91,6 +94,10 @@ class Explainer:
         return self.output(np.column_stack([self.score(rows[:, :-1]), rows[:, -1]]))
 
     @cached_property
+    def _predictions(self) -> Floats:
+        return self._predict(self.sample)
+
+    @cached_property
     def _owners(self) -> Ints:
         """For each column of the sample, the table's column that it comes from."""
         if self.encoder.is_sparse:
@@ -110,7 +117,7 @@ class Explainer:
         return np.sqrt(np.maximum(strength, 0))
 
     def _shapes(self, names: list[str], n_rows: int = 200) -> dict[str, Shape | None]:
-        predictions, shapes = self._predict(self.sample), {}
+        predictions, shapes = self._predictions, {}
         strength = self._linear_strength(self.sample[:n_rows, : self.encoder.width])
         for name in names:
             feature = next(feature for feature in self.encoder.features if feature.name == name)
@@ -158,9 +165,11 @@ class Explainer:
 class _Shuffle:
     """Gives each row the value of the row before it, in one of the table's columns at a time."""
 
-    def __init__(self, rows: Any, owners: Ints, predict: Callable[[Any], Floats]) -> None:
+    def __init__(
+        self, rows: Any, before: Floats, owners: Ints, predict: Callable[[Any], Floats]
+    ) -> None:
         self._rows, self._owners, self._predict = rows, owners, predict
-        self._others, self._before = rows[np.arange(rows.shape[0]) - 1], predict(rows)
+        self._others, self._before = rows[np.arange(rows.shape[0]) - 1], before
         if sparse.issparse(rows):
             self._changed = sparse.csc_array(rows != self._others)
         else:

@@ -21,7 +21,7 @@ from pairlearn._data.encoders.category import MOST_INDICATORS
 from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
 from pairlearn._utils.threads import blocks, map_in_threads
 
-_BLOCK_ROWS = 4_096
+_BLOCK_ROWS, _FEW_BLOCKS = 4_096, 8
 _FEWEST_ROWS, _CACHE_CELLS = 64, 2**17
 """A wide basis is evaluated on few rows at once, so that it stays in the processor's cache."""
 
@@ -52,7 +52,9 @@ class Score:
                 for part in blocks(len(totals), len(totals) if sparse.issparse(rows) else step):
                     totals[part] += basis(rows[part]) @ weights
 
-        map_in_threads(fill, blocks(len(scores), _BLOCK_ROWS))
+        # A short table gets short blocks, so that the threads have even shares.
+        is_long = len(scores) > _FEW_BLOCKS * _BLOCK_ROWS
+        map_in_threads(fill, blocks(len(scores), _BLOCK_ROWS // (1 if is_long else _FEW_BLOCKS)))
         return scores
 
     def shifted(self, by: float) -> "Score":
@@ -243,27 +245,48 @@ class Trees:
     @classmethod
     def joined(cls, parts: Sequence[tuple["Trees", Floats]]) -> "Trees":
         """Return the sum of some sets of trees. Each comes with a factor for each of its rounds."""
-        head, width = parts[0][0].text.partition("\nTree=")[0], parts[0][0].width
-        texts: list[str] = []
+        first, bodies = parts[0][0], []
         for trees, factors in parts:
-            bodies = re.split(r"\nTree=\d+\n", trees.text.partition("\nend of trees")[0])[1:]
-            for body, factor in zip(bodies, factors.repeat(width).tolist(), strict=True):
+            for body, factor in zip(
+                trees._bodies(), factors.repeat(first.width).tolist(), strict=True
+            ):
                 before, key, rest = body.partition("\nleaf_value=")
                 leaves, _, after = rest.partition("\n")
                 leaves = " ".join(repr(factor * float(leaf)) for leaf in leaves.split())
-                texts.append(f"\nTree={len(texts)}\n{before}{key}{leaves}\n{after}")
-        return cls("".join([head, *texts, "\nend of trees\n"]), width)
+                bodies.append(f"{before}{key}{leaves}\n{after}")
+        return first._with(bodies)
+
+    def _bodies(self) -> list[str]:
+        return re.split(r"\nTree=\d+\n", self.text.partition("\nend of trees")[0])[1:]
+
+    def _with(self, bodies: list[str]) -> "Trees":
+        texts = (f"\nTree={k}\n{body}" for k, body in enumerate(bodies))
+        head = self.text[: self.text.find("\nTree=")]
+        return Trees("".join([head, *texts, "\nend of trees\n"]), self.width)
 
     @cached_property
     def booster(self) -> Any:
         return lightgbm().Booster(model_str=self.text)
 
+    @cached_property
+    def _small_boosters(self) -> list[Any]:
+        """A few trees each, which stay in the processor's cache while many rows pass through.
+
+        Each reads the rows again, so wide rows get more. One booster can't serve for all, since
+        LightGBM keeps its range of trees where other threads would change it.
+        """
+        bodies, n_trees = self._bodies(), max(64, 4 * self.booster.num_feature())
+        if len(parts := blocks(len(bodies), self.width * -(-n_trees // self.width))) < 2:
+            return [self.booster]
+        return [self._with(bodies[part]).booster for part in parts]
+
     def __call__(self, features: Singles) -> Floats:
         rows = (
             sparse.csr_matrix(features) if sparse.issparse(features) else features.copy(order="C")
         )
-        scores = self.booster.predict(rows, raw_score=True, num_threads=1)
-        return scores.reshape(features.shape[0], self.width)
+        boosters = self._small_boosters if rows.shape[0] >= _FEWEST_ROWS else [self.booster]
+        scores = sum(booster.predict(rows, raw_score=True, num_threads=1) for booster in boosters)
+        return np.reshape(scores, (rows.shape[0], self.width))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"text": self.text, "width": self.width}

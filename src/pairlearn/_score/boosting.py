@@ -42,7 +42,7 @@ _SETTINGS = {
     "objective": "none",
     "metric": "none",
     "feature_pre_filter": False,
-    "enable_bundle": False,  # Each fold would build the bundles of sparse columns anew.
+    "enable_bundle": False,  # Each fold would build the bundles anew.
     "verbosity": -1,
 }
 _BY_ANSWERS = {
@@ -140,7 +140,9 @@ class RoundSearch:
         """Grow all models, and return them with the checks that are close to the best."""
         cross, linear = self.search.cross, self._linear
         bins, guide = self.search.designs.shared(Bins.of), self._better_start
-        growers = [Grower(bins, start, cross.n_answers, pace) for start in linear.fold_scores]
+        growers = cross.run(
+            partial(Grower, bins, n_answers=cross.n_answers, pace=pace), linear.fold_scores
+        )
         if guide and not cross.task.convex:
             imitate = partial(Grower.grow, n_rounds=int(self.imitation_rounds / pace))
             cross.run(imitate, growers, [*map(cross.task.imitation, guide.fold_scores, cross.seen)])
@@ -242,10 +244,11 @@ class Bins:
     """The features that trees may split on, if not all. The linear score still uses the others."""
     sparse_columns: int = 2_500
     """Of a sparse matrix, they are offered so many of the commonest columns."""
+    fewest_sparse_bins: int = 7
     columns_a_tree: int = 100
     """Time grows with the columns, so in a wide table each tree sees a random share of them."""
-    rows_a_bin: int = 32
-    n_bins: tuple[int, int] = (127, 255)
+    rows_a_bin: int = 48
+    n_bins: tuple[int, int] = (47, 255)
     """On few rows, the search for a split takes its time from the bins."""
     few_and_many_rows: tuple[int, int] = (2_000, 20_000)
     """The settings for categories move between these numbers of rows."""
@@ -276,6 +279,8 @@ class Bins:
             "max_bin": int(np.clip(n_rows // self.rows_a_bin, *self.n_bins)),
             "feature_fraction": float(np.clip(self.columns_a_tree / len(self.used), 0.1, 1)),
         }
+        if sparse.issparse(features):
+            self.settings |= self._sparse_settings(features)
         if categories:
             self.settings |= self._category_settings(features, categories)
         self.data = lightgbm().Dataset(
@@ -283,6 +288,21 @@ class Bins:
         )
         self.data.construct()
         self.can_split = any(self.data.feature_num_bin(j) > 1 for j in range(len(self.used)))
+
+    def _sparse_settings(self, features: Any) -> dict[str, Any]:
+        """Go row by row, so that the time follows the cells that are not 0.
+
+        A draw of columns would then only add to it. A column has bins for its share of those cells.
+        """
+        shares = features.getnnz(axis=0) / features.shape[0]
+        n_bins = np.maximum(np.rint(shares * self.settings["max_bin"]), self.fewest_sparse_bins)
+        return {
+            "force_col_wise": False,
+            "force_row_wise": True,
+            "enable_bundle": True,
+            "feature_fraction": 1.0,
+            "max_bin_by_feature": n_bins.astype(int).tolist(),
+        }
 
     def _category_settings(self, features: Singles, categories: list[int]) -> dict[str, Any]:
         """Let few rows split on categories, and keep small levels from winning by luck."""
@@ -326,7 +346,7 @@ class Grower:
             # LightGBM shows its scores only here, just before it adds a round.
             self.grown = grown.reshape(self.start.shape).copy()
             self.rounds = self._booster.current_iteration()
-            gradient, curvature = loss.gradient_and_curvature(self.scores)
+            gradient, curvature = loss.rough_derivatives(self.scores)
             return gradient.reshape(grown.shape), curvature.reshape(grown.shape)
 
         # LightGBM keeps its log level by thread, and this one may be new to it.
@@ -337,18 +357,19 @@ class Grower:
     def trees(self, rounds: int) -> Trees:
         """Return the first rounds, for a matrix that has all the columns."""
         text, width = self._booster.model_to_string(num_iteration=rounds), self._bins.width
+        used = self._bins.used.tolist()
 
         def renumbered(line: re.Match[str]) -> str:
-            return " ".join(str(self._bins.used[int(j)]) for j in line[0].split())
+            return line[1] + " ".join(str(used[int(j)]) for j in line[2].split())
 
-        lines: dict[str, Any] = {
-            "split_feature": renumbered,
+        text = re.sub("(\nsplit_feature=)(.*)", renumbered, text)
+        lines = {
             "max_feature_idx": str(width - 1),
             "feature_names": " ".join(f"Column_{j}" for j in range(width)),
             # This line lists each column's extreme values, which are single rows' settings.
             "feature_infos": " ".join(["none"] * width),
         }
         for key, value in lines.items():
-            text = re.sub(f"(?<=\n{key}=).*", value, text)
+            text = re.sub(f"\n{key}=.*", f"\n{key}={value}", text, count=1)
         # Renumbering has changed the length of each tree's text, which LightGBM can do without.
         return Trees(re.sub("\ntree_sizes=.*", "", text), self.start.shape[1])

@@ -207,6 +207,8 @@ class CrossFit:
     """Averaging fades out between these effective numbers of answers, where luck matters little."""
     fading_rows: tuple[int, int] = (50_000, 100_000)
     """And between these numbers of rows, which all have to be scored."""
+    least_for_threads: int = 3_000
+    """With fewer pairs and items, times the outputs, threads only wait for each other."""
 
     def __post_init__(self) -> None:
         self.validation = self.answers.thinned(MAX_VALIDATION_PAIRS)
@@ -248,10 +250,11 @@ class CrossFit:
         less.training = [part.scaled(factor) for part in parts]
         return less
 
-    @staticmethod
-    def run(function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
+    def run(self, function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
         """Call the function for each model. The final one has most to do, so it starts first."""
-        return map_in_threads(function, *map(reversed, arguments))[::-1]
+        size = (len(self.answers.first) + self.answers.n_items) * self.task.n_outputs
+        apply = map_in_threads if size >= self.least_for_threads else map
+        return [*apply(function, *map(reversed, arguments))][::-1]
 
     def seeds(self) -> list[int]:
         """Draw a seed for each model, so that the order of the threads does not matter."""

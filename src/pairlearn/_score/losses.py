@@ -7,8 +7,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from pairlearn._utils.arrays import Floats
+
+_SIDES = np.array([-1, 1], np.float32)
 
 
 class Loss(ABC):
@@ -23,6 +26,10 @@ class Loss(ABC):
     @abstractmethod
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         """Return the gradient, and the Hessian's diagonal or a stand-in that is never negative."""
+
+    def rough_derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the same to two or three digits, which is all that a tree needs."""
+        return self.gradient_and_curvature(scores)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ def output_count(n_classes: int) -> int:
 
 def logits(scores: Floats) -> Floats:
     """Return one logit a class. A single score is the log-odds of the second class."""
-    return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
+    return scores * _SIDES / 2 if scores.shape[1] == 1 else scores
 
 
 def scores_of(per_class: Floats) -> Floats:
@@ -59,8 +66,10 @@ def scores_of(per_class: Floats) -> Floats:
 
 def probabilities(scores: Floats) -> Floats:
     """Return each row's probability of each class."""
+    if scores.shape[1] == 1:
+        return expit(scores * _SIDES)
     # Class by class in memory: NumPy is slow to reduce along short rows.
-    by_class = np.array(logits(scores).T, order="C")
+    by_class = np.array(scores.T, order="C")
     by_class -= by_class.max(axis=0)
     np.exp(by_class, out=by_class)
     by_class /= by_class.sum(axis=0)

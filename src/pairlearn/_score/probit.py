@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 
 from pairlearn._data.answers.pair_counts import PairCounts
@@ -21,6 +22,8 @@ from pairlearn._utils.threads import blocks
 
 Prior = Callable[[Floats], tuple[float, Floats]]
 """Returns a negative log-density, and its gradient."""
+_REACH, _PER_UNIT = 12, 256
+"""The margins that the table of rough derivatives covers, and its entries in a unit."""
 
 
 class ProbitLoss(Loss):
@@ -41,6 +44,36 @@ class ProbitLoss(Loss):
 
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         return self._sums(scores, True)[1:]
+
+    def rough_derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Look up each margin's nearest entry. Threads wait on each other at every call, so few."""
+        to_margins, table, to_items = self._rough
+        margins = to_margins @ scores[:, 0].astype(np.float32)
+        margins += self._first_entry
+        terms = table.take(margins.astype(np.intp), mode="clip").view(np.float32)
+        gradient, curvature = (to_items @ terms).reshape(2, -1, 1)
+        return gradient, curvature
+
+    @cached_property
+    def _rough(self) -> tuple[Any, Any, Any]:
+        """The matrix to the table's entries, the table, and the matrix that sums them by item."""
+        wins, n_items = self._wins, self._wins.n_items
+        grid = np.arange(-_REACH, _REACH, 1 / _PER_UNIT)
+        value, slope = self._model.at_margin(grid)
+        table = slope / SCALE + 1j * self._model.curvature(grid, value, slope) / SCALE**2
+        table[np.abs(table) < 1e-12] = 0  # Subnormal numbers are slow.
+        to_margins = wins.incidence.astype(np.float32) * np.float32(_PER_UNIT / SCALE)
+        items = np.column_stack([wins.first, wins.second]).astype(to_margins.indices.dtype)
+        rows, weights = np.hstack([items, items + n_items]), wins.yes.astype(np.float32)
+        entries = np.outer(weights, np.array([-1, 1, 1, 1], np.float32)).ravel(), rows.ravel()
+        starts = np.arange(0, rows.size + 1, 2, dtype=rows.dtype)
+        to_items = sparse.csc_array((*entries, starts), (2 * n_items, 2 * len(items)))
+        return to_margins, table.astype(np.complex64), to_items
+
+    @cached_property
+    def _first_entry(self) -> Any:
+        offset = 0.0 if self._offset is None else self._offset
+        return np.float32((offset + _REACH) * _PER_UNIT + 0.5)
 
     def _sums(self, scores: Floats, curved: bool) -> tuple[float, Floats, Floats]:
         """Return the loss, its gradient and, if it is to be `curved`, its curvature."""

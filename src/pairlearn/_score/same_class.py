@@ -57,11 +57,15 @@ class SameClassLoss(Loss):
         self._gap = rates.if_same - rates.if_different
 
     def value_and_gradient(self, scores: Floats) -> tuple[float, Floats]:
+        if scores.shape[1] == 1:
+            return self._of_two_classes(scores, False)[:2]
         p = probabilities(scores)
         return self.given_match(p, match_chance(self._counts, p))
 
     def gradient_and_curvature(self, scores: Floats) -> tuple[Floats, Floats]:
         """The curvature is the Fisher information, since the Hessian can be negative."""
+        if scores.shape[1] == 1:
+            return self._of_two_classes(scores, True)[1:]
         p = probabilities(scores)
         match = match_chance(self._counts, p)
         said_same = self._rates.chance_of_same(match)
@@ -81,3 +85,17 @@ class SameClassLoss(Loss):
         by_p = self._counts.from_partners(self._gap * slope, p)
         by_p -= np.einsum("ij,ij->i", by_p, p)[:, None]
         return value, outputs(p * by_p)
+
+    def _of_two_classes(self, scores: Floats, curved: bool) -> tuple[float, Floats, Floats]:
+        """Take a shorter way. With u = P₁ − P₀ = tanh(s/2), the match is (1 + u·u′)/2."""
+        counts, half_gap, u = self._counts, self._gap / 2, np.tanh(scores[:, 0] / 2)
+        first, second = u.take(counts.first), u.take(counts.second)
+        said_same = (self._rates.if_different + half_gap) + half_gap * (first * second)
+        value, slope = answer_loss(counts, said_same)
+        by_score = half_gap / 2 * (1 - u * u)
+        gradient = by_score * counts.per_item(slope * second, slope * first)
+        if not curved:
+            return value, gradient[:, None], scores[:0]
+        information = counts.weight / (said_same * (1 - said_same))
+        squares = counts.per_item(information * second**2, information * first**2)
+        return value, gradient[:, None], (by_score**2 * squares)[:, None]

@@ -243,7 +243,7 @@ def split_by_component(counts: PairCounts, community: Ints) -> Ints:
 def prompts_of(data: FitData) -> Ints | None:
     """Number each compared item by the prompt that it replies to, if the items are replies."""
     codes, counts = data.prompt_codes, data.counts
-    for name in filter(identifies_prompt, data.encoder.names):
+    for name in filter(identifies_prompt, data.encoder.names if data.encoder.named else ()):
         cells = factorised(data.sample.table().text(name).fill_null(""))[1][data.rows]
         if cells.any() and (cells[counts.first] == cells[counts.second]).all():
             codes.append(cells)

@@ -185,7 +185,7 @@ class Forecast:
     ) -> float:
         """Return that of these values or of another's, as a share of the target's variance."""
         step = 1 + len(rows) // most_rows
-        rows = rows[np.argsort(self.wide.centres[rows], kind="stable")[step // 2 :: step]]
+        rows = rows[np.argsort(self.wide.centres[rows])[step // 2 :: step]]
         errors = self.squared_errors((of or self).values(rows), rows)
         return self.error_factor * float(errors.mean())
 
