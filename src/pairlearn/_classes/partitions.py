@@ -12,6 +12,7 @@ from scipy import linalg
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
+from sklearn import config_context
 from sklearn.cluster import kmeans_plusplus
 
 from pairlearn._data.answers.pair_counts import PairCounts
@@ -54,6 +55,25 @@ def likeliest_partitions(
         partitions += [k_means(view, n_classes, rng), merged(view)]
     partitions.append(merged(axes[:, :N_AXES]))
     return sorted(partitions, key=lambda labels: -Blocks.of(counts, labels).gain())
+
+
+def unlike_each_other(partitions: list[Ints], alike: float = 0.8) -> list[Ints]:
+    """Drop each partition that repeats an earlier one, and so would lead to the same minimum.
+
+    It does if each cluster of either has the share `alike` of its items in one of the other's.
+    """
+
+    def repeats(labels: Ints, earlier: Ints) -> bool:
+        shared = np.zeros((labels.max() + 1, earlier.max() + 1))
+        np.add.at(shared, (labels, earlier), 1)
+        purer = (shared.max(axis=k) >= alike * shared.sum(axis=k) for k in (0, 1))
+        return all(map(np.all, purer))
+
+    kept: list[Ints] = []
+    for labels in partitions:
+        if not any(repeats(labels, earlier) for earlier in kept):
+            kept.append(labels)
+    return kept
 
 
 def softened(classes: Floats, doubt: float) -> Floats:
@@ -138,7 +158,8 @@ def k_means(
     """Cluster the points by k-means++. A sample places the centres well enough for a start."""
     sample = points[rng.permutation(len(points))[: max(n_sampled, rows_a_cluster * n_clusters)]]
     seed = int(rng.integers(2**31))
-    centres, _ = kmeans_plusplus(sample, min(n_clusters, len(sample)), random_state=seed)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        centres, _ = kmeans_plusplus(sample, min(n_clusters, len(sample)), random_state=seed)
     return _nearest(points, _settled(sample, centres))
 
 

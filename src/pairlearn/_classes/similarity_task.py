@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment, minimize
 from pairlearn._classes.belief_propagation import GAIN_OF_A_RATE, fit_rates, propagate, rough_rates
 from pairlearn._classes.clusters import VOTES, diffusion_design
 from pairlearn._classes.mixture import MIXTURE
-from pairlearn._classes.partitions import Blocks, likeliest_partitions, softened
+from pairlearn._classes.partitions import Blocks, likeliest_partitions, softened, unlike_each_other
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._score.blend import Stacking, Weights
 from pairlearn._score.boosting import TREES
@@ -83,10 +83,10 @@ class SimilarityTask:
         rng = np.random.default_rng(seed)
         partitions = likeliest_partitions(design, counts, self.n_classes, rng)[: self.n_refined]
         if hint is not None:
-            partitions[-1] = logits(hint).argmax(axis=1)
+            partitions = [logits(hint).argmax(axis=1), *partitions[:-1]]
         rates = Rates(doubt * counts.yes.sum() / counts.weight.sum(), 1 - doubt / 2)
         loss, fits = SameClassLoss(counts, rates.flipped(self.flip)), []
-        for labels in partitions:
+        for labels in unlike_each_other(partitions):
             wanted = softened(np.eye(self.n_classes)[labels], doubt) * (counts.degrees > 0)[:, None]
             start = fit_linear(design, LabelLoss(wanted), penalty, zero, iterations=5).coefficients
             fits.append(fit_linear(design, loss, penalty, start, iterations=20))

@@ -218,7 +218,7 @@ class RoundSearch:
         return linear + Score(np.zeros(trees.width), {trees: np.eye(trees.width)})
 
     def _refit(
-        self, rounds: int, less: CrossFit, haste: float = 1.5, growth: float = 0.7
+        self, rounds: int, less: CrossFit, haste: float = 2.0, growth: float = 0.7
     ) -> Candidate:
         """Boost the fold models on fewer answers, in a hurry: a learning curve may be rough.
 
@@ -229,7 +229,7 @@ class RoundSearch:
             earlier["guide"] = guide.refitted(less)
         search = Search(self.search.designs, less, earlier)
         hurried = replace(self, search=search, growth=growth, patience=1)
-        _, (best,) = hurried._boost(haste * hurried._pace, max(rounds // 3, self.first_rounds))
+        _, (best,) = hurried._boost(haste * hurried._pace, max(rounds // 4, self.first_rounds))
         return replace(hurried._linear, fold_scores=best.fold_scores, calibration=best.calibration)
 
 
@@ -248,7 +248,7 @@ class Bins:
     columns_a_tree: int = 100
     """Time grows with the columns, so in a wide table each tree sees a random share of them."""
     rows_a_bin: int = 48
-    n_bins: tuple[int, int] = (47, 255)
+    n_bins: tuple[int, int] = (63, 255)
     """On few rows, the search for a split takes its time from the bins."""
     few_and_many_rows: tuple[int, int] = (2_000, 20_000)
     """The settings for categories move between these numbers of rows."""

@@ -66,7 +66,12 @@ def side_by_side(function: Callable[..., _T], *arguments: Iterable[Any]) -> Iter
 
 
 def map_in_threads(function: Callable[..., _T], *arguments: Iterable[Any]) -> list[_T]:
-    return list(side_by_side(function, *arguments))
+    """Like `map`, into a list. No thread waits for an earlier call to end."""
+    calls = list(zip(*arguments, strict=False))
+    if (n_threads := min(BUDGET.get(), len(calls))) < 2:
+        return [function(*call) for call in calls]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(lambda call: function(*call), calls))
 
 
 def together(main: Callable[[], _T], aside: Callable[[], _U]) -> tuple[_T, _U]:
