@@ -54,21 +54,17 @@ class Diagnosis(NamedTuple):
 
 
 def of_values(fit: ValueFit) -> Diagnosis:
-    data = fit.data
+    data, labels = fit.data, None
+    skills, validities = together(partial(_skills, fit), partial(_validities, fit))
+    skill, of_compared = skills
     if data.encoder.features:
-        skill, predicted = chance.of_new_values(fit), fit.predictions()
-        of_compared = chance.of_compared_values(fit, proven=skill.beats_chance)
+        predicted = fit.predictions()
         predictions, weights = predicted.scores, predicted.counts
     else:
-        skill = of_compared = chance.of_compared_values(fit)
         predictions = fit.estimates["estimate"]
         weights = np.sign(fit.estimates["answers"])
         if data.weights is not None:
             weights = weights * data.weights[fit.estimates.get("row", slice(None))] + 1e-12
-    validities = labels = None
-    if not fit.truth.measured:
-        errors = np.array([fit.rmse_at_validity(validity) for validity in _SHOWN_VALIDITIES])
-        validities = Validities(_SHOWN_VALIDITIES, errors[:, 0], errors[:, 1], fit.labels_needed())
     if fit.scale.known:
         labels = curves.label_plot(*fit.labelled_values(), fit.scale.known.labels)
     score = fit.score @ np.eye(len(fit.score.intercept), 1)  # Without any output for the spread
@@ -86,6 +82,21 @@ def of_values(fit: ValueFit) -> Diagnosis:
         "judge_noise": 1 - fit.posterior.item_variance,
     }
     return Diagnosis(summary | fit.summary, diagnostics, importances)
+
+
+def _skills(fit: ValueFit) -> tuple[Skill, Skill]:
+    """Return that on new rows and that on the compared items. With no features there is one."""
+    if not fit.data.encoder.features:
+        return (skill := chance.of_compared_values(fit)), skill
+    skill = chance.of_new_values(fit)
+    return skill, chance.of_compared_values(fit, proven=skill.beats_chance)
+
+
+def _validities(fit: ValueFit) -> Validities | None:
+    if fit.truth.measured:
+        return None
+    errors = np.array([fit.rmse_at_validity(validity) for validity in _SHOWN_VALIDITIES])
+    return Validities(_SHOWN_VALIDITIES, errors[:, 0], errors[:, 1], fit.labels_needed())
 
 
 def _values(fit: ValueFit, scores: Floats) -> Floats:

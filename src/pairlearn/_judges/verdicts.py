@@ -66,6 +66,8 @@ class Replies:
         return self.per_judge(self.weight)
 
     def per_judge(self, values: Floats) -> Floats:
+        if len(self.names) == 1:
+            return np.array([values.sum()], float)
         return np.asarray(np.bincount(self.judge, values, len(self.names)), float)
 
     @property

@@ -88,7 +88,9 @@ class RoundSearch:
     """Gains slow down, so each check comes after this share more rounds."""
     patience: int = 3
     min_gain: float = 0.0005
-    """So many checks that gain less than this share of the loss end the boosting."""
+    share_of_luck: float = 0.25
+    """So many checks end the boosting, if they gain less than these shares of the loss and of the
+    luck in it."""
     paces: tuple[float, float] = (0.6, 1.0)
     at_answers: tuple[int, int] = (4_000, 8_000)
     """Factors on the learning rate. On few answers rounds are cheap, so the steps are shorter."""
@@ -166,7 +168,8 @@ class RoundSearch:
             weights = self._weights(checks)
             checks = list(compress(checks, weights >= self.least_weight * weights.max()))
             history.append(calibration.loss)
-            if has_stalled(history, self.patience, self.min_gain):
+            by_luck = self.share_of_luck * cross.averaging_temperature / min(history)
+            if has_stalled(history, self.patience, self.min_gain + by_luck):
                 break
         return growers, checks
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
 from pairlearn._data.answers.pair_counts import PairCounts, effective_size
@@ -355,7 +354,7 @@ def assign_folds(
 
 def _units(counts: PairCounts, n_folds: int, prompts: Sequence[Ints]) -> tuple[Ints, Bools]:
     """Number the sets of items that stay together, and mark those in a pair or a whole prompt."""
-    n, component = counts.n_items, _components(counts)
+    n, component = counts.n_items, counts.components
     size = np.bincount(component)[component]
     placed = size > 1
     largest_whole = max(placed.sum() // (2 * n_folds), 2 if n >= 2 * n_folds else 1)
@@ -395,15 +394,11 @@ def _spanning_hubs(counts: PairCounts, fold: Ints) -> Bools:
 
 def strata(counts: PairCounts) -> Ints:
     """Number the sets of items that could change places: each component, less its hubs."""
-    stratum, hubs = _components(counts), np.flatnonzero(find_hubs(counts))
+    stratum, hubs = counts.components.copy(), np.flatnonzero(find_hubs(counts))
     stratum[hubs] = stratum.max() + 1 + np.arange(len(hubs))
     return stratum
 
 
 def count_components(counts: PairCounts) -> int:
     """Count the connected components of the compared items."""
-    return len(np.unique(_components(counts)[counts.first]))
-
-
-def _components(counts: PairCounts) -> Ints:
-    return connected_components(counts.as_matrix(np.ones(len(counts.first))), directed=False)[1]
+    return len(np.unique(counts.components[counts.degrees > 0]))

@@ -41,7 +41,7 @@ def find_communities(counts: PairCounts) -> Ints:
     items are. So a community must be denser than such a tree, or larger.
     """
     counts = counts.once_each()
-    member = find_components(counts.first, counts.second, counts.n_items)
+    member = counts.components
     sizes = np.bincount(member)
     is_community = _is_closed(sizes, np.bincount(member[counts.first], minlength=len(sizes)), 0)
     distances = _algebraic_distances(counts, member)
@@ -71,12 +71,13 @@ def _algebraic_distances(
     degrees = np.maximum(counts.degrees, 1).astype(np.float32)[:, None]
     values = np.random.default_rng(0).standard_normal((counts.n_items, 4), np.float32)
     members = sparse.csr_array((degrees[:, 0], (component, np.arange(counts.n_items))))
+    totals = members.sum(axis=1)[:, None]
     for _ in range(n_steps):
-        values -= (members @ values / members.sum(axis=1)[:, None])[component]
+        values -= (members @ values / totals).take(component, axis=0)
         values /= np.abs(values).max() + 1e-30
         around = (links @ values + links.T @ values) / degrees
-        alike = np.vdot(degrees * values, around) / (np.vdot(degrees * values, values) + 1e-30)
-        values = 0.3 * values + 0.7 * around
+        before, values = values, 0.3 * values + 0.7 * around
+    alike = np.vdot(degrees * before, around) / (np.vdot(degrees * before, before) + 1e-30)
     if alike < 1 - well_mixed:
         return None
     return np.square(values[counts.first] - values[counts.second]).sum(axis=1)
@@ -237,7 +238,7 @@ def rescaled(
 
 def split_by_component(counts: PairCounts, community: Ints) -> Ints:
     """Number the communities as a user would: also the sets that are too small to get a level."""
-    return _combined(community, find_components(counts.first, counts.second, counts.n_items))
+    return _combined(community, counts.components)
 
 
 def prompts_of(data: FitData) -> Ints | None:

@@ -21,7 +21,7 @@ from pairlearn._score.design import can_rotate
 from pairlearn._score.fit_data import FitData
 from pairlearn._score.learning import Learned
 from pairlearn._utils.arrays import Bools, Floats, Ints, midpoints
-from pairlearn._values.communities import find_communities, infer_levels, left_by_scores, rescaled
+from pairlearn._values.communities import infer_levels, left_by_scores, rescaled
 from pairlearn._values.link import Link, spread_factors
 from pairlearn._values.posterior import ValuePosterior
 from pairlearn._values.spread import fit_log_spread
@@ -116,11 +116,12 @@ class Consensus(NamedTuple):
     """For each compared item: its community, and whether that one's level is much in doubt."""
 
 
-def find_consensus(learned: Learned[ValuePosterior], weak_share: float = 0.1) -> Consensus:
+def find_consensus(
+    learned: Learned[ValuePosterior], community: Ints, weak_share: float = 0.1
+) -> Consensus:
     """A level is much in doubt if its variance is `weak_share` of the population's."""
     data, rho = learned.data, learned.posterior.item_variance
     score, scores = _centred(learned)
-    community = find_communities(data.counts)
     posterior, extra = _of_compared_items(data, score, learned.posterior, community)
 
     def for_all(compared: Floats, others: Floats | float) -> Floats:

@@ -1,6 +1,7 @@
 """The default fit to comparisons, from the blend's score to values in the target's units."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ from pairlearn._data.tables.table import Table
 from pairlearn._data.targets.target import Atoms
 from pairlearn._judges.dawid_skene import WeightedAnswers
 from pairlearn._score.bases import Score
-from pairlearn._score.blend import Blend
+from pairlearn._score.blend import Blend, blend_for
 from pairlearn._score.cross_fit import Task
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned, learn
-from pairlearn._utils.arrays import Floats
+from pairlearn._utils.arrays import Floats, Ints
+from pairlearn._utils.threads import together
 from pairlearn._values.calibration import Truth, find_truth
-from pairlearn._values.communities import warn_if_weakly_linked
+from pairlearn._values.communities import find_communities, warn_if_weakly_linked
 from pairlearn._values.consensus import Consensus, Latent, find_consensus
 from pairlearn._values.controls import settle_effects
 from pairlearn._values.forecast import Forecast, Population, Scored
@@ -37,21 +39,31 @@ def infer(
 def fit_values(data: FitData, task: Task, options: Options) -> "ValueFit":
     """Learn from all the answers alike, or else from the trusted with the others as a guide."""
     if options.trusted is None:
-        return finish(learn(data, task, options, infer), options)
-    guide = Guide.of(learn(replace(data, known=None).among(~options.trusted), task, options, infer))
-    return finish(
-        learn(data.among(options.trusted), task, options, infer, guide.blend), options, guide
-    )
+        return finish(*_learn(data, task, options), options)
+    guide = Guide.of(*_learn(replace(data, known=None).among(~options.trusted), task, options))
+    return finish(*_learn(data.among(options.trusted), task, options, guide.blend), options, guide)
+
+
+def _learn(
+    data: FitData, task: Task, options: Options, fit_blend: Any = blend_for
+) -> tuple[Learned[ValuePosterior], Ints]:
+    """Learn, and find the items' communities while their posterior leaves a core idle."""
+    communities = cache(partial(find_communities, data.counts))
+
+    def infer_too(*arguments: Any) -> ValuePosterior:
+        return together(partial(infer, *arguments), communities)[0]
+
+    return learn(data, task, options, infer_too, fit_blend), communities()
 
 
 def finish(
-    learned: Learned[ValuePosterior], options: Options, guide: Guide | None = None
+    learned: Learned[ValuePosterior], community: Ints, options: Options, guide: Guide | None = None
 ) -> "ValueFit":
     """Go from the judges' consensus z to the truth t, and from there to the value y."""
     effects = None
     if len(learned.control_effects):
         learned, effects = settle_effects(learned)
-    consensus = find_consensus(learned)
+    consensus = find_consensus(learned, community)
     if guide:
         consensus = guide.informed(learned, consensus)
 
@@ -143,13 +155,13 @@ class ValueFit(Learned[ValuePosterior]):
         values = through_links(self.link, self.groups, scores, lambda link, s: link.mean(s[:, 0]))
         return replace(self.population, scores=values)
 
-    def rmse_at_validity(self, validity: float) -> tuple[float, float]:
+    def rmse_at_validity(self, validity: float, most_rows: int = 1_000) -> tuple[float, float]:
         """Return this fit's error at that validity, and the error of a fit that assumes it."""
         has_features = bool(self.data.encoder.features)
         true = self._forecast(self.consensus.latent.attenuated(validity), as_new=has_features)
         fitted = self.new if has_features else self.items
         rows = self.data.population if has_features else self.data.rows
-        errors = true.mean_squared_error(rows, fitted), true.mean_squared_error(rows)
+        errors = [true.mean_squared_error(rows, of, most_rows) for of in (fitted, true)]
         return true.link.deviation * errors[0] ** 0.5, true.link.deviation * errors[1] ** 0.5
 
     def labels_needed(self) -> int:

@@ -19,7 +19,7 @@ from pairlearn._score.blend import Blend, blend_for
 from pairlearn._score.cross_fit import Task
 from pairlearn._score.fit_data import FitData, Options
 from pairlearn._score.learning import Learned
-from pairlearn._utils.arrays import Floats
+from pairlearn._utils.arrays import Floats, Ints
 from pairlearn._utils.threads import one_blas_thread
 from pairlearn._values.consensus import Consensus, find_consensus
 from pairlearn._values.posterior import ValuePosterior
@@ -36,8 +36,8 @@ class Guide:
     consensus: Consensus
 
     @classmethod
-    def of(cls, learned: Learned[ValuePosterior]) -> "Guide":
-        return cls(learned, find_consensus(learned))
+    def of(cls, learned: Learned[ValuePosterior], community: Ints) -> "Guide":
+        return cls(learned, find_consensus(learned, community))
 
     def blend(self, data: FitData, task: Task, options: Options, answers: PairCounts) -> Blend:
         """Fit a·g + δ. δ is learned beside a first a, and held-out answers then weigh the two."""

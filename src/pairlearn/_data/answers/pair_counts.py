@@ -114,6 +114,12 @@ class PairCounts:
         n = self.n_items
         return np.bincount(self.first, minlength=n) + np.bincount(self.second, minlength=n)
 
+    @cached_property
+    def components(self) -> Ints:
+        """Each item's connected component. The pairs must be sorted."""
+        links = self.as_matrix(np.ones(len(self.first)))
+        return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.intp)
+
     @property
     def weight(self) -> Floats:
         return self.yes + self.no
