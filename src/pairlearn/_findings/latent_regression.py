@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import betaln
+from scipy.special import betaln, digamma
 
 from pairlearn._data.tables.rows import log_weights
 from pairlearn._findings.survey import Survey
@@ -26,6 +26,7 @@ from pairlearn._score.bases import FourierFeatures
 from pairlearn._score.design import can_rotate
 from pairlearn._score.fit_data import FitData
 from pairlearn._utils.arrays import Bools, Floats, Ints, Singles
+from pairlearn._utils.threads import blocks
 
 _SPANNED = 1e-6
 """A column with less of its variance left over is one that the model holds already."""
@@ -226,6 +227,9 @@ class LatentRegression:
     """That of the prior of an unshrunk slope."""
     variance_grid = np.geomspace(1e-3, 3, 60)[:, None]
     """For the other priors, whose deviations are half-normal. A chain crosses it in one step."""
+    first_steps = 8
+    """For the first draw of the spreads and tails, which start far from what many rows allow. The
+    values would otherwise bend to suit that start, and take hundreds of sweeps to bend back."""
 
     def __init__(
         self,
@@ -235,7 +239,7 @@ class LatentRegression:
         components: Ints | None = None,
     ) -> None:
         self.parameters, self._predictors, self._rng = parameters, predictors, rng
-        self._components = components
+        self._components, self._residual_steps = components, self.first_steps
         self._by_level = list(map(_summing, predictors.factors, map(len, parameters.effects)))
         # No answer bears on a factor whose levels are made of whole components.
         self._unseen = [False] * len(predictors.factors)
@@ -266,7 +270,9 @@ class LatentRegression:
     def draw_spreads(self, residuals: Floats) -> None:
         """Draw γ, ν and the priors' variances, and then a spread that makes each row's ε normal."""
         parameters, squares, grid = self.parameters, residuals**2, self.variance_grid
-        parameters.residuals = self._residual_sampler.step(parameters.residuals, squares)
+        for _ in range(self._residual_steps):
+            parameters.residuals = self._residual_sampler.step(parameters.residuals, squares)
+        self._residual_steps = 1
         shrunk = [parameters.slopes[self._predictors.n_free :]]
         for effects, unseen in zip(parameters.effects, self._unseen, strict=True):
             shrunk.append(effects[:0] if unseen else effects)
@@ -297,21 +303,28 @@ class LatentRegression:
         means = self._by_component @ (self._weights * values) / self._totals
         return values - means[self._components]
 
-    def _set_spreads(self, spreads: Floats) -> None:
-        """Work out the posterior precision of β in each chain, with the shifts integrated out."""
+    def _set_spreads(self, spreads: Floats, block_rows: int = 512) -> None:
+        """Work out the posterior precision of β in each chain, with the shifts integrated out.
+
+        A block of rows stays in the processor's cache for all the chains.
+        """
         x, n_free = self._predictors.columns, self._predictors.n_free
         self.spreads, self._weights = spreads, spreads**-2
         if self._components is not None:
             self._totals = self._by_component @ self._weights
-        precisions = []
-        for chain, variance in enumerate(self.parameters.variances[0]):
-            scaled = x / spreads[:, [chain]]
-            prior = np.where(np.arange(x.shape[1]) < n_free, self.free_variance, variance)
-            precision = scaled.T @ scaled + np.diag(1 / prior)
-            if self._components is not None:
-                sums = self._by_component @ (scaled / spreads[:, [chain]])
-                precision -= sums.T @ (sums / self._totals[:, [chain]])
-            precisions.append(precision)
+        is_free = np.arange(x.shape[1]) < n_free
+        priors = np.where(is_free, self.free_variance, self.parameters.variances[0][:, None])
+        precisions = np.eye(x.shape[1]) / priors[:, None]
+        for rows in blocks(len(x), block_rows):
+            for precision, scales in zip(precisions, 1 / spreads[rows].T, strict=True):
+                scaled = x[rows] * scales[:, None]
+                precision += scaled.T @ scaled
+        if self._components is not None:
+            for precision, weights, totals in zip(
+                precisions, self._weights.T, self._totals.T, strict=True
+            ):
+                sums = self._by_component @ (x * weights[:, None])
+                precision -= sums.T @ (sums / totals[:, None])
         self._inverse_roots = np.linalg.inv(np.linalg.cholesky(precisions))
 
 
@@ -354,46 +367,75 @@ class Residuals:
 
 
 class ResidualSampler:
-    """Takes Metropolis steps on γ, along its gradient, and on the tails."""
+    """Takes Metropolis steps on γ and on the tails, each along its gradient."""
 
     prior_variance = 0.3**2
     """Of each slope. A column seldom changes the spread by more than a half."""
-    memory = 0.6
-    """How much of the distance from the conditional mode a proposal keeps."""
+    memory, memory_of_tails = 0.6, 0.2
+    """How much of the distance from the conditional mode a proposal keeps. With many rows, a random
+    walk would take hundreds of steps to bring the tails from their start to that mode."""
 
     def __init__(self, columns: Floats, rng: np.random.Generator) -> None:
         self._columns, self._rng = columns, rng
         self._precision = 1.5 * columns.T @ columns + np.eye(columns.shape[1]) / self.prior_variance
         self._covariance = np.linalg.inv(self._precision)
         self._root = np.linalg.cholesky(self._covariance)
+        # A row's information on the tails is from 1 to 1.5. The rest is their uniform prior's.
+        self._tails_variance = 1 / (
+            1.1 * len(columns) + 12 / (Residuals.heaviest - Residuals.lightest) ** 2
+        )
 
     def step(self, old: Residuals, squares: Floats) -> Residuals:
-        rng, size = self._rng, np.sqrt(1 - self.memory**2)
-        old_density, centre = self._density(old, squares)
-        noise = rng.standard_normal(centre.shape)
-        proposed = replace(old, log_spreads=centre + size * self._root @ noise)
-        new_density, way_back = self._density(proposed, squares)
-        miss = (old.log_spreads - way_back) / size
+        rng, size = self._rng, np.sqrt((1 - self.memory**2) * self._widening(old))
+        here = self._density(old, squares)
+        noise = rng.standard_normal(old.log_spreads.shape)
+        proposed = replace(old, log_spreads=here.log_spreads + size * (self._root @ noise))
+        there = self._density(proposed, squares)
+        miss = (old.log_spreads - there.log_spreads) / size
         hastings = np.sum(noise**2 - miss * (self._precision @ miss), axis=0) / 2
-        accepted = accepts(new_density - old_density + hastings, rng)
+        accepted = accepts(there.log - here.log + hastings, rng)
         log_spreads = np.where(accepted, proposed.log_spreads, old.log_spreads)
-        density = np.where(accepted, new_density, old_density)
+        here = _Density(*(np.where(accepted, *both) for both in zip(there, here, strict=True)))
 
-        tails = old.tails + 1.5 * rng.standard_normal(len(density)) / np.sqrt(len(squares))
+        size = np.sqrt((1 - self.memory_of_tails**2) * self._tails_variance)
+        tails = here.tails + size * (noise := rng.standard_normal(len(accepted)))
         tails = np.where((tails > old.lightest) & (tails < old.heaviest), tails, old.tails)
-        accepted = accepts(self._density(Residuals(log_spreads, tails), squares)[0] - density, rng)
+        there = self._density(Residuals(log_spreads, tails), squares)
+        hastings = (noise**2 - ((old.tails - there.tails) / size) ** 2) / 2
+        accepted = accepts(there.log - here.log + hastings, rng)
         return Residuals(log_spreads, np.where(accepted, tails, old.tails))
 
-    def _density(self, at: Residuals, squares: Floats) -> tuple[Floats, Floats]:
-        """Return the log density, and the centre of a proposal for γ from there."""
-        logs, degrees = at.log_scales(self._columns), 1 / at.tails
-        ratios = 1 + squares * np.exp(-2 * logs) * at.tails
-        density = -logs.sum(axis=0) - (degrees + 1) / 2 * np.log(ratios).sum(axis=0)
-        density -= len(logs) * (betaln(degrees / 2, 0.5) + np.log(degrees) / 2)
+    @staticmethod
+    def _widening(at: Residuals) -> Floats:
+        """Return the factor on the covariance. A row's information is 2ν/(ν + 3), not just 1.5."""
+        return 0.75 * (1 + 3 * at.tails)
+
+    def _density(self, at: Residuals, squares: Floats) -> _Density:
+        logs, degrees, n = at.log_scales(self._columns), 1 / at.tails, len(squares)
+        ratios, ones = 1 + squares * np.exp(-2 * logs) * at.tails, np.ones(n)
+        log_ratios, by_logs = ones @ np.log(ratios), degrees - (degrees + 1) / ratios
+        density = -ones @ logs - (degrees + 1) / 2 * log_ratios
+        density -= n * (betaln(degrees / 2, 0.5) + np.log(degrees) / 2)
         density -= np.sum(at.log_spreads**2, axis=0) / self.prior_variance / 2
-        gradient = self._columns.T @ (degrees - (degrees + 1) / ratios)
-        gradient -= at.log_spreads / self.prior_variance
-        return density, at.log_spreads + (1 - self.memory) * self._covariance @ gradient
+        gradient = self._columns.T @ by_logs - at.log_spreads / self.prior_variance
+        by_constant = n * (digamma(degrees / 2) - digamma((degrees + 1) / 2))
+        by_tails = degrees**2 / 2 * (log_ratios + by_constant) - (1 + degrees / 2) * (
+            ones @ by_logs
+        )
+        tails = at.tails + (1 - self.memory_of_tails) * self._tails_variance * by_tails
+        return _Density(
+            density,
+            at.log_spreads + (1 - self.memory) * self._widening(at) * (self._covariance @ gradient),
+            np.clip(tails, at.lightest, at.heaviest),
+        )
+
+
+class _Density(NamedTuple):
+    """The log density at some point, and the centres of the proposals from there."""
+
+    log: Floats
+    log_spreads: Floats
+    tails: Floats
 
 
 def accepts(log_ratio: Floats | Singles, rng: np.random.Generator) -> Bools:
