@@ -67,6 +67,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.organiser $(DATA)
 	$(BIN)/python -m benchmarks.privacy $(DATA)
 	$(BIN)/python -m benchmarks.networks $(DATA)
+	$(BIN)/python -m benchmarks.shipping $(DATA)
 
 speed: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks.speed $(DATA)

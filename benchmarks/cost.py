@@ -1,16 +1,18 @@
-"""Time and memory of a whole fit as the data grow. It generates its data, and needs Linux."""
+"""Time and memory of a whole fit, small or as the data grow. It generates its data, and needs Linux."""
 
 from collections.abc import Iterator
+from time import process_time
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks.common import print_machine, print_table
 from benchmarks.measure import Cost, Meter, apart
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
+from pairlearn.metrics import clustering_error
 
 N_NEW, N_WORDS = 20_000, 100_000
 FITS = [
@@ -60,8 +62,26 @@ def rows() -> Iterator[list[str]]:
         ]
 
 
+def small_classifier(n_classes: int, width: int, repeats: int = 10) -> list[str]:
+    """Return the mean processor time and error of default fits on 400 rows and 2,000 pairs."""
+    import lightgbm  # noqa: F401 (loading it is no part of a fit)
+
+    runs = []
+    for seed in range(repeats):
+        X, y = make_classification(
+            5_400, width, n_informative=6, n_classes=n_classes, class_sep=1.5, random_state=seed
+        )
+        pairs, start = Similarities.simulate(y[:400], 2_000, random_state=seed), process_time()
+        model = PairClassifier(n_classes, random_state=seed).fit(X[:400], pairs)
+        runs.append((process_time() - start, clustering_error(y[400:], model.predict(X[400:]))))
+    seconds, error = np.mean(runs, axis=0)
+    return [str(n_classes), str(width), f"{seconds:.2f} s", f"{error:.1%}"]
+
+
 def main() -> None:
     print_machine()
+    small = (apart(small_classifier, *shape) for shape in ((2, 10), (2, 50), (3, 10)))
+    print_table(["Classes", "Columns", "Processor time", "Error"], small)
     print_table(["Fit", "Items, before", "Time", "Added memory", "New answers"], rows())
 
 

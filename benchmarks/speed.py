@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.stats import spearmanr
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import print_machine, print_table
+from benchmarks.common import VALUES, print_machine, print_table, split
 from benchmarks.measure import Cost, Meter, apart, median_of
 from pairlearn import (
     CIPSClassifier,
@@ -21,6 +22,7 @@ from pairlearn import (
     Similarities,
     metrics,
 )
+from pairlearn._export.entry import exported
 
 N_NEW = 50_000
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
@@ -218,6 +220,36 @@ def prediction_rows(data: Path) -> Iterator[Row]:
     yield "`predict`, the blend", "LightGBM", *apart(prediction, "auto", 10_000)
 
 
+def one_row(path: Path, repeats: int = 500) -> list[Cost]:
+    """Time a frame's row in `predict`, in the exported file and in CatBoost, taking turns."""
+    import onnxruntime
+    from catboost import CatBoostRegressor
+
+    X, new, y, _ = split(path, 0)
+    X, y, row = X[:3_000], y[:3_000], new[:1]
+    pairs = Comparisons.simulate(y, 5 * len(y), random_state=0)
+    model = PairRegressor(y, random_state=0).fit(X, pairs)
+    peer = CatBoostRegressor(300, verbose=False, allow_writing_files=False)
+    peer.fit(X, y, cat_features=[*X.select_dtypes("category")])
+    session = onnxruntime.InferenceSession(exported(model).SerializeToString())
+    record = row.to_dict("records")[0]
+    works = (
+        lambda: model.predict(row),
+        lambda: model.predict(record),
+        lambda: session.run(None, {x.name: [[record[x.name]]] for x in session.get_inputs()}),
+        lambda: peer.predict(row),
+    )
+    seconds = [[timeit(work, number=10) / 10 for work in works] for _ in range(repeats // 10)]
+    return [Cost(median, 0) for median in np.median(seconds, axis=0)]
+
+
+def one_row_rows(data: Path) -> Iterator[Row]:
+    for name in ("diamonds", "housing"):
+        *ours, peer = apart(one_row, data / VALUES[name])
+        for form, cost in zip(("a frame", "a dict", "ONNX"), ours, strict=True):
+            yield f"One row of {name}, {form}", "CatBoost", cost, peer
+
+
 WORK: dict[str, Callable[[Path], Iterator[Row]]] = {
     "linear": linear_rows,
     "trees": tree_rows,
@@ -226,6 +258,7 @@ WORK: dict[str, Callable[[Path], Iterator[Row]]] = {
     "ra": moment_rows,
     "featureless": featureless_rows,
     "predict": prediction_rows,
+    "one-row": one_row_rows,
 }
 
 
@@ -234,7 +267,10 @@ def cells(work: str, name: str, ours: Cost, peer: Cost) -> list[str]:
     return [
         work,
         name,
-        f"{ours.seconds:.2f} s, {peer.seconds:.2f} s",
+        ", ".join(
+            f"{x:.2f} s" if peer.seconds > 0.1 else f"{1e3 * x:.2f} ms"
+            for x in (ours.seconds, peer.seconds)
+        ),
         f"{(ratio := ours.seconds / peer.seconds):.{2 if ratio >= 0.01 else 3}f}",
         f"{ours.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
         ", ".join(accuracies),

@@ -6,7 +6,7 @@ from scipy.stats import chi2_contingency
 from sklearn.metrics import adjusted_rand_score
 
 from pairlearn import Similarities
-from pairlearn._classes.partitions import Blocks, k_means, split_and_merge
+from pairlearn._classes.partitions import Blocks, k_means, split_and_merge, unlike_each_other
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -39,3 +39,15 @@ def test_a_split_cluster_is_joined_and_a_joined_one_split(seed):
 def test_k_means_takes_rows_with_few_values_without_a_warning(seed):
     rng, truth = np.random.default_rng(seed), np.arange(300) % 5
     assert adjusted_rand_score(truth, k_means(np.eye(5)[truth], 30, rng)) == 1
+
+
+def test_a_partition_is_dropped_if_it_repeats_one_but_not_for_a_rare_class():
+    halves, rare, other_rare = (
+        np.arange(100) // 50,
+        1 * (np.arange(100) < 3),
+        1 * (np.arange(100) > 96),
+    )
+    nearly = 1 - halves
+    nearly[:4] = 0
+    kept = unlike_each_other([halves, nearly, rare, other_rare, rare])
+    np.testing.assert_array_equal(kept, [halves, rare, other_rare])

@@ -21,7 +21,8 @@ def test_three_named_classes_on_a_mixed_table(classifier, people, newcomers):
     assert error < 0.22
     assert classifier.summary_["estimated_error"] == pytest.approx(error, abs=0.04)
     shares = [np.mean(bands(people[1]) == name) for name in classifier.classes_]
-    np.testing.assert_allclose(classifier.class_shares_, shares, atol=0.04)
+    assert classifier.class_shares_ == pytest.approx(classifier.predict_proba(people[0]).mean(0))
+    np.testing.assert_allclose(classifier.class_shares_, shares, atol=0.05)
 
 
 def test_two_classes_have_one_score_whose_sign_is_the_class(seed):

@@ -45,7 +45,9 @@ def test_the_outputs_agree_with_each_other(regressor, newcomers):
     quantiles = regressor.predict_quantiles(X, [0.1, 0.5, 0.9])
     assert (np.diff(quantiles) >= 0).all()
     np.testing.assert_array_equal(regressor.predict_interval(X, 0.8), quantiles[:, ::2])
-    every = regressor.predict_quantiles(X, (np.arange(5_000) + 0.5) / 5_000)
+    # The mean takes the usual spread, where the quantiles may take each row's own.
+    levels = (np.arange(5_000) + 0.5) / 5_000
+    every = regressor._result.output.quantiles(regressor.decision_function(X), levels)
     np.testing.assert_allclose(regressor.predict(X), every.mean(axis=1), rtol=0.002)
     np.testing.assert_allclose(regressor.compare(X, X[:1]) + regressor.compare(X[:1], X), 1)
     polars = pl.DataFrame({name: X[name].tolist() for name in reversed(X.columns)})

@@ -59,6 +59,19 @@ def test_the_likelihood_and_its_blocks(seed):
         assert log_ratio[:, 0] == pytest.approx(expected, abs=1e-4)
 
 
+def test_many_answers_have_the_chances_that_they_have_a_few_at_a_time(seed):
+    rng, n, n_wins = np.random.default_rng(seed), 5_003, 4_100
+    judges = Judges(*PARAMETERS + rng.normal(size=(5, 3)), 0.1, 0.2)
+    margins, equal = rng.standard_normal((2, n, 3), np.float32), rng.random((2, n, 3)) < 0.1
+    parts = [
+        judges.chances(
+            margins[:, k : k + 100], 100 * (k < n_wins) if k < 5_000 else 0, equal[:, k : k + 100]
+        )
+        for k in range(0, n, 100)
+    ]
+    np.testing.assert_allclose(judges.chances(margins, n_wins, equal), np.hstack(parts), 1e-5)
+
+
 def test_the_items_steps_draw_from_the_posterior_that_importance_sampling_gives(seed):
     first, second, outcome = np.array([[0, 1, 0, 2], [1, 2, 3, 3], [2, 2, 0, 1]])
     answers = Outcomes.of(PairCounts.merge(first, second, outcome / 2, np.ones(4), 4))

@@ -39,3 +39,35 @@ def test_the_residuals_spreads_and_tails_come_back(seed):
         state = sampler.step(state, np.tile(residuals[:, None] ** 2, 8))
     assert state.tails.mean() == pytest.approx(1 / 6, abs=0.05)
     assert state.log_spreads.mean(axis=1) == pytest.approx([1 / 6, 0.6], abs=0.15)
+
+
+@pytest.mark.parametrize("degrees", [4, 200])
+def test_the_tails_steps_draw_from_the_posterior_that_a_grid_gives(seed, degrees):
+    rng, n = np.random.default_rng(seed), 2_000
+    residuals = stats.t(degrees).rvs(150, rng)
+    tails, logs = np.meshgrid(np.linspace(0.011, 0.299, 60), np.linspace(-0.5, 0.7, 60))
+    log_density = stats.t(1 / tails, scale=np.exp(logs - tails)).logpdf(residuals[:, None, None])
+    log_density = log_density.sum(axis=0) + stats.norm(0, 0.3).logpdf(logs)
+    weights = np.exp(log_density - log_density.max())
+    mean = np.average(tails, weights=weights)
+    state, sampler = (
+        Residuals.start(1, np.ones(n), np.ones(n) / 2),
+        ResidualSampler(np.ones((150, 1)), rng),
+    )
+    for _ in range(20):
+        state = sampler.step(state, np.tile(residuals[:, None] ** 2, n))
+    assert state.tails.mean() == pytest.approx(mean, abs=0.007)
+    assert state.tails.var() == pytest.approx(np.average((tails - mean) ** 2, weights=weights), 0.2)
+    assert state.log_spreads.mean() == pytest.approx(np.average(logs, weights=weights), abs=0.007)
+
+
+def test_with_many_rows_a_few_steps_find_the_tails_from_any_start(seed):
+    rng = np.random.default_rng(seed)
+    squares, ones = np.tile(stats.t(6).rvs((20_000, 1), rng) ** 2, 4), np.ones((20_000, 1))
+    state, sampler = (
+        Residuals.start(1, np.full(4, 1.15), np.linspace(0.05, 0.95, 4)),
+        ResidualSampler(ones, rng),
+    )
+    for _ in range(12):
+        state = sampler.step(state, squares)
+    assert state.tails == pytest.approx(1 / 6, abs=0.04)

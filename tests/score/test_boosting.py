@@ -32,6 +32,20 @@ def test_saved_trees_give_the_scores_that_were_judged(n_classes, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_many_rows_in_many_threads_get_what_lightgbm_gives_each(n_outputs):
+    _, features = numeric(300, 3)
+    loss = LabelLoss(np.random.default_rng(0).random((300, max(n_outputs, 2))))
+    grower = Grower(Bins(features, [], seed=0), np.zeros((300, n_outputs)), 400)
+    grower.grow(loss, 300 // n_outputs)
+    trees = grower.trees(grower.rounds)
+    expected = trees.booster.predict(features, raw_score=True).reshape(300, -1)
+    with ThreadPoolExecutor(4) as pool:
+        for scores in pool.map(trees, [features] * 40):
+            np.testing.assert_allclose(scores, expected, atol=1e-12)
+    assert len(trees._small_boosters) > 2
+
+
 def test_trees_on_some_columns_of_a_sparse_matrix_predict_from_all():
     features = words(0)
     grower = Grower(Bins(features, [], seed=0, sparse_columns=20), np.zeros((200, 1)), 600)

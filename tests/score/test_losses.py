@@ -62,6 +62,15 @@ def chances_of_same(counts, scores):
     )
 
 
+@pytest.mark.parametrize("name", ["probit", "flipped", "offset"])
+@given(seed=seeds)
+def test_rough_derivatives_are_near_the_exact_ones(name, seed):
+    loss, scores = LOSSES[name][0](seed), draw_scores(seed, 1)
+    np.testing.assert_allclose(
+        loss.rough_derivatives(scores), loss.gradient_and_curvature(scores), atol=0.03
+    )
+
+
 @pytest.mark.parametrize("name", LOSSES)
 @given(seed=seeds)
 def test_derivatives_match_numerical_ones(name, seed):

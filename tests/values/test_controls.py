@@ -1,12 +1,10 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import pairlearn
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor
-from pairlearn._score import blend, learning
+from pairlearn._score import blend
 
 N, EFFECT = 400, 0.8
 
@@ -58,7 +56,7 @@ def test_controls_and_a_reversed_judge_take_one_blend_of_the_users_model(
         blended.append(options.model)
         return blend.blend_for(data, task, options, *answers, **more)
 
-    monkeypatch.setattr("pairlearn._values.fit.learn", partial(learning.learn, fit_blend=blend_for))
+    monkeypatch.setattr("pairlearn._values.fit.blend_for", blend_for)
     X, y, pairs = replies(seed, judges=True)
     PairRegressor(y, model="trees", n_folds=2, random_state=seed).fit(X, pairs)
     assert blended == ["linear", "linear", "trees"]

@@ -35,6 +35,7 @@ from pairlearn._utils.significance import CLEAR
 from pairlearn._utils.threads import map_in_threads
 
 N_CHAINS = 12
+_ROWS_A_LINE = 64
 _JUDGE_PRIORS = {
     "log_scale": (-3.0, 2.0),
     "lapse_logit": (-6.0, 3.0),
@@ -180,27 +181,57 @@ class Judges:
         parameters = np.log(scale), logit(lapse), tilt, np.log(band), logit(equal_ties)
         return cls(*parameters, float(fitted.flip), tie_share)
 
-    def see(self, values: Singles, farthest: float = 6.0) -> Singles:
-        """Return g(z)/scale. The curve is flat past `farthest`, so that it can't overflow."""
-        tilt = np.where(self.tilt == 0, 1e-6, self.tilt).astype(np.float32)
-        curved = np.expm1(np.clip(tilt * values, -farthest, farthest))
-        return curved * (np.exp(-self.log_scale.astype(np.float32)) / tilt)
+    def see(self, values: Singles, farthest: float = 6.0, least_tilt: float = 2e-3) -> Singles:
+        """Return g(z)/scale. The curve is flat past `farthest`, so that it can't overflow.
+
+        exp is many times quicker than expm1, and keeps enough digits down to the `least_tilt`.
+        """
+        scale = np.exp(self.log_scale).astype(np.float32)
+        if not self.tilt.any():
+            return values / scale
+        tilt = np.copysign(np.maximum(np.abs(self.tilt), least_tilt), self.tilt).astype(np.float32)
+        curved = tilt * values
+        np.exp(np.clip(curved, -farthest, farthest, out=curved), out=curved)
+        curved -= 1
+        curved /= scale * tilt
+        return curved
 
     def chances(self, margins: Singles, n_wins: int, equal: Bools | None) -> Singles:
         """Return the chances of some wins, and then of ties, given the winners' margins."""
-        if not self.tie_share:
-            return self._model.win_chance(margins, equal)
-        wins, ties = np.s_[..., :n_wins, :], np.s_[..., n_wins:, :]
-        of_wins = self._model.win_chance(margins[wins], None if equal is None else equal[wins])
-        of_ties = self._model.tie_chance(margins[ties], None if equal is None else equal[ties])
-        return np.concatenate([of_wins, of_ties], axis=-2)
+        parts = self._by_rows(AnswerModel.win_chance, margins, equal, 0, n_wins)
+        parts += self._by_rows(AnswerModel.tie_chance, margins, equal, n_wins, margins.shape[-2])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [margins], axis=-2)
+
+    def _by_rows(
+        self, chance: Any, margins: Singles, equal: Bools | None, start: int, stop: int
+    ) -> list[Singles]:
+        """Take many rows `_ROWS_A_LINE` at a time, since NumPy is slow along a few chains."""
+        *outer, n_rows, n_chains = margins.shape
+        middle = stop - (stop - start) % _ROWS_A_LINE if n_rows > _ROWS_A_LINE**2 else start
+        parts = []
+        for rows, times in ((slice(start, middle), _ROWS_A_LINE), (slice(middle, stop), 1)):
+            if rows.start < rows.stop:
+                shape = *outer, -1, times * n_chains
+                of_rows = (
+                    None if x is None else x[..., rows, :].reshape(shape) for x in (margins, equal)
+                )
+                parts.append(chance(self._model(times), *of_rows).reshape(*outer, -1, n_chains))
+        return parts
+
+    def _model(self, times: int) -> AnswerModel:
+        """Return that of the chains, repeated side by side."""
+        if times not in self._models:
+            shares = expit([self.lapse_logit, self.equal_ties_logit])
+            lapse, equal_ties, band = np.tile([*shares, np.exp(self.log_band)], times).astype(
+                np.float32
+            )
+            ties = Ties(band if self.tie_share else 0.0, self.tie_share, equal_ties)
+            self._models[times] = AnswerModel(self.flip, lapse, LOGIT, ties)
+        return self._models[times]
 
     @cached_property
-    def _model(self) -> AnswerModel:
-        band = np.exp(self.log_band) if self.tie_share else np.zeros(1)
-        lapse, equal_ties = expit([self.lapse_logit, self.equal_ties_logit]).astype(np.float32)
-        ties = Ties(band.astype(np.float32), self.tie_share, equal_ties)
-        return AnswerModel(self.flip, lapse, LOGIT, ties)
+    def _models(self) -> dict[int, AnswerModel]:
+        return {}
 
 
 @dataclass(frozen=True)

@@ -246,6 +246,9 @@ class LatentRegression:
         if components is not None:
             self._by_component = _summing(components, components.max() + 1)
             self._unseen = [_is_nested(components, factor) for factor in predictors.factors]
+        # Single precision is twice as quick, but would not let the components' shifts cancel.
+        kind = np.float32 if components is None else np.float64
+        self._by_column = np.array(predictors.columns.T, kind, order="C")
         self._residual_sampler = ResidualSampler(predictors.of_spread, rng)
         self._set_spreads(np.exp(predictors.of_spread @ parameters.residuals.log_spreads))
 
@@ -291,7 +294,7 @@ class LatentRegression:
         whitened = np.einsum("cij,jc->ic", self._inverse_roots, pull)
         whitened += self._rng.standard_normal(pull.shape)
         parameters.slopes = np.einsum("cji,jc->ic", self._inverse_roots, whitened)
-        residuals = rest - x @ parameters.slopes
+        residuals = rest - self._by_column.T @ parameters.slopes.astype(self._by_column.dtype)
         if self._components is None:
             return values - residuals, residuals
         shifts = self._rng.standard_normal(self._totals.shape) / np.sqrt(self._totals)
@@ -303,7 +306,7 @@ class LatentRegression:
         means = self._by_component @ (self._weights * values) / self._totals
         return values - means[self._components]
 
-    def _set_spreads(self, spreads: Floats, block_rows: int = 512) -> None:
+    def _set_spreads(self, spreads: Floats, block_rows: int = 1_024) -> None:
         """Work out the posterior precision of β in each chain, with the shifts integrated out.
 
         A block of rows stays in the processor's cache for all the chains.
@@ -315,10 +318,12 @@ class LatentRegression:
         is_free = np.arange(x.shape[1]) < n_free
         priors = np.where(is_free, self.free_variance, self.parameters.variances[0][:, None])
         precisions = np.eye(x.shape[1]) / priors[:, None]
+        by_chain = np.array(1 / spreads.T, self._by_column.dtype, order="C")
         for rows in blocks(len(x), block_rows):
-            for precision, scales in zip(precisions, 1 / spreads[rows].T, strict=True):
-                scaled = x[rows] * scales[:, None]
-                precision += scaled.T @ scaled
+            for precision, scales in zip(precisions, by_chain[:, rows], strict=True):
+                scaled = self._by_column[:, rows] * scales
+                precision += scaled @ scaled.T
+        precisions *= 1 + 8 * np.finfo(by_chain.dtype).eps * np.eye(x.shape[1])  # Against rounding
         if self._components is not None:
             for precision, weights, totals in zip(
                 precisions, self._weights.T, self._totals.T, strict=True
@@ -374,6 +379,8 @@ class ResidualSampler:
     memory, memory_of_tails = 0.6, 0.2
     """How much of the distance from the conditional mode a proposal keeps. With many rows, a random
     walk would take hundreds of steps to bring the tails from their start to that mode."""
+    longest_drift = 4.0
+    """Of the tails, in standard deviations. Far from the mode, a longer one would be refused."""
 
     def __init__(self, columns: Floats, rng: np.random.Generator) -> None:
         self._columns, self._rng = columns, rng
@@ -412,8 +419,12 @@ class ResidualSampler:
 
     def _density(self, at: Residuals, squares: Floats) -> _Density:
         logs, degrees, n = at.log_scales(self._columns), 1 / at.tails, len(squares)
-        ratios, ones = 1 + squares * np.exp(-2 * logs) * at.tails, np.ones(n)
-        log_ratios, by_logs = ones @ np.log(ratios), degrees - (degrees + 1) / ratios
+        # Single precision is several times quicker, and its rounding does not add up.
+        ratios, ones = 1 + squares * np.exp(-2 * logs, dtype=np.float32) * at.tails, np.ones(n)
+        log_ratios, by_logs = (
+            ones @ np.log(ratios, dtype=np.float32),
+            degrees - (degrees + 1) / ratios,
+        )
         density = -ones @ logs - (degrees + 1) / 2 * log_ratios
         density -= n * (betaln(degrees / 2, 0.5) + np.log(degrees) / 2)
         density -= np.sum(at.log_spreads**2, axis=0) / self.prior_variance / 2
@@ -422,11 +433,12 @@ class ResidualSampler:
         by_tails = degrees**2 / 2 * (log_ratios + by_constant) - (1 + degrees / 2) * (
             ones @ by_logs
         )
-        tails = at.tails + (1 - self.memory_of_tails) * self._tails_variance * by_tails
+        longest = self.longest_drift * np.sqrt(self._tails_variance)
+        drift = (1 - self.memory_of_tails) * self._tails_variance * by_tails
         return _Density(
             density,
             at.log_spreads + (1 - self.memory) * self._widening(at) * (self._covariance @ gradient),
-            np.clip(tails, at.lightest, at.heaviest),
+            np.clip(at.tails + np.clip(drift, -longest, longest), at.lightest, at.heaviest),
         )
 
 

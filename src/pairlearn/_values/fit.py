@@ -1,5 +1,6 @@
 """The default fit to comparisons, from the blend's score to values in the target's units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -39,13 +40,14 @@ def infer(
 def fit_values(data: FitData, task: Task, options: Options) -> "ValueFit":
     """Learn from all the answers alike, or else from the trusted with the others as a guide."""
     if options.trusted is None:
-        return finish(*_learn(data, task, options), options)
-    guide = Guide.of(*_learn(replace(data, known=None).among(~options.trusted), task, options))
+        return finish(*_learn(data, task, options, blend_for), options)
+    cheap = replace(data, known=None).among(~options.trusted)
+    guide = Guide.of(*_learn(cheap, task, options, blend_for))
     return finish(*_learn(data.among(options.trusted), task, options, guide.blend), options, guide)
 
 
 def _learn(
-    data: FitData, task: Task, options: Options, fit_blend: Any = blend_for
+    data: FitData, task: Task, options: Options, fit_blend: Callable[..., Blend]
 ) -> tuple[Learned[ValuePosterior], Ints]:
     """Learn, and find the items' communities while their posterior leaves a core idle."""
     communities = cache(partial(find_communities, data.counts))
