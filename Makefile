@@ -45,6 +45,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.classification $(DATA)
 	$(BIN)/python -m benchmarks.classes $(DATA)
 	$(BIN)/python -m benchmarks.stability $(DATA)
+	$(BIN)/python -m benchmarks.distilling $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
 	$(BIN)/python -m benchmarks.media $(DATA)
 	$(BIN)/python -m benchmarks.labels $(DATA)

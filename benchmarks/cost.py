@@ -1,4 +1,4 @@
-"""Time and memory of a whole fit, small or as the data grow. It generates its data, and needs Linux."""
+"""Time and memory of a whole fit, small or large. It generates its data, and needs Linux."""
 
 from collections.abc import Iterator
 from time import process_time

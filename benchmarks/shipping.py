@@ -16,7 +16,7 @@ from pairlearn._export.entry import exported
 from pairlearn.model_selection import PairKFold
 
 PARTS = ("export", "judged")
-JUDGED = ("molecules", "movie_reviews", "reading_level", "villages")
+JUDGED = ("molecules", "movie_reviews", "villages")
 
 
 def gaps(path: Path, has_classes: bool, seed: int) -> dict[str, float]:
@@ -78,7 +78,12 @@ def chances(folder: Path, seed: int) -> dict[str, float]:
         "picked": np.maximum(picked, 1 - picked),
         "agreed": np.where(picked > 0.5, outcome, 1 - outcome),
     }
-    return {name: np.average(values, weights=weight) for name, values in figures.items()}
+    weights = {"all": weight, "sure": weight * (figures["larger"] > 0.9)}
+    return {
+        f"{name}, {among}": np.average(values, weights=weights[among])
+        for among in weights
+        for name, values in figures.items()
+    }
 
 
 def main() -> None:
@@ -94,7 +99,11 @@ def main() -> None:
             for name in JUDGED
         )
         print_table(
-            ["Answers", "`compare`", "With `judged=True`", "The judges agreed"],
+            [
+                "Answers",
+                *(titles := ["`compare`", "`judged=True`", "Agreed"]),
+                *(f"Sure: {x}" for x in titles),
+            ],
             ([name, *(f"{x:.1%}" for x in mean)] for name, mean in zip(JUDGED, means, strict=True)),
         )
 

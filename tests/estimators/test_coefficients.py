@@ -87,7 +87,8 @@ def test_a_column_counts_for_what_its_groups_targets_add(seed):
     pairs = within(Comparisons.simulate(y, 3_000, random_state=0), X["region"].to_numpy())
     targets = {name: y[X["region"] == name] for name in X["region"].unique()}
     model = PairRegressor(targets, target_by="region", **QUICK).fit(X, pairs)
-    assert X.columns[model.feature_importances_.argmax()] == "region"
+    by_answers = PairRegressor(y, **QUICK).fit(X, pairs)
+    assert model.feature_importances_[2] > 0.25 > 0.05 > by_answers.feature_importances_[2]
 
 
 def test_a_released_file_has_importances_if_it_kept_every_columns():

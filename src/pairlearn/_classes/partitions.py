@@ -60,14 +60,15 @@ def likeliest_partitions(
 def unlike_each_other(partitions: list[Ints], alike: float = 0.8) -> list[Ints]:
     """Drop each partition that repeats an earlier one, and so would lead to the same minimum.
 
-    It does if each cluster of either has the share `alike` of its items in one of the other's.
+    It does if each cluster, however small, has the share `alike` of its items in common with one
+    of the other's.
     """
 
     def repeats(labels: Ints, earlier: Ints) -> bool:
         shared = np.zeros((labels.max() + 1, earlier.max() + 1))
         np.add.at(shared, (labels, earlier), 1)
-        purer = (shared.max(axis=k) >= alike * shared.sum(axis=k) for k in (0, 1))
-        return all(map(np.all, purer))
+        twins = shared >= alike * np.maximum.outer(shared.sum(axis=1), shared.sum(axis=0))
+        return bool(twins.any(axis=0).all() and twins.any(axis=1).all())
 
     kept: list[Ints] = []
     for labels in partitions:

@@ -387,9 +387,10 @@ class ResidualSampler:
         self._precision = 1.5 * columns.T @ columns + np.eye(columns.shape[1]) / self.prior_variance
         self._covariance = np.linalg.inv(self._precision)
         self._root = np.linalg.cholesky(self._covariance)
-        # A row's information on the tails is from 1 to 1.5. The rest is their uniform prior's.
+        # A row's information on the tails is about 1, and to overstate it would stall the steps.
+        # The rest is their uniform prior's.
         self._tails_variance = 1 / (
-            1.1 * len(columns) + 12 / (Residuals.heaviest - Residuals.lightest) ** 2
+            0.8 * len(columns) + 12 / (Residuals.heaviest - Residuals.lightest) ** 2
         )
 
     def step(self, old: Residuals, squares: Floats) -> Residuals:
