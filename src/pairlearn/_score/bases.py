@@ -266,7 +266,8 @@ class Trees:
 
     @cached_property
     def booster(self) -> Any:
-        return lightgbm().Booster(model_str=self.text)
+        # The trees' texts have been rewritten, and LightGBM can do without their lengths.
+        return lightgbm().Booster(model_str=re.sub("\ntree_sizes=.*", "", self.text, count=1))
 
     @cached_property
     def _small_boosters(self) -> list[Any]:

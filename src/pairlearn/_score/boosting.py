@@ -374,5 +374,4 @@ class Grower:
         }
         for key, value in lines.items():
             text = re.sub(f"\n{key}=.*", f"\n{key}={value}", text, count=1)
-        # Renumbering has changed the length of each tree's text, which LightGBM can do without.
-        return Trees(re.sub("\ntree_sizes=.*", "", text), self.start.shape[1])
+        return Trees(text, self.start.shape[1])
