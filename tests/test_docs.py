@@ -98,6 +98,19 @@ def test_the_example_of_dask():
     assert np.corrcoef(names["predictions"].compute(), names["y"])[0, 1] > 0.99
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("default", "error::pairlearn.PairlearnWarning")
+def test_the_guide_to_shipping_with_its_shap_values(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code("docs/shipping.md", "python"), names := {})
+    model, explanation = names["model"], names["explanation"]
+    assert names["prediction"] == pytest.approx(model.predict(names["flat"]))
+    totals = explanation.values.sum(axis=1) + explanation.base_values
+    assert totals == pytest.approx(model.predict(names["flats"][:3]))
+    assert np.sign(explanation.values[:, 0]).tolist() == [1, -1, -1]  # A large flat, and two small
+    assert 0.5 < names["picked"] < names["larger"]
+
+
 def test_the_example_of_the_papers_methods():
     exec(code("docs/papers.md", "python"), names := {})
     assert np.mean(names["cips"].predict(names["X"]) == names["y"]) > 0.95

@@ -69,6 +69,15 @@ def test_predicts_kin_take_records(regressor, classifier, people):
     )
 
 
+def test_a_records_number_is_not_read_in_the_notation_of_the_fits_text():
+    y = np.linspace(0.5, 3, 60)
+    X = pd.DataFrame({"size": [f"{size:.2f}".replace(".", ",") for size in y]})
+    model = PairRegressor(y, model="linear", penalty=0.1, n_folds=0)
+    model.fit(X, Comparisons.simulate(y, 300, random_state=0))
+    for number in (1.125, np.float64(1.125), np.float32(1.125)):
+        assert model.predict({"size": number}) == model.predict({"size": "1,125"})
+
+
 def test_named_scores_may_be_records():
     y = np.arange(50.0)
     model = calibrate(pd.DataFrame({"reward": y}), Comparisons.simulate(y, 200, random_state=0), y)

@@ -52,8 +52,7 @@ class Inputs:
     def kinds(self) -> dict[str, str]:
         """What each raw column holds. That of the groups may be no feature."""
         of_groups = {self.groups.column: "category"} if self.groups else {}
-        kinds = {name: kind_of(feature) for name, feature in self.raw.items()}
-        return kinds | of_groups | kinds
+        return of_groups | {name: kind_of(feature) for name, feature in self.raw.items()}
 
     @cached_property
     def matrix_type(self) -> type:

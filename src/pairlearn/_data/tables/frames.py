@@ -145,11 +145,15 @@ def _is_column(values: Any) -> bool:
 
 def _from_cells(cells: list[Any], place: str) -> Column:
     """Keep numbers as they are, unless a float would round one."""
-    if all(
-        cell is None or (type(cell) in (int, float) and not abs(cell) > 2**53) for cell in cells
-    ):
+    if all(cell is None or _is_exact_as_float(cell) for cell in cells):
         return np.array(cells, float)
     return from_objects(cells, place)
+
+
+def _is_exact_as_float(cell: object) -> bool:
+    if isinstance(cell, int | np.integer):
+        return not isinstance(cell, bool) and abs(int(cell)) <= 2**53
+    return isinstance(cell, float | np.floating)
 
 
 def as_column_table(values: Any, source: str) -> SourceTable:
