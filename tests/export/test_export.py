@@ -150,6 +150,12 @@ def test_each_group_has_its_own_target_and_a_new_one_has_that_of_all(path, names
     assert_same(model, X, path)
 
 
+def test_groups_may_be_true_and_false(people, path):
+    X, y = people[0].assign(senior=people[0]["age"] > 50), people[1]
+    targets = {flag: (1 + flag) * y[X["senior"] == flag] for flag in (False, True)}
+    assert_same(quick(X, y, targets, target_by="senior"), X, path)
+
+
 def test_an_array_is_one_input_of_numbers_or_of_text(people, path):
     X, y = people
     numbers = np.column_stack([X["age"], np.ones(len(X)), X["hours"]])

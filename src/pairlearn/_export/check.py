@@ -14,11 +14,12 @@ from pairlearn._data.encoders.number import Number, SparseColumns
 from pairlearn._data.tables.cells import Column, as_text
 from pairlearn._data.tables.source_table import SourceTable, numbered_columns
 from pairlearn._estimators.result import FitResult
-from pairlearn._export.inputs import MATRIX, Inputs
+from pairlearn._export.inputs import MATRIX, Inputs, group_values, kind_of
 from pairlearn._export.outputs import COVERAGE
 from pairlearn._utils.arrays import Floats, Singles
 from pairlearn._utils.errors import InputError
 from pairlearn._utils.warnings import collecting
+from pairlearn._values.link import GroupLinks
 
 TOLERANCE = 1e-3
 """In standard deviations of the predictions, or in probability."""
@@ -83,7 +84,7 @@ def _trial(
             features[:, span] = feeds[name] = _scattered(n_rows, span.stop - span.start, rng)
     scores = result.score(features)
     if result.groups:
-        scores = np.column_stack([scores, result.groups.places(table)])
+        scores = np.column_stack([scores, _groups(result.groups, inputs, table)])
     if encoder.named:
         return feeds | {name: _fed(column) for name, column in columns.items()}, scores
     if columns:
@@ -109,13 +110,26 @@ def _column(
         )
     if not result.takes_scores:
         values[rng.random(n_rows) < 0.05] = np.nan
-    grouped = np.flatnonzero(rng.random(n_rows) < 0.8 * bool(names))
-    group = pl.Series(rng.choice(names, len(grouped)), dtype=pl.String)
-    if inputs.kinds[name] != "date":
-        values[grouped] = feature.read(SourceTable({name: group}, len(group), "the groups"))
+    if names:
+        known = rng.choice(group_values(feature, names), n_rows)
+        values = np.where(rng.random(n_rows) < 0.8, known, values)
+    return _written(feature, values)
+
+
+def _written(number: Number, values: Floats) -> Column:
+    if kind_of(number) != "date":
         return values
     milliseconds = pl.Series(np.rint(1e3 * values.clip(*_YEARS)), nan_to_null=True).cast(pl.Int64)
-    return milliseconds.cast(pl.Datetime("ms")).cast(pl.String).scatter(grouped, group)
+    return milliseconds.cast(pl.Datetime("ms")).cast(pl.String)
+
+
+def _groups(groups: GroupLinks, inputs: Inputs, table: SourceTable) -> Floats:
+    """Return the rows' groups. The file knows a group that is a number by its value alone."""
+    if isinstance(feature := inputs.raw.get(groups.column), Number):
+        written = as_text(_written(feature, group_values(feature, groups.names)))
+        cells = table.text(groups.column).replace(dict(zip(written, groups.names, strict=True)))
+        table = table.with_columns({groups.column: cells})
+    return groups.places(table)
 
 
 def _scattered(n_rows: int, width: int, rng: np.random.Generator, n_filled: int = 30) -> Singles:

@@ -35,7 +35,7 @@ class Graph:
         return self._inputs[name]
 
     def output(self, name: str, tensor: "Tensor", meaning: str, *widths: int) -> None:
-        self._graph.node.append(helper.make_node("Identity", [tensor.name], [name]))
+        self._graph.node.append(helper.make_node("Identity", [tensor.name], [name], name))
         self._graph.output.append(_declared(name, tensor, [_ROWS, *widths], meaning))
 
     def constant(self, values: Any, dtype: DTypeLike | None = None) -> "Tensor":
@@ -55,7 +55,8 @@ class Graph:
         """Add a node, and return its first output, which by default has its first input's type."""
         tensors = [x if isinstance(x, Tensor) else self.constant(x) for x in inputs]
         outputs = [self._new_name() for _ in range(n_outputs)]
-        node = helper.make_node(operator, [x.name for x in tensors], outputs, **attributes)
+        name = f"{attributes.pop('name', operator)} ({self._n_names})"
+        node = helper.make_node(operator, [x.name for x in tensors], outputs, name, **attributes)
         self._graph.node.append(node)
         usual = bool if operator in _TESTS else tensors[0].dtype
         return Tensor(self, outputs[0], np.dtype(usual if dtype is None else dtype))
@@ -173,7 +174,7 @@ def refusing(numbers: Tensor, bad: Tensor, message: str) -> Tensor:
     ONNX can't raise an error. A look-up past the end of a table does, and quotes its node's name.
     """
     n_bad = bad.to(np.int64).apply("ReduceSum", keepdims=0)
-    return numbers + numbers.like([0]).apply("Gather", n_bad, name=f"{message} ({bad.name[1:]})")
+    return numbers + numbers.like([0]).apply("Gather", n_bad, name=message)
 
 
 def searchsorted(table: Floats, x: Tensor, side: str = "left") -> Tensor:

@@ -16,6 +16,7 @@ from pairlearn._data.tables.notation import DATE
 from pairlearn._data.tables.source_table import SourceTable
 from pairlearn._export import cells
 from pairlearn._export.graph import Graph, Tensor, refusing, side_by_side, where
+from pairlearn._utils.arrays import Floats
 from pairlearn._utils.errors import InputError, quote
 from pairlearn._values.link import GroupLinks
 
@@ -32,6 +33,12 @@ def kind_of(feature: ColumnEncoder) -> str:
     return (
         "date" if isinstance(feature, Number) and feature.notation.unit == DATE else feature.holds
     )
+
+
+def group_values(number: Number, names: Sequence[str]) -> Floats:
+    """Return the values that groups' names have in their column."""
+    table = SourceTable({number.name: pl.Series(names, dtype=pl.String)}, len(names), "the groups")
+    return number.read(table)
 
 
 @dataclass(frozen=True)
@@ -88,8 +95,7 @@ class Inputs:
                 "names the targets' groups. Give the groups a column of their own, and fit again."
             )
         if isinstance(feature := self.raw.get(column), Number):
-            known = feature.read(SourceTable({column: pl.Series(names)}, len(names), "the groups"))
-            equal = self._numbers(feature).equals(known)
+            equal = self._numbers(feature).equals(group_values(feature, names))
             return where(equal.to(float).reduced("Max") > 0, equal.first_largest(), len(names))
         places = self._places(column, names)
         return where(places.apply("IsNaN"), len(names), places).to(np.int64)

@@ -250,8 +250,8 @@ class Bins:
     fewest_sparse_bins: int = 7
     columns_a_tree: int = 100
     """Time grows with the columns, so in a wide table each tree sees a random share of them."""
-    rows_a_bin: int = 48
     n_bins: tuple[int, int] = (63, 255)
+    at_rows: tuple[int, int] = (3_000, 8_000)
     """On few rows, the search for a split takes its time from the bins."""
     few_and_many_rows: tuple[int, int] = (2_000, 20_000)
     """The settings for categories move between these numbers of rows."""
@@ -279,7 +279,7 @@ class Bins:
             categories = np.searchsorted(self.used, categories).tolist()
         self.settings = _SETTINGS | {
             "seed": self.seed,
-            "max_bin": int(np.clip(n_rows // self.rows_a_bin, *self.n_bins)),
+            "max_bin": int(np.interp(n_rows, self.at_rows, self.n_bins)),
             "feature_fraction": float(np.clip(self.columns_a_tree / len(self.used), 0.1, 1)),
         }
         if sparse.issparse(features):
