@@ -160,10 +160,9 @@ def _diagnostics(
         group, by = data.groups.of_rows[data.sample.rows[rows], None], data.groups.column
         sample = np.hstack([sample, group], dtype=np.float32)
     explainer = Explainer(data.encoder, sample, score, output, by)
-    effects = explainer.effects(importances := explainer.importances())
-    return Diagnostics(
-        *parts, effects, held_fixed=False, wordings=explainer.wordings()
-    ), importances
+    importances, wordings = explainer.importances(), explainer.wordings()
+    effects = explainer.effects(importances)
+    return Diagnostics(*parts, effects, held_fixed=False, wordings=wordings), importances
 
 
 def _summary(fit: Learned[Any], skill: Skill, diagnostics: Diagnostics) -> dict[str, Any]:

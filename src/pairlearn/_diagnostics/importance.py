@@ -1,12 +1,12 @@
 """Which features and words move the predictions, and how.
 
 A feature's importance is the mean change in a prediction when the feature is shuffled among the
-rows (Breiman, 2001). Only rows whose value that changes are predicted again, so a rare level is
+rows (Breiman, 2001). Only the rows that get another value are predicted again, so a rare level is
 measured as well as a common one.
 
-A feature's shape is the mean prediction of the rows that have each of its values.
-No row is changed for that: to give every row one value would make up rows that can't exist, such as
-a tiny diamond of three carats, and show what the model does with those.
+A feature's shape is the mean prediction of the rows that have each of its values. No row is changed
+for that: to give every row one value would make up rows that can't exist, such as a tiny diamond of
+three carats, and show what the model does with those.
 """
 
 from collections.abc import Callable
@@ -186,11 +186,7 @@ class _Shuffle:
         within = np.arange(len(place)) - (np.cumsum(sizes) - sizes)[place]
         column = columns[place]
         row = self._changed.indices[self._changed.indptr[column] + within]
-        step = (
-            4_096
-            if sparse.issparse(self._rows)
-            else 1 + _BLOCK_CELLS // max(len(self._owners), 256)
-        )
+        step = 1 + _BLOCK_CELLS * len(self._before) // max(self._rows.size, _BLOCK_CELLS)
         parts = map_in_threads(lambda at: self._moves(row[at], column[at]), blocks(len(row), step))
         shares = self.n_changed[columns] / len(self._before) / sizes
         moves = np.concatenate([[], *parts]) * shares[place]

@@ -247,9 +247,8 @@ class Trees:
         """Return the sum of some sets of trees. Each comes with a factor for each of its rounds."""
         first, bodies = parts[0][0], []
         for trees, factors in parts:
-            for body, factor in zip(
-                trees._bodies(), factors.repeat(first.width).tolist(), strict=True
-            ):
+            by_tree = factors.repeat(first.width).tolist()
+            for body, factor in zip(trees._bodies(), by_tree, strict=True):
                 before, key, rest = body.partition("\nleaf_value=")
                 leaves, _, after = rest.partition("\n")
                 leaves = " ".join(repr(factor * float(leaf)) for leaf in leaves.split())

@@ -31,9 +31,7 @@ ENDING = r"(?i)\.(jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|hei[cf])$"
 SHOWN_ENDING = ENDING.replace("|png|", "|pdf|png|")
 """That of a file which a judge can be shown."""
 _LONGEST_ID = 100
-_SPACES = "".join(sign for sign in map(chr, range(0x3001)) if sign.isspace()).replace(
-    "\x1c\x1d\x1e\x1f", ""
-)
+_SPACES = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
 """Those that Polars strips."""
 
 

@@ -24,6 +24,8 @@ _LISTS = (list, tuple, np.ndarray)
 _NESTED = (dict, *_LISTS)
 _FLAT = "category", "bool", "datetime64", "str", "string"
 """The usual types in pandas whose cells are neither plain numbers nor nested."""
+_SPELLED = pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date
+"""And those in Polars."""
 
 
 def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
@@ -90,19 +92,11 @@ def _from_polars(frame: pl.DataFrame, source: str, nested: bool) -> SourceTable:
         name, kind = series.name, series.dtype
         if kind in (pl.Float64, pl.Float32) or (kind == pl.Int64 and not series.has_nulls()):
             columns.append((name, series.to_numpy()))
-        elif len(series) <= FEW_CELLS and kind in (
-            pl.String,
-            pl.Categorical,
-            pl.Enum,
-            pl.Boolean,
-            pl.Date,
-        ):
+        elif len(series) <= FEW_CELLS and kind in _SPELLED:
             columns.append((name, from_objects(series.to_list(), source)))
         else:
             columns += _columns_of(nw.from_native(series, series_only=True), source, nested)
-    declared = [
-        series.name for series in frame if isinstance(series.dtype, pl.Categorical | pl.Enum)
-    ]
+    declared = (series.name for series in frame if series.dtype in (pl.Categorical, pl.Enum))
     return _table(columns, len(frame), source, categorical=frozenset(declared))
 
 
@@ -130,10 +124,8 @@ def _from_records(data: Any, source: str) -> SourceTable:
     columns: list[tuple[str, Column]] = []
     for key, values in given.items():
         if isinstance(values, list):
-            parts = spread(str(key), values, source)
-            columns += [
-                (k, _from_cells(cells, f"{source}, column {quote(k)}")) for k, cells in parts
-            ]
+            for name, cells in spread(str(key), values, source):
+                columns.append((name, _from_cells(cells, f"{source}, column {quote(name)}")))
         else:
             columns += as_column_table(values, str(key)).columns.items()
     return _table(columns, n_rows, source, named=any(isinstance(key, str) for key in given))
