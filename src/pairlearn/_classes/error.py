@@ -25,7 +25,7 @@ from pairlearn._classes.class_count import Shortage
 from pairlearn._data.answers.pair_counts import PairCounts
 from pairlearn._data.tables.rows import resampled
 from pairlearn._score.assessment import Estimate
-from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS
+from pairlearn._score.cross_fit import MAX_VALIDATION_PAIRS, threads_for
 from pairlearn._score.learning import Learned
 from pairlearn._score.losses import expected_error, logits, probabilities
 from pairlearn._score.same_class import LEAST_RATE, Rates, answer_loss, match_chance
@@ -83,7 +83,8 @@ def fit_temperature(counts: PairCounts, held_out: Floats, flip: float) -> Estima
         losses = (_losses(counts, by_features, flip) + _losses(counts, by_all, flip)) / 2
         return float(logsumexp(-losses))
 
-    curve = CubicSpline(np.log(_TEMPERATURES), map_in_threads(evidence, _TEMPERATURES))
+    with threads_for(counts, held_out.shape[1]):
+        curve = CubicSpline(np.log(_TEMPERATURES), map_in_threads(evidence, _TEMPERATURES))
     roots = np.sqrt([expected_error(probabilities(held_out / t)) for t in _TEMPERATURES])
     prior = np.interp(_FINE, _TEMPERATURES, np.maximum(np.gradient(roots), 1e-9))
     levels = np.cumsum(softmax(curve(np.log(_FINE)) + np.log(prior)))

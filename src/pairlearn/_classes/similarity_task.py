@@ -114,12 +114,14 @@ class SimilarityTask:
         """Fit a factor for each score, and the judges' rates if the answers call for them."""
         n, stacked, least = len(held_out), np.stack(held_out), max(LEAST_RATE, self.flip)
         total, spreads = counts.weight.sum(), stacked.std(axis=1).mean(axis=1)
+        flat = stacked.reshape(n, -1)
         start = np.maximum(near.factors, 0.05) if near else np.full(n, 1 / n)
 
         def solve(rates: Rates, learns_rates: bool) -> Calibration:
             def objective(factors: Floats) -> tuple[float, Floats]:
                 nonlocal rates
-                match = match_chance(counts, p := probabilities(np.tensordot(factors, stacked, 1)))
+                p = probabilities((factors @ flat).reshape(stacked.shape[1:]))
+                match = match_chance(counts, p)
                 if learns_rates:  # At their best, the rates' own change adds nothing to the slope.
                     rates = fit_rates(
                         counts, match, rates, least=least, least_reach=self.least_reach
@@ -129,7 +131,7 @@ class SimilarityTask:
                 excess = max(factors.sum() - 1, 0)
                 uneven, by_sizes = concentration(factors * spreads)
                 value += excess**2 / 2 + evenness * uneven
-                slope = np.tensordot(stacked, by_scores, 2) + excess + evenness * by_sizes * spreads
+                slope = flat @ by_scores.ravel() + excess + evenness * by_sizes * spreads
                 return value / total, slope / total
 
             best = minimize(

@@ -8,6 +8,7 @@ fits all the models of its `CrossFit`, and returns a `Candidate` for the blend.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -21,7 +22,7 @@ from pairlearn._score.design import Design, Designs
 from pairlearn._score.losses import Loss
 from pairlearn._score.same_class import Rates
 from pairlearn._utils.arrays import Bools, Floats, Ints
-from pairlearn._utils.threads import map_in_threads
+from pairlearn._utils.threads import BUDGET, in_this_thread, map_in_threads
 
 if TYPE_CHECKING:
     from pairlearn._score.blend import Weights
@@ -206,8 +207,6 @@ class CrossFit:
     """Averaging fades out between these effective numbers of answers, where luck matters little."""
     fading_rows: tuple[int, int] = (50_000, 100_000)
     """And between these numbers of rows, which all have to be scored."""
-    least_for_threads: int = 3_000
-    """With fewer pairs and items, times the outputs, threads only wait for each other."""
 
     def __post_init__(self) -> None:
         self.validation = self.answers.thinned(MAX_VALIDATION_PAIRS)
@@ -251,9 +250,8 @@ class CrossFit:
 
     def run(self, function: Callable[..., _T], *arguments: Sequence[Any]) -> list[_T]:
         """Call the function for each model. The final one has most to do, so it starts first."""
-        size = (len(self.answers.first) + self.answers.n_items) * self.task.n_outputs
-        apply = map_in_threads if size >= self.least_for_threads else map
-        return [*apply(function, *map(reversed, arguments))][::-1]
+        with threads_for(self.answers, self.task.n_outputs):
+            return map_in_threads(function, *map(reversed, arguments))[::-1]
 
     def seeds(self) -> list[int]:
         """Draw a seed for each model, so that the order of the threads does not matter."""
@@ -300,6 +298,14 @@ class CrossFit:
             reference = reference @ self.task.alignment(reference, guide.fold_scores[-1])
         orders = [self.task.alignment(scores, reference) for scores in fold_scores]
         return list(map(np.matmul, weights, orders))
+
+
+def threads_for(
+    counts: PairCounts, n_outputs: int, least: int = 3_000
+) -> AbstractContextManager[int]:
+    """Keep to one thread for fewer pairs and items than `least`. More would wait for each other."""
+    size = (len(counts.first) + counts.n_items) * max(n_outputs / 8, 1)
+    return in_this_thread(BUDGET, BUDGET.get() if size >= least else 1)
 
 
 def concentration(sizes: Floats, floor: float = 1e-2) -> tuple[float, Floats]:

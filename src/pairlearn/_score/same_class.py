@@ -38,8 +38,9 @@ def match_chance(counts: PairCounts, p: Floats) -> Floats:
 
 def answer_loss(counts: PairCounts, said_same: Floats) -> tuple[float, Floats]:
     """Return the answers' negative log-likelihood, and its derivative by each chance of "same"."""
-    value = -counts.yes @ np.log(said_same) - counts.no @ np.log1p(-said_same)
-    return float(value), counts.no / (1 - said_same) - counts.yes / said_same
+    said_different = 1 - said_same
+    value = -(counts.yes @ np.log(said_same) + counts.no @ np.log(said_different))
+    return float(value), counts.no / said_different - counts.yes / said_same
 
 
 def chance_loss(counts: PairCounts) -> float:
