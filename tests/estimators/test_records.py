@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from pairlearn import Comparisons, InputError, PairlearnWarning, PairRegressor, calibrate
 from pairlearn._data.tables.cells import FEW_CELLS, from_objects, tidy_text
@@ -126,3 +127,16 @@ def test_a_few_cells_are_read_as_many_are(values):
 def test_python_strips_the_spaces_that_polars_does():
     cells = [f"{sign}a{sign}" for sign in map(chr, range(0xD800))]
     assert from_objects(cells, "X").equals(tidy_text(pl.Series(cells)))
+
+
+@pytest.mark.parametrize("form", [sparse.dok_array, sparse.dok_matrix])
+def test_a_sparse_matrix_that_is_also_a_dict_is_no_record(form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3)) * (rng.random((60, 3)) < 0.7)
+    y = X.sum(axis=1)
+    pairs = Comparisons.simulate(y, 200, random_state=0)
+    model = PairRegressor(y, model="linear", penalty=0.1, n_folds=0, random_state=0)
+    expected = model.fit(X, pairs).predict(X)
+    np.testing.assert_allclose(model.predict(form(X[:1])), expected[:1], atol=1e-6)
+    np.testing.assert_allclose(model.fit(form(X), pairs).predict(form(X)), expected, atol=1e-6)
+    np.testing.assert_allclose(model.compare(form(X[:1]), form(X)), model.compare(X[:1], X))

@@ -40,6 +40,8 @@ def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
         return _from_pandas(data, source, nested)
     if isinstance(data, pl.DataFrame):
         return _from_polars(data, source, nested)
+    if hasattr(data, "tocsr"):  # Before records, since a sparse DOK matrix is a dict too.
+        return _from_matrix(data, source)
     if isinstance(data, Mapping) or are_records(data):
         return _from_records(data, source)
     frame = nw.from_native(data, pass_through=True)
