@@ -41,7 +41,7 @@ def as_table(data: Any, source: str, nested: bool = False) -> SourceTable:
     if isinstance(data, pl.DataFrame):
         return _from_polars(data, source, nested)
     if hasattr(data, "tocsr"):  # Before records, since a sparse DOK matrix is a dict too.
-        return _from_matrix(data, source)
+        return _from_sparse(data, source)
     if isinstance(data, Mapping) or are_records(data):
         return _from_records(data, source)
     frame = nw.from_native(data, pass_through=True)
@@ -165,22 +165,27 @@ def as_column_table(values: Any, source: str) -> SourceTable:
     return SourceTable({source: column}, len(column), source, named=False)
 
 
-def _from_matrix(data: Any, source: str) -> SourceTable:
-    is_sparse = hasattr(data, "tocsr")
-    if isinstance(data, np.ma.MaskedArray):
-        data = data.tolist()  # A masked cell becomes None.
-    if not is_sparse:
-        # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
-        data = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
-    if data.ndim != 2:
+def _count_rows(matrix: Any, source: str) -> int:
+    if matrix.ndim != 2:
         raise InputError(
-            f"{source} must be a table of rows and columns, but its shape is {data.shape}. "
+            f"{source} must be a table of rows and columns, but its shape is {matrix.shape}. "
             "Reshape your data with .reshape(-1, 1) for one feature or .reshape(1, -1) for one row."
         )
-    n_rows = data.shape[0]
-    if is_sparse:
-        _from_vector(np.empty(0, data.dtype), source)  # It refuses complex numbers.
-        return SourceTable({}, n_rows, source, named=False, matrix=scipy.sparse.csr_array(data))
+    return matrix.shape[0]
+
+
+def _from_sparse(data: Any, source: str) -> SourceTable:
+    n_rows = _count_rows(data, source)
+    _from_vector(np.empty(0, data.dtype), source)  # It refuses complex numbers.
+    return SourceTable({}, n_rows, source, named=False, matrix=scipy.sparse.csr_array(data))
+
+
+def _from_matrix(data: Any, source: str) -> SourceTable:
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.tolist()  # A masked cell becomes None.
+    # Without `object`, NumPy would turn every cell of a list of mixed rows into a string.
+    data = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    n_rows = _count_rows(data, source)
     if data.dtype.kind in "biuf":
         return SourceTable(numbered_columns(data), n_rows, source, named=False, matrix=data)
     columns = {
