@@ -19,7 +19,8 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairRegressor, ask
 from tests import chat_server
 from tests.chat_server import ChatServer
@@ -184,29 +185,36 @@ def real(folder, data, n_pairs=120):
 def main():
     options = arguments(__doc__, 8, ["rate", "kills", "bias", "real"])
     only = options.only or ["rate", "kills", "bias"]
-    print_machine()
     with tempfile.TemporaryDirectory() as name:
         write_texts(folder := Path(name))
         if "rate" in only:
             cases = (500, False), (2_000, False), (10_000, False), (2_000, True)
             header = ["Question", "Pairs", "First call to last", "Whole command", "Seconds"]
-            print_table(header, (rate(folder, *case) for case in cases))
+            write_table("asking-rate", header, (rate(folder, *case) for case in cases))
         if "kills" in only:
             header = ["Kills", "Pairs asked for", "Answers", "Distinct", "Replies paid for twice"]
-            print_table(header, (killed(folder, n_kills) for n_kills in (1, 5)))
+            write_table("asking-kills", header, (killed(folder, n_kills) for n_kills in (1, 5)))
         if "bias" in only:
             rows = (bias_row(b, soft, options.repeats) for soft in (1, 0) for b in (0, 2, 4))
-            print_table(["Reply", "Names A", "R² with ask", "R² from one order"], rows)
+            write_table(
+                "asking-bias",
+                ["The judge gives", "Names A", "R² with `ask`", "R² from one order"],
+                rows,
+            )
             judges = (
                 ("Good", 2, 0),
                 ("Good, and likes A", 2, 2),
                 ("The same, more so", 2, 4),
                 ("A coin", 0, 0),
             )
-            print_table(["", "Side bias", "Unable"], (warnings_row(*judge) for judge in judges))
+            write_table(
+                "asking-warnings",
+                ["Judge", "Has a side bias", "May be unable to judge"],
+                (warnings_row(*judge) for judge in judges),
+            )
         if "real" in only:
             header = ["Answered", "Skipped", "To A", "Orders agree", "Right", "Tokens a call"]
-            print_table(header, [real(folder, options.data)])
+            write_table("asking-real", header, [real(folder, options.data)])
 
 
 if __name__ == "__main__":

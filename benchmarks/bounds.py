@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks.common import NINE, VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import NINE, VALUES, arguments, repeat, split
 from benchmarks.labels import drawn, scored
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor
 
 GROUPS = {
@@ -114,7 +115,6 @@ def diamonds(path: Path, seed: int) -> dict[str, float]:
 
 def main() -> None:
     given = arguments(__doc__, repeats=100)
-    print_machine()
     rows = []
     for validity in (1, 0.9, 0.7, 0.4):
         for n_labels in (20, 50, 200):
@@ -133,14 +133,15 @@ def main() -> None:
         "Measured",
         "In its bounds",
         "Items covered",
-        "Stated",
+        "Their stated error",
         "New rows covered",
-        "Stated",
+        "Their stated error",
     ]
-    print_table(header, rows)
+    write_table("bounds-labels", header, rows)
 
     few, spreads = max(given.repeats // 5, 1), (0, 0.5, 1, 2)
-    print_table(
+    write_table(
+        "bounds-groups",
         ["Design", *(f"Levels spread by {each}" for each in spreads)],
         (
             [
@@ -150,7 +151,8 @@ def main() -> None:
             for name in GROUPS
         ),
     )
-    print_table(
+    write_table(
+        "bounds-dense",
         ["Items", "Their own values as the target", "Their population as the target"],
         ([str(n), *map("{:.0%}".format, repeat(dense, 2 * few, n).mean())] for n in (20, 60, 200)),
     )
@@ -158,13 +160,12 @@ def main() -> None:
     costs = pd.DataFrame(
         {name: repeat(cost, fewer, given.data / VALUES[name]).mean() for name in NINE.split()}
     ).T
-    for name, ratios in costs.items():
-        print(
-            f"20 labels, to none, {name}: {stats.gmean(ratios):.3f}, and at most {ratios.max():.3f}"
-        )
+    titles = {"new": "New rows", "items": "Compared items"}
+    rows = ([titles[k], f"{stats.gmean(x):.3f}", f"{x.max():.3f}"] for k, x in costs.items())
+    write_table("bounds-check", ["MSE with 20 labels, to none", "Mean", "Worst table"], rows)
     shares = repeat(diamonds, fewer, given.data / VALUES["diamonds"]).mean()
-    lowest = ", ".join(f"{name}: {share:.1%}" for name, share in shares.nsmallest(3).items())
-    print(f"\nDiamonds: {shares['all']:.1%} covered. The lowest subgroups are {lowest}\n")
+    lowest = [("All", shares["all"]), *shares.nsmallest(3).items()]
+    write_table("bounds-diamonds", ["Diamonds", "Covered"], ([k, f"{x:.1%}"] for k, x in lowest))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import CLASSES, arguments, print_machine, print_table
+from benchmarks.common import CLASSES, arguments
+from benchmarks.results import write_table
 from pairlearn import PairClassifier, PairlearnWarning, Similarities, suggest
 from pairlearn.metrics import clustering_error
 
@@ -113,7 +114,6 @@ def in_rounds(data: Path, table: str | float, noise: float, seed: int) -> dict[s
 
 def main() -> None:
     options = arguments(__doc__, repeats=3, tables=("many", "rare", "auto", "rounds"))
-    print_machine()
 
     def runs(name: str, run: Any, cases: list[Any], times: int = 1) -> list[tuple[list[str], Any]]:
         if options.only and name not in options.only:
@@ -126,10 +126,14 @@ def main() -> None:
             for k, (table, noise) in enumerate(cases)
         ]
 
-    def show(columns: dict[str, Any], figures: list[tuple[list[str], Any]]) -> None:
-        if figures:
+    def show(name: str, columns: dict[str, Any], *how: Any) -> None:
+        if figures := runs(name, *how):
             cells = ([*case, *(cell(runs) for cell in columns.values())] for case, runs in figures)
-            print_table(["Classes", "Wrong", *columns], cells)
+            write_table(
+                f"classes-{name}",
+                ["True share" if name == "rare" else "Classes", "Wrong", *columns],
+                cells,
+            )
 
     def mean(name: str) -> Any:
         return lambda figures: f"{figures[name].mean():.1%}"
@@ -141,20 +145,15 @@ def main() -> None:
     }
     seconds = {"Seconds": lambda figures: f"{figures['seconds'].mean():.0f}"}
     rivals = {"k-means": mean("k-means"), "Labels": mean("labels")}
-    show(rivals | error | stated | seconds, runs("many", on_random, [*SIMULATED, *REAL]))
+    show("many", rivals | error | stated | seconds, on_random, [*SIMULATED, *REAL])
     shares = {
-        "Share": mean("share"),
+        "Found": mean("share"),
         "Range": lambda figures: f"{figures['share'].min():.1%} to {figures['share'].max():.1%}",
     }
-    show(
-        shares | error | stated,
-        runs("rare", on_random, [(share, 0.1) for share in (0.02, 0.05, 0.1)], 3),
-    )
+    show("rare", shares | error | stated, on_random, [(0.02, 0.1), (0.05, 0.1), (0.1, 0.1)], 3)
     counts = {"Found": lambda figures: ", ".join(map(str, figures["classes"]))}
-    show(
-        counts | error | seconds, runs("auto", counted, [(20, 0.2), (50, 0.1), ("pendigits", 0.1)])
-    )
-    show(error | {"Alike": mean("alike")}, runs("rounds", in_rounds, [(50, 0.1), ("strokes", 0.1)]))
+    show("auto", counts | error | seconds, counted, [(20, 0.2), (50, 0.1), ("pendigits", 0.1)])
+    show("rounds", error | {"Alike": mean("alike")}, in_rounds, [(50, 0.1), ("strokes", 0.1)])
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.common import arguments, print_machine, print_table, repeat, split
+from benchmarks.common import arguments, repeat, split
+from benchmarks.results import write_table
 from pairlearn import PairClassifier, Similarities
 
 # For each table: the number of pairs, and of the rival's labels (None for all).
@@ -47,9 +48,12 @@ def row(data: Path, name: str, repeats: int) -> list[str]:
 
 def main() -> None:
     options = arguments(__doc__, repeats=10)
-    print_machine()
     header = "Table|Classes|Pairs|Labels|Boosting, labels|pairlearn|Worst split|Own estimate"
-    print_table(header.split("|"), (row(options.data, name, options.repeats) for name in TABLES))
+    write_table(
+        "classification",
+        header.split("|"),
+        (row(options.data, name, options.repeats) for name in TABLES),
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster
 
-from benchmarks.common import print_machine, print_table
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairRegressor, RiskApproximationRegressor
 
 N_PAIRED, WIDTH = 250_000, 20
@@ -53,9 +53,9 @@ def seconds(n_workers: int) -> dict[str, float]:
 
 
 def main() -> None:
-    print_machine()
     one, many = seconds(1), seconds(n_cores := os.cpu_count() or 1)
-    print_table(
+    write_table(
+        "cluster",
         ["Work", "1 worker", f"{n_cores} workers", "Speed-up"],
         ([k, f"{one[k]:.1f} s", f"{many[k]:.1f} s", f"{one[k] / many[k]:.2f}"] for k in one),
     )

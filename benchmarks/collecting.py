@@ -17,7 +17,8 @@ import psutil
 from PIL import ImageDraw
 
 from benchmarks.asking import COMMAND, write_texts
-from benchmarks.common import arguments, print_machine, print_table
+from benchmarks.common import arguments
+from benchmarks.results import write_table
 from tests.scans import scan, write_pdf
 from tests.visitors import collecting
 
@@ -223,20 +224,25 @@ def forget(folder):
 def main():
     given = arguments(__doc__, 1, ("speed", "scans", "kills"))
     parts = given.only or ("speed", "scans", "kills")
-    print_machine()
     with tempfile.TemporaryDirectory() as name:
         write_texts(folder := Path(name), N_ITEMS)
         if "speed" in parts:
             header = "Pause", "JavaScript", "Answers a second", "Targeted", "Static", "Answer"
             cases = [(pause, script) for pause in (0, 1, 5) for script in (True, False)]
-            print_table([*header, "Ratio"], (asyncio.run(speed(folder, *each)) for each in cases))
+            write_table(
+                "collecting-speed",
+                [*header, "Ratio"],
+                (asyncio.run(speed(folder, *each)) for each in cases),
+            )
         if "scans" in parts:
             header = "Scripts", "Start", "Answers", "Lost", "Static", "Answer", "Ratio", "Picture"
             rows = (asyncio.run(scans(folder, n_pages)) for n_pages in (1, 3))
-            print_table([*header, "Large", "Memory"], rows)
+            write_table("collecting-scans", [*header, "Large", "Memory"], rows)
         if "kills" in parts:
             header = "Kills", "Acknowledged", "In the study", "Lost", "Twice"
-            print_table(header, (asyncio.run(killed(folder, n)) for n in (1, 10)))
+            write_table(
+                "collecting-kills", header, (asyncio.run(killed(folder, n)) for n in (1, 10))
+            )
 
 
 if __name__ == "__main__":

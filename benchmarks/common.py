@@ -1,10 +1,7 @@
-"""Arguments, data and tables that the benchmarks share."""
+"""Arguments, data and figures that the benchmarks share."""
 
 import argparse
-import os
-import platform
-from collections.abc import Callable, Iterable, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +16,16 @@ VALUES = {name: f"regression/{name}.csv" for name in NINE.split()}
 VALUES |= {name: f"skewed/{name}.csv" for name in SKEWED.split()}
 CLASSES = {name: f"classification/{name}.csv" for name in _CLASSES.split()}
 """Each table's file. The first four have two classes."""
+SPREAD = "Mean", "Standard deviation", "Range"
 
 
 def arguments(
     description: str | None, repeats: int, tables: Iterable[str] = ()
 ) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
+    parser.add_argument(
+        "data", type=Path, help="the folder of data sets; see docs/evidence/data.md"
+    )
     parser.add_argument("--repeats", type=int, default=repeats, help="splits to average over")
     if tables:
         parser.add_argument("--only", choices=tables, nargs="+", help="the tables to run")
@@ -52,13 +52,6 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 1_000 else f"{value:#.3g}".rstrip(".")
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-    print()
-
-
-def print_machine() -> None:
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "lightgbm"))
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}\n")
+def spread(runs: pd.Series) -> list[str]:
+    """Return the cells under `SPREAD`: how a figure varies over the repeats."""
+    return [f"{runs.mean():.3f}", f"{runs.std():.3f}", f"{runs.min():.3f} to {runs.max():.3f}"]

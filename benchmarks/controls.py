@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from benchmarks.common import arguments, print_table, repeat
+from benchmarks.common import arguments, repeat
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairRegressor
 
 
@@ -59,10 +60,10 @@ def measure(case, seed):
     X, values, answers, ratio = simulate(case, seed)
     n, found = case.n_items, {}
     for name, covariates in (("without", None), ("with", {"sway": ratio})):
-        pairs, start = Comparisons(*answers, n_items=n, covariates=covariates), time.perf_counter()
+        pairs, start = Comparisons(*answers, n_items=n, covariates=covariates), time.process_time()
         model = PairRegressor(values[:n], random_state=seed, n_jobs=1)
         model.fit(None if case.features == "none" else X[:n], pairs)
-        own, found[f"time {name}"] = model.item_estimates_, time.perf_counter() - start
+        own, found[f"time {name}"] = model.item_estimates_, time.process_time() - start
         guess, truth = own["estimate"], values[:n]
         found[f"held {name}"] = np.mean((own["lower"] <= truth) & (truth <= own["upper"]))
         if case.features != "none":
@@ -87,7 +88,8 @@ def row(name, case, repeats):
 
 def main():
     repeats = arguments(__doc__, 60).repeats
-    print_table(
+    write_table(
+        "controls",
         ["", "Rank correlation", "Items' bounds", "Effect (true)", "Its bounds", "Time"],
         (row(name, case, repeats) for name, case in CASES.items()),
     )

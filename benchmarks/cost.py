@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from benchmarks.common import print_machine, print_table
 from benchmarks.measure import Cost, Meter, apart
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 
@@ -79,10 +79,13 @@ def small_classifier(n_classes: int, width: int, repeats: int = 10) -> list[str]
 
 
 def main() -> None:
-    print_machine()
     small = (apart(small_classifier, *shape) for shape in ((2, 10), (2, 50), (3, 10)))
-    print_table(["Classes", "Columns", "Processor time", "Error"], small)
-    print_table(["Fit", "Items, before", "Time", "Added memory", "New answers"], rows())
+    write_table("cost-small", ["Classes", "Columns", "Processor time", "Error"], small)
+    write_table(
+        "cost-large",
+        ["Fit", "Items, before", "Time", "Added memory", "New answers predicted"],
+        rows(),
+    )
 
 
 if __name__ == "__main__":

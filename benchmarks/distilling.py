@@ -11,7 +11,8 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import NINE, VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import NINE, VALUES, arguments, repeat, split
+from benchmarks.results import write_table
 from benchmarks.stability import MOST_NEW_ROWS, shuffles
 from pairlearn import Comparisons, PairRegressor
 from pairlearn._data.tables.frames import as_table
@@ -63,12 +64,12 @@ def run(path: Path, n_pairs: int, seed: int) -> dict[tuple[str, str], float]:
 
 def main() -> None:
     options = arguments(__doc__, repeats=2)
-    print_machine()
     tables = (
         repeat(run, options.repeats, options.data / VALUES[name], 5_000) for name in NINE.split()
     )
     means = np.exp(np.log(pd.concat(tables)).mean())
-    print_table(
+    write_table(
+        "distilling",
         ["Trees", "Change", "Error", "Time of the fit"],
         (
             [

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks.common import arguments, print_table, repeat
+from benchmarks.common import arguments, repeat
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor, leaderboard
 
 FAVOURITE = "alpaca-13b"
@@ -191,13 +192,19 @@ def main():
     if "arena" in only:
         header = ["Cheap judge", "Human votes", "RMSE", "Of the baseline's", "Bounds hold"]
         header += ["For the worst model", "Width", "Worth", "Names the model", "Warns"]
-        print_table(header, arena_rows(given.data / "people" / "arena", given.repeats))
+        write_table(
+            "evaluations-arena", header, arena_rows(given.data / "people" / "arena", given.repeats)
+        )
     if "gates" in only:
         header = ["Simulated study", "Passes", "Bounds hold", "Width"]
-        print_table(header, gate_rows(10 * given.repeats))
+        write_table("evaluations-gates", header, gate_rows(10 * given.repeats))
     if "rewards" in only:
         header = ["Cheap judge's bias", "Trusted answers", "Those alone", "All pooled"]
-        print_table([*header, "With trust", "Items' bounds hold"], reward_rows(given.repeats // 5))
+        write_table(
+            "evaluations-rewards",
+            [*header, "With trust", "Items' bounds hold"],
+            reward_rows(given.repeats // 5),
+        )
 
 
 if __name__ == "__main__":

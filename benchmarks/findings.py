@@ -10,8 +10,9 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 import pairlearn
-from benchmarks.common import VALUES, arguments, print_machine, print_table, repeat
+from benchmarks.common import VALUES, arguments, repeat
 from benchmarks.measure import apart, megabytes
+from benchmarks.results import write_table
 from pairlearn import Comparisons, Target
 
 N_ROWS = 2_000
@@ -192,10 +193,10 @@ def cost(path: Path, n_rows: int, analyse: bool, times: int) -> tuple[float, flo
 def main() -> None:
     options = arguments(__doc__, 100, PARTS)
     path, only = options.data / VALUES["cps1988"], options.only or PARTS
-    print_machine()
     if "wages" in only:
         header = ["Coefficients", "Regional means", "Regional medians", "Shares in poverty", "Gini"]
-        print_table(
+        write_table(
+            "findings-wages",
             ["", *header, "Standard errors", "Converged", "Seconds"],
             (
                 wage_row(k, repeat(of_wages, options.repeats, path, case))
@@ -208,7 +209,11 @@ def main() -> None:
             results = repeat(of_table, options.repeats // 2, options.data / VALUES[name]).mean()
             held, labels, converged = (f"{results[k]:.0%}" for k in ("held", "labels", "converged"))
             rows.append([name, held, labels, f"{results['ratio']:.2f}", converged])
-        print_table(["", "Coefficients", "With every label", "Standard errors", "Converged"], rows)
+        write_table(
+            "findings-tables",
+            ["", "Coefficients", "With every label", "Standard errors", "Converged"],
+            rows,
+        )
     if "villages" in only:
         rows = []
         for n in (0, 50, 200, 800):
@@ -218,8 +223,10 @@ def main() -> None:
             held = (f"{results[key]:.0%}" for key in ("held", "shares", "pool"))
             width = f"{results['width']:.2f}" if n else ""
             rows.append([str(n), *held, width, f"{results['size']:.3f} ({results['true']:.3f})"])
-        print_table(
-            ["Labels", "Coefficients", "Shares", "By `pool`", "Width", "Household size"], rows
+        write_table(
+            "findings-villages",
+            ["Labels", "Coefficients", "Shares", "By `pool`", "Width", "Household size"],
+            rows,
         )
     if "cost" in only:
         rows = []
@@ -227,7 +234,7 @@ def main() -> None:
             fit = apart(cost, path, n_rows, False, times)[0]
             seconds, peak = apart(cost, path, n_rows, True, times)
             rows.append([f"{n_rows:,}", f"{seconds:.1f}", f"{seconds / fit:.1f}", f"{peak:,.0f}"])
-        print_table(["Rows", "Seconds", "In default fits", "Peak MB"], rows)
+        write_table("findings-cost", ["Rows", "Seconds", "In default fits", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from click.testing import CliRunner
 from joblib import Parallel, delayed
 from scipy import special
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
 from benchmarks.leaderboards import averaged, board, quietly
+from benchmarks.results import write_table
 from benchmarks.verdicts import drawn
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor, suggest
 from pairlearn._cli.main import main as command
@@ -128,7 +129,8 @@ def of_studies(folder, repeats):
         "counted": ("Fit's judges", "{}"),
         "flagged": ("Flagged", "{}"),
     }
-    print_table(
+    write_table(
+        "judges-studies",
         ["Study", *(title for title, _ in columns.values())],
         (
             [
@@ -146,7 +148,9 @@ def of_studies(folder, repeats):
         loss, agree, width = (means[k + each] for each in ("loss", "agree", "width"))
         worse = str((found[k + "loss"] > np.log(2)).sum())
         rows.append([name, f"{loss:.3f}", worse, f"{agree:.1%}", f"{width:.2f}"])
-    print_table(["", "Log loss", "Worse than a coin", "Halves agree", "Half-width"], rows)
+    write_table(
+        "judges-halves", ["", "Log loss", "Worse than a coin", "Halves agree", "Half-width"], rows
+    )
 
 
 def answered(values, per_judge, rng):
@@ -273,7 +277,7 @@ def of_bounds(repeats):
         ranks = f"{min(each['ranks'] for each in found):.0%}"
         rows.append([*(f"{x:,}" for x in panel), *cells, f"{found[0]['wider']:.2f}", ranks])
     header = ["Items", "Judges", "Answers each", "No taste", "Tastes of 0.4", "Tastes of 1"]
-    print_table([*header, "Width, no taste", "Ranks hold"], rows)
+    write_table("judges-bounds", [*header, "Width, no taste", "Ranks hold"], rows)
 
 
 def of_chosen_pairs(repeats):
@@ -284,7 +288,7 @@ def of_chosen_pairs(repeats):
         swiss = repeat(on_swiss_pairs, repeats, spread, per_item)["held"].mean()
         rows.append([str(spread), str(per_item), *shares, f"{swiss:.1%}"])
     header = ["Spread", "Answers an item", "Bounds hold", "With `--no-prior`", "Ranks hold"]
-    print_table([*header, "Judges flagged", "Bounds hold, Swiss pairs"], rows)
+    write_table("judges-chosen", [*header, "Judges flagged", "Bounds hold, Swiss pairs"], rows)
 
 
 def of_segments(folder, repeats):
@@ -302,7 +306,9 @@ def of_segments(folder, repeats):
         )
         counts = f"{auto['n'].min()} to {auto['n'].max()}"
         rows.append([name, counts, f"{one['loss'].mean():.3f}", f"{auto['loss'].mean():.3f}"])
-    print_table(["Study", "Segments", "Log loss, one table", "Log loss, segments"], rows)
+    write_table(
+        "judges-segments", ["Study", "Segments", "Log loss, one table", "Log loss, segments"], rows
+    )
     rows, placed = [], []
     for size in CROWDS:
         found = [repeat(camps, repeats, size, kind).mean() for kind in KINDS]
@@ -311,8 +317,12 @@ def of_segments(folder, repeats):
             [*map(str, size), *(f"{found[-1][k]:.0%}" for k in ("two", "placed", "stated", "held"))]
         )
     header = ["Items", "Judges", "Answers each"]
-    print_table([*header, *KINDS], rows)
-    print_table([*header, "Finds two", "Rightly placed", "Mean probability", "Bounds hold"], placed)
+    write_table("judges-crowds", [*header, *KINDS], rows)
+    write_table(
+        "judges-placed",
+        [*header, "Finds two", "Rightly placed", "Mean probability", "Bounds hold"],
+        placed,
+    )
 
 
 def of_verdicts(repeats):
@@ -324,7 +334,7 @@ def of_verdicts(repeats):
         alone = f"{clean['fit good flagged']:.0%}, {clean['board good flagged']:.0%}"
         rows.append([str(spread), *cells, alone])
     header = ["Spread", "Coin sound", "Coin flagged", "Good sound", "Good flagged"]
-    print_table([*header, "Flagged, with no coin"], rows)
+    write_table("judges-verdicts", [*header, "Flagged, with no coin"], rows)
 
 
 def main():
@@ -332,7 +342,6 @@ def main():
         __doc__, 200, tables := ("studies", "bounds", "chosen", "segments", "verdicts")
     )
     only, folder, repeats = given.only or tables, given.data / "people/judging", given.repeats
-    print_machine()
     if "studies" in only:
         of_studies(folder, repeats // 20)
     if "bounds" in only:

@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
 from benchmarks.people import read
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 from pairlearn.model_selection import PairKFold
@@ -88,7 +89,6 @@ def cell(value: float, style: str) -> str:
 
 def main() -> None:
     given = arguments(__doc__, repeats=10)
-    print_machine()
 
     def means(run: Any, names: str) -> Any:
         for name in names.split():
@@ -101,18 +101,20 @@ def main() -> None:
     header = ["Data", "Labels", "Validity", "R²", "Labels alone", "Covered", "Stated", "True RMSE"]
     styles = {"validity": ".2f", "r2": ".3f", "alone": ".3f", "covered": ".1%"}
     styles |= {"stated": ".3f", "true": ".3f"}
-    for run, names in (
-        (compared, "villages reading_level movie_reviews"),
-        (new_rows, "villages movie_reviews"),
+    for table, run, names in (
+        ("labels-items", compared, "villages reading_level movie_reviews"),
+        ("labels-new", new_rows, "villages movie_reviews"),
     ):
-        print_table(
+        write_table(
+            table,
             header,
             (
                 [*row, *(cell(found[k], v) for k, v in styles.items())]
                 for row, found in means(run, names)
             ),
         )
-    print_table(
+    write_table(
+        "labels-classes",
         ["Data", "Labels", "Error", "Stated", "Labels alone"],
         (
             [*row, *(cell(found[k], ".1%") for k in ("true", "stated", "alone"))]

@@ -14,7 +14,7 @@ import polars as pl
 import psutil
 from sklearn.datasets import make_friedman1
 
-from benchmarks.common import print_machine, print_table
+from benchmarks.results import write_table
 from pairlearn import Comparisons
 
 CAP, FILE_ROWS, N_PAIRS = 2e9, 500_000, 5_000
@@ -77,10 +77,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, default=20, help="of rows; a multiple of 5")
     n_rows = parser.parse_args().millions * 1_000_000
-    print_machine()
     with tempfile.TemporaryDirectory() as folder:
         header = ["Command", "ITEMS", f"{n_rows // 10:,} rows", f"{n_rows:,} rows"]
-        print_table(header, rows(Path(folder), n_rows))
+        write_table("large", header, rows(Path(folder), n_rows))
 
 
 if __name__ == "__main__":

@@ -19,8 +19,9 @@ import pandas as pd
 import statsmodels.api as sm
 from scipy.special import expit
 
-from benchmarks.common import arguments, print_table, repeat
+from benchmarks.common import arguments, repeat
 from benchmarks.measure import apart, megabytes
+from benchmarks.results import write_table
 from pairlearn import PairlearnWarning, leaderboard
 
 N_MODELS, N_BATTLES = 20, 6_000
@@ -191,12 +192,17 @@ def of_llmfao(folder, repeats):
         rows.append(
             [name, *(f"{x:.2f}" for x in widths), f"{held['loose']:.0%}, {held['clustered']:.0%}"]
         )
-    print_table(
+    write_table(
+        "leaderboards-llmfao",
         ["", "Width, no clusters", "Clustered", "Bootstrap", "Ranks in a range", "Halves agree"],
         rows,
     )
     found = repeat(on_design, repeats, crowd.drop(columns="judge")).mean()
-    print_table(["Bounds hold", "Ranks hold"], [[f"{found[k]:.0%}" for k in ("held", "ranks")]])
+    write_table(
+        "leaderboards-llmfao-design",
+        ["Bounds hold", "Ranks hold"],
+        [[f"{found[k]:.0%}" for k in ("held", "ranks")]],
+    )
     rows, first = [], None
     for name, frame in judged.items():
         table = leaderboard(frame, control=["length", "side"], cluster="prompt")
@@ -205,7 +211,11 @@ def of_llmfao(folder, repeats):
         shown = (f"{e.estimate:.2f} ({e.lower:.2f} to {e.upper:.2f})" for e in effects.itertuples())
         agreement = f"{scores.corr(first, 'spearman'):.2f}"
         rows.append([name, f"{len(frame):,}", ", ".join(table["name"][:3]), *shown, agreement])
-    print_table(["Judge", "Answers", "First three", "Length", "Side", "With the crowd"], rows)
+    write_table(
+        "leaderboards-llmfao-judges",
+        ["Judge", "Answers", "First three", "Length", "Side", "With the crowd"],
+        rows,
+    )
 
 
 def timed(path, who):
@@ -250,7 +260,11 @@ def of_speed():
     rows = (
         [k, f"{a / unit:.1f}", f"{b / unit:.1f}", f"{mb:,.0f}"] for k, (a, b, mb) in found.items()
     )
-    print_table([f"In units of {unit:.1f} s", "First call", "Second call", "Peak MB"], rows)
+    write_table(
+        "leaderboards-speed",
+        [f"In units of {unit:.1f} s", "First call", "Second call", "Peak MB"],
+        rows,
+    )
 
 
 def cpu_seconds(*words):
@@ -274,7 +288,7 @@ def of_start(repeats=7):
         turns = [[cpu_seconds(*words) for words in programs.values()] for _ in range(repeats)]
     seconds = np.median(turns, axis=0)
     rows = ([name, f"{x / seconds[0]:.2f}"] for name, x in zip(programs, seconds, strict=True))
-    print_table([f"In units of {seconds[0]:.2f} s", "Processor time"], rows)
+    write_table("leaderboards-start", [f"In units of {seconds[0]:.2f} s", "Processor time"], rows)
 
 
 def main():
@@ -287,7 +301,9 @@ def main():
             [k, f"{own['scores']:.2g}", f"{own['errors']:.1%}"]
             for k, own in (("Median", found.median()), ("Worst", found.max()))
         ]
-        print_table(["", "Scores, against choix", "Errors, against statsmodels"], rows)
+        write_table(
+            "leaderboards-peers", ["", "Scores, against choix", "Errors, against statsmodels"], rows
+        )
     if "coverage" in only:
         rows = []
         for name, case in CASES.items():
@@ -296,7 +312,7 @@ def main():
             rows.append([name, *shares, *(f"{found[k]:.3f}" for k in ("without", "with", "fair"))])
         header = ["", "Bounds hold", "With no clusters", "Ranks hold"]
         header += ["No control", "Control", "No sway"]
-        print_table(header, rows)
+        write_table("leaderboards-coverage", header, rows)
     if "llmfao" in only:
         of_llmfao(given.data / "people/llmfao", given.repeats)
     if "speed" in only:

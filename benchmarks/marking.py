@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
 from benchmarks.judges import halves_of
 from benchmarks.leaderboards import board, quietly
+from benchmarks.results import write_table
 from pairlearn import PairlearnWarning, plan
 from tests.leaderboard.scripts import GRADES, Cohort, judged
 
@@ -182,26 +183,30 @@ def main():
     tables = ["studies", "reliability", "misfits", "marks", "grades", "real"]
     given = arguments(__doc__, 100, tables)
     only, folder, n = given.only or tables, given.data / "people/judging", given.repeats
-    print_machine()
     if "studies" in only:
         found, misses = of_studies(folder)
-        print_table(
+        write_table(
+            "marking-studies",
             ["Distance", "Studies", "Median", "Largest"],
             (
                 [name, str(len(x)), f"{x.abs().median():.3f}", f"{x.abs().max():.3f}"]
                 for name, x in misses.items()
             ),
         )
-        print(found.filter(like="Bramley", axis=0)[["reliability", "ssr"]].round(2), "\n")
+        same = found.filter(like="Bramley", axis=0)[["reliability", "ssr"]]
+        rows = ([name, *map("{:.2f}".format, row)] for name, row in same.iterrows())
+        write_table("marking-bramley", ["Study", "Reliability", "SSR"], rows)
     if "reliability" in only:
         forms = dict.fromkeys(["true", "reliability", "miss", "ssr"], ".2f")
-        print_table(
+        write_table(
+            "marking-reliability",
             ["Items", "Answers each", "Spread", "Pairs", "True", "Stated", "Mean miss", "SSR"],
             ([*map(str, x), *shown(repeat(reliability, n, *x), **forms)] for x in RELIABILITIES),
         )
     if "misfits" in only:
         forms = {"infit": ".2f", "outfit": ".2f", "item": ".0%", "judge": ".0%"}
-        print_table(
+        write_table(
+            "marking-misfits",
             ["Answers each", "Coin tosses", "Infit", "Outfit", "Item named", "Judge named"],
             (
                 [
@@ -216,18 +221,21 @@ def main():
     of_grades = {"stated": ".0%", "right": ".0%"}
     if "marks" in only:
         forms = {"hold": ".1%", "width": ".0f", "bias": "+.2f", "miss": ".2f"} | of_grades
-        print_table(
+        write_table(
+            "marking-marks",
             ["Anchors", "Bounds hold", "Width", "Bias", "Miss", "Sure", "Right", "One named"],
             ([k, *shown(repeat(marks, n, x), **forms, named=".0%")] for k, x in MARKS.items()),
         )
     if "grades" in only:
-        print_table(
+        write_table(
+            "marking-grades",
             ["Anchors", "Sure", "Right", "One named"],
             ([k, *shown(repeat(grades, n, x), **of_grades, named=".0%")] for k, x in MARKS.items()),
         )
     if "real" in only:
         index = pd.read_csv(folder / "index.csv").query("items >= 80 and not adaptive")
-        print_table(
+        write_table(
+            "marking-real",
             ["Study", "Bounds hold", "Sure", "Right"],
             (
                 [

@@ -12,9 +12,10 @@ from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GroupKFold
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import SPREAD, arguments, repeat, spread
 from benchmarks.measure import Cost, Meter, apart
 from benchmarks.people import by_id
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 from pairlearn.model_selection import PairKFold
@@ -169,25 +170,25 @@ def costs(people: Path) -> list[list[str]]:
 
 def main() -> None:
     works = {
-        "arguments": ("New topics: answers predicted", debates),
-        "llmfao": ("New prompts: answers predicted", replies),
-        "reviews": ("New reviews: MSE", reviews),
-        "dogs": ("New dogs: accuracy", dogs),
-        "campus": ("New campus photos: answers predicted", campus),
+        "arguments": ("Answers predicted", debates),
+        "llmfao": ("Answers predicted", replies),
+        "reviews": ("MSE on the stars", reviews),
+        "dogs": ("Accuracy", dogs),
+        "campus": ("Answers predicted", campus),
     }
-    options = arguments(__doc__, repeats=4, tables=[*works, "cost"])
-    print_machine()
+    options = arguments(__doc__, repeats=10, tables=[*works, "cost"])
     people, chosen = options.data / "people", options.only or [*works, "cost"]
-    print_table(
-        ["Work", "Model", "Mean", "Range over the repeats"],
-        (
-            [work, str(name), f"{runs.mean():.3f}", f"{runs.min():.3f} to {runs.max():.3f}"]
-            for work, run in (works[key] for key in chosen if key in works)
-            for name, runs in repeat(run, options.repeats, people).items()
-        ),
-    )
+    for work, (title, run) in works.items():
+        if work in chosen:
+            runs = repeat(run, options.repeats, people)
+            rows = ([str(name), *spread(figures)] for name, figures in runs.items())
+            write_table(f"media-{work}", [title, *SPREAD], rows, f"There are {len(runs)} repeats.")
     if "cost" in chosen:
-        print_table(["Photos", "First fit, s", "Second fit, s", "Added memory, MB"], costs(people))
+        write_table(
+            "media-cost",
+            ["Photos", "First fit, s", "Second fit, s", "Added memory, MB"],
+            costs(people),
+        )
 
 
 if __name__ == "__main__":

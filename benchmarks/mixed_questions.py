@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.common import arguments, print_table
+from benchmarks.common import arguments
+from benchmarks.results import write_table
 from pairlearn import Comparisons, InputError
 
 SIZES = [(2, 200), (6, 120), (10, 450), (30, 3_000), (500, 5_000)]
@@ -122,11 +123,13 @@ def cost():
 
 
 def main():
-    options = arguments(__doc__, 100)
-    print_table(["Real answers", "Refused"], real(options.data / "people"))
-    print_table(["Items in a million rows", "No other column", "Six other columns"], cost())
+    options = arguments(__doc__, 40)
+    write_table("mixed-real", ["Real answers", "Refused"], real(options.data / "people"))
+    write_table(
+        "mixed-cost", ["Items in a million rows", "No other column", "Six other columns"], cost()
+    )
     header = ["Refused", *(f"{n_items} items, {n:,} answers" for n_items, n in SIZES)]
-    print_table(header, simulations(options.repeats))
+    write_table("mixed-simulated", header, simulations(options.repeats))
 
 
 if __name__ == "__main__":

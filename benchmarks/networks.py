@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import NINE, VALUES, figure, print_machine, print_table, repeat, split
+from benchmarks.common import NINE, VALUES, figure, repeat, split
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._data.encoders.encoder import Encoder
 from pairlearn._data.tables.frames import as_table
@@ -120,18 +121,27 @@ def value_rows(data: Path, repeats: int, device: str) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
-    parser.add_argument("--repeats", type=int, default=5, help="seeds to run")
+    parser.add_argument(
+        "data", type=Path, help="the folder of data sets; see docs/evidence/data.md"
+    )
+    parser.add_argument("--repeats", type=int, help="seeds to run: 2 for MNIST and 5 for tables")
     parser.add_argument("--only", choices=("mnist", "tables"))
     parser.add_argument("--device", default="cpu", help="where the fits on pairs train")
     given = parser.parse_args()
-    print_machine()
     if given.only != "tables":
         header = "Classes|Pairs|Error, by seed|Own estimate|Worst class|CPU time|Network on labels"
-        print_table(header.split("|"), digit_rows(given.data, given.repeats, given.device))
+        write_table(
+            "networks-mnist",
+            header.split("|"),
+            digit_rows(given.data, given.repeats or 2, given.device),
+        )
     if given.only != "mnist":
         header = "Table|Network|Trees|The default|Network on labels|Covered"
-        print_table(header.split("|"), value_rows(given.data, given.repeats, given.device))
+        write_table(
+            "networks-tables",
+            header.split("|"),
+            value_rows(given.data, given.repeats or 5, given.device),
+        )
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
 from benchmarks.leaderboards import quietly
+from benchmarks.results import write_table
 from pairlearn._io.formats.study_database import Links, Study
 from pairlearn._study.inputs import prepare
 from pairlearn._study.joining import joined
@@ -126,7 +127,6 @@ def classes(with_columns, seed):
 def main():
     given = arguments(__doc__, 10, ("ranking", "reliability", "classes"))
     parts = given.only or ("ranking", "reliability", "classes")
-    print_machine()
     cases = {"No columns": 0, "Weak columns": 0.3, "Strong columns": 0.8, "Campus": given.data}
 
     def of_ranking(name):
@@ -142,7 +142,7 @@ def main():
     if "ranking" in parts:
         header = "Error", "With twice the answers", "Fewest answers", "Stated error"
         shares = "Bounds hold", "Gain foretold", "Gain", "Flagged"
-        print_table(["Items", *header, *shares], map(of_ranking, cases))
+        write_table("organiser-ranking", ["Items", *header, *shares], map(of_ranking, cases))
     if "reliability" in parts:
         designs = [
             (100, 8, 0, True),
@@ -154,10 +154,14 @@ def main():
             [*map(str, x), *(f"{r:.2f}" for r in repeat(reliability, given.repeats, *x).mean())]
             for x in designs
         )
-        print_table(["Items", "Answers each", "R²", "Pairs chosen", "Stated", "True"], rows)
+        write_table(
+            "organiser-reliability",
+            ["Items", "Answers each", "R²", "Pairs chosen", "Stated", "True"],
+            rows,
+        )
     if "classes" in parts:
         header = "Columns", "Finds four classes", "Mean probability", "Right"
-        print_table(header, map(of_classes, (True, False)))
+        write_table("organiser-classes", header, map(of_classes, (True, False)))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import SPREAD, arguments, repeat, spread
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn.metrics import clustering_error
 from pairlearn.model_selection import PairKFold
@@ -87,29 +88,19 @@ def molecules(folder: Path, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    options = arguments(__doc__, repeats=4)
-    print_machine()
-    people = options.data / "people"
     works = {
-        "New reviews: MSE": (reviews, people),
-        "The compared reviews: correlation": (reviews_themselves, people),
-        "New dogs: accuracy": (photos, people / "dogs"),
-        "New birds: accuracy": (photos, people / "birds"),
-        "New molecules: answers predicted": (molecules, people / "molecules"),
+        "reviews": ("MSE on the stars", reviews, ""),
+        "compared": ("Correlation with the stars", reviews_themselves, ""),
+        "dogs": ("Accuracy on dogs", photos, "dogs"),
+        "birds": ("Accuracy on birds", photos, "birds"),
+        "molecules": ("Answers predicted", molecules, "molecules"),
     }
-    print_table(
-        ["Work", "Model", "Mean", "Range over the repeats"],
-        (
-            [
-                work,
-                str(name),
-                f"{figures.mean():.3f}",
-                f"{figures.min():.3f} to {figures.max():.3f}",
-            ]
-            for work, (run, folder) in works.items()
-            for name, figures in repeat(run, options.repeats, folder).items()
-        ),
-    )
+    options = arguments(__doc__, repeats=20, tables=works)
+    for work in options.only or works:
+        title, run, folder = works[work]
+        runs = repeat(run, options.repeats, options.data / "people" / folder)
+        rows = ([str(name), *spread(figures)] for name, figures in runs.items())
+        write_table(f"people-{work}", [title, *SPREAD], rows, f"There are {len(runs)} repeats.")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import arguments, print_machine, print_table, repeat
+from benchmarks.common import arguments, repeat
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairlearnWarning, PairRegressor, analyze, leaderboard, plan
 
 ARGUMENTS = "n_items", "n_pairs", "n_labels", "judge_accuracy", "judge_validity", "explained"
@@ -62,8 +63,8 @@ def foretold(design):
 
 
 def row(design, repeats):
-    started = time.perf_counter()
-    planned, seconds = foretold(design), time.perf_counter() - started
+    started = time.process_time()
+    planned, seconds = foretold(design), time.process_time() - started
     found = repeat(realised, repeats, design).mean()
     cells = [f"{planned[k][0]:.2f} / {x:.2f}" if x == x else "" for k, x in found.items()]
     return [*(f"{x:,}" for x in design), *cells, f"{seconds:.1f}"]
@@ -71,10 +72,9 @@ def row(design, repeats):
 
 def main():
     given = arguments(__doc__, 20)
-    print_machine()
     header = ["Items", "Pairs", "Labels", "Accuracy", "Validity", "R²", "Features"]
     header += ["Reliability", "`item_rmse`", "`se_ratio`", "Seconds"]
-    print_table(header, (row(design, given.repeats) for design in DESIGNS))
+    write_table("plans", header, (row(design, given.repeats) for design in DESIGNS))
 
 
 if __name__ == "__main__":

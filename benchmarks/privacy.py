@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import r2_score
 
-from benchmarks.common import CLASSES, VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import CLASSES, VALUES, arguments, repeat, split
+from benchmarks.results import write_table
 from pairlearn import (
     Comparisons,
     PairClassifier,
@@ -53,25 +54,27 @@ def flipped(path: Path, alike: bool, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    given = arguments(__doc__, repeats=6, tables=VALUES)
-    print_machine()
+    given = arguments(__doc__, repeats=6)
     rows, gaps, ratios = [], [], []
-    for table in given.only or VALUES:
+    for table in VALUES:
         r2 = repeat(audited, given.repeats, given.data / VALUES[table]).mean()
         mse = repeat(flipped, given.repeats, given.data / VALUES[table], False).mean()
         gaps += [abs(r2[f"own {k}"] - r2[f"true {k}"]) for k in APPEARANCES]
         ratios.append([mse[name] / mse["clean"] for name in ("told", "untold")])
         rows.append([table, *(f"{r2[f'own {k}']:.2f}, {r2[f'true {k}']:.2f}" for k in APPEARANCES)])
         rows[-1] += [f"{ratio:.2f}" for ratio in ratios[-1]]
-    print_table(["Table", "1 pair", "4.5 pairs", "23 pairs", "Flipped", "Not told"], rows)
-    print(f"R² within 0.07: {np.sum(np.array(gaps) <= 0.07)} of {len(gaps)}")
-    print("Geometric means: {:.2f} and {:.2f}\n".format(*np.exp(np.log(ratios).mean(axis=0))))
+    rows.append(
+        ["Geometric mean", "", "", "", *map("{:.2f}".format, np.exp(np.log(ratios).mean(0)))]
+    )
+    header = ["Table", "1 pair", "4.5 pairs", "23 pairs", "Flipped", "Not told"]
+    write_table("privacy-values", header, rows, f"The two R² differ by at most {max(gaps):.2f}.")
     keys = "clean", "told", "told own", "untold", "untold own"
     errors = {
         table: repeat(flipped, given.repeats, given.data / CLASSES[table], True).mean()
-        for table in list(CLASSES)[: 0 if given.only else 4]
+        for table in list(CLASSES)[:4]
     }
-    print_table(
+    write_table(
+        "privacy-classes",
         ["Table", "Clean", "Flipped", "Own estimate", "Not told", "Own estimate"],
         ([table, *(f"{found[key]:.1%}" for key in keys)] for table, found in errors.items()),
     )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import kendalltau
 
-from benchmarks.common import arguments, print_machine, print_table
+from benchmarks.common import arguments
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._report.verdict import Grades
 from pairlearn._score.assessment import best_naming_accuracy
@@ -109,7 +110,6 @@ def by_grade(name: str, fits: list[dict], good: float = GOOD) -> list[list[str]]
 
 def main() -> None:
     options = arguments(__doc__, repeats=4)
-    print_machine()
     seeds, people, rows = range(options.repeats), options.data / "people", []
     designs = {
         "One set": [(15, 1), (40, 1), (150, 1)],
@@ -131,7 +131,9 @@ def main() -> None:
         rows += by_grade(name, [labelled(people / name, seed) for seed in seeds])
     for name in ("dogs", "birds"):
         rows += by_grade(name, [photos(people / name, 0)], 0.85)
-    print_table(["Answers", "Grade", "Fits", "Stated", "True", "Truly good", "Or nearly"], rows)
+    write_table(
+        "rankings", ["Answers", "Grade", "Fits", "Stated", "True", "Truly good", "Or nearly"], rows
+    )
 
 
 if __name__ == "__main__":

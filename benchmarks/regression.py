@@ -7,16 +7,8 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.common import (
-    NINE,
-    SKEWED,
-    arguments,
-    figure,
-    print_machine,
-    print_table,
-    repeat,
-    split,
-)
+from benchmarks.common import NINE, SKEWED, arguments, figure, repeat, split
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairRegressor
 
 HEADER = (
@@ -46,7 +38,6 @@ def run(path: Path, seed: int) -> dict[str, float]:
 
 def main() -> None:
     given = arguments(__doc__, repeats=10)
-    print_machine()
     runs = {
         name: repeat(run, given.repeats, given.data / folder / f"{name}.csv")
         for folder, names in (("regression", NINE), ("skewed", SKEWED))
@@ -54,7 +45,20 @@ def main() -> None:
     }
     means = pd.DataFrame({name: each.mean() for name, each in runs.items()}).T
     means["ratio"] = means["many"] / means[["linear", "boosting"]].min(axis=1)
-    print_table(
+    nine = means.loc[NINE.split()]
+    over_nine, over_all = (np.exp(np.log(each["ratio"]).mean()) for each in (nine, means))
+    worst = max((each["few"] / each["mean"]).max() for each in runs.values())
+    notes = [
+        f"The geometric mean of the ratio is {over_nine:.2f} over the first nine tables, and "
+        f"{over_all:.2f} over all eleven.",
+        *(
+            f"R² on {name} is {row['many r2']:.3f}, where boosting has {row['boosting r2']:.3f}."
+            for name, row in means.loc[SKEWED.split()].iterrows()
+        ),
+        f"With 200 pairs, the worst single split has {worst:.2f} times the MSE of the mean.",
+    ]
+    write_table(
+        "regression",
         HEADER.split("|"),
         (
             [
@@ -67,15 +71,8 @@ def main() -> None:
             ]
             for name, row in means.iterrows()
         ),
+        *notes,
     )
-    nine = means.loc[NINE.split()]
-    print(f"Of the first nine, below linear regression: {(nine['many'] < nine['linear']).sum()}")
-    print(f"Their geometric mean ratio: {np.exp(np.log(nine['ratio']).mean()):.3f}")
-    print(f"That of all eleven: {np.exp(np.log(means['ratio']).mean()):.3f}")
-    for name, row in means.loc[SKEWED.split()].iterrows():
-        print(f"R² on {name}: {row['many r2']:.3f}, and boosting {row['boosting r2']:.3f}")
-    worst = max((each["few"] / each["mean"]).max() for each in runs.values())
-    print(f"With 200 pairs, the worst single split has {worst:.2f} times the MSE of the mean\n")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.classification import TABLES
-from benchmarks.common import NINE, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import NINE, arguments, repeat, split
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities, Target
 from pairlearn.metrics import clustering_error
 
@@ -100,7 +101,6 @@ def means(run: Any, folder: Path, names: Any, repeats: int) -> pd.DataFrame:
 
 def main() -> None:
     options = arguments(__doc__, repeats=4)
-    print_machine()
     errors = means(values, options.data / "regression", NINE.split(), options.repeats)
     ratios = pd.DataFrame(
         {
@@ -113,15 +113,23 @@ def main() -> None:
     ratios.loc["Geometric mean"] = np.exp(np.log(ratios).mean())
     cells = ratios.map("{:.2f}".format)
     cells.insert(1, "Covered", errors["covered"].map("{:.1%}".format))
-    print_table(["Table", *cells], ([name, *row.fillna("")] for name, row in cells.iterrows()))
-
     wages = means(brackets, options.data / "skewed", ["cps1988"], options.repeats).iloc[0]
-    print(f"Six brackets, to the full sample: {wages['brackets'] / wages['sample']:.3f}\n")
+    write_table(
+        "rough-values",
+        ["Table", *cells],
+        ([name, *row.fillna("")] for name, row in cells.iterrows()),
+        "With cps1988's wages in six brackets, the last one open, the MSE is "
+        f"{wages['brackets'] / wages['sample']:.2f} times that with the full sample.",
+    )
 
     rates = means(classes, options.data / "classification", TABLES, options.repeats)
     rates.loc["Mean"] = rates.mean()
     header = ["Table", "Clean", "15% flipped", 'False "same"', 'False "different"', "Own estimate"]
-    print_table(header, ([name, *map("{:.1%}".format, row)] for name, row in rates.iterrows()))
+    write_table(
+        "rough-classes",
+        header,
+        ([name, *map("{:.1%}".format, row)] for name, row in rates.iterrows()),
+    )
 
 
 if __name__ == "__main__":

@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import (
-    CLASSES,
-    VALUES,
-    arguments,
-    figure,
-    print_machine,
-    print_table,
-    repeat,
-    split,
-)
+from benchmarks.common import CLASSES, VALUES, arguments, figure, repeat, split
+from benchmarks.results import write_table
 from pairlearn import (
     Comparisons,
     PairClassifier,
@@ -64,7 +56,6 @@ def needed(means: pd.Series) -> float:
 
 def main() -> None:
     given = arguments(__doc__, repeats=6, tables=VALUES | CLASSES)
-    print_machine()
     for tables, alike in ((VALUES, False), (CLASSES, True)):
         rows, counts = [], []
         for table in given.only or tables:
@@ -87,8 +78,8 @@ def main() -> None:
             )
         if rows:
             header = "Table|1,000 random|700|1,000|Pairs needed|Own estimate, random|Suggested"
-            print_table(header.split("|"), rows)
-            print(f"The median number of pairs needed: {np.median(counts):.0f}\n")
+            note = f"The median table needs {np.median(counts):.0f} pairs."
+            write_table(f"rounds-{'classes' if alike else 'values'}", header.split("|"), rows, note)
 
 
 if __name__ == "__main__":

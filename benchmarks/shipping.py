@@ -9,8 +9,9 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
-from benchmarks.common import CLASSES, VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import CLASSES, VALUES, arguments, repeat, split
 from benchmarks.people import by_id
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 from pairlearn._export.entry import exported
 from pairlearn.model_selection import PairKFold
@@ -87,18 +88,20 @@ def chances(folder: Path, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    options = arguments(__doc__, 2, PARTS)
+    options = arguments(__doc__, 4, PARTS)
     only = options.only or PARTS
-    print_machine()
     if "export" in only:
         header = ["Table", "Rows", "Largest gap", "Bounds or classes that differ", "MB"]
-        print_table(header, export_rows(options.data, options.repeats))
+        write_table(
+            "shipping-export", header, export_rows(options.data, max(options.repeats // 2, 1))
+        )
     if "judged" in only:
         means = (
             repeat(chances, options.repeats, options.data / "people" / name).mean()
             for name in JUDGED
         )
-        print_table(
+        write_table(
+            "shipping-judged",
             [
                 "Answers",
                 *(titles := ["`compare`", "`judged=True`", "Agreed"]),

@@ -12,8 +12,9 @@ from scipy.stats import spearmanr
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import VALUES, print_machine, print_table, split
+from benchmarks.common import VALUES, split
 from benchmarks.measure import Cost, Meter, apart, median_of
+from benchmarks.results import write_table
 from pairlearn import (
     CIPSClassifier,
     Comparisons,
@@ -279,14 +280,16 @@ def cells(work: str, name: str, ours: Cost, peer: Cost) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
+    parser.add_argument(
+        "data", type=Path, help="the folder of data sets; see docs/evidence/data.md"
+    )
     parser.add_argument("--only", choices=WORK, nargs="+", default=list(WORK))
     options = parser.parse_args()
-    print_machine()
-    print_table(
-        ["Work", "Peer", "Time", "Ratio", "Added memory", "Accuracy"],
-        (cells(*row) for name in options.only for row in WORK[name](options.data)),
-    )
+    header = ["Work", "Peer", "Time", "Ratio", "Added memory", "Accuracy"]
+    for name in options.only:
+        rows = (cells(*row) for row in WORK[name](options.data))
+        n_columns = 4 if name == "one-row" else 5 if name == "predict" else 6
+        write_table(f"speed-{name}", header[:n_columns], (row[:n_columns] for row in rows))
 
 
 if __name__ == "__main__":

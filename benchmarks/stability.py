@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.classification import NAMING_ROWS
-from benchmarks.common import CLASSES, VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import CLASSES, VALUES, arguments, repeat, split
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairRegressor, Similarities
 
 N_REFITS, MOST_NEW_ROWS = 4, 2_000
@@ -61,10 +62,9 @@ def of_classes(path: Path, n_pairs: int, noise: float, seed: int) -> dict[str, f
 
 def main() -> None:
     options = arguments(__doc__, repeats=1, tables=[*VALUES, *CLASS_TABLES])
-    print_machine()
-    for run, files, tables, designs in (
-        (of_values, VALUES, VALUES, FOR_VALUES),
-        (of_classes, CLASSES, CLASS_TABLES, FOR_CLASSES),
+    for task, run, files, tables, designs in (
+        ("values", of_values, VALUES, VALUES, FOR_VALUES),
+        ("classes", of_classes, CLASSES, CLASS_TABLES, FOR_CLASSES),
     ):
         if not (names := [name for name in tables if name in (options.only or tables)]):
             continue
@@ -83,7 +83,11 @@ def main() -> None:
             error = np.exp(np.log(figures["error"]).mean())
             columns.append([*(f"{mean:.3f}, {worst:.3f}" for mean, worst in rows), f"{error:.3f}"])
         header = [f"{n_pairs:,}{', noisy' if noise else ' pairs'}" for n_pairs, noise in designs]
-        print_table(["Table", *header], zip([*names, "All", "Error"], *columns, strict=True))
+        write_table(
+            f"stability-{task}",
+            ["Table", *header],
+            zip([*names, "All", "Error"], *columns, strict=True),
+        )
 
 
 if __name__ == "__main__":

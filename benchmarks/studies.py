@@ -9,7 +9,8 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from benchmarks.common import figure, print_machine, print_table
+from benchmarks.common import figure
+from benchmarks.results import write_table
 from pairlearn._cli.main import main as pairlearn
 from tests.studies import cut_short, write_study, zeroed
 
@@ -63,10 +64,17 @@ def damage():
 
 
 def main():
-    print_machine()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        print_table(["CPU seconds", f"{SMALL:,} answers", f"{LARGE:,} answers", "Ratio"], speed())
-        print_table(["Damage", "Copies", "Refused", "Read whole", "Read wrongly"], damage())
+        write_table(
+            "studies-speed",
+            ["CPU seconds", f"{SMALL:,} answers", f"{LARGE:,} answers", "Ratio"],
+            speed(),
+        )
+        write_table(
+            "studies-damage",
+            ["Damage", "Copies", "Refused", "Read whole", "Read wrongly"],
+            damage(),
+        )
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 import pairlearn
-from benchmarks.common import VALUES, arguments, print_machine, print_table, repeat, split
+from benchmarks.common import VALUES, arguments, repeat, split
 from benchmarks.findings import OF_VILLAGES, labelled
 from benchmarks.labels import drawn
 from benchmarks.people import read
+from benchmarks.results import write_table
 from pairlearn import Comparisons, InputError, PairRegressor
 
 PARTS = ("villages", "scripts", "drift", "wild")
@@ -122,20 +123,27 @@ def of_wild(path: Path, seed: int) -> dict[str, float]:
 def main() -> None:
     given = arguments(__doc__, 40, PARTS)
     only, tables = given.only or PARTS, ("cps1988", "diamonds", "concrete", "whitewine")
-    print_machine()
     if "villages" in only:
         folder = given.data / "people/villages"
         means = {
             k: repeat(of_villages, given.repeats, folder, v).mean() for k, v in VILLAGES.items()
         }
         found = pd.DataFrame(means).T
-        print_table(["", *found], ([k, *map("{:.0%}".format, row)] for k, row in found.iterrows()))
+        write_table(
+            "targets-villages",
+            ["", *found],
+            ([k, *map("{:.0%}".format, row)] for k, row in found.iterrows()),
+        )
     if "scripts" in only:
         rows = []
         for spread, size in ((10, N_NEW), (10, N_OLD), (15, N_NEW), (15, N_OLD)):
             gain, most, covered = repeat(of_scripts, given.repeats, spread, size).mean()
             rows.append([str(spread), str(size), f"{gain:.1f}", f"{most:.0%}", f"{covered:.0%}"])
-        print_table(["Spread of marks", "Marks in the target", "Gain", "Over half", "Held"], rows)
+        write_table(
+            "targets-scripts",
+            ["Spread of marks", "Marks in the target", "Gain found", "Over half", "Bounds held"],
+            rows,
+        )
     if "drift" in only:
         rows = []
         for name in tables:
@@ -145,7 +153,7 @@ def main() -> None:
                 cells = f"{mean['moved']:.0%}", *(f"{x:.3f}" for x in ratios)
                 rows.append([name, str(n), *cells, f"{mean['refused']:.0%}"])
         header = ["Right, yet moved", "Its cost", "Half a deviation low", "A twelfth, refused"]
-        print_table(["", "Labels", *header], rows)
+        write_table("targets-drift", ["Table", "Labels", *header], rows)
     if "wild" in only:
         rows = []
         for name in tables:
@@ -153,7 +161,18 @@ def main() -> None:
             ratio, shares = found["ratio"], found[["named", "false"]].mean()
             cells = f"{ratio.median():.2f}", f"{ratio.max():.2f}", f"{np.mean(ratio < 1.2):.0%}"
             rows.append([name, *cells, *map("{:.0%}".format, shares)])
-        print_table(["", "Median", "Worst", "Within a fifth", "Named", "Named when clean"], rows)
+        write_table(
+            "targets-wild",
+            [
+                "Table",
+                "Median ratio",
+                "Worst ratio",
+                "Within a fifth",
+                "Named",
+                "A clean label named",
+            ],
+            rows,
+        )
 
 
 if __name__ == "__main__":

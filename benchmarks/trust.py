@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import VALUES, arguments, figure, print_machine, print_table, repeat, split
+from benchmarks.common import VALUES, arguments, figure, repeat, split
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairRegressor
 from pairlearn._diagnostics.curves import forecast
 
@@ -23,12 +24,10 @@ def run(path: Path, seed: int) -> dict[str, float]:
 
 def main() -> None:
     given = arguments(__doc__, repeats=6, tables=VALUES)
-    print_machine()
-    rows, n_close = [], 0
+    rows = []
     for table in given.only or VALUES:
         errors = repeat(run, given.repeats, given.data / VALUES[table]).mean() ** 0.5
         ratio = errors["own 5000"] / errors["true 5000"]
-        n_close += abs(ratio - 1) <= 0.15
         rows.append(
             [table, figure(errors["true 5000"]), figure(errors["own 5000"]), f"{ratio:.2f}"]
         )
@@ -36,8 +35,7 @@ def main() -> None:
             foretold = 1 - errors[f"next {n}"] / errors[f"own {n}"]
             real = 1 - errors[f"true {2 * n}"] / errors[f"true {n}"]
             rows[-1].append(f"{foretold:.0%}, {real:.0%}")
-    print_table(["Table", "RMSE", "Own estimate", "Ratio", "From 500", "From 2,500"], rows)
-    print(f"Within 15%: {n_close} of {len(rows)}\n")
+    write_table("trust", ["Table", "RMSE", "Own estimate", "Ratio", "From 500", "From 2,500"], rows)
 
 
 if __name__ == "__main__":

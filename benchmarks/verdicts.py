@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import VALUES, arguments, print_machine, print_table, repeat
+from benchmarks.common import VALUES, arguments, repeat
+from benchmarks.results import write_table
 from pairlearn import Comparisons, PairClassifier, PairlearnWarning, PairRegressor, Similarities
 
 TASKS = ("values", "classes")
@@ -105,12 +106,11 @@ def judge_noise(path: Path, times: int, noise: float, seed: int) -> dict[str, fl
 
 def main() -> None:
     options = arguments(__doc__, repeats=16)
-    print_machine()
     tables = {key: repeat(passes, options.repeats, *key) for key in product(TASKS, DESIGNS)}
     rows = [[*key, *(f"{x:.0%}" for x in table.mean())] for key, table in tables.items()]
-    print_table(["Task", "Share of fits that pass", *CASES], rows)
     noise = pd.concat(tables.values())[[k for k, (kind, _) in CASES.items() if kind != "signal"]]
-    print(f"Pure noise passes in {noise.sum().sum()} of {noise.size} fits\n")
+    note = f"Pure noise passes in {noise.sum().sum()} of {noise.size} fits."
+    write_table("verdicts-chance", ["Task", "Design", *CASES], rows, note)
 
     rows = []
     for task, crowd in product(TASKS, CROWDS):
@@ -125,13 +125,17 @@ def main() -> None:
         "Coins called reversed",
         "Reversed found",
     ]
-    print_table(header, rows)
+    write_table("verdicts-reversed", header, rows)
 
     rows, path = [], options.data / VALUES["concrete"]
     for times, noise in [(1, 0.0), (4, 0.0), (4, 0.7), (12, 0.7)]:
         means = repeat(judge_noise, options.repeats // 2, path, times, noise).mean()
         rows.append([str(times), str(noise), *(f"{x:.2f}" for x in means)])
-    print_table(["Pairs a row", "Noise", *(f"judge_noise, {k} stock" for k in means.index)], rows)
+    write_table(
+        "verdicts-noise",
+        ["Pairs a row", "Noise", *(f"judge_noise, {k} stock" for k in means.index)],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
 """Rerun the experiments of both papers, and write their tables, plots and raw results."""
 
 import argparse
-import time
-from contextlib import redirect_stdout
 from pathlib import Path
 
-from benchmarks.common import print_machine
 from benchmarks.papers import curves, mnist, noise, priors, signs, table1, ties
 from benchmarks.papers.runner import Setting
 
@@ -23,8 +20,10 @@ EXPERIMENTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
-    parser.add_argument("--out", type=Path, default=Path("reproduction"), help="where to write")
+    parser.add_argument(
+        "data", type=Path, help="the folder of data sets; see docs/evidence/data.md"
+    )
+    parser.add_argument("--out", type=Path, default=Path("reproduction"), help="for raw results")
     parser.add_argument("--only", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
     parser.add_argument("--repeats", type=int, help="at most this many, for a quick look")
     given = parser.parse_args()
@@ -32,16 +31,10 @@ def main() -> None:
         parser.error("--repeats must be 2 or more")
     needed = {path for name in given.only for path in _files(name)}
     if missing := sorted(path for path in needed if not (given.data / path).is_file()):
-        parser.error(f"{given.data} lacks {', '.join(missing)}; see docs/benchmarks.md")
+        parser.error(f"{given.data} lacks {', '.join(missing)}; see docs/evidence/data.md")
     given.out.mkdir(parents=True, exist_ok=True)
-    print_machine()
     for name in given.only:
-        print(f"## {name}\n", flush=True)
-        start, page = time.monotonic(), given.out / f"{name}.md"
-        with page.open("w", encoding="utf-8") as file, redirect_stdout(file):
-            EXPERIMENTS[name](Setting(given.data, given.out / name, given.repeats))
-        print(page.read_text(encoding="utf-8"), end="")
-        print(f"Wrote {given.out / name}.* in {time.monotonic() - start:.0f} s\n", flush=True)
+        EXPERIMENTS[name](Setting(given.data, given.out / name, given.repeats))
 
 
 def _files(experiment: str) -> list[str]:

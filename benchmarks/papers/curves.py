@@ -20,7 +20,7 @@ from benchmarks.papers.regressors import (
     TT_EXACT,
     errors,
 )
-from benchmarks.papers.runner import BLUE, GREEN, GREY, ORANGE, PINK, Setting, print_columns
+from benchmarks.papers.runner import BLUE, GREEN, GREY, ORANGE, PINK, Setting, write_columns
 from pairlearn import Comparisons, Target
 
 SIZES = [20 * 2**k for k in range(10)]
@@ -84,4 +84,4 @@ def _report(setting: Setting, run: Callable[[int, int], dict[str, float]], title
     groups = runs.groupby("pairs")[list(STYLES)]
     labels = {"title": title, "xlabel": "Simulated pairs", "ylabel": "Test MSE"}
     setting.plot(groups.mean(), groups.sem(), STYLES, logarithmic="xy", **labels)
-    print_columns(groups.mean(), "Pairs")
+    write_columns(f"xu-{setting.stem.name}", groups.mean(), "Pairs")

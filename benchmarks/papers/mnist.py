@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks.papers.runner import BLUE, GREY, Setting, print_columns
+from benchmarks.papers.runner import BLUE, GREY, Setting, write_columns
 from pairlearn import CIPSClassifier, Similarities
 from pairlearn.metrics import clustering_error
 
@@ -74,9 +74,4 @@ def report(setting: Setting) -> None:
     means = groups.mean()
     labels = {"xlabel": "Simulated pairs, or labels", "ylabel": "Test error, %"}
     setting.plot(means, groups.sem(), STYLES, logarithmic="x", title="MNIST, odd or even", **labels)
-    print_columns(means, "Pairs, or labels", "{:.1f}".format)
-    many = means.loc[4_000:]
-    for name in ("CIPS, SGD", "CIPS, defaults"):
-        gap = (many[name] - many[["Labels, SGD", "Labels, tuned"]].min(axis=1)).max()
-        print(f"- From 4,000 on, the largest gap of {name} to the better of the two: {gap:+.2f}")
-    print()
+    write_columns("bao-mnist", means, "Pairs, or labels", "{:.1f}".format)

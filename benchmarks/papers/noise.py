@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.papers.curves import draw
 from benchmarks.papers.regressors import RA_DEFAULT, TT_DEFAULT, TT_EXACT, errors
-from benchmarks.papers.runner import Setting, print_columns
+from benchmarks.papers.runner import Setting, write_columns
 
 NOISES = (0.1, 0.3, 1.0, 3.0)
 METHODS = (RA_DEFAULT, TT_DEFAULT, TT_EXACT)
@@ -29,4 +29,6 @@ def report(setting: Setting) -> None:
     )
     means = runs.groupby(["shape", "noise"])[list(METHODS)].mean()
     for shape in SHAPES:
-        print_columns(means.loc[shape], f"{shape} target; noise", "{:.3f}".format)
+        write_columns(
+            f"xu-{shape.lower()}", means.loc[shape], f"{shape} target; noise", "{:.3f}".format
+        )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.papers.mnist import independent_pairs, odd_or_even
-from benchmarks.papers.runner import BLUE, GREEN, ORANGE, Setting, print_columns
+from benchmarks.papers.runner import BLUE, GREEN, ORANGE, Setting, write_columns
 from pairlearn import CIPSClassifier, SDClassifier, SLLCClassifier
 
 PRIORS = (0.5, 0.52, 0.55, 0.6, 0.7, 0.8, 0.9)
@@ -62,4 +62,4 @@ def report(setting: Setting) -> None:
     setting.plot(groups.mean(), groups.sem(), STYLES, logarithmic="", title=title, **labels)
     wrong = 100 * (runs["CIPS, sign from the prior"] > 50).groupby(runs["prior"]).mean()
     table = groups.mean().assign(**{"Wrong signs from the prior": wrong})
-    print_columns(table, "Prior", "{:.1f}".format)
+    write_columns("bao-priors", table, "Prior", "{:.1f}".format)

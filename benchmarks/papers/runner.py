@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks.common import figure, print_table
+from benchmarks import results
+from benchmarks.common import figure
+from benchmarks.results import write_table
 from pairlearn import PairlearnWarning
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -23,7 +25,7 @@ BLUE, ORANGE, GREEN, PINK, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#
 class Setting:
     data: Path
     stem: Path
-    """The experiment's files are this path with their suffixes."""
+    """The raw results go to this path as a CSV file. Its name is that of the plot."""
     most_repeats: int | None
 
     def seeds(self, repeats: int) -> range:
@@ -31,8 +33,8 @@ class Setting:
 
     def run(self, function: Callable[..., Any], cases: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
         """Call the function on each case, one process a core. Save and return a row a result."""
-        results = Parallel(-1)(delayed(_quietly)(function, *case) for case in cases)
-        rows = [row for each in results for row in (each if isinstance(each, list) else [each])]
+        outcomes = Parallel(-1)(delayed(_quietly)(function, *case) for case in cases)
+        rows = [row for each in outcomes for row in (each if isinstance(each, list) else [each])]
         frame = pd.DataFrame(rows)
         frame.to_csv(self.stem.with_suffix(".csv"), index=False)
         return frame
@@ -67,14 +69,16 @@ class Setting:
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
         picture.legend(loc="outside right center", frameon=False, fontsize=9)
-        picture.savefig(self.stem.with_suffix(".png"), metadata={"Software": None})
+        picture.savefig(results.FOLDER / f"{self.stem.name}.png", metadata={"Software": None})
 
 
-def print_columns(means: pd.DataFrame, title: str, style: Callable[[float], str] = figure) -> None:
-    """Print a row for each column of the frame, with its index across the top."""
+def write_columns(
+    name: str, means: pd.DataFrame, title: str, style: Callable[[float], str] = figure
+) -> None:
+    """Write a row for each column of the frame, with its index across the top."""
     cells = means.map(lambda value: "" if pd.isna(value) else style(value))
     header = [title, *(f"{value:,g}" for value in means.index)]
-    print_table(header, ([name, *cells[name]] for name in cells))
+    write_table(name, header, ([column, *cells[column]] for column in cells))
 
 
 def _quietly(function: Callable[..., Any], *case: Any) -> Any:

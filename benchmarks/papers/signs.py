@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.papers.mnist import independent_pairs, odd_or_even
-from benchmarks.papers.runner import BLUE, ORANGE, Setting, print_columns
+from benchmarks.papers.runner import BLUE, ORANGE, Setting, write_columns
 from pairlearn import CIPSClassifier
 
 N_LABELS = (1, 3, 5, 7, 9, 11)
@@ -47,4 +47,4 @@ def report(setting: Setting) -> None:
     }
     labels = {"title": "CIPS on MNIST", "xlabel": "Labelled rows", "ylabel": "Wrong signs, %"}
     setting.plot(means.where(means > 0), None, styles, logarithmic="y", **labels)
-    print_columns(means[list(styles)], "Labelled rows", "{:.2f}".format)
+    write_columns("bao-signs", means[list(styles)], "Labelled rows", "{:.2f}".format)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_ind
 
-from benchmarks.common import figure, print_table, split
+from benchmarks.common import figure, split
 from benchmarks.papers.regressors import (
     DEFAULT,
     LABELS,
@@ -19,6 +19,7 @@ from benchmarks.papers.regressors import (
     errors,
 )
 from benchmarks.papers.runner import Setting
+from benchmarks.results import write_table
 from pairlearn import Comparisons, Target
 
 REPEATS, DEFAULT_REPEATS = 100, 15
@@ -52,32 +53,36 @@ def report(setting: Setting) -> None:
     cases = ((setting.data, table, seed) for table in PUBLISHED for seed in setting.seeds(REPEATS))
     runs = dict(list(setting.run(run, cases).groupby("table", sort=False)))
     header = [title for name in COLUMNS for title in (f"{name}: paper", "Ours")]
-    print_table(["Table", *header], (_beside_the_paper(*each) for each in runs.items()))
+    rows = (_beside_the_paper(*each) for each in runs.items())
+    write_table("xu-table1", ["Table", *header], rows, _highest(runs, RA, TT))
 
     others = ["The mean", RA_SQUARED, RA_DEFAULT, TT_DEFAULT, DEFAULT]
     ratios = {table: _against_the_better(each) for table, each in runs.items()}
-    print_table(
+    write_table(
+        "xu-defaults",
         ["Table", *others, "Against the best RA or TT"],
         (
             [table, *(_spread(each[name].mean(), each[name].std()) for name in others), text]
             for table, each in runs.items()
             for text in ["{:.2f} (p = {:.1g})".format(*ratios[table])]
         ),
+        _highest(runs, RA_SQUARED, RA_DEFAULT, TT_DEFAULT),
     )
-    for ours, theirs in VARIANTS.items():
-        gaps = {
-            table: (each[ours].mean() - mean) / deviation
-            for table, each in runs.items()
-            for mean, deviation in [PUBLISHED[table][COLUMNS.index(theirs)]]
-        }
-        worst = max(gaps, key=gaps.__getitem__)
-        print(
-            f"- {ours}: {sum(gap <= 1 for gap in gaps.values())} of {len(gaps)} tables are at most "
-            f"one of the paper's deviations above its mean. The highest is {worst}, at "
-            f"{gaps[worst]:+.2f}."
-        )
-    wins = sum(ratio < 1 for ratio, _ in ratios.values())
-    print(f"- {DEFAULT} beats the best RA or TT on {wins} of {len(ratios)} tables.\n")
+
+
+def _highest(runs: dict[str, pd.DataFrame], *names: str) -> str:
+    """Say which of these methods' cells is furthest above the paper's mean."""
+    gaps = {
+        (name, table): (each[name].mean() - mean) / deviation
+        for name in names
+        for table, each in runs.items()
+        for mean, deviation in [PUBLISHED[table][COLUMNS.index(VARIANTS[name])]]
+    }
+    name, table = worst = max(gaps, key=gaps.__getitem__)
+    return (
+        f"The highest cell of RA and TT is {name} on {table}, at {gaps[worst]:.2f} of the paper's "
+        "standard deviations above its mean."
+    )
 
 
 def _beside_the_paper(table: str, runs: pd.DataFrame) -> list[str]:

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from benchmarks.common import figure, print_table, split
+from benchmarks.common import figure, split
 from benchmarks.papers.regressors import RA, TT, errors
 from benchmarks.papers.runner import Setting
 from benchmarks.papers.table1 import REPEATS
+from benchmarks.results import write_table
 from pairlearn import Comparisons, Target
 
 TABLES = ("redwine", "whitewine")
@@ -28,4 +29,4 @@ def report(setting: Setting) -> None:
     cases = ((setting.data, table, seed) for table in TABLES for seed in setting.seeds(REPEATS))
     means = setting.run(run, cases).drop(columns="seed").groupby("table").mean()
     rows = ([table, *map(figure, row)] for table, row in means.iterrows())
-    print_table(["Bandwidth 0.1", *means.columns], rows)
+    write_table("xu-ties", ["Bandwidth 0.1", *means.columns], rows)
