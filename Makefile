@@ -10,7 +10,7 @@ BIN = $(VENV)/$(shell test -d $(VENV)/Scripts && echo Scripts || echo bin)
 INSTALL ?= $(BIN)/python -m pip install --quiet
 PYTEST = $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test test-all test-lowest lint claims benchmarks speed reproduce
+.PHONY: demo test test-all test-lowest lint docs examples claims benchmarks speed reproduce
 
 demo: $(VENV)/.installed
 	$(BIN)/pairlearn demo
@@ -36,10 +36,19 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual, in build/docs/index.html.
+docs: $(VENV)/.installed-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --nitpicky --fresh-env docs build/docs
+
+# Runs the manual's examples, and writes their present output and pictures into it.
+examples: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.manual.refresh $(ARGS)
+
 # Simulation studies that assert the claims about coverage and accuracy.
 claims: $(VENV)/.installed-test
 	$(PYTEST) benchmarks/claims $(ARGS)
 
+# These three write their tables to docs/evidence/results.
 benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.regression $(DATA)
 	$(BIN)/python -m benchmarks.classification $(DATA)
@@ -47,7 +56,7 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.stability $(DATA)
 	$(BIN)/python -m benchmarks.distilling $(DATA)
 	$(BIN)/python -m benchmarks.people $(DATA)
-	$(BIN)/python -m benchmarks.media $(DATA)
+	$(BIN)/python -m benchmarks.media $(DATA) --only arguments llmfao reviews dogs campus
 	$(BIN)/python -m benchmarks.labels $(DATA)
 	$(BIN)/python -m benchmarks.targets $(DATA)
 	$(BIN)/python -m benchmarks.bounds $(DATA)
@@ -55,8 +64,8 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.rough $(DATA)
 	$(BIN)/python -m benchmarks.trust $(DATA)
 	$(BIN)/python -m benchmarks.rankings $(DATA)
-	$(BIN)/python -m benchmarks.mixed_questions $(DATA) --repeats 40
-	$(BIN)/python -m benchmarks.findings $(DATA)
+	$(BIN)/python -m benchmarks.mixed_questions $(DATA)
+	$(BIN)/python -m benchmarks.findings $(DATA) --only wages tables villages
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only peers coverage llmfao
 	$(BIN)/python -m benchmarks.judges $(DATA)
 	$(BIN)/python -m benchmarks.marking $(DATA)
@@ -70,10 +79,12 @@ benchmarks: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.networks $(DATA)
 	$(BIN)/python -m benchmarks.shipping $(DATA)
 
-speed: $(VENV)/.installed-benchmarks
+speed: $(VENV)/.installed-benchmarks $(VENV)/.installed-vision $(VENV)/.installed-text
 	$(BIN)/python -m benchmarks.speed $(DATA)
 	$(BIN)/python -m benchmarks.leaderboards $(DATA) --only speed start
 	$(BIN)/python -m benchmarks.asking $(DATA) --only rate kills
+	$(BIN)/python -m benchmarks.findings $(DATA) --only cost
+	$(BIN)/python -m benchmarks.media $(DATA) --only cost
 	$(BIN)/python -m benchmarks.collecting $(DATA)
 	$(BIN)/python -m benchmarks.studies
 	$(BIN)/python -m benchmarks.cost

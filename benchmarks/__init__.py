@@ -1,1 +1,1 @@
-"""One command for each table in docs/benchmarks.md."""
+"""Each module is a command that writes some of the tables in docs/evidence/results."""

@@ -28,8 +28,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker("slow")
-    # The demo is the longest test. Were it the last, the other workers would sit idle.
-    items.sort(key=lambda item: "test_the_demo" not in item.name)
+    # The manual's examples are the longest group. Were it last, the other workers would sit idle.
+    items.sort(key=lambda item: "demo" not in item.fixturenames)
 
 
 def pytest_collection_finish():

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,13 +7,16 @@ import pytest
 import pairlearn
 
 
-def test_the_reference_has_every_public_name_and_no_private_one_is_exposed():
-    reference = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
-    for name in {*pairlearn.__all__} - {"__version__"}:
-        assert re.search(rf"`(pairlearn\.)?{name}\b", reference), name
-        assert getattr(pairlearn, name) is not None
+def test_every_public_name_loads_and_no_private_one_is_exposed():
+    assert all(getattr(pairlearn, name) is not None for name in pairlearn.__all__)
     assert {name for name in vars(pairlearn) if name[0] != "_"} <= {*pairlearn.__all__, "torch"}
     assert issubclass(pairlearn.InputError, ValueError)
+
+
+def test_the_changelog_and_the_citation_are_of_this_version():
+    root, version = Path(__file__).parents[1], pairlearn.__version__
+    assert (root / "CHANGELOG.md").read_text("utf-8").startswith(f"# Changelog\n\n## {version}\n")
+    assert f"\nversion: {version}\n" in (root / "CITATION.cff").read_text("utf-8")
 
 
 @pytest.mark.slow

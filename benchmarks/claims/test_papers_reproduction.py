@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from joblib import parallel_config
 
+from benchmarks import results
 from benchmarks.papers import curves, mnist, noise, priors, signs, table1, ties
 from benchmarks.papers.runner import Setting
 from tests.synthetic import make_linear
@@ -42,6 +43,7 @@ def data(tmp_path_factory):
 def test_an_experiment_in_small(report, module, smaller, data, tmp_path, monkeypatch, capsys):
     for name, value in smaller.items():
         monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(results, "FOLDER", tmp_path)
     with parallel_config("sequential"):
         report(Setting(data, tmp_path / "out", 2))
     printed = capsys.readouterr().out

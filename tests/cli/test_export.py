@@ -25,5 +25,5 @@ def test_export_refuses_and_leaves_everything_as_it_was(run, linear_regressor, m
     assert "would be lost" in run("export my.model -o pairs.csv", 2).stderr
     assert "not a pairlearn model file" in run("export items.csv -o my.onnx", 2).stderr
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    assert "pip install '.[onnx]'" in run("export my.model -o my.onnx", 1).stderr
+    assert 'pip install "pairlearn[onnx]"' in run("export my.model -o my.onnx", 1).stderr
     assert before == {path: path.read_bytes() for path in Path().iterdir()}

@@ -276,4 +276,4 @@ def test_without_the_extra_all_names_import_and_analyze_says_what_to_install():
     hide = "import sys; sys.modules.update(pandas=None, formulaic=None, statsmodels=None)"
     code = f"{hide}; from pairlearn import *; analyze(None, None)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install '.[survey]'" in done.stderr
+    assert 'pip install "pairlearn[survey]"' in done.stderr

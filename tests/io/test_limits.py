@@ -96,6 +96,6 @@ def test_the_absolute_limits_hold_for_files_that_pack_poorly(read, tmp_path, mon
 
 
 def test_the_docs_state_the_limits():
-    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text("utf-8")
     for limit in (limits.COLUMNS, limits.CELL_LENGTH, limits.NESTING, limits.PACKING):
         assert f" {limit:,} " in manual

@@ -18,9 +18,8 @@ from pairlearn._cli import options
 def demo(folder: Path) -> None:
     """Learn a regressor and a classifier from simulated pairs, beside models that get the labels.
 
-    The data are scikit-learn's diabetes and digits tables, a simulated survey for analyze,
-    simulated battles for leaderboard, simulated replies for ask, and simulated flats for collect.
-    The input files and the models stay in the folder, as examples of each format.
+    The data are scikit-learn's diabetes and digits tables. The files and the models stay in the
+    folder, beside a simulated survey, battles, replies, essays and flats for the other commands.
     """
     from pairlearn._cli import example_data
 

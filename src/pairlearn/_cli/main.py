@@ -18,11 +18,18 @@ from pairlearn._utils.errors import InputError
 from pairlearn._utils.warnings import PairlearnWarning
 from pairlearn._version import __version__
 
-_MODULES = {
-    **{name: name for name in ("analyze", "ask", "audit", "collect", "demo", "fit")},
-    **{name: name for name in ("leaderboard", "plan", "study", "suggest")},
-    **dict.fromkeys(("evaluate", "export", "inspect", "predict", "report"), "saved_models"),
+JOBS = {
+    "Try it": ("demo",),
+    "Get answers": ("plan", "collect", "ask", "suggest", "study"),
+    "Rank or mark the items that were compared": ("leaderboard",),
+    "Predict new items": ("fit", "predict", "export"),
+    "Describe a population": ("analyze",),
+    "Check a model, or what the answers reveal": ("inspect", "report", "evaluate", "audit"),
 }
+"""Every command, under the heading that it has in `--help`."""
+_MODULES = {name: name for names in JOBS.values() for name in names} | dict.fromkeys(
+    ("evaluate", "export", "inspect", "predict", "report"), "saved_models"
+)
 """The module of `_cli` that has each command. `--help` imports them all, so each must be light."""
 _OBJECTS_A_COLLECTION = 50_000
 _M_ARENA_MAX = -8
@@ -43,6 +50,15 @@ class _Commands(click.Group):
         for name in names:
             self.add_command(getattr(import_module(f"pairlearn._cli.{_MODULES[name]}"), name))
         return super().get_command(ctx, cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for job, names in JOBS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{each.name:<{width}}", each.get_short_help_str()) for each in commands]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         with _cleaning_up(), warnings.catch_warnings():
@@ -110,7 +126,8 @@ def _unexpected(error: Exception) -> str:
 def main(traceback: bool) -> None:
     """Learn ordinary predictors from answers about pairs.
 
-    Start with `pairlearn demo`, which leaves example files behind.
+    Start with `pairlearn demo`, which leaves example files behind. For a command's options, run
+    `pairlearn COMMAND --help`.
     """
     # Loading the libraries makes many objects and no garbage, so collecting often is a waste.
     gc.set_threshold(_OBJECTS_A_COLLECTION)

@@ -18,6 +18,7 @@ from pairlearn._data.tables.frames import as_table
 from pairlearn._data.tables.rows import NO_ROWS, InMemory, Result, Rows, Visit, added, shared_out
 from pairlearn._utils.arrays import Ints
 from pairlearn._utils.errors import InputError
+from pairlearn._utils.extras import needs_extra
 from pairlearn._utils.threads import blocks, using
 
 _T = TypeVar("_T")
@@ -83,9 +84,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            "--scheduler needs pairlearn's extra 'dask'. In its folder, run: pip install '.[dask]'"
-        ) from error
+        raise InputError(needs_extra("--scheduler", "dask")) from error
     try:
         client = Client(address)
     except (OSError, ValueError) as error:

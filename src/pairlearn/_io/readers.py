@@ -87,8 +87,8 @@ def read_pairs(*paths: AnyPath, ids: Any = None, **layout: Any) -> Any:
     Parameters
     ----------
     *paths : str or path
-        Tables in any layout of docs/pairs.md, studies of people or of a model, or folders of
-        tables. Of several files, each with no column of judges is one judge.
+        Tables in any layout of docs/reference/layouts.md, studies of people or of a model, or
+        folders of tables. Of several files, each with no column of judges is one judge.
     ids : ItemTable, list, index, series, data frame or path, optional
         The items, in the order of the rows of `X`. A frame gives its column of ids, or else its
         index. By default the items are those that the files name, in the order of first mention.

@@ -76,10 +76,10 @@ def leaderboard(
     Parameters
     ----------
     frame : data frame, path, list of paths or Comparisons
-        The answers, in any layout of docs/pairs.md. A path is any file that the command reads, a
-        study too. Among several files, one with no column of judges is one judge, and studies of
-        different questions each get a table. The items of a `Comparisons` go by their ids or else
-        their rows, and its covariates are the controls.
+        The answers, in any layout of docs/reference/layouts.md. A path is any file that the
+        command reads, a study too. Among several files, one with no column of judges is one judge,
+        and studies of different questions each get a table. The items of a `Comparisons` go by
+        their ids or else their rows, and its covariates are the controls.
     control : str or list of str
         What sways a judge, and is no part of an item's quality. Each is a column with one number
         an answer, or a stem such as "length" for `length_a` and `length_b`. A stem of texts stands

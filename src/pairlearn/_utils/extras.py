@@ -3,6 +3,7 @@
 Nothing here imports one until it is called.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -25,7 +26,7 @@ def require_text() -> None:
     # The extra rules this out, but the package may have come some other way.
     if int(version("sentence-transformers").partition(".")[0]) < 6:
         cause = "sentence-transformers before version 6 runs code from a model's folder"
-        raise _missing(f"{cause}, so embedding text", "text")
+        raise ImportError(needs_extra(f"{cause}, so embedding text", "text"))
 
 
 def require_vision() -> None:
@@ -50,13 +51,14 @@ def require_pdf() -> None:
 
 def _require(purpose: str, extra: str, *modules: str) -> None:
     if any(find_spec(name) is None for name in modules):
-        raise _missing(purpose, extra)
+        raise ImportError(needs_extra(purpose, extra))
 
 
-def _missing(purpose: str, extra: str) -> ImportError:
-    return ImportError(
-        f"{purpose} needs pairlearn's extra '{extra}'. In its folder, run: pip install '.[{extra}]'"
-    )
+def needs_extra(purpose: str, extra: str) -> str:
+    """Return the message that says how to install an extra."""
+    # This interpreter has pairlearn, from wherever it came, so pip adds only what the extra needs.
+    command = f'{sys.executable} -m pip install "pairlearn[{extra}]"'
+    return f"{purpose} needs pairlearn's extra '{extra}'. Run: {command}"
 
 
 def find_device(name: object) -> Any:

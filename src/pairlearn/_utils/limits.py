@@ -1,4 +1,4 @@
-"""The sizes past which an input is refused. docs/files.md states them."""
+"""The sizes past which an input is refused. docs/reference/formats.md states them."""
 
 from pairlearn._utils.errors import InputError
 

@@ -1,5 +1,7 @@
 """From a pairs object to batches in which each item appears once."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Any, NamedTuple
@@ -51,7 +53,7 @@ class PairBatch(NamedTuple):
     weight: Tensor
     rows: Tensor
 
-    def to(self, device: str | torch.device, non_blocking: bool = False) -> "PairBatch":
+    def to(self, device: str | torch.device, non_blocking: bool = False) -> PairBatch:
         """Move every tensor to a device.
 
         Parameters

@@ -7,6 +7,8 @@ The first is `AnswerModel(flip)`, and the second is that of `_score/same_class.p
 again because autograd must see them. Pickles hold the losses' attributes by name.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 

@@ -4,6 +4,8 @@ Each has its equations, and its constants, in its module of `_papers`. Only what
 is written again here. Pickles hold the losses' attributes by name, so those are plain values.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any

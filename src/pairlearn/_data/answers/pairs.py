@@ -243,10 +243,11 @@ class Pairs(Answers):
         control: str | Sequence[str] = (),
         **columns: str | Sequence[str] | None,
     ) -> Self:
-        """Read a data frame of answers that names items by id, in any layout of docs/pairs.md.
+        """Read a data frame of answers that names items by id.
 
         The tidy columns are `first, second, winner` or `winner, loser` for comparisons, and
-        `first, second, same` for similarities; `weight` and `judge` are optional.
+        `first, second, same` for similarities; `weight` and `judge` are optional. Any other layout
+        of docs/reference/layouts.md works too.
 
         Parameters
         ----------

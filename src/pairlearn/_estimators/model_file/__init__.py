@@ -1,1 +1,1 @@
-"""A fit's result to bytes, and back. docs/files.md describes the format."""
+"""A fit's result to bytes, and back. docs/reference/formats.md describes the format."""

@@ -23,6 +23,7 @@ from pairlearn._io.formats import native
 from pairlearn._io.formats.records import check_shape, most_cells, without_long_cells
 from pairlearn._layouts.search import as_number
 from pairlearn._utils.errors import count, listing
+from pairlearn._utils.extras import needs_extra
 from pairlearn._utils.warnings import Private
 
 _STARTS = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
@@ -84,10 +85,7 @@ def read_statistical(
 ) -> SourceTable:
     """Read the file. A value that it declares to be missing is an empty cell."""
     if find_spec("pyreadstat") is None:
-        raise ImportError(
-            f"{source} is a file of {program}, which needs pairlearn's extra 'survey'. In its "
-            "folder, run: pip install '.[survey]'"
-        )
+        raise ImportError(needs_extra(f"{source} is a file of {program}, which", "survey"))
     arguments = content, most_cells(len(content)), program, encoding
     (n_rows, n_columns), contents = native.read("statistical", source, *arguments)
     check_shape(n_rows, n_columns, len(content), source)
