@@ -39,7 +39,9 @@ def test_suggest_draws_the_labels_that_check_a_fit(run, people, monkeypatch):
 
     truth.drop(labels["id"]).to_csv("rest.csv")
     found = json.loads(run("evaluate --estimates e.csv --truth rest.csv --json").stdout)
-    rest = pd.read_csv("e.csv", dtype={"id": str}).set_index("id").join(truth).drop(labels["id"])
+    # A value may equal its bound, and older versions of pandas' own parser lose the last digit.
+    estimates = pd.read_csv("e.csv", dtype=str).set_index("id").astype(float)
+    rest = estimates.join(truth).drop(labels["id"])
     assert found["mse"] == pytest.approx(np.mean((rest["estimate"] - rest["y"]) ** 2))
     assert found["coverage_90"] == rest["y"].between(rest["lower"], rest["upper"]).mean()
     assert list(found) == list(

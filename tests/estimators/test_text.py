@@ -61,7 +61,7 @@ def test_long_names_of_a_few_levels_stay_categories():
 
 def test_embeddings_without_the_extra_or_without_text(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(ImportError, match=r"\.\[text\]"):
+    with pytest.raises(ImportError, match=r"pairlearn\[text\]"):
         PairRegressor(embeddings="absent").fit(X, PAIRS)
     with pytest.warns(PairlearnWarning, match="no column of free text"):
         PairRegressor(embeddings="absent", model="linear").fit(

@@ -81,8 +81,10 @@ class _Sheet:
 
     def __init__(self, grid: Grid, source: str) -> None:
         cells = _tidy(grid.cells)
-        filled = cells.select(pl.all().is_not_null()).to_numpy()
-        if not filled.any():
+        if (
+            cells.is_empty()
+            or not (filled := cells.select(pl.all().is_not_null()).to_numpy()).any()
+        ):
             raise InputError(f"{source} is empty. Give a header row, and then the data.")
         rows = np.flatnonzero(filled.any(axis=1))
         self._source = source
