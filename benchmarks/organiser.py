@@ -151,12 +151,16 @@ def main():
             (1_200, 10, 0, False),
         ]
         rows = (
-            [*map(str, x), *(f"{r:.2f}" for r in repeat(reliability, given.repeats, *x).mean())]
+            [
+                *(f"{number:,}" for number in x[:3]),
+                "Chosen" if x[3] else "Random",
+                *(f"{r:.2f}" for r in repeat(reliability, given.repeats, *x).mean()),
+            ]
             for x in designs
         )
         write_table(
             "organiser-reliability",
-            ["Items", "Answers each", "R²", "Pairs chosen", "Stated", "True"],
+            ["Items", "Answers each", "R²", "Pairs", "Stated", "True"],
             rows,
         )
     if "classes" in parts:
