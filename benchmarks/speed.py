@@ -273,7 +273,7 @@ def cells(work: str, name: str, ours: Cost, peer: Cost) -> list[str]:
             for x in (ours.seconds, peer.seconds)
         ),
         f"{(ratio := ours.seconds / peer.seconds):.{2 if ratio >= 0.01 else 3}f}",
-        f"{ours.megabytes:,.0f} MB, {peer.megabytes:,.0f} MB",
+        f"{ours.megabytes:z,.0f} MB, {peer.megabytes:z,.0f} MB",
         ", ".join(accuracies),
     ]
 

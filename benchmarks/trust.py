@@ -34,7 +34,7 @@ def main() -> None:
         for n in (500, 2_500):
             foretold = 1 - errors[f"next {n}"] / errors[f"own {n}"]
             real = 1 - errors[f"true {2 * n}"] / errors[f"true {n}"]
-            rows[-1].append(f"{foretold:.0%}, {real:.0%}")
+            rows[-1].append(f"{foretold:z.0%}, {real:z.0%}")
     write_table("trust", ["Table", "RMSE", "Own estimate", "Ratio", "From 500", "From 2,500"], rows)
 
 
