@@ -220,7 +220,7 @@ def main():
         )
     of_grades = {"stated": ".0%", "right": ".0%"}
     if "marks" in only:
-        forms = {"hold": ".1%", "width": ".0f", "bias": "+.2f", "miss": ".2f"} | of_grades
+        forms = {"hold": ".1%", "width": ".0f", "bias": "+z.2f", "miss": ".2f"} | of_grades
         write_table(
             "marking-marks",
             ["Anchors", "Bounds hold", "Width", "Bias", "Miss", "Sure", "Right", "One named"],
