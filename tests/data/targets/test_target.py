@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -9,6 +9,8 @@ from pairlearn import InputError, Target
 from pairlearn._data.targets.target import as_target
 
 
+@pytest.mark.filterwarnings("ignore:.*far from all the rest")  # A lone -1 looks like a code.
+@example({10: 1, 11: 1, 12: 1, 13: 1, 14: 1, -1: 1})
 @given(st.dictionaries(st.integers(-50, 50), st.integers(1, 5), min_size=2))
 def test_a_weighted_sample_agrees_with_numpy_and_scipy_on_its_copies(weights):
     copies = np.repeat(list(weights), list(weights.values()))
