@@ -21,6 +21,10 @@ def require_survey() -> None:
     _require("An analysis", "survey", "formulaic", "statsmodels")
 
 
+def require_statistical(source: str, program: str) -> None:
+    _require(f"{source} is a file of {program}, which", "survey", "pyreadstat")
+
+
 def require_text() -> None:
     _require("Embedding text", "text", "sentence_transformers")
     # The extra rules this out, but the package may have come some other way.

@@ -13,8 +13,8 @@ import pytest
 import xlsxwriter
 
 from pairlearn._io.files import Inputs
-from pairlearn._io.formats import statistical
 from pairlearn._io.formats.tables import read_table
+from pairlearn._utils import extras
 from tests.reading import FRUIT, in_order, read, refusal, tally, write
 
 pytestmark = pytest.mark.usefixtures("one_native_reader")
@@ -109,7 +109,7 @@ def test_a_damaged_file_and_a_missing_extra(fruit, monkeypatch):
     content = save(Path("a.sav"), PEOPLE, LABELS).read_bytes()
     Path("a.sav").write_bytes(content[:300])
     refusal("a.sav", "can't be read as a Stata or SPSS file")
-    monkeypatch.setattr(statistical, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match="extra 'survey'"):
         read("a.sav")
 

@@ -10,7 +10,6 @@ import unicodedata
 from collections.abc import Mapping, Set
 from dataclasses import replace
 from enum import IntEnum
-from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -23,7 +22,7 @@ from pairlearn._io.formats import native
 from pairlearn._io.formats.records import check_shape, most_cells, without_long_cells
 from pairlearn._layouts.search import as_number
 from pairlearn._utils.errors import count, listing
-from pairlearn._utils.extras import needs_extra
+from pairlearn._utils.extras import require_statistical
 from pairlearn._utils.warnings import Private
 
 _STARTS = {"SPSS": rb"\$FL[23]", "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"}
@@ -84,8 +83,7 @@ def read_statistical(
     content: bytes, source: str, program: str, encoding: str | None
 ) -> SourceTable:
     """Read the file. A value that it declares to be missing is an empty cell."""
-    if find_spec("pyreadstat") is None:
-        raise ImportError(needs_extra(f"{source} is a file of {program}, which", "survey"))
+    require_statistical(source, program)
     arguments = content, most_cells(len(content)), program, encoding
     (n_rows, n_columns), contents = native.read("statistical", source, *arguments)
     check_shape(n_rows, n_columns, len(content), source)
