@@ -81,11 +81,9 @@ class _Sheet:
 
     def __init__(self, grid: Grid, source: str) -> None:
         cells = _tidy(grid.cells)
-        if (
-            cells.is_empty()
-            or not (filled := cells.select(pl.all().is_not_null()).to_numpy()).any()
-        ):
+        if not any(column.count() for column in cells):
             raise InputError(f"{source} is empty. Give a header row, and then the data.")
+        filled = cells.select(pl.all().is_not_null()).to_numpy()
         rows = np.flatnonzero(filled.any(axis=1))
         self._source = source
         self._cells = cells if len(rows) == len(cells) else cells[rows]
