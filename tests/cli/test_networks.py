@@ -41,5 +41,5 @@ def test_without_pytorch_a_saved_network_predicts_and_a_fit_says_what_to_install
     assert len(run(f"predict '{SAVED}/network.model' new.csv").stdout.splitlines()) == 2_001
     refused = run("fit items.csv pairs.csv --model neural -o m", 1)
     assert 'pip install "pairlearn[torch]"' in refused.stderr
-    with pytest.raises(ImportError, match=r"pairlearn\[torch\]"):
+    with pytest.raises(ImportError, match=r'pip install "pairlearn\[torch\]"'):
         import_module("pairlearn.torch")
